@@ -1,0 +1,184 @@
+package release
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/internal/source"
+)
+
+// defaultTimeout is Flux's default for spec.timeout.
+const defaultTimeout = 5 * time.Minute
+
+// Object is the part of a HelmRelease's JSON that we decode. The three API
+// versions agree on these fields. Times and durations are strings, so that one
+// odd value cannot fail the decoding of a whole list.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Metadata   struct {
+		Name              string            `json:"name"`
+		Namespace         string            `json:"namespace"`
+		UID               types.UID         `json:"uid"`
+		ResourceVersion   string            `json:"resourceVersion"`
+		Generation        int64             `json:"generation"`
+		CreationTimestamp string            `json:"creationTimestamp"`
+		DeletionTimestamp string            `json:"deletionTimestamp"`
+		Labels            map[string]string `json:"labels"`
+		Annotations       map[string]string `json:"annotations"`
+		Finalizers        []string          `json:"finalizers"`
+	} `json:"metadata"`
+	Spec   objectSpec   `json:"spec"`
+	Status objectStatus `json:"status"`
+}
+
+type objectSpec struct {
+	Suspend    bool                   `json:"suspend"`
+	Interval   string                 `json:"interval"`
+	Timeout    string                 `json:"timeout"`
+	Values     json.RawMessage        `json:"values"`
+	ValuesFrom []meta.ValuesReference `json:"valuesFrom"`
+	DependsOn  []struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace"`
+	} `json:"dependsOn"`
+	KubeConfig struct {
+		SecretRef    *meta.SecretKeyReference   `json:"secretRef"`
+		ConfigMapRef *meta.LocalObjectReference `json:"configMapRef"`
+	} `json:"kubeConfig"`
+	Upgrade struct {
+		Remediation struct {
+			Strategy string `json:"strategy"`
+		} `json:"remediation"`
+	} `json:"upgrade"`
+	DriftDetection struct {
+		Mode string `json:"mode"`
+	} `json:"driftDetection"`
+}
+
+type objectStatus struct {
+	ObservedGeneration          int64             `json:"observedGeneration"`
+	LastAttemptedGeneration     int64             `json:"lastAttemptedGeneration"`
+	LastAttemptedConfigDigest   string            `json:"lastAttemptedConfigDigest"`
+	LastAttemptedRevision       string            `json:"lastAttemptedRevision"`
+	LastAttemptedRevisionDigest string            `json:"lastAttemptedRevisionDigest"`
+	LastHandledReconcileAt      string            `json:"lastHandledReconcileAt"`
+	LastHandledForceAt          string            `json:"lastHandledForceAt"`
+	LastHandledResetAt          string            `json:"lastHandledResetAt"`
+	Failures                    int64             `json:"failures"`
+	InstallFailures             int64             `json:"installFailures"`
+	UpgradeFailures             int64             `json:"upgradeFailures"`
+	Conditions                  []ObjectCondition `json:"conditions"`
+	History                     []struct {
+		Version int    `json:"version"`
+		Status  string `json:"status"`
+	} `json:"history"`
+}
+
+// ObjectCondition is a status condition as it was written. Its message may quote a Secret.
+type ObjectCondition struct {
+	Type               string `json:"type"`
+	Status             string `json:"status"`
+	Reason             string `json:"reason"`
+	Message            string `json:"message"`
+	LastTransitionTime string `json:"lastTransitionTime"`
+}
+
+// Condition returns the condition of this type, or an empty one.
+func (o *Object) Condition(conditionType string) ObjectCondition {
+	for _, c := range o.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return ObjectCondition{}
+}
+
+// Release keeps what the rules read and drops the rest.
+func (o *Object) Release() *Release {
+	m, spec := &o.Metadata, &o.Spec
+	r := &Release{
+		Key:                 Key{Namespace: m.Namespace, Name: m.Name},
+		Version:             strings.TrimPrefix(o.APIVersion, Group+"/"),
+		UID:                 m.UID,
+		ResourceVersion:     m.ResourceVersion,
+		Generation:          m.Generation,
+		Deleting:            m.DeletionTimestamp != "",
+		Policy:              ParsePolicy(m.Namespace, m.Labels, m.Annotations),
+		Tokens:              Tokens{m.Annotations[RequestedAt], m.Annotations[ForceAt], m.Annotations[ResetAt]},
+		State:               m.Annotations[StateAnnotation],
+		Suspended:           spec.Suspend,
+		Timeout:             defaultTimeout,
+		Inline:              spec.Values,
+		ValuesFrom:          spec.ValuesFrom,
+		KubeConfig:          o.kubeConfigUses(),
+		UninstallsOnFailure: spec.Upgrade.Remediation.Strategy == "uninstall",
+		Status:              o.status(),
+	}
+	if timeout, err := time.ParseDuration(spec.Timeout); err == nil && timeout > 0 {
+		r.Timeout = min(timeout, maxDuration)
+	}
+	for _, dep := range spec.DependsOn {
+		r.DependsOn = append(r.DependsOn, Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name})
+	}
+	return r
+}
+
+func (o *Object) kubeConfigUses() []source.Use {
+	var uses []source.Use
+	add := func(kind, name string, keys ...string) {
+		for _, key := range keys {
+			id := source.ID{Kind: kind, Namespace: o.Metadata.Namespace, Name: name}
+			uses = append(uses, source.Use{ID: id, Key: key, Role: source.KubeConfig})
+		}
+	}
+	if ref := o.Spec.KubeConfig.SecretRef; ref != nil && ref.Key != "" {
+		add(source.Secret, ref.Name, ref.Key)
+	} else if ref != nil {
+		add(source.Secret, ref.Name, "value", "value.yaml") // the keys that Flux tries
+	}
+	if ref := o.Spec.KubeConfig.ConfigMapRef; ref != nil {
+		add(source.ConfigMap, ref.Name, source.AllKeys)
+	}
+	return uses
+}
+
+func (o *Object) status() Status {
+	s := &o.Status
+	condition := func(conditionType string) Condition {
+		c := o.Condition(conditionType)
+		return Condition{Status: c.Status, Reason: c.Reason, Since: ParseTime(c.LastTransitionTime)}
+	}
+	status := Status{
+		ObservedGeneration:  s.ObservedGeneration,
+		AttemptedGeneration: s.LastAttemptedGeneration,
+		AttemptedDigest:     s.LastAttemptedConfigDigest,
+		AttemptedChart:      s.LastAttemptedRevision + s.LastAttemptedRevisionDigest,
+		Handled:             Tokens{s.LastHandledReconcileAt, s.LastHandledForceAt, s.LastHandledResetAt},
+		Ready:               condition(meta.ReadyCondition),
+		Stalled:             condition(meta.StalledCondition),
+		Reconciling:         condition(meta.ReconcilingCondition),
+		Failures:            s.Failures,
+		InstallFailures:     s.InstallFailures,
+		UpgradeFailures:     s.UpgradeFailures,
+	}
+	for _, h := range s.History {
+		if h.Version > status.Latest.Number {
+			status.Latest = Revision{Number: h.Version, Deployed: h.Status == "deployed"}
+		}
+	}
+	return status
+}
+
+// ParseTime reads an RFC 3339 time, and returns zero for anything else.
+func ParseTime(s string) time.Time {
+	t, err := time.Parse(time.RFC3339Nano, s)
+	if err != nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}

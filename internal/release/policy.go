@@ -1,0 +1,203 @@
+package release
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// Our label and annotations.
+const (
+	prefix = "valueswatcher.dev/"
+
+	WatchLabel          = prefix + "watch"
+	TriggerAnnotation   = prefix + "trigger"
+	DebounceAnnotation  = prefix + "debounce"
+	RetriesAnnotation   = prefix + "retries"
+	AlsoWatchAnnotation = prefix + "also-watch"
+	StateAnnotation     = prefix + "state"
+)
+
+// maxDuration bounds the durations that a release sets, so that multiples of them cannot overflow.
+const maxDuration = 30 * 24 * time.Hour
+
+var annotationKeys = []string{TriggerAnnotation, DebounceAnnotation, RetriesAnnotation, AlsoWatchAnnotation, StateAnnotation}
+
+// Trigger is how hard we may push a release.
+type Trigger uint8
+
+// The values of the trigger annotation.
+const (
+	TriggerAuto Trigger = iota
+	TriggerRequest
+	TriggerForce
+)
+
+// Policy is what a release's label and annotations ask of us. Nil is "not set".
+type Policy struct {
+	Watch     *bool
+	Trigger   Trigger
+	Debounce  *time.Duration
+	Retries   *int
+	AlsoWatch []source.Use
+	// Problems are the settings that could not be read, sorted by key.
+	Problems []BadSetting
+}
+
+// BadSetting is a label or annotation that we cannot read.
+type BadSetting struct {
+	Key string
+	// Message never repeats the value, which may be anything.
+	Message string
+}
+
+// Watched reports whether the release is opted in, given the default.
+func (p *Policy) Watched(byDefault bool) bool { return valueOr(p.Watch, byDefault) }
+
+// DebounceOr returns the release's debounce, given the default.
+func (p *Policy) DebounceOr(d time.Duration) time.Duration { return valueOr(p.Debounce, d) }
+
+// RetriesOr returns the release's number of retries, given the default.
+func (p *Policy) RetriesOr(n int) int { return valueOr(p.Retries, n) }
+
+// Unreadable reports whether the setting under key could not be read.
+func (p *Policy) Unreadable(key string) bool {
+	return slices.ContainsFunc(p.Problems, func(b BadSetting) bool { return b.Key == key })
+}
+
+func valueOr[T any](set *T, fallback T) T {
+	if set != nil {
+		return *set
+	}
+	return fallback
+}
+
+// ParsePolicy reads a release's settings. What it cannot read keeps its default.
+func ParsePolicy(namespace string, labels, annotations map[string]string) Policy {
+	var p Policy
+	for key, value := range labels {
+		if key != WatchLabel {
+			p.noteStray("label", key)
+		} else if accepted := p.setWatch(value); accepted != "" {
+			p.noteUnreadable("label", key, accepted)
+		}
+	}
+	for key, value := range annotations {
+		if !slices.Contains(annotationKeys, key) {
+			p.noteStray("annotation", key)
+		} else if accepted := p.setAnnotation(namespace, key, value); accepted != "" {
+			p.noteUnreadable("annotation", key, accepted)
+		}
+	}
+	slices.SortFunc(p.Problems, func(a, b BadSetting) int { return strings.Compare(a.Key+a.Message, b.Key+b.Message) })
+	return p
+}
+
+// setWatch returns the accepted forms if value is not one of them.
+func (p *Policy) setWatch(value string) (accepted string) {
+	switch fold(value) {
+	case "enabled", "true":
+		p.Watch = new(true)
+	case "disabled", "false":
+		p.Watch = new(false)
+	default:
+		return "enabled or disabled (or true or false)"
+	}
+	return ""
+}
+
+// setAnnotation returns the accepted forms if value is not one of them.
+func (p *Policy) setAnnotation(namespace, key, value string) (accepted string) {
+	switch key {
+	case TriggerAnnotation:
+		trigger, ok := map[string]Trigger{"auto": TriggerAuto, "request": TriggerRequest, "force": TriggerForce}[fold(value)]
+		if !ok {
+			return "auto, request or force"
+		}
+		p.Trigger = trigger
+	case DebounceAnnotation:
+		d, err := time.ParseDuration(fold(value))
+		if err != nil || d < 0 || d > maxDuration {
+			return "a duration such as 500ms, 10s or 1m30s (at most 720h), or 0"
+		}
+		p.Debounce = &d
+	case RetriesAnnotation:
+		n, err := strconv.Atoi(fold(value))
+		if err != nil || n < 0 {
+			return "a whole number, 0 or more"
+		}
+		p.Retries = &n
+	case AlsoWatchAnnotation:
+		uses, badEntry := parseAlsoWatch(namespace, value)
+		if badEntry > 0 {
+			return fmt.Sprintf("Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+
+				"separated by commas or new lines (entry %d is not)", badEntry)
+		}
+		p.AlsoWatch = uses
+	}
+	return ""
+}
+
+func (p *Policy) noteUnreadable(what, key, accepted string) {
+	message := fmt.Sprintf("cannot read the %s %s, so the default applies: it must be %s", what, key, accepted)
+	p.Problems = append(p.Problems, BadSetting{Key: key, Message: message})
+}
+
+// noteStray reports a key under our prefix that is misspelt or in the wrong place.
+func (p *Policy) noteStray(what, key string) {
+	name, ours := strings.CutPrefix(key, prefix)
+	if !ours {
+		return
+	}
+	advice := "the keys are the label watch and the annotations trigger, debounce, retries and also-watch"
+	switch meant := text.Nearest(name, []string{"watch", "trigger", "debounce", "retries", "also-watch"}); meant {
+	case "":
+	case "watch":
+		advice = "did you mean the label " + WatchLabel + "?"
+	default:
+		advice = "did you mean the annotation " + prefix + meant + "?"
+	}
+	message := fmt.Sprintf("the %s %s has no effect: %s", what, text.Name(key), advice)
+	p.Problems = append(p.Problems, BadSetting{Key: what + " " + key, Message: message})
+}
+
+// fold drops the spaces and the letter case, which mean nothing in a setting.
+func fold(value string) string { return strings.ToLower(strings.Join(strings.Fields(value), "")) }
+
+// parseAlsoWatch returns the uses, or the position of the first bad entry.
+func parseAlsoWatch(namespace, value string) (uses []source.Use, badEntry int) {
+	position := 0
+	for entry := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		position++
+		kind, rest, _ := strings.Cut(entry, "/")
+		name, key, hasKey := strings.Cut(rest, ":")
+		kind = map[string]string{"secret": source.Secret, "configmap": source.ConfigMap}[fold(kind)]
+		name, key = strings.TrimSpace(name), strings.TrimSpace(key)
+		if kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 || hasKey && len(validation.IsConfigMapKey(key)) > 0 {
+			return nil, position
+		}
+		use := source.Use{ID: source.ID{Kind: kind, Namespace: namespace, Name: name}, Key: key, Role: source.Lookup}
+		if !slices.Contains(uses, use) {
+			uses = append(uses, use)
+		}
+	}
+	return uses, 0
+}
+
+// LookupEntry spells a use as the also-watch annotation does.
+func LookupEntry(use source.Use) string {
+	if use.Key == source.AllKeys {
+		return use.Kind + "/" + use.Name
+	}
+	return use.Kind + "/" + use.Name + ":" + use.Key
+}

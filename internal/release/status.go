@@ -1,0 +1,114 @@
+package release
+
+import (
+	"fmt"
+	"time"
+)
+
+// Reasons that helm-controller gives for its conditions.
+const (
+	ReasonRetriesExceeded       = "RetriesExceeded"
+	ReasonMissingRollbackTarget = "MissingRollbackTarget"
+	ReasonValuesError           = "ValuesError"
+	ReasonUpgradeFailed         = "UpgradeFailed"
+	ReasonDependencyNotReady    = "DependencyNotReady"
+)
+
+// Status is what we read of helm-controller's status. It is comparable.
+type Status struct {
+	ObservedGeneration  int64
+	AttemptedGeneration int64
+	// AttemptedDigest is the digest of the merged values that Flux last tried.
+	AttemptedDigest string
+	// AttemptedChart is the chart revision that Flux last tried.
+	AttemptedChart string
+	Handled        Tokens
+
+	Ready, Stalled, Reconciling Condition
+
+	Failures, InstallFailures, UpgradeFailures int64
+	Latest                                     Revision
+}
+
+// Condition is a status condition without its message, which may quote a Secret.
+type Condition struct {
+	Status string // "True", "False", "Unknown", or "" when there is none
+	Reason string
+	Since  time.Time
+}
+
+// True reports whether the condition holds.
+func (c Condition) True() bool { return c.Status == "True" }
+
+// FalseBecause reports whether the condition is False for this reason.
+func (c Condition) FalseBecause(reason string) bool { return c.Status == "False" && c.Reason == reason }
+
+// Revision is the newest Helm revision in the status. Number is 0 when there is none.
+type Revision struct {
+	Number   int
+	Deployed bool
+}
+
+// Ready reports whether the release is Ready in the way that dependsOn demands.
+func (r *Release) Ready() bool {
+	return r.Status.Ready.True() && r.Status.ObservedGeneration == r.Generation
+}
+
+// Exhausted reports whether the release has run out of retries. Flux never
+// requeues such a release, whatever its interval and its Ready condition say.
+func (r *Release) Exhausted() bool {
+	stalled := r.Status.Stalled
+	return stalled.True() && (stalled.Reason == ReasonRetriesExceeded || stalled.Reason == ReasonMissingRollbackTarget)
+}
+
+// Outstanding reports whether helm-controller has yet to finish a requested reconcile.
+func (r *Release) Outstanding() bool {
+	return r.Tokens.Requested != "" && r.Tokens.Requested != r.Status.Handled.Requested
+}
+
+// Idle reports whether helm-controller has tried this generation and has nothing in hand.
+func (r *Release) Idle() bool {
+	attempted := r.Status.AttemptedGeneration
+	if attempted == 0 { // v2beta1 does not record it
+		attempted = r.Status.ObservedGeneration
+	}
+	return attempted == r.Generation && !r.Status.Reconciling.True() && !r.Outstanding()
+}
+
+// HelmRunning reports whether an install or an upgrade is under way.
+func (r *Release) HelmRunning() bool {
+	return r.Status.Reconciling.True() && r.Status.Ready.Status == "Unknown"
+}
+
+// ForcePending reports whether a force is attached to the outstanding request.
+// Flux honours forceAt only while it equals requestedAt.
+func (r *Release) ForcePending() bool { return r.Outstanding() && r.Tokens.Force == r.Tokens.Requested }
+
+// ResetPending is ForcePending for resetAt.
+func (r *Release) ResetPending() bool { return r.Outstanding() && r.Tokens.Reset == r.Tokens.Requested }
+
+// PendingInHand reports whether helm-controller may already be acting on a
+// pending force or reset. Moving that to a new token would run it twice.
+func (r *Release) PendingInHand() bool {
+	busy, handled := r.Status.Reconciling.True(), r.Status.Handled
+	return r.ForcePending() && (busy || handled.Force == r.Tokens.Force) ||
+		r.ResetPending() && (busy || handled.Reset == r.Tokens.Reset)
+}
+
+// StaleFailure reports whether the release says UpgradeFailed although its
+// newest revision is deployed and Flux has stopped work. Before
+// helm-controller 1.5, reverting values that broke a template ends this way,
+// and only a force clears it.
+func (r *Release) StaleFailure() bool {
+	s := &r.Status
+	return s.Ready.FalseBecause(ReasonUpgradeFailed) && !s.Stalled.True() && !s.Reconciling.True() &&
+		(s.Latest.Deployed || s.Latest.Number == 0)
+}
+
+// AttemptMark changes with every Helm attempt, even one that fails before it
+// stores a revision. lastHandledForceAt cannot serve: Flux sets it for some
+// forces that it then drops.
+func (r *Release) AttemptMark() string {
+	s := &r.Status
+	return fmt.Sprintf("%d/%d/%d/%d", s.Latest.Number, s.Failures, s.InstallFailures, s.UpgradeFailures)
+}

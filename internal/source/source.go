@@ -1,0 +1,109 @@
+// Package source is the vocabulary for ConfigMaps and Secrets: which key a
+// release uses, and what a read of it found.
+package source
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// The kinds of source.
+const (
+	ConfigMap = "ConfigMap"
+	Secret    = "Secret"
+)
+
+// ID names a ConfigMap or a Secret.
+type ID struct {
+	Kind, Namespace, Name string
+}
+
+// String leaves out the namespace, which is always the release's own.
+func (id ID) String() string { return text.Name(id.Kind) + "/" + text.Name(id.Name) }
+
+// Role is what a release needs a key for.
+type Role uint8
+
+// The roles. Content is kept for Values alone.
+const (
+	Values     Role = iota // spec.valuesFrom
+	KubeConfig             // spec.kubeConfig
+	Lookup                 // the also-watch annotation
+)
+
+// AllKeys is the Key of a Use that covers the whole object.
+const AllKeys = ""
+
+// Use is one key of one source, as one release uses it.
+type Use struct {
+	ID
+	Key  string
+	Role Role
+}
+
+func (u Use) String() string {
+	if u.Key == AllKeys {
+		return u.ID.String()
+	}
+	return u.ID.String() + " key " + text.Name(u.Key)
+}
+
+// Presence says whether a key was there.
+type Presence uint8
+
+// An empty key is Found: Flux tells empty from absent.
+const (
+	Unread Presence = iota
+	Found
+	KeyMissing
+	ObjectMissing
+)
+
+// Content is the data of one key. It prints and marshals as nothing, so that
+// it cannot reach a log by accident.
+type Content struct{ data *string }
+
+// NewContent wraps data.
+func NewContent(data string) Content { return Content{&data} }
+
+// Reveal returns the data. The linter allows the call in few places.
+func (c Content) Reveal() string {
+	if c.data == nil {
+		return ""
+	}
+	return *c.data
+}
+
+// Key is what the last read found under one key.
+type Key struct {
+	Presence Presence
+	Content  Content
+	// Hash is the xxhash of the content, with absence marked. It must stay in
+	// memory: the xxhash of a short Secret can be inverted.
+	Hash uint64
+	// Seal is an HMAC of the content keyed with the source's UID, for Lookup
+	// keys. It may be stored where people who cannot read the source see it.
+	Seal string
+	// Hint suggests what a missing key was meant to be.
+	Hint string
+	// Writer is the field manager that owns the key, and WrittenAt its last write.
+	Writer    string
+	WrittenAt time.Time
+	// ChangedAt is when this process heard of the key's latest change.
+	ChangedAt time.Time
+}
+
+// Reading is the state of one Use.
+type Reading struct {
+	Use
+	Last Key
+	// ReadAt is when the last successful read began.
+	ReadAt time.Time
+	// GoneAt is when a source that this process saw exist was found deleted.
+	GoneAt time.Time
+	// Stale means that the source may have changed since, and is to be read again.
+	Stale bool
+	// Err is why the latest read failed. Last is then still the read before it.
+	Err error
+}

@@ -1,0 +1,78 @@
+// Package text makes words that came from a cluster safe to show, in an event,
+// a chat message or a terminal.
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// maxName is the longest name or key that Kubernetes accepts.
+const maxName = 253
+
+var (
+	plainName = regexp.MustCompile(`^[A-Za-z0-9._/:\[\]-]+$`)
+	// Events are forwarded to chat services, where <...> is a link or a mention.
+	markup = strings.NewReplacer("<", `\x3c`, ">", `\x3e`)
+)
+
+// Name returns an ordinary name as it is, and anything else shortened and quoted.
+func Name(s string) string {
+	if len(s) <= maxName && plainName.MatchString(s) {
+		return s
+	}
+	return markup.Replace(strconv.Quote(Shorten(s, maxName)))
+}
+
+// Line returns s on one line, with whatever a terminal would act on spelt out.
+func Line(s string) string {
+	var b strings.Builder
+	for _, r := range strings.Join(strings.Fields(s), " ") {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// Shorten cuts s to at most limit bytes, between characters, and marks the cut.
+func Shorten(s string, limit int) string {
+	const mark = "..."
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end] + mark
+}
+
+// List joins the first few items and counts the rest.
+func List(items []string) string {
+	const shown = 5
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
+
+// Nearest returns the candidate that word most likely misspells, or "".
+func Nearest(word string, candidates []string) string {
+	best, bestDistance := "", min(2, len(word)/2)+1
+	for _, c := range candidates {
+		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
+		if d < bestDistance || d == bestDistance && best != "" && c < best {
+			best, bestDistance = c, d
+		}
+	}
+	return best
+}
