@@ -1,0 +1,160 @@
+package index
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// absentSeal is the seal of a source that does not exist, and so has no UID.
+const absentSeal = "absent"
+
+// object is a ConfigMap or a Secret for the length of one read. Nil is a missing one.
+type object struct {
+	meta   metav1.ObjectMeta
+	data   map[string]string
+	binary map[string][]byte // a ConfigMap's binaryData, which valuesFrom never reads
+}
+
+func fetch(ctx context.Context, reader client.Reader, id source.ID) (*object, error) {
+	if len(validation.IsDNS1123Subdomain(id.Name)) > 0 {
+		return nil, nil // no object can have that name
+	}
+	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
+	switch id.Kind {
+	case source.ConfigMap:
+		var cm corev1.ConfigMap
+		if err := reader.Get(ctx, key, &cm); err != nil {
+			return nil, unlessNotFound(err)
+		}
+		return &object{meta: cm.ObjectMeta, data: cm.Data, binary: cm.BinaryData}, nil
+	case source.Secret:
+		var secret corev1.Secret
+		if err := reader.Get(ctx, key, &secret); err != nil {
+			return nil, unlessNotFound(err)
+		}
+		data := make(map[string]string, len(secret.Data))
+		for name, content := range secret.Data {
+			data[name] = string(content)
+		}
+		return &object{meta: secret.ObjectMeta, data: data}, nil
+	}
+	return nil, nil
+}
+
+// unlessNotFound drops the API server's own "not found". A bare 404 from a
+// proxy in front of it says nothing about the object.
+func unlessNotFound(err error) error {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return nil
+	}
+	return err
+}
+
+func (o *object) resourceVersion() string {
+	if o == nil {
+		return ""
+	}
+	return o.meta.ResourceVersion
+}
+
+// key returns the presence and the hashes of one key. An absent key hashes to 0.
+func (o *object) key(name string, role source.Role) source.Key {
+	if o == nil {
+		return source.Key{Presence: source.ObjectMissing, Seal: absentSeal}
+	}
+	key := source.Key{Presence: source.Found}
+	hash := xxhash.New()
+	if o.write(hash, name, role) {
+		key.Hash = hash.Sum64()
+	} else {
+		key.Presence, key.Hint = source.KeyMissing, o.hint(name)
+	}
+	if role == source.Lookup {
+		mac := hmac.New(sha256.New, []byte(o.meta.UID))
+		o.write(mac, name, role)
+		key.Seal = hex.EncodeToString(mac.Sum(nil)[:16])
+	}
+	return key
+}
+
+// write writes a key, or all keys, length-prefixed, and reports whether it is there.
+// Seals of this are stored on releases: the encoding is a part of the state format.
+func (o *object) write(hash io.Writer, name string, role source.Role) bool {
+	if name == source.AllKeys {
+		names := slices.AppendSeq(slices.Collect(maps.Keys(o.data)), maps.Keys(o.binary))
+		slices.Sort(names)
+		for _, name := range names {
+			o.write(hash, name, role)
+		}
+		return true
+	}
+	content, found := o.data[name]
+	if raw, isBinary := o.binary[name]; isBinary && role != source.Values {
+		content, found = string(raw), true
+	}
+	if found {
+		for _, field := range []string{name, content} {
+			_, _ = hash.Write(binary.BigEndian.AppendUint64(nil, uint64(len(field))))
+			_, _ = io.WriteString(hash, field)
+		}
+	}
+	return found
+}
+
+func (o *object) hint(missing string) string {
+	if _, ok := o.binary[missing]; ok {
+		return "it is under binaryData, which Flux does not read; move it to data"
+	}
+	names := slices.Collect(maps.Keys(o.data))
+	near := text.Nearest(missing, names)
+	if near == "" && len(names) == 1 {
+		near = names[0]
+	}
+	if near == "" {
+		return ""
+	}
+	return fmt.Sprintf("did you mean %s?", text.Name(near))
+}
+
+// writer returns the field manager that most recently wrote a key, or failing
+// that, the object.
+func (o *object) writer(name string) (manager string, at time.Time) {
+	if o == nil {
+		return "", time.Time{}
+	}
+	field := []byte(`"f:` + name + `"`)
+	if name == source.AllKeys {
+		field = []byte(`"f:data"`)
+	}
+	owns := false
+	for _, managed := range o.meta.ManagedFields {
+		ownsToo := managed.FieldsV1 != nil && bytes.Contains(managed.FieldsV1.GetRawBytes(), field)
+		var when time.Time
+		if managed.Time != nil {
+			when = managed.Time.Time
+		}
+		if ownsToo && !owns || ownsToo == owns && !when.Before(at) {
+			manager, at, owns = managed.Manager, when, ownsToo
+		}
+	}
+	return manager, at
+}

@@ -1,0 +1,100 @@
+// Package metrics holds the watcher's Prometheus collectors.
+//
+// It is a part of the watcher: what it exports serves this module's own commands.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+const prefix = "values_watcher_"
+
+// New registers the collectors, and returns what the watcher counts with.
+// Counters start at 0, because rate() misses a series' first sample.
+func New(registry prometheus.Registerer, version string) tally.Recorder {
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+	}
+	histogram := func(name, help string, buckets ...float64) prometheus.Histogram {
+		return with.NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets})
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + name, Help: help}, labels)
+	}
+	m := &recorder{
+		triggers: counter("triggers_total", "Triggers that landed on a HelmRelease.", "reason", "action"),
+		skipped:  counter("skipped_total", "Source changes that needed no trigger, once per change and release.", "reason"),
+		outcomes: counter("outcomes_total", "How the triggers ended.", "outcome"),
+		errors:   counter("trigger_errors_total", "Patches that failed, by HTTP status. Each is retried.", "code"),
+		delay: histogram("trigger_delay_seconds", "Time from seeing a change to the patch.",
+			.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 600),
+		delivery: histogram("delivery_seconds", "Time from seeing a change to its outcome.",
+			.1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200),
+		watchUp:  gauge("watch_up", "1 while the watch is open. An empty namespace is all of them.", "kind", "namespace"),
+		releases: newReleaseCollector(),
+	}
+	registry.MustRegister(m.releases)
+	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
+
+	for _, reason := range decide.Reasons() {
+		for _, action := range []string{string(decide.Request), string(decide.Force), tally.DryRun} {
+			m.triggers.WithLabelValues(string(reason), action)
+		}
+	}
+	startAtZero(m.skipped, tally.Skips())
+	startAtZero(m.outcomes, tally.Outcomes())
+	startAtZero(m.errors, tally.ErrorCodes())
+	return m
+}
+
+func startAtZero[T ~string](counter *prometheus.CounterVec, labels []T) {
+	for _, label := range labels {
+		counter.WithLabelValues(string(label))
+	}
+}
+
+type recorder struct {
+	triggers, skipped, outcomes, errors *prometheus.CounterVec
+	delay, delivery                     prometheus.Histogram
+	watchUp                             *prometheus.GaugeVec
+	releases                            *releaseCollector
+}
+
+func (m *recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
+	m.releases.countTrigger(key)
+	m.delay.Observe(delay.Seconds())
+	m.triggers.WithLabelValues(string(reason), action).Inc()
+}
+
+func (m *recorder) Skipped(reason tally.Skip, changes int) {
+	m.skipped.WithLabelValues(string(reason)).Add(float64(changes))
+}
+
+func (m *recorder) Ended(outcome tally.Outcome, took time.Duration) {
+	m.delivery.Observe(took.Seconds())
+	m.outcomes.WithLabelValues(string(outcome)).Inc()
+}
+
+func (m *recorder) PatchFailed(err error) { m.errors.WithLabelValues(tally.ErrorCode(err)).Inc() }
+
+func (m *recorder) SetState(key release.Key, state tally.State) { m.releases.setState(key, state) }
+
+func (m *recorder) Forget(key release.Key) { m.releases.forget(key) }
+
+func (m *recorder) SetWatchUp(kind, namespace string, up bool) {
+	value := 0.0
+	if up {
+		value = 1
+	}
+	m.watchUp.WithLabelValues(kind, namespace).Set(value)
+}
+
+func (m *recorder) ForgetWatches() { m.watchUp.Reset() }
