@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+// lightLimit is the most that a look merges by itself. Larger values take many
+// times their size to parse, so they go to the Merge queue, one at a time, and
+// neither multiply the memory nor hold up other releases.
+const lightLimit = 64 << 10
+
+// merged is the result for one fingerprint. While that holds, no YAML is parsed.
+type merged struct {
+	fingerprint uint64
+	result      values.Result
+	// view is what was merged, until a look has used it. A source that changes
+	// faster than it can be merged would otherwise never get a decision.
+	view source.View
+}
+
+func (m *merged) covers(view source.View) bool {
+	return m != nil && m.fingerprint == view.Fingerprint(source.Values)
+}
+
+// Merge merges a release's values that were too large for a look, and queues the look again.
+func (e *Engine) Merge(key release.Key) {
+	e.mu.Lock()
+	t, view := e.trackers[key], e.index.View(key)
+	var rel *release.Release
+	if t != nil && t.watched && view.Complete() && !t.merged.covers(view) {
+		rel = t.rel
+	}
+	e.mu.Unlock()
+	if rel != nil {
+		e.keep(t, rel, view, values.Compute(rel, view, values.Limit))
+	}
+	e.ports.Queues.Look(key, 0)
+}
+
+// mergeLight reports whether the values were small enough to merge at once.
+func (e *Engine) mergeLight(l *look) bool {
+	result := values.Compute(l.rel, l.view, lightLimit)
+	if result.Fault == values.TooLarge {
+		e.ports.Queues.Merge(l.rel.Key)
+		return false
+	}
+	e.keep(l.t, l.rel, l.view, result)
+	return true
+}
+
+func (e *Engine) keep(t *tracker, rel *release.Release, view source.View, result values.Result) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t.rel.Generation != rel.Generation {
+		return
+	}
+	t.merged = &merged{fingerprint: view.Fingerprint(source.Values), result: result}
+	if slices.Equal(t.rel.Policy.AlsoWatch, rel.Policy.AlsoWatch) {
+		t.merged.view = view
+	}
+}
+
+// takeValues gives the look its merged values, and reports false if they have yet to be merged.
+func (l *look) takeValues() bool {
+	m := l.t.merged
+	switch {
+	case m.covers(l.view):
+		if m.result.Fault == values.Missing {
+			// Costs nothing, and the fingerprint does not tell a missing key from a missing object.
+			m.result = values.Compute(l.rel, l.view, lightLimit)
+		}
+	case m != nil && m.view != nil:
+		l.view, l.behind = m.view, true
+	default:
+		return false
+	}
+	l.facts.Values, m.view = m.result, nil
+	return true
+}

@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+// SourceChanged takes a watch event. The resourceVersion is "" for a deletion.
+func (e *Engine) SourceChanged(id source.ID, resourceVersion string) {
+	if e.index.Stir(id, resourceVersion) {
+		e.ports.Queues.Read(id)
+	}
+}
+
+// SourcesUnknown takes a gap in a watch: any source of that kind in that
+// namespace ("" is all) may have changed.
+func (e *Engine) SourcesUnknown(kind, namespace string) {
+	for _, id := range e.index.Sources() {
+		if id.Kind == kind && (namespace == "" || id.Namespace == namespace) {
+			e.SourceChanged(id, "")
+		}
+	}
+}
+
+// Read reads a source, and queues a look at the releases that it matters to.
+func (e *Engine) Read(ctx context.Context, id source.ID) error {
+	users, edited, err := e.index.Read(ctx, id)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	unchanged := 0
+	for key, changed := range users {
+		t := e.trackers[key]
+		if t != nil && (changed || t.awaitsRead || err != nil) {
+			e.ports.Queues.Look(key, 0)
+		}
+		if edited && !changed {
+			unchanged++
+		}
+	}
+	e.ports.Metrics.Skipped(tally.SkipUnchanged, unchanged)
+	return err
+}
