@@ -1,15 +1,16 @@
 # Packaging and installing. The Makefile includes this file, so paths start at the repository's root.
+# Make hands IMG, PUSH and the other settings to the scripts; docs/install.md lists them.
 
 .PHONY: image deploy dist generate
 
-image: ## Build the amd64 and arm64 image into dist/, without Docker; with IMG=..., push it too
-	deploy/scripts/image
+image: ## Build the amd64 and arm64 images into dist/, without Docker (to push: IMG=... PUSH=true)
+	@deploy/scripts/image
 
-deploy: ## Push the image to IMG=... and install the watcher in the current cluster
-	deploy/scripts/deploy
+deploy: ## Build and push IMG=..., and install the watcher in kubectl's current cluster
+	@deploy/scripts/deploy
 
 dist: ## Build the release archives and their checksums into dist/
-	deploy/scripts/dist
+	@deploy/scripts/dist
 
 generate: ## Rewrite the generated files under deploy/
-	deploy/scripts/generate
+	@deploy/scripts/generate

@@ -23,7 +23,6 @@ spec:
         - name: values-watcher
           image: values-watcher
           imagePullPolicy: IfNotPresent
-          command: [/values-watcher]
           args:
             - run
             - --enable-leader-election

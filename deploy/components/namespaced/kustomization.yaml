@@ -1,0 +1,36 @@
+# Roles in place of the ClusterRole. The watcher sees its own namespace only, until you
+# set WATCH_NAMESPACES and add the directory grant/ once for each other namespace in it.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target:
+      kind: ClusterRole
+      name: values-watcher
+    options:
+      allowKindChange: true
+    patch: |
+      - {op: replace, path: /kind, value: Role}
+      - {op: add, path: /metadata/namespace, value: flux-system}
+  - target:
+      kind: ClusterRoleBinding
+      name: values-watcher
+    options:
+      allowKindChange: true
+    patch: |
+      - {op: replace, path: /kind, value: RoleBinding}
+      - {op: add, path: /metadata/namespace, value: flux-system}
+      - {op: replace, path: /roleRef/kind, value: Role}
+  - target:
+      kind: Deployment
+      name: values-watcher
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --watch-namespaces=$(WATCH_NAMESPACES)
+      - op: add
+        path: /spec/template/spec/containers/0/env/-
+        value:
+          name: WATCH_NAMESPACES
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
