@@ -1,0 +1,40 @@
+// Command values-watcher makes Flux notice when the ConfigMaps and Secrets
+// behind a HelmRelease's values change.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "values-watcher:", text.Line(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "values-watcher",
+		Short:         "Make Flux notice when the ConfigMaps and Secrets behind a HelmRelease's values change",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	cluster := &clusterFlags{}
+	cluster.addTo(root.PersistentFlags())
+	root.AddCommand(newRunCommand(cluster), newVersionCommand())
+	return root
+}

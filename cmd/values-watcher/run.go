@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/values-watcher/values-watcher/internal/config"
+	"github.com/values-watcher/values-watcher/metrics"
+	"github.com/values-watcher/values-watcher/watcher"
+)
+
+type runFlags struct {
+	config.Run
+	allNamespaces           bool
+	metricsAddr, healthAddr string
+	logLevel, logEncoding   string
+}
+
+func newRunCommand(cluster *clusterFlags) *cobra.Command {
+	f := &runFlags{}
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Watch the sources of HelmReleases, and trigger Flux when they change",
+		Long: "Watch the ConfigMaps and Secrets of the HelmReleases that are labelled\n" +
+			"valueswatcher.dev/watch=enabled, and trigger Flux when their values change.",
+		Example: `  # See what it would do to every release, and write nothing
+  values-watcher run --dry-run --watch-all-releases --log-encoding console
+
+  # Serve two tenants, with Roles alone
+  values-watcher run --watch-namespaces team-a,team-b`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cluster) },
+	}
+	f.addTo(cmd.Flags())
+	return cmd
+}
+
+func (f *runFlags) addTo(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.DurationVar(&f.Debounce, "debounce", 2*time.Second, "quiet time before a trigger; steady edits delay it by at most five times this; 0 is off")
+	flags.DurationVar(&f.MissingGrace, "missing-grace", 30*time.Second, "how long a deleted source may stay away before that counts")
+	flags.IntVar(&f.FlapBurst, "flap-burst", 10, "triggers that a release gets freely, before --flap-interval applies")
+	flags.DurationVar(&f.FlapInterval, "flap-interval", time.Minute, "time between a release's triggers once its burst is used up; 0 is off")
+	flags.DurationVar(&f.DependencyWait, "dependency-wait", 10*time.Minute, "longest wait for a dependency to apply its own change; 0 is off")
+	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
+	flags.DurationVar(&f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
+	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")
+
+	flags.BoolVar(&f.WatchAllReleases, "watch-all-releases", false, "watch every release unless its label opts out")
+	flags.StringSliceVar(&f.Namespaces, "watch-namespaces", nil, "watch these namespaces only; Roles in them are then enough")
+	flags.BoolVar(&f.allNamespaces, "watch-all-namespaces", true, "if false, watch only the watcher's own namespace ($RUNTIME_NAMESPACE)")
+	flags.StringVar(&f.LabelSelector, "watch-label-selector", "", "watch only the HelmReleases with these labels; each selector has its own lease")
+	flags.IntVar(&f.Concurrent, "concurrent", 4, "patches in flight at most, and as many reads")
+
+	flags.StringVar(&f.EventsAddr, "events-addr", "", "URL of Flux's notification-controller, to forward events to")
+	flags.StringVar(&f.metricsAddr, "metrics-addr", ":8080", "address of /metrics; 0 is off")
+	flags.StringVar(&f.healthAddr, "health-addr", ":9440", "address of /healthz and /readyz; 0 is off")
+	flags.StringVar(&f.logLevel, "log-level", "info", "trace, debug, info or error")
+	flags.StringVar(&f.logEncoding, "log-encoding", "json", "json or console")
+
+	e := &f.Election
+	flags.BoolVar(&e.Enabled, "enable-leader-election", false, "work only while holding a lease, so that replicas can stand by")
+	flags.StringVar(&e.Namespace, "leader-election-namespace", "", "namespace of the lease (default: the watcher's own)")
+	flags.BoolVar(&e.ReleaseOnCancel, "leader-election-release-on-cancel", true, "give up the lease when stopping")
+	flags.DurationVar(&e.LeaseDuration, "leader-election-lease-duration", 35*time.Second, "how long a standby waits for a silent leader")
+	flags.DurationVar(&e.RenewDeadline, "leader-election-renew-deadline", 30*time.Second, "how long the leader tries to renew before it stops work")
+	flags.DurationVar(&e.RetryPeriod, "leader-election-retry-period", 5*time.Second, "time between attempts to take or renew the lease")
+}
+
+// resolve fills in what depends on the watcher's own namespace.
+func (f *runFlags) resolve(ownNamespace string) {
+	for i, namespace := range f.Namespaces {
+		f.Namespaces[i] = strings.TrimSpace(namespace)
+	}
+	if !f.allNamespaces && len(f.Namespaces) == 0 {
+		f.Namespaces = []string{ownNamespace}
+	}
+	f.Election.Namespace = cmp.Or(f.Election.Namespace, ownNamespace)
+}
+
+func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
+	log, err := newLogger(os.Stderr, f.logLevel, f.logEncoding)
+	if err != nil {
+		return err
+	}
+	// A wrong flag is reported even where there is no cluster.
+	restConfig, namespace, clusterErr := cluster.load()
+	f.resolve(cmp.Or(os.Getenv("RUNTIME_NAMESPACE"), namespace, "default"))
+	if err := cmp.Or(f.Check(), clusterErr); err != nil {
+		return err
+	}
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	w, err := watcher.New(restConfig, f.Run, metrics.New(registry, buildVersion()), log)
+	if err != nil {
+		return err
+	}
+	stopMetrics, err := serve("--metrics-addr", f.metricsAddr, metricsHandler(registry), log)
+	if err != nil {
+		return err
+	}
+	stopHealth, err := serve("--health-addr", f.healthAddr, healthHandler(w.Ready), log)
+	if err != nil {
+		return errors.Join(err, stopMetrics())
+	}
+	if err = w.Run(ctx); err == nil {
+		log.Info("stopped")
+	}
+	return errors.Join(err, stopHealth(), stopMetrics())
+}

@@ -1,0 +1,152 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+// relistBackoff is shorter than client-go's, which reaches a minute: edits wait while a watch is down.
+var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 5 * time.Second}
+
+var errNotOpen = errors.New("it is not open yet")
+
+// feed keeps one watch open, and hands its events to a store. It is a
+// client-go reflector without an informer's cache: the store keeps what it needs.
+type feed struct {
+	kind, namespace string
+	list            cache.ListWithContextFunc
+	watch           cache.WatchFuncWithContext
+	store           cache.ReflectorStore
+
+	metrics tally.Recorder
+	log     *slog.Logger
+	advise  func(error) error
+	// tried is closed once the watch has opened or failed for the first time.
+	tried     chan struct{}
+	markTried func()
+
+	mu  sync.Mutex
+	err error // why the watch is down
+}
+
+func (w *Watcher) newFeed(kind, namespace string) *feed {
+	f := &feed{
+		kind: kind, namespace: namespace, metrics: w.metrics, advise: w.client.Advise,
+		log: w.log.With("kind", kind, "namespace", namespace), tried: make(chan struct{}), err: errNotOpen,
+	}
+	f.markTried = sync.OnceFunc(func() { close(f.tried) })
+	w.metrics.SetWatchUp(kind, namespace, false)
+	return f
+}
+
+func (f *feed) run(ctx context.Context) {
+	defer f.markTried()
+	for backoff := relistBackoff; ; {
+		began := time.Now()
+		reflector := cache.NewReflectorWithOptions(&listWatch{f, ctx}, nil, f.store,
+			cache.ReflectorOptions{Name: f.kind, Backoff: new(relistBackoff)})
+		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
+			f.setDown(unwrapList(err))
+		}
+		if time.Since(began) > time.Minute {
+			backoff = relistBackoff
+		}
+		if !pause(ctx, backoff.Step()) {
+			return
+		}
+	}
+}
+
+// unwrapList drops the reflector's "failed to list <unspecified>".
+func unwrapList(err error) error {
+	if failed, ok := errors.AsType[listError](err); ok {
+		return failed.error
+	}
+	return err
+}
+
+// setDown takes why the watch is down, or nil. It logs changes only.
+func (f *feed) setDown(err error) {
+	err = f.advise(err)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case err == nil && f.err != nil && !errors.Is(f.err, errNotOpen):
+		f.log.Info("watch is up")
+	case err != nil && (f.err == nil || errors.Is(f.err, errNotOpen) || tally.ErrorCode(err) != tally.ErrorCode(f.err)):
+		f.log.Error("watch is down, and will be retried", "error", err.Error())
+	}
+	f.err = err
+	f.metrics.SetWatchUp(f.kind, f.namespace, err == nil)
+	f.markTried()
+}
+
+func (f *feed) down() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.err == nil {
+		return nil
+	}
+	return fmt.Errorf("no watch of %ss: %w", f.kind, f.err)
+}
+
+// listWatch is a feed as the reflector sees it, with every request bounded in time.
+type listWatch struct {
+	*feed
+	ctx context.Context // the reflector lists with a context that never ends
+}
+
+type listError struct{ error }
+
+// IsWatchListSemanticsUnSupported turns streaming lists off. Sources are never
+// listed, and releases are decoded as they arrive on any API server.
+func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (l *listWatch) List(options metav1.ListOptions) (runtime.Object, error) {
+	list, err := l.list(l.ctx, options)
+	if err != nil {
+		return nil, listError{err}
+	}
+	return list, nil
+}
+
+func (l *listWatch) Watch(options metav1.ListOptions) (watch.Interface, error) {
+	// The server ends the watch after TimeoutSeconds. If it does not, the connection is dead.
+	ctx, cancel := context.WithTimeout(l.ctx, time.Duration(*options.TimeoutSeconds)*time.Second+requestTimeout)
+	opening := time.AfterFunc(requestTimeout, cancel)
+	w, err := l.watch(ctx, options)
+	if !opening.Stop() && err != nil {
+		err = context.DeadlineExceeded
+	}
+	if l.ctx.Err() == nil {
+		l.setDown(err)
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return &boundedWatch{w, cancel}, nil
+}
+
+type boundedWatch struct {
+	watch.Interface
+	cancel context.CancelFunc
+}
+
+func (b *boundedWatch) Stop() {
+	b.Interface.Stop()
+	b.cancel()
+}

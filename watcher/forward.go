@@ -1,0 +1,52 @@
+package watcher
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	eventv1 "github.com/fluxcd/pkg/apis/event/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+// forwarder is the URL of Flux's notification-controller.
+type forwarder string
+
+func (url forwarder) post(ctx context.Context, event *corev1.Event) error {
+	payload := eventv1.Event{
+		InvolvedObject: event.InvolvedObject, Severity: eventv1.EventSeverityInfo, Timestamp: event.LastTimestamp,
+		Reason: event.Reason, Message: event.Message,
+		ReportingController: event.ReportingController, ReportingInstance: event.ReportingInstance,
+		// Without a token, the receiver takes a second edit of the same key for a duplicate.
+		Metadata: map[string]string{release.Group + "/" + eventv1.MetaTokenKey: event.Name},
+	}
+	if event.Type == corev1.EventTypeWarning {
+		payload.Severity = eventv1.EventSeverityError
+	}
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return finalError{err}
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, string(url), bytes.NewReader(body))
+	if err != nil {
+		return finalError{err}
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	err = fmt.Errorf("the receiver answered %d", response.StatusCode)
+	switch code := response.StatusCode; {
+	case code < http.StatusMultipleChoices || code == http.StatusTooManyRequests: // its answer to a duplicate
+		return nil
+	case code < http.StatusInternalServerError:
+		return finalError{err}
+	}
+	return err
+}

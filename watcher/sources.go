@@ -1,0 +1,78 @@
+package watcher
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/source"
+)
+
+// notHelmStorage leaves out Helm's release Secrets, which change with every upgrade.
+const notHelmStorage = "type!=helm.sh/release.v1"
+
+func sourceResource(kind string) schema.GroupVersionResource {
+	return corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+}
+
+// sourceFeed watches the metadata of ConfigMaps or Secrets. It never lists them:
+// metadata can hold a Secret's data, in last-applied-configuration, and a list
+// grows with the cluster. A list of one gives the watch its starting point, and
+// the referenced sources are then read by name.
+func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
+	resource := w.client.Metadata.Resource(sourceResource(kind)).Namespace(namespace)
+	f := w.newFeed(kind, namespace)
+	f.store = sourceStore{e, kind, namespace}
+	f.list = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		list, err := resource.List(ctx, metav1.ListOptions{Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		return &metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: list.ResourceVersion}}, nil
+	}
+	f.watch = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		if kind == source.Secret {
+			options.FieldSelector = notHelmStorage
+		}
+		return resource.Watch(ctx, options)
+	}
+	return f
+}
+
+// sourceStore stores nothing: it tells the engine which source has stirred.
+type sourceStore struct {
+	engine          *engine.Engine
+	kind, namespace string
+}
+
+func (s sourceStore) Add(obj any) error { return s.Update(obj) }
+
+func (s sourceStore) Update(obj any) error {
+	if m, ok := obj.(metav1.Object); ok {
+		s.engine.SourceChanged(source.ID{Kind: s.kind, Namespace: m.GetNamespace(), Name: m.GetName()}, m.GetResourceVersion())
+	}
+	return nil
+}
+
+func (s sourceStore) Delete(obj any) error {
+	if m, ok := obj.(metav1.Object); ok {
+		m.SetResourceVersion("")
+	}
+	return s.Update(obj)
+}
+
+// Replace follows a gap in the watch, which may have hidden any change.
+func (s sourceStore) Replace([]any, string) error {
+	s.engine.SourcesUnknown(s.kind, s.namespace)
+	return nil
+}
+
+func (sourceStore) Resync() error { return nil }

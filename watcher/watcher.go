@@ -1,0 +1,99 @@
+// Package watcher is the loop: it watches HelmReleases, ConfigMaps and Secrets,
+// runs the rules, and patches. It is the only package that writes to the cluster.
+package watcher
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/values-watcher/values-watcher/internal/config"
+	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+const (
+	// name is our field manager, and the source of our events.
+	name = "values-watcher"
+	// requestTimeout bounds a read, a patch, and the opening of a watch.
+	requestTimeout = 10 * time.Second
+	// stopGrace is how long patches in flight, and then their events, get to land after a stop.
+	stopGrace = 3 * time.Second
+)
+
+var errStarting = errors.New("starting")
+
+// Watcher is one process's watcher. Its arguments are this module's internal
+// types: it serves the run command, and is not a library.
+type Watcher struct {
+	options config.Run
+	client  *kube.Client
+	metrics tally.Recorder
+	log     *slog.Logger
+
+	// term is set while this process does the work, and standingBy once another has been seen to.
+	term       atomic.Pointer[term]
+	standingBy atomic.Bool
+}
+
+// New returns a watcher, without sending a request. The options must be valid.
+func New(cluster *rest.Config, options config.Run, metrics tally.Recorder, log *slog.Logger) (*Watcher, error) {
+	client, err := kube.New(cluster)
+	if err != nil {
+		return nil, err
+	}
+	options.Namespaces = slices.Compact(slices.Sorted(slices.Values(options.Namespaces)))
+	if len(options.Namespaces) == 0 {
+		options.Namespaces = []string{metav1.NamespaceAll}
+	}
+	return &Watcher{options: options, client: client, metrics: metrics, log: log}, nil
+}
+
+// Run works until ctx ends. It fails only if the cluster cannot be reached at
+// the start, or forbids what the watcher needs; later faults are waited out.
+func (w *Watcher) Run(ctx context.Context) error {
+	if err := w.preflight(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	// A dry run writes nothing, and must not keep a real watcher from leading.
+	if w.options.Election.Enabled && !w.options.DryRun {
+		return w.campaign(ctx)
+	}
+	w.work(ctx)
+	return nil
+}
+
+// Ready returns nil once every release has had its first look, or another
+// process leads. Otherwise it says what the watcher is waiting for.
+func (w *Watcher) Ready() error {
+	if t := w.term.Load(); t != nil {
+		return t.ready()
+	}
+	if w.standingBy.Load() {
+		return nil
+	}
+	return errStarting
+}
+
+// afterGrace returns a context that ends stopGrace after ctx does.
+func afterGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	return late, func() { stop(); cancel() }
+}
+
+// pause waits for d, and reports false if ctx ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
