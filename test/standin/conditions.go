@@ -1,0 +1,68 @@
+package standin
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	released   = "Released"
+	remediated = "Remediated"
+
+	// maxMessage keeps a message that quotes the values within the CRD's limit.
+	maxMessage = 1024
+)
+
+func (s *Status) condition(conditionType string) metav1.Condition {
+	for _, c := range s.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return metav1.Condition{}
+}
+
+func (s *Status) remove(conditionType string) {
+	s.Conditions = slices.DeleteFunc(s.Conditions, func(c metav1.Condition) bool { return c.Type == conditionType })
+}
+
+// mark sets a condition. As in Flux, a new reason or message is a transition too.
+func (r *Reconcile) mark(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	c := metav1.Condition{
+		Type: conditionType, Status: status, Reason: reason, Message: message[:min(len(message), maxMessage)],
+		ObservedGeneration: r.hr.Generation, LastTransitionTime: metav1.NewTime(r.world.Now().Truncate(time.Second)),
+	}
+	s := &r.hr.Status
+	if old := s.condition(conditionType); old.Status == c.Status && old.Reason == c.Reason && old.Message == c.Message {
+		c.LastTransitionTime = old.LastTransitionTime
+	}
+	s.remove(conditionType)
+	s.Conditions = append(s.Conditions, c)
+	slices.SortFunc(s.Conditions, func(a, b metav1.Condition) int { return strings.Compare(a.Type, b.Type) })
+}
+
+func (r *Reconcile) markReconciling(reason, message string) {
+	r.hr.Status.remove(meta.StalledCondition)
+	r.mark(meta.ReconcilingCondition, metav1.ConditionTrue, reason, message)
+}
+
+// passed clears the Ready reason of a prerequisite that is now met. Nothing
+// restores Ready if the release then turns out to be Stalled.
+func (r *Reconcile) passed(reason string) {
+	if r.hr.Status.condition(meta.ReadyCondition).Reason == reason {
+		r.mark(meta.ReadyCondition, metav1.ConditionUnknown, meta.ProgressingReason, "reconciliation in progress")
+	}
+}
+
+// summarize makes Ready say how the last Helm action ended.
+func (r *Reconcile) summarize() {
+	if c := r.hr.Status.condition(remediated); c.Type != "" {
+		r.mark(meta.ReadyCondition, metav1.ConditionFalse, c.Reason, c.Message)
+	} else if c := r.hr.Status.condition(released); c.Type != "" {
+		r.mark(meta.ReadyCondition, c.Status, c.Reason, c.Message)
+	}
+}

@@ -1,0 +1,149 @@
+// Package standin is a stand-in for helm-controller, for tests and the demo. It
+// is not helm-controller and runs no Helm: it models how that controller reads
+// values, handles requests and writes a status, for the one test chart.
+//
+// Reconcile is the model, which has no client and no clock. Run drives it
+// against an API server, and the simulation drives it step by step.
+package standin
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/chartutil"
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+)
+
+// HelmRelease is the part of that resource which the stand-in uses.
+type HelmRelease struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              Spec   `json:"spec"`
+	Status            Status `json:"status"`
+}
+
+// Spec is a HelmRelease's spec.
+type Spec struct {
+	Suspend    bool                             `json:"suspend"`
+	Interval   metav1.Duration                  `json:"interval"`
+	Values     json.RawMessage                  `json:"values"`
+	ValuesFrom []meta.ValuesReference           `json:"valuesFrom"`
+	DependsOn  []meta.NamespacedObjectReference `json:"dependsOn"`
+	KubeConfig struct {
+		SecretRef    meta.LocalObjectReference `json:"secretRef"`
+		ConfigMapRef meta.LocalObjectReference `json:"configMapRef"`
+	} `json:"kubeConfig"`
+	Install Action `json:"install"`
+	Upgrade Action `json:"upgrade"`
+}
+
+// Action is spec.install or spec.upgrade.
+type Action struct {
+	Remediation Remediation `json:"remediation"`
+}
+
+// Remediation is what follows a failed Action.
+type Remediation struct {
+	Retries              int64  `json:"retries"`
+	RemediateLastFailure *bool  `json:"remediateLastFailure"`
+	Strategy             string `json:"strategy"`
+}
+
+// Status is a HelmRelease's status.
+type Status struct {
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// History is newest first, and is all the Helm storage that the stand-in has.
+	History []Revision `json:"history"`
+	Progress
+}
+
+// Progress is the plain fields of a Status. Those that can go back to zero are
+// always encoded, for a merge patch.
+type Progress struct {
+	ObservedGeneration         int64  `json:"observedGeneration,omitempty"`
+	LastAttemptedGeneration    int64  `json:"lastAttemptedGeneration,omitempty"`
+	LastAttemptedRevision      string `json:"lastAttemptedRevision,omitempty"`
+	LastAttemptedConfigDigest  string `json:"lastAttemptedConfigDigest,omitempty"`
+	LastAttemptedReleaseAction string `json:"lastAttemptedReleaseAction,omitempty"`
+	LastHandledReconcileAt     string `json:"lastHandledReconcileAt,omitempty"`
+	LastHandledForceAt         string `json:"lastHandledForceAt,omitempty"`
+	LastHandledResetAt         string `json:"lastHandledResetAt,omitempty"`
+	LastReleaseRevision        int    `json:"lastReleaseRevision,omitempty"` // v2beta1 only
+	Failures                   int64  `json:"failures"`
+	InstallFailures            int64  `json:"installFailures"`
+	UpgradeFailures            int64  `json:"upgradeFailures"`
+}
+
+// Revision is an entry of status.history.
+type Revision struct {
+	Version       int         `json:"version"`
+	Status        string      `json:"status"`
+	ConfigDigest  string      `json:"configDigest"`
+	ChartVersion  string      `json:"chartVersion"`
+	ChartName     string      `json:"chartName"`
+	Name          string      `json:"name"`
+	Namespace     string      `json:"namespace"`
+	Digest        string      `json:"digest"`
+	FirstDeployed metav1.Time `json:"firstDeployed"`
+	LastDeployed  metav1.Time `json:"lastDeployed"`
+}
+
+func (s Status) clone() Status {
+	s.Conditions, s.History = slices.Clone(s.Conditions), slices.Clone(s.History)
+	return s
+}
+
+// V2beta1 returns what a controller of that API shows of the status: no
+// Stalled, no Reconciling, no history and no digest.
+func (s Status) V2beta1() Status {
+	old := Status{Progress: Progress{
+		ObservedGeneration: s.ObservedGeneration, LastAttemptedRevision: s.LastAttemptedRevision,
+		LastHandledReconcileAt: s.LastHandledReconcileAt,
+		Failures:               s.Failures, InstallFailures: s.InstallFailures, UpgradeFailures: s.UpgradeFailures,
+	}}
+	if len(s.History) > 0 {
+		old.LastReleaseRevision = s.History[0].Version
+	}
+	for _, c := range s.Conditions {
+		if c.Type != meta.StalledCondition && c.Type != meta.ReconcilingCondition {
+			old.Conditions = append(old.Conditions, c)
+		}
+	}
+	return old
+}
+
+// Ready reports whether the release satisfies a dependsOn.
+func (hr *HelmRelease) Ready() bool {
+	return hr.Status.ObservedGeneration == hr.Generation && hr.Status.condition(meta.ReadyCondition).Status == metav1.ConditionTrue
+}
+
+// Values is a release's merged values, and their digest.
+type Values struct {
+	Merged map[string]any
+	Digest string
+}
+
+// MergeValues reads and merges a release's values with Flux's own library. It
+// shares no code with the watcher, whose digest the tests compare with this one.
+func (hr *HelmRelease) MergeValues(ctx context.Context, c client.Client) (Values, error) {
+	var inline map[string]any
+	if err := yaml.Unmarshal(hr.Spec.Values, &inline); err != nil {
+		return Values{}, err
+	}
+	merged, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), c, hr.Namespace, inline, hr.Spec.ValuesFrom...)
+	if err != nil {
+		return Values{}, err
+	}
+	return Values{merged, chartutil.DigestValues("sha256", merged).String()}, nil
+}
+
+// Refers reports whether Flux's own watcher would reconcile the release for this source.
+func (hr *HelmRelease) Refers(kind, name string) bool {
+	kubeConfig := hr.Spec.KubeConfig
+	return kind == "Secret" && name == kubeConfig.SecretRef.Name || kind == "ConfigMap" && name == kubeConfig.ConfigMapRef.Name ||
+		slices.ContainsFunc(hr.Spec.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.Kind == kind && ref.Name == name })
+}

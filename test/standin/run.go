@@ -1,0 +1,221 @@
+package standin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	workers = 16
+	// fluxWatchSelector picks the sources that Flux's own watcher follows.
+	fluxWatchSelector = "reconcile.fluxcd.io/watch=Enabled"
+)
+
+// Options set up the stand-in.
+type Options struct {
+	// Selector is a label selector of the HelmReleases that it handles.
+	Selector string
+	// Version is the HelmRelease API version, by default v2. On v2beta1 it
+	// knows no force, and its status has no Stalled condition and no digest.
+	Version string
+	// Old makes it behave as helm-controller before 1.5, which leaves a stale
+	// UpgradeFailed after values that broke the template are reverted.
+	Old bool
+	// RequeueDependency is how often it polls a dependency, by default 30s.
+	RequeueDependency time.Duration
+	// Download, if set, is called between reading the values and recording
+	// their digest. It may block, or fail to end the reconcile early.
+	Download func(ctx context.Context, key types.NamespacedName) error
+}
+
+func (o Options) v2beta1() bool { return o.Version == "v2beta1" }
+
+type controller struct {
+	options  Options
+	selector labels.Selector
+	core     client.Client
+	dynamic  dynamic.Interface
+	resource schema.GroupVersionResource
+	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	memories sync.Map // of *memory, by release; each belongs to the worker that holds its key
+}
+
+// Run runs the stand-in until ctx ends. It logs nothing, and waits for a
+// cluster or a CRD that is not there.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	c, err := newController(config, options)
+	if err != nil {
+		return fmt.Errorf("start the helm-controller stand-in: %w", err)
+	}
+	ctx = logr.NewContext(ctx, logr.New(ctrllog.NullLogSink{}))
+	var running sync.WaitGroup
+	releases, informer := c.inform(c.resource, options.Selector, c.releaseChanged)
+	running.Go(func() { informer.RunWithContext(ctx) })
+	for kind, resource := range map[string]string{"ConfigMap": "configmaps", "Secret": "secrets"} {
+		_, informer := c.inform(corev1.SchemeGroupVersion.WithResource(resource), fluxWatchSelector,
+			func(old, now *unstructured.Unstructured) { c.sourceChanged(releases, kind, cmp.Or(now, old)) })
+		running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	for range workers {
+		running.Go(func() { c.work(ctx) })
+	}
+	<-ctx.Done()
+	c.queue.ShutDown()
+	running.Wait()
+	return nil
+}
+
+func newController(config *rest.Config, options Options) (*controller, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter, config.WarningHandlerWithContext = -1, nil, rest.NoWarnings{}
+	config.UserAgent = "helm-controller-stand-in"
+	c := &controller{options: options, resource: schema.GroupVersionResource{
+		Group: "helm.toolkit.fluxcd.io", Version: cmp.Or(options.Version, "v2"), Resource: "helmreleases",
+	}}
+	var err error
+	if c.selector, err = labels.Parse(options.Selector); err != nil {
+		return nil, err
+	}
+	mapper := apimeta.NewDefaultRESTMapper(nil)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), apimeta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), apimeta.RESTScopeNamespace)
+	if c.core, err = client.New(config, client.Options{Mapper: mapper}); err != nil {
+		return nil, err
+	}
+	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	c.queue = workqueue.NewTypedRateLimitingQueue(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](MinBackOff, MaxBackOff))
+	return c, nil
+}
+
+// inform calls changed with nil for the missing side of an addition or a deletion.
+func (c *controller) inform(resource schema.GroupVersionResource, selector string,
+	changed func(old, now *unstructured.Unstructured),
+) (cache.Store, cache.Controller) {
+	object := func(obj any) *unstructured.Unstructured {
+		if gone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = gone.Obj
+		}
+		u, _ := obj.(*unstructured.Unstructured)
+		return u
+	}
+	return cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = selector
+				return c.dynamic.Resource(resource).List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.LabelSelector = selector
+				return c.dynamic.Resource(resource).Watch(ctx, options)
+			},
+		},
+		ObjectType: &unstructured.Unstructured{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(obj any) { changed(nil, object(obj)) },
+			DeleteFunc: func(obj any) { changed(object(obj), nil) },
+			UpdateFunc: func(old, obj any) {
+				if object(old).GetResourceVersion() != object(obj).GetResourceVersion() {
+					changed(object(old), object(obj))
+				}
+			},
+		},
+	})
+}
+
+// releaseChanged reconciles for a new spec or a new request, and for nothing else.
+func (c *controller) releaseChanged(old, now *unstructured.Unstructured) {
+	if old != nil && now != nil && old.GetUID() == now.GetUID() && old.GetGeneration() == now.GetGeneration() {
+		token, set := now.GetAnnotations()[meta.ReconcileRequestAnnotation]
+		if !set || token == old.GetAnnotations()[meta.ReconcileRequestAnnotation] {
+			return
+		}
+	}
+	c.queue.Add(client.ObjectKeyFromObject(cmp.Or(now, old)))
+}
+
+func (c *controller) sourceChanged(releases cache.Store, kind string, source *unstructured.Unstructured) {
+	for _, obj := range releases.List() {
+		if u, ok := obj.(*unstructured.Unstructured); ok && u.GetNamespace() == source.GetNamespace() {
+			if hr, err := decode(u); err == nil && hr.Refers(kind, source.GetName()) {
+				c.queue.Add(client.ObjectKeyFromObject(u))
+			}
+		}
+	}
+}
+
+func (c *controller) work(ctx context.Context) {
+	for {
+		key, shutDown := c.queue.Get()
+		if shutDown {
+			return
+		}
+		if result := c.reconcile(ctx, key); result.BackOff {
+			c.queue.AddRateLimited(key)
+		} else if c.queue.Forget(key); result.After > 0 {
+			c.queue.AddAfter(key, result.After)
+		}
+		c.queue.Done(key)
+	}
+}
+
+func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Result {
+	hr, err := c.get(ctx, key)
+	switch {
+	case apierrors.IsNotFound(err):
+		if m, known := c.memories.LoadAndDelete(key); known {
+			(&cluster{controller: c, memory: m.(*memory)}).Uninstall(ctx)
+		}
+		return Result{}
+	case err != nil:
+		return Result{BackOff: true}
+	case !c.selector.Matches(labels.Set(hr.Labels)):
+		return Result{}
+	}
+	r := NewReconcile(hr, c.clusterFor(hr), c.options)
+	for r.Step(ctx) && ctx.Err() == nil { //nolint:revive // the steps are the work
+	}
+	return r.Result
+}
+
+func (c *controller) get(ctx context.Context, key types.NamespacedName) (*HelmRelease, error) {
+	u, err := c.dynamic.Resource(c.resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return decode(u)
+}
+
+func decode(u *unstructured.Unstructured) (*HelmRelease, error) {
+	encoded, err := u.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	hr := &HelmRelease{}
+	return hr, json.Unmarshal(encoded, hr)
+}
