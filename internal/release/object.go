@@ -31,6 +31,10 @@ type Object struct {
 		Labels            map[string]string `json:"labels"`
 		Annotations       map[string]string `json:"annotations"`
 		Finalizers        []string          `json:"finalizers"`
+		ManagedFields     []struct {
+			Subresource string `json:"subresource"`
+			Time        string `json:"time"`
+		} `json:"managedFields"`
 	} `json:"metadata"`
 	Spec   objectSpec   `json:"spec"`
 	Status objectStatus `json:"status"`
@@ -45,6 +49,7 @@ type objectSpec struct {
 	DependsOn  []struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`
+		ReadyExpr string `json:"readyExpr"`
 	} `json:"dependsOn"`
 	KubeConfig struct {
 		SecretRef    *meta.SecretKeyReference   `json:"secretRef"`
@@ -86,6 +91,7 @@ type ObjectCondition struct {
 	Reason             string `json:"reason"`
 	Message            string `json:"message"`
 	LastTransitionTime string `json:"lastTransitionTime"`
+	ObservedGeneration int64  `json:"observedGeneration"`
 }
 
 // Condition returns the condition of this type, or an empty one.

@@ -1,0 +1,179 @@
+// Package diagnose says why a HelmRelease is stuck, and what would help. It has
+// no client and no clock. docs/explain.md lists the same findings.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+// patience is how long helm-controller may take over what it does at once when it is well.
+const patience = 2 * time.Minute
+
+// Options is what the user tells us.
+type Options struct {
+	// WatchAllReleases and StalledRetries are the flags that the watcher runs with.
+	WatchAllReleases bool
+	StalledRetries   int
+	// ClusterFlags are added to each suggested command, so that it reaches the same cluster.
+	ClusterFlags []string
+}
+
+// Cluster is what was read once for all releases.
+type Cluster struct {
+	Now time.Time
+	CRD CRD
+	// Releases holds each release's dependencies, and those of every dependency that is not Ready.
+	Releases map[release.Key]Lookup
+	// Secrets holds the content of each referenced Secret by key, to be redacted from Flux's messages.
+	Secrets map[source.ID]map[string]source.Content
+}
+
+// CRD is the state of the HelmRelease CustomResourceDefinition.
+type CRD struct {
+	DeletedAt  time.Time
+	Finalizers []string
+	Err        error
+}
+
+// Lookup is the answer to a read of a release. With neither field set, it does not exist.
+type Lookup struct {
+	Object *release.Object
+	Err    error
+}
+
+// subject is one release under diagnosis.
+type subject struct {
+	Options
+	cluster *Cluster
+	obj     *release.Object
+	rel     *release.Release
+	view    source.View
+
+	// valuesRead means that every valuesFrom key is known. If not, values is zero.
+	valuesRead bool
+	values     values.Result
+	comparison values.Comparison
+
+	findings   []Finding
+	notChecked []string
+}
+
+// Diagnose reports on one release. The view holds the readings of its uses, in order.
+func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
+	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
+	if s.valuesRead = view.With(source.Values).Complete(); s.valuesRead {
+		s.values = values.Compute(s.rel, view, values.Limit)
+		s.comparison = s.values.Want.Compare(s.rel.Status.AttemptedDigest)
+	}
+	s.check()
+	codes := Codes()
+	slices.SortStableFunc(s.findings, func(a, b Finding) int {
+		return cmp.Or(falseFirst(b.Stuck, a.Stuck), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
+	})
+	return Report{
+		Namespace:  text.Line(s.rel.Key.Namespace),
+		Name:       text.Line(s.rel.Key.Name),
+		Watched:    s.watched(),
+		Suspended:  s.rel.Suspended,
+		Ready:      readyStatus(s.rel),
+		Values:     s.valuesState(),
+		Stuck:      len(s.findings) > 0 && s.findings[0].Stuck,
+		Findings:   append([]Finding{}, s.findings...),
+		Sources:    s.sources(),
+		Watcher:    s.plan(),
+		NotChecked: append([]string{}, s.notChecked...),
+	}
+}
+
+func (s *subject) check() {
+	s.noteUnread()
+	s.checkCRD()
+	if s.rel.Deleting { // Flux looks at nothing else now
+		s.checkDeleting()
+		return
+	}
+	s.checkSources()
+	s.checkDependencies()
+	s.checkApplied()
+	s.checkStalled()
+	s.checkStaleStatus()
+	s.checkDrift()
+	s.checkNotReady()
+	if s.rel.Suspended {
+		for i := range s.findings { // it is meant to stand still
+			s.findings[i].Stuck = false
+		}
+		s.checkSuspended()
+	} else {
+		s.checkAnswering()
+	}
+	s.checkSettings()
+}
+
+func (s *subject) add(f Finding) {
+	f = f.printable()
+	if !slices.ContainsFunc(s.findings, func(old Finding) bool { return old.Code == f.Code && old.Summary == f.Summary }) {
+		s.findings = append(s.findings, f)
+	}
+}
+
+func (s *subject) found(codes ...Code) bool {
+	return slices.ContainsFunc(s.findings, func(f Finding) bool { return slices.Contains(codes, f.Code) })
+}
+
+// skip notes something that could not be checked.
+func (s *subject) skip(note string) {
+	if note = text.Line(note); !slices.Contains(s.notChecked, note) {
+		s.notChecked = append(s.notChecked, note)
+	}
+}
+
+func (s *subject) watched() bool { return s.rel.Policy.Watched(s.WatchAllReleases) }
+
+func (s *subject) ready() release.ObjectCondition { return s.obj.Condition(meta.ReadyCondition) }
+
+// longerThan reports whether a time is known, and more than limit ago.
+func (s *subject) longerThan(since time.Time, limit time.Duration) bool {
+	return !since.IsZero() && s.cluster.Now.Sub(since) > limit
+}
+
+// lasting returns " for 5m", or "" if the time is not known.
+func (s *subject) lasting(since time.Time) string {
+	if since.IsZero() {
+		return ""
+	}
+	return " for " + Age(since, s.cluster.Now)
+}
+
+// Age says how long ago a time was, as kubectl does. Clocks differ, so the future is "0s".
+func Age(then, now time.Time) string { return duration.HumanDuration(max(now.Sub(then), 0)) }
+
+func readyStatus(rel *release.Release) string {
+	switch status := metav1.ConditionStatus(rel.Status.Ready.Status); status {
+	case metav1.ConditionTrue, metav1.ConditionFalse:
+		return string(status)
+	default:
+		return string(metav1.ConditionUnknown)
+	}
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,146 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+// helm-controller's own conditions.
+const (
+	releasedCondition    = "Released"
+	testSuccessCondition = "TestSuccess"
+	remediatedCondition  = "Remediated"
+	driftedCondition     = "Drifted"
+)
+
+// manyFailures is when a release that Flux keeps retrying counts as stuck.
+const manyFailures = 5
+
+// outOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
+func outOfRetries(obj *release.Object, rel *release.Release) bool {
+	ready := obj.Condition(meta.ReadyCondition)
+	return rel.Exhausted() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
+}
+
+// lastFailure returns the condition that tells what went wrong. After a
+// rollback, Ready only says that the rollback succeeded.
+func (s *subject) lastFailure() release.ObjectCondition {
+	for _, conditionType := range []string{releasedCondition, testSuccessCondition, remediatedCondition, meta.ReadyCondition} {
+		if c := s.obj.Condition(conditionType); c.Status == "False" {
+			return c
+		}
+	}
+	return s.obj.Condition(meta.StalledCondition)
+}
+
+func (s *subject) checkStalled() {
+	status := &s.rel.Status
+	moving := s.rel.Outstanding() || s.generationUnseen()
+	if status.Stalled.True() && status.Ready.Status == "Unknown" {
+		s.add(Finding{
+			Code: StalledInProgress, Stuck: !moving, Summary: `Ready says "reconciliation in progress", but the release is Stalled`,
+			Detail: "Nothing is in progress. Flux reset Ready when an earlier error cleared, then stopped again (" +
+				text.Name(status.Stalled.Reason) + ") without updating it. Waiting will not help.",
+		})
+	}
+	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid) {
+		return
+	}
+	failure := s.lastFailure()
+	f := Finding{
+		Code: RetriesExhausted, Stuck: !s.rel.ForcePending() && !s.rel.ResetPending() && !s.generationUnseen(),
+		Summary: fmt.Sprintf("out of retries%s after %s", s.lasting(status.Stalled.Since), text.Name(failure.Reason)),
+		Detail: "Flux has attempted the current values and will not try them again. " +
+			"Correct the values or the chart; if the cause lay elsewhere and is gone, force one more attempt.",
+	}
+	if s.comparison != values.Equal {
+		f.Detail = "Flux will not try again by itself. If the values have changed since, which could not be checked, " +
+			"a plain request is enough; if not, force one more attempt."
+		f.Commands = []string{s.reconcile()}
+	}
+	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
+		f.Detail += " It could not roll back, because Helm has no earlier good revision."
+	}
+	s.offerForce(&f)
+	s.quote(&f, failure)
+	s.add(f)
+}
+
+func (s *subject) checkStaleStatus() {
+	switch rel := s.rel; {
+	case rel.Version == release.V2beta1: // it has no history, and no Reconciling to tell a retry by
+	case rel.Status.Ready.True() && len(s.obj.Status.History) == 0:
+		s.add(Finding{
+			Code: StaleStatus, Stuck: true, Summary: "Ready, but with no history: the status is from an older helm-controller",
+			Detail: "The present controller has not completed a reconcile of this release, so Ready says nothing about it now. " +
+				"A reconcile rewrites the status, and may run a Helm upgrade to take the release over.",
+			Commands: []string{s.reconcile()},
+		})
+	case rel.StaleFailure() && s.comparison != values.Different && !s.found(SourceMissing, ValuesInvalid):
+		f := Finding{
+			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says UpgradeFailed, but Flux has nothing left to do",
+			Detail: "Before helm-controller 1.5 the failure stays when values that broke a template are reverted. Only a forced upgrade clears it.",
+		}
+		s.offerForce(&f)
+		s.add(f)
+	}
+}
+
+func (s *subject) checkDrift() {
+	reconciling, drifted := s.obj.Condition(meta.ReconcilingCondition), s.obj.Condition(driftedCondition)
+	// "Running 'correct cluster drift' action", or "correcting cluster drift".
+	correcting := s.ready().Status != "False" && strings.Contains(reconciling.Message+s.ready().Message, " cluster drift")
+	f := Finding{Code: Drifting, Commands: []string{s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)}}
+	switch mode := s.obj.Spec.DriftDetection.Mode; {
+	case mode == "enabled" && correcting:
+		// Flux retries only if the drift was still there after it had corrected it.
+		f.Stuck = reconciling.Reason == meta.ProgressingWithRetryReason || s.longerThan(s.rel.Status.Ready.Since, patience)
+		f.Summary = "drift correction keeps the release reconciling"
+		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
+			"The events name the objects. Stop the other writer, or list its fields under spec.driftDetection.ignore."
+	case mode == "warn" && drifted.Status == "True":
+		f.Summary = "the cluster has drifted from the release, and Flux only warns"
+		f.Detail = "With spec.driftDetection.mode set to warn, Flux corrects nothing, and drops a force while the drift lasts."
+	default:
+		return
+	}
+	if drifted.Status == "True" {
+		s.quote(&f, drifted)
+	}
+	s.add(f)
+}
+
+// checkNotReady reports a failure that no other finding accounts for.
+func (s *subject) checkNotReady() {
+	status, failure := &s.rel.Status, s.ready()
+	explained := s.found(SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.Exhausted() ||
+		failure.Reason == release.ReasonDependencyNotReady || failure.Reason == release.ReasonValuesError
+	if explained || failure.Status != "False" && !status.Stalled.True() {
+		return
+	}
+	if failure.Status != "False" || s.obj.Condition(remediatedCondition).Reason == failure.Reason {
+		failure = s.lastFailure()
+	}
+	f := Finding{
+		Code: NotReady, Summary: fmt.Sprintf("not Ready%s: %s", s.lasting(status.Ready.Since), text.Name(failure.Reason)),
+		Detail: "Flux tries again by itself.",
+		Stuck:  status.Stalled.True() || s.longerThan(status.Ready.Since, 2*s.rel.Timeout),
+	}
+	switch {
+	case status.Stalled.True():
+		f.Detail = "The release is Stalled: Flux will not try again until its spec changes or a reconcile is requested."
+	case status.Failures >= manyFailures && s.comparison != values.Different:
+		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
+	}
+	if failure.Reason == reasonSourceNotReady || failure.Reason == reasonArtifactFailed {
+		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
+	}
+	s.quote(&f, failure)
+	s.add(f)
+}

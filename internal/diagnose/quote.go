@@ -1,0 +1,131 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+const (
+	reasonArtifactFailed  = "ArtifactFailed"
+	reasonSourceNotReady  = "SourceNotReady"
+	reasonUninstallFailed = "UninstallFailed"
+	// reasonInitFailed is what v2beta1 calls a ValuesError.
+	reasonInitFailed = "InitFailed"
+
+	// valuesErrorMark is in every ValuesError message, under whatever reason it is copied.
+	valuesErrorMark = " chart values reference "
+
+	maxMessage = 1000
+)
+
+var (
+	// earlyReasons end a reconcile before the values are used, so their messages cannot quote them.
+	earlyReasons = []string{reasonArtifactFailed, reasonSourceNotReady, "AccessDenied", meta.InvalidCELExpressionReason}
+	// attemptReasons are the failures of an attempt with the values that the status has the digest of.
+	attemptReasons = []string{"InstallFailed", release.ReasonUpgradeFailed, "TestFailed"}
+)
+
+// quote gives a finding Flux's message, or says why not and how to see it. It is
+// the only way for a condition's message to reach a report.
+func (s *subject) quote(f *Finding, c release.ObjectCondition) {
+	if c.Message == "" {
+		return
+	}
+	if why := s.whyWithheld(c); why != "" {
+		path := `jsonpath={.status.conditions[?(@.type=="` + c.Type + `")].message}`
+		f.Detail += " Flux's message is withheld, because " + why + "; kubectl shows it."
+		f.Commands = slices.Insert(f.Commands, 0, s.commandOn("kubectl get helmrelease", s.rel.Key, "-o", path))
+		return
+	}
+	message := c.Message
+	if !slices.Contains(earlyReasons, c.Reason) {
+		message = redact(message, s.secrets())
+	}
+	f.FluxMessage = text.Shorten(message, maxMessage)
+}
+
+// whyWithheld returns "" if we hold every Secret's content that the message may quote.
+func (s *subject) whyWithheld(c release.ObjectCondition) string {
+	const changed = "the values have changed since, and it may quote the old ones"
+	secrets := slices.DeleteFunc(slices.Clone(s.view), func(r source.Reading) bool { return r.Kind != source.Secret })
+	attempt := slices.Contains(attemptReasons, c.Reason)
+	switch {
+	case s.isValuesError(c):
+		return "it can quote a Secret"
+	case slices.Contains(earlyReasons, c.Reason):
+		return ""
+	case slices.ContainsFunc(secrets, func(r source.Reading) bool { return r.Last.Presence == source.Unread }):
+		return "it may quote a Secret that could not be read from here"
+	case s.comparison == values.Different || attempt && !s.failedLastAttempt():
+		return changed
+	case s.predatesSpec(c):
+		return "the spec has changed since, and it may quote a Secret that is no longer referenced"
+	case len(secrets) == 0:
+		return ""
+	case s.mayQuoteOlder(secrets, c, attempt):
+		return "it may quote an earlier version of a Secret"
+	}
+	return ""
+}
+
+func (s *subject) isValuesError(c release.ObjectCondition) bool {
+	return strings.Contains(c.Message, valuesErrorMark) || slices.ContainsFunc(s.obj.Status.Conditions, func(other release.ObjectCondition) bool {
+		about := other.Reason == release.ReasonValuesError || other.Reason == reasonInitFailed
+		return about && other.Message != "" && strings.Contains(c.Message, other.Message)
+	})
+}
+
+// failedLastAttempt reports whether a failure belongs to the recorded digest.
+// New values clear the counts, but the old message stays until Helm has run.
+func (s *subject) failedLastAttempt() bool {
+	status := &s.rel.Status
+	return outOfRetries(s.obj, s.rel) || status.Failures+status.InstallFailures+status.UpgradeFailures > 0
+}
+
+// predatesSpec reports whether a condition is about an older generation. A
+// deletion bumps the generation too, but leaves the spec alone.
+func (s *subject) predatesSpec(c release.ObjectCondition) bool {
+	if c.ObservedGeneration == 0 {
+		return !s.rel.Deleting && s.generationUnseen()
+	}
+	return c.ObservedGeneration != s.rel.Generation
+}
+
+// mayQuoteOlder reports whether a Secret may have held something else when the
+// message was made. The digest vouches for values; for the rest there are only times.
+func (s *subject) mayQuoteOlder(secrets source.View, c release.ObjectCondition, attempt bool) bool {
+	// A rollback or an uninstall works on an earlier revision, as may anything after a failed upgrade.
+	deployed := s.rel.Status.Latest.Deployed && !s.failedLastAttempt()
+	vouched := s.comparison == values.Equal && (attempt || deployed)
+	return slices.ContainsFunc(secrets, func(r source.Reading) bool {
+		if r.Role == source.Values {
+			return !vouched
+		}
+		return mayBeNewer(r, release.ParseTime(c.LastTransitionTime))
+	})
+}
+
+// secrets returns every key of every Secret that the release refers to.
+func (s *subject) secrets() (contents []secret) {
+	seen := map[source.ID]bool{}
+	for _, r := range s.view {
+		if seen[r.ID] {
+			continue
+		}
+		seen[r.ID] = true
+		for key, content := range s.cluster.Secrets[r.ID] {
+			single := slices.ContainsFunc(s.rel.ValuesFrom, func(ref meta.ValuesReference) bool {
+				return ref.Name == r.Name && ref.GetValuesKey() == key && ref.TargetPath != ""
+			})
+			contents = append(contents, secret{content: content, single: single})
+		}
+	}
+	return contents
+}
