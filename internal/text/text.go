@@ -49,7 +49,10 @@ func Shorten(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	end := max(limit-len(mark), 0)
+	if limit < len(mark) {
+		return mark[:max(limit, 0)]
+	}
+	end := limit - len(mark)
 	for end > 0 && !utf8.RuneStart(s[end]) {
 		end--
 	}
