@@ -15,7 +15,8 @@ import (
 
 // Our label and annotations.
 const (
-	prefix = "valueswatcher.dev/"
+	domain = "valueswatcher.dev"
+	prefix = domain + "/"
 
 	WatchLabel          = prefix + "watch"
 	TriggerAnnotation   = prefix + "trigger"
@@ -27,6 +28,10 @@ const (
 
 // maxDuration bounds the durations that a release sets, so that multiples of them cannot overflow.
 const maxDuration = 30 * 24 * time.Hour
+
+// maxAlsoWatch keeps the seals well within the 256 KiB that an object's
+// annotations may take. Past that, every patch of the release would be refused.
+const maxAlsoWatch = 256
 
 var annotationKeys = []string{TriggerAnnotation, DebounceAnnotation, RetriesAnnotation, AlsoWatchAnnotation, StateAnnotation}
 
@@ -135,14 +140,9 @@ func (p *Policy) setAnnotation(namespace, key, value string) (accepted string) {
 		}
 		p.Retries = &n
 	case AlsoWatchAnnotation:
-		uses, badEntry := parseAlsoWatch(namespace, value)
-		if badEntry > 0 {
-			return fmt.Sprintf("Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+
-				"separated by commas or new lines (entry %d is not)", badEntry)
-		}
-		p.AlsoWatch = uses
+		p.AlsoWatch, accepted = parseAlsoWatch(namespace, value)
 	}
-	return ""
+	return accepted
 }
 
 func (p *Policy) noteUnreadable(what, key, accepted string) {
@@ -150,10 +150,10 @@ func (p *Policy) noteUnreadable(what, key, accepted string) {
 	p.Problems = append(p.Problems, BadSetting{Key: key, Message: message})
 }
 
-// noteStray reports a key under our prefix that is misspelt or in the wrong place.
+// noteStray reports a key of ours that is misspelt or in the wrong place.
 func (p *Policy) noteStray(what, key string) {
-	name, ours := strings.CutPrefix(key, prefix)
-	if !ours {
+	owner, name, prefixed := strings.Cut(key, "/")
+	if !prefixed || text.Nearest(owner, []string{domain}) == "" {
 		return
 	}
 	advice := "the keys are the label watch and the annotations trigger, debounce, retries and also-watch"
@@ -171,8 +171,8 @@ func (p *Policy) noteStray(what, key string) {
 // fold drops the spaces and the letter case, which mean nothing in a setting.
 func fold(value string) string { return strings.ToLower(strings.Join(strings.Fields(value), "")) }
 
-// parseAlsoWatch returns the uses, or the position of the first bad entry.
-func parseAlsoWatch(namespace, value string) (uses []source.Use, badEntry int) {
+// parseAlsoWatch returns the uses, or the accepted forms if value is not one of them.
+func parseAlsoWatch(namespace, value string) (uses []source.Use, accepted string) {
 	position := 0
 	for entry := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == '\n' }) {
 		if strings.TrimSpace(entry) == "" {
@@ -184,14 +184,18 @@ func parseAlsoWatch(namespace, value string) (uses []source.Use, badEntry int) {
 		kind = map[string]string{"secret": source.Secret, "configmap": source.ConfigMap}[fold(kind)]
 		name, key = strings.TrimSpace(name), strings.TrimSpace(key)
 		if kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 || hasKey && len(validation.IsConfigMapKey(key)) > 0 {
-			return nil, position
+			return nil, fmt.Sprintf("Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+
+				"separated by commas or new lines (entry %d is not)", position)
 		}
 		use := source.Use{ID: source.ID{Kind: kind, Namespace: namespace, Name: name}, Key: key, Role: source.Lookup}
 		if !slices.Contains(uses, use) {
 			uses = append(uses, use)
 		}
+		if len(uses) > maxAlsoWatch {
+			return nil, fmt.Sprintf("a list of at most %d entries; one without a key covers all the keys of its source", maxAlsoWatch)
+		}
 	}
-	return uses, 0
+	return uses, ""
 }
 
 // LookupEntry spells a use as the also-watch annotation does.

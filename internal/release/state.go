@@ -43,12 +43,15 @@ func ParseState(annotation string) (State, error) {
 	if annotation == "" {
 		return State{}, nil
 	}
-	// A later version may give a field another type: the version is still decoded then.
+	// The version is read by itself, since a later one may give any field another type.
+	var format struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal([]byte(annotation), &format) == nil && format.Version > stateVersion {
+		return State{}, fmt.Errorf("it has format version %d, from a later values-watcher", format.Version)
+	}
 	var stored versionedState
 	err := json.Unmarshal([]byte(annotation), &stored)
-	if stored.Version > stateVersion {
-		return State{}, fmt.Errorf("it has format version %d, from a later values-watcher", stored.Version)
-	}
 	if err != nil || stored.Version != stateVersion || stored.Retry.Count < 0 {
 		return State{}, errCorruptState
 	}
