@@ -1,16 +1,17 @@
 package index
 
 import (
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -32,6 +33,7 @@ type object struct {
 	meta   metav1.ObjectMeta
 	data   map[string]string
 	binary map[string][]byte // a ConfigMap's binaryData, which valuesFrom never reads
+	owned  []map[string]bool // the keys of each managedFields entry, decoded when first needed
 }
 
 func fetch(ctx context.Context, reader client.Reader, id source.ID) (*object, error) {
@@ -141,13 +143,12 @@ func (o *object) writer(name string) (manager string, at time.Time) {
 	if o == nil {
 		return "", time.Time{}
 	}
-	field := []byte(`"f:` + name + `"`)
-	if name == source.AllKeys {
-		field = []byte(`"f:data"`)
-	}
 	owns := false
-	for _, managed := range o.meta.ManagedFields {
-		ownsToo := managed.FieldsV1 != nil && bytes.Contains(managed.FieldsV1.GetRawBytes(), field)
+	for i, managed := range o.meta.ManagedFields {
+		if i == len(o.owned) {
+			o.owned = append(o.owned, ownedKeys(managed.FieldsV1))
+		}
+		ownsToo := o.owned[i][name]
 		var when time.Time
 		if managed.Time != nil {
 			when = managed.Time.Time
@@ -157,4 +158,19 @@ func (o *object) writer(name string) (manager string, at time.Time) {
 		}
 	}
 	return manager, at
+}
+
+// ownedKeys returns the keys in a field set, and AllKeys if there are any.
+func ownedKeys(fields *metav1.FieldsV1) map[string]bool {
+	var set map[string]map[string]struct{}
+	if fields == nil || json.Unmarshal(fields.GetRawBytes(), &set) != nil {
+		return nil
+	}
+	keys := map[string]bool{}
+	for _, section := range []string{"f:data", "f:binaryData", "f:stringData"} {
+		for field := range set[section] {
+			keys[strings.TrimPrefix(field, "f:")], keys[source.AllKeys] = true, true
+		}
+	}
+	return keys
 }
