@@ -1,0 +1,27 @@
+.DEFAULT_GOAL := help
+.PHONY: help build demo test lint bench
+
+help: ## List the tasks
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/values-watcher
+	CGO_ENABLED=0 go build -o bin/values-watcher ./cmd/values-watcher
+
+demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster up)
+	@echo "Compiling the demo (minutes the first time)"
+	@CGO_ENABLED=0 go build -o .cache/demo ./test/demo
+	@.cache/demo $(if $(KEEP),-keep)
+
+# The scenarios mostly wait, so more of them run at once than there are cores.
+test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
+	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	"$$(tools/get golangci-lint)" run ./...
+
+bench: ## Measure it (HELM_CONTROLLER=BINARY and RELOADER=BINARY add their columns)
+	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench
+	@.cache/bench $(BENCHFLAGS)
+
+include deploy/deploy.mk

@@ -1,0 +1,153 @@
+// Package flux runs a helm-controller beside a test cluster: a real one if
+// given its binary, and otherwise the stand-in.
+package flux
+
+import (
+	"context"
+	"debug/buildinfo"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/mod/semver"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/test/cluster"
+	"github.com/values-watcher/values-watcher/test/standin"
+)
+
+// IgnoreLabel hides a HelmRelease from the helm-controller, as if none were running.
+const IgnoreLabel = "test.valueswatcher.dev/ignore"
+
+// Options choose the helm-controller.
+type Options struct {
+	// Binary is a real helm-controller, and Flags are further flags for it.
+	Binary string
+	Flags  []string
+	// OldStandIn has the stand-in behave as helm-controller did before 1.5.
+	OldStandIn bool
+}
+
+// Flux is a running helm-controller.
+type Flux struct {
+	// Name says what is running, and Version which HelmRelease API it uses.
+	Name, Version string
+	// WatchesSources means that it has a watcher of its own.
+	WatchesSources bool
+	// Process is nil for the stand-in.
+	Process *cluster.Process
+
+	cluster *cluster.Cluster
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	gates   sync.Map // release name to *Gate
+}
+
+// Start installs the CRDs and starts the helm-controller. The caller must Stop it.
+func Start(ctx context.Context, c *cluster.Cluster, options Options) (*Flux, error) {
+	f := &Flux{cluster: c}
+	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
+	start := f.startStandIn
+	if options.Binary != "" {
+		start = f.startReal
+	}
+	if err := start(ctx, options); err != nil {
+		f.Stop()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Stop ends the helm-controller.
+func (f *Flux) Stop() {
+	if f.Process != nil {
+		f.Process.Kill()
+	}
+	f.stop()
+	f.running.Wait()
+}
+
+func (f *Flux) startStandIn(ctx context.Context, options Options) error {
+	f.Name, f.Version, f.WatchesSources = "a stand-in for helm-controller", "v2", true
+	if err := InstallCRD(ctx, f.cluster, f.Version); err != nil {
+		return err
+	}
+	f.running.Go(func() {
+		err := standin.Run(ctx, f.cluster.Config, standin.Options{Selector: "!" + IgnoreLabel, Old: options.OldStandIn, Download: f.download})
+		if err != nil && ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "the stand-in has stopped:", err)
+		}
+	})
+	return nil
+}
+
+func (f *Flux) startReal(ctx context.Context, options Options) error {
+	info, err := buildinfo.ReadFile(options.Binary)
+	if err != nil {
+		return fmt.Errorf("HELM_CONTROLLER must be the path of a helm-controller binary: %w", err)
+	}
+	// Its own version is not recorded in the binary, but each release requires the API module of the same number.
+	version := "v0"
+	for _, dep := range info.Deps {
+		if dep.Path == "github.com/fluxcd/helm-controller/api" {
+			version = dep.Version
+		}
+	}
+	f.Name, f.Version, f.WatchesSources = "the real helm-controller "+version, "v2", semver.Compare(version, "v1.4.0") >= 0
+	if semver.Major(version) == "v0" {
+		f.Version = "v2beta2"
+	}
+	if err := installCRD(ctx, f.cluster, semver.Compare(version, "v1.6.0") < 0, []string{f.Version}); err != nil {
+		return err
+	}
+	if err := f.serveCharts(ctx); err != nil {
+		return err
+	}
+	health := cluster.FreeAddress()
+	flags := []string{"--metrics-addr=" + cluster.FreeAddress(), "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel}
+	f.Process, err = cluster.StartProcess(f.cluster.Dir, []string{"KUBECONFIG=" + f.cluster.Kubeconfig}, options.Binary, slices.Concat(flags, options.Flags)...)
+	if err != nil {
+		return err
+	}
+	return f.Process.Await(ctx, func() error {
+		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + health + "/readyz")
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	})
+}
+
+// Gate holds a release's reconcile after it has read the values, and before it records their digest.
+type Gate struct {
+	// Reached is closed once a reconcile waits at the gate.
+	Reached chan struct{}
+	// Open lets it, and all later ones, go on.
+	Open func()
+
+	reach  func()
+	opened chan struct{}
+}
+
+// Hold puts up a gate for a release.
+func (f *Flux) Hold(key types.NamespacedName) *Gate {
+	g := &Gate{Reached: make(chan struct{}), opened: make(chan struct{})}
+	g.reach, g.Open = sync.OnceFunc(func() { close(g.Reached) }), sync.OnceFunc(func() { close(g.opened) })
+	f.gates.Store(key, g)
+	return g
+}
+
+func (f *Flux) download(ctx context.Context, key types.NamespacedName) error {
+	stored, _ := f.gates.Load(key)
+	if g, held := stored.(*Gate); held {
+		g.reach()
+		select {
+		case <-g.opened:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

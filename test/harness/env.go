@@ -1,0 +1,164 @@
+// Package harness holds what the end-to-end tests, the demo and the benchmark
+// share: a cluster with a helm-controller, a namespace to play in, and the real
+// watcher binary under the RBAC that ships with it.
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/test/cluster"
+	"github.com/values-watcher/values-watcher/test/flux"
+)
+
+// T is the part of *testing.T that the harness uses.
+type T interface {
+	Helper()
+	Context() context.Context
+	Cleanup(func())
+	Failed() bool
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// Options describe an Env.
+type Options struct {
+	// Flux.Binary defaults to $HELM_CONTROLLER.
+	Flux flux.Options
+	// NoFlux leaves out the helm-controller and the CRD.
+	NoFlux         bool
+	APIServerFlags []string
+}
+
+// Env is a cluster that has the watcher's RBAC.
+type Env struct {
+	Cluster *cluster.Cluster
+	Flux    *flux.Flux // nil with NoFlux
+	// Binary is values-watcher.
+	Binary string
+
+	reader *kube.Client
+}
+
+var quiet = sync.OnceFunc(func() {
+	klog.SetOutput(io.Discard)
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+})
+
+// built is the binary and its directory. One serves every Env of the process.
+var built struct {
+	sync.Mutex
+	binary, dir string
+}
+
+// Binary builds values-watcher once. Main and Script remove it at the end.
+func Binary() (_ string, err error) {
+	built.Lock()
+	defer built.Unlock()
+	if built.dir == "" {
+		if built.dir, err = os.MkdirTemp("", "values-watcher-bin-"); err != nil {
+			return "", err
+		}
+	}
+	if built.binary == "" {
+		built.binary, err = cluster.BuildWatcher(built.dir)
+	}
+	return built.binary, err
+}
+
+func startEnv(ctx context.Context, options Options) (_ *Env, err error) {
+	quiet()
+	e := &Env{}
+	if e.Binary, err = Binary(); err != nil {
+		return nil, err
+	}
+	if e.Cluster, err = cluster.Start(ctx, options.APIServerFlags...); err != nil {
+		return nil, err
+	}
+	if err := e.install(ctx, options); err != nil {
+		e.stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Env) install(ctx context.Context, options Options) error {
+	root, err := cluster.Root()
+	if err != nil {
+		return err
+	}
+	rbac, err := os.ReadFile(filepath.Join(root, "deploy", "base", "rbac.yaml"))
+	if err != nil {
+		return err
+	}
+	if err := e.Cluster.Apply(ctx, fmt.Appendf(nil, "%s\n---\n%s", namespaceManifest(fluxNamespace), rbac)); err != nil {
+		return err
+	}
+	if e.reader, err = kube.New(e.Cluster.Config); err != nil || options.NoFlux {
+		return err
+	}
+	if options.Flux.Binary == "" {
+		options.Flux.Binary = os.Getenv("HELM_CONTROLLER")
+	}
+	e.Flux, err = flux.Start(ctx, e.Cluster, options.Flux)
+	return err
+}
+
+func (e *Env) stop() {
+	if e.Flux != nil {
+		e.Flux.Stop()
+	}
+	e.Cluster.Stop()
+}
+
+// NewEnv starts a cluster that is the test's alone.
+func NewEnv(t T, options Options) *Env {
+	t.Helper()
+	e, err := startEnv(t.Context(), options)
+	if err != nil {
+		t.Fatalf("cannot start the test cluster: %v", err)
+	}
+	t.Cleanup(e.stop)
+	return e
+}
+
+var shared struct {
+	once sync.Once
+	env  *Env
+	err  error
+}
+
+// New returns a World in the cluster that the package's tests share.
+func New(t T) *World {
+	t.Helper()
+	shared.once.Do(func() {
+		// A test that holds a reconcile at a gate takes one worker.
+		shared.env, shared.err = startEnv(context.Background(), Options{Flux: flux.Options{Flags: []string{"--concurrent=16"}}})
+	})
+	if shared.err != nil {
+		t.Fatalf("cannot start the test cluster: %v", shared.err)
+	}
+	return shared.env.World(t)
+}
+
+// Main is the TestMain of a package that uses the harness.
+func Main(m *testing.M) {
+	m.Run()
+	if shared.env != nil {
+		fmt.Println("The scenarios ran on", shared.env.Flux.Name)
+		shared.env.stop()
+	}
+	_ = os.RemoveAll(built.dir)
+}
