@@ -176,7 +176,7 @@ func (w *World) AwaitDeployed(name, values string) *release.Release {
 	w.T.Helper()
 	w.Await(func() error {
 		deployed := w.Rendered(name, "values")
-		return Unless(jsonpatch.Equal([]byte(deployed), w.toJSON(values)), "%s has %s, not %s: %+v", name, deployed, values, w.Object(name).Status)
+		return Unless(deployed == string(w.toJSON(values)), "%s has %s, not %s: %+v", name, deployed, values, w.Object(name).Status)
 	})
 	return w.AwaitReady(name)
 }
