@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -19,6 +20,9 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := newRootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "values-watcher:", text.Line(err.Error()))
+		if errors.Is(err, errStuck) {
+			os.Exit(2)
+		}
 		os.Exit(1)
 	}
 }
@@ -35,6 +39,6 @@ func newRootCommand() *cobra.Command {
 	})
 	cluster := &clusterFlags{}
 	cluster.addTo(root.PersistentFlags())
-	root.AddCommand(newRunCommand(cluster), newVersionCommand())
+	root.AddCommand(newRunCommand(cluster), newStatusCommand(cluster), newExplainCommand(cluster), newVersionCommand())
 	return root
 }

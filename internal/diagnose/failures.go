@@ -100,7 +100,7 @@ func (s *subject) checkDrift() {
 	switch mode := s.obj.Spec.DriftDetection.Mode; {
 	case mode == "enabled" && correcting:
 		// Flux retries only if the drift was still there after it had corrected it.
-		f.Stuck = reconciling.Reason == meta.ProgressingWithRetryReason || s.longerThan(s.rel.Status.Ready.Since, patience)
+		f.Stuck = reconciling.Reason == meta.ProgressingWithRetryReason || s.longerThan(s.rel.Status.Reconciling.Since, patience)
 		f.Summary = "drift correction keeps the release reconciling"
 		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
 			"The events name the objects. Stop the other writer, or list its fields under spec.driftDetection.ignore."

@@ -43,7 +43,7 @@ func redact(message string, secrets []secret) string {
 	m := newMask(message[len(preamble):])
 	for _, s := range secrets {
 		content := s.content.Reveal() //nolint:forbidigo // to hide it
-		var document yaml.Node // decoding into a Node does not expand aliases
+		var document yaml.Node        // decoding into a Node does not expand aliases
 		mapping := yaml.Unmarshal([]byte(content), &document) == nil && len(document.Content) == 1 && document.Content[0].Kind == yaml.MappingNode
 		if mapping && !s.single {
 			m.hidePieces(content)

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/values-watcher/values-watcher/internal/diagnose"
+	"github.com/values-watcher/values-watcher/internal/inspect"
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+func newExplainCommand(cluster *clusterFlags) *cobra.Command {
+	f := &reportFlags{cluster: cluster}
+	cmd := &cobra.Command{
+		Use:   "explain NAME [-n NAMESPACE]",
+		Short: "Say why a HelmRelease is stuck, and which command would help",
+		Long: "Show a HelmRelease's sources, what is wrong with it, what the watcher does about\n" +
+			"that, and which command would help. It only reads, needs no running watcher, and\n" +
+			"prints nothing of a Secret's content.\n\n" + exitCodesHelp,
+		Example: `  # Why is this release not Ready?
+  values-watcher explain web -n apps
+
+  # The codes of its findings
+  values-watcher explain web -n apps -o json | jq -r '.findings[].code'`,
+		Args:              oneReleaseName,
+		ValidArgsFunction: f.completeRelease,
+		RunE:              func(cmd *cobra.Command, args []string) error { return explain(cmd, f, args[0]) },
+	}
+	f.addTo(cmd)
+	return cmd
+}
+
+func oneReleaseName(_ *cobra.Command, args []string) error {
+	switch {
+	case len(args) != 1:
+		return fmt.Errorf("explain takes the name of one HelmRelease, and got %d; values-watcher status lists them", len(args))
+	case strings.Contains(args[0], "/"):
+		return fmt.Errorf("%q is not a name: give the HelmRelease's name alone, and its namespace with -n", args[0])
+	case len(validation.IsDNS1123Subdomain(args[0])) > 0:
+		return fmt.Errorf("%q cannot be the name of a HelmRelease, which has lower-case letters, digits, hyphens and dots", args[0])
+	}
+	return nil
+}
+
+func explain(cmd *cobra.Command, f *reportFlags, name string) error {
+	var result inspect.Result
+	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
+		result, err = in.One(ctx, release.Key{Namespace: f.namespace, Name: name})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	report := result.Reports[0]
+	if err := f.print(cmd.OutOrStdout(), report, func(p *page) { renderReport(p, report, result.Cluster.Now) }); err != nil {
+		return err
+	}
+	return f.verdict(stuckNames(result.Reports))
+}
+
+func renderReport(p *page, r diagnose.Report, now time.Time) {
+	p.table("", [][]cell{
+		{{text: "Release:"}, {r.Namespace + "/" + r.Name, bold}},
+		cells("Watched:", yesNo(r.Watched)),
+		cells("Suspended:", yesNo(r.Suspended)),
+		cells("Ready:", r.Ready),
+		cells("Values:", string(r.Values)),
+	})
+	p.heading("Sources:")
+	renderSources(p, r.Sources, now)
+
+	p.heading("Findings:")
+	if len(r.Findings) == 0 {
+		p.line("  none")
+	}
+	for i, f := range r.Findings {
+		if i > 0 {
+			p.line("")
+		}
+		renderFinding(p, f)
+	}
+
+	p.heading("Watcher:")
+	p.line(fmt.Sprintf("  %s (rule %s)", r.Watcher.Action, r.Watcher.Rule))
+	p.paragraph("    ", r.Watcher.Message)
+
+	if len(r.NotChecked) > 0 {
+		p.heading("Not checked:")
+	}
+	for _, note := range r.NotChecked {
+		p.line("  " + note)
+	}
+}
+
+func renderSources(p *page, sources []diagnose.Source, now time.Time) {
+	if len(sources) == 0 {
+		p.line("  none")
+		return
+	}
+	rows := [][]cell{cells("SOURCE", "KEY", "FOR", "STATE", "LAST WRITER", "WRITTEN")}
+	for _, s := range sources {
+		state, written := cell{text: s.State}, "-"
+		if s.Optional {
+			state.text += " (optional)"
+		} else if strings.HasSuffix(s.State, "missing") {
+			state.look = red
+		}
+		if s.WrittenAt != nil {
+			written = diagnose.Age(*s.WrittenAt, now) + " ago"
+		}
+		row := append(cells(s.Kind+"/"+s.Name, cmp.Or(s.Key, "(all)"), s.UsedFor), state)
+		rows = append(rows, append(row, cells(cmp.Or(s.Writer, "-"), written)...))
+	}
+	p.table("  ", rows)
+}
+
+func renderFinding(p *page, f diagnose.Finding) {
+	title := string(f.Code)
+	if f.Stuck {
+		title += " (stuck)"
+	}
+	p.line("  " + p.paint(title, findingStyle(f)))
+	p.paragraph("    ", f.Summary)
+	p.paragraph("    ", f.Detail)
+	p.paragraph("    | ", f.FluxMessage)
+	if len(f.Commands) > 0 {
+		p.line("    Run:")
+	}
+	for _, command := range f.Commands { // never wrapped, so that it can be pasted
+		p.line("      " + p.paint(command, cyan))
+	}
+}

@@ -1,0 +1,198 @@
+// Package inspect reads what package diagnose needs from a cluster. It reads
+// each object once, however many releases share it, and writes nothing.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/diagnose"
+	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+const (
+	readsAtOnce = 8
+	// mergesAtOnce bounds memory: a merge can take many times the size of its values.
+	mergesAtOnce = 4
+)
+
+var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// Inspector reports on the releases of one cluster.
+type Inspector struct {
+	client  *kube.Client
+	version string
+	options diagnose.Options
+}
+
+// Result is the reports, sorted by namespace and name.
+type Result struct {
+	Reports []diagnose.Report
+	// Cluster is what the reports have in common.
+	Cluster *diagnose.Cluster
+}
+
+// New finds out which version of the HelmRelease API to use.
+func New(ctx context.Context, client *kube.Client, options diagnose.Options) (*Inspector, error) {
+	version, err := client.ReleaseVersion(ctx)
+	if err != nil {
+		return nil, client.Advise(err)
+	}
+	return &Inspector{client: client, version: version, options: options}, nil
+}
+
+// List reports on the releases that a label selector matches. An empty namespace is all of them.
+func (in *Inspector) List(ctx context.Context, namespace, selector string) (Result, error) {
+	objects, err := in.list(ctx, namespace, selector)
+	if apierrors.IsForbidden(err) && namespace == "" {
+		return Result{}, fmt.Errorf("%w; name a namespace that you may read with -n", err)
+	} else if err != nil {
+		return Result{}, in.advise(err)
+	}
+	return in.report(ctx, objects)
+}
+
+// One reports on one release.
+func (in *Inspector) One(ctx context.Context, key release.Key) (Result, error) {
+	switch found := in.get(ctx, key); {
+	case found.Err != nil:
+		return Result{}, in.advise(found.Err)
+	case found.Object != nil:
+		return in.report(ctx, []*release.Object{found.Object})
+	}
+	advice := "values-watcher status -A lists them all"
+	names, _ := in.Names(ctx, key.Namespace) // only for a hint
+	if near := text.Nearest(key.Name, names); near != "" {
+		advice = "did you mean " + text.Name(near) + "?"
+	}
+	return Result{}, fmt.Errorf("HelmRelease %s not found in the namespace %s; %s", text.Name(key.Name), text.Name(key.Namespace), advice)
+}
+
+// Names lists the releases of a namespace, and reads nothing else.
+func (in *Inspector) Names(ctx context.Context, namespace string) ([]string, error) {
+	objects, err := in.list(ctx, namespace, "")
+	names := make([]string, len(objects))
+	for i, obj := range objects {
+		names[i] = obj.Metadata.Name
+	}
+	return names, err
+}
+
+// advise leaves a refusal alone: the client's advice is about the watcher's rights, not a user's.
+func (in *Inspector) advise(err error) error {
+	if apierrors.IsForbidden(err) {
+		return err
+	}
+	return in.client.Advise(err)
+}
+
+func (in *Inspector) list(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
+	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
+		objects = append(objects, obj)
+	})
+	slices.SortFunc(objects, func(a, b *release.Object) int {
+		return cmp.Or(cmp.Compare(a.Metadata.Namespace, b.Metadata.Namespace), cmp.Compare(a.Metadata.Name, b.Metadata.Name))
+	})
+	return objects, err
+}
+
+func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
+	if !diagnose.ValidKey(key) {
+		return diagnose.Lookup{}
+	}
+	obj, err := in.client.GetRelease(ctx, in.version, key)
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // a proxy's 404 says nothing of the object
+		err = nil
+	}
+	return diagnose.Lookup{Object: obj, Err: err}
+}
+
+// report reads the sources after the releases, so that a status is never newer than the values it is compared with.
+func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Result, error) {
+	secrets := newSecretKeeper(in.client)
+	sources := index.New(secrets, time.Now)
+	for _, obj := range objects {
+		sources.Track(keyOf(obj), obj.Release().Uses())
+	}
+	ids := sources.Sources()
+	inParallel(ctx, len(ids), readsAtOnce, func(i int) {
+		_, _, _ = sources.Read(ctx, ids[i]) // the views carry the error
+	})
+	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+
+	reports := make([]diagnose.Report, len(objects))
+	inParallel(ctx, len(objects), min(mergesAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
+		reports[i] = diagnose.Diagnose(objects[i], sources.View(keyOf(objects[i])), cluster, in.options)
+	})
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	return Result{Reports: reports, Cluster: cluster}, nil
+}
+
+// dependencies returns the objects and the releases that they wait for, read a level at a time.
+func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object) map[release.Key]diagnose.Lookup {
+	known := make(map[release.Key]diagnose.Lookup, len(objects))
+	var wanted []release.Key
+	for _, obj := range objects {
+		known[keyOf(obj)] = diagnose.Lookup{Object: obj}
+		wanted = append(wanted, obj.Release().DependsOn...)
+	}
+	for len(wanted) > 0 {
+		var unread []release.Key
+		for _, key := range wanted {
+			if _, ok := known[key]; !ok {
+				known[key], unread = diagnose.Lookup{}, append(unread, key)
+			}
+		}
+		found := make([]diagnose.Lookup, len(unread))
+		inParallel(ctx, len(unread), readsAtOnce, func(i int) { found[i] = in.get(ctx, unread[i]) })
+		wanted = nil
+		for i, key := range unread {
+			known[key] = found[i]
+			if obj := found[i].Object; obj != nil && !obj.Release().Ready() {
+				wanted = append(wanted, obj.Release().DependsOn...)
+			}
+		}
+	}
+	return known
+}
+
+func (in *Inspector) crd(ctx context.Context) diagnose.CRD {
+	crd, err := in.client.Metadata.Resource(crds).Get(ctx, release.Resource+"."+release.Group, metav1.GetOptions{})
+	if err != nil || crd.DeletionTimestamp == nil {
+		return diagnose.CRD{Err: err}
+	}
+	return diagnose.CRD{DeletedAt: crd.DeletionTimestamp.Time, Finalizers: crd.Finalizers}
+}
+
+func keyOf(obj *release.Object) release.Key {
+	return release.Key{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name}
+}
+
+// inParallel calls do for 0 to n-1, a few at a time, until the context ends.
+func inParallel(ctx context.Context, n, atOnce int, do func(i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(n, atOnce) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				do(i)
+			}
+		})
+	}
+	workers.Wait()
+}
