@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -19,38 +21,58 @@ import (
 var (
 	yamlError     = regexp.MustCompile(`^error converting YAML to JSON: yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// The parser leaves out the number of the first line, for these kinds of error.
+	tooDeep       = regexp.MustCompile(`^error (converting YAML to|unmarshaling) JSON: .*exceeded max depth( of \d+)?$`)
+	// The library counts lines from 0 for the errors of its parser, and from 1 for those of its scanner.
+	parserError = regexp.MustCompile(`^(did not find expected (key|node|'[,-]'|<)|found (duplicate|incompatible|undefined))`)
+	// It leaves out the number of the first line, for these kinds of error.
 	syntaxError = regexp.MustCompile(`^(did not find|could not find|found |mapping (values|keys) are|block sequence entries)`)
-	encoding    = regexp.MustCompile(`^(control characters|(invalid|incomplete) .*(UTF-|Unicode))`)
+	encoding    = regexp.MustCompile(`^(control characters|(invalid|incomplete) .*(UTF-|Unicode)|(un)?expected low surrogate)`)
 )
+
+// template finds a Go template where a value begins, which YAML reads as a map with a map for a key.
+var template = regexp.MustCompile(`(?m)^(?:[^#\n]*[-:])?[ \t]*\{\{`)
 
 // describe names the key that a merge failed on, and the cause.
 func describe(err error, refs []meta.ValuesReference, view source.View) string {
 	var failure *chartutil.ErrValuesReference
 	if errors.As(err, &failure) && failure.Err != nil {
-		atPath := errors.Is(err, chartutil.ErrValueMerge)
+		// The error names a key, which may be set at several paths.
+		var paths []string
+		var use source.Use
+		literal := true
 		for i, r := range view {
 			switch {
 			case r.Kind != failure.Kind || r.Name != failure.Name.Name || r.Key != failure.Key:
-			case atPath && refs[i].TargetPath != "":
-				return fmt.Sprintf("%s cannot be set at targetPath %s: %s", r.Use, text.Name(refs[i].TargetPath), pathCause(failure.Err))
-			case !atPath:
+			case !errors.Is(err, chartutil.ErrValueMerge):
 				return fmt.Sprintf("%s %s", r.Use, yamlCause(failure.Err, r.Last.Content.Reveal()))
+			case refs[i].TargetPath != "":
+				use, literal, paths = r.Use, literal && refs[i].Literal, append(paths, text.Name(refs[i].TargetPath))
 			}
+		}
+		if len(paths) > 1 {
+			return fmt.Sprintf("%s cannot be set at one of its targetPaths %s: %s", use, text.List(paths), pathCause(failure.Err, literal))
+		} else if len(paths) == 1 {
+			return fmt.Sprintf("%s cannot be set at targetPath %s: %s", use, paths[0], pathCause(failure.Err, literal))
 		}
 	}
 	return fmt.Sprintf("the values of %s do not merge", names(view))
 }
 
-func pathCause(err error) string {
+func pathCause(err error, literal bool) string {
 	if strings.HasPrefix(err.Error(), "unable to parse key") {
 		return "the path runs through a value that is not a map or a list"
+	}
+	if literal {
+		return "the path is not valid --set syntax"
 	}
 	return "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true"
 }
 
 func yamlCause(err error, document string) string {
 	message := err.Error()
+	if tooDeep.MatchString(message) {
+		return "is invalid YAML: it nests too deeply to be parsed"
+	}
 	if strings.HasPrefix(message, "error unmarshaling JSON") {
 		return "is not a YAML mapping (line 1 onwards); a single value needs a targetPath"
 	}
@@ -58,21 +80,62 @@ func yamlCause(err error, document string) string {
 	if match == nil {
 		return "holds YAML that JSON cannot express, such as .inf, .nan or a null key"
 	}
-	line, problem := match[1], match[2]
-	lineAt := func(offset int) int { return 1 + strings.Count(document[:max(offset, 0)], "\n") }
+	line, _ := strconv.Atoi(match[1])
+	problem := match[2]
 	switch anchor := unknownAnchor.FindStringSubmatch(problem); {
-	case line != "":
-		return "is invalid YAML at line " + line
 	case anchor != nil:
-		return fmt.Sprintf("is invalid YAML at line %d: an alias has no anchor", lineAt(strings.Index(document, "*"+anchor[1])))
+		return "is invalid YAML" + atOffset(document, aliasOffset(document, anchor[1])) + ": an alias has no anchor"
 	case encoding.MatchString(problem):
-		return fmt.Sprintf("is invalid YAML at line %d: a control character, or not UTF-8", lineAt(strings.IndexFunc(document, notYAMLText)))
+		return "is invalid YAML" + atOffset(document, notTextOffset(document)) + ": a control character, or not UTF-8"
+	case strings.HasPrefix(problem, "invalid map key") && template.MatchString(document):
+		return "is invalid YAML" + atOffset(document, template.FindStringIndex(document)[0]) + ": a value that starts with {{ must be quoted"
+	case parserError.MatchString(problem):
+		line++
 	case syntaxError.MatchString(problem):
-		return "is invalid YAML at line 1"
+		line = max(line, 1)
+	case line == 0:
+		return "is invalid YAML: a tag, a merge key, a map key or an alias is misused"
 	}
-	return "is invalid YAML: a tag, a merge key, a map key or an alias is misused"
+	// What is left open is noticed at the end, which the library puts on a line of its own.
+	return fmt.Sprintf("is invalid YAML at line %d", min(line, lineOf(document, len(strings.TrimRight(document, "\r\n")))))
 }
 
-func notYAMLText(r rune) bool {
-	return r == utf8.RuneError || r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0 && r != 0x85
+func lineOf(document string, offset int) int {
+	before := document[:offset]
+	return 1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
+}
+
+// atOffset names the line of an offset, unless the offset is unknown or the text is UTF-16.
+func atOffset(document string, offset int) string {
+	if offset < 0 || strings.HasPrefix(document, "\xff\xfe") || strings.HasPrefix(document, "\xfe\xff") {
+		return ""
+	}
+	return fmt.Sprintf(" at line %d", lineOf(document, offset))
+}
+
+// aliasOffset finds the first line that has an alias of this name outside a comment.
+func aliasOffset(document, name string) int {
+	offset := 0
+	for line := range strings.Lines(document) {
+		code, _, _ := strings.Cut(" "+line, " #")
+		for word := range strings.FieldsFuncSeq(code, func(r rune) bool { return strings.ContainsRune(" \t\r\n,:[]{}", r) }) {
+			if word[0] == '*' && word[1:] == name {
+				return offset
+			}
+		}
+		offset += len(line)
+	}
+	return -1
+}
+
+// notTextOffset finds the first character that YAML forbids.
+func notTextOffset(document string) int {
+	for i, r := range document {
+		switch {
+		case r == '\t', r == '\r', r == '\n', r == 0x85:
+		case unicode.IsControl(r), r == 0xfffe, r == 0xffff, r == utf8.RuneError && !strings.HasPrefix(document[i:], "\ufffd"):
+			return i
+		}
+	}
+	return -1
 }

@@ -2,32 +2,29 @@ package values
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
-
-	yamlv2 "go.yaml.in/yaml/v2"
-	yamlv3 "go.yaml.in/yaml/v3"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
-// Limit is the most referenced data of one release that is merged. What
-// aliases and list indexes add to that data may be as much again.
+// Limit is the most referenced data of one release that is merged.
 const Limit = 4 << 20
 
 const (
+	// memoryPerByte times the limit is the memory that one merge may need.
+	memoryPerByte = 24
 	// maxDepth bounds the encoding, whose indentation grows with the square of the depth.
 	maxDepth = 200
-	// What the merge allocates, roughly: for a YAML node or a list slot, and
-	// for each level of its recursion into a list index.
-	nodeCost  = 16
-	indexCost = 1024
+	// maxSources bounds the time: the merge copies its result for each source.
+	maxSources = 1000
 )
 
 // overLimit says why merging would cost too much, or returns "".
 func overLimit(rel *release.Release, view source.View, limit int) string {
+	if len(view) > maxSources {
+		return fmt.Sprintf("valuesFrom is too large: it has more than %d entries", maxSources)
+	}
 	size, largest := 0, 0
 	for i := range view {
 		n := len(view[i].Last.Content.Reveal())
@@ -35,87 +32,46 @@ func overLimit(rel *release.Release, view source.View, limit int) string {
 			largest = i
 		}
 	}
-	// Inline values cannot reach Limit, since the API server stores them in one object.
-	if size > limit || len(rel.Inline) > limit {
-		cause := fmt.Sprintf("the referenced values are too large: %d bytes, over the limit of %d MiB", size, limit>>20)
-		if size > 0 {
-			cause += fmt.Sprintf(" (the largest is %s)", view[largest].Use)
-		}
-		return cause
+	if size > limit {
+		return fmt.Sprintf("the referenced values are too large: %d bytes, over the limit of %d MiB (the largest is %s)",
+			size, limit>>20, view[largest].Use)
 	}
-	added := 0
-	for i, ref := range rel.ValuesFrom {
-		content, what := view[i].Last.Content.Reveal(), "list indexes"
+	return overBudget(rel, view, limit*memoryPerByte)
+}
+
+// overBudget names the costliest source if the merge would need more memory than budget.
+func overBudget(rel *release.Release, view source.View, budget int) string {
+	const entries = "its many small entries"
+	total := documentCost(string(rel.Inline))
+	highest, culprit, cause := total, "spec.values", entries
+	// Every source's values are held to the end. While one is parsed, it is held in further forms.
+	over := func() bool { return total+highest*3/2 > budget }
+	charge := func(i, cost, earlier int, what string) {
+		if total += cost; earlier+cost > highest {
+			if highest, culprit, cause = earlier+cost, view[i].String(), entries; cost > earlier {
+				cause = what
+			}
+		}
+	}
+	for i := 0; i < len(view) && !over(); i++ {
+		ref, content := rel.ValuesFrom[i], view[i].Last.Content.Reveal()
 		switch {
 		case ref.TargetPath == "":
-			added, what = added+aliasGrowth(content, limit), "YAML aliases"
+			cost := documentCost(content)
+			if charge(i, cost, 0, entries); !over() { // the aliases are measured by parsing
+				charge(i, aliasCost(content, budget), cost, "its YAML aliases")
+			}
 		case ref.Literal:
-			added += indexGrowth(ref.TargetPath, limit)
+			charge(i, assignmentCost(ref.TargetPath, budget)+len(content)*textCost, 0, "the list indexes of its targetPath")
 		default:
-			added += indexGrowth(ref.TargetPath+"="+content, limit)
-		}
-		if added > limit {
-			return fmt.Sprintf("%s is too large: its %s expand past the limit of %d MiB", view[i].Use, what, limit>>20)
+			charge(i, assignmentCost(ref.TargetPath+"="+content, budget), 0, "the paths and list indexes that it sets")
 		}
 	}
-	return ""
+	if !over() {
+		return ""
+	}
+	return fmt.Sprintf("%s is too large: with %s, the merge would need more than %d MiB of memory", culprit, cause, budget>>20)
 }
-
-// indexGrowth bounds what Helm's --set parser allocates for an assignment. The
-// value can set further paths, and each "[65000]" makes a list of that length.
-func indexGrowth(assignment string, limit int) int {
-	growth := 0
-	for _, rest, more := strings.Cut(assignment, "["); more && growth <= limit; _, rest, more = strings.Cut(rest, "[") {
-		end := strings.IndexFunc(rest, func(r rune) bool { return !strings.ContainsRune(`0123456789+-\`, r) })
-		if end < 0 || rest[end] != ']' {
-			continue
-		}
-		if index, err := strconv.Atoi(strings.ReplaceAll(rest[:end], `\`, "")); err == nil && index >= 0 {
-			growth += indexCost + min(index, limit)*nodeCost
-		}
-	}
-	return growth
-}
-
-// aliasGrowth returns how much a document grows when its aliases are written
-// out, or more than limit. The YAML library counts aliased nodes but not their
-// bytes, so one long string behind many aliases passes it.
-func aliasGrowth(document string, limit int) int {
-	if !strings.Contains(document, "*") || !strings.Contains(document, "&") {
-		return 0
-	}
-	var root yamlv3.Node
-	if yamlv3.Unmarshal([]byte(document), &root) != nil {
-		if yamlv2.Unmarshal([]byte(document), &syntaxOnly{}) != nil {
-			return 0 // the merge stops at the same error, and reports it
-		}
-		return limit + 1 // Flux's parser would expand what we cannot measure
-	}
-	growth := 0
-	anchored := map[*yamlv3.Node]int{}
-	var size func(*yamlv3.Node) int
-	size = func(n *yamlv3.Node) int {
-		if n.Kind == yamlv3.AliasNode {
-			growth = min(growth+anchored[n.Alias], limit+1)
-			return anchored[n.Alias]
-		}
-		total := nodeCost + len(n.Value)
-		for _, child := range n.Content {
-			total = min(total+size(child), limit+1)
-		}
-		if n.Anchor != "" {
-			anchored[n] = total
-		}
-		return total
-	}
-	size(&root)
-	return growth
-}
-
-// syntaxOnly has a document parsed and nothing of it built.
-type syntaxOnly struct{}
-
-func (*syntaxOnly) UnmarshalYAML(func(any) error) error { return nil }
 
 func deeperThan(value any, depth int) bool {
 	switch v := value.(type) {

@@ -5,7 +5,6 @@ package values
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -40,9 +39,15 @@ type Result struct {
 }
 
 // Compute merges the release's values from a complete view of its uses. It
-// gives up with TooLarge rather than take on more than limit bytes.
-func Compute(rel *release.Release, view source.View, limit int) Result {
+// gives up with TooLarge rather than take on more than limit bytes, or
+// values that would take more than some 25 times that to merge.
+func Compute(rel *release.Release, view source.View, limit int) (result Result) {
 	view = view[:len(rel.ValuesFrom)]
+	defer func() {
+		if recover() != nil { // one release's input must not end the process
+			result = Result{Fault: Invalid, Message: describe(nil, rel.ValuesFrom, view)}
+		}
+	}()
 	for i := range view {
 		if message := MissingMessage(rel.ValuesFrom[i], view[i]); message != "" {
 			return Result{Fault: Missing, Message: message}
@@ -69,12 +74,7 @@ func tooLarge(cause string) Result {
 	return Result{Fault: TooLarge, Message: cause + ": the values are not compared with Flux's, so every edit of a referenced key triggers"}
 }
 
-func merge(rel *release.Release, view source.View) (merged map[string]any, err error) {
-	defer func() {
-		if recover() != nil { // one release's input must not end the process
-			err = errors.New("the merge panicked")
-		}
-	}()
+func merge(rel *release.Release, view source.View) (map[string]any, error) {
 	// The merge writes into the inline values, so each call decodes its own
 	// copy. Flux ignores an error here, too.
 	var inline map[string]any

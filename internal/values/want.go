@@ -6,8 +6,6 @@ import (
 	"encoding/hex"
 	"io"
 	"strings"
-
-	"github.com/fluxcd/pkg/chartutil"
 )
 
 // Want is the digest that helm-controller would record for a release's values,
@@ -32,7 +30,7 @@ const (
 func digestOf(merged map[string]any) (*Want, error) {
 	h256, h384, h512 := sha256.New(), sha512.New384(), sha512.New()
 	if len(merged) > 0 { // Flux digests empty values as no bytes at all
-		if err := chartutil.Encode(io.MultiWriter(h256, h384, h512), merged, chartutil.SortMapSlice); err != nil {
+		if err := encode(io.MultiWriter(h256, h384, h512), merged, pieceNodes); err != nil {
 			return nil, err
 		}
 	}
