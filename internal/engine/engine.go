@@ -88,6 +88,9 @@ func (e *Engine) SetRelease(rel *release.Release) {
 	now := e.ports.Now()
 	watched := rel.Policy.Watched(e.settings.WatchAllReleases) && !rel.Deleting
 	t := e.trackers[rel.Key]
+	if t != nil && slices.Contains(t.superseded, rel.ResourceVersion) {
+		return
+	}
 	if t != nil && (t.rel.UID != rel.UID || t.watched != watched) {
 		e.remove(rel.Key)
 		t = nil
@@ -100,7 +103,11 @@ func (e *Engine) SetRelease(rel *release.Release) {
 		}
 	}
 	old := t.rel
+	t.superseded = nil
 	t.setRelease(rel, now)
+	// Here and not in the look, which may come several statuses later.
+	e.resolveUnsure(t)
+	t.progress.observe(rel)
 	if watched {
 		for _, id := range e.index.Track(rel.Key, rel.Uses()) {
 			e.ports.Queues.Read(id)
@@ -134,8 +141,11 @@ func (e *Engine) ReplaceReleases(namespace string, releases []*release.Release) 
 }
 
 func (e *Engine) remove(key release.Key) {
+	t := e.trackers[key]
 	delete(e.trackers, key)
 	delete(e.graph.awaiting, key)
+	delete(e.graph.held, key)
+	e.freeDependents(t)
 	e.index.Track(key, nil)
 	e.ports.Metrics.Forget(key)
 }

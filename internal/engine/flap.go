@@ -38,7 +38,7 @@ func (f *flap) spend(s *Settings, now time.Time) {
 		return
 	}
 	if f.limiter == nil {
-		f.limiter = rate.NewLimiter(rate.Every(s.FlapInterval), s.FlapBurst)
+		f.limiter = rate.NewLimiter(rate.Every(s.FlapInterval), max(s.FlapBurst, 1))
 	}
 	f.limiter.ReserveN(now, 1)
 }

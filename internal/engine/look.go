@@ -16,6 +16,8 @@ type look struct {
 	rel  *release.Release
 	now  time.Time
 	view source.View
+	// decisions is the tracker's count when view was taken.
+	decisions uint64
 	// behind means that the sources have moved on from view.
 	behind bool
 	// changed is the keys that differ from the baseline.
@@ -61,7 +63,7 @@ func (e *Engine) think(key release.Key) *look {
 		return &look{}
 	}
 	e.resolveUnsure(t)
-	l := &look{t: t, rel: t.rel, now: e.ports.Now(), view: e.index.View(key), readyCount: e.graph.readyCount}
+	l := &look{t: t, rel: t.rel, now: e.ports.Now(), view: e.index.View(key), decisions: t.decisions, readyCount: e.graph.readyCount}
 	if l.needsMerge = !e.gather(l); l.needsMerge {
 		return l
 	}
@@ -74,6 +76,7 @@ func (e *Engine) think(key release.Key) *look {
 	}
 	e.act(l)
 	e.report(l)
+	e.freeDependents(t)
 	if l.behind {
 		e.ports.Queues.Look(key, 0)
 	} else if !l.wake.IsZero() {
@@ -89,20 +92,19 @@ func (e *Engine) gather(l *look) bool {
 	if !t.watched {
 		return true
 	}
-	if t.stored.observe(rel) && t.stored.state.ForcedAfter == rel.AttemptMark() {
-		t.progress.force = &sentForce{reason: decide.Changed, after: rel.AttemptMark()}
-	}
-	t.progress.observe(rel)
+	t.syncForce(t.stored.observe(rel))
 
 	if f.Unread = !l.view.Complete(); !f.Unread {
 		if changed := t.observe(l.view, rel.Policy.DebounceOr(e.settings.Debounce), l.now); len(changed) > 0 {
 			t.flap.noteWriters(changed, &e.settings, l.now)
 			t.forgetWarning(reasonForceRefused)
 		}
+		t.stored.changedLookups(rel, l.view) // a new entry's baseline must not wait for a debounce or a resume
 	}
 	f.Debouncing = l.before(t.debounce.until)
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
 	if f.Unread || rel.Suspended || f.Debouncing && t.before != nil {
+		t.merged.dropView()
 		return true
 	}
 	if !l.takeValues() {
@@ -185,8 +187,6 @@ func (e *Engine) await(l *look) {
 	switch l.decision.Hold {
 	case decide.HoldThrottled:
 		l.before(l.t.flap.freeAt(&e.settings, l.now))
-	case decide.HoldDependency:
-		l.before(l.now.Add(dependencyPoll))
 	case decide.HoldSettling:
 		l.before(l.t.settledAt)
 	case decide.HoldRereading:
@@ -195,6 +195,6 @@ func (e *Engine) await(l *look) {
 				e.SourceChanged(r.ID, "")
 			}
 		}
-	case decide.HoldFluxBusy: // ends with a change of status
+	case decide.HoldDependency, decide.HoldFluxBusy: // ended by the dependency, or by a change of status
 	}
 }

@@ -26,17 +26,24 @@ func (m *merged) covers(view source.View) bool {
 	return m != nil && m.fingerprint == view.Fingerprint(source.Values)
 }
 
+// dropView keeps a look from acting on sources that are known to be out of date.
+func (m *merged) dropView() {
+	if m != nil {
+		m.view = nil
+	}
+}
+
 // Merge merges a release's values that were too large for a look, and queues the look again.
 func (e *Engine) Merge(key release.Key) {
 	e.mu.Lock()
 	t, view := e.trackers[key], e.index.View(key)
-	var rel *release.Release
+	var l *look
 	if t != nil && t.watched && view.Complete() && !t.merged.covers(view) {
-		rel = t.rel
+		l = &look{t: t, rel: t.rel, view: view, decisions: t.decisions}
 	}
 	e.mu.Unlock()
-	if rel != nil {
-		e.keep(t, rel, view, values.Compute(rel, view, values.Limit))
+	if l != nil {
+		e.keep(l, values.Compute(l.rel, view, values.Limit))
 	}
 	e.ports.Queues.Look(key, 0)
 }
@@ -48,19 +55,20 @@ func (e *Engine) mergeLight(l *look) bool {
 		e.ports.Queues.Merge(l.rel.Key)
 		return false
 	}
-	e.keep(l.t, l.rel, l.view, result)
+	e.keep(l, result)
 	return true
 }
 
-func (e *Engine) keep(t *tracker, rel *release.Release, view source.View, result values.Result) {
+func (e *Engine) keep(l *look, result values.Result) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if t.rel.Generation != rel.Generation {
+	t := l.t
+	if t.rel.Generation != l.rel.Generation {
 		return
 	}
-	t.merged = &merged{fingerprint: view.Fingerprint(source.Values), result: result}
-	if slices.Equal(t.rel.Policy.AlsoWatch, rel.Policy.AlsoWatch) {
-		t.merged.view = view
+	t.merged = &merged{fingerprint: l.view.Fingerprint(source.Values), result: result}
+	if t.decisions == l.decisions && slices.Equal(t.rel.Policy.AlsoWatch, l.rel.Policy.AlsoWatch) {
+		t.merged.view = l.view
 	}
 }
 
@@ -79,5 +87,6 @@ func (l *look) takeValues() bool {
 		return false
 	}
 	l.facts.Values, m.view = m.result, nil
+	l.t.decisions++
 	return true
 }

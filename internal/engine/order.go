@@ -11,12 +11,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
-const (
-	// dependencyPoll is how often a held release looks at its dependencies, in memory.
-	dependencyPoll = 200 * time.Millisecond
-	// unwatchedTTL is how long the dependsOn of a release that we do not watch is trusted.
-	unwatchedTTL = time.Minute
-)
+// unwatchedTTL is how long the dependsOn of a release that we do not watch is trusted.
+const unwatchedTTL = time.Minute
 
 // graph is what is known about dependsOn, beyond each release's own list.
 type graph struct {
@@ -24,6 +20,8 @@ type graph struct {
 	readyCount uint64
 	// awaiting holds the watched releases that are in DependencyNotReady.
 	awaiting map[release.Key]struct{}
+	// held maps a release whose trigger waits to the dependency that it waits for.
+	held map[release.Key]release.Key
 	// unwatched holds the links of a chain that the watch does not show us.
 	unwatched map[release.Key]unwatchedLink
 }
@@ -34,7 +32,9 @@ type unwatchedLink struct {
 }
 
 func newGraph() graph {
-	return graph{awaiting: map[release.Key]struct{}{}, unwatched: map[release.Key]unwatchedLink{}}
+	return graph{
+		awaiting: map[release.Key]struct{}{}, held: map[release.Key]release.Key{}, unwatched: map[release.Key]unwatchedLink{},
+	}
 }
 
 // order is one release's place among its dependencies and dependents.
@@ -43,6 +43,8 @@ type order struct {
 	// gone to Flux, and the release has not been Ready with it yet.
 	undecided, unapplied bool
 	waitingSince         time.Time
+	// holds means that a dependent's trigger may be waiting for this release.
+	holds bool
 	// readyAt is the readyCount when the release last became Ready, and nudgedAt
 	// the last one that its own reconciles are known to have seen.
 	readyAt, nudgedAt uint64
@@ -57,7 +59,7 @@ func (o *order) update(l *look, dryRun bool) {
 	switch {
 	case rel.Idle() && rel.Status.Ready.True() && !differs:
 		o.unapplied = false
-	case differs || rel.HelmRunning() || alreadyAttempted && d.Rule == decide.RuleNothing:
+	case differs || rel.HelmRunning() || rel.ForcePending() || alreadyAttempted && d.Rule == decide.RuleNothing:
 		o.unapplied = true
 	}
 	if !d.Triggers() {
@@ -117,20 +119,37 @@ func (e *Engine) checkDependencies(l *look) (unknown []release.Key) {
 	if len(unknown) > 0 {
 		return unknown
 	}
-	for key := range dependencies {
+	for _, key := range dependencies {
 		if !e.hasUnappliedChange(key) {
 			continue
 		}
-		if theirs, _ := e.reachable(key, l.now); theirs[l.rel.Key] {
+		if theirs, _ := e.reachable(key, l.now); slices.Contains(theirs, l.rel.Key) {
 			continue // a cycle has no order to keep
 		}
 		o.waitingSince = earliest(o.waitingSince, l.now)
-		if l.facts.DependencyBusy = l.before(o.waitingSince.Add(e.settings.DependencyWait)); !l.facts.DependencyBusy {
+		if l.facts.DependencyBusy = l.before(o.waitingSince.Add(e.settings.DependencyWait)); l.facts.DependencyBusy {
+			e.graph.held[l.rel.Key], e.trackers[key].order.holds = key, true
+		} else {
 			l.outwaited = key.String()
 		}
 		break
 	}
 	return nil
+}
+
+// freeDependents queues a look at the releases that wait for t, once it has no
+// change left to apply. Call it after anything that can make that so.
+func (e *Engine) freeDependents(t *tracker) {
+	if t == nil || !t.order.holds || e.hasUnappliedChange(t.rel.Key) {
+		return
+	}
+	t.order.holds = false
+	for dependent, dependency := range e.graph.held {
+		if dependency == t.rel.Key {
+			delete(e.graph.held, dependent)
+			e.ports.Queues.Look(dependent, 0)
+		}
+	}
 }
 
 // hasUnappliedChange must not rely on the release's own look having run: one
@@ -148,8 +167,8 @@ func (e *Engine) hasUnappliedChange(key release.Key) bool {
 }
 
 // reachable returns all that a release depends on, and those of them that we know nothing about.
-func (e *Engine) reachable(from release.Key, now time.Time) (found map[release.Key]bool, unknown []release.Key) {
-	found = map[release.Key]bool{}
+func (e *Engine) reachable(from release.Key, now time.Time) (found, unknown []release.Key) {
+	seen := map[release.Key]bool{}
 	for todo := []release.Key{from}; len(todo) > 0; todo = todo[1:] {
 		link := e.graph.unwatched[todo[0]]
 		if t := e.trackers[todo[0]]; t != nil {
@@ -158,9 +177,9 @@ func (e *Engine) reachable(from release.Key, now time.Time) (found map[release.K
 			unknown = append(unknown, todo[0])
 		}
 		for _, key := range link.dependsOn {
-			if !found[key] {
-				found[key] = true
-				todo = append(todo, key)
+			if !seen[key] {
+				seen[key] = true
+				found, todo = append(found, key), append(todo, key)
 			}
 		}
 	}

@@ -71,6 +71,9 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	if !e.settings.DryRun && t.rel.ResourceVersion == p.rel.ResourceVersion {
 		// The next look must not wait for the watch to bring our own write back.
 		t.setRelease(p.rel.With(p.changes, resourceVersion), e.ports.Now())
+		if resourceVersion != p.rel.ResourceVersion { // a webhook can undo the whole patch
+			t.superseded = append(t.superseded, p.rel.ResourceVersion)
+		}
 	}
 	t.unsure = nil
 	e.landed(p)
@@ -111,7 +114,8 @@ func (e *Engine) landed(p *patch) {
 	action := string(d.Action)
 	if e.settings.DryRun {
 		action = tally.DryRun
-		t.missed = decide.MaxMissed // Flux was not asked, so its silence is no news
+		// Flux was not asked, so its silence is no news.
+		t.missed, t.progress.force = decide.MaxMissed, nil
 	} else {
 		t.progress.start(p.look, heardAt, now)
 	}

@@ -25,14 +25,8 @@ type delivery struct {
 	wasFailing        bool
 }
 
-type sentForce struct {
-	reason   decide.Reason
-	after    string // the release's AttemptMark when it was sent
-	repeated bool
-}
-
 func (p *progress) observe(rel *release.Release) {
-	if p.force != nil && p.force.after != rel.AttemptMark() {
+	if p.force != nil && p.force.answeredBy(rel) {
 		p.force = nil
 	}
 	p.timedOut = p.timedOut && !rel.Idle()
@@ -58,7 +52,7 @@ func (p *progress) start(l *look, heardAt, now time.Time) {
 	p.delivery.want, p.delivery.deadline = l.facts.Values.Want, now.Add(2*rel.Timeout)
 	p.requested, p.timedOut = d.Action == decide.Request, false
 	if d.Action == decide.Force {
-		p.force = &sentForce{reason: d.Reason, after: rel.AttemptMark(), repeated: d.Rule == decide.RuleSwallowed}
+		p.force = newForce(l, p.force)
 	}
 }
 
@@ -80,7 +74,8 @@ func (e *Engine) follow(l *look) {
 			e.end(l, tally.Unconfirmed)
 		}
 	}
-	if nothingFollows {
+	// Values that look missing or invalid to us may be back, so what follows is still open.
+	if idle && l.decision.Rule == decide.RuleNothing {
 		p.requested = false
 		if p.swallowed() != "" { // the rules would not repeat it
 			p.force = nil

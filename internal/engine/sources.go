@@ -36,6 +36,7 @@ func (e *Engine) Read(ctx context.Context, id source.ID) error {
 		if t != nil && (changed || t.awaitsRead || err != nil) {
 			e.ports.Queues.Look(key, 0)
 		}
+		e.freeDependents(t)
 		if edited && !changed {
 			unchanged++
 		}

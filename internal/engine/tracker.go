@@ -21,6 +21,9 @@ const (
 type tracker struct {
 	rel     *release.Release
 	watched bool
+	// superseded holds the resourceVersions that our own patches have replaced,
+	// which the watch may have yet to bring.
+	superseded []string
 	// statusAt is when the status or a request last changed, and settledAt when that is trusted.
 	statusAt, settledAt time.Time
 	// exhaustedAt is when this process saw the release run out of retries.
@@ -29,6 +32,9 @@ type tracker struct {
 	looked     bool // counts towards readiness
 	concluded  bool // some look has ended in a trigger or in nothing to do
 	awaitsRead bool // look again after the next read, even if it finds no change
+
+	// decisions counts the looks that had the values, so that a slow merge cannot take one back in time.
+	decisions uint64
 
 	seen     source.Marks
 	changes  int       // seen, and neither triggered nor counted as skipped
@@ -70,17 +76,23 @@ func (t *tracker) setRelease(rel *release.Release, now time.Time) {
 	if rel.Generation != old.Generation {
 		t.generation = generation{}
 	}
-	if t.merged != nil && !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
-		t.merged.view = nil
+	if !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
+		t.merged.dropView()
 	}
 	if rel.Status != old.Status || rel.Tokens != old.Tokens {
 		t.statusAt, t.settledAt = now, now.Add(settleTime)
 	}
 	if !rel.Exhausted() {
 		t.exhaustedAt = time.Time{}
-	} else if t.exhaustedAt.IsZero() {
+	} else if t.exhaustedAt.IsZero() || !sameAttempt(old, rel) {
 		t.exhaustedAt = now
 	}
+}
+
+// sameAttempt can be false for two Stalled statuses in a row if a watch had a gap between them.
+func sameAttempt(a, b *release.Release) bool {
+	return a.Generation == b.Generation && a.Status.AttemptedChart == b.Status.AttemptedChart &&
+		a.Status.AttemptedDigest == b.Status.AttemptedDigest
 }
 
 // observe notes what has changed in a complete view since the last, and restarts the debounce.

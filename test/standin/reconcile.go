@@ -81,8 +81,9 @@ func (r *Reconcile) begin(context.Context) step {
 		return nil
 	case r.hr.Spec.Suspend:
 		return r.finish(Result{})
-	case r.options.v2beta1(): // says that it has handled a request before it starts on it
+	case r.options.v2beta1(): // its first write, as Helm starts, says that it has handled the request
 		s.ObservedGeneration, s.LastHandledReconcileAt = r.hr.Generation, r.hr.Annotations[meta.ReconcileRequestAnnotation]
+		return r.checkDependencies
 	}
 	r.markReconciling(meta.ProgressingReason, "Fulfilling prerequisites")
 	return r.publish(r.checkDependencies)
