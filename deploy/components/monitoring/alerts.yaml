@@ -35,8 +35,8 @@ groups:
       - alert: ValuesWatcherTriggersFailing
         # A 409 is a race with another writer, which the next try wins.
         expr: |
-          sum by (cluster, code) (rate(values_watcher_trigger_errors_total{code!="409"}[10m])) > 0
-        for: 15m
+          sum by (cluster, code) (rate(values_watcher_trigger_errors_total{code!="409"}[5m])) > 0
+        for: 10m
         labels:
           severity: warning
         annotations:

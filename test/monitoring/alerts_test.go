@@ -1,0 +1,86 @@
+package monitoring_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestAlertsFireWhenTheyShouldAndOnlyThen(t *testing.T) {
+	if output, err := exec.Command(rulecheck, "test", casesFile).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestEachAlertHasACaseThatFiresAndOneThatDoesNot(t *testing.T) {
+	var file struct {
+		Tests []struct {
+			Checks []struct {
+				Alertname string
+				Alerts    []any `json:"exp_alerts"`
+			} `json:"alert_rule_test"`
+		}
+	}
+	must(t, yaml.Unmarshal([]byte(read(t, casesFile)), &file))
+	fires, quiet := map[string]bool{}, map[string]bool{}
+	for _, test := range file.Tests {
+		for _, check := range test.Checks {
+			if len(check.Alerts) > 0 {
+				fires[check.Alertname] = true
+			} else {
+				quiet[check.Alertname] = true
+			}
+		}
+	}
+	for _, r := range rules(t) {
+		if !fires[r.Alert] || !quiet[r.Alert] {
+			t.Errorf("%s: has a case that fires: %t; one that does not: %t", r.Alert, fires[r.Alert], quiet[r.Alert])
+		}
+	}
+}
+
+func TestAWrongRuleFailsItsCases(t *testing.T) {
+	for _, c := range []struct{ name, from, to, want string }{
+		{"a threshold too high", "* 60 > 10", "* 60 > 100", "steady triggers"},
+		{"a wait too short", "for: 15m", "for: 14m", "put right within a quarter of an hour"},
+		{"a wait too long", "for: 15m", "for: 16m", "releases that stay stuck"},
+		{"a wrong label in the text", "$labels.kind", "$labels.type", "a watch that stays down"},
+		{"a query that does not parse", "absent(", "absent((", "could not parse"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			dir := t.TempDir()
+			cases := regexp.MustCompile(`\S*/alerts.yaml`).ReplaceAllString(read(t, casesFile), "rules.yaml")
+			must(t, os.WriteFile(filepath.Join(dir, "cases.yaml"), []byte(cases), 0o600))
+			must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(strings.ReplaceAll(read(t, rulesFile), c.from, c.to)), 0o600))
+			output, err := exec.Command(rulecheck, "test", filepath.Join(dir, "cases.yaml")).CombinedOutput()
+			if err == nil || !strings.Contains(string(output), c.want) {
+				t.Errorf("want a failure that says %q, got %v:\n%s", c.want, err, output)
+			}
+		})
+	}
+}
+
+func TestEachAlertLeadsToItsRunbook(t *testing.T) {
+	page, all := read(t, "../../docs/alerts.md"), rules(t)
+	for _, r := range all {
+		anchor := "#" + strings.ToLower(r.Alert)
+		if got := r.Annotations["runbook"]; got != "docs/alerts.md"+anchor {
+			t.Errorf("%s has the runbook %q", r.Alert, got)
+		}
+		if !strings.Contains(page, "\n## "+r.Alert+"\n") {
+			t.Errorf("docs/alerts.md has no section on %s", r.Alert)
+		}
+		if !regexp.MustCompile(fmt.Sprintf(`\| \[%s\]\(%s\) \|.*\| %s \|\n`, r.Alert, anchor, r.For)).MatchString(page) {
+			t.Errorf("docs/alerts.md has no row for %s with %s", r.Alert, r.For)
+		}
+	}
+	if sections := strings.Count(page, "\n## ValuesWatcher"); sections != len(all) {
+		t.Errorf("docs/alerts.md has %d runbooks for %d alerts", sections, len(all))
+	}
+}
