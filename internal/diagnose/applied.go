@@ -27,6 +27,9 @@ func (s *subject) checkApplied() {
 	}
 	f := s.prospects()
 	f.Code, f.Summary = ValuesNotApplied, "Flux has not attempted the current values, and "+f.Summary
+	if s.found(DependencyNotReady) {
+		f.Detail += " It reads no values until every dependency is Ready."
+	}
 	if keys := s.view.With(source.Values).Names(); len(keys) > 0 {
 		f.Detail += " The values come from " + text.List(keys) + "."
 	}
@@ -40,8 +43,8 @@ func (s *subject) prospects() Finding {
 	switch {
 	case rel.Suspended:
 		return Finding{Summary: "will not while the release is suspended", Detail: "It reads them when the release is resumed.", Commands: []string{s.resume()}}
-	case s.found(DependencyNotReady):
-		return Finding{Summary: "will once its dependencies are Ready", Detail: "Flux checks the dependencies before it reads the values."}
+	case ready.FalseBecause(release.ReasonDependencyNotReady):
+		return Finding{Summary: "will once its dependencies are Ready", Detail: "Flux keeps checking."}
 	case rel.Outstanding():
 		return Finding{Summary: "will when it answers the pending request", Detail: "A reconcile has been requested."}
 	case s.generationUnseen():

@@ -56,11 +56,10 @@ func (s *subject) controllerPods() string {
 // the release is described, and kept out of the commands.
 func (s *subject) offerForce(f *Finding) {
 	switch {
-	case s.rel.Suspended:
-		f.Detail += " The release is suspended, so nothing runs until it is resumed."
 	case s.rel.UninstallsOnFailure:
 		f.Detail += " Warning: upgrade.remediation.strategy is uninstall, so a forced upgrade that fails would uninstall the release." +
 			" Use flux reconcile with --force only if that is acceptable."
+	case s.rel.Suspended: // flux refuses to reconcile it
 	case !s.rel.CanForce():
 		f.Detail += " This Flux has no force: suspend and resume the release instead."
 		f.Commands = append(f.Commands, s.commandOn("flux suspend helmrelease", s.rel.Key), s.resume())

@@ -14,6 +14,9 @@ import (
 // walk follows dependsOn to the releases at the root of a wait.
 type walk struct {
 	*subject
+	// waiting means that Flux says so. If not, the wait is still to come.
+	waiting, foundCycle bool
+
 	path []release.Key // from the subject to the release being looked at
 	// done holds the releases reached so far; false while one is on the path.
 	done map[release.Key]bool
@@ -24,8 +27,8 @@ func (s *subject) checkDependencies() {
 	if !waiting && (s.comparison != values.Different || s.rel.Suspended) {
 		return
 	}
-	w := &walk{subject: s, path: []release.Key{s.rel.Key}, done: map[release.Key]bool{s.rel.Key: false}}
-	blocked := w.follow(s.obj)
+	w := &walk{subject: s, waiting: waiting, path: []release.Key{s.rel.Key}, done: map[release.Key]bool{s.rel.Key: false}}
+	blocked := w.follow(s.obj, s.rel)
 	if !waiting {
 		return
 	}
@@ -42,12 +45,12 @@ func (s *subject) checkDependencies() {
 }
 
 // follow reports what holds obj back, and whether anything does or may.
-func (w *walk) follow(obj *release.Object) (blocked bool) {
-	for _, key := range obj.Release().DependsOn {
+func (w *walk) follow(obj *release.Object, rel *release.Release) (blocked bool) {
+	for _, key := range rel.DependsOn {
 		if hasReadyExpr(obj, key) {
 			w.skip(fmt.Sprintf("the readyExpr of the dependency %s: it is not evaluated here", keyName(key)))
 		}
-		if w.isReady(key) {
+		if w.isReady(key) || !w.waiting && hasReadyExpr(obj, key) {
 			continue
 		}
 		blocked = true
@@ -56,7 +59,8 @@ func (w *walk) follow(obj *release.Object) (blocked bool) {
 			w.done[key] = false
 			w.visit(key)
 			w.done[key] = true
-		} else if !done {
+		} else if !done && !w.foundCycle { // a tangle has very many
+			w.foundCycle = true
 			w.add(Finding{
 				Code: DependencyNotReady, Stuck: true, Summary: "dependsOn has a cycle: " + w.chain(),
 				Detail: "Each of these releases waits for the next, so none will ever start. Remove one of the dependsOn entries.",
@@ -70,36 +74,39 @@ func (w *walk) follow(obj *release.Object) (blocked bool) {
 // visit reports a dependency that is not Ready, unless the cause lies further down.
 func (w *walk) visit(key release.Key) {
 	dep := w.cluster.Releases[key]
-	f := Finding{Code: DependencyNotReady, Detail: "The chain is " + w.chain() + ". "}
+	f := Finding{Code: DependencyNotReady}
 	state := "could not be read"
 	switch {
 	case dep.Err != nil:
 		w.skip(fmt.Sprintf("the dependency %s: %s", keyName(key), whyUnread(dep.Err)))
-		if !w.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
+		if !w.waiting {
 			return
 		}
-		f.Detail += "Someone who may read that release can follow it further."
+		f.Detail = "Someone who may read that release can follow it further."
 	case dep.Object == nil:
 		state, f.Stuck = "does not exist", true
-		f.Detail += "Create it, or correct the name or namespace in dependsOn."
+		f.Detail = "Create it, or correct the name or namespace in dependsOn."
 		f.Commands = []string{w.command("flux", "get", "helmreleases", "-A")}
 	default:
-		if state, f.Stuck = standstill(dep.Object); state == "" && w.follow(dep.Object) {
+		if state, f.Stuck = standstill(dep.Object, dep.Release); state == "" && w.follow(dep.Object, dep.Release) {
 			return
 		}
-		state = cmp.Or(state, progress(dep.Object.Release()))
-		f.Detail += "Flux goes on by itself once that release is Ready for its current generation."
+		state = cmp.Or(state, progress(dep.Release))
+		f.Detail = "Flux goes on by itself once that release is Ready for its current generation."
 		f.Commands = []string{w.commandOn("values-watcher explain", key)}
 	}
-	ready := w.rel.Status.Ready
-	f.Stuck = f.Stuck || ready.FalseBecause(release.ReasonDependencyNotReady) && w.longerThan(ready.Since, 2*w.rel.Timeout)
-	f.Summary = fmt.Sprintf("waits for %s, which %s", keyName(key), state)
+	verb := "will have to wait"
+	if w.waiting {
+		verb, f.Stuck = "waits", f.Stuck || w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
+	}
+	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, keyName(key), state)
+	f.Detail = "The chain is " + w.chain() + ". " + f.Detail
 	w.add(f)
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.
-func standstill(obj *release.Object) (state string, stuck bool) {
-	switch rel := obj.Release(); {
+func standstill(obj *release.Object, rel *release.Release) (state string, stuck bool) {
+	switch {
 	case rel.Deleting:
 		return "is being deleted", true
 	case rel.Suspended:
@@ -138,7 +145,7 @@ func (s *subject) addStaleWait() {
 			f.Summary = fmt.Sprintf("waits for %s, which is Ready, but may not satisfy readyExpr", keyName(key))
 			f.Detail, f.Commands = "Check the expression in dependsOn against both releases.", nil
 		}
-		if ready := s.cluster.Releases[key].Object.Release().Status.Ready; ready.Since.After(since) {
+		if ready := s.cluster.Releases[key].Release.Status.Ready; ready.Since.After(since) {
 			since = ready.Since
 		}
 	}
@@ -147,8 +154,8 @@ func (s *subject) addStaleWait() {
 }
 
 func (s *subject) isReady(key release.Key) bool {
-	obj := s.cluster.Releases[key].Object
-	return obj != nil && obj.Release().Ready()
+	rel := s.cluster.Releases[key].Release
+	return rel != nil && rel.Ready()
 }
 
 // namedDependency returns the dependency that Flux's message is about.

@@ -73,7 +73,15 @@ func TestItFollowsDependsOnToTheRoot(t *testing.T) {
 		"a healthy release with nothing to apply": {scene: scene{patches: list(dependsOn("db")), others: releases{"db": broken}}},
 		"new values that will have to wait": {
 			scene: scene{patches: list(dependsOn("db")), others: releases{"db": broken}, data: edited},
-			codes: "DependencyNotReady! ValuesNotApplied", says: list("once its dependencies are Ready"),
+			codes: "DependencyNotReady! ValuesNotApplied", says: list("will have to wait for apps/db", "until every dependency is Ready"),
+		},
+		"new values that wait already": {
+			scene: scene{patches: list(dependsOn("db")), conditions: notReady("DependencyNotReady", ""), others: releases{"db": busy}, data: edited},
+			codes: "DependencyNotReady ValuesNotApplied", says: list("once its dependencies are Ready"),
+		},
+		"new values on a stalled release do not follow the dependency": {
+			scene: scene{patches: list(dependsOn("db")), conditions: stalled("x"), others: releases{"db": busy}, data: edited},
+			codes: "ValuesNotApplied! DependencyNotReady", says: list("never will"),
 		},
 	})
 }

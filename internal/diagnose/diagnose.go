@@ -46,11 +46,16 @@ type CRD struct {
 	Err        error
 }
 
-// Lookup is the answer to a read of a release. With neither field set, it does not exist.
+// Lookup is the answer to a read of a release. The zero value is one that does not exist.
 type Lookup struct {
 	Object *release.Object
-	Err    error
+	// Release is kept because every release that waits for this one walks over it.
+	Release *release.Release
+	Err     error
 }
+
+// Found returns the Lookup of a release that exists.
+func Found(obj *release.Object) Lookup { return Lookup{Object: obj, Release: obj.Release()} }
 
 // subject is one release under diagnosis.
 type subject struct {
@@ -111,14 +116,24 @@ func (s *subject) check() {
 	s.checkDrift()
 	s.checkNotReady()
 	if s.rel.Suspended {
-		for i := range s.findings { // it is meant to stand still
-			s.findings[i].Stuck = false
-		}
+		s.excuseSuspended()
 		s.checkSuspended()
 	} else {
 		s.checkAnswering()
 	}
 	s.checkSettings()
+}
+
+// excuseSuspended tones down the findings so far: the release is meant to stand still.
+func (s *subject) excuseSuspended() {
+	for i := range s.findings {
+		f := &s.findings[i]
+		if f.Code != CRDTerminating && f.Code != ValuesNotApplied {
+			f.Stuck = false
+			f.Detail += " The release is suspended, so Flux does nothing until it is resumed."
+			f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return command == s.reconcile() })
+		}
+	}
 }
 
 func (s *subject) add(f Finding) {

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 
@@ -19,8 +20,12 @@ const (
 	driftedCondition     = "Drifted"
 )
 
-// manyFailures is when a release that Flux keeps retrying counts as stuck.
-const manyFailures = 5
+const (
+	// manyFailures is when a release that Flux keeps retrying counts as stuck.
+	manyFailures = 5
+	// patchGap covers the moment between helm-controller's writing the conditions and the rest of a status.
+	patchGap = 5 * time.Second
+)
 
 // outOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
 func outOfRetries(obj *release.Object, rel *release.Release) bool {
@@ -77,7 +82,8 @@ func (s *subject) checkStaleStatus() {
 	case rel.Version == release.V2beta1: // it has no history, and no Reconciling to tell a retry by
 	case rel.Status.Ready.True() && len(s.obj.Status.History) == 0:
 		s.add(Finding{
-			Code: StaleStatus, Stuck: true, Summary: "Ready, but with no history: the status is from an older helm-controller",
+			Code: StaleStatus, Stuck: rel.Status.AttemptedDigest == "" || s.longerThan(rel.Status.Ready.Since, patchGap),
+			Summary: "Ready, but with no history: the status is from an older helm-controller",
 			Detail: "The present controller has not completed a reconcile of this release, so Ready says nothing about it now. " +
 				"A reconcile rewrites the status, and may run a Helm upgrade to take the release over.",
 			Commands: []string{s.reconcile()},

@@ -52,7 +52,10 @@ func TestItExplainsAReleaseThatHasFailed(t *testing.T) {
 			scene: scene{conditions: stalled("hunter2")[1:]}, codes: "StaleStatus!", says: list("Before helm-controller 1.5", force),
 		},
 		"Ready with no history": {scene: scene{patches: list(`status: {history: null}`)}, codes: "StaleStatus!", says: list("older helm-controller")},
-		"failing a little":      {scene: scene{conditions: notReady("UpgradeFailed", "boom"), patches: list(failedOnce)}, codes: "NotReady", says: list("boom")},
+		"Ready a moment before its history": {
+			scene: scene{patches: list(`status: {history: null}`), conditions: []condition{{Type: "Ready", Status: "True", LastTransitionTime: ago(0)}}}, codes: "StaleStatus",
+		},
+		"failing a little": {scene: scene{conditions: notReady("UpgradeFailed", "boom"), patches: list(failedOnce)}, codes: "NotReady", says: list("boom")},
 		"failing again and again": {
 			scene: scene{conditions: notReady("UpgradeFailed", "boom"), patches: list(`status: {failures: 5}`)}, codes: "NotReady!", says: list("failed 5 times"),
 		},

@@ -134,11 +134,11 @@ func (s scene) diagnose(t *testing.T) Report {
 	obj, cluster := s.object(t, "web"), s.cluster
 	cluster.Now, cluster.Secrets = now, map[source.ID]map[string]source.Content{}
 	cluster.Releases = map[release.Key]Lookup{
-		{Namespace: "apps", Name: "web"}:   {Object: obj},
+		{Namespace: "apps", Name: "web"}:   Found(obj),
 		{Namespace: "private", Name: "db"}: {Err: errForbidden},
 	}
 	for name, other := range s.others {
-		cluster.Releases[release.Key{Namespace: "apps", Name: name}] = Lookup{Object: other.object(t, name)}
+		cluster.Releases[release.Key{Namespace: "apps", Name: name}] = Found(other.object(t, name))
 	}
 	var view source.View
 	for _, use := range obj.Release().Uses() {

@@ -125,7 +125,7 @@ func (s *subject) checkSources() {
 	s.checkValuesError()
 }
 
-const backOff = "It then tries again within 15 minutes, or at once if asked."
+const backOff = "Flux then tries again within 15 minutes, or at once if asked."
 
 func absent(r source.Reading) bool {
 	return r.Last.Presence == source.ObjectMissing || r.Last.Presence == source.KeyMissing

@@ -85,7 +85,7 @@ func TestItNamesTheSourceThatIsMissingOrBroken(t *testing.T) {
 			says:  list("Optional:true State:missing"), values: ValuesCurrent,
 		},
 		"on a stalled release":   {scene: scene{data: map[string]string{"cfg": gone}, conditions: stalled("x")}, codes: "SourceMissing!"},
-		"on a suspended release": {scene: scene{data: map[string]string{"cfg": gone}, patches: list(suspended)}, codes: "SourceMissing"},
+		"on a suspended release": {scene: scene{data: map[string]string{"cfg": gone}, patches: list(suspended)}, codes: "SourceMissing", never: list(request)},
 		"a kubeconfig":           {scene: scene{patches: list(kubeConfig), data: map[string]string{"remote": gone}}, codes: "SourceMissing!", says: list("spec.kubeConfig")},
 		"one of a kubeconfig's two default keys": {
 			scene: scene{patches: list(kubeConfig), data: map[string]string{"remote:value": keyless}}, says: list("Optional:true State:key-missing"),

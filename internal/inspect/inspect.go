@@ -114,10 +114,13 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 		return diagnose.Lookup{}
 	}
 	obj, err := in.client.GetRelease(ctx, in.version, key)
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // a proxy's 404 says nothing of the object
-		err = nil
+	switch {
+	case err == nil:
+		return diagnose.Found(obj)
+	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err): // a proxy's 404 says nothing of the object
+		return diagnose.Lookup{}
 	}
-	return diagnose.Lookup{Object: obj, Err: err}
+	return diagnose.Lookup{Err: err}
 }
 
 // report reads the sources after the releases, so that a status is never newer than the values it is compared with.
@@ -148,8 +151,8 @@ func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object
 	known := make(map[release.Key]diagnose.Lookup, len(objects))
 	var wanted []release.Key
 	for _, obj := range objects {
-		known[keyOf(obj)] = diagnose.Lookup{Object: obj}
-		wanted = append(wanted, obj.Release().DependsOn...)
+		found := diagnose.Found(obj)
+		known[keyOf(obj)], wanted = found, append(wanted, found.Release.DependsOn...)
 	}
 	for len(wanted) > 0 {
 		var unread []release.Key
@@ -163,8 +166,8 @@ func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object
 		wanted = nil
 		for i, key := range unread {
 			known[key] = found[i]
-			if obj := found[i].Object; obj != nil && !obj.Release().Ready() {
-				wanted = append(wanted, obj.Release().DependsOn...)
+			if rel := found[i].Release; rel != nil && !rel.Ready() {
+				wanted = append(wanted, rel.DependsOn...)
 			}
 		}
 	}
