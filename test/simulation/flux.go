@@ -1,0 +1,174 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/values-watcher/values-watcher/test/standin"
+)
+
+// fluxStep bounds the time between two steps of a reconcile that wait for nothing slow.
+const fluxStep = 20 * time.Millisecond
+
+var errHelm = errors.New("the chart's object was refused")
+
+// reconcile is one reconcile by Flux, and the standin.World that it sees.
+type reconcile struct {
+	*World
+	r     *helmRelease
+	read  *standin.HelmRelease // the release as it was at the start
+	model *standin.Reconcile
+	slow  bool // the last step waits for the network or for Helm
+}
+
+func (w *World) fluxQueue(r *helmRelease) queue {
+	work := func(done func(bool)) {
+		if w.NoFlux {
+			done(false)
+			return
+		}
+		run := &reconcile{World: w, r: r, read: r.HelmRelease}
+		run.model = standin.NewReconcile(run.read, run, w.Flux)
+		// Reading the release and saying Reconciling are one step here. In the
+		// moment between them, nobody can know that a force is in hand.
+		if run.model.Step(context.Background()) {
+			run.step(done)
+		} else {
+			done(false)
+		}
+	}
+	return queue{
+		world: w, name: "flux " + r.Name, wait: &w.Weather.FluxQueue,
+		minBackOff: standin.MinBackOff, maxBackOff: standin.MaxBackOff, work: work,
+	}
+}
+
+func (c *reconcile) step(done func(bool)) {
+	if c.releases[c.read.Name] != c.r {
+		return
+	}
+	attempted := c.model.Attempted
+	c.slow = false
+	more := c.model.Step(context.Background())
+	if c.model.Attempted && !attempted {
+		c.tracef("flux: Helm runs for %s, forced=%t", c.read.Name, c.model.Forced)
+		c.noteAttempt(c.r, c.read, c.model.Forced)
+	}
+	if more {
+		wait := c.delay(fluxStep)
+		if c.slow {
+			c.delicateMoment()
+			wait += c.delay(c.Weather.Helm)
+		}
+		c.After(wait, func() { c.step(done) })
+		return
+	}
+	if done(c.model.Result.BackOff); c.model.Result.After > 0 {
+		c.r.flux.addAfter(c.model.Result.After)
+	}
+}
+
+func (c *reconcile) Ready(_ context.Context, key types.NamespacedName) bool {
+	dependency := c.releases[key.Name]
+	return dependency != nil && dependency.Ready()
+}
+
+func (c *reconcile) Values(context.Context) (standin.Values, error) {
+	c.slow = true
+	return c.merge(c.read)
+}
+
+func (c *reconcile) Download(context.Context) (string, error) {
+	if c.chance(c.Weather.DownloadFails) {
+		return "", errors.New("connection refused")
+	}
+	return strconv.Itoa(c.chart), nil
+}
+
+func (c *reconcile) Apply(_ context.Context, values standin.Values) error {
+	c.slow = true
+	if c.Outage || values.Merged["fail"] == true {
+		return errHelm
+	}
+	return nil
+}
+
+func (c *reconcile) Uninstall(context.Context) { c.slow = true }
+
+func (c *reconcile) WriteConditions(_ context.Context, status standin.Status) error {
+	next := *c.r.HelmRelease
+	next.Status.Conditions = status.Conditions
+	return c.write(&next)
+}
+
+func (c *reconcile) WriteRest(_ context.Context, status standin.Status) error {
+	next := *c.r.HelmRelease
+	next.Status.Progress, next.Status.History = status.Progress, status.History
+	return c.write(&next)
+}
+
+func (c *reconcile) write(next *standin.HelmRelease) error {
+	c.tracef("flux: %s", describeStatus{next})
+	c.noteStatus(c.r, next)
+	c.store(c.r, next)
+	return nil
+}
+
+// merges holds Flux's merges by their input, which schedules draw from a small set.
+var merges sync.Map
+
+type merge struct {
+	values standin.Values
+	err    error
+}
+
+// merge returns the values that Flux would read now.
+func (w *World) merge(hr *standin.HelmRelease) (standin.Values, error) {
+	var input strings.Builder
+	input.Write(hr.Spec.Values)
+	for _, ref := range hr.Spec.ValuesFrom {
+		input.WriteString("\x00" + ref.Name + ref.TargetPath + strconv.FormatBool(ref.Optional))
+		if cm := w.sources[ref.Name]; cm != nil {
+			input.WriteString("=" + cm.content)
+		}
+	}
+	known, ok := merges.Load(input.String())
+	if !ok {
+		values, err := hr.MergeValues(context.Background(), sourceReader{world: w})
+		known, _ = merges.LoadOrStore(input.String(), merge{values, err})
+	}
+	return known.(merge).values, known.(merge).err
+}
+
+// sourceReader is a client that can Get a ConfigMap, at once and without fail.
+type sourceReader struct {
+	client.Client
+	world *World
+}
+
+func (s sourceReader) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	out, ok := into.(*corev1.ConfigMap)
+	if !ok {
+		return fmt.Errorf("a world has no %T", into)
+	}
+	cm := s.world.sources[key.Name]
+	if cm == nil {
+		return apierrors.NewNotFound(corev1.Resource("configmaps"), key.Name)
+	}
+	out.UID, out.ResourceVersion, out.Data = types.UID(cm.uid), cm.version, map[string]string{"values.yaml": cm.content}
+	if cm.writer != "" {
+		out.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: cm.writer}}
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/test/standin"
+)
+
+// triggersPerCause is the most that one edit may cost, retries aside: its own
+// trigger, and one more because Flux missed it or needs a force to get over it.
+const triggersPerCause = 2
+
+// ledger is what has really happened to one release, whatever the watcher saw of it.
+type ledger struct {
+	attempts int
+	// causes counts what may call for a trigger, and triggers those that landed, retries aside.
+	causes, triggers int
+	// valueEdits and lookupEdits have yet to pay for a force.
+	valueEdits, lookupEdits int
+	// requested means that a request of ours has landed since our last force.
+	requested bool
+	// forced means that we have ever forced, and repeatable that the last force was not a repeat.
+	forced, repeatable bool
+	// unanswered counts our forces since the last that an attempt followed.
+	unanswered int
+	// blind means that the watcher may have missed a status since our last force.
+	blind bool
+	// gapped means that the watcher has ever been down or cut off, and tampered that another tool has changed our annotations.
+	gapped, tampered bool
+
+	// usersForce is the token that carries a user's force, and usersForceRan whether Flux has run it.
+	usersForce    string
+	usersForceRan bool
+	// lookupOwed means that no Helm attempt has followed an edit of an also-watch source.
+	lookupOwed bool
+	// askedAt is when the running watcher last triggered, unless it has had cause to forget that.
+	askedAt time.Duration
+	// landedAt is when the running watcher's triggers landed.
+	landedAt []time.Duration
+
+	retried int
+	// retryFrom is the last retry, or else when this attempt first stalled.
+	retryFrom time.Duration
+}
+
+// Violations returns the promises that the watcher has broken so far.
+func (w *World) Violations() []string { return w.violations }
+
+func (w *World) violate(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if !slices.Contains(w.violations, message) {
+		w.tracef("VIOLATION: %s", message)
+		w.violations = append(w.violations, message)
+	}
+}
+
+func (r *helmRelease) noteEdit(name string) {
+	if r.Refers(source.ConfigMap, name) {
+		r.causes++
+		r.valueEdits++
+	}
+	if slices.Contains(strings.Split(r.Annotations[release.AlsoWatchAnnotation], ","), "ConfigMap/"+name) {
+		r.causes++
+		r.lookupEdits++
+		// Until there is a state, nobody can tell that the source has changed.
+		state, _ := release.ParseState(r.Annotations[release.StateAnnotation])
+		r.lookupOwed = r.lookupOwed || len(state.Lookups) > 0
+	}
+}
+
+func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
+	r.askedAt = 0
+	changed := func(key string) bool { return next.Annotations[key] != r.Annotations[key] }
+	token := next.Annotations[release.RequestedAt]
+	switch {
+	case changed(release.StateAnnotation), changed(release.RequestedAt) && token == "":
+		r.tampered = true
+		r.causes++
+	case changed(release.RequestedAt) && next.Annotations[release.ForceAt] == token:
+		r.usersForce, r.usersForceRan = token, false
+	}
+	if !slices.Equal(next.Spec.ValuesFrom, r.Spec.ValuesFrom) {
+		r.noteNewSources()
+	}
+	if next.Labels[release.WatchLabel] != r.Labels[release.WatchLabel] {
+		r.noteGap()
+		r.landedAt = nil
+	}
+}
+
+// noteNewSources allows for an edit from just before, of which the watcher has yet to hear.
+func (r *helmRelease) noteNewSources() {
+	r.causes++
+	r.valueEdits++
+	r.lookupEdits++
+}
+
+func (w *World) noteStart() {
+	for _, r := range w.releases {
+		r.landedAt = nil
+	}
+}
+
+func (w *World) noteGap() {
+	for _, r := range w.releases {
+		r.noteGap()
+	}
+}
+
+// noteGap allows for a watcher that has forgotten what it has tried. That is no
+// excuse for a release with nothing to try.
+func (r *helmRelease) noteGap() {
+	r.blind, r.gapped, r.askedAt = true, true, 0
+	if r.causes > 0 {
+		r.causes++
+	}
+}
+
+func (w *World) noteAttempt(r *helmRelease, read *standin.HelmRelease, forced bool) {
+	r.attempts++
+	r.lookupOwed = false
+	if read.Annotations[release.ForceAt] == r.Annotations[release.ForceAt] && forced {
+		r.unanswered = 0
+	}
+	if forced && read.Annotations[release.ForceAt] == r.usersForce {
+		r.usersForceRan = true
+	}
+}
+
+func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
+	was, is := &r.Status, &next.Status
+	if condition(is, "Ready") == "True" || was.LastAttemptedGeneration != is.LastAttemptedGeneration ||
+		was.LastAttemptedConfigDigest != is.LastAttemptedConfigDigest || was.LastAttemptedRevision != is.LastAttemptedRevision {
+		r.retried, r.retryFrom = 0, 0
+	}
+	if condition(is, "Stalled") == "True" && r.retryFrom == 0 {
+		r.retryFrom = w.elapsed
+	}
+	// A wait for a dependency or for values may be cut short by one request.
+	if now := reason(is, "Ready"); now != reason(was, "Ready") && now == "ValuesError" {
+		r.causes++
+	}
+	if next.Ready() && !r.Ready() {
+		for _, dependent := range w.releases {
+			if dependent.dependsOn(r.Name) {
+				dependent.causes++
+			}
+		}
+	}
+}
+
+func (r *helmRelease) dependsOn(name string) bool {
+	for _, ref := range r.Spec.DependsOn {
+		if ref.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// dependencies returns all that a release depends on, directly or not, and that exists.
+func (w *World) dependencies(r *helmRelease) (found []*helmRelease) {
+	for todo := []*helmRelease{r}; len(todo) > 0; todo = todo[1:] {
+		for _, ref := range todo[0].Spec.DependsOn {
+			if d := w.releases[ref.Name]; d != nil && !slices.Contains(found, d) {
+				found, todo = append(found, d), append(todo, d)
+			}
+		}
+	}
+	return found
+}
+
+func condition(s *standin.Status, conditionType string) string {
+	if c := apimeta.FindStatusCondition(s.Conditions, conditionType); c != nil {
+		return string(c.Status)
+	}
+	return ""
+}
+
+func reason(s *standin.Status, conditionType string) string {
+	if c := apimeta.FindStatusCondition(s.Conditions, conditionType); c != nil {
+		return c.Reason
+	}
+	return ""
+}

@@ -1,0 +1,85 @@
+package simulation
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+// Record is what all the watchers of a world have done and reported.
+type Record struct {
+	Triggers []Trigger
+	Events   []engine.Event
+	Skips    map[tally.Skip]int
+	Outcomes map[tally.Outcome]int
+	// States is the running watcher's state of each release.
+	States map[string]tally.State
+	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
+	Looks, Reads, Patches, PatchErrors int
+}
+
+// Trigger is one that the engine counted.
+type Trigger struct {
+	At      time.Duration
+	Release string
+	Action  string
+	Reason  decide.Reason
+}
+
+func newRecord() Record {
+	return Record{Skips: map[tally.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}}
+}
+
+func (p *watcher) emit(event engine.Event) {
+	if p.alive() {
+		p.world.tracef("watcher: event on %s: %s: %s", event.Release.Key.Name, event.Reason, event.Message)
+		p.world.Events = append(p.world.Events, event)
+	}
+}
+
+// recorder is a watcher's tally.Recorder.
+type recorder struct{ *watcher }
+
+func (r recorder) Triggered(key release.Key, reason decide.Reason, action string, _ time.Duration) {
+	if r.alive() {
+		r.world.Triggers = append(r.world.Triggers, Trigger{r.world.elapsed, key.Name, action, reason})
+	}
+}
+
+func (r recorder) Skipped(reason tally.Skip, changes int) {
+	if r.alive() && changes > 0 {
+		r.world.Skips[reason] += changes
+	}
+}
+
+func (r recorder) Ended(outcome tally.Outcome, _ time.Duration) {
+	if r.alive() {
+		r.world.tracef("watcher: outcome %s", outcome)
+		r.world.Outcomes[outcome]++
+	}
+}
+
+func (r recorder) PatchFailed(error) {
+	if r.alive() {
+		r.world.PatchErrors++
+	}
+}
+
+func (r recorder) SetState(key release.Key, state tally.State) {
+	if r.alive() && r.world.States[key.Name] != state {
+		r.world.tracef("watcher: %s is %s", key.Name, state)
+		r.world.States[key.Name] = state
+	}
+}
+
+func (r recorder) Forget(key release.Key) {
+	if r.alive() {
+		delete(r.world.States, key.Name)
+	}
+}
+
+func (recorder) SetWatchUp(string, string, bool) {}
+func (recorder) ForgetWatches()                  {}
