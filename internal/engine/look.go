@@ -62,7 +62,6 @@ func (e *Engine) think(key release.Key) *look {
 	if t == nil {
 		return &look{}
 	}
-	e.resolveUnsure(t)
 	l := &look{t: t, rel: t.rel, now: e.ports.Now(), view: e.index.View(key), decisions: t.decisions, readyCount: e.graph.readyCount}
 	if l.needsMerge = !e.gather(l); l.needsMerge {
 		return l

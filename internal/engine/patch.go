@@ -14,7 +14,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
-// maxUnsure bounds the failed patches remembered for one release.
+// maxUnsure bounds the unconfirmed patches remembered for one release.
 const maxUnsure = 8
 
 // patch is one write of annotations, with what to remember once it has landed.
@@ -24,6 +24,7 @@ type patch struct {
 	// token is "" for a patch of the state annotation alone.
 	token  string
 	stored storedState
+	landed bool
 }
 
 func (l *look) stateOnly() *patch {
@@ -48,6 +49,7 @@ func (l *look) trigger() *patch {
 	}
 	p.stored.noteTrigger(l)
 	p.stored.addTo(p.changes, rel)
+	l.t.unsure = append(l.t.unsure[max(len(l.t.unsure)+1-maxUnsure, 0):], p)
 	return p
 }
 
@@ -63,8 +65,8 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	t := p.t
 	if err != nil {
 		e.ports.Metrics.PatchFailed(err)
-		if p.token != "" && !apierrors.IsConflict(err) {
-			t.unsure = append(t.unsure[max(len(t.unsure)+1-maxUnsure, 0):], p)
+		if apierrors.IsConflict(err) {
+			t.unsure = slices.DeleteFunc(t.unsure, func(other *patch) bool { return other == p })
 		}
 		return fmt.Errorf("patch HelmRelease %s: %w", p.rel.Key, err)
 	}
@@ -81,11 +83,11 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	return nil
 }
 
-// resolveUnsure finds a patch that landed although its reply was lost, so that
-// it is counted and not sent twice.
+// resolveUnsure finds a trigger that has landed although its reply is lost or
+// still to come, so that it is counted and not sent twice.
 func (e *Engine) resolveUnsure(t *tracker) {
 	for _, p := range t.unsure {
-		if p.token == t.rel.Tokens.Requested {
+		if p.token == t.rel.Tokens.Requested || p.token == t.rel.Tokens.Force {
 			e.landed(p)
 		}
 	}
@@ -94,6 +96,10 @@ func (e *Engine) resolveUnsure(t *tracker) {
 }
 
 func (e *Engine) landed(p *patch) {
+	if p.landed {
+		return
+	}
+	p.landed = true
 	t, d, now := p.t, p.decision, e.ports.Now()
 	t.stored.written(p.stored)
 	if p.token == "" {

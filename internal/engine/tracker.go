@@ -46,7 +46,7 @@ type tracker struct {
 	flap     flap
 	order    order
 	progress progress
-	// unsure holds failed patches that may have landed all the same.
+	// unsure holds the triggers that are under way, or that failed and may have landed all the same.
 	unsure   []*patch
 	warnings []Event
 }

@@ -1,0 +1,202 @@
+package decide
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+var nothing = Decision{Rule: RuleNothing, Action: None}
+
+func request(rule Rule, reason Reason) Decision {
+	return Decision{Rule: rule, Action: Request, Reason: reason}
+}
+
+func force(rule Rule, reason Reason) Decision {
+	return Decision{Rule: rule, Action: Force, Reason: reason}
+}
+
+func refused(rule Rule) Decision { return Decision{Rule: RuleNothing, Action: None, Refused: rule} }
+
+var situations = []struct {
+	name  string
+	facts *Facts
+	want  Decision
+}{
+	{"up to date", facts(firstLook), nothing},
+	{"not opted in", facts(unwatched, suspended, edit), Decision{Rule: RuleNotWatched, Action: None}},
+	{"being deleted", facts(deleting, edit), Decision{Rule: RuleNotWatched, Action: None}},
+	{"suspended", facts(suspended, debouncing, edit), Decision{Rule: RuleSuspended, Action: None}},
+	{"just edited", facts(debouncing, unread, edit), Decision{Rule: RuleDebounce, Action: Wait}},
+	{"a source is unread", facts(unread, inGrace, edit), Decision{Rule: RuleUnread, Action: Wait}},
+	{"a source has just gone", facts(inGrace, edit, fault(values.Missing)), Decision{Rule: RuleGrace, Action: Wait}},
+	{"a source stays away", facts(edit, lookupEdit, fault(values.Missing)), Decision{Rule: RuleMissing, Action: None}},
+
+	{"invalid values", facts(edit, lookupEdit, valuesError, fault(values.Invalid)), Decision{Rule: RuleInvalid, Action: None}},
+	{"invalid by a merge never shown right", facts(edit, neverAgreed, fault(values.Invalid)), request(RuleInvalid, Changed)},
+	{"the same, but not edited", facts(neverAgreed, fault(values.Invalid)), Decision{Rule: RuleInvalid, Action: None}},
+
+	{"a lookup and the values edited", facts(lookupEdit, edit), force(RuleLookup, Changed)},
+	{
+		"the same, where a force could uninstall", facts(lookupEdit, edit, uninstalls),
+		Decision{Rule: RuleChanged, Action: Request, Reason: Changed, Refused: RuleLookup},
+	},
+	{"two rules would force where that could uninstall", facts(lookupEdit, comment, exhausted, uninstalls), refused(RuleLookup)},
+
+	{"edited while Stalled", facts(edit, exhausted), request(RuleChanged, Changed)},
+	{"edited while Flux is busy", facts(edit, busy, outstanding), request(RuleChanged, Changed)},
+	{"edited, with no status", facts(edit, noDigest), request(RuleChanged, Changed)},
+	{"edited, too large to compare", facts(edit, fault(values.TooLarge)), request(RuleChanged, Changed)},
+	{"too large, not edited", facts(behind, fault(values.TooLarge)), nothing},
+	{"edited, attempted by Flux, and Stalled again", facts(attemptedEdit, exhausted), nothing},
+
+	{"a comment, with no status", facts(comment, noDigest), nothing},
+	{"a comment, with no rollback target", facts(comment, stalledFor(release.ReasonMissingRollbackTarget)), force(RuleTouched, Touched)},
+	{"a comment, Stalled for another reason", facts(comment, stalledFor("AccessDenied")), nothing},
+	{"Stalled and left alone", facts(exhausted, firstLook), nothing},
+
+	{"values are whole again", facts(valuesError), request(RuleUnblocked, Unblocked)},
+	{"the same, and Flux has been told", facts(valuesError, alreadyUnblocked), nothing},
+
+	{"missed once before", facts(behind, missedTimes(1)), request(RuleMissed, Missed)},
+	{"missed twice before", facts(behind, missedTimes(2)), nothing},
+	{"behind, but Flux is busy", facts(behind, busy), nothing},
+	{"behind, but a request is outstanding", facts(behind, outstanding), nothing},
+	{"behind, but Flux has a new spec to try", facts(behind, newSpec), nothing},
+	{"Stalled and not comparable, at first", facts(exhausted, noDigest, firstLook), request(RuleMissed, Missed)},
+	{"Stalled and not comparable, later", facts(exhausted, noDigest), nothing},
+	{"healthy and not comparable", facts(noDigest, firstLook), nothing},
+
+	{"a force that Flux is yet to handle", facts(swallowedFor(Changed), outstanding), nothing},
+
+	{"an old failure that we did not ask about", facts(oldFailure), nothing},
+	{"an old failure that Flux is working on", facts(oldFailure, requested, busy), nothing},
+	{"an old failure, not comparable", facts(oldFailure, requested, noDigest), nothing},
+	{"a real failure after our request", facts(exhausted, requested), nothing},
+
+	{"dependencies are not ready", facts(waitsForOthers), nothing},
+	{"dependencies became ready, and Flux has noticed", facts(dependenciesReady), nothing},
+
+	{"a retry that is not due", facts(exhausted, retried(0, 1), notDue), nothing},
+	{"no retry left", facts(exhausted, retried(1, 1)), nothing},
+	{"retries of a healthy release", facts(retried(0, 1)), nothing},
+	{"a retry while a request is outstanding", facts(exhausted, retried(0, 1), outstanding), nothing},
+	{"new values come before a retry", facts(exhausted, retried(0, 1), behind), request(RuleMissed, Missed)},
+}
+
+func TestTheFirstRuleThatFitsDecides(t *testing.T) {
+	for _, c := range situations {
+		if got := Decide(c.facts); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", c.name, got, c.want)
+		}
+	}
+}
+
+// settings are the columns of actions.
+var settings = []struct {
+	name   string
+	givens []given
+}{
+	{"auto", nil},
+	{"request", []given{mode(release.TriggerRequest)}},
+	{"force", []given{mode(release.TriggerForce)}},
+	{"auto, uninstalls", []given{uninstalls}},
+	{"force, uninstalls", []given{mode(release.TriggerForce), uninstalls}},
+	{"force, v2beta1", []given{mode(release.TriggerForce), v2beta1}},
+}
+
+var actions = []struct {
+	name   string
+	givens []given
+	rule   Rule
+	reason Reason
+	want   [6]Action
+}{
+	{"an edit", []given{edit}, RuleChanged, Changed, [6]Action{Request, Request, Force, Request, Force, Request}},
+	{"an edit that Flux has attempted", []given{attemptedEdit}, "", "", [6]Action{None, None, None, None, None, None}},
+	{"a comment", []given{comment}, RuleTouched, Touched, [6]Action{None, None, Force, None, Force, Request}},
+	{"a comment while Stalled", []given{comment, exhausted}, RuleTouched, Touched, [6]Action{Force, Request, Force, refuse, Force, Request}},
+	{"a lookup", []given{lookupEdit}, RuleLookup, Changed, [6]Action{Force, Request, Force, refuse, Force, Request}},
+	{"a kubeconfig", []given{kubeConfigEdit}, RuleKubeConfig, Changed, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"whole again", []given{valuesError}, RuleUnblocked, Unblocked, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"missed", []given{behind}, RuleMissed, Missed, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"swallowed, for an edit", []given{swallowedFor(Changed)}, RuleSwallowed, Changed, [6]Action{Force, None, Force, refuse, Force, None}},
+	{"swallowed, for a comment", []given{swallowedFor(Touched)}, RuleSwallowed, Touched, [6]Action{Force, None, Force, refuse, Force, None}},
+	{"swallowed, for a retry", []given{swallowedFor(Retry)}, RuleSwallowed, Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
+	{"an old failure", []given{oldFailure, requested}, RuleStaleFailure, Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
+	{
+		"dependencies became ready", []given{waitsForOthers, dependenciesReady}, RuleDependencyReady, Dependency,
+		[6]Action{Request, Request, Request, Request, Request, Request},
+	},
+	{"a retry", []given{exhausted, retried(1, 2)}, RuleRetry, Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
+}
+
+func TestTheReleasesSettingsLimitHowHardItIsPushed(t *testing.T) {
+	for _, c := range actions {
+		for i, setting := range settings {
+			want := Decision{Rule: c.rule, Action: c.want[i], Reason: c.reason}
+			if other, ok := map[Action]Decision{None: nothing, refuse: refused(c.rule)}[c.want[i]]; ok {
+				want = other
+			}
+			if got := Decide(facts(slices.Concat(c.givens, setting.givens)...)); got != want {
+				t.Errorf("%s (%s): got %+v, want %+v", c.name, setting.name, got, want)
+			}
+		}
+	}
+}
+
+func TestEveryRuleAndReasonIsInATable(t *testing.T) {
+	var rules []Rule
+	var reasons []Reason
+	for _, c := range situations {
+		rules = append(rules, c.want.Rule)
+	}
+	for _, c := range actions {
+		rules, reasons = append(rules, c.rule), append(reasons, c.reason)
+	}
+	if left := slices.DeleteFunc(Rules(), func(r Rule) bool { return slices.Contains(rules, r) }); len(left) > 0 {
+		t.Errorf("no case for the rules %v", left)
+	}
+	if left := slices.DeleteFunc(Reasons(), func(r Reason) bool { return slices.Contains(reasons, r) }); len(left) > 0 {
+		t.Errorf("no case for the reasons %v", left)
+	}
+}
+
+func TestATriggerIsHeldOnlyForCause(t *testing.T) {
+	forceTaken := func(f *Facts) { f.Release.Status.Handled.Force = "t" }
+	resetTaken := func(f *Facts) { f.Release.Status.Handled.Reset = "t" }
+	overtaken := []given{comment, exhausted, requested, outstanding, behind}
+	for _, c := range []struct {
+		name  string
+		facts *Facts
+		want  Hold
+	}{
+		{"flapping", facts(edit, throttled, dependencyBusy), HoldThrottled},
+		{"a dependency goes first", facts(edit, dependencyBusy, usersForce, busy), HoldDependency},
+		{"Flux may have a force in hand", facts(edit, usersForce, busy, unsettled), HoldFluxBusy},
+		{"Flux may have a reset in hand", facts(edit, usersReset, busy), HoldFluxBusy},
+		{"Flux has taken a force", facts(edit, usersForce, forceTaken), HoldFluxBusy},
+		{"Flux has taken a reset", facts(edit, usersReset, resetTaken), HoldFluxBusy},
+		{"a force has only just been asked for", facts(edit, usersForce, unsettled), HoldSettling},
+		{"a reset has only just been asked for", facts(edit, usersReset, unsettled), HoldSettling},
+		{"a force lies unhandled", facts(edit, usersForce), ""},
+		{"Flux is busy with a plain request", facts(edit, outstanding, busy), ""},
+		{"a comment while Flux has our fix to try", facts(overtaken...), HoldFluxBusy},
+		{"the same, where every edit forces", facts(append(overtaken, mode(release.TriggerForce))...), ""},
+		{"a comment while somebody's request is outstanding", facts(comment, exhausted, outstanding, behind), ""},
+		{"missed, by a fresh status", facts(behind, unsettled, readsOlder), HoldSettling},
+		{"swallowed, by a fresh status", facts(swallowedFor(Changed), unsettled), HoldSettling},
+		{"an old failure, by a fresh status", facts(oldFailure, requested, unsettled), HoldSettling},
+		{"missed, by old reads", facts(behind, readsOlder), HoldRereading},
+		{"an edit needs no settled status", facts(edit, unsettled, readsOlder), ""},
+	} {
+		if got := Decide(c.facts); !got.Triggers() || got.Hold != c.want {
+			t.Errorf("%s: got %+v, want a trigger with the hold %q", c.name, got, c.want)
+		}
+	}
+	if got := Decide(facts(throttled, dependencyBusy)); got != nothing {
+		t.Errorf("with nothing to hold: got %+v", got)
+	}
+}

@@ -1,0 +1,135 @@
+package decide
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"testing"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+// given is one thing that sets a release apart from a healthy, watched, up-to-date one.
+type given func(*Facts)
+
+func facts(givens ...given) *Facts {
+	rel := &release.Release{Version: release.V2, Generation: 1, Status: release.Status{
+		ObservedGeneration: 1, AttemptedGeneration: 1,
+		AttemptedDigest: fmt.Sprintf("sha256:%x", sha256.Sum256(nil)), // of no values
+		Ready:           release.Condition{Status: "True"},
+		Latest:          release.Revision{Number: 1, Deployed: true},
+	}}
+	f := &Facts{Release: rel, Watched: true, Values: values.Compute(rel, nil, values.Limit)}
+	f.AsBefore, f.Agreed = true, true
+	for _, apply := range givens {
+		apply(f)
+	}
+	return f
+}
+
+func notReady(reason string, reconciling bool) given {
+	return func(f *Facts) {
+		f.Release.Status.Ready = release.Condition{Status: "False", Reason: reason}
+		if reconciling {
+			busy(f)
+		}
+	}
+}
+
+func stalledFor(reason string) given {
+	return func(f *Facts) {
+		notReady(release.ReasonUpgradeFailed, false)(f)
+		f.Release.Status.Stalled = release.Condition{Status: "True", Reason: reason}
+	}
+}
+
+func fault(fault values.Fault) given {
+	return func(f *Facts) { f.Values, f.AsBefore = values.Result{Fault: fault}, false }
+}
+
+func tokens(tokens release.Tokens) given { return func(f *Facts) { f.Release.Tokens = tokens } }
+func mode(mode release.Trigger) given    { return func(f *Facts) { f.Release.Policy.Trigger = mode } }
+func swallowedFor(reason Reason) given   { return func(f *Facts) { f.Swallowed = reason } }
+func missedTimes(n int) given            { return func(f *Facts) { f.Missed = n } }
+
+func retried(n, of int) given {
+	return func(f *Facts) { f.Retried, f.Retries, f.RetryDue = n, of, true }
+}
+
+// The release.
+func unwatched(f *Facts)  { f.Watched = false }
+func deleting(f *Facts)   { f.Release.Deleting = true }
+func suspended(f *Facts)  { f.Release.Suspended = true }
+func uninstalls(f *Facts) { f.Release.UninstallsOnFailure = true }
+func newSpec(f *Facts)    { f.Release.Generation++ }
+func busy(f *Facts)       { f.Release.Status.Reconciling.Status = "True" }
+func behind(f *Facts)     { f.Release.Status.AttemptedDigest = "sha256:other" }
+func noDigest(f *Facts)   { f.Release.Status.AttemptedDigest = "" }
+func v2beta1(f *Facts)    { f.Release.Version = release.V2beta1 }
+
+var (
+	exhausted      = stalledFor(release.ReasonRetriesExceeded)
+	valuesError    = notReady(release.ReasonValuesError, true)
+	waitsForOthers = notReady(release.ReasonDependencyNotReady, true)
+	oldFailure     = notReady(release.ReasonUpgradeFailed, false)
+	outstanding    = tokens(release.Tokens{Requested: "t"})
+	usersForce     = tokens(release.Tokens{Requested: "t", Force: "t"})
+	usersReset     = tokens(release.Tokens{Requested: "t", Reset: "t"})
+)
+
+// The history.
+func attemptedEdit(f *Facts)     { f.Changed, f.AsBefore = true, false }
+func edit(f *Facts)              { attemptedEdit(f); behind(f) }
+func comment(f *Facts)           { f.Changed = true }
+func lookupEdit(f *Facts)        { f.LookupChanged = true }
+func kubeConfigEdit(f *Facts)    { f.KubeConfigChanged = true }
+func firstLook(f *Facts)         { f.FirstLook = true }
+func neverAgreed(f *Facts)       { f.Agreed = false }
+func requested(f *Facts)         { f.Requested = true }
+func alreadyUnblocked(f *Facts)  { f.Unblocked = true }
+func dependenciesReady(f *Facts) { f.DependencyReady = true }
+
+// The clocks.
+func debouncing(f *Facts)     { f.Debouncing = true }
+func unread(f *Facts)         { f.Unread = true }
+func inGrace(f *Facts)        { f.InGrace = true }
+func notDue(f *Facts)         { f.RetryDue = false }
+func throttled(f *Facts)      { f.Throttled = true }
+func dependencyBusy(f *Facts) { f.DependencyBusy = true }
+func unsettled(f *Facts)      { f.Unsettled = true }
+func readsOlder(f *Facts)     { f.ReadsOlder = true }
+
+func TestWeGiveUpOnlyOnceFluxHasAnsweredTwice(t *testing.T) {
+	for name, c := range map[string]struct {
+		facts *Facts
+		want  bool
+	}{
+		"answered twice":     {facts(behind, missedTimes(2)), true},
+		"asked once":         {facts(behind, missedTimes(1)), false},
+		"yet to answer":      {facts(behind, missedTimes(2), outstanding), false},
+		"the values are in":  {facts(missedTimes(2)), false},
+		"nothing to compare": {facts(noDigest, missedTimes(2)), false},
+	} {
+		if got := c.facts.GaveUp(); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestRetriesRunOutOnlyOnceTheLastHasFailed(t *testing.T) {
+	for name, c := range map[string]struct {
+		facts *Facts
+		want  bool
+	}{
+		"the last failed":   {facts(exhausted, retried(2, 2)), true},
+		"the limit is less": {facts(exhausted, retried(2, 1)), true},
+		"one is left":       {facts(exhausted, retried(1, 2)), false},
+		"the last is sent":  {facts(exhausted, retried(2, 2), outstanding), false},
+		"the last worked":   {facts(retried(2, 2)), false},
+		"retries are off":   {facts(exhausted), false},
+	} {
+		if got := c.facts.OutOfRetries(); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
