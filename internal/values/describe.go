@@ -82,6 +82,7 @@ func yamlCause(err error, document string) string {
 	}
 	line, _ := strconv.Atoi(match[1])
 	problem := match[2]
+	document = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(document)
 	switch anchor := unknownAnchor.FindStringSubmatch(problem); {
 	case anchor != nil:
 		return "is invalid YAML" + atOffset(document, aliasOffset(document, anchor[1])) + ": an alias has no anchor"
@@ -91,19 +92,45 @@ func yamlCause(err error, document string) string {
 		return "is invalid YAML" + atOffset(document, template.FindStringIndex(document)[0]) + ": a value that starts with {{ must be quoted"
 	case parserError.MatchString(problem):
 		line++
+	case problem == "could not find expected ':'":
+		line = lineBefore(document, line)
 	case syntaxError.MatchString(problem):
 		line = max(line, 1)
 	case line == 0:
 		return "is invalid YAML: a tag, a merge key, a map key or an alias is misused"
 	}
 	// What is left open is noticed at the end, which the library puts on a line of its own.
-	return fmt.Sprintf("is invalid YAML at line %d", min(line, lineOf(document, len(strings.TrimRight(document, "\r\n")))))
+	line = min(line, lineOf(document, len(strings.TrimRight(document, "\n"))))
+	return fmt.Sprintf("is invalid YAML at line %d%s", line, unseenCause(document, line))
 }
 
-func lineOf(document string, offset int) int {
-	before := document[:offset]
-	return 1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n")
+// lineBefore returns the last line above this one that is neither blank nor a
+// comment. A key's colon is missed only when the next key begins.
+func lineBefore(document string, number int) int {
+	found, n := number, 0
+	for line := range strings.Lines(document) {
+		if n, line = n+1, strings.TrimSpace(line); n < number && line != "" && line[0] != '#' {
+			found = n
+		}
+	}
+	return found
 }
+
+// unseenCause names a fault on a line that looks right in an editor.
+func unseenCause(document string, number int) string {
+	for line := range strings.Lines(document) {
+		switch number--; {
+		case number != 0:
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return ": it is indented with a tab"
+		case strings.Contains(line, "\u00a0"):
+			return ": it has a no-break space"
+		}
+	}
+	return ""
+}
+
+func lineOf(document string, offset int) int { return 1 + strings.Count(document[:offset], "\n") }
 
 // atOffset names the line of an offset, unless the offset is unknown or the text is UTF-16.
 func atOffset(document string, offset int) string {
@@ -118,7 +145,7 @@ func aliasOffset(document, name string) int {
 	offset := 0
 	for line := range strings.Lines(document) {
 		code, _, _ := strings.Cut(" "+line, " #")
-		for word := range strings.FieldsFuncSeq(code, func(r rune) bool { return strings.ContainsRune(" \t\r\n,:[]{}", r) }) {
+		for word := range strings.FieldsFuncSeq(code, func(r rune) bool { return strings.ContainsRune(" \t\n,:[]{}", r) }) {
 			if word[0] == '*' && word[1:] == name {
 				return offset
 			}
@@ -132,7 +159,7 @@ func aliasOffset(document, name string) int {
 func notTextOffset(document string) int {
 	for i, r := range document {
 		switch {
-		case r == '\t', r == '\r', r == '\n', r == 0x85:
+		case r == '\t', r == '\n', r == 0x85:
 		case unicode.IsControl(r), r == 0xfffe, r == 0xffff, r == utf8.RuneError && !strings.HasPrefix(document[i:], "\ufffd"):
 			return i
 		}

@@ -37,7 +37,10 @@ const (
 var invalidYAML = map[string]string{
 	"a: b: @\n":                           "is invalid YAML at line 1",
 	"a: 1\nb: c: @\nd: 1\n":               "is invalid YAML at line 2",
-	"a:\n\tb: @\n":                        "is invalid YAML at line 2",
+	"a:\n\tb: @\n":                        "is invalid YAML at line 2: it is indented with a tab",
+	"a: 1\nb:\u00a0@":                     "is invalid YAML at line 2: it has a no-break space",
+	"a: 1\nb:\u00a0@\nc: 1\n":             "is invalid YAML at line 2: it has a no-break space",
+	"a: 1\nb @\n\n# c\nc: 1\n":            "is invalid YAML at line 2",
 	"a:\n  b: '@'\n c: 1\nd: 1\n":         "is invalid YAML at line 3",
 	"a:\r\n  b: '@'\r\n c: 1\r\nd: 1\r\n": "is invalid YAML at line 3",
 	"a:\r  b: '@'\r c: 1\rd: 1\r":         "is invalid YAML at line 3",
