@@ -37,9 +37,11 @@ type Flux struct {
 	Name, Version string
 	// WatchesSources means that it has a watcher of its own.
 	WatchesSources bool
-	// Process is nil for the stand-in.
-	Process *cluster.Process
+	// Process and MetricsAddr are set for a real one.
+	Process     *cluster.Process
+	MetricsAddr string
 
+	binary  string
 	cluster *cluster.Cluster
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -106,9 +108,19 @@ func (f *Flux) startReal(ctx context.Context, options Options) error {
 	if err := f.serveCharts(ctx); err != nil {
 		return err
 	}
+	f.binary = options.Binary
+	return f.Restart(ctx, options.Flags...)
+}
+
+// Restart starts the real helm-controller afresh, with these further flags.
+func (f *Flux) Restart(ctx context.Context, flags ...string) (err error) {
+	if f.Process != nil {
+		f.Process.Kill()
+	}
 	health := cluster.FreeAddress()
-	flags := []string{"--metrics-addr=" + cluster.FreeAddress(), "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel}
-	f.Process, err = cluster.StartProcess(f.cluster.Dir, []string{"KUBECONFIG=" + f.cluster.Kubeconfig}, options.Binary, slices.Concat(flags, options.Flags)...)
+	f.MetricsAddr = cluster.FreeAddress()
+	flags = slices.Concat(flags, []string{"--metrics-addr=" + f.MetricsAddr, "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel})
+	f.Process, err = cluster.StartProcess(f.cluster.Dir, []string{"KUBECONFIG=" + f.cluster.Kubeconfig}, f.binary, flags...)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,8 @@ package harness
 import (
 	"bytes"
 	"errors"
-	"io"
-	"net/http"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -105,23 +102,9 @@ func (w *World) Command(config *rest.Config, args ...string) (stdout, stderr str
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
 }
 
-func (x *Watcher) get(addr, path string) (body string, err error) {
-	request, err := http.NewRequestWithContext(x.world.T.Context(), http.MethodGet, "http://"+addr+path, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	read, err := io.ReadAll(response.Body)
-	return string(read), errors.Join(err, Unless(response.StatusCode == http.StatusOK, "%s: %d %s", path, response.StatusCode, read))
-}
-
 // Ready asks /readyz. An error holds its answer.
 func (x *Watcher) Ready() error {
-	_, err := x.get(x.HealthAddr, "/readyz")
+	_, err := x.world.get(x.HealthAddr, "/readyz")
 	return err
 }
 
@@ -135,26 +118,13 @@ func (x *Watcher) AwaitReady() *Watcher {
 // Metrics returns the text of /metrics.
 func (x *Watcher) Metrics() string {
 	x.world.T.Helper()
-	body, err := x.get(x.MetricsAddr, "/metrics")
-	x.world.Must(err)
-	return body
+	return x.world.scrape(x.MetricsAddr)
 }
 
-// Metric sums the series of a metric that have these labels, each written
-// name=value. The prefix values_watcher_ may be left out.
-func (x *Watcher) Metric(name string, labels ...string) (sum float64) {
+// Metric is World.Metric for this watcher.
+func (x *Watcher) Metric(name string, labels ...string) float64 {
 	x.world.T.Helper()
-	for line := range strings.Lines(x.Metrics()) {
-		series, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		metric, rest, _ := strings.Cut(strings.TrimSuffix(series, "}"), "{")
-		has := strings.Split(strings.ReplaceAll(rest, `"`, ""), ",")
-		if strings.TrimPrefix(metric, "values_watcher_") == name && !slices.ContainsFunc(labels, func(l string) bool { return !slices.Contains(has, l) }) {
-			n, err := strconv.ParseFloat(value, 64)
-			x.world.Must(err)
-			sum += n
-		}
-	}
-	return sum
+	return x.world.Metric(x.MetricsAddr, name, labels...)
 }
 
 // AwaitMetric waits until Metric is want.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 
@@ -40,4 +41,17 @@ func Hang(_ Request, _ http.ResponseWriter, r *http.Request, _ http.Handler) { <
 func LoseReply(request Request, w http.ResponseWriter, r *http.Request, next http.Handler) {
 	next.ServeHTTP(httptest.NewRecorder(), r)
 	Refuse(http.StatusGatewayTimeout)(request, w, r, next)
+}
+
+// Around lets a request through, and calls answered before the client can have the reply.
+func Around(asked, answered func()) Fault {
+	return func(_ Request, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		asked()
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, r)
+		answered()
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	}
 }

@@ -1,0 +1,74 @@
+// Command bench measures the real binary on a real kube-apiserver on loopback,
+// beside Flux's own watcher and Reloader if it is given their binaries.
+// docs/performance.md describes the workloads.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+// bench is one run.
+type bench struct {
+	helmController, reloader string
+	only                     *regexp.Regexp
+	// scale multiplies the numbers of objects.
+	scale float64
+	// brief takes the fewest samples that exercise every workload.
+	brief bool
+	table table
+}
+
+var workloads = []struct {
+	name      string
+	needsHelm bool
+	run       func(*bench, harness.T)
+}{
+	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
+	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 5) }},
+	{"metadata", true, (*bench).metadataOnly},
+	{"lone", true, (*bench).loneEdit},
+	{"latency", false, (*bench).latency},
+	{"fan-out", false, (*bench).fanOut},
+	{"secrets", false, (*bench).unrelatedSecrets},
+	{"releases", false, (*bench).manyReleases},
+}
+
+func main() {
+	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), only: regexp.MustCompile("")}
+	flag.TextVar(b.only, "only", b.only, "run only the workloads whose names match this regular expression")
+	flag.Float64Var(&b.scale, "scale", 1, "multiply the numbers of releases and Secrets by this")
+	flag.Parse()
+	harness.Script(func(t harness.T) { b.run(t, os.Stdout) })
+}
+
+func (b *bench) run(t harness.T, out io.Writer) {
+	for _, workload := range workloads {
+		if b.only.MatchString(workload.name) && (b.helmController != "" || !workload.needsHelm) {
+			t.Logf("%s running %s", time.Now().Format(time.TimeOnly), workload.name)
+			harness.Scope(t, func(t harness.T) { workload.run(b, t) })
+		}
+	}
+	b.table.print(out)
+	if b.helmController == "" {
+		_, _ = fmt.Fprintf(out, "Left out, since HELM_CONTROLLER is not set: the column %q, and every row that involves Helm.\n", fluxWatcher)
+	}
+	if b.reloader == "" {
+		_, _ = fmt.Fprintf(out, "Left out, since RELOADER is not set: the column %q.\n", reloader)
+	}
+}
+
+func (b *bench) sized(n int) int { return max(int(float64(n)*b.scale), 2) }
+
+func (b *bench) samples(n int) int {
+	if b.brief {
+		return 1
+	}
+	return n
+}

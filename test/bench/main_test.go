@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// The figures of a tiny run mean nothing, but its counts do.
+func TestTinyRunPrintsTheTableAndSaysWhatItLeftOut(t *testing.T) {
+	if _, err := os.Stat("/proc/self/status"); err != nil {
+		t.Skip("the benchmark reads memory and CPU time from /proc")
+	}
+	var out strings.Builder
+
+	(&bench{only: regexp.MustCompile(""), scale: 0.001, brief: true}).run(t, &out)
+
+	for _, want := range []string{
+		`edit stored to patch stored, ms \| 1 \| -?[0-9.]+ \| [0-9.]+ \|`, `\| reads \| 1 \| 1 \|`, `streaming lists off, MiB \| 1 \| [0-9.]+ \|`,
+		`\| API writes \| 1 \| 0 \|`, `HELM_CONTROLLER is not set`, `RELOADER is not set`,
+	} {
+		if !regexp.MustCompile(want).MatchString(out.String()) {
+			t.Errorf("no %s in:\n%s", want, out.String())
+		}
+	}
+}
+
+func TestSummaryIsTheMedianAndTheRange(t *testing.T) {
+	for want, samples := range map[string][]float64{"": nil, "7": {7, 7}, "2 (1–1234)": {1234.4, 1, 2}, "1.5 (1–2)": {2, 1}} {
+		if got := summary(samples); got != want {
+			t.Errorf("summary(%v) = %q, want %q", samples, got, want)
+		}
+	}
+}

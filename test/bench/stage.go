@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/values-watcher/values-watcher/test/cluster"
+	"github.com/values-watcher/values-watcher/test/flux"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+// stage is a fresh cluster for one workload.
+type stage struct {
+	*harness.World
+	audit *audit
+	edits int
+}
+
+// newStage starts a cluster. Without a helm-controller's binary it has the CRD and no controller, never the stand-in.
+func newStage(t harness.T, helmController string) *stage {
+	dir, err := os.MkdirTemp("", "values-watcher-audit-")
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	policy, log := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
+	if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {
+		t.Fatalf("%v", err)
+	}
+	w := harness.NewEnv(t, harness.Options{
+		NoFlux:         helmController == "",
+		Flux:           flux.Options{Binary: helmController, Flags: []string{"--concurrent=32"}}, // until install is done
+		APIServerFlags: []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log, "--audit-log-maxsize=100000"},
+	}).NamedWorld(t, "apps")
+	w.Patience = 30 * time.Minute
+	if helmController == "" {
+		w.Must(flux.InstallCRD(t.Context(), w.Cluster, "v2"))
+	}
+	file, err := os.Open(log)
+	w.Must(err)
+	t.Cleanup(func() { _ = file.Close() })
+	s := &stage{World: w, audit: &audit{w: w, file: file}}
+	s.audit.mark()
+	return s
+}
+
+func app(i int) string { return fmt.Sprint("app", i) }
+
+// kilobyte returns 1 KB of ordinary values, which differ with n.
+func kilobyte(n int) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "build: %d\nservices:\n", n)
+	for i := 0; b.Len() < 1000; i++ {
+		fmt.Fprintf(&b, "  service%d:\n    replicas: 2\n    image: team/service%[1]d:1.4.%d\n    ports: [8080, 9090]\n", i, n)
+	}
+	return b.String()
+}
+
+// createReleases creates releases that have a 1 KB ConfigMap each, of the same name.
+func (s *stage) createReleases(n int) {
+	s.Each(n, func(i int) {
+		s.Values(app(i), kilobyte(i))
+		s.Release(app(i), harness.From("ConfigMap/"+app(i)))
+	})
+}
+
+// edit marks the audit log, and gives a key of a ConfigMap values that it has not had.
+func (s *stage) edit(configMap, key string, values func(int) string) {
+	s.edits++
+	s.audit.mark()
+	s.PatchSource("ConfigMap/"+configMap, fmt.Sprintf("data: {%s: %q}", key, values(1_000_000+s.edits)))
+}
+
+// sinceEdit returns the milliseconds from the edit being stored to the nth request that fits being answered.
+func (s *stage) sinceEdit(n int, fits func(request) bool) float64 {
+	edited := s.audit.await(1, func(r request) bool { return r.fromBench() && wrote("configmaps", "")(r) })
+	return milliseconds(edited, s.audit.await(n, fits))
+}
+
+// startWatcher starts the watcher as deployed, and waits until it is ready.
+func (s *stage) startWatcher(flags ...string) *harness.Watcher {
+	return s.Launch(s.Shipped(), flags...).AwaitReady()
+}
+
+// startReloader starts Reloader with its defaults, and waits until it has its caches.
+func (s *stage) startReloader(binary string) *cluster.Process {
+	p, err := cluster.StartProcess(s.Cluster.Dir, []string{"KUBECONFIG=" + s.Cluster.Kubeconfig}, binary)
+	s.Must(err)
+	s.T.Cleanup(p.Kill)
+	s.Must(p.Await(s.T.Context(), func() error {
+		return harness.Unless(strings.Contains(p.Log(), "Starting Controller"), "it has not started its controllers")
+	}))
+	s.awaitIdle(p)
+	return p
+}
+
+// createDeployments gives Reloader a Deployment for each ConfigMap of createReleases.
+func (s *stage) createDeployments(n int) {
+	s.Each(n, func(i int) {
+		s.Apply(fmt.Sprintf(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[1]s, namespace: %[2]s, annotations: {configmap.reloader.stakater.com/reload: %[1]s}}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec: {containers: [{name: app, image: app, envFrom: [{configMapRef: {name: %[1]s}}]}]}`, app(i), s.Namespace))
+	})
+}

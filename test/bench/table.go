@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The columns.
+const (
+	ours        = "values-watcher"
+	fluxWatcher = "Flux's watcher"
+	reloader    = "Reloader"
+	plainClient = "Plain client"
+)
+
+type table struct{ rows []*row }
+
+type row struct {
+	workload, measure string
+	samples           map[string][]float64 // by column
+}
+
+func (t *table) add(workload, measure, column string, sample float64) {
+	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.workload == workload && r.measure == measure })
+	if i < 0 {
+		i, t.rows = len(t.rows), append(t.rows, &row{workload, measure, map[string][]float64{}})
+	}
+	t.rows[i].samples[column] = append(t.rows[i].samples[column], sample)
+}
+
+// print writes Markdown, without the columns that are empty.
+func (t *table) print(out io.Writer) {
+	columns := slices.DeleteFunc([]string{ours, fluxWatcher, reloader, plainClient}, func(column string) bool {
+		return !slices.ContainsFunc(t.rows, func(r *row) bool { return len(r.samples[column]) > 0 })
+	})
+	line := func(cells ...string) { _, _ = fmt.Fprintln(out, "|", strings.Join(cells, " | "), "|") }
+	line(append([]string{"Workload", "Measure", "Samples"}, columns...)...)
+	line(slices.Repeat([]string{"---"}, len(columns)+3)...)
+	for i, r := range t.rows {
+		cells := []string{r.workload, r.measure, strconv.Itoa(len(r.samples[ours]))}
+		if i > 0 && t.rows[i-1].workload == r.workload {
+			cells[0] = ""
+		}
+		for _, column := range columns {
+			cells = append(cells, summary(r.samples[column]))
+		}
+		line(cells...)
+	}
+	_, _ = fmt.Fprintln(out, "\nEach cell is the median, with the lowest and highest sample in brackets.")
+}
+
+func summary(samples []float64) string {
+	if len(samples) == 0 {
+		return ""
+	}
+	sorted, n := slices.Sorted(slices.Values(samples)), len(samples)
+	median := figure((sorted[(n-1)/2] + sorted[n/2]) / 2)
+	if sorted[0] == sorted[n-1] {
+		return median
+	}
+	return fmt.Sprintf("%s (%s–%s)", median, figure(sorted[0]), figure(sorted[n-1]))
+}
+
+// figure keeps three digits, or all those before the point.
+func figure(x float64) string {
+	if x >= 100 {
+		return fmt.Sprintf("%.0f", x)
+	}
+	return strconv.FormatFloat(x, 'g', 3, 64)
+}

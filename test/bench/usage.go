@@ -1,0 +1,49 @@
+package main
+
+import (
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/values-watcher/values-watcher/test/cluster"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+func (s *stage) proc(p *cluster.Process) procfs.Proc {
+	proc, err := procfs.NewProc(p.PID())
+	s.Must(err)
+	return proc
+}
+
+// peakMiB returns the most resident memory that a process has had since it started.
+func (s *stage) peakMiB(p *cluster.Process) float64 {
+	status, err := s.proc(p).NewStatus()
+	s.Must(err)
+	return float64(status.VmHWM) / (1 << 20)
+}
+
+// cpuPercent returns the share of one core that a process uses over a period.
+func (s *stage) cpuPercent(p *cluster.Process, period time.Duration) float64 {
+	seconds := func() float64 {
+		stat, err := s.proc(p).Stat()
+		s.Must(err)
+		return stat.CPUTime()
+	}
+	before := seconds()
+	s.pause(period)
+	return 100 * (seconds() - before) / period.Seconds()
+}
+
+// awaitIdle serves for a program that does not say when it has finished starting.
+func (s *stage) awaitIdle(p *cluster.Process) {
+	s.Await(func() error { return harness.Unless(s.cpuPercent(p, 3*time.Second) < 1, "the process is still busy") })
+}
+
+// pause is for a period that is a part of the workload.
+func (s *stage) pause(period time.Duration) {
+	select {
+	case <-time.After(period):
+	case <-s.T.Context().Done():
+		s.T.Fatalf("interrupted")
+	}
+}

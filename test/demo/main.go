@@ -1,0 +1,62 @@
+// Command demo plays the main job on a real kube-apiserver on loopback.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+// keepFor bounds -keep, so that a forgotten demo stops by itself.
+const keepFor = 2 * time.Hour
+
+func main() {
+	keep := flag.Bool("keep", false, "stay up afterwards, and print a kubeconfig")
+	flag.Parse()
+	harness.Script(func(t harness.T) {
+		w := play(t, os.Stdout)
+		if !*keep {
+			return
+		}
+		fmt.Printf("\nThe cluster and the watcher stay up for %.0f hours, or until Ctrl-C. In another terminal:\n\n", keepFor.Hours())
+		fmt.Printf("  export KUBECONFIG=%s\n  kubectl -n %[2]s edit configmap web-values\n  kubectl -n %[2]s get helmreleases,events\n", w.Cluster.Kubeconfig, w.Namespace)
+		fmt.Printf("  %s explain web -n %s\n", w.Binary, w.Namespace)
+		select {
+		case <-t.Context().Done():
+		case <-time.After(keepFor):
+		}
+	})
+}
+
+func play(t harness.T, out io.Writer) *harness.World {
+	say := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format+"\n", args...) }
+	say("Building values-watcher, and starting etcd and kube-apiserver on loopback")
+	w := harness.NewEnv(t, harness.Options{}).NamedWorld(t, "apps")
+	x := w.Launch(w.Shipped()).AwaitReady()
+	say("Running values-watcher beside %s\n", w.Flux.Name)
+
+	say("1. The HelmRelease apps/web has opted in. Its ConfigMap says name: Not_A_Name.")
+	w.Values("web-values", "name: Not_A_Name")
+	w.Release("web", harness.From("ConfigMap/web-values"))
+	rel := w.AwaitStalled("web")
+	say("   Stalled (%s) at revision %d. Flux will not look at it again.\n", rel.Status.Stalled.Reason, rel.Status.Latest.Number)
+
+	say("2. Someone fixes the ConfigMap, and does nothing else.")
+	fixedAt := time.Now()
+	w.Values("web-values", "name: web")
+	rel = w.AwaitReady("web")
+	say("   Ready %.1f s later, at revision %d.", time.Since(fixedAt).Seconds(), rel.Status.Latest.Number)
+	say("   Event: %s", w.AwaitEvent("web", "ReconcileRequested").Message)
+	say("   values_watcher_triggers_total: %v\n", x.Metric("triggers_total"))
+
+	say("3. Someone adds a comment to the same key.")
+	w.Values("web-values", "name: web # lower case only")
+	x.AwaitMetric(1, "skipped_total", "reason=cosmetic")
+	say("   Skipped as cosmetic. Still revision %d.", w.Get("web").Status.Latest.Number)
+	say("   values_watcher_triggers_total: %v", x.Metric("triggers_total"))
+	return w
+}

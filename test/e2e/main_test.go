@@ -1,0 +1,114 @@
+// Package e2e holds the scenarios of the run command. Each uses the real binary
+// on a real kube-apiserver, and the real helm-controller given HELM_CONTROLLER.
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+const (
+	// bad fails the test chart for good.
+	bad                 = "name: Not_A_Name"
+	uninstallsOnFailure = "spec: {upgrade: {remediation: {strategy: uninstall}}}"
+	condition           = "{type: %s, status: %q, reason: %s, message: m, lastTransitionTime: '2026-01-01T00:00:00Z'}"
+)
+
+var (
+	from       = harness.From
+	setting    = harness.Setting
+	unless     = harness.Unless
+	fromValues = from("ConfigMap/values")
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func newWorld(t *testing.T) *harness.World {
+	t.Helper()
+	t.Parallel()
+	return harness.New(t)
+}
+
+// healthy is a world with the release web, deployed from the ConfigMap values.
+func healthy(t *testing.T, patches ...string) *harness.World {
+	t.Helper()
+	w := newWorld(t)
+	deploy(w, patches...)
+	return w
+}
+
+func deploy(w *harness.World, patches ...string) {
+	w.T.Helper()
+	w.Values("values", "a: 1")
+	w.Release("web", append([]string{fromValues}, patches...)...)
+	w.AwaitReady("web")
+}
+
+// stalled is a world in which the first install of web has failed on these values.
+func stalled(t *testing.T, values string, patches ...string) *harness.World {
+	t.Helper()
+	w := newWorld(t)
+	w.Values("values", values)
+	w.Release("web", append([]string{fromValues}, patches...)...)
+	w.AwaitStalled("web")
+	return w
+}
+
+func dependsOn(name string) string { return "spec: {dependsOn: [{name: " + name + "}]}" }
+
+func conditionOf(kind, status, reason string) string {
+	return fmt.Sprintf(condition, kind, status, reason)
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in %q", part, text)
+		}
+	}
+}
+
+func revision(rel *release.Release) int { return rel.Status.Latest.Number }
+
+func triggered(rel *release.Release) bool { return rel.Tokens.Requested != "" }
+
+// triggers waits until the watcher is done with web, and checks its triggers so far.
+func triggers(t *testing.T, x *harness.Watcher, state string, requests, forces float64) {
+	t.Helper()
+	x.AwaitState("web", state)
+	equal(t, "requests", x.Metric("triggers_total", "action=request"), requests)
+	equal(t, "forces", x.Metric("triggers_total", "action=force"), forces)
+}
+
+// noWrites checks that the watcher has sent nothing but reads.
+func noWrites(t *testing.T, x *harness.Watcher) {
+	t.Helper()
+	for _, request := range x.Proxy.Requests("", "") {
+		if request.Verb != "get" && request.Verb != "list" && request.Verb != "watch" {
+			t.Errorf("the watcher wrote: %+v", request)
+		}
+	}
+}
+
+// canary adds a release, and waits until the watcher has triggered it. All that
+// happened to releases and ConfigMaps before has then been looked at.
+func canary(w *harness.World, x *harness.Watcher) {
+	w.T.Helper()
+	w.Values("canary", "a: 1")
+	w.Release("canary", from("ConfigMap/canary"), harness.NoController)
+	x.AwaitState("canary", "current")
+	w.Values("canary", "a: 2")
+	x.AwaitMetric(1, "release_triggers_total", "name=canary")
+}

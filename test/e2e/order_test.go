@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+func TestApplicationWaitsForItsMigrationAcrossNamespacesAndAnUnwatchedLink(t *testing.T) {
+	w := healthy(t)
+	db := w.Neighbour()
+	db.Values("values", "a: 1")
+	db.Release("migration", fromValues)
+	db.AwaitReady("migration")
+	w.Release("link", harness.Unlabelled, "spec: {dependsOn: [{name: migration, namespace: "+db.Namespace+"}]}")
+	w.AwaitReady("link")
+	w.Patch("web", dependsOn("link"))
+	w.AwaitReady("web")
+	x := w.Watch()
+	gate := w.Flux.Hold(db.Key("migration"))
+	t.Cleanup(gate.Open)
+
+	db.Values("values", "a: 2")
+	w.Values("values", "a: 2")
+
+	awaitGate(w, gate)
+	canary(w, x)
+	equal(t, "patches of the application during the migration", len(x.Patches("web")), 0)
+	gate.Open()
+	db.AwaitDeployed("migration", "a: 2")
+	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
+}
+
+func TestWaitForADependencyEndsAndACycleDoesNotWait(t *testing.T) {
+	w := newWorld(t)
+	w.Values("values", "a: 1")
+	for name, dependency := range map[string]string{"egg": "hen", "hen": "egg", "web": "hen"} {
+		w.Release(name, fromValues, dependsOn(dependency), harness.NoController)
+	}
+	x := w.Watch("--dependency-wait=2s")
+
+	w.Values("values", "a: 2")
+
+	x.AwaitMetric(3, "triggers_total")
+	contains(t, w.AwaitEvent("web", "ReconcileRequested").Message, "gave up waiting for the dependency")
+	for _, name := range []string{"egg", "hen"} {
+		equal(t, name, w.AwaitEvent(name, "ReconcileRequested").Message, "Requested a reconcile (changed): ConfigMap/values key values.yaml changed")
+	}
+}
+
+func TestChainOfDependentsRecoversWithoutWaitingForFluxsPoll(t *testing.T) {
+	w := stalled(t, bad)
+	w.Release("second", dependsOn("web"))
+	w.Release("third", dependsOn("second"))
+	w.AwaitReason("second", release.ReasonDependencyNotReady)
+	w.AwaitReason("third", release.ReasonDependencyNotReady)
+	x := w.Watch()
+
+	w.Values("values", "a: 1")
+
+	w.AwaitReady("third")
+	x.AwaitState("third", "current")
+	equal(t, "requests to dependents", x.Metric("triggers_total", "reason=dependency"), 2)
+}

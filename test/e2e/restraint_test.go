@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+func TestEditsThatLeaveTheValuesAsTheyAreCauseNoWrite(t *testing.T) {
+	w := newWorld(t)
+	w.Values("values", "a: 1\nb: 2\nc: 3\n")
+	w.Release("web", fromValues, "spec: {values: {c: inline}}")
+	w.AwaitReady("web")
+	x := w.Watch()
+
+	for i, patch := range []string{
+		`metadata: {annotations: {note: hello}}`,
+		`data: {unreferenced: x}`,
+		`data: {values.yaml: "a: 1 # a comment\nb: 2\nc: 3\n"}`,
+		`data: {values.yaml: "c: 3\nb: 2\na: 1\n"}`,
+		`data: {values.yaml: "c: 3\r\nb: 2\r\na: 1\r\n"}`,
+		`data: {values.yaml: "c: overridden\nb: 2\na: 1\n"}`,
+	} {
+		w.PatchSource("ConfigMap/values", patch)
+		x.AwaitMetric(float64(i+1), "skipped_total")
+	}
+
+	equal(t, "cosmetic edits", x.Metric("skipped_total", "reason=cosmetic"), 4)
+	noWrites(t, x)
+}
+
+func TestOptionalSourceThatIsRecreatedTheSameCausesNoWrite(t *testing.T) {
+	w := healthy(t, from("ConfigMap/values?"))
+	x := w.Watch()
+
+	w.DeleteSource("ConfigMap/values")
+	x.AwaitState("web", "waiting")
+	w.Values("values", "a: 1")
+
+	x.AwaitState("web", "current")
+	noWrites(t, x)
+}
+
+func TestSuspendedDeletedAndUnlabelledReleasesAreNeverWrittenTo(t *testing.T) {
+	w := newWorld(t)
+	w.Values("values", "a: 1")
+	untouchable := map[string]string{
+		"suspended":  "spec: {suspend: true}",
+		"deleted":    "metadata: {finalizers: [test.valueswatcher.dev/hold]}",
+		"unlabelled": harness.Unlabelled,
+		"disabled":   "metadata: {labels: {valueswatcher.dev/watch: Disabled}}",
+	}
+	for name, patch := range untouchable {
+		w.Release(name, fromValues, harness.NoController, setting("also-watch", "ConfigMap/values"), patch)
+	}
+	w.Delete("deleted")
+	x := w.Watch()
+
+	w.Values("values", "a: 2")
+
+	canary(w, x)
+	for name := range untouchable {
+		equal(t, "patches of "+name, len(x.Patches(name)), 0)
+	}
+}
+
+func TestWatchAllReleasesLeavesOutOnlyThoseThatOptOut(t *testing.T) {
+	w := healthy(t, harness.Unlabelled)
+	w.Release("out", fromValues, harness.NoController, "metadata: {labels: {valueswatcher.dev/watch: 'false'}}")
+	x := w.Watch("--watch-all-releases")
+
+	w.Values("values", "a: 2")
+
+	w.AwaitDeployed("web", "a: 2")
+	equal(t, "patches of the release that opted out", len(x.Patches("out")), 0)
+}
+
+func TestDryRunCountsAndLogsAndWritesNothing(t *testing.T) {
+	w := healthy(t, setting("also-watch", "Secret/tls"), setting("debounce", "soon"))
+	x := w.Watch("--dry-run", "--enable-leader-election")
+
+	w.Values("values", "a: 2")
+
+	x.AwaitMetric(1, "triggers_total", "action=dry-run", "reason=changed")
+	x.AwaitState("web", "current")
+	equal(t, "triggers", x.Metric("triggers_total"), 1)
+	contains(t, x.Log(), `"msg":"triggered"`, `"dryRun":true`)
+	equal(t, "exit code", x.Stop(), 0)
+	noWrites(t, x)
+}
+
+func TestTriggerForceUpgradesOnACommentAndTriggerRequestNeverForces(t *testing.T) {
+	w := healthy(t, setting("trigger", "Force"))
+	w.Values("broken", bad)
+	w.Release("gentle", from("ConfigMap/broken"), setting("trigger", "request"), setting("retries", "3"))
+	w.AwaitStalled("gentle")
+	x := w.Watch("--stalled-retry-interval=1ms")
+
+	w.Values("values", "a: 1 # again")
+	w.Values("broken", bad+" # again")
+
+	x.AwaitMetric(2, "outcomes_total")
+	triggers(t, x, "current", 1, 1)
+	equal(t, "revision of the forced release", revision(w.AwaitReady("web")), 2)
+	equal(t, "forceAt of the other", w.Get("gentle").Tokens.Force, "")
+}
