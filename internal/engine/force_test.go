@@ -211,3 +211,18 @@ func TestTriggerWaitsWhileFluxActsOnAUsersForce(t *testing.T) {
 	s.wantTriggers("web request changed")
 	expect(s, "forceAt", s.Release("web").Tokens.Force, "mine")
 }
+
+func TestForceForALookupIsNotLostInALaterForce(t *testing.T) {
+	s := withLookup(t)
+	s.change("web", sim.Remediate(1, ""))
+	s.edit("web", failing)
+	s.NoFlux = true
+	s.edit("ca", "two")
+	s.NoFlux = false
+	s.Put("web", failing+" # try again")
+	s.swallow()
+	s.Put("web", good)
+	s.Run(time.Hour)
+
+	s.wantTriggers("web request changed", "web force changed", "web force touched", "web force changed")
+}

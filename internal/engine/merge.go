@@ -34,16 +34,22 @@ func (m *merged) dropView() {
 }
 
 // Merge merges a release's values that were too large for a look, and queues the look again.
-func (e *Engine) Merge(key release.Key) {
+func (e *Engine) Merge(key release.Key) { e.finishMerge(key, e.beginMerge(key)) }
+
+// beginMerge returns what there is to merge, or nil.
+func (e *Engine) beginMerge(key release.Key) *look {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	t, view := e.trackers[key], e.index.View(key)
-	var l *look
-	if t != nil && t.watched && view.Complete() && !t.merged.covers(view) {
-		l = &look{t: t, rel: t.rel, view: view, decisions: t.decisions}
+	if t == nil || !t.watched || !view.Complete() || t.merged.covers(view) {
+		return nil
 	}
-	e.mu.Unlock()
+	return &look{t: t, rel: t.rel, view: view, decisions: t.decisions}
+}
+
+func (e *Engine) finishMerge(key release.Key, l *look) {
 	if l != nil {
-		e.keep(l, values.Compute(l.rel, view, values.Limit))
+		e.keep(l, values.Compute(l.rel, l.view, values.Limit))
 	}
 	e.ports.Queues.Look(key, 0)
 }

@@ -160,3 +160,18 @@ func TestDependentIsNotAskedWhileAnotherOfItsDependenciesIsNotReady(t *testing.T
 
 	s.wantTriggers("db request changed", "cache request changed", "web request dependency")
 }
+
+func TestOrderHoldsForAForceSentBeforeARestart(t *testing.T) {
+	s := chain(t, "migration", "app")
+	s.Put("ca", "one")
+	s.Change("migration", alsoWatch)
+	s.start()
+	s.Weather.FluxQueue = time.Minute
+	s.edit("ca", "two")
+	s.start()
+	s.edit("app", better)
+	s.wantTriggers("migration force changed")
+	s.Run(time.Minute)
+
+	s.wantTriggers("migration force changed", "app request changed")
+}

@@ -198,11 +198,39 @@ func TestValuesThatChangeWhileTheyAreMergedAreStillOneTrigger(t *testing.T) {
 	large := "blob: " + strings.Repeat("x", 100<<10) + "\n"
 	s.deploy("web", large+good)
 	s.start()
-	s.Weather.Queue = 100 * time.Millisecond
+	s.NoFlux, s.Weather.Queue = true, 100*time.Millisecond
 	s.Put("web", large+better)
 	s.Run(2350 * time.Millisecond) // the debounce is over, and the merge is in its queue
 	s.Put("web", large+best)
 	s.Run(time.Minute)
 
 	s.wantTriggers("web request changed")
+}
+
+func TestSlowMergeOfValuesThatWereRevertedTriggersNothing(t *testing.T) {
+	s := newStory(t)
+	s.deploy("web", good)
+	s.start()
+	s.Put("web", better)
+	s.Run(time.Second)
+	finish := s.Engine().BeginMerge(s.Release("web").Key)
+	s.edit("web", good)
+	finish()
+	s.Run(time.Hour)
+
+	s.wantTriggers()
+}
+
+func TestSourceThatChangesFasterThanItIsMergedStillTriggers(t *testing.T) {
+	s := newStory(t)
+	s.Settings.Debounce = 0
+	large := "blob: " + strings.Repeat("x", 100<<10) + "\n"
+	s.deploy("web", large+good)
+	s.start()
+	s.NoFlux, s.Weather.Queue = true, 100*time.Millisecond
+	for i := range 20 {
+		s.Put("web", fmt.Sprintf("%sv: %d", large, i+1))
+		s.Run(50 * time.Millisecond)
+	}
+	expect(s, "it has triggered", len(s.Triggers) > 0, true)
 }
