@@ -46,15 +46,16 @@ func (f from) in(kind, name, key string) from {
 // setUp makes a release and its view. Sources without a name are the Secrets s1, s2 and so on.
 func setUp(inline string, sources ...from) (*release.Release, source.View) {
 	rel := &release.Release{Key: release.Key{Namespace: "apps", Name: "web"}, Inline: []byte(inline)}
+	var view source.View
 	for i, f := range sources {
 		if f.ref.Name == "" {
 			f = f.in(source.Secret, fmt.Sprint("s", i+1), "")
 		}
 		rel.ValuesFrom = append(rel.ValuesFrom, f.ref)
+		view = append(view, source.Reading{Last: f.last})
 	}
-	var view source.View
 	for i, use := range rel.Uses() {
-		view = append(view, source.Reading{Use: use, Last: sources[i].last})
+		view[i].Use = use
 	}
 	return rel, view
 }
