@@ -142,7 +142,8 @@ func TestChartInstallRecoversAStalledReleaseAndItsStandbyTakesOver(t *testing.T)
 	if *d.Spec.Replicas != 2 || !selects(t, budget.Spec.Selector, d) || budget.Spec.MaxUnavailable.IntValue() != 1 {
 		t.Errorf("%d replicas with the budget %v", *d.Spec.Replicas, budget.Spec)
 	}
-	d.Spec.Template.Spec.Containers[0].Args = append(watcherIn(t, d).Args, "--leader-election-retry-period=200ms")
+	container := &d.Spec.Template.Spec.Containers[0]
+	container.Args = append(container.Args, "--leader-election-retry-period=200ms")
 
 	leader, standby := a.start(d, a.world.Binary), a.start(d, a.world.Binary)
 	leader.recovers("apps")

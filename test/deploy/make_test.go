@@ -23,16 +23,17 @@ import (
 const wantVersion = "values-watcher v1.2.3 (commit 0123abc,"
 
 // make runs a target of the repository's Makefile, for this machine's platform only.
-func (u *user) make(args ...string) (string, error) {
+func (u *user) make(args ...string) error {
 	repository, err := filepath.Abs(root)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return u.try("make", slices.Concat([]string{
+	_, err = u.try("make", slices.Concat([]string{
 		"-C", repository, "DIST=" + u.path("dist"), "IMG=", "PUSH=", "VERSION=v1.2.3", "COMMIT=0123abc",
 		"ARCHS=" + runtime.GOARCH, "PLATFORMS=" + runtime.GOOS + "/" + runtime.GOARCH,
 		"GOFLAGS=-trimpath=false", // or every package would be compiled once more
 	}, args)...)
+	return err
 }
 
 // startRegistry runs an image registry on loopback, and returns its address.
@@ -73,8 +74,7 @@ func (u *user) unpack(image string) (config imageConfig, entrypoint string) {
 
 func TestImageIsStaticAndNonRootAndItsEntryPointRuns(t *testing.T) {
 	u := newUser(t)
-	_, err := u.make("image")
-	must(t, err)
+	must(t, u.make("image"))
 
 	// A registry is the one way to load an archive without a daemon.
 	image := u.startRegistry() + "/loaded"
@@ -108,10 +108,7 @@ func TestImageIsStaticAndNonRootAndItsEntryPointRuns(t *testing.T) {
 func (a *admin) deploy(args ...string) *appsv1.Deployment {
 	a.t.Helper()
 	done := make(chan error, 1)
-	go func() {
-		_, err := a.make(append(args, "deploy")...)
-		done <- err
-	}()
+	go func() { done <- a.make(append(args, "deploy")...) }()
 	deployments := a.world.Cluster.Clientset.AppsV1().Deployments("flux-system")
 	changes, err := deployments.Watch(a.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=values-watcher"})
 	must(a.t, err)
@@ -184,7 +181,7 @@ func TestMakeSaysWhatIsWrong(t *testing.T) {
 		{[]string{"image", "VERSION=a/b"}, "VERSION may hold only"},
 		{[]string{"dist", "PLATFORMS=linux"}, "PLATFORMS is a list of OS/ARCH"},
 	} {
-		if _, err := a.make(c.args...); err == nil || !strings.Contains(err.Error(), c.want) {
+		if err := a.make(c.args...); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("make %s: want an error that says %q, got %v", c.args, c.want, err)
 		}
 	}
@@ -192,8 +189,7 @@ func TestMakeSaysWhatIsWrong(t *testing.T) {
 
 func TestDistArchiveMatchesItsChecksumAndReportsTheCommit(t *testing.T) {
 	u := newUser(t)
-	_, err := u.make("dist")
-	must(t, err)
+	must(t, u.make("dist"))
 
 	archive := fmt.Sprintf("values-watcher_v1.2.3_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH)
 	want := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, u.dir, "dist", archive))), archive)
