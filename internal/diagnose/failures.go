@@ -102,11 +102,12 @@ func (s *subject) checkDrift() {
 	reconciling, drifted := s.obj.Condition(meta.ReconcilingCondition), s.obj.Condition(driftedCondition)
 	// "Running 'correct cluster drift' action", or "correcting cluster drift".
 	correcting := s.ready().Status != "False" && strings.Contains(reconciling.Message+s.ready().Message, " cluster drift")
+	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
+	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
 	f := Finding{Code: Drifting, Commands: []string{s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)}}
 	switch mode := s.obj.Spec.DriftDetection.Mode; {
-	case mode == "enabled" && correcting:
-		// Flux retries only if the drift was still there after it had corrected it.
-		f.Stuck = reconciling.Reason == meta.ProgressingWithRetryReason || s.longerThan(s.rel.Status.Reconciling.Since, patience)
+	case mode == "enabled" && (correcting || retrying && s.rel.Status.Ready.True()):
+		f.Stuck = retrying || s.longerThan(s.rel.Status.Reconciling.Since, patience)
 		f.Summary = "drift correction keeps the release reconciling"
 		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
 			"The events name the objects. Stop the other writer, or list its fields under spec.driftDetection.ignore."

@@ -75,6 +75,10 @@ func TestItTellsADriftLoopFromOneCorrection(t *testing.T) {
 		"a loop on an older controller": {
 			scene: scene{patches: list(enabled), conditions: []condition{old(is("Reconciling", "True", "ProgressingWithRetry", message)), old(ready)}}, codes: "Drifting!",
 		},
+		"a loop on the oldest, which stays Ready": {
+			scene: scene{patches: list(enabled), conditions: []condition{is("Reconciling", "True", "ProgressingWithRetry", "succeeded"), is("Ready", "True", "", "succeeded")}},
+			codes: "Drifting!",
+		},
 		"one correction": {
 			scene: scene{patches: list(enabled), conditions: []condition{
 				is("Reconciling", "True", "Progressing", "Running 'correct cluster drift' action with timeout of 5m0s"), old(is("Ready", "True", "", "")),

@@ -132,3 +132,10 @@ func TestAnEmptyListIsNeverNull(t *testing.T) {
 		}
 	}
 }
+
+func TestANameThatReadsAsAFlagGetsNoCommand(t *testing.T) {
+	tell(t, map[string]story{"a source": {
+		scene: scene{patches: list(`spec: {valuesFrom: [{kind: Secret, name: --all}]}`), data: map[string]string{"--all": keyless}},
+		codes: "SourceMissing!", never: list("kubectl describe"),
+	}})
+}
