@@ -1,0 +1,75 @@
+package explain_test
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/values-watcher/values-watcher/internal/diagnose"
+)
+
+// documented returns the names in the first column of the table under a heading of the manual's page.
+func documented(t *testing.T, heading string) (names []string) {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/explain.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, column := range regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(section, -1) {
+		for _, name := range regexp.MustCompile("`([^` ]+)[^`]*`").FindAllStringSubmatch(column, -1) {
+			names = append(names, name[1])
+		}
+	}
+	return names
+}
+
+func same(t *testing.T, code, docs []string) {
+	t.Helper()
+	if diff := cmp.Diff(code, docs); diff != "" {
+		t.Errorf("docs/explain.md differs from the code (-code +docs):\n%s", diff)
+	}
+}
+
+func TestTheManualListsEveryFindingInOrder(t *testing.T) {
+	same(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "Findings"))
+}
+
+func TestTheManualListsEveryJSONField(t *testing.T) {
+	same(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "JSON and YAML"))
+}
+
+func jsonFields(prefix string, of reflect.Type) (paths []string) {
+	for field := range of.Fields() {
+		switch path, kind := prefix+field.Tag.Get("json"), field.Type.Kind(); {
+		case kind == reflect.Struct:
+			paths = append(paths, jsonFields(path+".", field.Type)...)
+		case kind == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:
+			paths = append(paths, jsonFields(path+"[].", field.Type.Elem())...)
+		default:
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func TestTheManualListsEveryFlagAndTheHelpHasExamples(t *testing.T) {
+	u := newUser(t)
+	var flags []string
+	for _, command := range []string{"status", "explain"} {
+		help, _ := u.run(0, command, "--help")
+		u.has(help, "Examples:", "  values-watcher "+command+" ", "Exits with 0")
+		for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)`).FindAllStringSubmatch(help, -1) {
+			flags = append(flags, flag[1:]...)
+		}
+	}
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" || flag == "-h" || flag == "--help" })
+	same(t, slices.Compact(slices.Sorted(slices.Values(flags))), slices.Sorted(slices.Values(documented(t, "Flags"))))
+}
