@@ -36,7 +36,7 @@ func TestThousandsOfSourcesRotateAtOnceAndThousandsOfReleasesLeaveNothingBehind(
 	fly(0)
 	equal(t, "more patches in flight than --concurrent", most > concurrent, false)
 
-	w.Delete("")
+	w.Each(releases, func(i int) { w.Delete(name(i)) })
 
 	x.AwaitMetric(0, "release_state")
 	equal(t, "series of releases", x.Metric("release_triggers_total"), 0)

@@ -75,14 +75,10 @@ func (w *World) PatchStatus(name, patch string) {
 	w.send(w.api().Patch(types.MergePatchType).Name(name).SubResource("status").Body(w.toJSON(patch)))
 }
 
-// Delete deletes a release, and does not wait for its finalizers. "" is all of them.
+// Delete deletes a release, and does not wait for its finalizers.
 func (w *World) Delete(name string) {
 	w.T.Helper()
-	request := w.api().Delete()
-	if name != "" {
-		request.Name(name)
-	}
-	w.send(request)
+	w.send(w.api().Delete().Name(name))
 }
 
 // Reconcile does what flux reconcile does, with further annotations such as release.ForceAt. It returns the token.
