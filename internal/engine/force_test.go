@@ -56,7 +56,7 @@ func TestRevertedTemplateBreakIsForcedOnlyWhereFluxNeedsIt(t *testing.T) {
 			s.Run(time.Hour)
 
 			s.wantTriggers(append([]string{"web request changed", "web request changed"}, last...)...)
-			s.wantReady("web")
+			s.wantWebReady()
 			s.wantOutcomes(tally.Unconfirmed, tally.Recovered)
 		})
 	}
@@ -167,7 +167,7 @@ func TestForcedInstallIsNotRepeatedAfterARestart(t *testing.T) {
 	s.Outage = false
 	s.start()
 	s.edit("ca", "two") // revision 1 again, with the same failure counts
-	s.wantReady("web")
+	s.wantWebReady()
 	s.start()
 
 	s.wantTriggers("web force changed")

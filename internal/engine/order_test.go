@@ -143,7 +143,7 @@ func TestChainRecoversInSecondsOnceItsFirstLinkIsFixed(t *testing.T) {
 	s.start()
 	expect(s, "web waits", s.Release("web").Status.Ready.Reason, release.ReasonDependencyNotReady)
 	s.edit("db", good)
-	s.wantReady("web")
+	s.wantWebReady()
 	s.Run(time.Hour)
 
 	s.wantTriggers("db request changed", "api request dependency", "web request dependency")

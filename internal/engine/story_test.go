@@ -152,9 +152,9 @@ func (s *story) wantState(name string, want tally.State) {
 	expect(s, "the state of "+name, s.States[name], want)
 }
 
-func (s *story) wantReady(name string) {
+func (s *story) wantWebReady() {
 	s.t.Helper()
-	expect(s, name+" is Ready", s.Release(name).Ready(), true)
+	expect(s, "web is Ready", s.Release("web").Ready(), true)
 }
 
 func (s *story) wantOutcomes(want ...tally.Outcome) {

@@ -117,7 +117,7 @@ func TestReleaseIsSparedFluxsBackOffEachTimeItsSourceReturns(t *testing.T) {
 		s.Run(10 * time.Minute)
 		s.wantState("web", tally.StateBlocked)
 		s.edit("web", good)
-		s.wantReady("web")
+		s.wantWebReady()
 	}
 	s.wantTriggers("web request unblocked", "web request unblocked")
 	s.wantWarnings("SourceMissing", "SourceMissing")

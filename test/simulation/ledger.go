@@ -144,7 +144,7 @@ func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 		r.retryFrom = w.elapsed
 	}
 	// A wait for a dependency or for values may be cut short by one request.
-	if now := reason(is, "Ready"); now != reason(was, "Ready") && now == "ValuesError" {
+	if now := readyReason(is); now != readyReason(was) && now == "ValuesError" {
 		r.causes++
 	}
 	if next.Ready() && !r.Ready() {
@@ -184,8 +184,8 @@ func condition(s *standin.Status, conditionType string) string {
 	return ""
 }
 
-func reason(s *standin.Status, conditionType string) string {
-	if c := apimeta.FindStatusCondition(s.Conditions, conditionType); c != nil {
+func readyReason(s *standin.Status) string {
+	if c := apimeta.FindStatusCondition(s.Conditions, "Ready"); c != nil {
 		return c.Reason
 	}
 	return ""

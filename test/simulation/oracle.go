@@ -71,6 +71,10 @@ func (r *helmRelease) pending(annotation string) bool {
 
 func (r *helmRelease) stalled() bool { return condition(&r.Status, "Stalled") == "True" }
 
+func (r *helmRelease) oldFailure() bool {
+	return !r.stalled() && readyReason(&r.Status) == "UpgradeFailed"
+}
+
 // mayForce reports whether the release's settings allow a force, for an edit or of our own accord.
 func (w *World) mayForce(r *helmRelease, forEdit bool) bool {
 	mode := r.Annotations[release.TriggerAnnotation]
@@ -101,7 +105,7 @@ func (w *World) checkForce(r *helmRelease) {
 		w.violate("%s was forced, although its settings forbid that", r.Name)
 	case swallowed && r.repeatable:
 		repeat = true
-	case w.mayForce(r, false) && r.requested && idle && !r.stalled() && reason(&r.Status, "Ready") == "UpgradeFailed":
+	case w.mayForce(r, false) && r.requested && idle && r.oldFailure():
 		r.requested = false
 	case r.valueEdits > 0 && (onEveryEdit || r.stalled() || swallowed): // the last may have been taken for a repeat
 		r.valueEdits--
@@ -159,7 +163,7 @@ func (w *World) checkFlapping(r *helmRelease) {
 }
 
 func (w *World) checkOrder(r *helmRelease, decidedAt time.Duration) {
-	if r.askedAt = w.elapsed; reason(&r.Status, "Ready") == "DependencyNotReady" {
+	if r.askedAt = w.elapsed; readyReason(&r.Status) == "DependencyNotReady" {
 		r.askedAt = 0 // a request to look at its dependencies again is no change of its own
 	}
 	if w.Settings.DependencyWait != patientWait || w.removed {
@@ -186,7 +190,7 @@ func (w *World) checkSettled() {
 		if state := w.States[name]; slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateRequested}, state) {
 			w.violate("%s is left in the state %q", name, state)
 		}
-		if values, err := w.merge(r.HelmRelease); err == nil && reason(&r.Status, "Ready") != "DependencyNotReady" {
+		if values, err := w.merge(r.HelmRelease); err == nil && readyReason(&r.Status) != "DependencyNotReady" {
 			w.checkDelivered(r, values)
 		}
 	}

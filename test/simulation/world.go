@@ -2,6 +2,10 @@
 // stand-in's model of helm-controller, on a fake clock and in one goroutine.
 // The engine's tests script a World; Play makes one from a seed. Either way, an
 // oracle that shares no rule with the engine checks every patch that lands.
+//
+// A failing seed prints its trace and the command that replays it. For a long run:
+//
+//	go test ./test/simulation -run Promises -schedules=2000000 -timeout=0
 package simulation
 
 import (

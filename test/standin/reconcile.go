@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// The delay after a failed reconcile doubles between these.
 const (
-	resetAnnotation = "reconcile.fluxcd.io/resetAt"
-
-	// MinBackOff and MaxBackOff bound the delay after a failed reconcile, which doubles.
 	MinBackOff = 750 * time.Millisecond
 	MaxBackOff = 15 * time.Minute
+)
 
+const (
+	resetAnnotation          = "reconcile.fluxcd.io/resetAt"
 	defaultRequeueDependency = 30 * time.Second
 )
 

@@ -24,16 +24,14 @@ func create(t *testing.T, values string, patches ...string) *harness.World {
 }
 
 // await waits for "Ready's reason, Stalled's reason, newest revision, install and upgrade failures".
-func await(w *harness.World, want string) *release.Release {
+func await(w *harness.World, want string) {
 	w.T.Helper()
-	var rel *release.Release
 	w.Await(func() error {
-		rel = w.Get("web")
+		rel := w.Get("web")
 		s := &rel.Status
 		got := fmt.Sprintf("%s %s v%d %d/%d", s.Ready.Reason, s.Stalled.Reason, s.Latest.Number, s.InstallFailures, s.UpgradeFailures)
 		return harness.Unless(got == want && rel.Idle(), "got %q and idle %t, want %q", got, rel.Idle(), want)
 	})
-	return rel
 }
 
 func TestFailedInstallIsRemediatedAndStalls(t *testing.T) {
