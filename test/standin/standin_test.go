@@ -48,14 +48,15 @@ func TestFailedInstallIsRemediatedAndStalls(t *testing.T) {
 
 func TestFailedUpgradeIsRemediatedAndStalls(t *testing.T) {
 	for remediation, want := range map[string]string{
-		"{}":           "UpgradeFailed RetriesExceeded v2 0/1",
-		"{retries: 1}": "RollbackSucceeded RetriesExceeded v5 0/2",
+		"{}":                           "UpgradeFailed RetriesExceeded v2 0/1",
+		"{remediateLastFailure: true}": "RollbackSucceeded RetriesExceeded v3 0/1",
 		"{retries: 1, remediateLastFailure: false}": "UpgradeFailed RetriesExceeded v4 0/2",
 		"{retries: 1, strategy: uninstall}":         "InstallFailed RetriesExceeded v1 1/1",
 	} {
 		t.Run(remediation, func(t *testing.T) {
 			w := create(t, "a: 1", "spec: {upgrade: {remediation: "+remediation+"}}")
 			w.AwaitDeployed("web", "a: 1")
+			w.DeleteSource("ConfigMap/web-out") // with it there, an old helm-controller's rollback fails
 			w.Values("values", bad)
 			w.Reconcile("web")
 			await(w, want)
