@@ -226,3 +226,18 @@ func TestForceForALookupIsNotLostInALaterForce(t *testing.T) {
 
 	s.wantTriggers("web request changed", "web force changed", "web force touched", "web force changed")
 }
+
+func TestForceWhoseReplyIsLostIsKnownByItsTokenAfterAGap(t *testing.T) {
+	s := withLookup(t)
+	s.Weather.ReplyLost = 1
+	s.Put("ca", "two")
+	s.Run(time.Second)
+	s.CutWatches()
+	s.Run(moment)
+	s.change("web", sim.Annotate(release.RequestedAt, "mine"))
+	s.Relist()
+	s.Run(time.Hour)
+
+	s.wantTriggers("web force changed")
+	expect(s, "attempts", s.Attempts("web"), 2)
+}

@@ -87,12 +87,19 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 // still to come, so that it is counted and not sent twice.
 func (e *Engine) resolveUnsure(t *tracker) {
 	for _, p := range t.unsure {
-		if p.token == t.rel.Tokens.Requested || p.token == t.rel.Tokens.Force {
+		if p.shownBy(t.rel) {
 			e.landed(p)
 		}
 	}
 	// The precondition means that none of them can land on a later version.
 	t.unsure = slices.DeleteFunc(t.unsure, func(p *patch) bool { return p.rel.ResourceVersion != t.rel.ResourceVersion })
+}
+
+// shownBy reports whether the release holds something that only this trigger can
+// have written. A retry's time outlasts the tokens, which anybody may replace.
+func (p *patch) shownBy(rel *release.Release) bool {
+	return p.token == rel.Tokens.Requested || p.token == rel.Tokens.Force ||
+		p.decision.Rule == decide.RuleRetry && p.stored.synced == rel.State
 }
 
 func (e *Engine) landed(p *patch) {

@@ -259,9 +259,7 @@ func TestRetryIsCountedEvenIfItsReplyIsLostAndItsTokenReplaced(t *testing.T) {
 			}
 			s.Admit = func(release.Annotations) {
 				s.After(time.Second, func() {
-					if s.Change("web", sim.Annotate(release.RequestedAt, "mine")); !cut {
-						s.Change("web", sim.Annotate(release.ForceAt, "an old one"))
-					}
+					s.Change("web", sim.Annotate(release.RequestedAt, "mine", release.ForceAt, "an old one"))
 				})
 			}
 			s.Run(10 * time.Minute)
