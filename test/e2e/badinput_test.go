@@ -61,7 +61,7 @@ func TestNothingThatWeEmitHoldsASecretOrItsPlainHash(t *testing.T) {
 	w := newWorld(t)
 	w.Source("Secret/db", "values.yaml", "a: 1", "password", "first")
 	w.Release("web", from("Secret/db", "Secret/db:password@password"), setting("also-watch", "Secret/db:password"))
-	w.AwaitReady("web")
+	settle(w, "web")
 	x := w.Watch()
 
 	for i, edit := range [][2]string{

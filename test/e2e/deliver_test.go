@@ -12,7 +12,7 @@ func TestRotatedSecretIsDeliveredAtItsTargetPath(t *testing.T) {
 	w := newWorld(t)
 	w.Source("Secret/db", "password", "old")
 	w.Release("web", from("Secret/db:password@db.password"))
-	w.AwaitReady("web")
+	settle(w, "web")
 	x := w.Watch()
 
 	w.Source("Secret/db", "password", "new")
@@ -33,7 +33,7 @@ func TestEditOfOneKeyAmongTwoHundredIsOneReadAndOneTrigger(t *testing.T) {
 		w.Release(fmt.Sprint("other", i), from(fmt.Sprint("ConfigMap/shared:key", i)), harness.NoController)
 	})
 	w.Release("web", from("ConfigMap/shared:key199"))
-	w.AwaitReady("web")
+	settle(w, "web")
 	x := w.Watch("--debounce=0")
 	equal(t, "reads at the start", len(x.Proxy.Requests("get", "configmaps")), 1)
 	before := len(x.Proxy.Requests("", ""))
@@ -56,7 +56,7 @@ func TestConfigMapAndSecretEditedTogetherAreOneUpgrade(t *testing.T) {
 	w.Values("values", "a: 1")
 	w.Source("Secret/db", "values.yaml", "b: 1")
 	w.Release("web", from("ConfigMap/values", "Secret/db"), setting("debounce", " 5S "))
-	w.AwaitReady("web")
+	settle(w, "web")
 	x := w.Watch()
 
 	w.Values("values", "a: 2")
@@ -86,7 +86,7 @@ func TestChangesMadeWhileDownOrBeforeTheLabelAreDelivered(t *testing.T) {
 	w.Release("steady", from("ConfigMap/steady"))
 	w.Release("late", fromValues, harness.Unlabelled)
 	w.AwaitReady("steady")
-	w.AwaitReady("late")
+	settle(w, "late")
 	w.Values("values", "a: 2")
 
 	x := w.Watch()

@@ -13,7 +13,7 @@ func TestSecretReadThroughLookupIsDeliveredEvenIfItChangedWhileDown(t *testing.T
 	w := newWorld(t)
 	w.Source("Secret/tls", "crt", "first", "other", "x")
 	w.Release("web", "spec: {values: {lookup: tls}}", setting("also-watch", " secret/tls:crt,\n"))
-	w.AwaitReady("web")
+	settle(w, "web")
 	awaitRendered := func(content string) {
 		w.Await(func() error {
 			got := w.Rendered("web", "lookup")

@@ -45,7 +45,16 @@ func deploy(w *harness.World, patches ...string) {
 	w.T.Helper()
 	w.Values("values", "a: 1")
 	w.Release("web", append([]string{fromValues}, patches...)...)
-	w.AwaitReady("web")
+	settle(w, "web")
+}
+
+// settle waits until Flux has done all that it will do unasked. A real one often
+// has one more reconcile queued after an install, which would pick up the test's edit.
+func settle(w *harness.World, name string) {
+	w.T.Helper()
+	w.AwaitRelease(name, "idle", (*release.Release).Idle)
+	w.Reconcile(name)
+	w.AwaitRelease(name, "idle again", (*release.Release).Idle)
 }
 
 // stalled is a world in which the first install of web has failed on these values.
@@ -54,6 +63,7 @@ func stalled(t *testing.T, values string, patches ...string) *harness.World {
 	w := newWorld(t)
 	w.Values("values", values)
 	w.Release("web", append([]string{fromValues}, patches...)...)
+	settle(w, "web")
 	w.AwaitStalled("web")
 	return w
 }

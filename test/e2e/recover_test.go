@@ -37,6 +37,7 @@ func TestStalledUpgradeRecoversWhenItsConfigMapIsFixed(t *testing.T) {
 func TestRolledBackReleaseIsReadyWithoutAnUpgradeWhenItsValuesAreReverted(t *testing.T) {
 	w := healthy(t, "spec: {upgrade: {remediation: {remediateLastFailure: true}}}")
 	x := w.Watch()
+	w.DeleteSource("ConfigMap/web-out") // Helm 3 cannot roll back over an object that the failed revision lacks
 	w.Values("values", bad)
 	rolledBack := w.AwaitStalled("web")
 

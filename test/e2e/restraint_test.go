@@ -10,7 +10,7 @@ func TestEditsThatLeaveTheValuesAsTheyAreCauseNoWrite(t *testing.T) {
 	w := newWorld(t)
 	w.Values("values", "a: 1\nb: 2\nc: 3\n")
 	w.Release("web", fromValues, "spec: {values: {c: inline}}")
-	w.AwaitReady("web")
+	settle(w, "web")
 	x := w.Watch()
 
 	for i, patch := range []string{
