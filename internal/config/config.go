@@ -44,7 +44,7 @@ func (r *Run) Check() error {
 		between("flap-interval", r.FlapInterval, 0),
 		between("dependency-wait", r.DependencyWait, 0),
 		between("stalled-retry-interval", r.StalledRetryInterval, time.Millisecond),
-		atLeast("flap-burst", r.FlapBurst, 1),
+		atLeast("flap-burst", r.FlapBurst, 0),
 		atLeast("stalled-retries", r.StalledRetries, 0),
 		atLeast("concurrent", r.Concurrent, 1),
 		namespaces("watch-namespaces", r.Namespaces...),

@@ -16,7 +16,7 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--flap-interval":                   func(r *Run) { r.FlapInterval = -1 },
 		"--dependency-wait":                 func(r *Run) { r.DependencyWait = -1 },
 		"--stalled-retry-interval":          func(r *Run) { r.StalledRetryInterval = 0 },
-		"--flap-burst":                      func(r *Run) { r.FlapBurst = 0 },
+		"--flap-burst":                      func(r *Run) { r.FlapBurst = -1 },
 		"--stalled-retries":                 func(r *Run) { r.StalledRetries = -1 },
 		"--concurrent":                      func(r *Run) { r.Concurrent = 0 },
 		"--watch-namespaces:":               func(r *Run) { r.Namespaces = []string{"apps", ""} }, // "" would be all of them
