@@ -189,6 +189,9 @@ func (p *pod) recovers(namespace string, patches ...string) {
 	w.Values(name, "name: Not_A_Name")
 	w.Release(name, append(patches, harness.From("ConfigMap/"+name))...)
 	w.AwaitStalled(name)
+	// helm-controller may still have a reconcile queued, which would find the fix before the watcher does.
+	w.Reconcile(name)
+	w.AwaitStalled(name)
 	p.awaitSeries(`release_state{name=%q,namespace=%q,state="stalled"} 1`, name, namespace)
 
 	w.Values(name, "colour: green")
