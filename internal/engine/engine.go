@@ -16,6 +16,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // Settings are the flags of the same names.
@@ -64,6 +65,7 @@ type Engine struct {
 	settings Settings
 	ports    Ports
 	index    *index.Index
+	memo     values.Memo
 
 	mu       sync.Mutex // guards all below, and every tracker
 	trackers map[release.Key]*tracker
@@ -159,7 +161,10 @@ func (e *Engine) Unlooked() (count int, cause error) {
 		if t.looked {
 			continue
 		}
-		count++
+		// A sample is enough: once the rest are done, those that are held up are all that is left.
+		if count++; count > 16 {
+			continue
+		}
 		view := e.index.View(key)
 		if i := slices.IndexFunc(view, func(r source.Reading) bool { return r.Err != nil }); i >= 0 {
 			cause = view[i].Err

@@ -49,14 +49,14 @@ func (e *Engine) beginMerge(key release.Key) *look {
 
 func (e *Engine) finishMerge(key release.Key, l *look) {
 	if l != nil {
-		e.keep(l, values.Compute(l.rel, l.view, values.Limit))
+		e.keep(l, e.memo.Compute(l.rel, l.view, values.Limit))
 	}
 	e.ports.Queues.Look(key, 0)
 }
 
 // mergeLight reports whether the values were small enough to merge at once.
 func (e *Engine) mergeLight(l *look) bool {
-	result := values.Compute(l.rel, l.view, lightLimit)
+	result := e.memo.Compute(l.rel, l.view, lightLimit)
 	if result.Fault == values.TooLarge {
 		e.ports.Queues.Merge(l.rel.Key)
 		return false

@@ -1,0 +1,45 @@
+package values
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"sync"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+)
+
+// memoSize need only cover the releases that one edit sets off.
+const memoSize = 256
+
+// Memo merges once for all the releases of a namespace that have the same
+// inline values and references. The zero value is ready, and safe for concurrent use.
+type Memo struct {
+	mu      sync.Mutex
+	results map[[sha256.Size]byte]Result
+}
+
+// Compute is the function of that name. What it remembers costs nothing, so it is returned whatever the limit.
+func (m *Memo) Compute(rel *release.Release, view source.View, limit int) Result {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, view.Fingerprint(source.Values)})
+	hash.Write(rel.Inline)
+	key := [sha256.Size]byte(hash.Sum(nil))
+
+	m.mu.Lock()
+	result, known := m.results[key]
+	m.mu.Unlock()
+	if known {
+		return result
+	}
+	// The key holds neither the limit nor why a key is missing.
+	if result = Compute(rel, view, limit); result.Fault == NoFault || result.Fault == Invalid {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.results == nil || len(m.results) == memoSize {
+			m.results = map[[sha256.Size]byte]Result{}
+		}
+		m.results[key] = result
+	}
+	return result
+}
