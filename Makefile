@@ -16,9 +16,11 @@ demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster
 test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
 	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
 
-lint: ## Run go vet and golangci-lint
-	go vet ./...
-	"$$(tools/get golangci-lint)" run ./...
+lint: export CGO_ENABLED = 0
+lint: ## Run go vet and golangci-lint, in every module
+	@linter=$$(tools/get golangci-lint) && for module in . $(sort $(dir $(wildcard tools/*/*.go))); do \
+		echo "linting $$module" && (cd $$module && go vet ./... && "$$linter" run --config "$(CURDIR)/.golangci.yml" ./...) || exit; \
+	done
 
 bench: ## Measure it (HELM_CONTROLLER=BINARY and RELOADER=BINARY add their columns)
 	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench

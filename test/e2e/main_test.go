@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -15,7 +14,6 @@ const (
 	// bad fails the test chart for good.
 	bad                 = "name: Not_A_Name"
 	uninstallsOnFailure = "spec: {upgrade: {remediation: {strategy: uninstall}}}"
-	condition           = "{type: %s, status: %q, reason: %s, message: m, lastTransitionTime: '2026-01-01T00:00:00Z'}"
 )
 
 var (
@@ -57,11 +55,11 @@ func settle(w *harness.World, name string) {
 	w.AwaitRelease(name, "idle again", (*release.Release).Idle)
 }
 
-// stalled is a world in which the first install of web has failed on these values.
-func stalled(t *testing.T, values string, patches ...string) *harness.World {
+// stalled is a world in which the first install of web has failed on bad values.
+func stalled(t *testing.T, patches ...string) *harness.World {
 	t.Helper()
 	w := newWorld(t)
-	w.Values("values", values)
+	w.Values("values", bad)
 	w.Release("web", append([]string{fromValues}, patches...)...)
 	settle(w, "web")
 	w.AwaitStalled("web")
@@ -69,10 +67,6 @@ func stalled(t *testing.T, values string, patches ...string) *harness.World {
 }
 
 func dependsOn(name string) string { return "spec: {dependsOn: [{name: " + name + "}]}" }
-
-func conditionOf(kind, status, reason string) string {
-	return fmt.Sprintf(condition, kind, status, reason)
-}
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

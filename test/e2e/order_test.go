@@ -50,7 +50,7 @@ func TestWaitForADependencyEndsAndACycleDoesNotWait(t *testing.T) {
 }
 
 func TestChainOfDependentsRecoversWithoutWaitingForFluxsPoll(t *testing.T) {
-	w := stalled(t, bad)
+	w := stalled(t)
 	w.Release("second", dependsOn("web"))
 	w.Release("third", dependsOn("second"))
 	w.AwaitReason("second", release.ReasonDependencyNotReady)

@@ -81,7 +81,7 @@ func TestAnEditIsOneUpgradeWhenFluxsOwnWatcherIsActiveToo(t *testing.T) {
 func TestToolThatStripsOrPinsOurAnnotationsStartsNoLoop(t *testing.T) {
 	for name, value := range map[string]string{"strips": "null", "pins": "pinned"} {
 		t.Run(name, func(t *testing.T) {
-			w := stalled(t, bad, setting("retries", "1"), setting("also-watch", "Secret/tls"))
+			w := stalled(t, setting("retries", "1"), setting("also-watch", "Secret/tls"))
 			x := w.Watch("--stalled-retry-interval=1ms", "--flap-interval=0")
 			w.AwaitEvent("web", "RetriesExhausted")
 

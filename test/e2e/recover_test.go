@@ -9,7 +9,7 @@ import (
 )
 
 func TestStalledInstallRecoversWhenItsConfigMapIsFixed(t *testing.T) {
-	w := stalled(t, bad)
+	w := stalled(t)
 	x := w.Watch()
 	x.AwaitState("web", "stalled")
 
@@ -64,7 +64,7 @@ func TestReleaseIsReadyWhenValuesThatBrokeTheTemplateAreReverted(t *testing.T) {
 }
 
 func TestCommentOnAStalledReleasesValuesForcesItOnce(t *testing.T) {
-	w := stalled(t, bad)
+	w := stalled(t)
 	x := w.Watch()
 
 	w.Values("values", bad+" # try again")
@@ -76,7 +76,7 @@ func TestCommentOnAStalledReleasesValuesForcesItOnce(t *testing.T) {
 }
 
 func TestCommentDoesNotForceAReleaseThatAFailureWouldUninstall(t *testing.T) {
-	w := stalled(t, bad, uninstallsOnFailure)
+	w := stalled(t, uninstallsOnFailure)
 	x := w.Watch()
 
 	w.Values("values", bad+" # try again")

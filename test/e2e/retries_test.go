@@ -23,7 +23,7 @@ func TestReleaseThatStalledOnSomethingPassingIsRetried(t *testing.T) {
 }
 
 func TestRetriesRunOutOnceAndARestartDoesNotRefillThem(t *testing.T) {
-	w := stalled(t, bad)
+	w := stalled(t)
 	flags := []string{"--stalled-retries=2", "--stalled-retry-interval=100ms"}
 	x := w.Watch(flags...)
 	w.AwaitEvent("web", "RetriesExhausted")
@@ -62,7 +62,7 @@ func TestReleaseThatIsStalledBesideReconciliationInProgressIsRetried(t *testing.
 }
 
 func TestNoRetryByDefaultOrWhereItCouldUninstallOrOnACorruptCount(t *testing.T) {
-	w := stalled(t, bad)
+	w := stalled(t)
 	w.Release("risky", fromValues, setting("retries", "3"), uninstallsOnFailure)
 	w.Release("corrupt", fromValues, setting("retries", "3"), setting("state", "{"))
 	w.AwaitStalled("risky")
