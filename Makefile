@@ -16,6 +16,8 @@ demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster
 test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
 	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
 
+# The linter's cache holds paths, so two clones cannot share one.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint: export CGO_ENABLED = 0
 lint: ## Run go vet and golangci-lint, in every module
 	@linter=$$(tools/get golangci-lint) && for module in . $(sort $(dir $(wildcard tools/*/*.go))); do \
