@@ -17,9 +17,9 @@ func TestTwoOperatorsThatFightAreThrottledAndTheLastValueIsDelivered(t *testing.
 		n++
 		w.PatchSource("ConfigMap/values", fmt.Sprintf("data: {values.yaml: 'a: %d'}", n), client.FieldOwner(fmt.Sprint("operator-", n%2)))
 	}
-	for triggers := range burst {
+	for range burst {
 		write()
-		x.AwaitMetric(float64(triggers+1), "triggers_total")
+		w.AwaitDeployed("web", fmt.Sprint("a: ", n))
 	}
 
 	w.Await(func() error {

@@ -55,9 +55,9 @@ func TestReceiverThatHangsDelaysNoTrigger(t *testing.T) {
 	for i, values := range []string{"a: 2", "a: 3", "a: 4"} {
 		w.Values("values", values)
 		w.Await(func() error { return unless(len(w.Events("web", "")) > i, "no event for edit %d", i) })
+		w.AwaitDeployed("web", values)
 	}
 
 	equal(t, "the first event has been given up on", ended.Load() >= 5, false)
-	w.AwaitDeployed("web", "a: 4")
 	equal(t, "exit code", x.Stop(), 0)
 }

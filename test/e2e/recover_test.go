@@ -43,7 +43,7 @@ func TestRolledBackReleaseIsReadyWithoutAnUpgradeWhenItsValuesAreReverted(t *tes
 
 	w.Values("values", "a: 1")
 
-	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 1")), revision(rolledBack))
+	equal(t, "revision", revision(w.AwaitReady("web")), revision(rolledBack))
 	triggers(t, x, "current", 2, 0)
 }
 
@@ -59,7 +59,8 @@ func TestReleaseIsReadyWhenValuesThatBrokeTheTemplateAreReverted(t *testing.T) {
 	w.Values("values", "a: 1")
 
 	rel := w.AwaitDeployed("web", "a: 1")
-	triggers(t, x, "current", 2, float64(revision(rel)-1))
+	x.AwaitState("web", "current") // Flux's own retry may have read the values before our request
+	equal(t, "forces", x.Metric("triggers_total", "action=force"), float64(revision(rel)-1))
 	equal(t, "escalations", x.Metric("triggers_total", "reason=escalated"), float64(revision(rel)-1))
 }
 

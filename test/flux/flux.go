@@ -22,6 +22,9 @@ import (
 // IgnoreLabel hides a HelmRelease from the helm-controller, as if none were running.
 const IgnoreLabel = "test.valueswatcher.dev/ignore"
 
+// dependencyPoll is far longer than Flux's 30 seconds, so that no test passes or fails by its coming round.
+const dependencyPoll = 10 * time.Minute
+
 // Options choose the helm-controller.
 type Options struct {
 	// Binary is a real helm-controller, and Flags are further flags for it.
@@ -78,7 +81,9 @@ func (f *Flux) startStandIn(ctx context.Context, options Options) error {
 		return err
 	}
 	f.running.Go(func() {
-		err := standin.Run(ctx, f.cluster.Config, standin.Options{Selector: "!" + IgnoreLabel, Old: options.OldStandIn, Download: f.download})
+		err := standin.Run(ctx, f.cluster.Config, standin.Options{
+			Selector: "!" + IgnoreLabel, Old: options.OldStandIn, RequeueDependency: dependencyPoll, Download: f.download,
+		})
 		if err != nil && ctx.Err() == nil {
 			fmt.Fprintln(os.Stderr, "the stand-in has stopped:", err)
 		}
@@ -119,7 +124,8 @@ func (f *Flux) Restart(ctx context.Context, flags ...string) (err error) {
 	}
 	health := cluster.FreeAddress()
 	f.MetricsAddr = cluster.FreeAddress()
-	flags = slices.Concat(flags, []string{"--metrics-addr=" + f.MetricsAddr, "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel})
+	flags = slices.Concat(flags, []string{"--metrics-addr=" + f.MetricsAddr, "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel,
+		"--requeue-dependency=" + dependencyPoll.String()})
 	f.Process, err = cluster.StartProcess(f.cluster.Dir, []string{"KUBECONFIG=" + f.cluster.Kubeconfig}, f.binary, flags...)
 	if err != nil {
 		return err
