@@ -127,7 +127,7 @@ func (b *bench) loneEdit(t harness.T) {
 		})
 	}
 	// Helm slows as a release's history grows to its limit, so the order is balanced.
-	for _, column := range []string{ours, fluxWatcher, fluxWatcher, ours, fluxWatcher, ours, ours, fluxWatcher} {
+	for _, column := range []string{ours, fluxWatcher, fluxWatcher, ours} {
 		round(column, "--debounce=0", "edit to values deployed, ms")
 	}
 	round(ours, "--debounce=2s", "the same at the default debounce, ms")

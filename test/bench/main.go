@@ -20,7 +20,7 @@ type bench struct {
 	only                     *regexp.Regexp
 	// scale multiplies the numbers of objects.
 	scale float64
-	// brief takes the fewest samples that exercise every workload.
+	// brief takes one sample of each measure.
 	brief bool
 	table table
 }
@@ -31,7 +31,7 @@ var workloads = []struct {
 	run       func(*bench, harness.T)
 }{
 	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
-	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 5) }},
+	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 3) }},
 	{"metadata", true, (*bench).metadataOnly},
 	{"lone", true, (*bench).loneEdit},
 	{"latency", false, (*bench).latency},
@@ -44,6 +44,7 @@ func main() {
 	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), only: regexp.MustCompile("")}
 	flag.TextVar(b.only, "only", b.only, "run only the workloads whose names match this regular expression")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the numbers of releases and Secrets by this")
+	flag.BoolVar(&b.brief, "brief", false, "take one sample of each measure")
 	flag.Parse()
 	harness.Script(func(t harness.T) { b.run(t, os.Stdout) })
 }
