@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 // relistBackoff is shorter than client-go's, which reaches a minute: edits wait while a watch is down.
 var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 5 * time.Second}
 
-var errNotOpen = errors.New("it is not open yet")
+var errNotOpen = errors.New("it has yet to be opened")
 
 // feed keeps one watch open, and hands its events to a store. It is a
 // client-go reflector without an informer's cache: the store keeps what it needs.
@@ -38,8 +39,9 @@ type feed struct {
 	tried     chan struct{}
 	markTried func()
 
-	mu  sync.Mutex
-	err error // why the watch is down
+	mu     sync.Mutex
+	err    error  // why the watch is down
+	logged string // the code of the error last logged, until the watch is up
 }
 
 func (w *Watcher) newFeed(kind, namespace string) *feed {
@@ -58,9 +60,11 @@ func (f *feed) run(ctx context.Context) {
 		began := time.Now()
 		reflector := cache.NewReflectorWithOptions(&listWatch{f, ctx}, nil, f.store,
 			cache.ReflectorOptions{Name: f.kind, Backoff: new(relistBackoff)})
-		if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
-			f.setDown(unwrapList(err))
+		err := reflector.ListAndWatchWithContext(ctx)
+		if ctx.Err() != nil {
+			return
 		}
+		f.setDown(cmp.Or(unwrapList(err), errNotOpen)) // no error: the watch expired, or the reflector has logged why it ended
 		if time.Since(began) > time.Minute {
 			backoff = relistBackoff
 		}
@@ -80,14 +84,17 @@ func unwrapList(err error) error {
 
 // setDown takes why the watch is down, or nil. It logs changes only.
 func (f *feed) setDown(err error) {
-	err = f.advise(err)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case err == nil && f.err != nil && !errors.Is(f.err, errNotOpen):
+	case err == nil && f.logged != "":
+		f.logged = ""
 		f.log.Info("watch is up")
-	case err != nil && (f.err == nil || errors.Is(f.err, errNotOpen) || tally.ErrorCode(err) != tally.ErrorCode(f.err)):
-		f.log.Error("watch is down, and will be retried", "error", err.Error())
+	case err != nil && !errors.Is(err, errNotOpen):
+		if err = f.advise(err); f.logged != tally.ErrorCode(err) {
+			f.logged = tally.ErrorCode(err)
+			f.log.Error("watch is down, and will be retried", "error", err.Error())
+		}
 	}
 	f.err = err
 	f.metrics.SetWatchUp(f.kind, f.namespace, err == nil)

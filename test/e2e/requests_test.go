@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -52,7 +51,6 @@ func TestForceWhoseReplyIsLostIsNotSentTwice(t *testing.T) {
 }
 
 func TestEditAndDeletionDuringABrokenWatchAreDelivered(t *testing.T) {
-	const expired = `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`
 	for name, expire := range map[string]bool{"cut": false, "expired": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -71,8 +69,7 @@ func TestEditAndDeletionDuringABrokenWatchAreDelivered(t *testing.T) {
 					case <-r.Context().Done():
 					}
 					if expire {
-						rw.Header().Set("Content-Type", "application/json")
-						fmt.Fprintln(rw, expired)
+						proxy.Expire(request, rw, r, next)
 						return
 					}
 				}
@@ -92,4 +89,16 @@ func TestEditAndDeletionDuringABrokenWatchAreDelivered(t *testing.T) {
 			equal(t, "patches of the up-to-date release", len(x.Patches("steady")), 0)
 		})
 	}
+}
+
+func TestWatchThatEndsAsSoonAsItOpensIsNotUp(t *testing.T) {
+	w := newWorld(t)
+	x := w.Watch()
+
+	x.Proxy.SetFault(proxy.On("watch", "", proxy.Expire))
+	x.Proxy.Cut()
+
+	x.AwaitMetric(0, "watch_up")
+	x.Proxy.SetFault(nil)
+	x.AwaitMetric(3, "watch_up")
 }

@@ -55,3 +55,9 @@ func Around(asked, answered func()) Fault {
 		_, _ = reply.Body.WriteTo(w)
 	}
 }
+
+// Expire opens a watch, and ends it at once with 410 Gone.
+func Expire(_ Request, w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write([]byte(`{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`))
+}
