@@ -50,12 +50,16 @@ func main() {
 }
 
 func (b *bench) run(t harness.T, out io.Writer) {
+	defer b.report(out) // after a failure too, with what there is
 	for _, workload := range workloads {
 		if b.only.MatchString(workload.name) && (b.helmController != "" || !workload.needsHelm) {
 			t.Logf("%s running %s", time.Now().Format(time.TimeOnly), workload.name)
 			harness.Scope(t, func(t harness.T) { workload.run(b, t) })
 		}
 	}
+}
+
+func (b *bench) report(out io.Writer) {
 	b.table.print(out)
 	if b.helmController == "" {
 		_, _ = fmt.Fprintf(out, "Left out, since HELM_CONTROLLER is not set: the column %q, and every row that involves Helm.\n", fluxWatcher)

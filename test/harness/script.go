@@ -15,8 +15,12 @@ import (
 // Script is the main of a program that uses the harness. It cleans up after a
 // failure and after Ctrl-C too, and then exits.
 func Script(play func(T)) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // a closed standard output must not skip the clean-up
 	failed := run(ctx, play)
+	if failed && ctx.Err() != nil {
+		fmt.Fprintln(os.Stderr, context.Cause(ctx))
+	}
 	stop()
 	_ = os.RemoveAll(built.dir)
 	if failed {
