@@ -69,11 +69,13 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 	s.Each(releases, func(i int) { s.Release(app(i), harness.From("ConfigMap/shared:"+app(i))) })
 	s.install(releases)
 
-	for _, column := range []string{ours, fluxWatcher} {
+	// Flux's watcher goes first, and no key is edited twice: a release that has
+	// been reconciled on its own gets a place at the front of Flux's queue.
+	order := rand.New(rand.NewPCG(1, 2)).Perm(releases)
+	for _, column := range []string{fluxWatcher, ours} {
 		s.with(column, "--debounce=0", []string{"shared"}, func() {
-			random := rand.New(rand.NewPCG(1, 2))
 			for range b.samples(samples) {
-				name := app(random.IntN(releases))
+				name := app(order[s.edits%releases])
 				s.edit("shared", name, short)
 				took, requests := s.untilDeployed(name)
 				b.table.add(workload, "edit to values deployed, ms", column, took)
