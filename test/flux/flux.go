@@ -122,16 +122,15 @@ func (f *Flux) Restart(ctx context.Context, flags ...string) (err error) {
 	if f.Process != nil {
 		f.Process.Kill()
 	}
-	health := cluster.FreeAddress()
 	f.MetricsAddr = cluster.FreeAddress()
-	flags = slices.Concat(flags, []string{"--metrics-addr=" + f.MetricsAddr, "--health-addr=" + health, "--watch-label-selector=!" + IgnoreLabel,
+	flags = slices.Concat(flags, []string{"--metrics-addr=" + f.MetricsAddr, "--health-addr=" + cluster.FreeAddress(), "--watch-label-selector=!" + IgnoreLabel,
 		"--requeue-dependency=" + dependencyPoll.String()})
 	f.Process, err = cluster.StartProcess(f.cluster.Dir, []string{"KUBECONFIG=" + f.cluster.Kubeconfig}, f.binary, flags...)
 	if err != nil {
 		return err
 	}
 	return f.Process.Await(ctx, func() error {
-		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + health + "/readyz")
+		response, err := (&http.Client{Timeout: time.Second}).Get("http://" + f.MetricsAddr + "/metrics")
 		if err != nil {
 			return err
 		}
