@@ -1,12 +1,10 @@
 package main
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
@@ -15,30 +13,17 @@ import (
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	"github.com/values-watcher/values-watcher/metrics"
+	"github.com/values-watcher/values-watcher/test/manual"
 )
 
 // documented returns the first cells of each row of the first table under a heading.
 func documented(t *testing.T, page, heading string, cells int) (rows []string) {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/" + page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(text), "# "+heading+"\n")
-	_, table, _ := strings.Cut(section, "---|\n")
-	table, _, _ = strings.Cut(table, "\n\n")
-	for line := range strings.Lines(table) {
-		row := strings.Join(strings.Split(line, "|")[1:1+cells], " ")
-		rows = append(rows, strings.Join(strings.Fields(strings.NewReplacer("`", "", ",", "").Replace(row)), " "))
+	for _, row := range manual.Table(t, page, heading) {
+		words := strings.NewReplacer("`", "", ",", "").Replace(strings.Join(row[:cells], " "))
+		rows = append(rows, strings.Join(strings.Fields(words), " "))
 	}
 	return rows
-}
-
-func sameAsDocs(t *testing.T, code, docs []string) {
-	t.Helper()
-	if diff := cmp.Diff(code, docs); diff != "" {
-		t.Errorf("the docs differ from the code (-code +docs):\n%s", diff)
-	}
 }
 
 func TestDocsHaveEveryFlagAndItsDefault(t *testing.T) {
@@ -46,7 +31,7 @@ func TestDocsHaveEveryFlagAndItsDefault(t *testing.T) {
 	newRunCommand(&clusterFlags{}).Flags().VisitAll(func(f *pflag.Flag) {
 		flags = append(flags, strings.TrimSpace("--"+f.Name+" "+strings.Trim(f.DefValue, "[]")))
 	})
-	sameAsDocs(t, flags, documented(t, "reference.md", "Flags of run", 2))
+	manual.Agrees(t, flags, documented(t, "reference.md", "Flags of run", 2))
 }
 
 func TestDocsHaveEveryMetricAndItsLabels(t *testing.T) {
@@ -66,11 +51,11 @@ func TestDocsHaveEveryMetricAndItsLabels(t *testing.T) {
 		}
 		names = append(names, name)
 	}
-	sameAsDocs(t, names, slices.Sorted(slices.Values(documented(t, "reference.md", "Metrics", 2))))
+	manual.Agrees(t, names, slices.Sorted(slices.Values(documented(t, "reference.md", "Metrics", 2))))
 }
 
 func TestDocsHaveEveryEvent(t *testing.T) {
-	sameAsDocs(t, engine.EventReasons(), documented(t, "reference.md", "Events", 1))
+	manual.Agrees(t, engine.EventReasons(), documented(t, "reference.md", "Events", 1))
 }
 
 func TestDocsHaveTheRulesInTheirOrder(t *testing.T) {
@@ -78,5 +63,5 @@ func TestDocsHaveTheRulesInTheirOrder(t *testing.T) {
 	for _, rule := range decide.Rules() {
 		rules = append(rules, string(rule))
 	}
-	sameAsDocs(t, rules, documented(t, "how-it-decides.md", "The rules", 1))
+	manual.Agrees(t, rules, documented(t, "how-it-decides.md", "The rules", 1))
 }

@@ -2,48 +2,33 @@ package explain_test
 
 import (
 	"fmt"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/values-watcher/values-watcher/internal/diagnose"
+	"github.com/values-watcher/values-watcher/test/manual"
 )
 
 // documented returns the names in the first column of the table under a heading of the manual's page.
 func documented(t *testing.T, heading string) (names []string) {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/explain.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, column := range regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(section, -1) {
-		for _, name := range regexp.MustCompile("`([^` ]+)[^`]*`").FindAllStringSubmatch(column, -1) {
+	for _, row := range manual.Table(t, "explain.md", heading) {
+		for _, name := range regexp.MustCompile("`([^` ]+)[^`]*`").FindAllStringSubmatch(row[0], -1) {
 			names = append(names, name[1])
 		}
 	}
 	return names
 }
 
-func same(t *testing.T, code, docs []string) {
-	t.Helper()
-	if diff := cmp.Diff(code, docs); diff != "" {
-		t.Errorf("docs/explain.md differs from the code (-code +docs):\n%s", diff)
-	}
-}
-
 func TestTheManualListsEveryFindingInOrder(t *testing.T) {
-	same(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "Findings"))
+	manual.Agrees(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "Findings"))
 }
 
 func TestTheManualListsEveryJSONField(t *testing.T) {
-	same(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "JSON and YAML"))
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "JSON and YAML"))
 }
 
 func jsonFields(prefix string, of reflect.Type) (paths []string) {
@@ -71,5 +56,5 @@ func TestTheManualListsEveryFlagAndTheHelpHasExamples(t *testing.T) {
 		}
 	}
 	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" || flag == "-h" || flag == "--help" })
-	same(t, slices.Compact(slices.Sorted(slices.Values(flags))), slices.Sorted(slices.Values(documented(t, "Flags"))))
+	manual.Agrees(t, slices.Compact(slices.Sorted(slices.Values(flags))), slices.Sorted(slices.Values(documented(t, "Flags"))))
 }
