@@ -16,11 +16,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/values-watcher/values-watcher/internal/kube"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
@@ -45,13 +45,13 @@ func fetch(ctx context.Context, reader client.Reader, id source.ID) (*object, er
 	case source.ConfigMap:
 		var cm corev1.ConfigMap
 		if err := reader.Get(ctx, key, &cm); err != nil {
-			return nil, unlessNotFound(err)
+			return nil, unlessAbsent(err)
 		}
 		return &object{meta: cm.ObjectMeta, data: cm.Data, binary: cm.BinaryData}, nil
 	case source.Secret:
 		var secret corev1.Secret
 		if err := reader.Get(ctx, key, &secret); err != nil {
-			return nil, unlessNotFound(err)
+			return nil, unlessAbsent(err)
 		}
 		data := make(map[string]string, len(secret.Data))
 		for name, content := range secret.Data {
@@ -62,10 +62,8 @@ func fetch(ctx context.Context, reader client.Reader, id source.ID) (*object, er
 	return nil, nil
 }
 
-// unlessNotFound drops the API server's own "not found". A bare 404 from a
-// proxy in front of it says nothing about the object.
-func unlessNotFound(err error) error {
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+func unlessAbsent(err error) error {
+	if kube.IsAbsent(err) {
 		return nil
 	}
 	return err

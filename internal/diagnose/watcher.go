@@ -110,10 +110,11 @@ func (s *subject) whyNothing(facts *decide.Facts) string {
 		return "Flux has work in hand. The watcher requests a reconcile if the values are still not attempted when that ends."
 	case s.comparison != values.Equal:
 		return "It triggers when a referenced key changes."
-	case !s.rel.Exhausted():
-		return "Flux has attempted the current values. The watcher triggers when they change."
 	}
 	message := "Flux has attempted the current values. The watcher triggers when they change."
+	if !s.rel.Exhausted() {
+		return message
+	}
 	if facts.OutOfRetries() {
 		message += fmt.Sprintf(" It has used its retries (%d).", facts.Retried)
 	}

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -117,7 +116,7 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	switch {
 	case err == nil:
 		return diagnose.Found(obj)
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err): // a proxy's 404 says nothing of the object
+	case kube.IsAbsent(err):
 		return diagnose.Lookup{}
 	}
 	return diagnose.Lookup{Err: err}
@@ -188,14 +187,10 @@ func keyOf(obj *release.Object) release.Key {
 
 // inParallel calls do for 0 to n-1, a few at a time, until the context ends.
 func inParallel(ctx context.Context, n, atOnce int, do func(i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(n, atOnce) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				do(i)
-			}
-		})
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		group.Go(func() error { do(i); return nil })
 	}
-	workers.Wait()
+	_ = group.Wait()
 }

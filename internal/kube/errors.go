@@ -22,3 +22,9 @@ func (c *Client) Advise(err error) error {
 	}
 	return fmt.Errorf("cannot reach the cluster at %s (%w); check that it is up, and --kubeconfig and --context", c.Config.Host, err)
 }
+
+// IsAbsent reports whether the API server itself said that an object does not
+// exist. A bare 404 from a proxy in front of it says nothing about the object.
+func IsAbsent(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
