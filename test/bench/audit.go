@@ -36,8 +36,9 @@ type request struct {
 }
 
 // fromBench tells the benchmark's own requests from the contenders'.
-func (r request) fromBench() bool { return r.UserAgent == rest.DefaultKubernetesUserAgent() }
-func (r request) fromOurs() bool  { return strings.HasPrefix(r.UserAgent, "values-watcher/") }
+func (r request) fromBench() bool     { return r.UserAgent == rest.DefaultKubernetesUserAgent() }
+func (r request) fromContender() bool { return !r.fromBench() }
+func (r request) fromOurs() bool      { return strings.HasPrefix(r.UserAgent, "values-watcher/") }
 
 func (r request) writes() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete"}, r.Verb)

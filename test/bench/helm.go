@@ -50,10 +50,10 @@ func (s *stage) with(column, flag string, configMaps []string, measure func()) {
 
 // untilDeployed returns the milliseconds from the edit until Helm has written the
 // release's ConfigMap, and all the requests that the edit caused.
-func (s *stage) untilDeployed(name string) (took, requests float64) {
+func (s *stage) untilDeployed(name string) (took float64, requests int) {
 	took = s.sinceEdit(1, wrote("configmaps", name+"-out"))
 	s.audit.awaitQuiet(helmQuiet)
-	return took, float64(len(s.audit.matching(func(r request) bool { return !r.fromBench() })))
+	return took, len(s.audit.matching(request.fromContender))
 }
 
 func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
@@ -79,7 +79,8 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 				s.edit("shared", name, short)
 				took, requests := s.untilDeployed(name)
 				b.table.add(workload, "edit to values deployed, ms", column, took)
-				b.table.add(workload, "API requests, helm-controller's included", column, requests)
+				b.table.add(workload, "edit to the last request that it causes, ms", column, s.sinceEdit(requests, request.fromContender))
+				b.table.add(workload, "API requests, helm-controller's included", column, float64(requests))
 			}
 		})
 	}
@@ -110,8 +111,8 @@ func (b *bench) metadataOnly(t harness.T) {
 			}
 			s.audit.awaitQuiet(helmQuiet)
 			b.table.add(workload, "reconciles", column, s.reconciles()-before)
-			b.table.add(workload, "API writes", column, float64(len(s.audit.matching(func(r request) bool { return !r.fromBench() && r.writes() }))))
-			b.table.add(workload, "API reads", column, float64(len(s.audit.matching(func(r request) bool { return !r.fromBench() && !r.writes() }))))
+			b.table.add(workload, "API writes", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && r.writes() }))))
+			b.table.add(workload, "API reads", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && !r.writes() }))))
 		})
 	}
 }

@@ -31,13 +31,14 @@ var workloads = []struct {
 	run       func(*bench, harness.T)
 }{
 	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
-	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 3) }},
+	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 9) }},
 	{"metadata", true, (*bench).metadataOnly},
 	{"lone", true, (*bench).loneEdit},
 	{"latency", false, (*bench).latency},
 	{"fan-out", false, (*bench).fanOut},
 	{"secrets", false, (*bench).unrelatedSecrets},
 	{"releases", false, (*bench).manyReleases},
+	{"large", false, (*bench).largeValues},
 }
 
 func main() {

@@ -22,6 +22,7 @@ func TestTinyRunPrintsTheTableAndSaysWhatItLeftOut(t *testing.T) {
 
 	for _, want := range []string{
 		`edit stored to patch stored, ms \| 1 \| -?[0-9.]+ \| [0-9.]+ \|`, `\| reads \| 1 \| 1 \|`, `streaming lists off, MiB \| 1 \| [0-9.]+ \|`,
+		`share one such source \| start to ready, s \| 1 \| [0-9.]+ \|`,
 		`\| API writes \| 1 \| 0 \|`, `HELM_CONTROLLER is not set`, `RELOADER is not set`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {

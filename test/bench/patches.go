@@ -64,7 +64,8 @@ func (b *bench) fanOut(t harness.T) {
 	}
 	for range b.samples(5) {
 		x := s.startWatcher("--debounce=0")
-		sample(ours, func() {})
+		cpu := s.cpuDuring(x.Process, func() { sample(ours, func() {}) })
+		b.table.add(workload, "CPU, s", ours, cpu)
 		b.table.add(workload, "reads", ours, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && !r.writes() }))))
 		x.Stop()
 		sample(plainClient, func() {

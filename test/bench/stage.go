@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/test/cluster"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
@@ -49,11 +48,13 @@ func newStage(t harness.T, helmController string) *stage {
 
 func app(i int) string { return fmt.Sprint("app", i) }
 
-// kilobyte returns 1 KB of ordinary values, which differ with n.
-func kilobyte(n int) string {
+func kilobyte(n int) string { return ordinaryValues(1000, n) }
+
+// ordinaryValues returns values of about a size, which differ with n.
+func ordinaryValues(size, n int) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "build: %d\nservices:\n", n)
-	for i := 0; b.Len() < 1000; i++ {
+	for i := 0; b.Len() < size; i++ {
 		fmt.Fprintf(&b, "  service%d:\n    replicas: 2\n    image: team/service%[1]d:1.4.%d\n    ports: [8080, 9090]\n", i, n)
 	}
 	return b.String()
@@ -83,31 +84,4 @@ func (s *stage) sinceEdit(n int, fits func(request) bool) float64 {
 // startWatcher starts the watcher as deployed, and waits until it is ready.
 func (s *stage) startWatcher(flags ...string) *harness.Watcher {
 	return s.Launch(s.Shipped(), flags...).AwaitReady()
-}
-
-// startReloader starts Reloader with its defaults, and waits until it has its caches.
-func (s *stage) startReloader(binary string) *cluster.Process {
-	p, err := cluster.StartProcess(s.Cluster.Dir, []string{"KUBECONFIG=" + s.Cluster.Kubeconfig}, binary)
-	s.Must(err)
-	s.T.Cleanup(p.Kill)
-	s.Must(p.Await(s.T.Context(), func() error {
-		return harness.Unless(strings.Contains(p.Log(), "Starting Controller"), "it has not started its controllers")
-	}))
-	s.awaitIdle(p)
-	return p
-}
-
-// createDeployments gives Reloader a Deployment for each ConfigMap of createReleases.
-func (s *stage) createDeployments(n int) {
-	s.Each(n, func(i int) {
-		s.Apply(fmt.Sprintf(`
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %[1]s, namespace: %[2]s, annotations: {configmap.reloader.stakater.com/reload: %[1]s}}
-spec:
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: app, image: app, envFrom: [{configMapRef: {name: %[1]s}}]}]}`, app(i), s.Namespace))
-	})
 }

@@ -22,16 +22,23 @@ func (s *stage) peakMiB(p *cluster.Process) float64 {
 	return float64(status.VmHWM) / (1 << 20)
 }
 
+// cpuSeconds returns the CPU time that a process has used since it started.
+func (s *stage) cpuSeconds(p *cluster.Process) float64 {
+	stat, err := s.proc(p).Stat()
+	s.Must(err)
+	return stat.CPUTime()
+}
+
+// cpuDuring returns the CPU seconds that a process uses while work runs.
+func (s *stage) cpuDuring(p *cluster.Process, work func()) float64 {
+	before := s.cpuSeconds(p)
+	work()
+	return s.cpuSeconds(p) - before
+}
+
 // cpuPercent returns the share of one core that a process uses over a period.
 func (s *stage) cpuPercent(p *cluster.Process, period time.Duration) float64 {
-	seconds := func() float64 {
-		stat, err := s.proc(p).Stat()
-		s.Must(err)
-		return stat.CPUTime()
-	}
-	before := seconds()
-	s.pause(period)
-	return 100 * (seconds() - before) / period.Seconds()
+	return 100 * s.cpuDuring(p, func() { s.pause(period) }) / period.Seconds()
 }
 
 // awaitIdle serves for a program that does not say when it has finished starting.

@@ -28,9 +28,9 @@ func (w *World) Source(id string, keysAndContents ...string) {
 	case *corev1.Secret:
 		obj.StringData = data
 	}
-	err := w.Cluster.Client.Update(w.T.Context(), obj, client.FieldOwner("editor"))
-	if apierrors.IsNotFound(err) {
-		err = w.Cluster.Client.Create(w.T.Context(), obj, client.FieldOwner("editor"))
+	err := w.Cluster.Client.Create(w.T.Context(), obj, client.FieldOwner("editor"))
+	if apierrors.IsAlreadyExists(err) {
+		err = w.Cluster.Client.Update(w.T.Context(), obj, client.FieldOwner("editor"))
 	}
 	w.Must(err)
 }

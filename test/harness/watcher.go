@@ -50,13 +50,13 @@ func (w *World) Proxy(config *rest.Config) *proxy.Proxy {
 // Start is Watch through a given proxy, without the wait.
 func (w *World) Start(through *proxy.Proxy, flags ...string) *Watcher {
 	w.T.Helper()
-	x := w.Launch(through.Config, slices.Concat([]string{w.SelectorFlag(), "--debounce=100ms", "--log-level=trace"}, flags)...)
+	x := w.Launch(through.Config, slices.Concat([]string{w.selectorFlag(), "--debounce=100ms", "--log-level=trace"}, flags)...)
 	x.Proxy = through
 	return x
 }
 
-// SelectorFlag keeps a watcher to the World's releases.
-func (w *World) SelectorFlag() string { return "--watch-label-selector=" + worldLabel + "=" + w.label }
+// selectorFlag keeps a watcher to the World's releases.
+func (w *World) selectorFlag() string { return "--watch-label-selector=" + worldLabel + "=" + w.label }
 
 // Launch starts values-watcher run with these flags and loopback addresses, as
 // if in flux-system. At the end of the test it must stop cleanly.
