@@ -69,6 +69,8 @@ type Engine struct {
 
 	mu       sync.Mutex // guards all below, and every tracker
 	trackers map[release.Key]*tracker
+	// unlooked holds the releases that keep the watcher from being ready.
+	unlooked map[release.Key]bool
 	graph    graph
 }
 
@@ -79,6 +81,7 @@ func New(settings Settings, ports Ports) *Engine {
 		ports:    ports,
 		index:    index.New(ports.Cluster, ports.Now),
 		trackers: map[release.Key]*tracker{},
+		unlooked: map[release.Key]bool{},
 		graph:    newGraph(),
 	}
 }
@@ -99,7 +102,7 @@ func (e *Engine) SetRelease(rel *release.Release) {
 	}
 	if t == nil {
 		t = newTracker(rel, watched, now)
-		e.trackers[rel.Key] = t
+		e.trackers[rel.Key], e.unlooked[rel.Key] = t, true
 		if watched {
 			e.ports.Metrics.SetState(rel.Key, tally.StateWaiting)
 		}
@@ -145,6 +148,7 @@ func (e *Engine) ReplaceReleases(namespace string, releases []*release.Release) 
 func (e *Engine) remove(key release.Key) {
 	t := e.trackers[key]
 	delete(e.trackers, key)
+	delete(e.unlooked, key)
 	delete(e.graph.awaiting, key)
 	delete(e.graph.held, key)
 	e.freeDependents(t)
@@ -157,20 +161,18 @@ func (e *Engine) remove(key release.Key) {
 func (e *Engine) Unlooked() (count int, cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for key, t := range e.trackers {
-		if t.looked {
-			continue
-		}
-		// A sample is enough: once the rest are done, those that are held up are all that is left.
-		if count++; count > 16 {
-			continue
-		}
+	// A sample is enough: once the rest are done, those that are held up are all that is left.
+	sample := 16
+	for key := range e.unlooked {
 		view := e.index.View(key)
 		if i := slices.IndexFunc(view, func(r source.Reading) bool { return r.Err != nil }); i >= 0 {
 			cause = view[i].Err
 		}
+		if sample--; sample == 0 {
+			break
+		}
 	}
-	return count, cause
+	return len(e.unlooked), cause
 }
 
 // Size returns how many releases and sources are remembered.

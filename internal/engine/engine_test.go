@@ -153,6 +153,17 @@ func TestFirstLookWaitsForTheSourcesAndSaysWhy(t *testing.T) {
 	expect(s, "unlooked", count, 0)
 }
 
+func TestReleaseDeletedBeforeItsFirstLookHoldsNothingUp(t *testing.T) {
+	s := newStory(t)
+	s.deploy("web", good)
+	s.Weather.ReadFails = 1
+	s.start()
+	s.Remove("web")
+	s.Run(moment)
+	count, _ := s.Engine().Unlooked()
+	expect(s, "unlooked", count, 0)
+}
+
 func TestFailedPatchIsRetriedAndCountedOnceItLands(t *testing.T) {
 	s := newStory(t)
 	s.deploy("web", good)

@@ -159,7 +159,7 @@ func (e *Engine) hasUnappliedChange(key release.Key) bool {
 	if t == nil || !t.watched || t.rel.Suspended {
 		return false
 	}
-	if !t.looked || t.order.undecided || t.order.unapplied {
+	if e.unlooked[key] || t.order.undecided || t.order.unapplied {
 		return true
 	}
 	view := e.index.View(key)

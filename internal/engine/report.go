@@ -14,7 +14,9 @@ import (
 // report says what a look found: its warnings, and the release's state.
 func (e *Engine) report(l *look) {
 	t := l.t
-	t.looked = t.looked || !l.facts.Unread || l.forbidden() != nil
+	if !l.facts.Unread || l.forbidden() != nil {
+		delete(e.unlooked, l.rel.Key)
+	}
 	e.warn(l)
 	if t.watched {
 		e.ports.Metrics.SetState(l.rel.Key, e.state(l))

@@ -29,7 +29,6 @@ type tracker struct {
 	// exhaustedAt is when this process saw the release run out of retries.
 	exhaustedAt time.Time
 
-	looked     bool // counts towards readiness
 	concluded  bool // some look has ended in a trigger or in nothing to do
 	awaitsRead bool // look again after the next read, even if it finds no change
 
