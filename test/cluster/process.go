@@ -79,9 +79,13 @@ func (p *Process) Stop() int {
 }
 
 // Await waits until ready returns nil, and fails if the process ends first.
+// It waits three minutes, unless ctx has a deadline.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
+		defer cancel()
+	}
 	for {
 		err := ready()
 		if err == nil {

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os/exec"
 	"slices"
@@ -111,7 +112,9 @@ func (x *Watcher) Ready() error {
 // AwaitReady waits for /readyz.
 func (x *Watcher) AwaitReady() *Watcher {
 	x.world.T.Helper()
-	x.world.Must(x.Await(x.world.T.Context(), x.Ready))
+	ctx, cancel := context.WithTimeout(x.world.T.Context(), x.world.Patience)
+	defer cancel()
+	x.world.Must(x.Await(ctx, x.Ready))
 	return x
 }
 
