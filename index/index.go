@@ -8,6 +8,7 @@ package index
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -18,9 +19,14 @@ import (
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
+// Reader reads a ConfigMap or a Secret by name. Every client.Reader is one.
+type Reader interface {
+	Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error
+}
+
 // Index is safe for concurrent use, but one source must not be Read twice at once.
 type Index struct {
-	reader client.Reader
+	reader Reader
 	now    func() time.Time
 
 	mu      sync.Mutex
@@ -35,10 +41,10 @@ type entry struct {
 	resourceVersion string // of the last read; "" if it found nothing
 	readAt, goneAt  time.Time
 	err             error
-	// stirs counts the signs of change, and stirsRead those that the last read covered.
-	stirs, stirsRead uint64
-	// stirredAt is the first sign of change that no read has covered.
-	stirredAt time.Time
+	// signals counts the signs of change, and signalsRead those that the last read covered.
+	signals, signalsRead uint64
+	// signalledAt is the first sign of change that no read has covered.
+	signalledAt time.Time
 }
 
 type trackedKey struct {
@@ -55,7 +61,7 @@ func (e *entry) find(use source.Use) (at int, found bool) {
 }
 
 // New returns an empty index. The reader must not be a caching one.
-func New(reader client.Reader, now func() time.Time) *Index {
+func New(reader Reader, now func() time.Time) *Index {
 	return &Index{reader: reader, now: now, sources: map[source.ID]*entry{}, uses: map[release.Key][]source.Use{}}
 }
 
@@ -121,23 +127,23 @@ func (ix *Index) View(user release.Key) source.View {
 		i, _ := e.find(use)
 		view[n] = source.Reading{
 			Use: use, Last: e.keys[i].last,
-			ReadAt: e.readAt, GoneAt: e.goneAt, Stale: e.stirs != e.stirsRead, Err: e.err,
+			ReadAt: e.readAt, GoneAt: e.goneAt, Stale: e.signals != e.signalsRead, Err: e.err,
 		}
 	}
 	return view
 }
 
-// Stir notes that a source may have changed, and reports whether the caller
+// Invalidate notes that a source may have changed, and reports whether the caller
 // must Read it. An empty resourceVersion means "deleted" or "unknown".
-func (ix *Index) Stir(id source.ID, resourceVersion string) bool {
+func (ix *Index) Invalidate(id source.ID, resourceVersion string) bool {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	e := ix.sources[id]
 	if e == nil || resourceVersion != "" && resourceVersion == e.resourceVersion {
 		return false
 	}
-	if e.stirs++; e.stirredAt.IsZero() {
-		e.stirredAt = ix.now()
+	if e.signals++; e.signalledAt.IsZero() {
+		e.signalledAt = ix.now()
 	}
 	return true
 }
@@ -151,4 +157,11 @@ func (ix *Index) Sources() []source.ID {
 		ids = append(ids, id)
 	}
 	return ids
+}
+
+// Stir is Invalidate.
+//
+// Deprecated: Use Invalidate.
+func (ix *Index) Stir(id source.ID, resourceVersion string) bool {
+	return ix.Invalidate(id, resourceVersion)
 }

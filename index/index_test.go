@@ -89,7 +89,7 @@ func TestEverythingIsForgottenWithItsLastRelease(t *testing.T) {
 	}
 	f.Track(api, nil)
 	f.read(configMap)
-	if len(f.sources) != 0 || len(f.uses) != 0 || f.Stir(configMap, "9") || f.reads != 1 {
+	if len(f.sources) != 0 || len(f.uses) != 0 || f.Invalidate(configMap, "9") || f.reads != 1 {
 		t.Errorf("with none left: sources %v, uses %v, %d reads", f.sources, f.uses, f.reads)
 	}
 }
@@ -106,7 +106,7 @@ func TestAFailedReadIsNotAMissingSource(t *testing.T) {
 		f := newFixture(t, data{"a": "1"})
 		before := f.look(secret, "a", source.Values)
 		f.Track(api, valuesFrom(secret, "b"))
-		f.Stir(secret, f.put(data{"a": "2"}))
+		f.Invalidate(secret, f.put(data{"a": "2"}))
 		f.failure = failure
 		users, edited, err := f.Read(t.Context(), secret)
 		if !errors.Is(err, failure) || edited || !maps.Equal(users, map[release.Key]bool{web: false, api: false}) {
@@ -144,14 +144,14 @@ func TestOnlyASourceThatWasSeenToExistIsGone(t *testing.T) {
 func TestAChangeIsDatedFromTheFirstEventThatToldOfIt(t *testing.T) {
 	f := newFixture(t, data{"a": "1"})
 	f.look(configMap, "a", source.Values)
-	if f.Stir(configMap, f.object.ResourceVersion) || f.View(web).Stale() {
+	if f.Invalidate(configMap, f.object.ResourceVersion) || f.View(web).Stale() {
 		t.Error("an event for the version already read asks for another read")
 	}
-	f.Stir(configMap, f.put(data{"a": "2"}))
+	f.Invalidate(configMap, f.put(data{"a": "2"}))
 	heard := f.clock
-	f.Stir(configMap, f.put(data{"a": "3"}))
+	f.Invalidate(configMap, f.put(data{"a": "3"}))
 	f.read(configMap)
-	f.Stir(configMap, f.put(data{"a": "3", "other": "1"}))
+	f.Invalidate(configMap, f.put(data{"a": "3", "other": "1"}))
 	if got := f.look(configMap, "a", source.Values).Last.ChangedAt; !got.Equal(heard) {
 		t.Errorf("changed at %v, want %v", got, heard)
 	}
@@ -159,7 +159,7 @@ func TestAChangeIsDatedFromTheFirstEventThatToldOfIt(t *testing.T) {
 
 func TestAnEditDuringAReadIsNotLost(t *testing.T) {
 	f := newFixture(t, data{"a": "1"})
-	f.afterRead = func() { f.Stir(configMap, f.put(data{"a": "2"})) }
+	f.afterRead = func() { f.Invalidate(configMap, f.put(data{"a": "2"})) }
 	if got := f.look(configMap, "a", source.Values); !got.Stale {
 		t.Error("the overtaken read counts as current")
 	}

@@ -25,8 +25,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
-// absentSeal is the seal of a source that does not exist, and so has no UID.
-const absentSeal = "absent"
+// absentHMAC is the HMAC of a source that does not exist, and so has no UID.
+const absentHMAC = "absent"
 
 // object is a ConfigMap or a Secret for the length of one read. Nil is a missing one.
 type object struct {
@@ -36,7 +36,7 @@ type object struct {
 	owned  []map[string]bool // the keys of each managedFields entry, decoded when first needed
 }
 
-func fetch(ctx context.Context, reader client.Reader, id source.ID) (*object, error) {
+func fetch(ctx context.Context, reader Reader, id source.ID) (*object, error) {
 	if len(validation.IsDNS1123Subdomain(id.Name)) > 0 {
 		return nil, nil // no object can have that name
 	}
@@ -79,7 +79,7 @@ func (o *object) resourceVersion() string {
 // key returns the presence and the hashes of one key. An absent key hashes to 0.
 func (o *object) key(name string, role source.Role) source.Key {
 	if o == nil {
-		return source.Key{Presence: source.ObjectMissing, Seal: absentSeal}
+		return source.Key{Presence: source.ObjectMissing, HMAC: absentHMAC}
 	}
 	key := source.Key{Presence: source.Found}
 	hash := xxhash.New()
@@ -91,13 +91,13 @@ func (o *object) key(name string, role source.Role) source.Key {
 	if role == source.Lookup {
 		mac := hmac.New(sha256.New, []byte(o.meta.UID))
 		o.write(mac, name, role)
-		key.Seal = hex.EncodeToString(mac.Sum(nil)[:16])
+		key.HMAC = hex.EncodeToString(mac.Sum(nil)[:16])
 	}
 	return key
 }
 
 // write writes a key, or all keys, length-prefixed, and reports whether it is there.
-// Seals of this are stored on releases: the encoding is a part of the state format.
+// HMACs of this are stored on releases: the encoding is a part of the state format.
 func (o *object) write(hash io.Writer, name string, role source.Role) bool {
 	if name == source.AllKeys {
 		names := slices.AppendSeq(slices.Collect(maps.Keys(o.data)), maps.Keys(o.binary))

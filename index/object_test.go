@@ -65,14 +65,14 @@ func TestBinaryDataCountsForALookupAndNotForValues(t *testing.T) {
 	}
 }
 
-// These seals stand in the state annotation of users' releases. A watcher that
+// These HMACs stand in the state annotation of users' releases. A watcher that
 // computes others forces every one of those releases when it is upgraded.
-func TestSealsStayAsTheyAreStored(t *testing.T) {
+func TestHMACsStayAsTheyAreStored(t *testing.T) {
 	f := newFixture(t, data{"tls.key": "hunter2", "empty": ""})
 	check := func(id source.ID, key, want string) {
 		t.Helper()
-		if got := f.look(id, key, source.Lookup).Last.Seal; got != want {
-			t.Errorf("%s key %q is sealed as %s, want %s", id, key, got, want)
+		if got := f.look(id, key, source.Lookup).Last.HMAC; got != want {
+			t.Errorf("%s key %q has the HMAC %s, want %s", id, key, got, want)
 		}
 	}
 	check(secret, "tls.key", "e43a7aae028715fe71f673fa4480e2b9")
@@ -85,13 +85,13 @@ func TestSealsStayAsTheyAreStored(t *testing.T) {
 	check(secret, "tls.key", "absent")
 }
 
-func TestARecreatedSourceHasANewSealAndTheSameHash(t *testing.T) {
+func TestARecreatedSourceHasANewHMACAndTheSameHash(t *testing.T) {
 	f := newFixture(t, data{"a": "1"})
 	before := f.look(secret, "a", source.Lookup).Last
 	f.put(data{"a": "1"})
 	f.object.UID = "uid-2"
 	users, _ := f.read(secret)
-	if after := f.View(web)[0].Last; !users[web] || after.Seal == before.Seal || after.Hash != before.Hash {
+	if after := f.View(web)[0].Last; !users[web] || after.HMAC == before.HMAC || after.Hash != before.Hash {
 		t.Errorf("changed %t, from %+v to %+v", users[web], before, after)
 	}
 }

@@ -21,7 +21,7 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 		ix.mu.Unlock()
 		return nil, false, nil
 	}
-	stirs, began := e.stirs, ix.now()
+	signals, began := e.signals, ix.now()
 	ix.mu.Unlock()
 
 	obj, err := fetch(ctx, ix.reader, id)
@@ -38,14 +38,14 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	}
 	users = make(map[release.Key]bool, len(e.keys))
 	for _, key := range e.keys {
-		changed := err == nil && key.update(obj, cmp.Or(e.stirredAt, began))
+		changed := err == nil && key.update(obj, cmp.Or(e.signalledAt, began))
 		for _, user := range key.users {
 			users[user] = users[user] || changed
 		}
 	}
 	if err == nil {
-		if e.stirsRead, e.stirredAt = stirs, (time.Time{}); e.stirs != stirs {
-			e.stirredAt = began
+		if e.signalsRead, e.signalledAt = signals, (time.Time{}); e.signals != signals {
+			e.signalledAt = began
 		}
 	}
 	return users, edited, err
@@ -77,5 +77,5 @@ func (k *trackedKey) update(obj *object, heardAt time.Time) bool {
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt
 	}
 	k.last = next
-	return changed || next.Presence != old.Presence || next.Seal != old.Seal
+	return changed || next.Presence != old.Presence || next.HMAC != old.HMAC
 }

@@ -49,7 +49,7 @@ func New(registry prometheus.Registerer, version string) tally.Recorder {
 			m.triggers.WithLabelValues(string(reason), action)
 		}
 	}
-	startAtZero(m.skipped, tally.Skips())
+	startAtZero(m.skipped, decide.Skips())
 	startAtZero(m.outcomes, tally.Outcomes())
 	startAtZero(m.errors, tally.ErrorCodes())
 	return m
@@ -74,7 +74,7 @@ func (m *recorder) Triggered(key release.Key, reason decide.Reason, action strin
 	m.triggers.WithLabelValues(string(reason), action).Inc()
 }
 
-func (m *recorder) Skipped(reason tally.Skip, changes int) {
+func (m *recorder) Skipped(reason decide.Skip, changes int) {
 	m.skipped.WithLabelValues(string(reason)).Add(float64(changes))
 }
 

@@ -90,7 +90,7 @@ func TestWhatHappensIsCountedUnderNamesThatPassPromlint(t *testing.T) {
 	m.Triggered(web, decide.Reason("touched"), string(decide.Force), 2*time.Second)
 	m.Ended(tally.Recovered, 5*time.Second)
 	m.SetState(web, tally.StateCurrent)
-	m.Skipped(tally.SkipCosmetic, 3)
+	m.Skipped(decide.SkipCosmetic, 3)
 	m.PatchFailed(context.DeadlineExceeded)
 	m.SetWatchUp("Secret", "apps", true)
 

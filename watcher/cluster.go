@@ -3,6 +3,8 @@ package watcher
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -10,16 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/values-watcher/values-watcher/internal/config"
 	"github.com/values-watcher/values-watcher/internal/kube"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
 
-// dependencyTimeout is short because a trigger is waiting on that read, and can go without it.
-const dependencyTimeout = 2 * time.Second
+const (
+	// dependencyTimeout is short because a trigger is waiting on that read, and can go without it.
+	dependencyTimeout = 2 * time.Second
+	listTimeout       = time.Minute
+)
 
 // cluster is the API server as the engine sees it.
 type cluster struct {
-	client *kube.Client
+	*eventSink
+	client  *kube.Client
+	options *config.Run
 	// version is the HelmRelease version last discovered.
 	version atomic.Value
 }
@@ -40,10 +48,6 @@ func (c *cluster) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 	return c.client.Get(ctx, key, into, options...)
 }
 
-func (c *cluster) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
-	return c.client.List(ctx, into, options...)
-}
-
 // Annotate is our only write to a release. The reply holds its metadata alone.
 func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error) {
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes}})
@@ -52,7 +56,7 @@ func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes re
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	patched, err := c.client.Metadata.Resource(releaseResource(rel.Version)).Namespace(rel.Key.Namespace).
+	patched, err := c.client.Metadata.Resource(kube.Releases(rel.Version)).Namespace(rel.Key.Namespace).
 		Patch(ctx, rel.Key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
 	if err != nil {
 		return "", err
@@ -60,7 +64,7 @@ func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes re
 	return patched.ResourceVersion, nil
 }
 
-func (c *cluster) DependsOn(ctx context.Context, key release.Key) ([]release.Key, error) {
+func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Release, error) {
 	ctx, cancel := context.WithTimeout(ctx, dependencyTimeout)
 	defer cancel()
 	version, _ := c.version.Load().(string)
@@ -68,5 +72,25 @@ func (c *cluster) DependsOn(ctx context.Context, key release.Key) ([]release.Key
 	if err != nil {
 		return nil, err
 	}
-	return obj.Release().DependsOn, nil
+	return obj.Release(), nil
+}
+
+func (c *cluster) ListUnlabelled(ctx context.Context, each func(*release.Release)) (err error) {
+	if c.options.WatchAllReleases {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	version, _ := c.version.Load().(string)
+	options := metav1.ListOptions{LabelSelector: withSelector("!"+release.WatchLabel, c.options.LabelSelector)}
+	for _, namespace := range c.options.Namespaces {
+		_, failed := c.client.ListReleases(ctx, version, namespace, options, func(obj *release.Object) { each(obj.Release()) })
+		err = errors.Join(err, failed)
+	}
+	return err
+}
+
+// withSelector adds a requirement to a label selector, which may be empty.
+func withSelector(requirement, selector string) string {
+	return strings.TrimSuffix(requirement+","+strings.TrimSpace(selector), ",")
 }

@@ -61,7 +61,8 @@ func (s *eventSink) run(stopping context.Context) {
 	s.created.run(ctx)
 }
 
-func (s *eventSink) add(e engine.Event) {
+// Emit queues an event, and does not block.
+func (s *eventSink) Emit(e engine.Event) {
 	rel, now := e.Release, metav1.Now()
 	// An event that must not come again has a fixed name, so the API server refuses the second.
 	suffix := cmp.Or(e.Once, strconv.FormatInt(now.UnixNano(), 16)+rand.String(3))

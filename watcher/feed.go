@@ -24,13 +24,13 @@ var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Ji
 
 var errNotOpen = errors.New("it has yet to be opened")
 
-// feed keeps one watch open, and hands its events to a store. It is a
-// client-go reflector without an informer's cache: the store keeps what it needs.
+// feed is one kind's list and watch in one namespace, and whether that watch is up.
 type feed struct {
 	kind, namespace string
 	list            cache.ListWithContextFunc
 	watch           cache.WatchFuncWithContext
-	store           cache.ReflectorStore
+	// run keeps the watch open until its context ends.
+	run func(context.Context)
 
 	metrics tally.Recorder
 	log     *slog.Logger
@@ -54,11 +54,11 @@ func (w *Watcher) newFeed(kind, namespace string) *feed {
 	return f
 }
 
-func (f *feed) run(ctx context.Context) {
-	defer f.markTried()
+// reflect hands the feed's events to a store that keeps what it needs. An informer would cache every object.
+func (f *feed) reflect(ctx context.Context, store cache.ReflectorStore) {
 	for backoff := relistBackoff; ; {
 		began := time.Now()
-		reflector := cache.NewReflectorWithOptions(&listWatch{f, ctx}, nil, f.store,
+		reflector := cache.NewReflectorWithOptions(&listWatch{f, ctx}, nil, store,
 			cache.ReflectorOptions{Name: f.kind, Backoff: new(relistBackoff)})
 		err := reflector.ListAndWatchWithContext(ctx)
 		if ctx.Err() != nil {
@@ -119,7 +119,7 @@ type listWatch struct {
 type listError struct{ error }
 
 // IsWatchListSemanticsUnSupported turns streaming lists off. Sources are never
-// listed, and releases are decoded as they arrive on any API server.
+// listed, and the other kinds are decoded as they arrive on any API server.
 func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (l *listWatch) List(options metav1.ListOptions) (runtime.Object, error) {
@@ -156,4 +156,13 @@ type boundedWatch struct {
 func (b *boundedWatch) Stop() {
 	b.Interface.Stop()
 	b.cancel()
+}
+
+// listSteadily runs a list, which may take long but not stand still. The list calls progress for each object.
+func listSteadily(ctx context.Context, list func(ctx context.Context, progress func()) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	standstill := time.AfterFunc(requestTimeout, func() { cancel(context.DeadlineExceeded) })
+	defer standstill.Stop()
+	return list(ctx, func() { standstill.Reset(requestTimeout) })
 }

@@ -23,7 +23,7 @@ func (w *Watcher) preflight(ctx context.Context) error {
 	var status apierrors.APIStatus
 	switch version, err := w.client.ReleaseVersion(ctx); {
 	case err == nil:
-		needed = append(needed, releaseResource(version))
+		needed = append(needed, kube.Releases(version))
 	case apierrors.IsUnauthorized(err), !errors.Is(err, kube.ErrNoReleaseAPI) && !errors.As(err, &status):
 		return w.client.Advise(err)
 	}

@@ -17,14 +17,15 @@ import (
 const (
 	// A failed read or patch is retried for as long as it is needed, at intervals between these.
 	firstRetry, lastRetry = 50 * time.Millisecond, 15 * time.Second
-	// longestWait bounds how long a queue remembers a release that has gone. A look sets its own timer again.
+	// longestWait bounds how long a queue remembers a release that has gone. A reconcile sets its own timer again.
 	longestWait = 10 * time.Minute
 )
 
 // queues hold names, not events: whatever happens to an object while it waits is dealt with at once.
 type queues struct {
-	reads         queue[source.ID]
-	looks, merges queue[release.Key]
+	reads              queue[source.ID]
+	reconciles, merges queue[release.Key]
+	errands            queue[engine.Errand]
 }
 
 func newQueues(advise func(error) error, log *slog.Logger) *queues {
@@ -32,7 +33,7 @@ func newQueues(advise func(error) error, log *slog.Logger) *queues {
 		reads: newQueue(func(id source.ID, err error) {
 			log.Error("cannot read a source, and will retry", "namespace", id.Namespace, "source", id.String(), "error", advise(err).Error())
 		}),
-		looks: newQueue(func(key release.Key, err error) {
+		reconciles: newQueue(func(key release.Key, err error) {
 			if apierrors.IsConflict(err) {
 				log.Debug("the release changed before the patch", "release", key.String())
 			} else {
@@ -40,30 +41,37 @@ func newQueues(advise func(error) error, log *slog.Logger) *queues {
 			}
 		}),
 		merges: newQueue(func(release.Key, error) {}),
+		errands: newQueue(func(errand engine.Errand, err error) {
+			log.Error("a request failed, and will be retried", "to", string(errand.Kind), "object", errand.Key.String(), "error", advise(err).Error())
+		}),
 	}
 }
 
 func (q *queues) Read(id source.ID)     { q.reads.Add(id) }
 func (q *queues) Merge(key release.Key) { q.merges.Add(key) }
 
-func (q *queues) Look(key release.Key, after time.Duration) {
-	q.looks.AddAfter(key, min(after, longestWait))
+func (q *queues) Reconcile(key release.Key, after time.Duration) {
+	q.reconciles.AddAfter(key, min(after, longestWait))
 }
 
-// run serves the queues until ctx ends. Only looks patch, so at most
-// concurrent patches are in flight.
+func (q *queues) Do(errand engine.Errand, after time.Duration) { q.errands.AddAfter(errand, after) }
+
+// run serves the queues until ctx ends. Only reconciles trigger, so at most
+// concurrent triggers are in flight.
 func (q *queues) run(ctx context.Context, e *engine.Engine, concurrent int) {
 	patching, cancel := afterGrace(ctx)
 	defer cancel()
 	var workers sync.WaitGroup
 	for range concurrent {
 		workers.Go(func() { q.reads.serve(ctx, func(id source.ID) error { return e.Read(ctx, id) }) })
-		workers.Go(func() { q.looks.serve(ctx, func(key release.Key) error { return e.Look(patching, key) }) })
+		workers.Go(func() { q.reconciles.serve(ctx, func(key release.Key) error { return e.Reconcile(patching, key) }) })
+		workers.Go(func() { q.errands.serve(ctx, func(errand engine.Errand) error { return e.Do(ctx, errand) }) })
 	}
 	workers.Go(func() { q.merges.serve(ctx, func(key release.Key) error { e.Merge(key); return nil }) })
 	<-ctx.Done()
 	q.reads.ShutDown()
-	q.looks.ShutDown()
+	q.reconciles.ShutDown()
+	q.errands.ShutDown()
 	q.merges.ShutDown()
 	workers.Wait()
 }

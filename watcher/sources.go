@@ -28,7 +28,7 @@ func sourceResource(kind string) schema.GroupVersionResource {
 func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 	resource := w.client.Metadata.Resource(sourceResource(kind)).Namespace(namespace)
 	f := w.newFeed(kind, namespace)
-	f.store = sourceStore{e, kind, namespace}
+	f.run = func(ctx context.Context) { f.reflect(ctx, sourceStore{e, kind, namespace}) }
 	f.list = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
@@ -47,7 +47,7 @@ func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 	return f
 }
 
-// sourceStore stores nothing: it tells the engine which source has stirred.
+// sourceStore stores nothing: it tells the engine which source has had an event.
 type sourceStore struct {
 	engine          *engine.Engine
 	kind, namespace string

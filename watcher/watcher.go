@@ -37,8 +37,8 @@ type Watcher struct {
 	metrics tally.Recorder
 	log     *slog.Logger
 
-	// term is set while this process does the work, and standingBy once another has been seen to.
-	term       atomic.Pointer[term]
+	// leadership is set while this process does the work, and standingBy once another has been seen to.
+	leadership atomic.Pointer[leadership]
 	standingBy atomic.Bool
 }
 
@@ -69,11 +69,11 @@ func (w *Watcher) Run(ctx context.Context) error {
 	return nil
 }
 
-// Ready returns nil once every release has had its first look, or another
+// Ready returns nil once every release has had its first reconcile, or another
 // process leads. Otherwise it says what the watcher is waiting for.
 func (w *Watcher) Ready() error {
-	if t := w.term.Load(); t != nil {
-		return t.ready()
+	if l := w.leadership.Load(); l != nil {
+		return l.ready()
 	}
 	if w.standingBy.Load() {
 		return nil

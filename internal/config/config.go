@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/leaderelection"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/decide"
 )
 
 // maxDuration keeps multiples of a duration from overflowing.
@@ -20,7 +20,7 @@ const maxDuration = 30 * 24 * time.Hour
 
 // Run is what the flags of run ask of the watcher.
 type Run struct {
-	engine.Settings
+	decide.Settings
 	// Namespaces is empty for all of them.
 	Namespaces    []string
 	LabelSelector string

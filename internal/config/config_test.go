@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/decide"
 )
 
 func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
@@ -28,7 +28,7 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--leader-election-namespace:":      func(r *Run) { r.Election.Namespace = "Flux" },
 	} {
 		r := Run{
-			Settings: engine.Settings{FlapBurst: 1, StalledRetryInterval: time.Second}, Concurrent: 1,
+			Settings: decide.Settings{FlapBurst: 1, StalledRetryInterval: time.Second}, Concurrent: 1,
 			Election: Election{Enabled: true, Namespace: "flux", LeaseDuration: 3 * time.Second, RenewDeadline: 2 * time.Second, RetryPeriod: time.Second},
 		}
 		spoil(&r)

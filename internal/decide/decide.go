@@ -1,12 +1,7 @@
 // Package decide holds the rules: given the facts about one release, what to
 // do and why. It has no client and no clock. docs/how-it-decides.md lists the
-// same rules in the same order.
+// same rules in the same order. Whether a trigger may go yet is for package hold.
 package decide
-
-import (
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/values"
-)
 
 // Action is what to do to a release.
 type Action string
@@ -43,25 +38,30 @@ func Reasons() []Reason {
 	return []Reason{Changed, Touched, Unblocked, Missed, Escalated, Retry, Dependency}
 }
 
-// Hold is why a trigger may not be sent yet.
-type Hold string
+// Skip is why a change of a source led to no trigger.
+type Skip string
 
-// The holds, in the order in which they are tried.
+// The reasons to skip.
 const (
-	HoldThrottled  Hold = "throttled"
-	HoldDependency Hold = "dependency"
-	HoldFluxBusy   Hold = "flux-busy"
-	HoldSettling   Hold = "settling"
-	HoldRereading  Hold = "rereading"
+	SkipUnchanged        Skip = "unchanged"
+	SkipCosmetic         Skip = "cosmetic"
+	SkipAlreadyAttempted Skip = "already-attempted"
+	SkipSuspended        Skip = "suspended"
+	SkipSourceMissing    Skip = "source-missing"
+	SkipInvalid          Skip = "invalid"
 )
+
+// Skips lists every Skip.
+func Skips() []Skip {
+	return []Skip{SkipUnchanged, SkipCosmetic, SkipAlreadyAttempted, SkipSuspended, SkipSourceMissing, SkipInvalid}
+}
 
 // Decision is the answer of the first rule that fits.
 type Decision struct {
 	Rule   Rule
 	Action Action
-	// Reason and Hold are set for a Request or a Force only.
+	// Reason is set for a Request or a Force only.
 	Reason Reason
-	Hold   Hold
 	// Refused is the rule that would have forced, had a force been safe.
 	Refused Rule
 }
@@ -69,44 +69,42 @@ type Decision struct {
 // Triggers reports whether a request or a force is called for, now or after a hold.
 func (d Decision) Triggers() bool { return d.Action == Request || d.Action == Force }
 
+// Row returns the row of the rule that decided.
+func (d Decision) Row() *Row { return rowOf[d.Rule] }
+
+// Skip says why a decision to do nothing dismisses a change.
+func (d Decision) Skip(f *Facts) Skip {
+	switch skip := d.Row().skip; {
+	case skip != "":
+		return skip
+	case f.Changed && f.AsBefore:
+		return SkipCosmetic
+	case f.Changed:
+		return SkipAlreadyAttempted
+	}
+	return SkipUnchanged
+}
+
 // Decide applies the rules.
 func Decide(f *Facts) Decision {
 	var d Decision
-	for _, rule := range rules {
-		action, reason := rule.answer(f)
+	for i := range rules {
+		row := &rules[i]
+		if row.Repeats.usedUp(f) {
+			continue
+		}
+		action, reason := row.answer(f)
 		if action == refuse && d.Refused == "" {
-			d.Refused = rule.name
+			d.Refused = row.Name
 		}
 		if action == pass || action == refuse {
 			continue
 		}
-		d.Rule, d.Action = rule.name, action
+		d.Rule, d.Action = row.Name, action
 		if d.Triggers() {
-			d.Reason, d.Hold = reason, hold(f, rule.name)
+			d.Reason = reason
 		}
 		break
 	}
 	return d
-}
-
-func hold(f *Facts, rule Rule) Hold {
-	rel := f.Release
-	// These rules act on the status alone, so the status had better be final.
-	fromStatus := rule == RuleMissed || rule == RuleSwallowed || rule == RuleStaleFailure
-	// Stalled may be out of date while Flux has new values to try.
-	overtaken := rule == RuleTouched && rel.Policy.Trigger == release.TriggerAuto &&
-		f.Requested && rel.Outstanding() && f.Comparison() == values.Different
-	switch {
-	case f.Throttled:
-		return HoldThrottled
-	case f.DependencyBusy:
-		return HoldDependency
-	case rel.PendingInHand() || overtaken:
-		return HoldFluxBusy
-	case f.Unsettled && (fromStatus || rel.ForcePending() || rel.ResetPending()):
-		return HoldSettling
-	case f.ReadsOlder && rule == RuleMissed: // Flux may be ahead of us, not behind
-		return HoldRereading
-	}
-	return ""
 }

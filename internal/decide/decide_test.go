@@ -25,7 +25,7 @@ var situations = []struct {
 	facts *Facts
 	want  Decision
 }{
-	{"up to date", facts(firstLook), nothing},
+	{"up to date", facts(first), nothing},
 	{"not opted in", facts(unwatched, suspended, edit), Decision{Rule: RuleNotWatched, Action: None}},
 	{"being deleted", facts(deleting, edit), Decision{Rule: RuleNotWatched, Action: None}},
 	{"suspended", facts(suspended, debouncing, edit), Decision{Rule: RuleSuspended, Action: None}},
@@ -55,7 +55,7 @@ var situations = []struct {
 	{"a comment, with no status", facts(comment, noDigest), nothing},
 	{"a comment, with no rollback target", facts(comment, stalledFor(release.ReasonMissingRollbackTarget)), force(RuleTouched, Touched)},
 	{"a comment, Stalled for another reason", facts(comment, stalledFor("AccessDenied")), nothing},
-	{"Stalled and left alone", facts(exhausted, firstLook), nothing},
+	{"Stalled and left alone", facts(exhausted, first), nothing},
 
 	{"values are whole again", facts(valuesError), request(RuleUnblocked, Unblocked)},
 	{"the same, and Flux has been told", facts(valuesError, alreadyUnblocked), nothing},
@@ -63,13 +63,19 @@ var situations = []struct {
 	{"missed once before", facts(behind, missedTimes(1)), request(RuleMissed, Missed)},
 	{"missed twice before", facts(behind, missedTimes(2)), nothing},
 	{"behind, but Flux is busy", facts(behind, busy), nothing},
+	{"behind, and Flux only backs off", facts(behind, templateError), request(RuleMissed, Missed)},
+	{"behind at first, and Flux backs off before it reads the values", facts(behind, noChart, first), request(RuleMissed, Missed)},
+	{"the same later, when Flux has had its request", facts(behind, noChart), nothing},
+	{"behind, but Flux waits for a dependency", facts(behind, waitsForOthers, first), nothing},
 	{"behind, but a request is outstanding", facts(behind, outstanding), nothing},
 	{"behind, but Flux has a new spec to try", facts(behind, newSpec), nothing},
-	{"Stalled and not comparable, at first", facts(exhausted, noDigest, firstLook), request(RuleMissed, Missed)},
+	{"Stalled and not comparable, at first", facts(exhausted, noDigest, first), request(RuleMissed, Missed)},
 	{"Stalled and not comparable, later", facts(exhausted, noDigest), nothing},
-	{"healthy and not comparable", facts(noDigest, firstLook), nothing},
+	{"healthy and not comparable", facts(noDigest, first), nothing},
 
 	{"a force that Flux is yet to handle", facts(swallowedFor(Changed), outstanding), nothing},
+
+	{"a force that Flux has dropped twice", facts(swallowedFor(Changed), func(f *Facts) { f.Sent[PerForce] = 1 }), nothing},
 
 	{"an old failure that we did not ask about", facts(oldFailure), nothing},
 	{"an old failure that Flux is working on", facts(oldFailure, requested, busy), nothing},
@@ -161,42 +167,5 @@ func TestEveryRuleAndReasonIsInATable(t *testing.T) {
 	}
 	if left := slices.DeleteFunc(Reasons(), func(r Reason) bool { return slices.Contains(reasons, r) }); len(left) > 0 {
 		t.Errorf("no case for the reasons %v", left)
-	}
-}
-
-func TestATriggerIsHeldOnlyForCause(t *testing.T) {
-	forceTaken := func(f *Facts) { f.Release.Status.Handled.Force = "t" }
-	resetTaken := func(f *Facts) { f.Release.Status.Handled.Reset = "t" }
-	overtaken := []given{comment, exhausted, requested, outstanding, behind}
-	for _, c := range []struct {
-		name  string
-		facts *Facts
-		want  Hold
-	}{
-		{"flapping", facts(edit, throttled, dependencyBusy), HoldThrottled},
-		{"a dependency goes first", facts(edit, dependencyBusy, usersForce, busy), HoldDependency},
-		{"Flux may have a force in hand", facts(edit, usersForce, busy, unsettled), HoldFluxBusy},
-		{"Flux may have a reset in hand", facts(edit, usersReset, busy), HoldFluxBusy},
-		{"Flux has taken a force", facts(edit, usersForce, forceTaken), HoldFluxBusy},
-		{"Flux has taken a reset", facts(edit, usersReset, resetTaken), HoldFluxBusy},
-		{"a force has only just been asked for", facts(edit, usersForce, unsettled), HoldSettling},
-		{"a reset has only just been asked for", facts(edit, usersReset, unsettled), HoldSettling},
-		{"a force lies unhandled", facts(edit, usersForce), ""},
-		{"Flux is busy with a plain request", facts(edit, outstanding, busy), ""},
-		{"a comment while Flux has our fix to try", facts(overtaken...), HoldFluxBusy},
-		{"the same, where every edit forces", facts(append(overtaken, mode(release.TriggerForce))...), ""},
-		{"a comment while somebody's request is outstanding", facts(comment, exhausted, outstanding, behind), ""},
-		{"missed, by a fresh status", facts(behind, unsettled, readsOlder), HoldSettling},
-		{"swallowed, by a fresh status", facts(swallowedFor(Changed), unsettled), HoldSettling},
-		{"an old failure, by a fresh status", facts(oldFailure, requested, unsettled), HoldSettling},
-		{"missed, by old reads", facts(behind, readsOlder), HoldRereading},
-		{"an edit needs no settled status", facts(edit, unsettled, readsOlder), ""},
-	} {
-		if got := Decide(c.facts); !got.Triggers() || got.Hold != c.want {
-			t.Errorf("%s: got %+v, want a trigger with the hold %q", c.name, got, c.want)
-		}
-	}
-	if got := Decide(facts(throttled, dependencyBusy)); got != nothing {
-		t.Errorf("with nothing to hold: got %+v", got)
 	}
 }

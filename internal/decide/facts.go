@@ -1,42 +1,51 @@
 package decide
 
 import (
+	"time"
+
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
-// Facts is all that a decision rests on. With the History and the Timing left
-// zero, it describes a release that has been left alone for a while.
+// Facts is all that a decision rests on. Package memory makes them. With the
+// History and the Timing left zero, they describe a release that has been left
+// alone for a while.
 type Facts struct {
 	Release *release.Release
 	Watched bool
-	Values  values.Result
-	// Retries is how many retries the release may have, and Retried how many it has had.
-	Retries, Retried int
+	Sources source.View
+	// Values is the merge under the variant that the release's helm-controller is
+	// taken to use, and AllValues that under each. Both are zero until the waits are over.
+	Values    values.Result
+	AllValues values.Results
+	// Retries is how many retries the release may have.
+	Retries int
 
 	History
 	Timing
 }
 
-// History is what the watcher remembers of a release. "Before" is the last
-// look at this generation that ended in a landed trigger or in nothing to do.
+// History is what the watcher remembers of a release. The baseline is the
+// sources as of the last reconcile of this generation that ended in a landed
+// trigger or found the release up to date.
 type History struct {
-	// FirstLook holds until the first look that gets as far as that.
-	FirstLook bool
-	// Changed means that a valuesFrom key differs from before, and AsBefore
-	// that the merged values do not.
+	// First holds until this process has had one such reconcile of the release.
+	First bool
+	// ChangedKeys is the keys that differ from the baseline, in any role.
+	ChangedKeys source.View
+	// Changed means that a valuesFrom key is among them, and AsBefore that the
+	// merged values are those of the baseline.
 	Changed, AsBefore                bool
 	KubeConfigChanged, LookupChanged bool
-	// Agreed means that our digest has equalled Flux's in this generation.
+	// Agreed means that our digest has equalled Flux's in this generation, and no
+	// variant of the merge that is still possible disagrees about a fault.
 	Agreed bool
-	// Unblocked means that we have triggered since the values last became whole.
-	Unblocked bool
-	// Missed counts the requests sent for these values with the reason Missed.
-	Missed int
+	// Sent counts our triggers in each Period.
+	Sent [periods]int
 	// Requested means that our last trigger was a request, and is not concluded.
 	Requested bool
-	// Swallowed is the reason of our last force, if no Helm attempt has
-	// followed it and it has not been repeated.
+	// Swallowed is the reason of our last force, if no Helm attempt has followed it.
 	Swallowed Reason
 	// DependencyReady means that the release's dependencies have become Ready
 	// since we last triggered it.
@@ -46,33 +55,27 @@ type History struct {
 // Timing is the state of the release's clocks.
 type Timing struct {
 	Debouncing bool
-	// Unread means that a source has yet to be read. Values is then not set.
+	// Unread means that a source has yet to be read.
 	Unread bool
 	// InGrace means that a source was deleted less than the grace ago.
 	InGrace  bool
 	RetryDue bool
-	// Throttled means that the release has used up its triggers for now.
-	Throttled bool
-	// DependencyBusy means that a dependency has a change of its own to apply first.
-	DependencyBusy bool
-	// Unsettled means that the status or a request changed a moment ago.
-	// helm-controller writes a status in two patches, and starts work before it says so.
-	Unsettled bool
-	// ReadsOlder means that the sources were read before the status last changed.
-	ReadsOlder bool
+	// Next is when one of these changes by itself, or zero.
+	Next time.Time
 }
 
 // Comparison compares the values in the sources with those that Flux last attempted.
 func (f *Facts) Comparison() values.Comparison {
-	return f.Values.Want.Compare(f.Release.Status.AttemptedDigest)
+	return f.Values.Desired.Compare(f.Release.Status.AttemptedDigest)
 }
 
 // GaveUp reports whether Flux has twice answered a request without taking up the values.
 func (f *Facts) GaveUp() bool {
-	return f.Missed >= MaxMissed && f.Release.Idle() && f.Comparison() == values.Different
+	phase := f.Release.Phase()
+	return f.Sent[PerValues] >= MaxMissed && (phase == release.Idle || phase == release.Exhausted) && f.Comparison() == values.Different
 }
 
 // OutOfRetries reports whether the last of our retries has failed too.
 func (f *Facts) OutOfRetries() bool {
-	return f.Retries > 0 && f.Retried >= f.Retries && f.Release.Exhausted() && f.Release.Idle()
+	return f.Retries > 0 && f.Sent[PerStall] >= f.Retries && f.Release.Phase() == release.Exhausted
 }

@@ -50,17 +50,17 @@ func fault(fault values.Fault) given {
 func tokens(tokens release.Tokens) given { return func(f *Facts) { f.Release.Tokens = tokens } }
 func mode(mode release.Trigger) given    { return func(f *Facts) { f.Release.Policy.Trigger = mode } }
 func swallowedFor(reason Reason) given   { return func(f *Facts) { f.Swallowed = reason } }
-func missedTimes(n int) given            { return func(f *Facts) { f.Missed = n } }
+func missedTimes(n int) given            { return func(f *Facts) { f.Sent[PerValues] = n } }
 
 func retried(n, of int) given {
-	return func(f *Facts) { f.Retried, f.Retries, f.RetryDue = n, of, true }
+	return func(f *Facts) { f.Sent[PerStall], f.Retries, f.RetryDue = n, of, true }
 }
 
 // The release.
 func unwatched(f *Facts)  { f.Watched = false }
 func deleting(f *Facts)   { f.Release.Deleting = true }
 func suspended(f *Facts)  { f.Release.Suspended = true }
-func uninstalls(f *Facts) { f.Release.UninstallsOnFailure = true }
+func uninstalls(f *Facts) { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
 func newSpec(f *Facts)    { f.Release.Generation++ }
 func busy(f *Facts)       { f.Release.Status.Reconciling.Status = "True" }
 func behind(f *Facts)     { f.Release.Status.AttemptedDigest = "sha256:other" }
@@ -72,9 +72,9 @@ var (
 	valuesError    = notReady(release.ReasonValuesError, true)
 	waitsForOthers = notReady(release.ReasonDependencyNotReady, true)
 	oldFailure     = notReady(release.ReasonUpgradeFailed, false)
+	templateError  = notReady(release.ReasonUpgradeFailed, true)
+	noChart        = notReady("ArtifactFailed", true)
 	outstanding    = tokens(release.Tokens{Requested: "t"})
-	usersForce     = tokens(release.Tokens{Requested: "t", Force: "t"})
-	usersReset     = tokens(release.Tokens{Requested: "t", Reset: "t"})
 )
 
 // The history.
@@ -83,21 +83,17 @@ func edit(f *Facts)              { attemptedEdit(f); behind(f) }
 func comment(f *Facts)           { f.Changed = true }
 func lookupEdit(f *Facts)        { f.LookupChanged = true }
 func kubeConfigEdit(f *Facts)    { f.KubeConfigChanged = true }
-func firstLook(f *Facts)         { f.FirstLook = true }
+func first(f *Facts)             { f.First = true }
 func neverAgreed(f *Facts)       { f.Agreed = false }
 func requested(f *Facts)         { f.Requested = true }
-func alreadyUnblocked(f *Facts)  { f.Unblocked = true }
+func alreadyUnblocked(f *Facts)  { f.Sent[PerRepair] = 1 }
 func dependenciesReady(f *Facts) { f.DependencyReady = true }
 
 // The clocks.
-func debouncing(f *Facts)     { f.Debouncing = true }
-func unread(f *Facts)         { f.Unread = true }
-func inGrace(f *Facts)        { f.InGrace = true }
-func notDue(f *Facts)         { f.RetryDue = false }
-func throttled(f *Facts)      { f.Throttled = true }
-func dependencyBusy(f *Facts) { f.DependencyBusy = true }
-func unsettled(f *Facts)      { f.Unsettled = true }
-func readsOlder(f *Facts)     { f.ReadsOlder = true }
+func debouncing(f *Facts) { f.Debouncing = true }
+func unread(f *Facts)     { f.Unread = true }
+func inGrace(f *Facts)    { f.InGrace = true }
+func notDue(f *Facts)     { f.RetryDue = false }
 
 func TestWeGiveUpOnlyOnceFluxHasAnsweredTwice(t *testing.T) {
 	for name, c := range map[string]struct {

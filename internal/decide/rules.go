@@ -8,9 +8,6 @@ import (
 // MaxMissed is how often we ask Flux to take up the same values.
 const MaxMissed = 2
 
-// Rule names a row of the table.
-type Rule string
-
 // The rules.
 const (
 	RuleNotWatched      Rule = "not-watched"
@@ -33,37 +30,88 @@ const (
 	RuleNothing         Rule = "nothing"
 )
 
-var rules = []struct {
-	name   Rule
-	answer func(*Facts) (Action, Reason)
-}{
-	{RuleNotWatched, func(f *Facts) (Action, Reason) { return when(!f.Watched || f.Release.Deleting, None), "" }},
-	{RuleSuspended, func(f *Facts) (Action, Reason) { return when(f.Release.Suspended, None), "" }},
-	{RuleDebounce, func(f *Facts) (Action, Reason) { return when(f.Debouncing, Wait), "" }},
-	{RuleUnread, func(f *Facts) (Action, Reason) { return when(f.Unread, Wait), "" }},
-	{RuleGrace, func(f *Facts) (Action, Reason) { return when(f.InGrace, Wait), "" }},
-	{RuleMissing, func(f *Facts) (Action, Reason) { return when(f.Values.Fault == values.Missing, None), "" }},
-	{RuleInvalid, invalid},
-	{RuleLookup, func(f *Facts) (Action, Reason) { return when(f.LookupChanged, forceForEdit(f)), Changed }},
-	{RuleChanged, changed},
-	{RuleTouched, touched},
-	{RuleKubeConfig, func(f *Facts) (Action, Reason) { return when(f.KubeConfigChanged, Request), Changed }},
-	{RuleUnblocked, unblocked},
-	{RuleMissed, missed},
-	{RuleSwallowed, swallowed},
-	{RuleStaleFailure, staleFailure},
-	{RuleDependencyReady, dependencyReady},
-	{RuleRetry, retry},
-	{RuleNothing, func(*Facts) (Action, Reason) { return None, "" }},
+const overdue = " If that does not happen, check that a watcher is running, and see its events on the release."
+
+var rules = []Row{
+	{
+		Name: RuleNotWatched, answer: is(None, func(f *Facts) bool { return !f.Watched || f.Release.Deleting }),
+		plan: "It leaves the release alone, because it is not watched.",
+	},
+	{
+		Name: RuleSuspended, answer: is(None, func(f *Facts) bool { return f.Release.Suspended }), skip: SkipSuspended,
+		plan: "It leaves a suspended release alone.",
+	},
+	{Name: RuleDebounce, answer: is(Wait, func(f *Facts) bool { return f.Debouncing })},
+	{
+		Name: RuleUnread, answer: is(Wait, func(f *Facts) bool { return f.Unread }),
+		plan: "That depends on a source that could not be read from here.",
+	},
+	{Name: RuleGrace, answer: is(Wait, func(f *Facts) bool { return f.InGrace })},
+	{
+		Name: RuleMissing, answer: is(None, func(f *Facts) bool { return f.Values.Fault == values.Missing }), skip: SkipSourceMissing,
+		plan: "A trigger cannot help while a source is missing. It acts when the source is there.",
+	},
+	{
+		Name: RuleInvalid, answer: invalid, Delivers: Attempt, skip: SkipInvalid,
+		cause: "{changed} changed",
+		plan:  "A trigger cannot help while the values do not merge. It acts when they are corrected.",
+	},
+	{
+		Name: RuleLookup, answer: lookup, Delivers: Lookup,
+		cause: "{changed} changed",
+		plan:  "An also-watch source has changed since its last trigger." + overdue,
+	},
+	{Name: RuleChanged, answer: changed, Delivers: Attempt, cause: "{changed} changed"},
+	{Name: RuleTouched, answer: touched, Delivers: Attempt, cause: "{changed} changed, though the merged values did not"},
+	{Name: RuleKubeConfig, answer: kubeConfig, Delivers: Attempt, cause: "{changed} changed"},
+	{
+		Name: RuleUnblocked, answer: unblocked, Delivers: Attempt, Repeats: Limit{1, PerRepair},
+		cause: "the values of {values} can be read again",
+		plan:  "It requests a reconcile, because the values can be read again and Flux is backing off." + overdue,
+	},
+	{
+		Name: RuleMissed, answer: missed, Delivers: Attempt, Repeats: Limit{MaxMissed, PerValues}, FromStatus: true, FromDigest: true,
+		cause: "Flux is not known to have attempted the values now in {values}",
+		plan:  "It requests a reconcile, because Flux has not attempted the current values." + overdue,
+	},
+	{
+		Name: RuleSwallowed, answer: swallowed, Delivers: Attempt, Repeats: Limit{1, PerForce}, FromStatus: true,
+		cause: "no Helm attempt followed the last force",
+		plan:  "It forces once more, because no Helm attempt followed its last force.",
+	},
+	{
+		Name: RuleStaleFailure, answer: staleFailure, Delivers: Attempt, FromStatus: true,
+		cause: "the values of {values} are deployed, but the release still reports an old failure",
+	},
+	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
+	{
+		Name: RuleRetry, answer: retry, Delivers: Attempt, Repeats: Limit{Per: PerStall},
+		cause: "retry {retry} of a Stalled release",
+		plan:  "It forces retry {retry} when that is due.",
+	},
+	{Name: RuleNothing, answer: is(None, func(*Facts) bool { return true }), UpToDate: true},
 }
+
+var rowOf = func() map[Rule]*Row {
+	byName := map[Rule]*Row{}
+	for i := range rules {
+		byName[rules[i].Name] = &rules[i]
+	}
+	return byName
+}()
 
 // Rules lists the rules in the order in which they are tried.
 func Rules() []Rule {
 	names := make([]Rule, len(rules))
-	for i, rule := range rules {
-		names[i] = rule.name
+	for i := range rules {
+		names[i] = rules[i].Name
 	}
 	return names
+}
+
+// is makes the answer of a rule that never triggers.
+func is(action Action, fits func(*Facts) bool) func(*Facts) (Action, Reason) {
+	return func(f *Facts) (Action, Reason) { return when(fits(f), action), "" }
 }
 
 func when(fits bool, action Action) Action {
@@ -85,6 +133,9 @@ func invalid(f *Facts) (Action, Reason) {
 	return None, ""
 }
 
+// lookup forces, because Flux renders a chart's lookup again only for an upgrade.
+func lookup(f *Facts) (Action, Reason) { return when(f.LookupChanged, forceForEdit(f)), Changed }
+
 // changed needs no force: Flux clears its failure counts for new values.
 func changed(f *Facts) (Action, Reason) {
 	switch {
@@ -98,22 +149,32 @@ func changed(f *Facts) (Action, Reason) {
 
 // touched takes a cosmetic edit of an exhausted release to mean "try again".
 func touched(f *Facts) (Action, Reason) {
-	wanted := f.Release.Exhausted() || f.Release.Policy.Trigger == release.TriggerForce
+	wanted := f.Release.OutOfRetries() || f.Release.Policy.Trigger == release.TriggerForce
 	return when(f.Changed && f.AsBefore && wanted, forceForEdit(f)), Touched
 }
 
+func kubeConfig(f *Facts) (Action, Reason) { return when(f.KubeConfigChanged, Request), Changed }
+
 // unblocked spares the release Flux's back-off, which grows to 15 minutes.
 func unblocked(f *Facts) (Action, Reason) {
-	waiting := f.Release.Status.Ready.FalseBecause(release.ReasonValuesError)
-	return when(waiting && !f.Unblocked, Request), Unblocked
+	waiting := f.Release.Phase() == release.Obstructed && f.Release.Status.Ready.Reason == release.ReasonValuesError
+	return when(waiting, Request), Unblocked
 }
 
 // missed finds changes made while we were down, or between Flux's reading the
 // values and recording them.
 func missed(f *Facts) (Action, Reason) {
-	behind := f.Release.Idle() && f.Comparison() == values.Different
-	unknown := f.FirstLook && f.Release.Exhausted() && f.Comparison() == values.Incomparable
-	return when((behind || unknown) && f.Missed < MaxMissed, Request), Missed
+	fits := f.Comparison() == values.Different
+	switch f.Release.Phase() {
+	case release.Idle, release.Retrying, release.BackingOff:
+	case release.Exhausted:
+		fits = fits || f.First && f.Comparison() == values.Incomparable
+	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
+		fits = fits && f.First
+	default: // Flux is about to read the values, or cannot
+		fits = false
+	}
+	return when(fits, Request), Missed
 }
 
 // swallowed repeats a force that Flux dropped, as it does when a reconcile ends early.
@@ -132,12 +193,11 @@ func staleFailure(f *Facts) (Action, Reason) {
 
 // dependencyReady spares the release Flux's poll, which comes every 30 seconds.
 func dependencyReady(f *Facts) (Action, Reason) {
-	waiting := f.Release.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
-	return when(waiting && f.DependencyReady, Request), Dependency
+	return when(f.Release.Phase() == release.AwaitingDependency && f.DependencyReady, Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {
-	fits := f.Retried < f.Retries && f.RetryDue && f.Release.Exhausted() && f.Release.Idle()
+	fits := f.Sent[PerStall] < f.Retries && f.RetryDue && f.Release.Phase() == release.Exhausted
 	return when(fits, forceOfOurOwn(f)), Retry
 }
 
@@ -158,7 +218,7 @@ func forceOfOurOwn(f *Facts) Action {
 	switch rel := f.Release; {
 	case !rel.CanForce() || rel.Policy.Trigger == release.TriggerRequest:
 		return pass
-	case rel.UninstallsOnFailure:
+	case rel.UninstallsOnFailure():
 		return refuse
 	}
 	return Force

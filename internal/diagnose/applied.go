@@ -13,7 +13,7 @@ import (
 
 // checkApplied reports values that Flux has not attempted, and whether it ever will.
 func (s *subject) checkApplied() {
-	unblocked := s.values.Want != nil && s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
+	unblocked := s.values.Desired != nil && s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
 	switch {
 	case s.comparison == values.Different || unblocked && s.neverAttempted():
 	case unblocked:
@@ -38,7 +38,7 @@ func (s *subject) checkApplied() {
 
 // prospects says when Flux will next read the values.
 func (s *subject) prospects() Finding {
-	rel, ready := s.rel, s.rel.Status.Ready
+	rel, ready, phase := s.rel, s.rel.Status.Ready, s.rel.Phase()
 	request := []string{s.reconcile()}
 	switch {
 	case rel.Suspended:
@@ -49,19 +49,19 @@ func (s *subject) prospects() Finding {
 		return Finding{Summary: "will when it answers the pending request", Detail: "A reconcile has been requested."}
 	case s.generationUnseen():
 		return Finding{Summary: "will when it sees the edited spec", Detail: "An edit of the spec starts a reconcile."}
-	case rel.Exhausted():
+	case phase == release.Exhausted:
 		return Finding{
 			Stuck: true, Summary: "never will: the release is Stalled", Commands: request,
 			Detail: "Flux does not requeue a release that has run out of retries, whatever its interval. " +
 				"A plain request is enough, because new values clear the failure count.",
 		}
-	case rel.Status.Stalled.True():
+	case phase == release.Stalled:
 		return Finding{Summary: "cannot while the release is Stalled", Detail: "The cause is " + text.Name(rel.Status.Stalled.Reason) + ", not the values."}
 	case ready.FalseBecause(release.ReasonValuesError):
 		return Finding{Summary: "will within 15 minutes", Detail: "Flux is backing off after an earlier error. A request ends the wait.", Commands: request}
 	case ready.Status == "False" && slices.Contains(earlyReasons, ready.Reason):
 		return Finding{Summary: "will once it gets past " + ready.Reason, Detail: "Each reconcile ends before the values are used."}
-	case rel.Status.Reconciling.True():
+	case !phase.AtRest():
 		return Finding{Summary: "will at its next reconcile", Detail: "Flux is at work on the release, or about to retry.", Commands: request}
 	}
 	return Finding{Summary: "will at its next interval" + s.interval(), Detail: "Flux reads the sources only when it reconciles.", Commands: request}

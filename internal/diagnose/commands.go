@@ -56,7 +56,7 @@ func (s *subject) controllerPods() string {
 // the release is described, and kept out of the commands.
 func (s *subject) offerForce(f *Finding) {
 	switch {
-	case s.rel.UninstallsOnFailure:
+	case s.rel.UninstallsOnFailure():
 		f.Detail += " Warning: upgrade.remediation.strategy is uninstall, so a forced upgrade that fails would uninstall the release." +
 			" Use flux reconcile with --force only if that is acceptable."
 	case s.rel.Suspended: // flux refuses to reconcile it

@@ -2,12 +2,9 @@ package diagnose
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/fluxcd/pkg/apis/meta"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/text"
@@ -15,12 +12,9 @@ import (
 
 // Labels that Flux puts on a release.
 const (
-	shardLabel          = "sharding.fluxcd.io/key"
 	ownerNameLabel      = "kustomize.toolkit.fluxcd.io/name"
 	ownerNamespaceLabel = "kustomize.toolkit.fluxcd.io/namespace"
 )
-
-var runningAction = regexp.MustCompile(`^Running '([a-z ]+)' action with timeout of (\S+)$`)
 
 // generationUnseen reports whether helm-controller has written nothing about
 // this generation. observedGeneration alone also lags while it waits or retries.
@@ -30,29 +24,15 @@ func (s *subject) generationUnseen() bool {
 		!slices.ContainsFunc(status.Conditions, func(c release.ObjectCondition) bool { return c.ObservedGeneration == generation })
 }
 
-// running returns the timeout of the Helm action that the status says is under way.
-func (s *subject) running() (timeout time.Duration, ok bool) {
-	match := runningAction.FindStringSubmatch(s.obj.Condition(meta.ReconcilingCondition).Message)
-	if match == nil {
-		return s.rel.Timeout, s.rel.HelmRunning() && !s.found(Drifting)
-	}
-	timeout, err := time.ParseDuration(match[2])
-	if err != nil || timeout <= 0 {
-		timeout = s.rel.Timeout
-	}
-	// After a template error the message stays while Flux backs off.
-	backingOff := (match[1] == "install" || match[1] == "upgrade") && !s.rel.HelmRunning()
-	return timeout, !backingOff
-}
-
 // checkAnswering reports work that helm-controller has not taken up, or not finished.
 func (s *subject) checkAnswering() {
 	f := Finding{
 		Code: RequestNotHandled, Commands: []string{s.controllerPods()},
 		Detail: "If this lasts, helm-controller is down, busy with other releases, or watching only another shard or namespace.",
 	}
-	switch timeout, running := s.running(); {
-	case running: // a request has to wait for that
+	switch timeout := s.rel.ActionTimeout; {
+	case s.rel.Phase() == release.Running || s.rel.Phase() == release.Preparing && s.rel.Status.Ready.Status == "Unknown":
+		// A request has to wait for that.
 		since := s.rel.Status.Reconciling.Since
 		if !s.longerThan(since.Add(timeout), max(timeout, patience)) || since.IsZero() {
 			return
@@ -69,8 +49,8 @@ func (s *subject) checkAnswering() {
 	default:
 		return
 	}
-	if shard, ok := s.obj.Metadata.Labels[shardLabel]; ok {
-		f.Detail += fmt.Sprintf(" The release belongs to the shard %s: check that a helm-controller selects %s with that value.", text.Name(shard), shardLabel)
+	if shard, ok := s.obj.Metadata.Labels[release.ShardLabel]; ok {
+		f.Detail += fmt.Sprintf(" The release belongs to the shard %s: check that a helm-controller selects %s with that value.", text.Name(shard), release.ShardLabel)
 	}
 	s.add(f)
 }

@@ -43,7 +43,7 @@ func (s *subject) checkDeleting() {
 	case !slices.Contains(finalizers, fluxFinalizer):
 		f.Stuck = s.longerThan(since, patience)
 		f.Detail = "Flux does not hold it. Each finalizer waits for the controller that added it."
-	case s.rel.Status.Ready.FalseBecause(reasonUninstallFailed):
+	case s.rel.Status.Ready.FalseBecause(release.ReasonUninstallFailed):
 		f.Stuck = true
 		f.Detail = "Helm cannot uninstall the release, and Flux keeps trying. Suspending the HelmRelease lets it go and leaves the workloads behind."
 		s.quote(&f, s.ready())

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
@@ -22,9 +23,8 @@ const patience = 2 * time.Minute
 
 // Options is what the user tells us.
 type Options struct {
-	// WatchAllReleases and StalledRetries are the flags that the watcher runs with.
-	WatchAllReleases bool
-	StalledRetries   int
+	// Settings are the flags that the watcher is taken to run with.
+	decide.Settings
 	// ClusterFlags are added to each suggested command, so that it reaches the same cluster.
 	ClusterFlags []string
 }
@@ -67,6 +67,7 @@ type subject struct {
 
 	// valuesRead means that every valuesFrom key is known. If not, values is zero.
 	valuesRead bool
+	merged     values.Results
 	values     values.Result
 	comparison values.Comparison
 
@@ -78,8 +79,9 @@ type subject struct {
 func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
 	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
 	if s.valuesRead = view.With(source.Values).Complete(); s.valuesRead {
-		s.values = values.Compute(s.rel, view, values.Limit)
-		s.comparison = s.values.Want.Compare(s.rel.Status.AttemptedDigest)
+		s.merged = values.ComputeAll(s.rel, view, values.Limit)
+		s.values = s.merged.Best(values.PossibleVariants(s.rel), s.rel.Status.AttemptedDigest)
+		s.comparison = s.values.Desired.Compare(s.rel.Status.AttemptedDigest)
 	}
 	s.check()
 	codes := Codes()

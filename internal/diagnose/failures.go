@@ -14,10 +14,8 @@ import (
 
 // helm-controller's own conditions.
 const (
-	releasedCondition    = "Released"
-	testSuccessCondition = "TestSuccess"
-	remediatedCondition  = "Remediated"
-	driftedCondition     = "Drifted"
+	remediatedCondition = "Remediated"
+	driftedCondition    = "Drifted"
 )
 
 const (
@@ -30,13 +28,13 @@ const (
 // outOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
 func outOfRetries(obj *release.Object, rel *release.Release) bool {
 	ready := obj.Condition(meta.ReadyCondition)
-	return rel.Exhausted() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
+	return rel.OutOfRetries() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
 }
 
 // lastFailure returns the condition that tells what went wrong. After a
 // rollback, Ready only says that the rollback succeeded.
 func (s *subject) lastFailure() release.ObjectCondition {
-	for _, conditionType := range []string{releasedCondition, testSuccessCondition, remediatedCondition, meta.ReadyCondition} {
+	for _, conditionType := range []string{release.ReleasedCondition, release.TestSuccessCondition, remediatedCondition, meta.ReadyCondition} {
 		if c := s.obj.Condition(conditionType); c.Status == "False" {
 			return c
 		}
@@ -126,7 +124,7 @@ func (s *subject) checkDrift() {
 // checkNotReady reports a failure that no other finding accounts for.
 func (s *subject) checkNotReady() {
 	status, failure := &s.rel.Status, s.ready()
-	explained := s.found(SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.Exhausted() ||
+	explained := s.found(SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.OutOfRetries() ||
 		failure.Reason == release.ReasonDependencyNotReady || failure.Reason == release.ReasonValuesError
 	if explained || failure.Status != "False" && !status.Stalled.True() {
 		return
@@ -145,7 +143,7 @@ func (s *subject) checkNotReady() {
 	case status.Failures >= manyFailures && s.comparison != values.Different:
 		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
 	}
-	if failure.Reason == reasonSourceNotReady || failure.Reason == reasonArtifactFailed {
+	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == reasonArtifactFailed {
 		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
 	}
 	s.quote(&f, failure)

@@ -167,7 +167,7 @@ func (s scene) read(use source.Use) source.Reading {
 	case keyless:
 		r.Last = source.Key{Presence: source.KeyMissing, Hint: "did you mean values.yml?"}
 	default:
-		r.Last = source.Key{Presence: source.Found, Content: source.NewContent(content), Seal: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
+		r.Last = source.Key{Presence: source.Found, Content: source.NewContent(content), HMAC: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
 		if s.written != 0 {
 			r.Last.WrittenAt = now.Add(-s.written)
 		}

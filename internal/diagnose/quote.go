@@ -13,9 +13,7 @@ import (
 )
 
 const (
-	reasonArtifactFailed  = "ArtifactFailed"
-	reasonSourceNotReady  = "SourceNotReady"
-	reasonUninstallFailed = "UninstallFailed"
+	reasonArtifactFailed = "ArtifactFailed"
 	// reasonInitFailed is what v2beta1 calls a ValuesError.
 	reasonInitFailed = "InitFailed"
 
@@ -27,9 +25,9 @@ const (
 
 var (
 	// earlyReasons end a reconcile before the values are used, so their messages cannot quote them.
-	earlyReasons = []string{reasonArtifactFailed, reasonSourceNotReady, "AccessDenied", meta.InvalidCELExpressionReason}
+	earlyReasons = []string{reasonArtifactFailed, release.ReasonSourceNotReady, "AccessDenied", meta.InvalidCELExpressionReason}
 	// attemptReasons are the failures of an attempt with the values that the status has the digest of.
-	attemptReasons = []string{"InstallFailed", release.ReasonUpgradeFailed, "TestFailed"}
+	attemptReasons = []string{release.ReasonInstallFailed, release.ReasonUpgradeFailed, release.ReasonTestFailed}
 )
 
 // quote gives a finding Flux's message, or says why not and how to see it. It is

@@ -62,7 +62,7 @@ func (s *subject) valuesState() ValuesState {
 		return ValuesBroken
 	case s.comparison == values.Equal:
 		return ValuesCurrent
-	case s.comparison == values.Different || s.values.Want != nil && s.neverAttempted():
+	case s.comparison == values.Different || s.values.Desired != nil && s.neverAttempted():
 		return ValuesPending
 	}
 	return ValuesUnknown
@@ -86,7 +86,7 @@ func (s *subject) noteUnread() {
 		s.skip(comparison + "a source could not be read")
 	case s.values.Fault == values.TooLarge:
 		s.skip(comparison + s.values.Message)
-	case s.values.Want == nil || s.comparison != values.Incomparable || s.neverAttempted():
+	case s.values.Desired == nil || s.comparison != values.Incomparable || s.neverAttempted():
 	case s.rel.Status.AttemptedDigest == "":
 		s.skip(comparison + "Flux has recorded no digest of them")
 	default:
@@ -175,7 +175,7 @@ func (s *subject) checkValuesError() {
 	blamed, missing := s.blamed()
 	f := Finding{Code: ValuesInvalid, Stuck: true, Summary: "Flux cannot compose the values"}
 	switch {
-	case s.values.Want == nil:
+	case s.values.Desired == nil:
 		f.Detail = "That is what Flux last reported; it could not be confirmed from here."
 	case blamed != nil && !missing && !s.writtenSince(source.Values, s.rel.Status.Ready.Since):
 		f.Detail = "The values merge here, but no source has been written since Flux refused them. " +

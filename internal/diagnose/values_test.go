@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
 )
 
 const (
@@ -146,19 +148,19 @@ func TestItSaysWhatTheWatcherDoes(t *testing.T) {
 			scene: scene{patches: list(unlabelled), data: edited}, codes: "ValuesNotApplied NotWatched",
 			says: list("kubectl label helmrelease web -n apps valueswatcher.dev/watch=enabled", "Action:none Rule:not-watched"),
 		},
-		"no label, and all are watched": {scene: scene{patches: list(unlabelled), options: Options{WatchAllReleases: true}}, says: list("Watched:true")},
+		"no label, and all are watched": {scene: scene{patches: list(unlabelled), options: Options{Settings: decide.Settings{WatchAllReleases: true}}}, says: list("Watched:true")},
 		"opted out in Git": {
-			scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: disabled}}`, owned), options: Options{WatchAllReleases: true}},
+			scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: disabled}}`, owned), options: Options{Settings: decide.Settings{WatchAllReleases: true}}},
 			codes: "NotWatched", says: list("opted out", "belongs in Git"),
 		},
 		"a label that makes no sense": {scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: maybe}}`)}, codes: "BadSetting NotWatched"},
 		"a misspelt key":              {scene: scene{patches: annotated(`valueswatcher.dev/debunce: 1s`)}, codes: "BadSetting", says: list("valueswatcher.dev/debounce?")},
 		"a corrupt state":             {scene: scene{patches: annotated(`valueswatcher.dev/state: hunter2`)}, codes: "BadSetting", says: list("valueswatcher.dev/state-")},
 		"retries": {
-			scene: scene{conditions: stalled("x"), options: Options{StalledRetries: 3}}, codes: "RetriesExhausted!", says: list("Action:force Rule:retry", "retry 1 of 3"),
+			scene: scene{conditions: stalled("x"), options: Options{Settings: decide.Settings{StalledRetries: 3}}}, codes: "RetriesExhausted!", says: list("Action:force Rule:retry", "retry 1 of 3"),
 		},
 		"retries that could uninstall": {
-			scene: scene{conditions: stalled("x"), patches: list(uninstalls), options: Options{StalledRetries: 3}}, codes: "RetriesExhausted!",
+			scene: scene{conditions: stalled("x"), patches: list(uninstalls), options: Options{Settings: decide.Settings{StalledRetries: 3}}}, codes: "RetriesExhausted!",
 			says: list("Action:none", "It does not force"), never: list("new comment"),
 		},
 		"an also-watch source as delivered": {scene: scene{patches: lookup(`"lookups":{"Secret/tls":"now"}`)}, says: list("Action:none")},

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/values"
@@ -42,38 +43,26 @@ func (s *subject) checkSettings() {
 	s.add(f)
 }
 
-// facts is what a watcher knows at its first look: what the cluster holds, and nothing from memory.
-func (s *subject) facts() *decide.Facts {
-	f := &decide.Facts{Release: s.rel, Watched: s.watched(), Values: s.values}
-	f.FirstLook, f.Unread = true, !s.valuesRead
-	state, err := release.ParseState(s.rel.State)
-	if err != nil {
-		return f
-	}
-	f.Retries, f.Retried = s.rel.Policy.RetriesOr(s.StalledRetries), state.Retried(s.rel)
-	for _, r := range s.view.With(source.Lookup) {
-		if seal, known := state.Lookups[release.LookupEntry(r.Use)]; known {
-			f.Unread = f.Unread || r.Last.Presence == source.Unread
-			f.LookupChanged = f.LookupChanged || seal != r.Last.Seal
-		}
-	}
-	if state.ForcedAfter == s.rel.AttemptMark() {
-		f.Swallowed = decide.Changed
-	}
-	return f
+// observation returns what a watcher that started now would go by. It leaves out
+// an unread key whose content cannot matter then, since a user may read less than the watcher.
+func (s *subject) observation() memory.Observation {
+	state, _ := release.ParseState(s.rel.State)
+	sources := slices.DeleteFunc(slices.Clone(s.view), func(r source.Reading) bool {
+		_, delivered := state.Lookups[release.LookupEntry(r.Use)]
+		return r.Last.Presence == source.Unread && r.Role != source.Values && (r.Role != source.Lookup || !delivered)
+	})
+	return memory.Observation{Release: s.rel, Sources: sources, Settings: &s.Settings, Now: s.cluster.Now}
 }
 
 // plan asks the rules that the watcher itself follows.
 func (s *subject) plan() Plan {
-	facts := s.facts()
-	facts.RetryDue = true // the question is what will happen, not when
+	facts := memory.FirstFacts(s.observation(), s.merged)
+	facts.Watched, facts.RetryDue = s.watched(), true // the question is what will happen, not when
 	d := decide.Decide(facts)
 	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: s.because(d, facts)}
 	switch {
-	case d.Rule == decide.RuleUnread:
+	case d.Action == decide.Wait:
 		plan.Action = actionUnknown
-	case d.Hold != "":
-		plan.Message += " It first waits for Flux to finish the force or reset that it has in hand."
 	case d.Refused != "":
 		plan.Message += " It does not force, because a failure would uninstall the release."
 	}
@@ -81,27 +70,15 @@ func (s *subject) plan() Plan {
 }
 
 func (s *subject) because(d decide.Decision, facts *decide.Facts) string {
-	const overdue = " If that does not happen, check that a watcher is running, and see its events on the release."
 	switch {
 	case s.rel.Deleting:
 		return "It leaves a release alone that is being deleted."
-	case d.Rule == decide.RuleNothing:
+	case d.Row().UpToDate:
 		return s.whyNothing(facts)
-	case d.Rule == decide.RuleMissed && s.comparison != values.Different:
+	case d.Row().FromDigest && s.comparison != values.Different:
 		return "It requests a reconcile when it starts, in case the values of this Stalled release have changed."
 	}
-	return cmp.Or(map[decide.Rule]string{
-		decide.RuleNotWatched: "It leaves the release alone, because it is not watched.",
-		decide.RuleSuspended:  "It leaves a suspended release alone.",
-		decide.RuleUnread:     "That depends on a source that could not be read from here.",
-		decide.RuleMissing:    "A trigger cannot help while a source is missing. It acts when the source is there.",
-		decide.RuleInvalid:    "A trigger cannot help while the values do not merge. It acts when they are corrected.",
-		decide.RuleLookup:     "An also-watch source has changed since its last trigger." + overdue,
-		decide.RuleUnblocked:  "It requests a reconcile, because the values can be read again and Flux is backing off." + overdue,
-		decide.RuleMissed:     "It requests a reconcile, because Flux has not attempted the current values." + overdue,
-		decide.RuleSwallowed:  "It forces once more, because no Helm attempt followed its last force.",
-		decide.RuleRetry:      fmt.Sprintf("It forces retry %d of %d when that is due.", facts.Retried+1, facts.Retries),
-	}[d.Rule], fmt.Sprintf("The rule %s applies.", d.Rule))
+	return cmp.Or(d.Row().Plan(facts), fmt.Sprintf("The rule %s applies.", d.Rule))
 }
 
 func (s *subject) whyNothing(facts *decide.Facts) string {
@@ -112,11 +89,11 @@ func (s *subject) whyNothing(facts *decide.Facts) string {
 		return "It triggers when a referenced key changes."
 	}
 	message := "Flux has attempted the current values. The watcher triggers when they change."
-	if !s.rel.Exhausted() {
+	if !s.rel.OutOfRetries() {
 		return message
 	}
 	if facts.OutOfRetries() {
-		message += fmt.Sprintf(" It has used its retries (%d).", facts.Retried)
+		message += fmt.Sprintf(" It has used its retries (%d).", facts.Sent[decide.PerStall])
 	}
 	touched := *facts
 	touched.Changed, touched.AsBefore = true, true

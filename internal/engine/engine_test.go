@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -64,13 +65,13 @@ func TestEveryEditIsOneTriggerWithoutAHelmController(t *testing.T) {
 }
 
 func TestEachDismissedChangeIsCountedOnceWithItsReason(t *testing.T) {
-	for skip, change := range map[tally.Skip]func(*story){
-		tally.SkipUnchanged:        func(s *story) { s.Put("web", good) },
-		tally.SkipCosmetic:         func(s *story) { s.Put("web", good+" # a note") },
-		tally.SkipAlreadyAttempted: func(s *story) { s.FluxWatches = true; s.Put("web", better) },
-		tally.SkipSuspended:        func(s *story) { s.change("web", sim.Suspend(true)); s.Put("web", better) },
-		tally.SkipSourceMissing:    func(s *story) { s.Delete("web") },
-		tally.SkipInvalid:          func(s *story) { s.Put("web", notYAML) },
+	for skip, change := range map[decide.Skip]func(*story){
+		decide.SkipUnchanged:        func(s *story) { s.Put("web", good) },
+		decide.SkipCosmetic:         func(s *story) { s.Put("web", good+" # a note") },
+		decide.SkipAlreadyAttempted: func(s *story) { s.FluxWatches = true; s.Put("web", better) },
+		decide.SkipSuspended:        func(s *story) { s.change("web", sim.Suspend(true)); s.Put("web", better) },
+		decide.SkipSourceMissing:    func(s *story) { s.Delete("web") },
+		decide.SkipInvalid:          func(s *story) { s.Put("web", notYAML) },
 	} {
 		t.Run(string(skip), func(t *testing.T) {
 			s := newStory(t)
@@ -139,29 +140,29 @@ func TestFailedReadIsNotTakenForAMissingSource(t *testing.T) {
 	s.wantTriggers("web request changed")
 }
 
-func TestFirstLookWaitsForTheSourcesAndSaysWhy(t *testing.T) {
+func TestFirstReconcileWaitsForTheSourcesAndSaysWhy(t *testing.T) {
 	s := newStory(t)
 	s.deploy("web", good)
 	s.Weather.ReadFails = 1
 	s.start()
-	count, cause := s.Engine().Unlooked()
-	expect(s, "unlooked", count, 1)
+	count, cause := s.Engine().Unreconciled()
+	expect(s, "unreconciled", count, 1)
 	expect(s, "there is a cause", cause != nil, true)
 	s.Weather.ReadFails = 0
 	s.Run(time.Minute)
-	count, _ = s.Engine().Unlooked()
-	expect(s, "unlooked", count, 0)
+	count, _ = s.Engine().Unreconciled()
+	expect(s, "unreconciled", count, 0)
 }
 
-func TestReleaseDeletedBeforeItsFirstLookHoldsNothingUp(t *testing.T) {
+func TestReleaseDeletedBeforeItsFirstReconcileHoldsNothingUp(t *testing.T) {
 	s := newStory(t)
 	s.deploy("web", good)
 	s.Weather.ReadFails = 1
 	s.start()
 	s.Remove("web")
 	s.Run(moment)
-	count, _ := s.Engine().Unlooked()
-	expect(s, "unlooked", count, 0)
+	count, _ := s.Engine().Unreconciled()
+	expect(s, "unreconciled", count, 0)
 }
 
 func TestFailedPatchIsRetriedAndCountedOnceItLands(t *testing.T) {

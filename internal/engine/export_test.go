@@ -4,6 +4,6 @@ import "github.com/values-watcher/values-watcher/internal/release"
 
 // BeginMerge is a Merge that takes as long as the test likes.
 func (e *Engine) BeginMerge(key release.Key) (finish func()) {
-	l := e.beginMerge(key)
-	return func() { e.finishMerge(key, l) }
+	input := e.beginMerge(key)
+	return func() { e.finishMerge(key, input) }
 }

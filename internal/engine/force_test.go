@@ -57,7 +57,7 @@ func TestRevertedTemplateBreakIsForcedOnlyWhereFluxNeedsIt(t *testing.T) {
 
 			s.wantTriggers(append([]string{"web request changed", "web request changed"}, last...)...)
 			s.wantWebReady()
-			s.wantOutcomes(tally.Unconfirmed, tally.Recovered)
+			s.wantOutcomes(tally.Failed, tally.Recovered)
 		})
 	}
 }

@@ -63,10 +63,10 @@ func TestWaitForAFailedDependencyEndsAndCostsNothingMeanwhile(t *testing.T) {
 	at := s.Elapsed()
 	s.Put("migration", failing)
 	s.edit("app", better)
-	looks := s.Looks
+	reconciles := s.Reconciles
 	s.Run(9 * time.Minute)
-	if s.Looks > looks+2 {
-		t.Errorf("%d looks while nothing happened", s.Looks-looks)
+	if s.Reconciles > reconciles+2 {
+		t.Errorf("%d reconciles while nothing happened", s.Reconciles-reconciles)
 	}
 	s.Run(time.Minute)
 

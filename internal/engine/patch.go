@@ -3,135 +3,120 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
-	"github.com/values-watcher/values-watcher/internal/values"
 )
-
-// maxUnsure bounds the unconfirmed patches remembered for one release.
-const maxUnsure = 8
 
 // patch is one write of annotations, with what to remember once it has landed.
 type patch struct {
-	*look
+	tracker *tracker
+	verdict *verdict
+	// on is the version of the release that the patch is conditional on.
+	on      *release.Release
 	changes release.Annotations
-	// token is "" for a patch of the state annotation alone.
+	// token is the new requestedAt, or "" for a patch that is no trigger.
 	token  string
-	stored storedState
+	stored memory.Stored
+	tick   memory.Tick
 	landed bool
 }
 
-func (l *look) stateOnly() *patch {
-	p := &patch{look: l, changes: release.Annotations{}, stored: l.t.stored}
-	p.stored.addTo(p.changes, l.rel)
+// prepare returns the patch that a verdict calls for, or nil.
+func (e *Engine) prepare(t *tracker, v *verdict) *patch {
+	rel, stored := t.rel, &t.memory.Stored
+	triggers := v.decision.Triggers() && v.wait == nil
+	if !triggers && (!t.watched || rel.Suspended || !stored.NeedsWrite(rel)) {
+		return nil
+	}
+	p := &patch{tracker: t, verdict: v, on: rel, changes: release.Annotations{}, stored: *stored, tick: e.tick}
+	if triggers {
+		p.token = addTokens(p.changes, rel, v.decision.Action, v.now)
+		p.stored = stored.WithTrigger(v.facts, v.decision, v.now)
+		t.writes.begin(p)
+	}
+	p.stored = p.stored.AddTo(p.changes, rel)
 	return p
 }
 
-func (l *look) trigger() *patch {
-	rel, d := l.rel, l.decision
-	token := l.now.UTC().Format(time.RFC3339Nano)
+// addTokens adds Flux's annotations for a request or a force, and returns their value.
+func addTokens(changes release.Annotations, rel *release.Release, action decide.Action, now time.Time) string {
+	token := now.UTC().Format(time.RFC3339Nano)
 	if token == rel.Tokens.Requested {
-		token = l.now.Add(time.Nanosecond).UTC().Format(time.RFC3339Nano)
+		token = now.Add(time.Nanosecond).UTC().Format(time.RFC3339Nano)
 	}
-	p := &patch{look: l, changes: release.Annotations{release.RequestedAt: &token}, token: token, stored: l.t.stored}
+	changes[release.RequestedAt] = &token
 	// A new requestedAt would silently drop someone's force or reset, so they move with it.
-	if d.Action == decide.Force || rel.ForcePending() {
-		p.changes[release.ForceAt] = &token
+	if action == decide.Force || rel.ForcePending() {
+		changes[release.ForceAt] = &token
 	}
 	if rel.ResetPending() {
-		p.changes[release.ResetAt] = &token
+		changes[release.ResetAt] = &token
 	}
-	p.stored.noteTrigger(l)
-	p.stored.addTo(p.changes, rel)
-	l.t.unsure = append(l.t.unsure[max(len(l.t.unsure)+1-maxUnsure, 0):], p)
-	return p
+	return token
 }
 
 func (e *Engine) send(ctx context.Context, p *patch) error {
-	var resourceVersion string
-	var err error
-	if !e.settings.DryRun {
-		resourceVersion, err = e.ports.Cluster.Annotate(ctx, p.rel, p.changes)
-	}
+	resourceVersion, err := e.ports.Writer.Annotate(ctx, p.on, p.changes)
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := p.t
+	t := p.tracker
 	if err != nil {
 		e.ports.Metrics.PatchFailed(err)
 		if apierrors.IsConflict(err) {
-			t.unsure = slices.DeleteFunc(t.unsure, func(other *patch) bool { return other == p })
+			t.writes.refused(p)
 		}
-		return fmt.Errorf("patch HelmRelease %s: %w", p.rel.Key, err)
+		return fmt.Errorf("patch HelmRelease %s: %w", p.on.Key, err)
 	}
-	if !e.settings.DryRun && t.rel.ResourceVersion == p.rel.ResourceVersion {
-		// The next look must not wait for the watch to bring our own write back.
-		t.setRelease(p.rel.With(p.changes, resourceVersion), e.ports.Now())
-		if resourceVersion != p.rel.ResourceVersion { // a webhook can undo the whole patch
-			t.superseded = append(t.superseded, p.rel.ResourceVersion)
-		}
+	written := resourceVersion != ""
+	if old := t.rel; written && old.ResourceVersion == p.on.ResourceVersion {
+		// The next reconcile must not wait for the watch to bring our own write back.
+		t.rel = old.With(p.changes, resourceVersion)
+		t.memory.ObserveRelease(old, t.rel, e.ports.Now())
+		t.writes.replaced(old, t.rel)
 	}
-	t.unsure = nil
-	e.landed(p)
-	e.ports.Queues.Look(p.rel.Key, 0)
+	t.writes.confirmed()
+	e.landed(p, written)
+	e.ports.Queues.Reconcile(p.on.Key, 0)
 	return nil
 }
 
-// resolveUnsure finds a trigger that has landed although its reply is lost or
-// still to come, so that it is counted and not sent twice.
-func (e *Engine) resolveUnsure(t *tracker) {
-	for _, p := range t.unsure {
-		if p.shownBy(t.rel) {
-			e.landed(p)
-		}
-	}
-	// The precondition means that none of them can land on a later version.
-	t.unsure = slices.DeleteFunc(t.unsure, func(p *patch) bool { return p.rel.ResourceVersion != t.rel.ResourceVersion })
-}
-
-// shownBy reports whether the release holds something that only this trigger can
-// have written. A retry's time outlasts the tokens, which anybody may replace.
-func (p *patch) shownBy(rel *release.Release) bool {
-	return p.token == rel.Tokens.Requested || p.token == rel.Tokens.Force ||
-		p.decision.Rule == decide.RuleRetry && p.stored.synced == rel.State
-}
-
-func (e *Engine) landed(p *patch) {
+// landed remembers and reports a patch, once. One that was not written is owed no answer by Flux.
+func (e *Engine) landed(p *patch, written bool) {
 	if p.landed {
 		return
 	}
 	p.landed = true
-	t, d, now := p.t, p.decision, e.ports.Now()
-	t.stored.written(p.stored)
+	t, now := p.tracker, e.ports.Now()
+	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
+	m.Stored.Written(p.stored)
 	if p.token == "" {
 		return
 	}
-	if t.rel.Generation == p.rel.Generation {
-		t.conclude(p.view, p.facts.Values.Want)
-		t.unblocked = p.facts.Values.Fault != values.Invalid
-		if d.Rule == decide.RuleMissed {
-			t.missed++
-		}
+	if t.rel.Generation == p.on.Generation {
+		m.Baseline.Triggered(f, d)
 	}
-	heardAt := earliest(t.heardAt, p.now)
-	t.changes, t.heardAt = 0, time.Time{}
-	t.flap.spend(&e.settings, now)
-	t.order.triggered(p.look, e.settings.DryRun)
+	_, heardAt := m.Debounce.Take()
+	heardAt = memory.Earliest(heardAt, p.verdict.now)
+	m.Throttle.Spend(&e.settings, now)
+	m.Order.Checked(p.tick)
+	t.holds.Clear()
 
 	action := string(d.Action)
-	if e.settings.DryRun {
-		action = tally.DryRun
-		// Flux was not asked, so its silence is no news.
-		t.missed, t.progress.force = decide.MaxMissed, nil
+	if written {
+		m.Order.Sent(d)
+		m.Delivery.Start(f, d, heardAt, now)
 	} else {
-		t.progress.start(p.look, heardAt, now)
+		action = tally.DryRun
+		m.Baseline.NotAsked()
+		m.Delivery.NotAsked()
 	}
-	e.announce(p.look)
-	e.ports.Metrics.Triggered(p.rel.Key, d.Reason, action, now.Sub(heardAt))
+	e.announce(p.verdict, written)
+	e.ports.Metrics.Triggered(p.on.Key, d.Reason, action, now.Sub(heardAt))
 }

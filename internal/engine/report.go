@@ -2,79 +2,66 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
 
-// report says what a look found: its warnings, and the release's state.
-func (e *Engine) report(l *look) {
-	t := l.t
-	if !l.facts.Unread || l.forbidden() != nil {
-		delete(e.unlooked, l.rel.Key)
+// report says what a reconcile has found: its warnings, and the release's state.
+func (e *Engine) report(t *tracker, v *verdict) {
+	if !v.facts.Unread || forbidden(v.facts.Sources) != nil {
+		delete(e.unreconciled, t.rel.Key)
 	}
-	e.warn(l)
+	e.warn(t, v)
 	if t.watched {
-		e.ports.Metrics.SetState(l.rel.Key, e.state(l))
+		e.ports.Metrics.SetState(t.rel.Key, e.state(t, v))
 	}
 }
 
 // forbidden returns a reading that RBAC keeps us from, which no retry will mend.
-func (l *look) forbidden() *source.Reading {
-	if i := slices.IndexFunc(l.view, func(r source.Reading) bool { return r.Err != nil && apierrors.IsForbidden(r.Err) }); i >= 0 {
-		return &l.view[i]
+func forbidden(view source.View) *source.Reading {
+	if i := slices.IndexFunc(view, func(r source.Reading) bool { return r.Err != nil && apierrors.IsForbidden(r.Err) }); i >= 0 {
+		return &view[i]
 	}
 	return nil
 }
 
-func (e *Engine) state(l *look) tally.State {
-	t, d := l.t, l.decision
-	unreadable := slices.ContainsFunc(l.view, func(r source.Reading) bool { return r.Err != nil })
+func (v *verdict) heldBy(name hold.Name) bool { return v.wait != nil && v.wait.Hold == name }
+
+func (e *Engine) state(t *tracker, v *verdict) tally.State {
+	m, rel, action := &t.memory, t.rel, v.decision.Action
+	unreadable := slices.ContainsFunc(v.facts.Sources, func(r source.Reading) bool { return r.Err != nil })
 	// A wait does not end a block or a throttle, or alerts on them would start over with each edit.
-	stillThrottled := d.Action == decide.Wait && t.flap.warned && l.now.Before(t.flap.freeAt(&e.settings, l.now))
 	switch {
-	case l.rel.Suspended:
+	case rel.Suspended:
 		return tally.StateSuspended
-	case unreadable || t.hasWarning(reasonSourceMissing) || t.hasWarning(reasonValuesInvalid):
+	case unreadable || m.Warnings.Blocked():
 		return tally.StateBlocked
-	case d.Hold == decide.HoldThrottled || stillThrottled:
+	case v.heldBy(hold.Throttled) || action == decide.Wait && m.Throttle.Flapping(&e.settings, v.now):
 		return tally.StateThrottled
-	case d.Action != decide.None:
+	case action != decide.None:
 		return tally.StateWaiting
-	case t.progress.delivery != nil:
+	case m.Delivery.Open():
 		return tally.StateRequested
-	case l.unconfirmed() != "":
+	case whyUnconfirmed(m) != "":
 		return tally.StateUnconfirmed
-	case l.rel.Status.Stalled.True():
+	case rel.Status.Stalled.True():
 		return tally.StateStalled
+	case rel.Failing():
+		return tally.StateFailing
 	}
 	return tally.StateCurrent
 }
 
 // countSkip counts the changes that a decision to do nothing has dismissed.
-func (e *Engine) countSkip(l *look) {
-	t, f := l.t, &l.facts
-	if t.changes == 0 {
-		return
+func (e *Engine) countSkip(t *tracker, v *verdict) {
+	if changes, _ := t.memory.Debounce.Take(); changes > 0 {
+		reason := v.decision.Skip(v.facts)
+		e.ports.Log.Debug("skipped", "release", t.rel.Key.String(), "reason", string(reason))
+		e.ports.Metrics.Skipped(reason, changes)
 	}
-	reason := tally.SkipUnchanged
-	switch rule := l.decision.Rule; {
-	case rule == decide.RuleSuspended:
-		reason = tally.SkipSuspended
-	case rule == decide.RuleMissing:
-		reason = tally.SkipSourceMissing
-	case rule == decide.RuleInvalid:
-		reason = tally.SkipInvalid
-	case f.Changed && f.AsBefore:
-		reason = tally.SkipCosmetic
-	case f.Changed:
-		reason = tally.SkipAlreadyAttempted
-	}
-	e.ports.Log.Debug("skipped", "release", l.rel.Key.String(), "reason", string(reason))
-	e.ports.Metrics.Skipped(reason, t.changes)
-	t.changes, t.heardAt = 0, time.Time{}
 }

@@ -3,13 +3,13 @@ package engine
 import (
 	"context"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/source"
-	"github.com/values-watcher/values-watcher/internal/tally"
 )
 
 // SourceChanged takes a watch event. The resourceVersion is "" for a deletion.
 func (e *Engine) SourceChanged(id source.ID, resourceVersion string) {
-	if e.index.Stir(id, resourceVersion) {
+	if e.index.Invalidate(id, resourceVersion) {
 		e.ports.Queues.Read(id)
 	}
 }
@@ -24,7 +24,7 @@ func (e *Engine) SourcesUnknown(kind, namespace string) {
 	}
 }
 
-// Read reads a source, and queues a look at the releases that it matters to.
+// Read reads a source, and queues the releases that it matters to.
 func (e *Engine) Read(ctx context.Context, id source.ID) error {
 	users, edited, err := e.index.Read(ctx, id)
 
@@ -32,15 +32,14 @@ func (e *Engine) Read(ctx context.Context, id source.ID) error {
 	defer e.mu.Unlock()
 	unchanged := 0
 	for key, changed := range users {
-		t := e.trackers[key]
-		if t != nil && (changed || t.awaitsRead || err != nil) {
-			e.ports.Queues.Look(key, 0)
+		if t := e.trackers[key]; t != nil && (changed || t.awaitsRead || err != nil) {
+			e.ports.Queues.Reconcile(key, 0)
 		}
-		e.freeDependents(t)
+		e.publish(key)
 		if edited && !changed {
 			unchanged++
 		}
 	}
-	e.ports.Metrics.Skipped(tally.SkipUnchanged, unchanged)
+	e.ports.Metrics.Skipped(decide.SkipUnchanged, unchanged)
 	return err
 }

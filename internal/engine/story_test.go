@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -23,7 +23,7 @@ const (
 	moment = 5 * time.Second
 	// step is how closely until looks.
 	step = 5 * time.Millisecond
-	// slack is what a look and a patch may add to a time.
+	// slack is what a reconcile and a patch may add to a time.
 	slack = 10 * time.Millisecond
 )
 
@@ -44,7 +44,7 @@ type story struct {
 
 func newStory(t *testing.T) *story {
 	t.Parallel()
-	s := &story{t: t, World: sim.NewWorld(engine.Settings{
+	s := &story{t: t, World: sim.NewWorld(decide.Settings{
 		Debounce: 2 * time.Second, MissingGrace: 30 * time.Second, FlapBurst: 10, FlapInterval: time.Minute,
 		DependencyWait: 10 * time.Minute, StalledRetryInterval: 5 * time.Minute,
 	})}
@@ -162,7 +162,7 @@ func (s *story) wantOutcomes(want ...tally.Outcome) {
 	wantCounts(s, s.Outcomes, want)
 }
 
-func (s *story) wantSkips(want ...tally.Skip) {
+func (s *story) wantSkips(want ...decide.Skip) {
 	s.t.Helper()
 	wantCounts(s, s.Skips, want)
 }

@@ -127,7 +127,7 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Res
 	secrets := newSecretKeeper(in.client)
 	sources := index.New(secrets, time.Now)
 	for _, obj := range objects {
-		sources.Track(keyOf(obj), obj.Release().Uses())
+		sources.Track(obj.Key(), obj.Release().Uses())
 	}
 	ids := sources.Sources()
 	inParallel(ctx, len(ids), readsAtOnce, func(i int) {
@@ -137,7 +137,7 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Res
 
 	reports := make([]diagnose.Report, len(objects))
 	inParallel(ctx, len(objects), min(mergesAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
-		reports[i] = diagnose.Diagnose(objects[i], sources.View(keyOf(objects[i])), cluster, in.options)
+		reports[i] = diagnose.Diagnose(objects[i], sources.View(objects[i].Key()), cluster, in.options)
 	})
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
@@ -151,7 +151,7 @@ func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object
 	var wanted []release.Key
 	for _, obj := range objects {
 		found := diagnose.Found(obj)
-		known[keyOf(obj)], wanted = found, append(wanted, found.Release.DependsOn...)
+		known[obj.Key()], wanted = found, append(wanted, found.Release.DependsOn...)
 	}
 	for len(wanted) > 0 {
 		var unread []release.Key
@@ -179,10 +179,6 @@ func (in *Inspector) crd(ctx context.Context) diagnose.CRD {
 		return diagnose.CRD{Err: err}
 	}
 	return diagnose.CRD{DeletedAt: crd.DeletionTimestamp.Time, Finalizers: crd.Finalizers}
-}
-
-func keyOf(obj *release.Object) release.Key {
-	return release.Key{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name}
 }
 
 // inParallel calls do for 0 to n-1, a few at a time, until the context ends.

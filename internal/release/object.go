@@ -55,30 +55,32 @@ type objectSpec struct {
 		SecretRef    *meta.SecretKeyReference   `json:"secretRef"`
 		ConfigMapRef *meta.LocalObjectReference `json:"configMapRef"`
 	} `json:"kubeConfig"`
-	Upgrade struct {
-		Remediation struct {
-			Strategy string `json:"strategy"`
-		} `json:"remediation"`
-	} `json:"upgrade"`
+	Install        objectAction  `json:"install"`
+	Upgrade        objectAction  `json:"upgrade"`
+	Test           objectTimeout `json:"test"`
+	Rollback       objectTimeout `json:"rollback"`
+	Uninstall      objectTimeout `json:"uninstall"`
 	DriftDetection struct {
 		Mode string `json:"mode"`
 	} `json:"driftDetection"`
 }
 
 type objectStatus struct {
-	ObservedGeneration          int64             `json:"observedGeneration"`
-	LastAttemptedGeneration     int64             `json:"lastAttemptedGeneration"`
-	LastAttemptedConfigDigest   string            `json:"lastAttemptedConfigDigest"`
-	LastAttemptedRevision       string            `json:"lastAttemptedRevision"`
-	LastAttemptedRevisionDigest string            `json:"lastAttemptedRevisionDigest"`
-	LastHandledReconcileAt      string            `json:"lastHandledReconcileAt"`
-	LastHandledForceAt          string            `json:"lastHandledForceAt"`
-	LastHandledResetAt          string            `json:"lastHandledResetAt"`
-	Failures                    int64             `json:"failures"`
-	InstallFailures             int64             `json:"installFailures"`
-	UpgradeFailures             int64             `json:"upgradeFailures"`
-	Conditions                  []ObjectCondition `json:"conditions"`
-	History                     []struct {
+	ObservedGeneration                 int64             `json:"observedGeneration"`
+	LastAttemptedGeneration            int64             `json:"lastAttemptedGeneration"`
+	LastAttemptedConfigDigest          string            `json:"lastAttemptedConfigDigest"`
+	LastAttemptedRevision              string            `json:"lastAttemptedRevision"`
+	LastAttemptedRevisionDigest        string            `json:"lastAttemptedRevisionDigest"`
+	LastAttemptedReleaseAction         string            `json:"lastAttemptedReleaseAction"`
+	LastAttemptedReleaseActionDuration string            `json:"lastAttemptedReleaseActionDuration"`
+	LastHandledReconcileAt             string            `json:"lastHandledReconcileAt"`
+	LastHandledForceAt                 string            `json:"lastHandledForceAt"`
+	LastHandledResetAt                 string            `json:"lastHandledResetAt"`
+	Failures                           int64             `json:"failures"`
+	InstallFailures                    int64             `json:"installFailures"`
+	UpgradeFailures                    int64             `json:"upgradeFailures"`
+	Conditions                         []ObjectCondition `json:"conditions"`
+	History                            []struct {
 		Version int    `json:"version"`
 		Status  string `json:"status"`
 	} `json:"history"`
@@ -94,6 +96,9 @@ type ObjectCondition struct {
 	ObservedGeneration int64  `json:"observedGeneration"`
 }
 
+// Key returns the release's namespace and name.
+func (o *Object) Key() Key { return Key{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name} }
+
 // Condition returns the condition of this type, or an empty one.
 func (o *Object) Condition(conditionType string) ObjectCondition {
 	for _, c := range o.Status.Conditions {
@@ -107,26 +112,27 @@ func (o *Object) Condition(conditionType string) ObjectCondition {
 // Release keeps what the rules read and drops the rest.
 func (o *Object) Release() *Release {
 	m, spec := &o.Metadata, &o.Spec
+	step, stepTimeout := parseStep(o.Condition(meta.ReconcilingCondition).Message)
 	r := &Release{
-		Key:                 Key{Namespace: m.Namespace, Name: m.Name},
-		Version:             strings.TrimPrefix(o.APIVersion, Group+"/"),
-		UID:                 m.UID,
-		ResourceVersion:     m.ResourceVersion,
-		Generation:          m.Generation,
-		Deleting:            m.DeletionTimestamp != "",
-		Policy:              ParsePolicy(m.Namespace, m.Labels, m.Annotations),
-		Tokens:              Tokens{m.Annotations[RequestedAt], m.Annotations[ForceAt], m.Annotations[ResetAt]},
-		State:               m.Annotations[StateAnnotation],
-		Suspended:           spec.Suspend,
-		Timeout:             defaultTimeout,
-		Inline:              spec.Values,
-		ValuesFrom:          spec.ValuesFrom,
-		KubeConfig:          o.kubeConfigUses(),
-		UninstallsOnFailure: spec.Upgrade.Remediation.Strategy == "uninstall",
-		Status:              o.status(),
-	}
-	if timeout, err := time.ParseDuration(spec.Timeout); err == nil && timeout > 0 {
-		r.Timeout = min(timeout, maxDuration)
+		Key:             o.Key(),
+		Version:         strings.TrimPrefix(o.APIVersion, Group+"/"),
+		UID:             m.UID,
+		ResourceVersion: m.ResourceVersion,
+		Generation:      m.Generation,
+		Deleting:        m.DeletionTimestamp != "",
+		Policy:          ParsePolicy(m.Namespace, m.Labels, m.Annotations),
+		Tokens:          Tokens{m.Annotations[RequestedAt], m.Annotations[ForceAt], m.Annotations[ResetAt]},
+		State:           m.Annotations[StateAnnotation],
+		Suspended:       spec.Suspend,
+		Timeout:         firstDuration(spec.Timeout),
+		ActionTimeout:   firstDuration(stepTimeout, spec.timeoutOf(step), spec.Timeout),
+		Shard:           m.Labels[ShardLabel],
+		Inline:          spec.Values,
+		ValuesFrom:      spec.ValuesFrom,
+		KubeConfig:      o.kubeConfigUses(),
+		Install:         spec.Install.failurePolicy(true),
+		Upgrade:         spec.Upgrade.failurePolicy(spec.Upgrade.Remediation.Strategy == "uninstall"),
+		Status:          o.status(step),
 	}
 	for _, dep := range spec.DependsOn {
 		r.DependsOn = append(r.DependsOn, Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name})
@@ -153,7 +159,7 @@ func (o *Object) kubeConfigUses() []source.Use {
 	return uses
 }
 
-func (o *Object) status() Status {
+func (o *Object) status(step Step) Status {
 	s := &o.Status
 	condition := func(conditionType string) Condition {
 		c := o.Condition(conditionType)
@@ -171,6 +177,10 @@ func (o *Object) status() Status {
 		Failures:            s.Failures,
 		InstallFailures:     s.InstallFailures,
 		UpgradeFailures:     s.UpgradeFailures,
+		Step:                step,
+		LastAction:          actions[s.LastAttemptedReleaseAction],
+		LastActionFailed:    o.Condition(ReleasedCondition).Status == "False" || o.Condition(TestSuccessCondition).Status == "False",
+		TimesActions:        s.LastAttemptedReleaseActionDuration != "",
 	}
 	for _, h := range s.History {
 		if h.Version > status.Latest.Number {

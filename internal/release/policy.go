@@ -29,7 +29,7 @@ const (
 // maxDuration bounds the durations that a release sets, so that multiples of them cannot overflow.
 const maxDuration = 30 * 24 * time.Hour
 
-// maxAlsoWatch keeps the seals well within the 256 KiB that an object's
+// maxAlsoWatch keeps the HMACs well within the 256 KiB that an object's
 // annotations may take. Past that, every patch of the release would be refused.
 const maxAlsoWatch = 256
 

@@ -29,6 +29,9 @@ const (
 	ResetAt     = "reconcile.fluxcd.io/resetAt"
 )
 
+// ShardLabel assigns a release to one of several helm-controllers.
+const ShardLabel = "sharding.fluxcd.io/key"
+
 // Key names a release.
 type Key = types.NamespacedName
 
@@ -46,15 +49,17 @@ type Release struct {
 	// State is the text of our own annotation; see ParseState.
 	State string
 
-	Suspended  bool
-	Timeout    time.Duration
-	Inline     []byte // spec.values, as JSON
-	ValuesFrom []meta.ValuesReference
-	KubeConfig []source.Use
-	DependsOn  []Key
-	// UninstallsOnFailure is upgrade.remediation.strategy: uninstall. A forced
-	// upgrade that fails is remediated like any other.
-	UninstallsOnFailure bool
+	Suspended        bool
+	Inline           []byte // spec.values, as JSON
+	ValuesFrom       []meta.ValuesReference
+	KubeConfig       []source.Use
+	DependsOn        []Key
+	Install, Upgrade FailurePolicy
+	// Timeout is spec.timeout. ActionTimeout is how long the step in the status
+	// may take, since each action can have a timeout of its own.
+	Timeout, ActionTimeout time.Duration
+	// Shard says which helm-controller the release belongs to, where there are several.
+	Shard string
 
 	Status Status
 }

@@ -77,13 +77,14 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 	want := &Release{
 		Key: Key{Namespace: "apps", Name: "web"}, UID: "uid-1", ResourceVersion: "41", Generation: 3, Deleting: true,
 		Policy: Policy{Watch: new(true), Trigger: TriggerForce}, Tokens: Tokens{"r2", "f2", "x2"}, State: `{"version":1}`,
-		Suspended: true, Timeout: 90 * time.Second, UninstallsOnFailure: true,
+		Suspended: true, Timeout: 90 * time.Second, ActionTimeout: 90 * time.Second,
+		Install: FailurePolicy{Uninstall: true}, Upgrade: FailurePolicy{Retries: 2, Uninstall: true},
 		Inline:     []byte(`{"id":9007199254740993}`),
 		ValuesFrom: []meta.ValuesReference{{Kind: "Secret", Name: "db", ValuesKey: "password", TargetPath: "db.password", Optional: true}},
 		DependsOn:  []Key{{Namespace: "apps", Name: "db"}, {Namespace: "infra", Name: "ingress"}},
 		Status: Status{
 			ObservedGeneration: 2, AttemptedChart: "1.2.3", Handled: Tokens{Requested: "r1"},
-			Failures: 6, InstallFailures: 1, UpgradeFailures: 5,
+			Failures: 6, InstallFailures: 1, UpgradeFailures: 5, LastActionFailed: true,
 			Ready: Condition{"False", "RollbackSucceeded", time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)},
 		},
 	}

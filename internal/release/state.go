@@ -17,7 +17,7 @@ const stateVersion = 1
 // State is what we keep on a release, because Flux's status does not hold it.
 type State struct {
 	Retry Retry `json:"retry,omitzero"`
-	// Lookups holds the seal of each also-watch entry as last delivered.
+	// Lookups holds the HMAC of each also-watch entry as last delivered.
 	Lookups map[string]string `json:"lookups,omitempty"`
 	// ForcedAfter is the AttemptMark at our last force for a lookup. While the
 	// release still has that mark, no Helm attempt has followed the force.

@@ -12,6 +12,20 @@ const (
 	ReasonValuesError           = "ValuesError"
 	ReasonUpgradeFailed         = "UpgradeFailed"
 	ReasonDependencyNotReady    = "DependencyNotReady"
+	ReasonSourceNotReady        = "SourceNotReady"
+	ReasonInstallFailed         = "InstallFailed"
+	ReasonTestFailed            = "TestFailed"
+	ReasonUninstallFailed       = "UninstallFailed"
+	ReasonHealthCheckCanceled   = "HealthCheckCanceled"
+
+	reasonRollbackFailed       = "RollbackFailed"
+	reasonProgressingWithRetry = "ProgressingWithRetry"
+)
+
+// helm-controller's own conditions.
+const (
+	ReleasedCondition    = "Released"
+	TestSuccessCondition = "TestSuccess"
 )
 
 // Status is what we read of helm-controller's status. It is comparable.
@@ -28,6 +42,21 @@ type Status struct {
 
 	Failures, InstallFailures, UpgradeFailures int64
 	Latest                                     Revision
+
+	// Step is what Flux last said that it was doing, and LastAction its last install or upgrade.
+	Step, LastAction Step
+	// LastActionFailed means that the last install, upgrade or test to end has failed.
+	LastActionFailed bool
+	// TimesActions means that the status has a field that helm-controller writes from 1.4 on.
+	TimesActions bool
+}
+
+// actionFailures returns the count that Flux compares with the retries of its last action.
+func (s *Status) actionFailures() int64 {
+	if s.LastAction == StepInstall {
+		return s.InstallFailures
+	}
+	return s.UpgradeFailures
 }
 
 // Condition is a status condition without its message, which may quote a Secret.
@@ -54,9 +83,9 @@ func (r *Release) Ready() bool {
 	return r.Status.Ready.True() && r.Status.ObservedGeneration == r.Generation
 }
 
-// Exhausted reports whether the release has run out of retries. Flux never
-// requeues such a release, whatever its interval and its Ready condition say.
-func (r *Release) Exhausted() bool {
+// OutOfRetries reports whether the status says that the retries have run out,
+// whatever Ready says. Unlike the phase Exhausted, it holds while a request is queued.
+func (r *Release) OutOfRetries() bool {
 	stalled := r.Status.Stalled
 	return stalled.True() && (stalled.Reason == ReasonRetriesExceeded || stalled.Reason == ReasonMissingRollbackTarget)
 }
@@ -64,20 +93,6 @@ func (r *Release) Exhausted() bool {
 // Outstanding reports whether helm-controller has yet to finish a requested reconcile.
 func (r *Release) Outstanding() bool {
 	return r.Tokens.Requested != "" && r.Tokens.Requested != r.Status.Handled.Requested
-}
-
-// Idle reports whether helm-controller has tried this generation and has nothing in hand.
-func (r *Release) Idle() bool {
-	attempted := r.Status.AttemptedGeneration
-	if attempted == 0 { // v2beta1 does not record it
-		attempted = r.Status.ObservedGeneration
-	}
-	return attempted == r.Generation && !r.Status.Reconciling.True() && !r.Outstanding()
-}
-
-// HelmRunning reports whether an install or an upgrade is under way.
-func (r *Release) HelmRunning() bool {
-	return r.Status.Reconciling.True() && r.Status.Ready.Status == "Unknown"
 }
 
 // ForcePending reports whether a force is attached to the outstanding request.

@@ -10,8 +10,8 @@ import (
 func holding(r *Release) string {
 	var names []string
 	for name, holds := range map[string]bool{
-		"ready": r.Ready(), "exhausted": r.Exhausted(), "outstanding": r.Outstanding(), "idle": r.Idle(),
-		"running": r.HelmRunning(), "force": r.ForcePending(), "reset": r.ResetPending(),
+		"ready": r.Ready(), "exhausted": r.OutOfRetries(), "outstanding": r.Outstanding(), "idle": r.Idle(),
+		"running": r.Phase() == Running, "force": r.ForcePending(), "reset": r.ResetPending(),
 		"in-hand": r.PendingInHand(), "stale-failure": r.StaleFailure(),
 	} {
 		if holds {

@@ -82,9 +82,9 @@ type Key struct {
 	// Hash is the xxhash of the content, with absence marked. It must stay in
 	// memory: the xxhash of a short Secret can be inverted.
 	Hash uint64
-	// Seal is an HMAC of the content keyed with the source's UID, for Lookup
+	// HMAC is of the content, keyed with the source's UID, for Lookup
 	// keys. It may be stored where people who cannot read the source see it.
-	Seal string
+	HMAC string
 	// Hint suggests what a missing key was meant to be.
 	Hint string
 	// Writer is the field manager that owns the key, and WrittenAt its last write.

@@ -12,7 +12,7 @@ import (
 type View []Reading
 
 // Complete reports whether every key is known. A source that was missing and
-// has stirred since is not: it may well be back.
+// has had a watch event since is not: it may well be back.
 func (v View) Complete() bool {
 	return !slices.ContainsFunc(v, func(r Reading) bool {
 		return r.Last.Presence == Unread || r.Last.Presence == ObjectMissing && r.Stale

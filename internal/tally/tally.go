@@ -17,7 +17,7 @@ import (
 type Recorder interface {
 	// Triggered counts a landed trigger. The action is a decide.Action or DryRun.
 	Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration)
-	Skipped(reason Skip, changes int)
+	Skipped(reason decide.Skip, changes int)
 	Ended(outcome Outcome, took time.Duration)
 	PatchFailed(err error)
 	// SetState creates a release's series, and Forget removes them.
@@ -29,24 +29,6 @@ type Recorder interface {
 
 // DryRun is the action of a trigger that was not sent.
 const DryRun = "dry-run"
-
-// Skip is why a change of a source led to no trigger.
-type Skip string
-
-// The reasons to skip.
-const (
-	SkipUnchanged        Skip = "unchanged"
-	SkipCosmetic         Skip = "cosmetic"
-	SkipAlreadyAttempted Skip = "already-attempted"
-	SkipSuspended        Skip = "suspended"
-	SkipSourceMissing    Skip = "source-missing"
-	SkipInvalid          Skip = "invalid"
-)
-
-// Skips lists every Skip.
-func Skips() []Skip {
-	return []Skip{SkipUnchanged, SkipCosmetic, SkipAlreadyAttempted, SkipSuspended, SkipSourceMissing, SkipInvalid}
-}
 
 // Outcome is how a trigger ended.
 type Outcome string
@@ -74,6 +56,7 @@ const (
 	StateRequested   State = "requested"
 	StateUnconfirmed State = "unconfirmed"
 	StateStalled     State = "stalled"
+	StateFailing     State = "failing"
 	StateCurrent     State = "current"
 )
 

@@ -73,7 +73,7 @@ func TestValuesPastALimitAreRefusedBeforeTheyTakeMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		got := Compute(rel, view, Limit)
 		runtime.ReadMemStats(&after)
-		if got.Fault != TooLarge || got.Want != nil || !strings.Contains(got.Message, c.cause) || strings.Contains(got.Message, marker) {
+		if got.Fault != TooLarge || got.Desired != nil || !strings.Contains(got.Message, c.cause) || strings.Contains(got.Message, marker) {
 			t.Errorf("%s: got %+v, want %q", name, got, c.cause)
 		}
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
@@ -98,7 +98,7 @@ func TestLargeOrdinaryValuesAreWithinTheLimits(t *testing.T) {
 			t.Errorf("%s: %s", name, overLimit(rel, view, Limit))
 		}
 	}
-	if got := compute("", file(nest(maxDepth, "{a: ", "1", "}"))); got.Want == nil {
+	if got := compute("", file(nest(maxDepth, "{a: ", "1", "}"))); got.Desired == nil {
 		t.Errorf("the deepest values: %s", got.Message)
 	}
 }
@@ -106,7 +106,7 @@ func TestLargeOrdinaryValuesAreWithinTheLimits(t *testing.T) {
 func TestLargeValuesHaveFluxsDigest(t *testing.T) {
 	document := ordinary("services", 400<<10)
 	values, _ := parse(document)
-	if have := chartutil.DigestValues("sha256", values); compute("", file(document)).Want.Compare(have.String()) != Equal {
+	if have := chartutil.DigestValues("sha256", values); compute("", file(document)).Desired.Compare(have.String()) != Equal {
 		t.Errorf("the digest is not %s", have)
 	}
 }
@@ -203,7 +203,7 @@ func BenchmarkPeakHeap(b *testing.B) {
 					metrics.Read(samples)
 					peak, live = max(peak, samples[0].Value.Uint64()+samples[1].Value.Uint64()), max(live, samples[2].Value.Uint64())
 				}
-				if got := <-done; got.Want == nil {
+				if got := <-done; got.Desired == nil {
 					b.Fatal(got.Message)
 				}
 			}

@@ -16,13 +16,13 @@ const memoSize = 256
 // inline values and references. The zero value is ready, and safe for concurrent use.
 type Memo struct {
 	mu      sync.Mutex
-	results map[[sha256.Size]byte]Result
+	results map[[sha256.Size]byte]Results
 }
 
-// Compute is the function of that name. What it remembers costs nothing, so it is returned whatever the limit.
-func (m *Memo) Compute(rel *release.Release, view source.View, limit int) Result {
+// ComputeAll is the function of that name. What it remembers costs nothing, so it is returned whatever the limit.
+func (m *Memo) ComputeAll(rel *release.Release, view source.View, limit int) Results {
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, view.Fingerprint(source.Values)})
+	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, PossibleVariants(rel), view.Fingerprint(source.Values)})
 	hash.Write(rel.Inline)
 	key := [sha256.Size]byte(hash.Sum(nil))
 
@@ -33,11 +33,11 @@ func (m *Memo) Compute(rel *release.Release, view source.View, limit int) Result
 		return result
 	}
 	// The key holds neither the limit nor why a key is missing.
-	if result = Compute(rel, view, limit); result.Fault == NoFault || result.Fault == Invalid {
+	if result = ComputeAll(rel, view, limit); result.Fault() == NoFault || result.Fault() == Invalid {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.results == nil || len(m.results) == memoSize {
-			m.results = map[[sha256.Size]byte]Result{}
+			m.results = map[[sha256.Size]byte]Results{}
 		}
 		m.results[key] = result
 	}

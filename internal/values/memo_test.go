@@ -9,10 +9,10 @@ import (
 
 func TestMemoSharesAMergeOnlyAmongReleasesWithTheSameInput(t *testing.T) {
 	var memo Memo
-	compute := func(differ func(*release.Release, source.View), limit int) *Want {
+	compute := func(differ func(*release.Release, source.View), limit int) *Digest {
 		rel, view := setUp(`{"a":1}`, file("b: 2"))
 		differ(rel, view)
-		return memo.Compute(rel, view, limit).Want
+		return memo.ComputeAll(rel, view, limit).current.Desired
 	}
 	renamed := func(r *release.Release, _ source.View) { r.Key.Name = "other" }
 	if compute(renamed, 1) != nil {

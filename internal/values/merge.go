@@ -8,18 +8,15 @@ import (
 	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	"github.com/fluxcd/pkg/chartutil"
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
-// Fault is why there is no Want.
+// Fault is why there is no Digest.
 type Fault uint8
 
 // The faults.
@@ -30,10 +27,10 @@ const (
 	TooLarge       // past a limit
 )
 
-// Result is a Want, or the reason that there is none.
+// Result is the desired Digest, or the reason that there is none.
 type Result struct {
-	Want  *Want
-	Fault Fault
+	Desired *Digest
+	Fault   Fault
 	// Message names the object, the key and the cause, and never the content.
 	Message string
 }
@@ -41,7 +38,11 @@ type Result struct {
 // Compute merges the release's values from a complete view of its uses. It
 // gives up with TooLarge rather than take on more than limit bytes, or
 // values that would take more than some 25 times that to merge.
-func Compute(rel *release.Release, view source.View, limit int) (result Result) {
+func Compute(rel *release.Release, view source.View, limit int) Result {
+	return computeAs(current, rel, view, limit)
+}
+
+func computeAs(as variant, rel *release.Release, view source.View, limit int) (result Result) {
 	view = view[:len(rel.ValuesFrom)]
 	defer func() {
 		if recover() != nil { // one release's input must not end the process
@@ -56,31 +57,25 @@ func Compute(rel *release.Release, view source.View, limit int) (result Result) 
 	if cause := overLimit(rel, view, limit); cause != "" {
 		return tooLarge(cause)
 	}
-	merged, err := merge(rel, view)
+	merged, err := as.merge(rel, view)
 	if err != nil {
 		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
 	}
 	if deeperThan(merged, maxDepth) {
 		return tooLarge(fmt.Sprintf("the values of %s nest more than %d levels deep", names(view), maxDepth))
 	}
-	want, err := digestOf(merged)
+	desired, err := digestOf(merged)
 	if err != nil {
 		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
 	}
-	return Result{Want: want}
+	if as.unsorted {
+		desired.addOrderings(merged)
+	}
+	return Result{Desired: desired}
 }
 
 func tooLarge(cause string) Result {
 	return Result{Fault: TooLarge, Message: cause + ": the values are not compared with Flux's, so every edit of a referenced key triggers"}
-}
-
-func merge(rel *release.Release, view source.View) (map[string]any, error) {
-	// The merge writes into the inline values, so each call decodes its own
-	// copy. Flux ignores an error here, too.
-	var inline map[string]any
-	_ = yaml.Unmarshal(rel.Inline, &inline)
-	return chartutil.ChartValuesFromReferences(context.Background(), logr.Discard(), viewClient{view: view},
-		rel.Key.Namespace, inline, rel.ValuesFrom...)
 }
 
 // MissingMessage describes a required key that is absent, and is "" otherwise.

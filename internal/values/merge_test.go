@@ -14,7 +14,7 @@ import (
 
 func expectValues(t *testing.T, name string, got Result, encoded string) {
 	t.Helper()
-	if got.Fault != NoFault || got.Want.Compare(digest(encoded)) != Equal {
+	if got.Fault != NoFault || got.Desired.Compare(digest(encoded)) != Equal {
 		t.Errorf("%s: fault %d %q, want the digest of %q", name, got.Fault, got.Message, encoded)
 	}
 }
@@ -98,7 +98,7 @@ func TestAMissingLookupDoesNotBlockTheValues(t *testing.T) {
 }
 
 func TestTheDigestIsComparedInTheAlgorithmThatFluxUsed(t *testing.T) {
-	want, encoded := compute("", file("a: 1")).Want, []byte("a: 1\n")
+	want, encoded := compute("", file("a: 1")).Desired, []byte("a: 1\n")
 	for have, comparison := range map[string]Comparison{
 		digest("a: 1\n"): Equal,
 		fmt.Sprintf("sha384:%x", sha512.Sum384(encoded)): Equal,
@@ -112,17 +112,17 @@ func TestTheDigestIsComparedInTheAlgorithmThatFluxUsed(t *testing.T) {
 			t.Errorf("Compare(%q) = %d, want %d", have, got, comparison)
 		}
 	}
-	var none *Want
+	var none *Digest
 	if none.Compare(digest("")) != Incomparable || none.Same(none) || want.Same(none) {
 		t.Error("values that could not be merged were compared")
 	}
-	if !want.Same(compute(`{"a":1}`).Want) || want.Same(compute(`{"a":2}`).Want) {
+	if !want.Same(compute(`{"a":1}`).Desired) || want.Same(compute(`{"a":2}`).Desired) {
 		t.Error("Same does not follow the values")
 	}
 }
 
 func TestTheDigestCannotBePrintedByAccident(t *testing.T) {
-	if got := fmt.Sprintf("%+v", compute("", at("password", "1234"))); got != "{Want:(digest) Fault:0 Message:}" {
+	if got := fmt.Sprintf("%+v", compute("", at("password", "1234"))); got != "{Desired:(digest) Fault:0 Message:}" {
 		t.Errorf("a result prints as %s", got)
 	}
 }
@@ -142,7 +142,7 @@ func FuzzAnyValuesGiveADigestOrAMessageWithoutTheirContent(f *testing.F) {
 		s.ref.Literal = literal
 		rel, view := setUp(inline, s)
 		got := Compute(rel, view, 64<<10)
-		if (got.Want == nil) != (got.Fault != NoFault) || (got.Want == nil) != (got.Message != "") {
+		if (got.Desired == nil) != (got.Fault != NoFault) || (got.Desired == nil) != (got.Message != "") {
 			t.Fatalf("result %+v", got)
 		}
 		if strings.Contains(got.Message, marker[:7]) && !strings.Contains(path, marker[:7]) || strings.ContainsAny(got.Message, "\n<") {
@@ -160,7 +160,7 @@ func BenchmarkCompute(b *testing.B) {
 			rel, view := setUp(`{"replicas":2}`, file(ordinary("services", size)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if got := Compute(rel, view, Limit); got.Want == nil {
+				if got := Compute(rel, view, Limit); got.Desired == nil {
 					b.Fatal(got.Message)
 				}
 			}

@@ -21,7 +21,7 @@ func TestSecretReadThroughLookupIsDeliveredEvenIfItChangedWhileDown(t *testing.T
 		})
 	}
 	x := w.Watch()
-	w.AwaitRelease("web", "sealed", func(r *release.Release) bool { return r.State != "" })
+	w.AwaitRelease("web", "given its state", func(r *release.Release) bool { return r.State != "" })
 	w.Source("Secret/tls", "crt", "first", "other", "y")
 	x.AwaitMetric(1, "skipped_total")
 	triggers(t, x, "current", 0, 0)

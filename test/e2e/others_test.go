@@ -94,7 +94,7 @@ func TestToolThatStripsOrPinsOurAnnotationsStartsNoLoop(t *testing.T) {
 
 			canary(w, x)
 			equal(t, "triggers", x.Metric("release_triggers_total", "name=web"), 1)
-			if patches := x.Patches("web"); len(patches) > 5 { // seals, the retry, one restore, and conflicts
+			if patches := x.Patches("web"); len(patches) > 5 { // HMACs, the retry, one restore, and conflicts
 				t.Errorf("%d patches: %v", len(patches), patches)
 			}
 		})

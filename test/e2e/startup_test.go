@@ -49,7 +49,7 @@ func TestReadinessWaitsForTheFirstLookAndSaysWhy(t *testing.T) {
 
 	w.Await(func() error {
 		err := x.Ready()
-		return unless(err != nil && strings.Contains(err.Error(), "503 not ready: 1 releases have yet to have their first look: "), "readyz: %v", err)
+		return unless(err != nil && strings.Contains(err.Error(), "503 not ready: 1 releases have yet to have their first reconcile: "), "readyz: %v", err)
 	})
 	p.SetFault(nil)
 	x.AwaitReady()

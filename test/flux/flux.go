@@ -30,8 +30,12 @@ type Options struct {
 	// Binary is a real helm-controller, and Flags are further flags for it.
 	Binary string
 	Flags  []string
-	// OldStandIn has the stand-in behave as helm-controller did before 1.5.
+	// OldStandIn has the stand-in behave as helm-controller 1.0 did.
 	OldStandIn bool
+	// Workers is how many releases it reconciles at once; 0 is its default.
+	Workers int
+	// CancelOnRequest turns on the gate CancelHealthCheckOnNewRevision, where the controller has it.
+	CancelOnRequest bool
 }
 
 // Flux is a running helm-controller.
@@ -40,6 +44,8 @@ type Flux struct {
 	Name, Version string
 	// WatchesSources means that it has a watcher of its own.
 	WatchesSources bool
+	// Recent means helm-controller 1.5 or later, which has RetryOnFailure, readyExpr and the gate that cancels.
+	Recent bool
 	// Process and MetricsAddr are set for a real one.
 	Process     *cluster.Process
 	MetricsAddr string
@@ -77,12 +83,14 @@ func (f *Flux) Stop() {
 
 func (f *Flux) startStandIn(ctx context.Context, options Options) error {
 	f.Name, f.Version, f.WatchesSources = "a stand-in for helm-controller", "v2", true
+	f.Recent = !options.OldStandIn
 	if err := InstallCRD(ctx, f.cluster, f.Version); err != nil {
 		return err
 	}
 	f.running.Go(func() {
 		err := standin.Run(ctx, f.cluster.Config, standin.Options{
 			Selector: "!" + IgnoreLabel, Old: options.OldStandIn, RequeueDependency: dependencyPoll, Download: f.download,
+			Workers: options.Workers, CancelOnRequest: options.CancelOnRequest,
 		})
 		if err != nil && ctx.Err() == nil {
 			fmt.Fprintln(os.Stderr, "the stand-in has stopped:", err)
@@ -113,8 +121,16 @@ func (f *Flux) startReal(ctx context.Context, options Options) error {
 	if err := f.serveCharts(ctx); err != nil {
 		return err
 	}
-	f.binary = options.Binary
-	return f.Restart(ctx, options.Flags...)
+	f.runPods(ctx)
+	f.binary, f.Recent = options.Binary, semver.Compare(version, "v1.5.0") >= 0
+	flags := slices.Clone(options.Flags)
+	if options.Workers > 0 {
+		flags = append(flags, fmt.Sprint("--concurrent=", options.Workers))
+	}
+	if options.CancelOnRequest && f.Recent {
+		flags = append(flags, "--feature-gates=CancelHealthCheckOnNewRevision=true")
+	}
+	return f.Restart(ctx, flags...)
 }
 
 // Restart starts the real helm-controller afresh, with these further flags.

@@ -145,7 +145,7 @@ func New(t T) *World {
 	t.Helper()
 	shared.once.Do(func() {
 		// A test that holds a reconcile at a gate takes one worker.
-		shared.env, shared.err = startEnv(context.Background(), Options{Flux: flux.Options{Flags: []string{"--concurrent=16"}}})
+		shared.env, shared.err = startEnv(context.Background(), Options{Flux: flux.Options{Workers: 16}})
 	})
 	if shared.err != nil {
 		t.Fatalf("cannot start the test cluster: %v", shared.err)

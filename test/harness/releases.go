@@ -149,7 +149,7 @@ func (w *World) AwaitReady(name string) *release.Release {
 // AwaitStalled waits until a release has run out of retries.
 func (w *World) AwaitStalled(name string) *release.Release {
 	w.T.Helper()
-	return w.AwaitRelease(name, "Stalled", func(r *release.Release) bool { return r.Exhausted() && r.Idle() })
+	return w.AwaitRelease(name, "Stalled", func(r *release.Release) bool { return r.OutOfRetries() && r.Idle() })
 }
 
 // AwaitReason waits until a release is not Ready for this reason.
@@ -175,4 +175,16 @@ func (w *World) AwaitDeployed(name, values string) *release.Release {
 		return Unless(deployed == string(w.toJSON(values)), "%s has %s, not %s: %+v", name, deployed, values, w.Object(name).Status)
 	})
 	return w.AwaitReady(name)
+}
+
+// AwaitInstalled waits until a new release is Ready. Under the gate that cancels, Flux can fail its own first install, which this mends.
+func (w *World) AwaitInstalled(name string) {
+	w.T.Helper()
+	w.AwaitRelease(name, "idle", (*release.Release).Idle)
+	w.Reconcile(name) // a real one often has one more reconcile queued
+	if !w.AwaitRelease(name, "idle again", (*release.Release).Idle).Ready() {
+		w.T.Logf("Flux has cancelled its own install of %s", name)
+		w.Reconcile(name, release.ForceAt)
+	}
+	w.AwaitReady(name)
 }

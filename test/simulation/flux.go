@@ -26,36 +26,73 @@ var errHelm = errors.New("the chart's object was refused")
 // reconcile is one reconcile by Flux, and the standin.World that it sees.
 type reconcile struct {
 	*World
-	r     *helmRelease
-	read  *standin.HelmRelease // the release as it was at the start
-	model *standin.Reconcile
-	slow  bool // the last step waits for the network or for Helm
+	r        *helmRelease
+	read     *standin.HelmRelease // the release as it was at the start
+	model    *standin.Reconcile
+	slow     bool // the last step waits for the network or for Helm
+	requeued bool
+	// wake is set while it waits for a rollout, and ends that wait early.
+	wake func()
 }
 
 func (w *World) fluxQueue(r *helmRelease) queue {
-	work := func(done func(bool)) {
-		if w.NoFlux {
-			done(false)
-			return
-		}
-		run := &reconcile{World: w, r: r, read: r.HelmRelease}
-		run.model = standin.NewReconcile(run.read, run, w.Flux)
-		// Reading the release and saying Reconciling are one step here. In the
-		// moment between them, nobody can know that a force is in hand.
-		if run.model.Step(context.Background()) {
-			run.step(done)
-		} else {
-			done(false)
+	return queue{
+		world: w, name: "flux " + r.Name, wait: &w.Weather.FluxQueue, minBackOff: standin.MinBackOff, maxBackOff: standin.MaxBackOff,
+		work: func(done func(bool)) {
+			w.fluxWaiting = append(w.fluxWaiting, func() {
+				w.reconcile(r, func(again bool) {
+					r.reconcile = nil
+					w.fluxBusy--
+					done(again)
+					w.dispatch()
+				})
+			})
+			w.dispatch()
+		},
+	}
+}
+
+// dispatch gives Flux's free workers the releases that have waited longest.
+func (w *World) dispatch() {
+	for len(w.fluxWaiting) > 0 && (w.Flux.Workers == 0 || w.fluxBusy < w.Flux.Workers) {
+		next := w.fluxWaiting[0]
+		w.fluxWaiting = w.fluxWaiting[1:]
+		w.fluxBusy++
+		next()
+	}
+}
+
+// enqueue queues a release for Flux, as a watch event does.
+func (r *helmRelease) enqueue() {
+	if c := r.reconcile; c != nil && !c.requeued {
+		if c.requeued = true; c.wake != nil && c.Flux.CancelOnRequest {
+			c.After(0, c.wake)
 		}
 	}
-	return queue{
-		world: w, name: "flux " + r.Name, wait: &w.Weather.FluxQueue,
-		minBackOff: standin.MinBackOff, maxBackOff: standin.MaxBackOff, work: work,
+	if r.reconcile != nil || !r.flux.running { // if not, it waits for a worker already
+		r.flux.add()
+	}
+}
+
+func (w *World) reconcile(r *helmRelease, done func(bool)) {
+	if w.NoFlux || w.releases[r.Name] != r {
+		done(false)
+		return
+	}
+	c := &reconcile{World: w, r: r, read: r.HelmRelease}
+	r.reconcile, c.model = c, standin.NewReconcile(c.read, c, w.Flux)
+	// Reading the release and saying Reconciling are one step here. In the
+	// moment between them, nobody can know that a force is in hand.
+	if c.model.Step(context.Background()) {
+		c.step(done)
+	} else {
+		done(false)
 	}
 }
 
 func (c *reconcile) step(done func(bool)) {
 	if c.releases[c.read.Name] != c.r {
+		done(false)
 		return
 	}
 	attempted := c.model.Attempted
@@ -65,19 +102,32 @@ func (c *reconcile) step(done func(bool)) {
 		c.tracef("flux: Helm runs for %s, forced=%t", c.read.Name, c.model.Forced)
 		c.noteAttempt(c.r, c.read, c.model.Forced)
 	}
-	if more {
-		wait := c.delay(fluxStep)
-		if c.slow {
-			c.delicateMoment()
-			wait += c.delay(c.Weather.Helm)
+	if !more {
+		r, result := c.r, c.model.Result
+		if done(result.BackOff); result.After > 0 {
+			r.flux.addAfter(result.After)
 		}
-		c.After(wait, func() { c.step(done) })
 		return
 	}
-	if done(c.model.Result.BackOff); c.model.Result.After > 0 {
-		c.r.flux.addAfter(c.model.Result.After)
+	wait := c.delay(fluxStep)
+	if c.slow {
+		c.delicateMoment()
+		wait += c.delay(c.Weather.Helm)
 	}
+	ran := false
+	next := func() {
+		if !ran {
+			ran, c.wake = true, nil
+			c.step(done)
+		}
+	}
+	if c.model.Sleep > 0 {
+		c.wake = next
+	}
+	c.After(wait+c.model.Sleep, next)
 }
+
+func (c *reconcile) Requeued() bool { return c.requeued }
 
 func (c *reconcile) Ready(_ context.Context, key types.NamespacedName) bool {
 	dependency := c.releases[key.Name]
@@ -136,6 +186,7 @@ type merge struct {
 // merge returns the values that Flux would read now.
 func (w *World) merge(hr *standin.HelmRelease) (standin.Values, error) {
 	var input strings.Builder
+	input.WriteString(strconv.FormatBool(w.Flux.Old))
 	input.Write(hr.Spec.Values)
 	for _, ref := range hr.Spec.ValuesFrom {
 		input.WriteString("\x00" + ref.Name + ref.TargetPath + strconv.FormatBool(ref.Optional))
@@ -145,7 +196,7 @@ func (w *World) merge(hr *standin.HelmRelease) (standin.Values, error) {
 	}
 	known, ok := merges.Load(input.String())
 	if !ok {
-		values, err := hr.MergeValues(context.Background(), sourceReader{world: w})
+		values, err := hr.MergeValues(context.Background(), sourceReader{world: w}, w.Flux.Old)
 		known, _ = merges.LoadOrStore(input.String(), merge{values, err})
 	}
 	return known.(merge).values, known.(merge).err

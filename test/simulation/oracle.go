@@ -187,7 +187,9 @@ func (w *World) checkSettled() {
 		if !w.active(r) || w.Settings.DryRun || w.heldBack(r) {
 			continue
 		}
-		if state := w.States[name]; slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateRequested}, state) {
+		state := w.States[name]
+		fluxWaits := state == tally.StateRequested && readyReason(&r.Status) == "DependencyNotReady" // so our trigger has no outcome yet
+		if !fluxWaits && slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateRequested}, state) {
 			w.violate("%s is left in the state %q", name, state)
 		}
 		if values, err := w.merge(r.HelmRelease); err == nil && readyReason(&r.Status) != "DependencyNotReady" {
@@ -197,8 +199,8 @@ func (w *World) checkSettled() {
 	if remembered, _ := w.Engine().Size(); remembered != listed {
 		w.violate("the engine remembers %d releases, and there are %d", remembered, listed)
 	}
-	if unlooked, _ := w.Engine().Unlooked(); unlooked > 0 {
-		w.violate("%d releases have not had their first look", unlooked)
+	if unreconciled, _ := w.Engine().Unreconciled(); unreconciled > 0 {
+		w.violate("%d releases have not had their first reconcile", unreconciled)
 	}
 }
 
@@ -211,7 +213,7 @@ func (w *World) heldBack(r *helmRelease) bool {
 }
 
 func (w *World) checkDelivered(r *helmRelease, values standin.Values) {
-	if values.Digest != r.Status.LastAttemptedConfigDigest && w.States[r.Name] != tally.StateUnconfirmed {
+	if values.Digest != r.Status.LastAttemptedConfigDigest && (w.States[r.Name] != tally.StateUnconfirmed || !r.tampered) {
 		w.violate("%s has not had its final values attempted", r.Name)
 	}
 	if w.States[r.Name] == tally.StateUnconfirmed && !r.tampered && r.unanswered == 0 && r.Ready() {

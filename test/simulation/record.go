@@ -13,12 +13,12 @@ import (
 type Record struct {
 	Triggers []Trigger
 	Events   []engine.Event
-	Skips    map[tally.Skip]int
+	Skips    map[decide.Skip]int
 	Outcomes map[tally.Outcome]int
 	// States is the running watcher's state of each release.
 	States map[string]tally.State
 	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
-	Looks, Reads, Patches, PatchErrors int
+	Reconciles, Reads, Patches, PatchErrors int
 }
 
 // Trigger is one that the engine counted.
@@ -30,10 +30,10 @@ type Trigger struct {
 }
 
 func newRecord() Record {
-	return Record{Skips: map[tally.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}}
+	return Record{Skips: map[decide.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}}
 }
 
-func (p *watcher) emit(event engine.Event) {
+func (p *watcher) Emit(event engine.Event) {
 	if p.alive() {
 		p.world.tracef("watcher: event on %s: %s: %s", event.Release.Key.Name, event.Reason, event.Message)
 		p.world.Events = append(p.world.Events, event)
@@ -49,7 +49,7 @@ func (r recorder) Triggered(key release.Key, reason decide.Reason, action string
 	}
 }
 
-func (r recorder) Skipped(reason tally.Skip, changes int) {
+func (r recorder) Skipped(reason decide.Skip, changes int) {
 	if r.alive() && changes > 0 {
 		r.world.Skips[reason] += changes
 	}

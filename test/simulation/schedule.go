@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -31,12 +31,14 @@ type schedule struct {
 	cast    []string
 	lookups bool // releases have an also-watch source
 	counter int
+	// rollout is added to good values, to make their actions take time.
+	rollout string
 }
 
 // Play runs the schedule that a seed stands for, lets things go quiet, and
 // returns the world. Prepare, if set, gets it before anything has happened.
 func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
-	s := &schedule{World: NewWorld(engine.Settings{}), specs: map[string][]Edit{}}
+	s := &schedule{World: NewWorld(decide.Settings{}), specs: map[string][]Edit{}}
 	s.random, s.Trace = rand.New(rand.NewPCG(seed, 0)), trace
 	s.configure()
 	if prepare != nil {
@@ -76,7 +78,7 @@ func pick[T any](s *schedule, options ...T) T { return options[s.random.IntN(len
 func (s *schedule) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
 func (s *schedule) configure() {
-	s.Settings = engine.Settings{
+	s.Settings = decide.Settings{
 		Debounce:       pick(s, 0, 2*time.Second),
 		MissingGrace:   pick(s, 0, 10*time.Second),
 		FlapBurst:      pick(s, 1, 2, 10),
@@ -85,13 +87,15 @@ func (s *schedule) configure() {
 		StalledRetries: pick(s, 0, 0, 0, 2), StalledRetryInterval: 10 * time.Second,
 		DryRun: s.oneIn(25), WatchAllReleases: s.oneIn(8),
 	}
-	s.Flux = standin.Options{Old: s.oneIn(2), RequeueDependency: pick(s, 30*time.Second, 2*time.Minute)}
+	s.Flux = standin.Options{Old: s.oneIn(2), RequeueDependency: pick(s, 30*time.Second, 2*time.Minute), Workers: pick(s, 0, 0, 1, 2)}
+	s.Flux.CancelOnRequest = !s.Flux.Old && s.oneIn(2)
+	s.rollout = pick(s, "", "", "\nrollout: 2", "\nrollout: 20")
 	if s.oneIn(20) {
-		s.Flux.Version = release.V2beta1
+		s.Flux.Version, s.Flux.CancelOnRequest = release.V2beta1, false
 	}
 	s.FluxWatches = s.oneIn(5)
 	s.tracef("settings: %+v", s.Settings)
-	s.tracef("flux: version=%q old=%t watches=%t", s.Flux.Version, s.Flux.Old, s.FluxWatches)
+	s.tracef("flux: %+v watches=%t", s.Flux, s.FluxWatches)
 	s.changeWeather()
 }
 
@@ -101,16 +105,20 @@ func (s *schedule) populate() {
 		s.Put(name, "s: 0")
 	}
 	for i, name := range s.cast {
-		s.Put(name, pick(s, "v: 0", "v: 0", "v: 0", "fail: true"))
+		s.Put(name, pick(s, "v: 0", "v: 0", "v: 0", "fail: true")+s.rollout)
 		spec := []Edit{
 			pick(s, ValuesFrom(name), ValuesFrom(shared, name), ValuesFrom(shared, name, extra+"?")),
-			Remediate(pick[int64](s, 0, 0, 1), pick(s, "", "", "", "uninstall")),
+			Remediate(pick[int64](s, 0, 0, 0, 0, 1, 1, 2, -1), pick(s, "", "", "", "uninstall")),
+			pick(s, Timeouts(Timeout, 0), Timeouts(Timeout, 0), Timeouts(25*time.Second, Timeout)),
 			Annotate(release.TriggerAnnotation, pick(s, "", "", "", "request", "force"),
 				release.RetriesAnnotation, pick(s, "", "", "1", "3")),
 			Label(pick(s, "enabled", "enabled", "enabled", "enabled", "enabled", "enabled", "disabled", "")),
 		}
 		if retries := pick[int64](s, 0, 0, 1); retries > 0 {
 			spec = append(spec, func(hr *standin.HelmRelease) { hr.Spec.Install.Remediation.Retries = retries })
+		}
+		if !s.Flux.Old && s.Flux.Version == "" && s.oneIn(6) {
+			spec = append(spec, RetryOnFailure(pick(s, 5*time.Minute, time.Hour)))
 		}
 		if s.lookups {
 			spec = append(spec, Annotate(release.AlsoWatchAnnotation, "ConfigMap/"+lookup))
@@ -142,13 +150,13 @@ func (s *schedule) settle() {
 		}
 	}
 	s.Run(settling)
-	triggers, patches, reads, looks := len(s.Triggers), s.Patches, s.Reads, s.Looks
+	triggers, patches, reads, reconciles := len(s.Triggers), s.Patches, s.Reads, s.Reconciles
 	s.Run(silence)
 	if len(s.Triggers) > triggers || s.Patches > patches+len(s.cast) { // Flux's own back-off may call for a new state
 		s.violate("the watcher goes on triggering or writing when all is quiet")
 	}
-	if s.Reads > reads || s.Looks > looks+10*len(s.cast) { // and each of its tries changes a status
-		s.violate("the watcher goes on reading or looking when all is quiet")
+	if s.Reads > reads || s.Reconciles > reconciles+10*len(s.cast) { // and each of its tries changes a status
+		s.violate("the watcher goes on reading or reconciling when all is quiet")
 	}
 	s.checkSettled()
 }
@@ -186,7 +194,7 @@ func (s *schedule) change(name string, edits ...Edit) {
 func (s *schedule) editValues() {
 	name := s.someSource()
 	key := map[bool]string{true: "s", false: "v"}[name == shared]
-	s.Put(name, fmt.Sprintf("%s: %d", key, s.random.IntN(3)))
+	s.Put(name, fmt.Sprintf("%s: %d", key, s.random.IntN(3))+s.rollout)
 }
 
 func (s *schedule) editCosmetically() {
@@ -198,7 +206,7 @@ func (s *schedule) editCosmetically() {
 func (s *schedule) breakValues() {
 	name := s.someSource()
 	s.sometimesRestore(name)
-	s.Put(name, pick(s, "fail: true", "fail: true", "breakTemplate: true", "v: [oops"))
+	s.Put(name, pick(s, "fail: true", "fail: true", "rollout: never", "breakTemplate: true", "v: [oops"))
 }
 
 func (s *schedule) deleteSource() {

@@ -22,7 +22,12 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 		m.DeletionTimestamp = hr.DeletionTimestamp.Format(time.RFC3339)
 	}
 	spec.Suspend, spec.Values, spec.ValuesFrom = hr.Spec.Suspend, hr.Spec.Values, hr.Spec.ValuesFrom
-	spec.Timeout, spec.Upgrade.Remediation.Strategy = Timeout.String(), hr.Spec.Upgrade.Remediation.Strategy
+	spec.Timeout = hr.Spec.Timeout.Duration.String()
+	spec.Install.Strategy.Name, spec.Upgrade.Strategy.Name = hr.Spec.Install.Strategy.Name, hr.Spec.Upgrade.Strategy.Name
+	install, upgrade := &spec.Install.Remediation, &spec.Upgrade.Remediation
+	install.Retries, install.RemediateLastFailure = hr.Spec.Install.Remediation.Retries, isTrue(hr.Spec.Install.Remediation.RemediateLastFailure)
+	upgrade.Retries, upgrade.RemediateLastFailure = hr.Spec.Upgrade.Remediation.Retries, isTrue(hr.Spec.Upgrade.Remediation.RemediateLastFailure)
+	upgrade.Strategy = hr.Spec.Upgrade.Remediation.Strategy
 	if ref := hr.Spec.KubeConfig.ConfigMapRef; ref.Name != "" {
 		spec.KubeConfig.ConfigMapRef = &ref
 	}
@@ -38,12 +43,13 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 	to.ObservedGeneration, to.LastAttemptedGeneration = from.ObservedGeneration, from.LastAttemptedGeneration
 	to.LastAttemptedConfigDigest, to.LastAttemptedRevision = from.LastAttemptedConfigDigest, from.LastAttemptedRevision
 	to.LastHandledReconcileAt, to.LastHandledForceAt = from.LastHandledReconcileAt, from.LastHandledForceAt
-	to.LastHandledResetAt = from.LastHandledResetAt
+	to.LastHandledResetAt, to.LastAttemptedReleaseAction = from.LastHandledResetAt, from.LastAttemptedReleaseAction
+	to.LastAttemptedReleaseActionDuration = from.LastAttemptedReleaseActionDuration
 	to.Failures, to.InstallFailures, to.UpgradeFailures = from.Failures, from.InstallFailures, from.UpgradeFailures
 	to.Conditions, to.History = sized(to.Conditions, len(from.Conditions)), sized(to.History, len(from.History))
 	for i, c := range from.Conditions {
 		to.Conditions[i] = release.ObjectCondition{
-			Type: c.Type, Status: string(c.Status), Reason: c.Reason, LastTransitionTime: c.LastTransitionTime.Format(time.RFC3339),
+			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message, LastTransitionTime: c.LastTransitionTime.Format(time.RFC3339),
 		}
 	}
 	for i, h := range from.History {
@@ -51,6 +57,8 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 	}
 	return o.Release()
 }
+
+func isTrue(b *bool) bool { return b != nil && *b }
 
 // sized makes a slice of a type that has no name.
 func sized[S ~[]E, E any](like S, n int) S { return slices.Grow(like, n)[:n] }
@@ -78,6 +86,9 @@ func (d describeStatus) String() string {
 	for _, c := range s.Conditions {
 		if !strings.HasPrefix(c.Type, "Rel") && !strings.HasPrefix(c.Type, "Rem") {
 			text += fmt.Sprintf(" %s=%s/%s", c.Type, c.Status, c.Reason)
+		}
+		if c.Type == "Reconciling" {
+			text += fmt.Sprintf("(%.18s)", c.Message)
 		}
 	}
 	if len(s.History) > 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,11 +25,12 @@ var (
 
 // watcher is one process: an engine and its ports. What a killed one still does has no effect.
 type watcher struct {
-	client.Reader
 	world  *World
 	engine *engine.Engine
 	queues map[string]*queue
-	watch  *watch // nil while it is cut
+	// cache is what an informer would hold.
+	cache map[string]*release.Release
+	watch *watch // nil while it is cut
 }
 
 // watch is a connection, with when the last event on each of its streams arrives.
@@ -38,9 +40,9 @@ type watch struct{ releasesAt, sourcesAt time.Duration }
 func (w *World) Start() {
 	w.Stop()
 	w.tracef("watcher: starts")
-	p := &watcher{world: w, queues: map[string]*queue{}}
+	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
-		Cluster: p, Queues: p, Emit: p.emit, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
+		Reader: p, Writer: p, Cache: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
 	})
 	w.watcher = p
 	w.noteStart()
@@ -75,13 +77,14 @@ func (w *World) Relist() {
 	w.tracef("watcher: lists")
 	w.noteGap()
 	p.watch = &watch{}
-	var listed []*release.Release
-	for _, name := range w.names() {
-		if hr := w.releases[name].HelmRelease; w.listed(hr) {
-			listed = append(listed, w.view(hr))
+	for _, name := range slices.Sorted(maps.Keys(p.cache)) {
+		if w.releases[name] == nil {
+			p.inform(name, nil)
 		}
 	}
-	p.engine.ReplaceReleases("", listed)
+	for _, name := range w.names() {
+		p.inform(name, w.releases[name].HelmRelease)
+	}
 	p.engine.SourcesUnknown(source.ConfigMap, "")
 }
 
@@ -99,13 +102,18 @@ func (p *watcher) releaseEvent(name string, hr *standin.HelmRelease) {
 	if p == nil || p.watch == nil {
 		return
 	}
-	p.deliver(&p.watch.releasesAt, p.world.Weather.ReleaseWatch, func() {
-		if p.world.listed(hr) {
-			p.engine.SetRelease(p.world.view(hr))
-		} else {
-			p.engine.RemoveRelease(release.Key{Namespace: Namespace, Name: name})
-		}
-	})
+	p.deliver(&p.watch.releasesAt, p.world.Weather.ReleaseWatch, func() { p.inform(name, hr) })
+}
+
+// inform does an informer's part. A release that has been deleted is nil.
+func (p *watcher) inform(name string, hr *standin.HelmRelease) {
+	if p.world.listed(hr) {
+		p.cache[name] = p.world.view(hr)
+		p.engine.SetRelease(p.cache[name])
+	} else if cached := p.cache[name]; cached != nil {
+		delete(p.cache, name)
+		p.engine.RemoveRelease(cached.Key)
+	}
 }
 
 func (p *watcher) sourceEvent(name, version string) {
@@ -145,15 +153,31 @@ func (p *watcher) Read(id source.ID) {
 	p.queue("read "+id.Name, func() error { return p.engine.Read(context.Background(), id) }).add()
 }
 
-func (p *watcher) Look(key release.Key, after time.Duration) {
-	p.queue("look "+key.Name, func() error {
-		p.world.Looks++
-		return p.engine.Look(context.Background(), key)
+func (p *watcher) Reconcile(key release.Key, after time.Duration) {
+	if p.world.LoseWakeUps {
+		return
+	}
+	p.queue("reconcile "+key.Name, func() error {
+		p.world.Reconciles++
+		return p.engine.Reconcile(context.Background(), key)
 	}).addAfter(after)
 }
 
 func (p *watcher) Merge(key release.Key) {
 	p.queue("merge "+key.Name, func() error { p.engine.Merge(key); return nil }).add()
+}
+
+func (p *watcher) Do(errand engine.Errand, after time.Duration) {
+	p.queue(string(errand.Kind)+errand.Key.Name, func() error { return p.engine.Do(context.Background(), errand) }).addAfter(after)
+}
+
+func (p *watcher) Dependents(key release.Key) (dependents []release.Key) {
+	for _, rel := range p.cache {
+		if slices.Contains(rel.DependsOn, key) {
+			dependents = append(dependents, rel.Key)
+		}
+	}
+	return dependents
 }
 
 // call waits out the two halves of a call, and serves it in between.
@@ -180,15 +204,27 @@ func (p *watcher) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 	})
 }
 
-func (p *watcher) DependsOn(_ context.Context, key release.Key) (keys []release.Key, err error) {
+func (p *watcher) GetRelease(_ context.Context, key release.Key) (rel *release.Release, err error) {
 	err = p.call(p.world.Weather.ReadFails, func() error {
 		if p.world.releases[key.Name] == nil {
 			return apierrors.NewNotFound(helmReleases, key.Name)
 		}
-		keys = p.world.Release(key.Name).DependsOn
+		rel = p.world.Release(key.Name)
 		return nil
 	})
-	return keys, err
+	return rel, err
+}
+
+func (p *watcher) ListUnlabelled(_ context.Context, each func(*release.Release)) error {
+	w := p.world
+	return p.call(w.Weather.ReadFails, func() error {
+		for _, name := range w.names() {
+			if !w.listed(w.releases[name].HelmRelease) {
+				each(w.Release(name))
+			}
+		}
+		return nil
+	})
 }
 
 func (p *watcher) Annotate(_ context.Context, rel *release.Release, changes release.Annotations) (version string, err error) {

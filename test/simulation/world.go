@@ -22,7 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -33,15 +33,18 @@ const Namespace = "apps"
 
 // World is a cluster, Flux and, between Start and Stop, a watcher. Every source
 // is a ConfigMap with the one key values.yaml. Values with "fail: true" fail a
-// Helm action, and those with "breakTemplate: true" the template.
+// Helm action, and those with "breakTemplate: true" the template. With "rollout: 18"
+// an action takes 18 seconds, and with "rollout: never" it times out.
 type World struct {
 	clock
 	Record
-	Settings engine.Settings
+	Settings decide.Settings
 	Weather  Weather
 	Flux     standin.Options
 	// NoFlux keeps helm-controller from running, and FluxWatches turns on its own watcher.
 	NoFlux, FluxWatches bool
+	// LoseWakeUps drops whatever the engine queues for a reconcile, as a fault in it would.
+	LoseWakeUps bool
 	// Outage fails every Helm action.
 	Outage bool
 	// Forbidden names a source that the watcher may not read.
@@ -53,15 +56,18 @@ type World struct {
 	// Trace, if set, gets a line for all that happens.
 	Trace io.Writer
 
-	random     *rand.Rand // nil in a scripted world
-	version    int        // the last resourceVersion
-	chart      int
-	sources    map[string]*configMap
-	releases   map[string]*helmRelease
-	removed    bool // some release has been deleted
-	watcher    *watcher
-	queued     []*queue
-	violations []string
+	random   *rand.Rand // nil in a scripted world
+	version  int        // the last resourceVersion
+	chart    int
+	sources  map[string]*configMap
+	releases map[string]*helmRelease
+	removed  bool // some release has been deleted
+	watcher  *watcher
+	queued   []*queue
+	// fluxBusy counts Flux's workers that have a release, and fluxWaiting holds the reconciles that need one.
+	fluxBusy    int
+	fluxWaiting []func()
+	violations  []string
 	// ambush happens at the next delicate moment: Flux has read values or run Helm, or a patch has landed.
 	ambush func()
 }
@@ -75,11 +81,13 @@ type helmRelease struct {
 	// HelmRelease is replaced on every write, and its maps and slices are never changed.
 	*standin.HelmRelease
 	flux queue
+	// reconcile is the one that Flux is running, if any.
+	reconcile *reconcile
 	ledger
 }
 
 // NewWorld returns an empty cluster with no watcher running.
-func NewWorld(settings engine.Settings) *World {
+func NewWorld(settings decide.Settings) *World {
 	return &World{Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{}}
 }
 
@@ -118,7 +126,7 @@ func (w *World) sourceWritten(name, version string, edited bool) {
 			r.noteEdit(name)
 		}
 		if w.FluxWatches && r.Refers(source.ConfigMap, name) {
-			r.flux.add()
+			r.enqueue()
 		}
 	}
 	w.watcher.sourceEvent(name, version)
@@ -134,6 +142,7 @@ func (w *World) Create(name string, edits ...Edit) {
 		Name: name, Namespace: Namespace, UID: types.UID(w.nextVersion()), Generation: 1,
 		Labels: map[string]string{release.WatchLabel: "enabled"}, Annotations: map[string]string{},
 	}}
+	hr.Spec.Timeout.Duration = Timeout
 	hr.Spec.ValuesFrom = []meta.ValuesReference{{Kind: source.ConfigMap, Name: name}}
 	for _, edit := range edits {
 		edit(hr)
@@ -145,7 +154,7 @@ func (w *World) Create(name string, edits ...Edit) {
 		r.noteNewSources()
 	}
 	w.store(r, hr)
-	r.flux.add()
+	r.enqueue()
 }
 
 // Change edits a release as a user would.
@@ -197,7 +206,7 @@ func (w *World) store(r *helmRelease, next *standin.HelmRelease) {
 	r.HelmRelease = next
 	token := next.Annotations[release.RequestedAt]
 	if next.Generation != old.Generation || token != "" && token != old.Annotations[release.RequestedAt] {
-		r.flux.add()
+		r.enqueue()
 	}
 	w.watcher.releaseEvent(next.Name, next)
 }
@@ -253,5 +262,21 @@ func Remediate(retries int64, strategy string) Edit {
 	}
 }
 
-// Timeout is every release's spec.timeout.
+// RetryOnFailure sets that strategy for installs and upgrades.
+func RetryOnFailure(interval time.Duration) Edit {
+	return func(hr *standin.HelmRelease) {
+		strategy := &hr.Spec.Upgrade.Strategy
+		strategy.Name, strategy.RetryInterval.Duration = "RetryOnFailure", interval
+		hr.Spec.Install.Strategy = *strategy
+	}
+}
+
+// Timeouts sets spec.timeout and that of an upgrade.
+func Timeouts(timeout, upgrade time.Duration) Edit {
+	return func(hr *standin.HelmRelease) {
+		hr.Spec.Timeout.Duration, hr.Spec.Upgrade.Timeout.Duration = timeout, upgrade
+	}
+}
+
+// Timeout is a release's spec.timeout, unless it is given another.
 const Timeout = time.Minute

@@ -29,10 +29,12 @@ type cluster struct {
 	*controller
 	*memory
 	hr *HelmRelease
+	// requeued ends when the release is queued again.
+	requeued context.Context
 }
 
 // clusterFor also gives a v2beta1 release back the status that its API cannot hold.
-func (c *controller) clusterFor(hr *HelmRelease) *cluster {
+func (c *controller) clusterFor(requeued context.Context, hr *HelmRelease) *cluster {
 	key := types.NamespacedName{Namespace: hr.Namespace, Name: hr.Name}
 	known, _ := c.memories.LoadOrStore(key, &memory{})
 	m := known.(*memory)
@@ -42,17 +44,21 @@ func (c *controller) clusterFor(hr *HelmRelease) *cluster {
 	if c.options.v2beta1() {
 		hr.Status = m.status
 	}
-	return &cluster{c, m, hr}
+	return &cluster{c, m, hr, requeued}
 }
 
 func (c *cluster) Now() time.Time { return time.Now() }
+
+func (c *cluster) Requeued() bool { return c.requeued.Err() != nil }
 
 func (c *cluster) Ready(ctx context.Context, key types.NamespacedName) bool {
 	dependency, err := c.get(ctx, key)
 	return err == nil && dependency.Ready()
 }
 
-func (c *cluster) Values(ctx context.Context) (Values, error) { return c.hr.MergeValues(ctx, c.core) }
+func (c *cluster) Values(ctx context.Context) (Values, error) {
+	return c.hr.MergeValues(ctx, c.core, c.options.Old)
+}
 
 func (c *cluster) Download(ctx context.Context) (string, error) {
 	if c.options.Download == nil {

@@ -1,31 +1,41 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
-	install = "install"
-	upgrade = "upgrade"
+	install   = "install"
+	upgrade   = "upgrade"
+	rollback  = "rollback"
+	uninstall = "uninstall"
 
 	deployed    = "deployed"
 	superseded  = "superseded"
 	failed      = "failed"
 	uninstalled = "uninstalled"
 
-	maxHistory = 5
+	maxHistory           = 5
+	defaultRetryInterval = 5 * time.Minute
 )
 
+// Why an action can fail, besides the errors of World.Apply.
 var (
+	ErrCanceled = errors.New("context canceled")
+	errTimeout  = errors.New("timeout waiting for the rollout")
 	errTemplate = errors.New("execution error in the template: breakTemplate is set")
-	titles      = map[string]string{install: "Install", upgrade: "Upgrade"}
 )
+
+var titles = map[string]string{install: "Install", upgrade: "Upgrade"}
 
 // choose picks the Helm action that the newest revision calls for.
 func (r *Reconcile) choose(force bool) step {
@@ -34,8 +44,10 @@ func (r *Reconcile) choose(force bool) step {
 	switch {
 	case len(s.History) == 0 || s.History[0].Status == uninstalled:
 		action = install
+	case s.History[0].Status == failed && r.retriesOnFailure() && r.Attempted:
+		return r.retryAfterInterval()
 	case s.History[0].Status == failed:
-		if !force && r.failures(s.LastAttemptedReleaseAction) > 0 {
+		if !force && !r.retriesOnFailure() && r.failures(s.LastAttemptedReleaseAction) > 0 {
 			return r.remediate()
 		}
 		return r.start(upgrade)
@@ -60,10 +72,15 @@ func (r *Reconcile) inSync() step {
 	return r.finish(Result{After: r.hr.Spec.Interval.Duration})
 }
 
-func (r *Reconcile) start(action string) step {
-	message := fmt.Sprintf("Running '%s' action", action)
+// announce says that an action is running, and returns the message.
+func (r *Reconcile) announce(action string) string {
+	message := fmt.Sprintf("Running '%s' action with timeout of %s", action, r.hr.Spec.timeoutOf(action))
 	r.markReconciling(meta.ProgressingReason, message)
-	r.mark(meta.ReadyCondition, metav1.ConditionUnknown, meta.ProgressingReason, message)
+	return message
+}
+
+func (r *Reconcile) start(action string) step {
+	r.mark(meta.ReadyCondition, metav1.ConditionUnknown, meta.ProgressingReason, r.announce(action))
 	return r.publish(func(ctx context.Context) step { return r.release(ctx, action) })
 }
 
@@ -71,109 +88,85 @@ func (r *Reconcile) start(action string) step {
 func (r *Reconcile) release(ctx context.Context, action string) step {
 	s := &r.hr.Status
 	r.Attempted, s.LastAttemptedReleaseAction = true, action
-	s.remove(remediated)
+	if s.remove(remediated); !r.options.Old {
+		s.LastAttemptedReleaseActionDuration = "1s"
+	}
 	if action == install {
 		s.History = nil
 	}
 	if broken, _ := r.values.Merged["breakTemplate"].(bool); broken {
-		r.fail(action, errTemplate) // no revision is stored, so no retry is used up
-		return r.leave(Result{BackOff: true})
+		if r.fail(action, errTemplate); r.retriesOnFailure() { // no revision is stored, so no retry is used up
+			return r.retryAfterInterval()
+		}
+		return r.abort(Result{BackOff: true})
 	}
+	revision := Revision{ConfigDigest: r.values.Digest, ChartVersion: s.LastAttemptedRevision}
+	if rollout := r.values.Merged["rollout"]; rollout != nil {
+		revision.Rollout = fmt.Sprint(rollout)
+	}
+	done := func(err error) step { return r.released(action, revision, err) }
 	if err := r.world.Apply(ctx, r.values); err != nil {
-		r.store(failed, r.values.Digest, s.LastAttemptedRevision)
-		r.fail(action, err)
-		if action == install {
+		return done(err)
+	}
+	return r.await(action, revision.Rollout, done)
+}
+
+// await waits for a rollout of so many seconds. One that is no number never ends.
+func (r *Reconcile) await(action, rollout string, done func(error) step) step {
+	began, timeout := r.world.Now(), r.hr.Spec.timeoutOf(action)
+	takes, outcome := timeout, errTimeout
+	if seconds, err := strconv.Atoi(cmp.Or(rollout, "0")); err == nil && time.Duration(seconds)*time.Second < timeout {
+		takes, outcome = time.Duration(seconds)*time.Second, nil
+	}
+	var poll step
+	poll = func(context.Context) step {
+		if r.options.CancelOnRequest && r.world.Requeued() {
+			return done(ErrCanceled)
+		}
+		if left := takes - r.world.Now().Sub(began); left > 0 {
+			r.Sleep = left
+			return poll
+		}
+		return done(outcome)
+	}
+	return poll
+}
+
+func (r *Reconcile) released(action string, revision Revision, err error) step {
+	s := &r.hr.Status
+	if err == nil {
+		r.store(deployed, revision)
+		r.mark(released, metav1.ConditionTrue, titles[action]+"Succeeded", "Helm "+action+" succeeded (stand-in)")
+		if r.summarize(); r.retriesOnFailure() {
+			s.Failures, s.InstallFailures, s.UpgradeFailures = 0, 0, 0
+		}
+	} else {
+		r.store(failed, revision)
+		if r.fail(action, err); action == install {
 			s.InstallFailures++
 		} else {
 			s.UpgradeFailures++
 		}
-	} else {
-		r.store(deployed, r.values.Digest, s.LastAttemptedRevision)
-		r.mark(released, metav1.ConditionTrue, titles[action]+"Succeeded", "Helm "+action+" succeeded (stand-in)")
-		r.summarize()
 	}
 	return r.publish(func(context.Context) step { return r.choose(false) })
 }
 
 func (r *Reconcile) fail(action string, err error) {
+	r.Failure = err
 	r.hr.Status.Failures++
 	r.mark(released, metav1.ConditionFalse, titles[action]+"Failed", fmt.Sprintf("Helm %s failed (stand-in): %v", action, err))
 	r.summarize()
 }
 
-func (r *Reconcile) remediate() step {
-	s := &r.hr.Status
-	action := s.LastAttemptedReleaseAction
-	policy := r.remediation(action)
-	last := action == upgrade && policy.Retries > 0
-	if policy.RemediateLastFailure != nil {
-		last = *policy.RemediateLastFailure
-	}
-	rollBack := action == upgrade && policy.Strategy != "uninstall"
-	target := slices.IndexFunc(s.History, func(h Revision) bool { return h.Status == deployed })
-	switch {
-	case r.exhausted(action) && !last:
-		return r.stall("RetriesExceeded")
-	case rollBack && target < 0:
-		return r.stall("MissingRollbackTarget")
-	}
-	r.markReconciling(meta.ProgressingReason, "Running remediation")
-	return r.publish(func(ctx context.Context) step {
-		if rollBack { // the failed upgrade has left the chart's one object as it was
-			r.store(deployed, s.History[target].ConfigDigest, s.History[target].ChartVersion)
-			r.mark(remediated, metav1.ConditionTrue, "RollbackSucceeded", "Helm rollback succeeded (stand-in)")
-			r.summarize()
-		} else {
-			r.world.Uninstall(ctx)
-			s.History[0].Status = uninstalled
-			r.mark(remediated, metav1.ConditionTrue, "UninstallSucceeded", "Helm uninstall succeeded (stand-in)")
-		}
-		reinstall := action == upgrade && !rollBack && !r.options.Old
-		if r.exhausted(action) && !reinstall {
-			return r.stall("RetriesExceeded")
-		}
-		r.markReconciling(meta.ProgressingWithRetryReason, s.condition(meta.ReadyCondition).Message)
-		return r.leave(Result{BackOff: true})
-	})
-}
-
-// stall ends the reconcile with no requeue, whatever the interval.
-func (r *Reconcile) stall(reason string) step {
-	action := r.hr.Status.LastAttemptedReleaseAction
-	r.hr.Status.remove(meta.ReconcilingCondition)
-	r.mark(meta.StalledCondition, metav1.ConditionTrue, reason, fmt.Sprintf("Failed to %s after %d attempt(s)", action, r.failures(action)))
-	return r.finish(Result{})
-}
-
-func (r *Reconcile) remediation(action string) Remediation {
-	if action == install {
-		return r.hr.Spec.Install.Remediation
-	}
-	return r.hr.Spec.Upgrade.Remediation
-}
-
-func (r *Reconcile) failures(action string) int64 {
-	if action == install {
-		return r.hr.Status.InstallFailures
-	}
-	return r.hr.Status.UpgradeFailures
-}
-
-func (r *Reconcile) exhausted(action string) bool {
-	retries := r.remediation(action).Retries
-	return retries >= 0 && r.failures(action) > retries
-}
-
 // store adds a revision. The history is cut short, but keeps the deployed one.
-func (r *Reconcile) store(status, configDigest, chartVersion string) {
+func (r *Reconcile) store(status string, revision Revision) {
 	s, now := &r.hr.Status, metav1.NewTime(r.world.Now())
-	history := []Revision{{
-		Version: 1, Status: status, ConfigDigest: configDigest, ChartVersion: chartVersion, ChartName: "stand-in",
-		Name: r.hr.Name, Namespace: r.hr.Namespace, Digest: configDigest, FirstDeployed: now, LastDeployed: now,
-	}}
+	revision.Version, revision.Status, revision.ChartName, revision.Digest = 1, status, "stand-in", revision.ConfigDigest
+	revision.Name, revision.Namespace, revision.FirstDeployed, revision.LastDeployed = r.hr.Name, r.hr.Namespace, now, now
 	if len(s.History) > 0 {
-		history[0].Version, history[0].FirstDeployed = s.History[0].Version+1, s.History[0].FirstDeployed
+		revision.Version, revision.FirstDeployed = s.History[0].Version+1, s.History[0].FirstDeployed
 	}
+	history := []Revision{revision}
 	for _, old := range s.History {
 		if old.Status == deployed && status == deployed {
 			old.Status = superseded
@@ -182,5 +175,5 @@ func (r *Reconcile) store(status, configDigest, chartVersion string) {
 			history = append(history, old)
 		}
 	}
-	s.History = history
+	s.History = slices.Clip(history)
 }

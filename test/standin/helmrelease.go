@@ -7,9 +7,11 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/chartutil"
@@ -30,6 +32,7 @@ type HelmRelease struct {
 type Spec struct {
 	Suspend    bool                             `json:"suspend"`
 	Interval   metav1.Duration                  `json:"interval"`
+	Timeout    metav1.Duration                  `json:"timeout"`
 	Values     json.RawMessage                  `json:"values"`
 	ValuesFrom []meta.ValuesReference           `json:"valuesFrom"`
 	DependsOn  []meta.NamespacedObjectReference `json:"dependsOn"`
@@ -37,12 +40,27 @@ type Spec struct {
 		SecretRef    meta.LocalObjectReference `json:"secretRef"`
 		ConfigMapRef meta.LocalObjectReference `json:"configMapRef"`
 	} `json:"kubeConfig"`
-	Install Action `json:"install"`
-	Upgrade Action `json:"upgrade"`
+	Install   Action `json:"install"`
+	Upgrade   Action `json:"upgrade"`
+	Rollback  Action `json:"rollback"`
+	Uninstall Action `json:"uninstall"`
 }
 
-// Action is spec.install or spec.upgrade.
+func (s *Spec) action(name string) *Action {
+	return map[string]*Action{install: &s.Install, upgrade: &s.Upgrade, rollback: &s.Rollback, uninstall: &s.Uninstall}[name]
+}
+
+func (s *Spec) timeoutOf(action string) time.Duration {
+	return cmp.Or(s.action(action).Timeout.Duration, s.Timeout.Duration, 5*time.Minute)
+}
+
+// Action is spec.install, spec.upgrade, spec.rollback or spec.uninstall.
 type Action struct {
+	Timeout  metav1.Duration `json:"timeout"`
+	Strategy struct {
+		Name          string          `json:"name"`
+		RetryInterval metav1.Duration `json:"retryInterval"`
+	} `json:"strategy"`
 	Remediation Remediation `json:"remediation"`
 }
 
@@ -64,18 +82,19 @@ type Status struct {
 // Progress is the plain fields of a Status. Those that can go back to zero are
 // always encoded, for a merge patch.
 type Progress struct {
-	ObservedGeneration         int64  `json:"observedGeneration,omitempty"`
-	LastAttemptedGeneration    int64  `json:"lastAttemptedGeneration,omitempty"`
-	LastAttemptedRevision      string `json:"lastAttemptedRevision,omitempty"`
-	LastAttemptedConfigDigest  string `json:"lastAttemptedConfigDigest,omitempty"`
-	LastAttemptedReleaseAction string `json:"lastAttemptedReleaseAction,omitempty"`
-	LastHandledReconcileAt     string `json:"lastHandledReconcileAt,omitempty"`
-	LastHandledForceAt         string `json:"lastHandledForceAt,omitempty"`
-	LastHandledResetAt         string `json:"lastHandledResetAt,omitempty"`
-	LastReleaseRevision        int    `json:"lastReleaseRevision,omitempty"` // v2beta1 only
-	Failures                   int64  `json:"failures"`
-	InstallFailures            int64  `json:"installFailures"`
-	UpgradeFailures            int64  `json:"upgradeFailures"`
+	ObservedGeneration                 int64  `json:"observedGeneration,omitempty"`
+	LastAttemptedGeneration            int64  `json:"lastAttemptedGeneration,omitempty"`
+	LastAttemptedRevision              string `json:"lastAttemptedRevision,omitempty"`
+	LastAttemptedConfigDigest          string `json:"lastAttemptedConfigDigest,omitempty"`
+	LastAttemptedReleaseAction         string `json:"lastAttemptedReleaseAction,omitempty"`
+	LastAttemptedReleaseActionDuration string `json:"lastAttemptedReleaseActionDuration,omitempty"`
+	LastHandledReconcileAt             string `json:"lastHandledReconcileAt,omitempty"`
+	LastHandledForceAt                 string `json:"lastHandledForceAt,omitempty"`
+	LastHandledResetAt                 string `json:"lastHandledResetAt,omitempty"`
+	LastReleaseRevision                int    `json:"lastReleaseRevision,omitempty"` // v2beta1 only
+	Failures                           int64  `json:"failures"`
+	InstallFailures                    int64  `json:"installFailures"`
+	UpgradeFailures                    int64  `json:"upgradeFailures"`
 }
 
 // Revision is an entry of status.history.
@@ -90,6 +109,8 @@ type Revision struct {
 	Digest        string      `json:"digest"`
 	FirstDeployed metav1.Time `json:"firstDeployed"`
 	LastDeployed  metav1.Time `json:"lastDeployed"`
+	// Rollout is the value of that name, which a rollback needs. It borrows a field that the CRD has.
+	Rollout string `json:"appVersion,omitempty"`
 }
 
 func (s Status) clone() Status {
@@ -129,15 +150,20 @@ type Values struct {
 
 // MergeValues reads and merges a release's values with Flux's own library. It
 // shares no code with the watcher, whose digest the tests compare with this one.
-func (hr *HelmRelease) MergeValues(ctx context.Context, c client.Client) (Values, error) {
-	var inline map[string]any
+// An old controller merges the inline values after every targetPath, and only then.
+func (hr *HelmRelease) MergeValues(ctx context.Context, c client.Client, old bool) (Values, error) {
+	var inline, last map[string]any
 	if err := yaml.Unmarshal(hr.Spec.Values, &inline); err != nil {
 		return Values{}, err
+	}
+	if old {
+		inline, last = nil, inline
 	}
 	merged, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), c, hr.Namespace, inline, hr.Spec.ValuesFrom...)
 	if err != nil {
 		return Values{}, err
 	}
+	merged = chartutil.MergeMaps(merged, last)
 	return Values{merged, chartutil.DigestValues("sha256", merged).String()}, nil
 }
 

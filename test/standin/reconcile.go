@@ -31,6 +31,8 @@ type World interface {
 	// Apply installs or upgrades the test chart, whose template has rendered.
 	Apply(ctx context.Context, values Values) error
 	Uninstall(ctx context.Context)
+	// Requeued reports whether the release has been queued again since this reconcile began.
+	Requeued() bool
 	// WriteConditions writes the conditions of a status, and WriteRest the other fields.
 	WriteConditions(ctx context.Context, status Status) error
 	WriteRest(ctx context.Context, status Status) error
@@ -49,6 +51,10 @@ type Reconcile struct {
 	Result Result
 	// Forced and Attempted say that it has taken up a force, and run an install or an upgrade.
 	Forced, Attempted bool
+	// Failure is why that has failed.
+	Failure error
+	// Sleep is how long to wait before the next Step, unless the release is queued again sooner.
+	Sleep time.Duration
 
 	options Options
 	world   World
@@ -61,7 +67,7 @@ type Reconcile struct {
 // step does one thing in the world and returns the next, or nil at the end.
 type step func(context.Context) step
 
-// NewReconcile starts a reconcile. Of the options, it reads Version, Old and RequeueDependency.
+// NewReconcile starts a reconcile. Of the options, it ignores Selector, Workers and Download.
 func NewReconcile(hr *HelmRelease, world World, options Options) *Reconcile {
 	r := &Reconcile{options: options, world: world, hr: *hr, written: hr.Status}
 	r.hr.Status = hr.Status.clone()
@@ -71,6 +77,7 @@ func NewReconcile(hr *HelmRelease, world World, options Options) *Reconcile {
 
 // Step takes the next step, and reports whether there is another.
 func (r *Reconcile) Step(ctx context.Context) bool {
+	r.Sleep = 0
 	r.next = r.next(ctx)
 	return r.next != nil
 }

@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	workers = 16
+	defaultWorkers = 16
 	// fluxWatchSelector picks the sources that Flux's own watcher follows.
 	fluxWatchSelector = "reconcile.fluxcd.io/watch=Enabled"
 )
@@ -41,9 +41,14 @@ type Options struct {
 	// Version is the HelmRelease API version, by default v2. On v2beta1 it
 	// knows no force, and its status has no Stalled condition and no digest.
 	Version string
-	// Old makes it behave as helm-controller before 1.5, which leaves a stale
-	// UpgradeFailed after values that broke the template are reverted.
+	// Old makes it behave as helm-controller 1.0, which leaves a stale UpgradeFailed
+	// after values that broke the template are reverted, and has the older merge.
 	Old bool
+	// Workers is how many releases it reconciles at once, by default 16.
+	Workers int
+	// CancelOnRequest is the gate CancelHealthCheckOnNewRevision: whatever queues
+	// a release fails the action that is running on it.
+	CancelOnRequest bool
 	// RequeueDependency is how often it polls a dependency, by default 30s.
 	RequeueDependency time.Duration
 	// Download, if set, is called between reading the values and recording
@@ -61,6 +66,7 @@ type controller struct {
 	resource schema.GroupVersionResource
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	memories sync.Map // of *memory, by release; each belongs to the worker that holds its key
+	running  sync.Map // of context.CancelFunc, by release; it tells a reconcile that the release is queued again
 }
 
 // Run runs the stand-in until ctx ends. It logs nothing, and waits for a
@@ -79,7 +85,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 			func(old, now *unstructured.Unstructured) { c.sourceChanged(releases, kind, cmp.Or(now, old)) })
 		running.Go(func() { informer.RunWithContext(ctx) })
 	}
-	for range workers {
+	for range cmp.Or(options.Workers, defaultWorkers) {
 		running.Go(func() { c.work(ctx) })
 	}
 	<-ctx.Done()
@@ -156,14 +162,21 @@ func (c *controller) releaseChanged(old, now *unstructured.Unstructured) {
 			return
 		}
 	}
-	c.queue.Add(client.ObjectKeyFromObject(cmp.Or(now, old)))
+	c.enqueue(client.ObjectKeyFromObject(cmp.Or(now, old)))
+}
+
+func (c *controller) enqueue(key types.NamespacedName) {
+	if requeued, running := c.running.Load(key); running {
+		requeued.(context.CancelFunc)()
+	}
+	c.queue.Add(key)
 }
 
 func (c *controller) sourceChanged(releases cache.Store, kind string, source *unstructured.Unstructured) {
 	for _, obj := range releases.List() {
 		if u, ok := obj.(*unstructured.Unstructured); ok && u.GetNamespace() == source.GetNamespace() {
 			if hr, err := decode(u); err == nil && hr.Refers(kind, source.GetName()) {
-				c.queue.Add(client.ObjectKeyFromObject(u))
+				c.enqueue(client.ObjectKeyFromObject(u))
 			}
 		}
 	}
@@ -185,6 +198,10 @@ func (c *controller) work(ctx context.Context) {
 }
 
 func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Result {
+	requeued, requeue := context.WithCancel(ctx)
+	defer requeue()
+	c.running.Store(key, requeue)
+	defer c.running.Delete(key)
 	hr, err := c.get(ctx, key)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -197,8 +214,16 @@ func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Re
 	case !c.selector.Matches(labels.Set(hr.Labels)):
 		return Result{}
 	}
-	r := NewReconcile(hr, c.clusterFor(hr), c.options)
-	for r.Step(ctx) && ctx.Err() == nil { //nolint:revive // the steps are the work
+	r := NewReconcile(hr, c.clusterFor(requeued, hr), c.options)
+	wake := ctx
+	if c.options.CancelOnRequest {
+		wake = requeued
+	}
+	for r.Step(ctx) && ctx.Err() == nil {
+		select {
+		case <-wake.Done():
+		case <-time.After(r.Sleep):
+		}
 	}
 	return r.Result
 }

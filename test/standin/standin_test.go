@@ -5,8 +5,10 @@ package standin_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -150,4 +152,53 @@ func TestLabelledSourceIsWatchedByFluxItself(t *testing.T) {
 	w.AwaitReady("web")
 	w.PatchSource("ConfigMap/values", "{metadata: {labels: {reconcile.fluxcd.io/watch: Enabled}}, data: {values.yaml: 'a: 2'}}")
 	w.AwaitDeployed("web", "a: 2")
+}
+
+func TestSlowActionIsRunningUntilItsRolloutEndsOrItsOwnTimeoutPasses(t *testing.T) {
+	w := create(t, "rollout: 3", "spec: {timeout: 1s, install: {timeout: 1m}, upgrade: {timeout: 2s}}")
+	rel := w.AwaitRelease("web", "running", func(r *release.Release) bool { return r.Phase() == release.Running })
+	if rel.Status.Step != release.StepInstall || rel.ActionTimeout != time.Minute {
+		t.Errorf("running %s for %s", rel.Status.Step, rel.ActionTimeout)
+	}
+	await(w, "InstallSucceeded  v1 0/0")
+	w.Values("values", "rollout: never")
+	w.Reconcile("web")
+	await(w, "UpgradeFailed RetriesExceeded v2 0/1")
+}
+
+func TestRetryOnFailureNeverStallsAndARequestRetries(t *testing.T) {
+	w := create(t, "a: 1", "spec: {upgrade: {strategy: {name: RetryOnFailure, retryInterval: 1h}}}")
+	if !w.Flux.Recent {
+		t.Skip(w.Flux.Name, "has no such strategy")
+	}
+	w.AwaitReady("web")
+	w.Values("values", bad)
+	for revision := 2; revision <= 3; revision++ {
+		w.Reconcile("web")
+		w.AwaitRelease("web", "backing off", func(r *release.Release) bool {
+			return r.Phase() == release.BackingOff && r.Status.Step == release.StepRetryInterval && r.Status.Latest.Number >= revision
+		})
+	}
+}
+
+func TestRequestFailsARunningActionUnderTheCancelGate(t *testing.T) {
+	t.Parallel()
+	env := harness.NewEnv(t, harness.Options{Flux: flux.Options{CancelOnRequest: true}})
+	if !env.Flux.Recent {
+		t.Skip(env.Flux.Name, "has no such gate")
+	}
+	for remediation, want := range map[string]string{
+		"{}":                                "HealthCheckCanceled RetriesExceeded v2 0/1",
+		"{retries: 1, strategy: uninstall}": "InstallSucceeded  v1 0/1",
+	} {
+		w := env.World(t)
+		w.Values("values", "a: 1")
+		w.Release("web", harness.From("ConfigMap/values"), "spec: {upgrade: {remediation: "+remediation+"}}")
+		w.AwaitInstalled("web")
+		w.Values("values", "rollout: 6")
+		w.Reconcile("web")
+		w.AwaitRelease("web", "running", func(r *release.Release) bool { return r.Phase() == release.Running })
+		w.Reconcile("web")
+		await(w, want)
+	}
 }

@@ -1,11 +1,12 @@
-package engine
+package memory
 
 import (
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
 
-// sentForce is a force that no Helm attempt has followed yet.
+// sentForce is a force that no Helm attempt has followed yet. Flux drops a force
+// when its reconcile ends early, so it stays pending until an attempt is seen.
 type sentForce struct {
 	reason decide.Reason
 	// forLookup means that an also-watch source changed, and toRecover that all it is for is to end a failure.
@@ -16,13 +17,12 @@ type sentForce struct {
 	last  release.Status
 }
 
-// newForce describes the look's force, which also stands for an earlier one that is unanswered.
-func newForce(l *look, earlier *sentForce) *sentForce {
-	d := l.decision
-	onEveryEdit := d.Reason == decide.Touched && l.rel.Policy.Trigger == release.TriggerForce
+// newForce describes a force, which also stands for an earlier one that is unanswered.
+func newForce(facts *decide.Facts, d decide.Decision, earlier *sentForce) *sentForce {
+	onEveryEdit := d.Reason == decide.Touched && facts.Release.Policy.Trigger == release.TriggerForce
 	f := &sentForce{
-		reason: d.Reason, forLookup: d.Rule == decide.RuleLookup, toRecover: d.Reason != decide.Changed && !onEveryEdit,
-		repeated: d.Rule == decide.RuleSwallowed, last: l.rel.Status,
+		reason: d.Reason, forLookup: d.Row().Delivers == decide.Lookup, toRecover: d.Reason != decide.Changed && !onEveryEdit,
+		repeated: d.Row().Repeats.Per == decide.PerForce, last: facts.Release.Status,
 	}
 	if earlier != nil && !earlier.repeated && !earlier.toRecover {
 		f.reason, f.forLookup, f.toRecover = earlier.reason, f.forLookup || earlier.forLookup, false
@@ -30,8 +30,8 @@ func newForce(l *look, earlier *sentForce) *sentForce {
 	return f
 }
 
-// answeredBy takes the release's next status, and reports whether the force has done its work or has none left.
-func (f *sentForce) answeredBy(rel *release.Release) bool {
+// observe takes the release's next status, and reports whether the force has done its work or has none left.
+func (f *sentForce) observe(rel *release.Release) (done bool) {
 	before := f.last
 	f.last = rel.Status
 	f.taken = f.taken || !rel.Outstanding() || rel.Status.Handled.Force == rel.Tokens.Force
@@ -42,19 +42,4 @@ func (f *sentForce) answeredBy(rel *release.Release) bool {
 func attemptBetween(before, after *release.Status) bool {
 	failures := func(s *release.Status) [3]int64 { return [3]int64{s.Failures, s.InstallFailures, s.UpgradeFailures} }
 	return before.Latest != after.Latest || failures(before) != failures(after) && failures(after) != [3]int64{}
-}
-
-// syncForce keeps an unanswered force for a lookup in the state annotation.
-// Nothing else could tell the next process that the change is undelivered.
-func (t *tracker) syncForce(adopted bool) {
-	state, mark := &t.stored.state, t.rel.AttemptMark()
-	if adopted && state.ForcedAfter == mark {
-		t.progress.force = &sentForce{reason: decide.Changed, forLookup: true, last: t.rel.Status}
-	}
-	t.progress.observe(t.rel)
-	if f := t.progress.force; f != nil && f.forLookup && !f.repeated {
-		state.ForcedAfter = mark
-	} else if state.ForcedAfter == mark {
-		state.ForcedAfter = ""
-	}
 }

@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+// Errand is a rare request to the API server that no reconcile should block on.
+type Errand struct {
+	Kind ErrandKind
+	Key  release.Key
+}
+
+// ErrandKind says what an Errand is for.
+type ErrandKind string
+
+const (
+	fetchRelease   ErrandKind = "read a dependency"
+	surveyReleases ErrandKind = "list the releases that are not watched"
+)
+
+// Do runs an errand.
+func (e *Engine) Do(ctx context.Context, errand Errand) error {
+	switch errand.Kind {
+	case fetchRelease:
+		e.fetch(ctx, errand.Key)
+	case surveyReleases:
+		e.survey(ctx)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
+	"github.com/values-watcher/values-watcher/internal/memory"
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+// verdict is what one reconcile has found. It is not changed once made.
+type verdict struct {
+	facts    *decide.Facts
+	decision decide.Decision
+	// wait is set if the decision is a trigger that may not go yet. Outwaited is what holds that ran out were for.
+	wait      *hold.Wait
+	outwaited []string
+	now       time.Time
+}
+
+// hadValues reports whether the rules got past the waits, to the merged values.
+func (v *verdict) hadValues() bool {
+	return v.facts.Watched && !v.facts.Release.Suspended && v.decision.Action != decide.Wait
+}
+
+// Reconcile applies the rules to a release, and sends the patch that they call for.
+// The merge and the patch are slow, so they run outside the lock.
+func (e *Engine) Reconcile(ctx context.Context, key release.Key) error {
+	if input := e.dueMerge(key); input != nil && !e.mergeLight(input) {
+		return nil // the Merge queue brings the release back
+	}
+	if p := e.evaluate(key); p != nil {
+		return e.send(ctx, p)
+	}
+	return nil
+}
+
+// evaluate is the one way from what is observed to the patch, if one is due.
+func (e *Engine) evaluate(key release.Key) *patch {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := e.trackers[key]
+	if t == nil {
+		return nil
+	}
+	now := e.ports.Now()
+	facts, outdated := e.observe(t, now)
+	if outdated {
+		e.ports.Queues.Reconcile(key, 0)
+	}
+	if facts == nil {
+		return nil
+	}
+	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
+	if v.decision.Triggers() {
+		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v))
+	}
+	e.remember(t, v, outdated)
+	deadline := e.follow(t, v)
+	p := e.prepare(t, v)
+	e.report(t, v)
+	e.publish(key)
+	e.requeue(t, v, deadline)
+	return p
+}
+
+// observe brings the release's memory up to date, and returns the facts. Outdated
+// means that the sources have changed since their values were merged. The facts are
+// then those of that merge, or nil if it has been used already.
+func (e *Engine) observe(t *tracker, now time.Time) (facts *decide.Facts, outdated bool) {
+	if !t.watched {
+		return &decide.Facts{Release: t.rel}, false
+	}
+	m, o := &t.memory, e.observation(t, now)
+	m.ObserveSources(o)
+	if !m.NeedsValues(o) {
+		m.Merged.DropView()
+		return m.WaitingFacts(o), false
+	}
+	if !m.Merged.Usable(o.Sources) {
+		return nil, true
+	}
+	merged, older := m.Merged.Take(t.rel, o.Sources)
+	if older != nil {
+		o.Sources = older
+	}
+	m.ObserveValues(o, merged)
+	facts = m.Facts(o, merged)
+	facts.DependencyReady = e.dependenciesBecameReady(t)
+	return facts, older != nil
+}
+
+func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
+	return memory.Observation{Release: t.rel, Sources: e.index.View(t.rel.Key), Settings: &e.settings, Now: now}
+}
+
+func (e *Engine) trigger(t *tracker, v *verdict) *hold.Trigger {
+	m := &t.memory
+	return &hold.Trigger{
+		Facts: v.facts, Decision: v.decision, Settings: &e.settings, Cluster: peers{e}, Now: v.now,
+		FreeAt: m.Throttle.FreeAt(&e.settings, v.now), StatusAt: m.Timeline.ChangedAt(), SettledAt: m.Timeline.SettledAt(),
+	}
+}
+
+// remember tells the release's memory what has been decided. A trigger is remembered only once it has landed.
+func (e *Engine) remember(t *tracker, v *verdict, outdated bool) {
+	m, f, d := &t.memory, v.facts, v.decision
+	if !f.Debouncing && !f.Unread || d.Action == decide.None {
+		m.Debounce.End()
+	}
+	if d.Action == decide.None {
+		t.holds.Clear()
+		e.countSkip(t, v)
+	}
+	if d.Row().UpToDate {
+		m.Baseline.Move(f)
+		m.Stored.AcceptLookups(f.Sources) // if they differ, the force was refused and reported
+	}
+	if v.hadValues() {
+		m.Baseline.NoteAnswer(f)
+		m.Order.Decided(f, d, outdated, m.Baseline.Awaited())
+	}
+}
+
+// requeue arranges for the next reconcile: at a time, or when what the release waits for has changed.
+func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
+	key, next := t.rel.Key, memory.Earliest(v.facts.Next, deadline)
+	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale()
+	e.waiters.remove(key)
+	if wait := v.wait; wait != nil {
+		next = memory.Earliest(next, wait.Until)
+		e.await(key, wait.On)
+		for _, id := range wait.Reread {
+			t.awaitsRead = true
+			e.SourceChanged(id, "")
+		}
+		for _, other := range wait.Fetch {
+			e.ports.Queues.Do(Errand{fetchRelease, other}, 0)
+		}
+	}
+	if !next.IsZero() {
+		e.ports.Queues.Reconcile(key, next.Sub(v.now))
+	}
+}

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+// maxUnconfirmed bounds the patches of unknown fate that are remembered for one release.
+const maxUnconfirmed = 8
+
+// writes keeps our own patches of one release in step with its watch.
+type writes struct {
+	// unconfirmed holds the triggers that are under way, or that failed and may have landed all the same.
+	unconfirmed []*patch
+	// superseded holds the resourceVersions that our patches have replaced, which the watch may have yet to bring.
+	superseded []string
+}
+
+func (w *writes) begin(p *patch) {
+	w.unconfirmed = append(w.unconfirmed[max(len(w.unconfirmed)+1-maxUnconfirmed, 0):], p)
+}
+
+// refused takes a patch that has certainly not landed.
+func (w *writes) refused(p *patch) {
+	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p })
+}
+
+// confirmed takes a patch that has landed. Its precondition means that no earlier one has, or can.
+func (w *writes) confirmed() { w.unconfirmed = nil }
+
+// replaced takes the version of the release that our patch has made.
+func (w *writes) replaced(old, rel *release.Release) {
+	if rel.ResourceVersion != old.ResourceVersion { // a webhook can undo the whole patch
+		w.superseded = append(w.superseded, old.ResourceVersion)
+	}
+}
+
+// supersedes reports whether a patch of ours has replaced this version.
+func (w *writes) supersedes(rel *release.Release) bool {
+	return slices.Contains(w.superseded, rel.ResourceVersion)
+}
+
+// observe takes a version from the watch, and returns the unconfirmed triggers that it shows to have landed.
+func (w *writes) observe(rel *release.Release) (landed []*patch) {
+	for _, p := range w.unconfirmed {
+		if p.shownBy(rel) {
+			landed = append(landed, p)
+		}
+	}
+	// The precondition means that none of them can land on a later version.
+	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(p *patch) bool { return p.on.ResourceVersion != rel.ResourceVersion })
+	w.superseded = nil
+	return landed
+}
+
+// shownBy reports whether the release holds something that only this trigger can
+// have written. The time in a stored retry outlasts the tokens, which anybody may replace.
+func (p *patch) shownBy(rel *release.Release) bool {
+	storesRetry := p.verdict.decision.Row().Repeats.Per == decide.PerStall
+	return p.token == rel.Tokens.Requested || p.token == rel.Tokens.Force || storesRetry && p.stored.ShownBy(rel)
+}

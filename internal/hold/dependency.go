@@ -1,0 +1,65 @@
+package hold
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// dependency holds a trigger until the releases that it depends on, directly or
+// not, have applied their own changes. Flux would start them all together,
+// because a dependency that has yet to be upgraded still looks Ready.
+type dependency struct{}
+
+func (dependency) check(t *Trigger) *Wait {
+	dependencies, unread := dependenciesOf(t.Cluster, t.Release)
+	for _, key := range dependencies {
+		if t.Cluster.Standing(key).Pending && !dependsOn(t.Cluster, key, t.Release.Key) { // a cycle has no order to keep
+			return waitForDependency(key)
+		}
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	wait := waitForDependency(unread[0])
+	wait.Fetch = unread
+	return wait
+}
+
+func waitForDependency(key release.Key) *Wait {
+	return &Wait{For: "the dependency " + text.Name(key.String()), On: Object{release.Kind, key}}
+}
+
+// dependenciesOf returns all that a release depends on, nearest first, and those of them that should be read.
+func dependenciesOf(c Cluster, rel *release.Release) (found, unread []release.Key) {
+	if rel == nil || len(rel.DependsOn) == 0 {
+		return nil, nil
+	}
+	seen := map[release.Key]bool{}
+	add := func(of *release.Release) {
+		for _, key := range of.DependsOn {
+			if !seen[key] {
+				seen[key], found = true, append(found, key)
+			}
+		}
+	}
+	add(rel)
+	for i := 0; i < len(found); i++ {
+		next, fresh := c.Release(found[i])
+		if !fresh {
+			unread = append(unread, found[i])
+		}
+		if next != nil {
+			add(next)
+		}
+	}
+	return found, unread
+}
+
+// dependsOn reports whether one release is known to depend on another, directly or not.
+func dependsOn(c Cluster, dependent, dependency release.Key) bool {
+	rel, _ := c.Release(dependent)
+	found, _ := dependenciesOf(c, rel)
+	return slices.Contains(found, dependency)
+}

@@ -1,0 +1,108 @@
+// Package hold says whether a trigger that the rules call for may go now. Each
+// hold is one file and one row of the table below. It has no client and no clock.
+// docs/how-it-decides.md lists the same holds in the same order.
+package hold
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+)
+
+// Name names a row of the table.
+type Name string
+
+// The holds.
+const (
+	Throttled  Name = "throttled"
+	Dependency Name = "dependency"
+	FluxBusy   Name = "flux-busy"
+	Settling   Name = "settling"
+	Rereading  Name = "rereading"
+)
+
+// hold is a reason to keep a trigger back.
+type hold interface {
+	// check returns what the trigger has to wait for, or nil. It changes nothing.
+	check(t *Trigger) *Wait
+}
+
+// reserver is a hold that limits how many triggers go at once.
+type reserver interface {
+	// reserve takes a place for a trigger that every hold has let go.
+	reserve(t *Trigger)
+}
+
+type row struct {
+	name Name
+	hold hold
+	// bound, if set, returns how long the hold may keep one trigger. Zero turns the hold off.
+	bound func(*decide.Settings) time.Duration
+}
+
+var holds = []row{
+	{name: Throttled, hold: throttled{}},
+	{name: Dependency, hold: dependency{}, bound: func(s *decide.Settings) time.Duration { return s.DependencyWait }},
+	{name: FluxBusy, hold: fluxBusy{}},
+	{name: Settling, hold: settling{}},
+	{name: Rereading, hold: rereading{}},
+}
+
+// Names lists the holds in the order in which they are tried.
+func Names() []Name {
+	names := make([]Name, len(holds))
+	for i, row := range holds {
+		names[i] = row.name
+	}
+	return names
+}
+
+// Trigger is a request or a force that the rules call for.
+type Trigger struct {
+	*decide.Facts
+	Decision decide.Decision
+	Settings *decide.Settings
+	Cluster  Cluster
+	Now      time.Time
+	// FreeAt is when the release has earned its next trigger.
+	FreeAt time.Time
+	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
+	StatusAt, SettledAt time.Time
+}
+
+// Cluster is what the holds may ask about other objects. Asking sends no request.
+type Cluster interface {
+	// Release returns another release, or nil. If fresh is false, it should be read (again).
+	Release(key release.Key) (rel *release.Release, fresh bool)
+	Standing(key release.Key) Standing
+}
+
+// Standing is where a release stands with its own changes. It is zero for one
+// that is suspended or not watched.
+type Standing struct {
+	// Pending means that it has, or may have, a change that it has not been Ready with.
+	Pending bool
+}
+
+// Object names what a trigger waits on.
+type Object struct {
+	Kind string
+	Key  release.Key
+}
+
+// Wait is why a trigger may not go yet.
+type Wait struct {
+	Hold Name
+	// For completes the words "waiting for".
+	For string
+	// On is the object whose change can end the wait. It is zero if that is the release itself, or time.
+	On Object
+	// Until is when the trigger goes at the latest, as far as this hold is concerned. Zero is no bound.
+	Until time.Time
+
+	// Fetch and Reread name the releases and the sources that the caller must read, to end the wait.
+	Fetch  []release.Key
+	Reread []source.ID
+}

@@ -1,0 +1,54 @@
+package memory
+
+import (
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/values"
+)
+
+// Order is what a release's dependents need to know of it, and it of its dependencies.
+type Order struct {
+	// undecided means that a change has been neither triggered nor dismissed.
+	// unapplied means that it has gone to Flux, and the release has not been Ready with it yet.
+	undecided, unapplied bool
+	// readyAt is when the release last became Ready. checkedAt is the last moment
+	// that Flux's check of its dependencies is known to come after.
+	readyAt, checkedAt Tick
+}
+
+// Tick numbers the moments at which any watched release became Ready. Unlike times, no two are equal.
+type Tick uint64
+
+// Pending reports whether the release has a change that it has not been Ready with.
+func (o *Order) Pending() bool { return o.undecided || o.unapplied }
+
+func (o *Order) noteEdit() { o.undecided = true }
+
+// Decided takes a decision that had the values. Outdated means that the sources
+// have changed since the facts, and awaited is the Baseline's answer.
+func (o *Order) Decided(f *decide.Facts, d decide.Decision, outdated, awaited bool) {
+	rel, row := f.Release, d.Row()
+	o.undecided = outdated || d.Triggers() && row.Delivers != decide.Nudge || !row.UpToDate && len(f.ChangedKeys) > 0
+	differs := f.Comparison() == values.Different && awaited
+	attemptedUnasked := f.Changed && !f.AsBefore && row.UpToDate
+	switch phase := rel.Phase(); {
+	case phase.AtRest() && rel.Status.Ready.True() && !differs:
+		o.unapplied = false
+	case differs || phase == release.Running || rel.ForcePending() || attemptedUnasked:
+		o.unapplied = true
+	}
+}
+
+// Sent takes a trigger that Flux has been sent.
+func (o *Order) Sent(d decide.Decision) {
+	o.unapplied = o.unapplied || d.Row().Delivers != decide.Nudge
+}
+
+// Checked notes that Flux will check the release's dependencies after this tick.
+func (o *Order) Checked(now Tick) { o.checkedAt = max(o.checkedAt, now) }
+
+// BecameReady notes the tick at which the release became Ready.
+func (o *Order) BecameReady(now Tick) { o.readyAt = now }
+
+// ReadyUnnoticedBy reports whether the release became Ready after Flux last checked it for a dependent.
+func (o *Order) ReadyUnnoticedBy(dependent *Order) bool { return o.readyAt > dependent.checkedAt }

@@ -1,0 +1,99 @@
+package values
+
+import (
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Digest is what helm-controller would record for a release's values, in each
+// algorithm that we know. It can be compared and not shown: it is a plain hash
+// of what may be a short password.
+type Digest struct {
+	sums
+	// listInList means that the values hold a list directly in a list.
+	listInList bool
+	// orderings is set where the controller may encode the values in more than one way.
+	orderings *orderings
+}
+
+type sums struct {
+	sha256 [sha256.Size]byte
+	sha384 [sha512.Size384]byte
+	sha512 [sha512.Size]byte
+}
+
+// Comparison is how a Digest stands to the one that Flux last attempted.
+type Comparison uint8
+
+// Incomparable means that one of the two is missing, or the algorithm unknown.
+const (
+	Incomparable Comparison = iota
+	Equal
+	Different
+)
+
+func digestOf(merged map[string]any) (*Digest, error) {
+	s, err := sumsOf(func(w io.Writer) error {
+		if len(merged) == 0 { // Flux digests empty values as no bytes at all
+			return nil
+		}
+		return encode(w, merged, pieceNodes)
+	})
+	return &Digest{sums: s, listInList: hasListInList(merged)}, err
+}
+
+func sumsOf(write func(io.Writer) error) (s sums, err error) {
+	h256, h384, h512 := sha256.New(), sha512.New384(), sha512.New()
+	err = write(io.MultiWriter(h256, h384, h512))
+	h256.Sum(s.sha256[:0])
+	h384.Sum(s.sha384[:0])
+	h512.Sum(s.sha512[:0])
+	return s, err
+}
+
+// Compare compares d, which may be nil, with status.lastAttemptedConfigDigest.
+func (d *Digest) Compare(attempted string) Comparison {
+	if d == nil {
+		return Incomparable
+	}
+	switch comparison := d.compare(attempted); {
+	case comparison != Different || d.orderings == nil:
+		return comparison
+	case d.orderings.tooMany:
+		return Incomparable
+	case slices.ContainsFunc(d.orderings.sums, func(s sums) bool { return s.compare(attempted) == Equal }):
+		return Equal
+	}
+	return Different
+}
+
+func (s *sums) compare(attempted string) Comparison {
+	var sum []byte
+	algorithm, encoded, _ := strings.Cut(attempted, ":")
+	switch algorithm {
+	case "sha256":
+		sum = s.sha256[:]
+	case "sha384":
+		sum = s.sha384[:]
+	case "sha512":
+		sum = s.sha512[:]
+	default:
+		return Incomparable
+	}
+	if hex.EncodeToString(sum) == encoded {
+		return Equal
+	}
+	return Different
+}
+
+// Same reports whether both exist and stand for the same values.
+func (d *Digest) Same(other *Digest) bool {
+	return d != nil && other != nil && d.sha256 == other.sha256
+}
+
+// String keeps the digest out of logs.
+func (*Digest) String() string { return "(digest)" }

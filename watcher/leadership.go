@@ -1,0 +1,131 @@
+package watcher
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/source"
+)
+
+// resyncPeriod is about how often every release is reconciled though nothing has happened to it.
+const resyncPeriod = 10 * time.Minute
+
+// leadership is one stretch of work, with a memory of its own. Nothing outlives
+// it: what the next one needs is in the cluster.
+type leadership struct {
+	engine     *engine.Engine
+	namespaces []namespaceFeeds
+	// reconciledAt is the number of lists of releases at which every release had had its first reconcile.
+	reconciledAt atomic.Int64
+}
+
+// namespaceFeeds is the watches that one namespace needs.
+type namespaceFeeds struct {
+	releases *releases
+	sources  []*feed
+}
+
+// work watches and triggers until ctx ends.
+func (w *Watcher) work(ctx context.Context) {
+	events := newEventSink(w.client, w.options.EventsAddr, w.log)
+	api := &cluster{eventSink: events, client: w.client, options: &w.options}
+	queues := newQueues(w.client.Advise, w.log)
+	var informers releaseCache
+	for _, namespace := range w.options.Namespaces {
+		informers = append(informers, w.newReleases(ctx, api, namespace))
+	}
+	l := &leadership{engine: engine.New(w.options.Settings, engine.Ports{
+		Reader: api, Writer: api, Cache: informers, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
+	})}
+
+	var running, reporting sync.WaitGroup
+	for _, r := range informers {
+		r.notify(l.engine)
+		feeds := namespaceFeeds{r, []*feed{w.sourceFeed(l.engine, source.ConfigMap, r.namespace), w.sourceFeed(l.engine, source.Secret, r.namespace)}}
+		l.namespaces = append(l.namespaces, feeds)
+		running.Go(func() { feeds.run(ctx) })
+	}
+	w.leadership.Store(l)
+	w.log.Info("watching", "namespaces", w.options.Namespaces, "selector", w.releaseSelector(), "dryRun", w.options.DryRun)
+
+	stopping, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
+	reporting.Go(func() { events.run(stopping) })
+	// A release may depend on one in another namespace, so all are listed before the first reconcile.
+	for _, r := range informers {
+		r.awaitFirstList(ctx)
+	}
+	running.Go(func() {
+		for pause(ctx, wait.Jitter(resyncPeriod, 0.2)) {
+			l.engine.Resync(resyncPeriod)
+		}
+	})
+	queues.run(ctx, l.engine, w.options.Concurrent)
+	running.Wait()
+	stopEvents()
+	reporting.Wait()
+
+	w.leadership.Store(nil)
+	l.engine.Close()
+	w.metrics.ForgetWatches()
+}
+
+// run starts the sources' watches first. A source that is read before its watch
+// has a starting point would have to be read again.
+func (n namespaceFeeds) run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, f := range n.sources {
+		running.Go(func() { defer f.markTried(); f.run(ctx) })
+	}
+	for _, f := range n.sources {
+		<-f.tried
+	}
+	n.releases.run(ctx)
+	n.releases.markTried()
+	running.Wait()
+}
+
+func (n namespaceFeeds) down() error {
+	for _, f := range append([]*feed{n.releases.feed}, n.sources...) {
+		if err := f.down(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ready needs one namespace in working order: a forbidden one must not hold up the others.
+func (l *leadership) ready() error {
+	var down error
+	for _, feeds := range l.namespaces {
+		if down = feeds.down(); down == nil {
+			break
+		}
+	}
+	if down != nil {
+		return down
+	}
+	var lists int64
+	for _, feeds := range l.namespaces {
+		n := feeds.releases.lists.Load()
+		if lists += n; n > 0 && !feeds.releases.handler.HasSynced() {
+			return errStarting
+		}
+	}
+	// A release that is created later does not make the watcher unready.
+	if l.reconciledAt.Load() != lists {
+		switch count, cause := l.engine.Unreconciled(); {
+		case cause != nil:
+			return fmt.Errorf("%d releases have yet to have their first reconcile: %w", count, cause)
+		case count > 0:
+			return fmt.Errorf("%d releases have yet to have their first reconcile", count)
+		}
+		l.reconciledAt.Store(lists)
+	}
+	return nil
+}
