@@ -24,7 +24,7 @@ lint: ## Run go vet and golangci-lint, in every module
 		echo "linting $$module" && (cd $$module && go vet ./... && "$$linter" run --config "$(CURDIR)/.golangci.yml" ./...) || exit; \
 	done
 
-bench: ## Measure it (HELM_CONTROLLER=BINARY and RELOADER=BINARY add their columns)
+bench: ## Measure it (HELM_CONTROLLER, RELOADER and BASELINE name binaries that add columns)
 	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench
 	@.cache/bench $(BENCHFLAGS)
 

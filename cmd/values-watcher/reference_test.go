@@ -10,6 +10,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	"github.com/values-watcher/values-watcher/metrics"
@@ -64,4 +65,12 @@ func TestDocsHaveTheRulesInTheirOrder(t *testing.T) {
 		rules = append(rules, string(rule))
 	}
 	manual.Agrees(t, rules, documented(t, "how-it-decides.md", "The rules", 1))
+}
+
+func TestDocsHaveTheHoldsInTheirOrder(t *testing.T) {
+	var holds []string
+	for _, name := range hold.Names() {
+		holds = append(holds, string(name))
+	}
+	manual.Agrees(t, holds, documented(t, "how-it-decides.md", "What holds a trigger back", 1))
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/hold"
+	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // report says what a reconcile has found: its warnings, and the release's state.
@@ -45,7 +47,7 @@ func (e *Engine) state(t *tracker, v *verdict) tally.State {
 		return tally.StateThrottled
 	case action != decide.None:
 		return tally.StateWaiting
-	case m.Delivery.Open():
+	case m.Delivery.Open() && !retrying(v.facts):
 		return tally.StateRequested
 	case whyUnconfirmed(m) != "":
 		return tally.StateUnconfirmed
@@ -55,6 +57,12 @@ func (e *Engine) state(t *tracker, v *verdict) tally.State {
 		return tally.StateFailing
 	}
 	return tally.StateCurrent
+}
+
+// retrying reports whether Flux has answered our trigger with a failed attempt, and has a limited number of retries left.
+func retrying(f *decide.Facts) bool {
+	rel := f.Release
+	return rel.Failed() && !rel.Outstanding() && rel.Phase() != release.BackingOff && f.Comparison() == values.Equal
 }
 
 // countSkip counts the changes that a decision to do nothing has dismissed.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -42,7 +43,7 @@ func (s *stage) with(column, flag string, configMaps []string, measure func()) {
 		label("Enabled")
 		defer label("null")
 	} else {
-		defer s.startWatcher(flag).Stop()
+		defer s.startWatcher(column, flag).Stop()
 		s.audit.awaitQuiet(helmQuiet)
 	}
 	measure()
@@ -60,7 +61,7 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 	releases = b.sized(releases)
 	workload := fmt.Sprintf("%d releases with one key each in one ConfigMap; one key edited", releases)
 	short := func(n int) string { return fmt.Sprint("build: ", n) }
-	s := newStage(t, b.helmController)
+	s := b.newStage(t, b.helmController)
 	var keys []string
 	for i := range releases {
 		keys = append(keys, app(i), short(i))
@@ -72,7 +73,7 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 	// Flux's watcher goes first, and no key is edited twice: a release that has
 	// been reconciled on its own gets a place at the front of Flux's queue.
 	order := rand.New(rand.NewPCG(1, 2)).Perm(releases)
-	for _, column := range []string{fluxWatcher, ours} {
+	for _, column := range append([]string{fluxWatcher}, b.builds()...) {
 		s.with(column, "--debounce=0", []string{"shared"}, func() {
 			for range b.samples(samples) {
 				name := app(order[s.edits%releases])
@@ -88,7 +89,7 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 
 // installTen is the stage of the workloads in which each release has its own ConfigMap.
 func (b *bench) installTen(t harness.T) (s *stage, names []string) {
-	s = newStage(t, b.helmController)
+	s = b.newStage(t, b.helmController)
 	for i := range b.sized(10) {
 		names = append(names, app(i))
 	}
@@ -101,7 +102,7 @@ func (b *bench) metadataOnly(t harness.T) {
 	updates := b.samples(120)
 	workload := fmt.Sprintf("%d metadata-only updates to sources, two a second", updates)
 	s, names := b.installTen(t)
-	for _, column := range []string{ours, fluxWatcher} {
+	for _, column := range append(b.builds(), fluxWatcher) {
 		s.with(column, "--debounce=0", names, func() {
 			s.audit.mark()
 			before := s.reconciles()
@@ -130,8 +131,13 @@ func (b *bench) loneEdit(t harness.T) {
 		})
 	}
 	// Helm slows as a release's history grows to its limit, so the order is balanced.
-	for _, column := range []string{ours, fluxWatcher, fluxWatcher, ours} {
+	columns := append(b.builds(), fluxWatcher)
+	backward := slices.Clone(columns)
+	slices.Reverse(backward)
+	for _, column := range append(columns, backward...) {
 		round(column, "--debounce=0", "edit to values deployed, ms")
 	}
-	round(ours, "--debounce=2s", "the same at the default debounce, ms")
+	for _, build := range b.builds() {
+		round(build, "--debounce=2s", "the same at the default debounce, ms")
+	}
 }

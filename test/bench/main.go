@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/test/harness"
@@ -17,7 +18,9 @@ import (
 // bench is one run.
 type bench struct {
 	helmController, reloader string
-	only                     *regexp.Regexp
+	// baseline is another build of values-watcher, measured turn about with this one.
+	baseline string
+	only     *regexp.Regexp
 	// scale multiplies the numbers of objects.
 	scale float64
 	// brief takes one sample of each measure.
@@ -42,7 +45,7 @@ var workloads = []struct {
 }
 
 func main() {
-	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), only: regexp.MustCompile("")}
+	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), baseline: os.Getenv("BASELINE"), only: regexp.MustCompile("")}
 	flag.TextVar(b.only, "only", b.only, "run only the workloads whose names match this regular expression")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the numbers of releases and Secrets by this")
 	flag.BoolVar(&b.brief, "brief", false, "take one sample of each measure")
@@ -69,6 +72,17 @@ func (b *bench) report(out io.Writer) {
 		_, _ = fmt.Fprintf(out, "Left out, since RELOADER is not set: the column %q.\n", reloader)
 	}
 }
+
+// builds returns the columns of the builds of values-watcher.
+func (b *bench) builds() []string {
+	if b.baseline == "" {
+		return []string{ours}
+	}
+	return []string{ours, baseline}
+}
+
+// rounds returns each build n times, turn about.
+func (b *bench) rounds(n int) []string { return slices.Repeat(b.builds(), b.samples(n)) }
 
 func (b *bench) sized(n int) int { return max(int(float64(n)*b.scale), 2) }
 

@@ -16,7 +16,7 @@ const betweenEdits = 450 * time.Millisecond
 func (b *bench) latency(t harness.T) {
 	releases := b.sized(200)
 	workload := fmt.Sprintf("%d releases with a ConfigMap each; one edited", releases)
-	s := newStage(t, "")
+	s := b.newStage(t, "")
 	s.createReleases(releases)
 	round := func(column, resource string, react func(name string)) {
 		for range b.samples(20) {
@@ -32,9 +32,11 @@ func (b *bench) latency(t harness.T) {
 		s.createDeployments(releases)
 	}
 	for range b.samples(3) {
-		x := s.startWatcher("--debounce=0")
-		round(ours, "helmreleases", func(string) {})
-		x.Stop()
+		for _, build := range b.builds() {
+			x := s.startWatcher(build, "--debounce=0")
+			round(build, "helmreleases", func(string) {})
+			x.Stop()
+		}
 		round(plainClient, "helmreleases", func(name string) {
 			_, err := s.Cluster.Clientset.CoreV1().ConfigMaps(s.Namespace).Get(t.Context(), name, metav1.GetOptions{})
 			s.Must(err)
@@ -52,7 +54,7 @@ func (b *bench) fanOut(t harness.T) {
 	const workers = 4 // the default of --concurrent
 	releases := b.sized(1000)
 	workload := fmt.Sprintf("One key that %d releases all use, edited", releases)
-	s := newStage(t, "")
+	s := b.newStage(t, "")
 	s.Values("shared", kilobyte(0))
 	s.Each(releases, func(i int) { s.Release(app(i), harness.From("ConfigMap/shared")) })
 	sample := func(column string, react func()) {
@@ -63,11 +65,13 @@ func (b *bench) fanOut(t harness.T) {
 		b.table.add(workload, "edit stored to all patched, ms", column, s.sinceEdit(releases, wrote("helmreleases", "")))
 	}
 	for range b.samples(5) {
-		x := s.startWatcher("--debounce=0")
-		cpu := s.cpuDuring(x.Process, func() { sample(ours, func() {}) })
-		b.table.add(workload, "CPU, s", ours, cpu)
-		b.table.add(workload, "reads", ours, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && !r.writes() }))))
-		x.Stop()
+		for _, build := range b.builds() {
+			x := s.startWatcher(build, "--debounce=0")
+			cpu := s.cpuDuring(x.Process, func() { sample(build, func() {}) })
+			b.table.add(workload, "CPU, s", build, cpu)
+			b.table.add(workload, "reads", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && !r.writes() }))))
+			x.Stop()
+		}
 		sample(plainClient, func() {
 			var patching sync.WaitGroup
 			for worker := range workers {

@@ -11,7 +11,7 @@ import (
 func (b *bench) unrelatedSecrets(t harness.T) {
 	const streamingLists = "KUBE_FEATURE_WatchListClient" // client-go's switch, in the children's environment
 	releases, secrets := min(b.sized(100), 100), b.sized(20000)
-	s := newStage(t, "")
+	s := b.newStage(t, "")
 	s.createReleases(releases)
 	s.createDeployments(releases)
 	defer func() { _ = os.Unsetenv(streamingLists) }()
@@ -19,9 +19,11 @@ func (b *bench) unrelatedSecrets(t harness.T) {
 		s.Must(os.Setenv(streamingLists, fmt.Sprint(streaming)))
 		what := "peak memory, streaming lists " + map[bool]string{true: "on", false: "off"}[streaming] + ", MiB"
 		for range b.samples(3) {
-			x := s.startWatcher()
-			b.table.add(workload, what, ours, s.peakMiB(x.Process))
-			x.Stop()
+			for _, build := range b.builds() {
+				x := s.startWatcher(build)
+				b.table.add(workload, what, build, s.peakMiB(x.Process))
+				x.Stop()
+			}
 			if b.reloader != "" {
 				p := s.startReloader(b.reloader)
 				b.table.add(workload, what, reloader, s.peakMiB(p))
@@ -32,7 +34,7 @@ func (b *bench) unrelatedSecrets(t harness.T) {
 	measure(fmt.Sprintf("%d releases", releases), true)
 
 	workload := fmt.Sprintf("The same with %d unrelated 2 KiB Secrets", secrets)
-	x := s.startWatcher()
+	x := s.startWatcher(ours)
 	s.Each(secrets, func(i int) { s.Source(fmt.Sprint("Secret/unrelated", i), "key", strings.Repeat("x", 2048)) })
 	b.table.add(workload, "peak memory while they are created, MiB", ours, s.peakMiB(x.Process))
 	x.Stop()

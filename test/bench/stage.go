@@ -16,10 +16,12 @@ type stage struct {
 	*harness.World
 	audit *audit
 	edits int
+	// binaries holds each build of values-watcher by its column.
+	binaries map[string]string
 }
 
 // newStage starts a cluster. Without a helm-controller's binary it has the CRD and no controller, never the stand-in.
-func newStage(t harness.T, helmController string) *stage {
+func (b *bench) newStage(t harness.T, helmController string) *stage {
 	dir, err := os.MkdirTemp("", "values-watcher-audit-")
 	if err != nil {
 		t.Fatalf("%v", err)
@@ -41,7 +43,7 @@ func newStage(t harness.T, helmController string) *stage {
 	file, err := os.Open(log)
 	w.Must(err)
 	t.Cleanup(func() { _ = file.Close() })
-	s := &stage{World: w, audit: &audit{w: w, file: file}}
+	s := &stage{World: w, audit: &audit{w: w, file: file}, binaries: map[string]string{ours: w.Binary, baseline: b.baseline}}
 	s.audit.mark()
 	return s
 }
@@ -81,7 +83,8 @@ func (s *stage) sinceEdit(n int, fits func(request) bool) float64 {
 	return milliseconds(edited, s.audit.await(n, fits))
 }
 
-// startWatcher starts the watcher as deployed, and waits until it is ready.
-func (s *stage) startWatcher(flags ...string) *harness.Watcher {
+// startWatcher starts a build of the watcher as deployed, and waits until it is ready.
+func (s *stage) startWatcher(build string, flags ...string) *harness.Watcher {
+	s.Binary = s.binaries[build]
 	return s.Launch(s.Shipped(), flags...).AwaitReady()
 }

@@ -14,19 +14,19 @@ import (
 func (b *bench) manyReleases(t harness.T) {
 	releases := b.sized(5000)
 	workload := fmt.Sprintf("%d up-to-date releases with a 1 KB source each", releases)
-	s := newStage(t, "")
+	s := b.newStage(t, "")
 	s.createReleases(releases)
 	s.Each(releases, func(i int) { s.PatchStatus(app(i), s.deployedStatus(app(i), kilobyte(i))) })
-	for range b.samples(3) {
+	for _, build := range b.rounds(3) {
 		s.audit.awaitQuiet(betweenEdits)
 		s.audit.mark()
-		x := b.timeStart(s, workload)
+		x := b.timeStart(s, build, workload)
 		x.AwaitMetric(float64(releases), "release_state", "state=current")
-		b.table.add(workload, "idle CPU, % of a core", ours, s.cpuPercent(x.Process, time.Duration(b.samples(30))*time.Second))
-		b.table.add(workload, "CPU for one status update, ms", ours, 1000*s.cpuPerStatusUpdate(x, min(releases, 1000)))
-		b.table.add(workload, "CPU for one scrape, ms", ours, 1000*s.cpuPerScrape(x))
-		b.table.add(workload, "peak memory, all that included, MiB", ours, s.peakMiB(x.Process))
-		b.table.add(workload, "API writes", ours, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() }))))
+		b.table.add(workload, "idle CPU, % of a core", build, s.cpuPercent(x.Process, time.Duration(b.samples(30))*time.Second))
+		b.table.add(workload, "CPU for one status update, ms", build, 1000*s.cpuPerStatusUpdate(x, min(releases, 1000)))
+		b.table.add(workload, "CPU for one scrape, ms", build, 1000*s.cpuPerScrape(x))
+		b.table.add(workload, "peak memory, all that included, MiB", build, s.peakMiB(x.Process))
+		b.table.add(workload, "API writes", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() }))))
 		x.Stop()
 	}
 }
@@ -34,16 +34,16 @@ func (b *bench) manyReleases(t harness.T) {
 // largeValues has sources as large as Kubernetes allows.
 func (b *bench) largeValues(t harness.T) {
 	releases, size := b.sized(16), min(b.sized(1_040_000), 1_040_000)
-	s := newStage(t, "")
+	s := b.newStage(t, "")
 	s.Each(releases, func(i int) {
 		s.Values(app(i), ordinaryValues(size, i))
 		s.Release(app(i), harness.From("ConfigMap/"+app(i)))
 	})
 	measure := func(workload string) {
-		for range b.samples(3) {
+		for _, build := range b.rounds(3) {
 			s.audit.awaitQuiet(betweenEdits)
-			x := b.timeStart(s, workload)
-			b.table.add(workload, "peak memory, MiB", ours, s.peakMiB(x.Process))
+			x := b.timeStart(s, build, workload)
+			b.table.add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
 			x.Stop()
 		}
 	}
@@ -52,11 +52,11 @@ func (b *bench) largeValues(t harness.T) {
 	measure(fmt.Sprintf("%d releases that share one such source", releases))
 }
 
-func (b *bench) timeStart(s *stage, workload string) *harness.Watcher {
+func (b *bench) timeStart(s *stage, build, workload string) *harness.Watcher {
 	began := time.Now()
-	x := s.startWatcher()
-	b.table.add(workload, "start to ready, s", ours, time.Since(began).Seconds())
-	b.table.add(workload, "CPU until ready, s", ours, s.cpuSeconds(x.Process))
+	x := s.startWatcher(build)
+	b.table.add(workload, "start to ready, s", build, time.Since(began).Seconds())
+	b.table.add(workload, "CPU until ready, s", build, s.cpuSeconds(x.Process))
 	return x
 }
 

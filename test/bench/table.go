@@ -11,6 +11,7 @@ import (
 // The columns.
 const (
 	ours        = "values-watcher"
+	baseline    = "Baseline"
 	fluxWatcher = "Flux's watcher"
 	reloader    = "Reloader"
 	plainClient = "Plain client"
@@ -33,7 +34,7 @@ func (t *table) add(workload, measure, column string, sample float64) {
 
 // print writes Markdown, without the columns that are empty.
 func (t *table) print(out io.Writer) {
-	columns := slices.DeleteFunc([]string{ours, fluxWatcher, reloader, plainClient}, func(column string) bool {
+	columns := slices.DeleteFunc([]string{ours, baseline, fluxWatcher, reloader, plainClient}, func(column string) bool {
 		return !slices.ContainsFunc(t.rows, func(r *row) bool { return len(r.samples[column]) > 0 })
 	})
 	line := func(cells ...string) { _, _ = fmt.Fprintln(out, "|", strings.Join(cells, " | "), "|") }

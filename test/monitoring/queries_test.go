@@ -29,7 +29,7 @@ func exported(t *testing.T) model.Vector {
 	recorder.SetWatchUp("Secret", "apps", true)
 	for _, state := range []tally.State{
 		tally.StateSuspended, tally.StateBlocked, tally.StateThrottled, tally.StateWaiting,
-		tally.StateRequested, tally.StateUnconfirmed, tally.StateStalled, tally.StateCurrent,
+		tally.StateRequested, tally.StateUnconfirmed, tally.StateStalled, tally.StateFailing, tally.StateCurrent,
 	} {
 		recorder.SetState(release.Key{Namespace: "apps", Name: string(state)}, state)
 	}

@@ -72,6 +72,17 @@ groups:
           description: 'For the last failure, run: values-watcher explain {{ $labels.name }} -n {{ or $labels.exported_namespace $labels.namespace }}'
           runbook: docs/alerts.md#valueswatcherreleasestalled
 
+      - alert: ValuesWatcherReleaseFailing
+        expr: |
+          max by (cluster, namespace, exported_namespace, name) (values_watcher_release_state{state="failing"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A HelmRelease keeps failing, and Flux keeps trying.
+          description: 'For the last failure, run: values-watcher explain {{ $labels.name }} -n {{ or $labels.exported_namespace $labels.namespace }}'
+          runbook: docs/alerts.md#valueswatcherreleasefailing
+
       - alert: ValuesWatcherWatchDown
         expr: |
           min by (cluster, namespace, exported_namespace, kind) (values_watcher_watch_up) == 0

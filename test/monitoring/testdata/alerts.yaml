@@ -72,6 +72,7 @@ tests:
     input_series:
       - {series: 'values_watcher_release_state{namespace="apps", name="web", state="blocked", pod="a"}', values: 1x30}
       - {series: 'values_watcher_release_state{namespace="apps", name="db", state="unconfirmed", pod="a"}', values: 1x30}
+      - {series: 'values_watcher_release_state{namespace="apps", name="mail", state="failing", pod="a"}', values: 1x30}
       # Another replica takes over halfway.
       - {series: 'values_watcher_release_state{namespace="apps", name="api", state="stalled", pod="a"}', values: 1x7 stale}
       - {series: 'values_watcher_release_state{namespace="apps", name="api", state="stalled", pod="b"}', values: _x8 1x22}
@@ -87,6 +88,14 @@ tests:
       - eval_time: 15m
         alertname: ValuesWatcherReleaseStalled
         exp_alerts: [{exp_labels: {severity: warning, namespace: apps, name: api}, exp_annotations: *stalled}]
+      - eval_time: 15m
+        alertname: ValuesWatcherReleaseFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: apps, name: mail}
+            exp_annotations:
+              summary: A HelmRelease keeps failing, and Flux keeps trying.
+              description: "For the last failure, run: values-watcher explain mail -n apps"
+              runbook: docs/alerts.md#valueswatcherreleasefailing
 
   - name: releases that are put right within a quarter of an hour
     interval: 1m
@@ -94,7 +103,10 @@ tests:
       - {series: 'values_watcher_release_state{namespace="apps", name="web", state="blocked"}', values: 1x14 stale}
       - {series: 'values_watcher_release_state{namespace="apps", name="db", state="unconfirmed"}', values: 1x14 stale}
       - {series: 'values_watcher_release_state{namespace="apps", name="api", state="stalled"}', values: 1x14 stale}
+      - {series: 'values_watcher_release_state{namespace="apps", name="mail", state="failing"}', values: 1x14 stale}
     alert_rule_test:
+      - {eval_time: 14m, alertname: ValuesWatcherReleaseFailing}
+      - {eval_time: 15m, alertname: ValuesWatcherReleaseFailing}
       - {eval_time: 14m, alertname: ValuesWatcherReleaseBlocked}
       - {eval_time: 15m, alertname: ValuesWatcherReleaseBlocked}
       - {eval_time: 14m, alertname: ValuesWatcherReleaseUnconfirmed}
