@@ -76,6 +76,9 @@ func (k *trackedKey) update(obj *object, heardAt time.Time) bool {
 	} else {
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt
 	}
+	if next.AppliedBy = old.AppliedBy; obj != nil {
+		next.AppliedBy = source.AppliedBy(obj.meta.Labels)
+	}
 	k.last = next
 	return changed || next.Presence != old.Presence || next.HMAC != old.HMAC
 }

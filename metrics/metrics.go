@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
@@ -40,8 +41,9 @@ func New(registry prometheus.Registerer, version string) tally.Recorder {
 			.1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200),
 		watchUp:  gauge("watch_up", "1 while the watch is open. An empty namespace is all of them.", "kind", "namespace"),
 		releases: newReleaseCollector(),
+		holds:    newHoldCollector(),
 	}
-	registry.MustRegister(m.releases)
+	registry.MustRegister(m.releases, m.holds)
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 
 	for _, reason := range decide.Reasons() {
@@ -66,6 +68,7 @@ type recorder struct {
 	delay, delivery                     prometheus.Histogram
 	watchUp                             *prometheus.GaugeVec
 	releases                            *releaseCollector
+	holds                               *holdCollector
 }
 
 func (m *recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
@@ -87,7 +90,12 @@ func (m *recorder) PatchFailed(err error) { m.errors.WithLabelValues(tally.Error
 
 func (m *recorder) SetState(key release.Key, state tally.State) { m.releases.setState(key, state) }
 
-func (m *recorder) Forget(key release.Key) { m.releases.forget(key) }
+func (m *recorder) SetHold(key release.Key, wait *hold.Wait) { m.holds.set(key, wait) }
+
+func (m *recorder) Forget(key release.Key) {
+	m.releases.forget(key)
+	m.holds.set(key, nil)
+}
 
 func (m *recorder) SetWatchUp(kind, namespace string, up bool) {
 	value := 0.0

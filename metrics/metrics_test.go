@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
@@ -69,7 +70,10 @@ func TestCountersAreThereAtZeroBeforeTheirFirstEvent(t *testing.T) {
 		"trigger_delay_seconds_count": "0", "trigger_delay_seconds_sum": "0",
 	}
 	const reasons = "changed touched unblocked missed escalated retry dependency"
+	const holds = "throttled failed-dependency revision dependency action flux-busy settling rereading"
 	for series, labels := range map[string]string{
+		`held_releases{hold="@"}`:                     holds,
+		`longest_hold_seconds{hold="@"}`:              holds,
 		`triggers_total{action="request",reason="@"}`: reasons,
 		`triggers_total{action="force",reason="@"}`:   reasons,
 		`triggers_total{action="dry-run",reason="@"}`: reasons,
@@ -152,4 +156,30 @@ func TestABrokenWatchShowsUntilTheWatchesAreForgotten(t *testing.T) {
 	expect(t, scrape(t, registry, "watch_up"), samples{`watch_up{kind="Secret",namespace=""}`: "0"})
 	m.ForgetWatches()
 	expect(t, scrape(t, registry, "watch_up"), samples{})
+}
+
+func TestHeldReleasesAreCountedByHoldUntilTheyGo(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	recorder := New(registry, "test")
+	for _, name := range []string{"a", "b", "c", "d"} {
+		recorder.SetHold(release.Key{Name: name}, &hold.Wait{Hold: hold.Action, Since: time.Now().Add(-time.Hour)})
+	}
+	recorder.SetHold(release.Key{Name: "c"}, nil)
+	recorder.Forget(release.Key{Name: "d"})
+
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]int{}
+	for _, family := range families {
+		for _, m := range family.GetMetric() {
+			if labels := m.GetLabel(); len(labels) == 1 && labels[0].GetValue() == string(hold.Action) {
+				got[family.GetName()] = int(m.GetGauge().GetValue())
+			}
+		}
+	}
+	if got[prefix+"held_releases"] != 2 || got[prefix+"longest_hold_seconds"] < 3600 {
+		t.Errorf("got %v", got)
+	}
 }

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/values-watcher/values-watcher/internal/config"
+	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/kube"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
@@ -48,16 +50,28 @@ func (c *cluster) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 	return c.client.Get(ctx, key, into, options...)
 }
 
-// Annotate is our only write to a release. The reply holds its metadata alone.
+// Annotate is our only write to a release.
 func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error) {
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes}})
+	return c.patchMetadata(ctx, kube.Releases(rel.Version), rel.Key, map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes})
+}
+
+// RequestKustomization is our only write to a Kustomization.
+func (c *cluster) RequestKustomization(ctx context.Context, key release.Key, token string) (bool, error) {
+	resource := gitops.Resources(gitops.KindKustomization)[0]
+	_, err := c.patchMetadata(ctx, resource, key, map[string]any{"annotations": release.Annotations{release.RequestedAt: &token}})
+	return err == nil, err
+}
+
+// patchMetadata returns the new resourceVersion. The reply holds the object's metadata alone.
+func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersionResource, key release.Key, metadata map[string]any) (string, error) {
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	patched, err := c.client.Metadata.Resource(kube.Releases(rel.Version)).Namespace(rel.Key.Namespace).
-		Patch(ctx, rel.Key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
+	patched, err := c.client.Metadata.Resource(resource).Namespace(key.Namespace).
+		Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
 	if err != nil {
 		return "", err
 	}

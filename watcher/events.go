@@ -25,6 +25,14 @@ import (
 // maxMessage is the longest message that Kubernetes promises to take.
 const maxMessage = 1024
 
+// notice is an event on its way out.
+type notice struct {
+	*corev1.Event
+	withholds, resolves bool
+	// forwarded keeps a retry of the create from forwarding it again.
+	forwarded bool
+}
+
 // eventSink creates Kubernetes events, and forwards them. client-go's recorder
 // is not used because it drops a release's events after the first 25, and
 // merges those with different messages.
@@ -68,8 +76,9 @@ func (s *eventSink) Emit(e engine.Event) {
 	suffix := cmp.Or(e.Once, strconv.FormatInt(now.UnixNano(), 16)+rand.String(3))
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: rel.Key.Namespace,
-			Name:      fmt.Sprintf("%s.%s", strings.TrimRight(rel.Key.Name[:min(len(rel.Key.Name), 200)], ".-"), suffix),
+			Namespace:   rel.Key.Namespace,
+			Name:        fmt.Sprintf("%s.%s", strings.TrimRight(rel.Key.Name[:min(len(rel.Key.Name), 200)], ".-"), suffix),
+			Annotations: rel.EventMetadata,
 		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: release.Group + "/" + rel.Version, Kind: release.Kind,
@@ -82,21 +91,21 @@ func (s *eventSink) Emit(e engine.Event) {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	s.created.add(event)
+	s.created.add(&notice{Event: event, withholds: e.Withholds, resolves: e.Resolves})
 }
 
-func (s *eventSink) create(ctx context.Context, event *corev1.Event) error {
-	_, err := s.api.Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: name})
-	switch {
-	case apierrors.IsAlreadyExists(err):
+func (s *eventSink) create(ctx context.Context, event *notice) error {
+	_, err := s.api.Events(event.Namespace).Create(ctx, event.Event, metav1.CreateOptions{FieldManager: name})
+	if apierrors.IsAlreadyExists(err) { // from an earlier attempt, or an earlier process, which has forwarded it
 		return nil
-	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err):
-		err = finalError{s.client.Advise(err)}
-	case err != nil:
-		return err
 	}
-	if s.forwarded != nil {
+	// An attempt that fails may have landed all the same, so the first one forwards, however it ends.
+	if s.forwarded != nil && !event.forwarded {
+		event.forwarded = true
 		s.forwarded.add(event)
+	}
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
+		return finalError{s.client.Advise(err)}
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -32,9 +33,12 @@ type feed struct {
 	// run keeps the watch open until its context ends.
 	run func(context.Context)
 
-	metrics tally.Recorder
-	log     *slog.Logger
-	advise  func(error) error
+	// unavailable is set for a feed that the watcher can do without, and is told why it has to.
+	unavailable func(error)
+
+	setUp  func(bool)
+	log    *slog.Logger
+	advise func(error) error
 	// tried is closed once the watch has opened or failed for the first time.
 	tried     chan struct{}
 	markTried func()
@@ -45,13 +49,35 @@ type feed struct {
 }
 
 func (w *Watcher) newFeed(kind, namespace string) *feed {
+	f := w.newOptionalFeed(kind, namespace, nil)
+	f.setUp = func(up bool) { w.metrics.SetWatchUp(kind, namespace, up) }
+	f.setUp(false)
+	return f
+}
+
+// newOptionalFeed returns a feed with no metric.
+func (w *Watcher) newOptionalFeed(kind, namespace string, unavailable func(error)) *feed {
 	f := &feed{
-		kind: kind, namespace: namespace, metrics: w.metrics, advise: w.client.Advise,
+		kind: kind, namespace: namespace, setUp: func(bool) {}, unavailable: unavailable, advise: w.client.Advise,
 		log: w.log.With("kind", kind, "namespace", namespace), tried: make(chan struct{}), err: errNotOpen,
 	}
 	f.markTried = sync.OnceFunc(func() { close(f.tried) })
-	w.metrics.SetWatchUp(kind, namespace, false)
 	return f
+}
+
+// startFeeds runs feeds, and returns once each has opened or failed.
+func startFeeds(ctx context.Context, running *sync.WaitGroup, feeds []*feed) {
+	for _, f := range feeds {
+		running.Go(func() { defer f.markTried(); f.run(ctx) })
+	}
+	for _, f := range feeds {
+		<-f.tried
+	}
+}
+
+// doesWithout reports whether an error means that an optional feed's kind is not served or not allowed.
+func (f *feed) doesWithout(err error) bool {
+	return f.unavailable != nil && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }
 
 // reflect hands the feed's events to a store that keeps what it needs. An informer would cache every object.
@@ -68,7 +94,11 @@ func (f *feed) reflect(ctx context.Context, store cache.ReflectorStore) {
 		if time.Since(began) > time.Minute {
 			backoff = relistBackoff
 		}
-		if !pause(ctx, backoff.Step()) {
+		delay := backoff.Step()
+		if f.doesWithout(unwrapList(err)) {
+			delay = unavailableRetry
+		}
+		if !pause(ctx, delay) {
 			return
 		}
 	}
@@ -90,6 +120,8 @@ func (f *feed) setDown(err error) {
 	case err == nil && f.logged != "":
 		f.logged = ""
 		f.log.Info("watch is up")
+	case f.doesWithout(err):
+		f.unavailable(err)
 	case err != nil && !errors.Is(err, errNotOpen):
 		if err = f.advise(err); f.logged != tally.ErrorCode(err) {
 			f.logged = tally.ErrorCode(err)
@@ -97,7 +129,7 @@ func (f *feed) setDown(err error) {
 		}
 	}
 	f.err = err
-	f.metrics.SetWatchUp(f.kind, f.namespace, err == nil)
+	f.setUp(err == nil)
 	f.markTried()
 }
 

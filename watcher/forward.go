@@ -5,10 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 
 	eventv1 "github.com/fluxcd/pkg/apis/event/v1beta1"
-	corev1 "k8s.io/api/core/v1"
+	"github.com/fluxcd/pkg/apis/meta"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 )
@@ -16,7 +17,10 @@ import (
 // forwarder is the URL of Flux's notification-controller.
 type forwarder string
 
-func (url forwarder) post(ctx context.Context, event *corev1.Event) error {
+// fluxEvent turns an event into what notification-controller takes. Its PagerDuty
+// provider opens an incident on any error, and resolves it on any other event whose
+// reason is not Progressing. So only a recovery may keep its own reason.
+func fluxEvent(event *notice) eventv1.Event {
 	payload := eventv1.Event{
 		InvolvedObject: event.InvolvedObject, Severity: eventv1.EventSeverityInfo, Timestamp: event.LastTimestamp,
 		Reason: event.Reason, Message: event.Message,
@@ -24,10 +28,17 @@ func (url forwarder) post(ctx context.Context, event *corev1.Event) error {
 		// Without a token, the receiver takes a second edit of the same key for a duplicate.
 		Metadata: map[string]string{release.Group + "/" + eventv1.MetaTokenKey: event.Name},
 	}
-	if event.Type == corev1.EventTypeWarning {
+	maps.Copy(payload.Metadata, event.Annotations)
+	if event.withholds {
 		payload.Severity = eventv1.EventSeverityError
+	} else if !event.resolves {
+		payload.Reason = meta.ProgressingReason
 	}
-	body, err := json.Marshal(payload)
+	return payload
+}
+
+func (url forwarder) post(ctx context.Context, event *notice) error {
+	body, err := json.Marshal(fluxEvent(event))
 	if err != nil {
 		return finalError{err}
 	}

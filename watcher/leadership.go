@@ -56,6 +56,7 @@ func (w *Watcher) work(ctx context.Context) {
 
 	stopping, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
 	reporting.Go(func() { events.run(stopping) })
+	w.newGitFeeds(l.engine).start(ctx, &running)
 	// A release may depend on one in another namespace, so all are listed before the first reconcile.
 	for _, r := range informers {
 		r.awaitFirstList(ctx)
@@ -79,12 +80,7 @@ func (w *Watcher) work(ctx context.Context) {
 // has a starting point would have to be read again.
 func (n namespaceFeeds) run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, f := range n.sources {
-		running.Go(func() { defer f.markTried(); f.run(ctx) })
-	}
-	for _, f := range n.sources {
-		<-f.tried
-	}
+	startFeeds(ctx, &running, n.sources)
 	n.releases.run(ctx)
 	n.releases.markTried()
 	running.Wait()

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -22,16 +20,16 @@ type finalError struct{ error }
 // outbox sends events in the background. Events are a courtesy: a slow or dead
 // receiver costs events, which the log has too, and never delays a trigger.
 type outbox struct {
-	events chan *corev1.Event
-	send   func(context.Context, *corev1.Event) error
+	events chan *notice
+	send   func(context.Context, *notice) error
 	log    *slog.Logger
 }
 
-func newOutbox(send func(context.Context, *corev1.Event) error, log *slog.Logger) *outbox {
-	return &outbox{events: make(chan *corev1.Event, outboxSize), send: send, log: log}
+func newOutbox(send func(context.Context, *notice) error, log *slog.Logger) *outbox {
+	return &outbox{events: make(chan *notice, outboxSize), send: send, log: log}
 }
 
-func (o *outbox) add(event *corev1.Event) {
+func (o *outbox) add(event *notice) {
 	select {
 	case o.events <- event:
 	default:
@@ -53,7 +51,7 @@ func (o *outbox) run(ctx context.Context) {
 
 func (o *outbox) close() { close(o.events) }
 
-func (o *outbox) deliver(ctx context.Context, event *corev1.Event) error {
+func (o *outbox) deliver(ctx context.Context, event *notice) error {
 	for attempt, wait := 1, 200*time.Millisecond; ; attempt, wait = attempt+1, 2*wait {
 		sending, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := o.send(sending, event)
@@ -64,6 +62,6 @@ func (o *outbox) deliver(ctx context.Context, event *corev1.Event) error {
 	}
 }
 
-func (o *outbox) dropped(event *corev1.Event, err error) {
+func (o *outbox) dropped(event *notice, err error) {
 	o.log.Warn("dropped an event", "release", event.Namespace+"/"+event.InvolvedObject.Name, "reason", event.Reason, "error", err.Error())
 }

@@ -43,6 +43,9 @@ func (f *reportFlags) addTo(cmd *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "longest time to take")
 	flags.BoolVar(&f.watcher.WatchAllReleases, "watch-all-releases", false, "assume a watcher that runs with this flag")
 	flags.IntVar(&f.watcher.StalledRetries, "stalled-retries", 0, "assume a watcher that runs with this flag")
+	flags.Var(&f.watcher.Trigger, "trigger", "assume a watcher that runs with this flag")
+	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, "assume a watcher that runs with this flag")
+	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, "assume a watcher that runs with this flag")
 	// Registering fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("namespace", f.completeNamespace)
@@ -56,6 +59,8 @@ func (f *reportFlags) validate() error {
 		return fmt.Errorf("--namespace must be the name of a namespace (lower-case letters, digits and hyphens), not %q", f.namespace)
 	case f.timeout <= 0:
 		return fmt.Errorf("--timeout must be more than 0, not %s", f.timeout)
+	case f.watcher.DependencyWait < 0 || f.watcher.RevisionWait < 0:
+		return errors.New("--dependency-wait and --revision-wait must be 0 or more")
 	case f.watcher.StalledRetries < 0:
 		return fmt.Errorf("--stalled-retries must be 0 or more, not %d", f.watcher.StalledRetries)
 	}

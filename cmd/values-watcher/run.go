@@ -18,6 +18,12 @@ import (
 	"github.com/values-watcher/values-watcher/watcher"
 )
 
+// The other commands take a watcher to run with these.
+const (
+	defaultDependencyWait = 10 * time.Minute
+	defaultRevisionWait   = 5 * time.Minute
+)
+
 type runFlags struct {
 	config.Run
 	allNamespaces           bool
@@ -50,7 +56,10 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.MissingGrace, "missing-grace", 30*time.Second, "how long a deleted source may stay away before that counts")
 	flags.IntVar(&f.FlapBurst, "flap-burst", 10, "triggers that a release gets freely, before --flap-interval applies")
 	flags.DurationVar(&f.FlapInterval, "flap-interval", time.Minute, "time between a release's triggers once its burst is used up; 0 is off")
-	flags.DurationVar(&f.DependencyWait, "dependency-wait", 10*time.Minute, "longest wait for a dependency to apply its own change; 0 is off")
+	flags.DurationVar(&f.DependencyWait, "dependency-wait", defaultDependencyWait, "longest wait for a dependency to apply its own change; 0 is off")
+	flags.DurationVar(&f.RevisionWait, "revision-wait", defaultRevisionWait, "longest wait for the rest of a Git commit to reach a release; 0 is off")
+	flags.Var(&f.Trigger, "trigger", "default for the trigger annotation: auto, request (never force) or force")
+	flags.BoolVar(&f.WakeKustomizations, "wake-kustomizations", false, "after a recovery, reconcile the Kustomization whose health check failed; needs patch on it")
 	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
 	flags.DurationVar(&f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")
@@ -84,7 +93,7 @@ func (f *runFlags) resolve(ownNamespace string) {
 	if !f.allNamespaces && len(f.Namespaces) == 0 {
 		f.Namespaces = []string{ownNamespace}
 	}
-	f.Election.Namespace = cmp.Or(f.Election.Namespace, ownNamespace)
+	f.OwnNamespace, f.Election.Namespace = ownNamespace, cmp.Or(f.Election.Namespace, ownNamespace)
 }
 
 func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {

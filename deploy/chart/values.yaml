@@ -22,6 +22,10 @@ watch:
   # Watch only the releases that match, for example those of one Flux shard.
   labelSelector: ""
 
+# The default for the trigger annotation: auto (or empty), request (never force) or force.
+trigger: ""
+# After a recovery, reconcile the Kustomization whose health check failed. Adds the right to patch Kustomizations.
+wakeKustomizations: false
 # Decide, log and count, but write nothing.
 dryRun: false
 # The URL of Flux's notification-controller, to have its Alerts carry the watcher's events.

@@ -22,7 +22,9 @@ const maxDuration = 30 * 24 * time.Hour
 type Run struct {
 	decide.Settings
 	// Namespaces is empty for all of them.
-	Namespaces    []string
+	Namespaces []string
+	// OwnNamespace is where the watcher runs.
+	OwnNamespace  string
 	LabelSelector string
 	Concurrent    int
 	EventsAddr    string
@@ -43,6 +45,7 @@ func (r *Run) Check() error {
 		between("missing-grace", r.MissingGrace, 0),
 		between("flap-interval", r.FlapInterval, 0),
 		between("dependency-wait", r.DependencyWait, 0),
+		between("revision-wait", r.RevisionWait, 0),
 		between("stalled-retry-interval", r.StalledRetryInterval, time.Millisecond),
 		atLeast("flap-burst", r.FlapBurst, 0),
 		atLeast("stalled-retries", r.StalledRetries, 0),

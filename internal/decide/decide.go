@@ -69,6 +69,11 @@ type Decision struct {
 // Triggers reports whether a request or a force is called for, now or after a hold.
 func (d Decision) Triggers() bool { return d.Action == Request || d.Action == Force }
 
+// HadValues reports whether the rules got past the waits, to the merged values.
+func (d Decision) HadValues(f *Facts) bool {
+	return f.Watched && !f.Release.Suspended && d.Action != Wait
+}
+
 // Row returns the row of the rule that decided.
 func (d Decision) Row() *Row { return rowOf[d.Rule] }
 

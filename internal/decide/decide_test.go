@@ -82,6 +82,11 @@ var situations = []struct {
 	{"an old failure, not comparable", facts(oldFailure, requested, noDigest), nothing},
 	{"a real failure after our request", facts(exhausted, requested), nothing},
 
+	{"a cancelled action that has had its force", facts(exhausted, wasCanceled, func(f *Facts) { f.Sent[PerAttempt] = 1 }), nothing},
+	{"a cancelled action, and new values", facts(exhausted, wasCanceled, behind), request(RuleMissed, Missed)},
+	{"a comment while Stalled, by default never forced", facts(comment, exhausted, neverByDefault), request(RuleTouched, Touched)},
+	{"the same, where the release says auto", facts(comment, exhausted, neverByDefault, mode(release.TriggerAuto)), force(RuleTouched, Touched)},
+
 	{"dependencies are not ready", facts(waitsForOthers), nothing},
 	{"dependencies became ready, and Flux has noticed", facts(dependenciesReady), nothing},
 
@@ -134,8 +139,9 @@ var actions = []struct {
 	{"an old failure", []given{oldFailure, requested}, RuleStaleFailure, Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
 	{
 		"dependencies became ready", []given{waitsForOthers, dependenciesReady}, RuleDependencyReady, Dependency,
-		[6]Action{Request, Request, Request, Request, Request, Request},
+		[6]Action{Request, Request, Request, None, None, Request},
 	},
+	{"a cancelled action", []given{exhausted, wasCanceled}, RuleCanceled, Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
 	{"a retry", []given{exhausted, retried(1, 2)}, RuleRetry, Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
 }
 

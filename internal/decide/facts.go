@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -21,6 +23,8 @@ type Facts struct {
 	AllValues values.Results
 	// Retries is how many retries the release may have.
 	Retries int
+	// DefaultTrigger applies to a release without the trigger annotation.
+	DefaultTrigger release.Trigger
 
 	History
 	Timing
@@ -38,6 +42,8 @@ type History struct {
 	// merged values are those of the baseline.
 	Changed, AsBefore                bool
 	KubeConfigChanged, LookupChanged bool
+	// BaselinePending means that the values of the baseline are not those that Flux last attempted either.
+	BaselinePending bool
 	// Agreed means that our digest has equalled Flux's in this generation, and no
 	// variant of the merge that is still possible disagrees about a fault.
 	Agreed bool
@@ -67,6 +73,21 @@ type Timing struct {
 // Comparison compares the values in the sources with those that Flux last attempted.
 func (f *Facts) Comparison() values.Comparison {
 	return f.Values.Desired.Compare(f.Release.Status.AttemptedDigest)
+}
+
+// Mode returns how hard the release may be pushed.
+func (f *Facts) Mode() release.Trigger {
+	return cmp.Or(f.Release.Policy.Trigger, f.DefaultTrigger, release.TriggerAuto)
+}
+
+// PendingKeys returns the keys whose content a trigger would bring to the release.
+// Of a change from before the baseline, we know only that it is in the values.
+func (f *Facts) PendingKeys() source.View {
+	neverAttempted := f.Release.Status.AttemptedDigest == "" && f.Release.Version != release.V2beta1
+	if (f.Comparison() == values.Different || neverAttempted) && (!f.Changed || f.BaselinePending) {
+		return slices.Concat(f.ChangedKeys, f.Sources.With(source.Values))
+	}
+	return f.ChangedKeys
 }
 
 // GaveUp reports whether Flux has twice answered a request without taking up the values.

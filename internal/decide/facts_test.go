@@ -57,15 +57,17 @@ func retried(n, of int) given {
 }
 
 // The release.
-func unwatched(f *Facts)  { f.Watched = false }
-func deleting(f *Facts)   { f.Release.Deleting = true }
-func suspended(f *Facts)  { f.Release.Suspended = true }
-func uninstalls(f *Facts) { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
-func newSpec(f *Facts)    { f.Release.Generation++ }
-func busy(f *Facts)       { f.Release.Status.Reconciling.Status = "True" }
-func behind(f *Facts)     { f.Release.Status.AttemptedDigest = "sha256:other" }
-func noDigest(f *Facts)   { f.Release.Status.AttemptedDigest = "" }
-func v2beta1(f *Facts)    { f.Release.Version = release.V2beta1 }
+func unwatched(f *Facts)      { f.Watched = false }
+func deleting(f *Facts)       { f.Release.Deleting = true }
+func suspended(f *Facts)      { f.Release.Suspended = true }
+func uninstalls(f *Facts)     { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
+func wasCanceled(f *Facts)    { f.Release.Status.Ready.Reason = release.ReasonHealthCheckCanceled }
+func neverByDefault(f *Facts) { f.DefaultTrigger = release.TriggerRequest }
+func newSpec(f *Facts)        { f.Release.Generation++ }
+func busy(f *Facts)           { f.Release.Status.Reconciling.Status = "True" }
+func behind(f *Facts)         { f.Release.Status.AttemptedDigest = "sha256:other" }
+func noDigest(f *Facts)       { f.Release.Status.AttemptedDigest = "" }
+func v2beta1(f *Facts)        { f.Release.Version = release.V2beta1 }
 
 var (
 	exhausted      = stalledFor(release.ReasonRetriesExceeded)

@@ -64,7 +64,9 @@ const (
 	PerRepair
 	// PerForce ends with our next force.
 	PerForce
-	// PerStall ends when the generation, chart or values change, or the release becomes Ready. Its count is stored on the release.
+	// PerAttempt ends when the generation, chart or values change, or the release becomes Ready.
+	PerAttempt
+	// PerStall is PerAttempt with a count that is stored on the release.
 	PerStall
 
 	periods

@@ -25,6 +25,7 @@ const (
 	RuleMissed          Rule = "missed"
 	RuleSwallowed       Rule = "swallowed"
 	RuleStaleFailure    Rule = "stale-failure"
+	RuleCanceled        Rule = "canceled"
 	RuleDependencyReady Rule = "dependency-ready"
 	RuleRetry           Rule = "retry"
 	RuleNothing         Rule = "nothing"
@@ -82,6 +83,11 @@ var rules = []Row{
 	{
 		Name: RuleStaleFailure, answer: staleFailure, Delivers: Attempt, FromStatus: true,
 		cause: "the values of {values} are deployed, but the release still reports an old failure",
+	},
+	{
+		Name: RuleCanceled, answer: canceled, Delivers: Attempt, Repeats: Limit{1, PerAttempt}, FromStatus: true,
+		cause: "the release is Stalled only because its last action was cancelled",
+		plan:  "It forces once, because the release is Stalled only through a cancelled action." + overdue,
 	},
 	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
 	{
@@ -141,7 +147,7 @@ func changed(f *Facts) (Action, Reason) {
 	switch {
 	case !f.Changed || f.AsBefore || f.Comparison() == values.Equal:
 		return pass, ""
-	case f.Release.Policy.Trigger == release.TriggerForce:
+	case f.Mode() == release.TriggerForce:
 		return forceForEdit(f), Changed
 	}
 	return Request, Changed
@@ -149,7 +155,7 @@ func changed(f *Facts) (Action, Reason) {
 
 // touched takes a cosmetic edit of an exhausted release to mean "try again".
 func touched(f *Facts) (Action, Reason) {
-	wanted := f.Release.OutOfRetries() || f.Release.Policy.Trigger == release.TriggerForce
+	wanted := f.Release.OutOfRetries() || f.Mode() == release.TriggerForce
 	return when(f.Changed && f.AsBefore && wanted, forceForEdit(f)), Touched
 }
 
@@ -169,6 +175,9 @@ func missed(f *Facts) (Action, Reason) {
 	case release.Idle, release.Retrying, release.BackingOff:
 	case release.Exhausted:
 		fits = fits || f.First && f.Comparison() == values.Incomparable
+	case release.Running: // it may be a bad rollout, and these values its fix
+		rel := f.Release
+		fits = fits && rel.Status.AttemptedGeneration == rel.Generation && (f.First || !rel.Outstanding())
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
 	default: // Flux is about to read the values, or cannot
@@ -191,9 +200,19 @@ func staleFailure(f *Facts) (Action, Reason) {
 	return when(fits, forceOfOurOwn(f)), Escalated
 }
 
-// dependencyReady spares the release Flux's poll, which comes every 30 seconds.
+// canceled gives values that never had their chance one more. Flux counts a cancelled action as a failure.
+func canceled(f *Facts) (Action, Reason) {
+	fits := f.Release.Phase() == release.Exhausted && f.Release.Canceled() && f.Comparison() == values.Equal
+	return when(fits, forceOfOurOwn(f)), Escalated
+}
+
+// dependencyReady spares the release Flux's poll, which comes every 30 seconds. A poll does
+// not show in the status, so the request could cancel an upgrade that one has just
+// begun. Half a minute is not worth that where it would uninstall the release.
 func dependencyReady(f *Facts) (Action, Reason) {
-	return when(f.Release.Phase() == release.AwaitingDependency && f.DependencyReady, Request), Dependency
+	rel := f.Release
+	fragile := rel.UninstallsOnFailure() && rel.Status.Latest.Number > 0
+	return when(rel.Phase() == release.AwaitingDependency && f.DependencyReady && !fragile, Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {
@@ -206,7 +225,7 @@ func forceForEdit(f *Facts) Action {
 	switch action := forceOfOurOwn(f); {
 	case action == pass:
 		return Request
-	case f.Release.Policy.Trigger == release.TriggerForce:
+	case f.Mode() == release.TriggerForce:
 		return Force
 	default:
 		return action
@@ -216,7 +235,7 @@ func forceForEdit(f *Facts) Action {
 // forceOfOurOwn is the most that we may do where nobody has edited anything.
 func forceOfOurOwn(f *Facts) Action {
 	switch rel := f.Release; {
-	case !rel.CanForce() || rel.Policy.Trigger == release.TriggerRequest:
+	case !rel.CanForce() || f.Mode() == release.TriggerRequest:
 		return pass
 	case rel.UninstallsOnFailure():
 		return refuse

@@ -1,6 +1,10 @@
 package decide
 
-import "time"
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+)
 
 // Settings are the flags of the same names.
 type Settings struct {
@@ -9,6 +13,9 @@ type Settings struct {
 	FlapBurst            int
 	FlapInterval         time.Duration
 	DependencyWait       time.Duration
+	RevisionWait         time.Duration
+	Trigger              release.Trigger
+	WakeKustomizations   bool
 	StalledRetries       int
 	StalledRetryInterval time.Duration
 	DryRun               bool

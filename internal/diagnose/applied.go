@@ -30,10 +30,15 @@ func (s *subject) checkApplied() {
 	if s.found(DependencyNotReady) {
 		f.Detail += " It reads no values until every dependency is Ready."
 	}
-	if keys := s.view.With(source.Values).Names(); len(keys) > 0 {
-		f.Detail += " The values come from " + text.List(keys) + "."
-	}
+	f.Detail += " " + s.valuesOrigin()
 	s.add(f)
+}
+
+func (s *subject) valuesOrigin() string {
+	if keys := s.view.With(source.Values).Names(); len(keys) > 0 {
+		return text.Line("The values come from " + text.List(keys) + ".")
+	}
+	return ""
 }
 
 // prospects says when Flux will next read the values.
@@ -61,8 +66,10 @@ func (s *subject) prospects() Finding {
 		return Finding{Summary: "will within 15 minutes", Detail: "Flux is backing off after an earlier error. A request ends the wait.", Commands: request}
 	case ready.Status == "False" && slices.Contains(earlyReasons, ready.Reason):
 		return Finding{Summary: "will once it gets past " + ready.Reason, Detail: "Each reconcile ends before the values are used."}
+	case phase.AtWork():
+		return Finding{Summary: "will at its next reconcile", Detail: "Flux is at work on the release. A request now could cancel its action, which counts as a failure."}
 	case !phase.AtRest():
-		return Finding{Summary: "will at its next reconcile", Detail: "Flux is at work on the release, or about to retry.", Commands: request}
+		return Finding{Summary: "will at its next reconcile", Detail: "Flux is about to retry.", Commands: request}
 	}
 	return Finding{Summary: "will at its next interval" + s.interval(), Detail: "Flux reads the sources only when it reconciles.", Commands: request}
 }

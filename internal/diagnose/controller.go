@@ -10,12 +10,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
-// Labels that Flux puts on a release.
-const (
-	ownerNameLabel      = "kustomize.toolkit.fluxcd.io/name"
-	ownerNamespaceLabel = "kustomize.toolkit.fluxcd.io/namespace"
-)
-
 // generationUnseen reports whether helm-controller has written nothing about
 // this generation. observedGeneration alone also lags while it waits or retries.
 func (s *subject) generationUnseen() bool {
@@ -90,16 +84,10 @@ func (s *subject) checkSuspended() {
 		Detail: "While status.observedGeneration lags, the release counts as InProgress, so the health check of a " +
 			"parent Kustomization times out. Resuming the release brings its status up to date.",
 	}
-	if owner, ok := s.owner(); ok {
-		f.Detail += fmt.Sprintf(" The Kustomization %s owns it, so suspend may be set in Git; if so, remove it there, or it will come back.", keyName(owner))
+	if owner := s.rel.AppliedBy; owner != nil {
+		f.Detail += fmt.Sprintf(" The Kustomization %s owns it, so suspend may be set in Git; if so, remove it there, or it will come back.", keyName(*owner))
 	}
 	s.add(f)
-}
-
-// owner returns the Kustomization that applied the release.
-func (s *subject) owner() (release.Key, bool) {
-	labels := s.obj.Metadata.Labels
-	return release.Key{Namespace: labels[ownerNamespaceLabel], Name: labels[ownerNameLabel]}, labels[ownerNameLabel] != ""
 }
 
 func keyName(key release.Key) string {

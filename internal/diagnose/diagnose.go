@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
-	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // patience is how long helm-controller may take over what it does at once when it is well.
@@ -35,6 +35,8 @@ type Cluster struct {
 	CRD CRD
 	// Releases holds each release's dependencies, and those of every dependency that is not Ready.
 	Releases map[release.Key]Lookup
+	// Peers answers what the holds ask about other objects. Without it, no hold is reported.
+	Peers hold.Cluster
 	// Secrets holds the content of each referenced Secret by key, to be redacted from Flux's messages.
 	Secrets map[source.ID]map[string]source.Content
 }
@@ -65,11 +67,9 @@ type subject struct {
 	rel     *release.Release
 	view    source.View
 
-	// valuesRead means that every valuesFrom key is known. If not, values is zero.
-	valuesRead bool
-	merged     values.Results
-	values     values.Result
-	comparison values.Comparison
+	Assessment
+	// wait is what the watcher's trigger would have to wait for, or nil.
+	wait *hold.Wait
 
 	findings   []Finding
 	notChecked []string
@@ -78,11 +78,8 @@ type subject struct {
 // Diagnose reports on one release. The view holds the readings of its uses, in order.
 func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
 	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
-	if s.valuesRead = view.With(source.Values).Complete(); s.valuesRead {
-		s.merged = values.ComputeAll(s.rel, view, values.Limit)
-		s.values = s.merged.Best(values.PossibleVariants(s.rel), s.rel.Status.AttemptedDigest)
-		s.comparison = s.values.Desired.Compare(s.rel.Status.AttemptedDigest)
-	}
+	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
+	s.wait = s.findHold()
 	s.check()
 	codes := Codes()
 	slices.SortStableFunc(s.findings, func(a, b Finding) int {
@@ -123,6 +120,7 @@ func (s *subject) check() {
 	} else {
 		s.checkAnswering()
 	}
+	s.checkHeld()
 	s.checkSettings()
 }
 

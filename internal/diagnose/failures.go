@@ -67,6 +67,9 @@ func (s *subject) checkStalled() {
 			"a plain request is enough; if not, force one more attempt."
 		f.Commands = []string{s.reconcile()}
 	}
+	if s.rel.Canceled() {
+		f.Detail += " The last action was cancelled by a new reconcile, so the values may well be sound."
+	}
 	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
 		f.Detail += " It could not roll back, because Helm has no earlier good revision."
 	}

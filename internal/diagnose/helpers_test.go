@@ -46,7 +46,7 @@ status:
 const (
 	fromSecret = `spec: {valuesFrom: [{kind: Secret, name: creds}]}`
 	suspended  = `spec: {suspend: true}`
-	uninstalls = `spec: {upgrade: {remediation: {strategy: uninstall}}}`
+	uninstalls = `spec: {upgrade: {remediation: {strategy: uninstall, retries: 1}}}`
 	failedOnce = `status: {failures: 1, upgradeFailures: 1, history: [{version: 2, status: failed}]}`
 	oldAPI     = `{apiVersion: helm.toolkit.fluxcd.io/v2beta1, status: {history: null, lastAttemptedConfigDigest: null, lastAttemptedGeneration: null}}`
 	neverTried = `status: {observedGeneration: -1, lastAttemptedGeneration: null, lastAttemptedRevision: null, lastAttemptedConfigDigest: null, history: null}`

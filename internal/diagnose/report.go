@@ -3,6 +3,7 @@ package diagnose
 import (
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -18,6 +19,7 @@ const (
 	SourceMissing      Code = "SourceMissing"
 	ValuesInvalid      Code = "ValuesInvalid"
 	DependencyNotReady Code = "DependencyNotReady"
+	Held               Code = "Held"
 	ValuesNotApplied   Code = "ValuesNotApplied"
 	StalledInProgress  Code = "StalledInProgress"
 	RetriesExhausted   Code = "RetriesExhausted"
@@ -32,7 +34,7 @@ const (
 func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, SourceMissing, ValuesInvalid, DependencyNotReady,
-		ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, BadSetting, NotWatched,
+		Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, BadSetting, NotWatched,
 	}
 }
 
@@ -93,10 +95,15 @@ type Source struct {
 
 // Plan is what the watcher does about a release as it stands.
 type Plan struct {
-	Action  string `json:"action"`
-	Rule    string `json:"rule"`
+	Action string `json:"action"`
+	Rule   string `json:"rule"`
+	// Hold names what keeps the trigger back, or is "".
+	Hold    string `json:"hold"`
 	Message string `json:"message"`
 }
+
+// Triggers reports whether the watcher has a request or a force to send.
+func (p Plan) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
 
 // printable is the last step of every finding, so that no check can forget it.
 func (f Finding) printable() Finding {

@@ -151,7 +151,10 @@ func TestItSaysWhatTheWatcherDoes(t *testing.T) {
 		"no label, and all are watched": {scene: scene{patches: list(unlabelled), options: Options{Settings: decide.Settings{WatchAllReleases: true}}}, says: list("Watched:true")},
 		"opted out in Git": {
 			scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: disabled}}`, owned), options: Options{Settings: decide.Settings{WatchAllReleases: true}}},
-			codes: "NotWatched", says: list("opted out", "belongs in Git"),
+			codes: "NotWatched", says: list("opted out", "belongs in Git"), never: list("kubectl label"),
+		},
+		"not opted in by Git": {
+			scene: scene{patches: list(unlabelled, owned)}, codes: "NotWatched", says: list("belongs in Git", "--field-manager=flux-client-side-apply"),
 		},
 		"a label that makes no sense": {scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: maybe}}`)}, codes: "BadSetting NotWatched"},
 		"a misspelt key":              {scene: scene{patches: annotated(`valueswatcher.dev/debunce: 1s`)}, codes: "BadSetting", says: list("valueswatcher.dev/debounce?")},

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
@@ -29,40 +29,36 @@ func (s *subject) checkSettings() {
 	if s.watched() {
 		return
 	}
+	const label = release.WatchLabel + "=enabled"
 	f := Finding{
 		Code: NotWatched, Summary: "not opted in with the label " + release.WatchLabel,
 		Detail:   "values-watcher does not trigger this release when its sources change.",
-		Commands: []string{s.commandOn("kubectl label helmrelease", s.rel.Key, release.WatchLabel+"=enabled", "--overwrite")},
+		Commands: []string{s.commandOn("kubectl label helmrelease", s.rel.Key, label, "--overwrite")},
 	}
 	if s.rel.Policy.Watch != nil {
 		f.Summary = "opted out with the label " + release.WatchLabel
 	}
-	if owner, ok := s.owner(); ok {
-		f.Detail += fmt.Sprintf(" The Kustomization %s owns it, so the label belongs in Git.", keyName(owner))
+	if owner := s.rel.AppliedBy; owner != nil {
+		f.Detail += fmt.Sprintf(" The Kustomization %s applies it, so the label belongs in Git.", keyName(*owner))
+		// kustomize-controller removes what kubectl's own field managers have set, and sets back what Git has.
+		if f.Commands = nil; s.rel.Policy.Watch == nil && !s.rel.Policy.Unreadable(release.WatchLabel) {
+			f.Detail += " Until it is there, the command below sets it in a way that Flux leaves alone."
+			f.Commands = []string{s.commandOn("kubectl label helmrelease", s.rel.Key, label, "--overwrite", "--field-manager=flux-client-side-apply")}
+		}
 	}
 	s.add(f)
 }
 
-// observation returns what a watcher that started now would go by. It leaves out
-// an unread key whose content cannot matter then, since a user may read less than the watcher.
-func (s *subject) observation() memory.Observation {
-	state, _ := release.ParseState(s.rel.State)
-	sources := slices.DeleteFunc(slices.Clone(s.view), func(r source.Reading) bool {
-		_, delivered := state.Lookups[release.LookupEntry(r.Use)]
-		return r.Last.Presence == source.Unread && r.Role != source.Values && (r.Role != source.Lookup || !delivered)
-	})
-	return memory.Observation{Release: s.rel, Sources: sources, Settings: &s.Settings, Now: s.cluster.Now}
-}
-
-// plan asks the rules that the watcher itself follows.
+// plan says what the rules and the holds of the watcher itself make of the release.
 func (s *subject) plan() Plan {
-	facts := memory.FirstFacts(s.observation(), s.merged)
-	facts.Watched, facts.RetryDue = s.watched(), true // the question is what will happen, not when
-	d := decide.Decide(facts)
-	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: s.because(d, facts)}
+	d := s.Decision
+	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: s.because(d, s.Facts)}
 	switch {
 	case d.Action == decide.Wait:
 		plan.Action = actionUnknown
+	case s.wait != nil:
+		plan.Hold = string(s.wait.Hold)
+		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", s.wait.For))
 	case d.Refused != "":
 		plan.Message += " It does not force, because a failure would uninstall the release."
 	}

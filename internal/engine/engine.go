@@ -13,6 +13,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -35,6 +36,9 @@ type Engine struct {
 	links        links
 	waiters      waiters
 	workload     workload
+	git          *gitops.Catalog
+	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
+	parents map[release.Key]bool
 }
 
 // tracker is a release, and all that is remembered of it.
@@ -63,6 +67,8 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		links:        links{},
 		waiters:      newWaiters(),
 		workload:     newWorkload(),
+		git:          gitops.NewCatalog(),
+		parents:      map[release.Key]bool{},
 	}
 }
 

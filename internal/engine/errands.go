@@ -18,6 +18,7 @@ type ErrandKind string
 const (
 	fetchRelease   ErrandKind = "read a dependency"
 	surveyReleases ErrandKind = "list the releases that are not watched"
+	wakeParent     ErrandKind = "wake a Kustomization"
 )
 
 // Do runs an errand.
@@ -27,6 +28,8 @@ func (e *Engine) Do(ctx context.Context, errand Errand) error {
 		e.fetch(ctx, errand.Key)
 	case surveyReleases:
 		e.survey(ctx)
+	case wakeParent:
+		return e.wakeParent(ctx, errand.Key)
 	}
 	return nil
 }

@@ -14,11 +14,15 @@ type Event struct {
 	Reason, Message string
 	// Once, if set, names an event that must not appear again after a restart.
 	Once string
+	// Withholds marks a warning that keeps values from the release, and Resolves the news that it has recovered.
+	Withholds, Resolves bool
 }
 
 const (
 	reasonRequested        = "ReconcileRequested"
 	reasonForced           = "UpgradeForced"
+	reasonHeld             = "Held"
+	reasonRecovered        = "Recovered"
 	reasonBadSetting       = "BadSetting"
 	reasonSourceMissing    = "SourceMissing"
 	reasonSourceForbidden  = "SourceForbidden"
@@ -33,7 +37,7 @@ const (
 // EventReasons lists the reasons of all events.
 func EventReasons() []string {
 	return []string{
-		reasonRequested, reasonForced, reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
+		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
 		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonUnconfirmed,
 	}
 }

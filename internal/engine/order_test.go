@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -174,4 +175,41 @@ func TestOrderHoldsForAForceSentBeforeARestart(t *testing.T) {
 	s.Run(time.Minute)
 
 	s.wantTriggers("migration force changed", "app request changed")
+}
+
+func TestChangeThatADependencyHasFailedWithIsHeldUntilItsFixGoesDownTheChain(t *testing.T) {
+	for name, restart := range map[string]bool{"running": false, "restarted": true} {
+		t.Run(name, func(t *testing.T) {
+			s := chain(t, "migrate", "api", "web")
+			s.start()
+			if s.edit("shared", failing); restart {
+				s.Start()
+			}
+			s.Run(24 * time.Hour)
+			s.wantTriggers("migrate request changed")
+			s.wantEvent("Held", "the dependency apps/migrate, which has failed with ConfigMap/shared")
+			expect(s, "hold", s.Holds["web"], hold.FailedDependency)
+			s.Put("shared", "s: 1\nrollout: 20")
+			s.Run(time.Hour)
+
+			s.wantTriggers("migrate request changed", "migrate request changed", "api request changed", "web request changed")
+			expect(s, "web went after the rollouts of the others", s.Triggers[3].At-s.Triggers[1].At > 40*time.Second, true)
+			expect(s, "attempts", s.Attempts("web"), 2)
+		})
+	}
+}
+
+func TestChangeThatAnUnwatchedDependencyHasFailedWithIsHeld(t *testing.T) {
+	s := chain(t, "migrate", "api", "web")
+	s.Change("migrate", sim.Label(""))
+	s.Change("api", sim.Label(""))
+	s.start()
+	s.Put("shared", failing)
+	s.Reconcile("migrate")
+	s.Run(time.Hour)
+	s.wantTriggers()
+	s.Change("migrate", sim.Suspend(true))
+	s.Run(2 * time.Minute)
+
+	s.wantTriggers("web request changed")
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/tally"
 )
 
 // follow counts the outcome of the open delivery, once there is one. Until then
@@ -25,6 +26,10 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 		took := v.now.Sub(end.HeardAt)
 		e.ports.Log.Info("trigger ended", "release", rel.Key.String(), "outcome", string(end.Outcome), "seconds", took.Seconds())
 		e.ports.Metrics.Ended(end.Outcome, took)
+	}
+	if end != nil && end.Outcome == tally.Recovered {
+		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonRecovered, Resolves: true, Message: "The release had failed, and is Ready after our trigger"})
+		e.noteRecovery(rel, v.facts.Sources)
 	}
 	return next
 }

@@ -5,12 +5,11 @@ import (
 	"maps"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
 )
-
-// linkTTL is how long a read of a release that we do not watch is trusted.
-const linkTTL = time.Minute
 
 // links holds the releases in a chain of dependsOn that the watch does not show us.
 type links map[release.Key]link
@@ -29,8 +28,8 @@ func (e *Engine) fetch(ctx context.Context, key release.Key) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := e.ports.Now()
-	maps.DeleteFunc(e.links, func(_ release.Key, l link) bool { return now.Sub(l.expires) > linkTTL })
-	e.links[key] = link{rel, now.Add(linkTTL)}
+	maps.DeleteFunc(e.links, func(_ release.Key, l link) bool { return now.Sub(l.expires) > hold.LinkTTL })
+	e.links[key] = link{rel, now.Add(hold.LinkTTL)}
 	e.wake(hold.Object{Kind: release.Kind, Key: key})
 }
 
@@ -54,5 +53,9 @@ func (p peers) Standing(key release.Key) hold.Standing {
 	}
 	view := p.e.index.View(key)
 	unknown := p.e.unreconciled[key] || view.Stale() || !view.Complete() || t.memory.Debounce.Unobserved(view)
-	return hold.Standing{Pending: unknown || t.memory.Order.Pending()}
+	return hold.Standing{Watched: true, Pending: unknown || t.memory.Order.Pending(), Failed: t.memory.Order.Failed()}
 }
+
+func (p peers) Sources(key release.Key) source.View { return p.e.index.View(key) }
+
+func (p peers) Git(*release.Release, source.View) *gitops.Catalog { return p.e.git }

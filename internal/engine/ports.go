@@ -37,6 +37,8 @@ type Writer interface {
 	// and returns the new one, or "" if this writer writes nothing. It may block,
 	// and is never called under the engine's lock.
 	Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error)
+	// RequestKustomization sets requestedAt on a Kustomization. It may block too.
+	RequestKustomization(ctx context.Context, key release.Key, token string) (written bool, err error)
 	// Emit must not block.
 	Emit(Event)
 }
@@ -46,6 +48,10 @@ type discard struct{}
 
 func (discard) Annotate(context.Context, *release.Release, release.Annotations) (string, error) {
 	return "", nil
+}
+
+func (discard) RequestKustomization(context.Context, release.Key, string) (bool, error) {
+	return false, nil
 }
 
 func (discard) Emit(Event) {}

@@ -20,11 +20,6 @@ type verdict struct {
 	now       time.Time
 }
 
-// hadValues reports whether the rules got past the waits, to the merged values.
-func (v *verdict) hadValues() bool {
-	return v.facts.Watched && !v.facts.Release.Suspended && v.decision.Action != decide.Wait
-}
-
 // Reconcile applies the rules to a release, and sends the patch that they call for.
 // The merge and the patch are slow, so they run outside the lock.
 func (e *Engine) Reconcile(ctx context.Context, key release.Key) error {
@@ -56,8 +51,10 @@ func (e *Engine) evaluate(key release.Key) *patch {
 	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
 	if v.decision.Triggers() {
 		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v))
+	} else if v.decision.Action == decide.None {
+		t.holds.Clear()
 	}
-	e.remember(t, v, outdated)
+	t.memory.Decided(facts, v.decision, outdated)
 	deadline := e.follow(t, v)
 	p := e.prepare(t, v)
 	e.report(t, v)
@@ -104,33 +101,13 @@ func (e *Engine) trigger(t *tracker, v *verdict) *hold.Trigger {
 	}
 }
 
-// remember tells the release's memory what has been decided. A trigger is remembered only once it has landed.
-func (e *Engine) remember(t *tracker, v *verdict, outdated bool) {
-	m, f, d := &t.memory, v.facts, v.decision
-	if !f.Debouncing && !f.Unread || d.Action == decide.None {
-		m.Debounce.End()
-	}
-	if d.Action == decide.None {
-		t.holds.Clear()
-		e.countSkip(t, v)
-	}
-	if d.Row().UpToDate {
-		m.Baseline.Move(f)
-		m.Stored.AcceptLookups(f.Sources) // if they differ, the force was refused and reported
-	}
-	if v.hadValues() {
-		m.Baseline.NoteAnswer(f)
-		m.Order.Decided(f, d, outdated, m.Baseline.Awaited())
-	}
-}
-
 // requeue arranges for the next reconcile: at a time, or when what the release waits for has changed.
 func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
 	key, next := t.rel.Key, memory.Earliest(v.facts.Next, deadline)
 	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale()
 	e.waiters.remove(key)
 	if wait := v.wait; wait != nil {
-		next = memory.Earliest(next, wait.Until)
+		next = memory.Earliest(next, wait.Until, wait.Recheck, t.holds.ReportAt())
 		e.await(key, wait.On)
 		for _, id := range wait.Reread {
 			t.awaitsRead = true

@@ -71,7 +71,7 @@ func (e *Engine) remove(key release.Key) {
 // noteReadiness queues the releases that Flux keeps waiting for one that has just become Ready.
 func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 	// Flux says Reconciling before it checks dependencies, so that check is still to come.
-	if old == nil || old.Idle() {
+	if old == nil || old.Idle() || old.Generation != t.rel.Generation {
 		t.memory.Order.Checked(e.tick)
 	}
 	if old == nil || old.Ready() || !t.rel.Ready() {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -13,15 +15,35 @@ import (
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
-// report says what a reconcile has found: its warnings, and the release's state.
+// report says what a reconcile has found: its skips, warnings and hold, and the release's state.
 func (e *Engine) report(t *tracker, v *verdict) {
 	if !v.facts.Unread || forbidden(v.facts.Sources) != nil {
 		delete(e.unreconciled, t.rel.Key)
 	}
+	if v.decision.Action == decide.None {
+		e.countSkip(t, v)
+	}
 	e.warn(t, v)
+	e.reportHold(t, v)
 	if t.watched {
 		e.ports.Metrics.SetState(t.rel.Key, e.state(t, v))
 	}
+}
+
+// reportHold keeps the metric of holds, and says once what a trigger waits for, if that lasts.
+func (e *Engine) reportHold(t *tracker, v *verdict) {
+	e.ports.Metrics.SetHold(t.rel.Key, t.holds.Wait()) // a debounce does not interrupt it
+	if at := t.holds.ReportAt(); v.wait == nil || at.IsZero() || v.now.Before(at) {
+		return
+	}
+	t.holds.Reported()
+	until := "for as long as that takes"
+	if !v.wait.Until.IsZero() {
+		until = "until " + v.wait.Until.UTC().Format(time.RFC3339) + " at the latest"
+	}
+	e.ports.Log.Info("held", "release", t.rel.Key.String(), "hold", string(v.wait.Hold), "for", v.wait.For, "until", until)
+	e.ports.Writer.Emit(Event{Release: t.rel, Reason: reasonHeld, Message: fmt.Sprintf(
+		"Holding a trigger (%s): waiting for %s, %s", v.wait.Hold, v.wait.For, until)})
 }
 
 // forbidden returns a reading that RBAC keeps us from, which no retry will mend.

@@ -31,7 +31,7 @@ var (
 	alsoWatch   = sim.Annotate(release.AlsoWatchAnnotation, "ConfigMap/ca")
 	alwaysForce = sim.Annotate(release.TriggerAnnotation, "force")
 	neverForce  = sim.Annotate(release.TriggerAnnotation, "request")
-	uninstalls  = sim.Remediate(0, "uninstall")
+	uninstalls  = sim.Remediate(1, "uninstall")
 )
 
 func retries(n string) sim.Edit { return sim.Annotate(release.RetriesAnnotation, n) }
@@ -46,7 +46,7 @@ func newStory(t *testing.T) *story {
 	t.Parallel()
 	s := &story{t: t, World: sim.NewWorld(decide.Settings{
 		Debounce: 2 * time.Second, MissingGrace: 30 * time.Second, FlapBurst: 10, FlapInterval: time.Minute,
-		DependencyWait: 10 * time.Minute, StalledRetryInterval: 5 * time.Minute,
+		DependencyWait: 10 * time.Minute, RevisionWait: 5 * time.Minute, StalledRetryInterval: 5 * time.Minute,
 	})}
 	var trace strings.Builder
 	s.Trace = &trace
@@ -145,6 +145,16 @@ func (s *story) wantEvent(reason string, parts ...string) {
 			s.t.Errorf("the %s event says %q, want %q in it", reason, message, part)
 		}
 	}
+}
+
+// count returns how many events have had a reason.
+func (s *story) count(reason string) (n int) {
+	for _, event := range s.Events {
+		if event.Reason == reason {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *story) wantState(name string, want tally.State) {

@@ -18,7 +18,7 @@ var faultReasons = map[values.Fault]string{
 func (e *Engine) warn(t *tracker, v *verdict) {
 	m := &t.memory
 	var fresh []memory.Warning
-	if v.hadValues() {
+	if v.decision.HadValues(v.facts) {
 		fresh = m.Warnings.SetRules(ruleWarnings(v.facts, v.decision, whyUnconfirmed(m)))
 	}
 	fresh = append(fresh, m.Warnings.SetSetup(setupWarnings(v.facts, m.Stored.Err()))...)
@@ -34,13 +34,13 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 
 func (e *Engine) emitWarning(rel *release.Release, w memory.Warning) {
 	e.ports.Log.Warn("release needs attention", "release", rel.Key.String(), "reason", w.Reason, "detail", w.Message)
-	e.ports.Writer.Emit(Event{Release: rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once})
+	e.ports.Writer.Emit(Event{Release: rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
 }
 
 func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) {
 	for _, problem := range f.Release.Policy.Problems {
 		if f.Watched || problem.Key == release.WatchLabel {
-			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message})
+			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: problem.Key == release.WatchLabel})
 		}
 	}
 	if stateErr != nil {
@@ -48,7 +48,7 @@ func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) 
 	}
 	if r := forbidden(f.Sources); r != nil {
 		message := fmt.Sprintf("may not read %s: grant the watcher get on it", r.ID)
-		warnings = append(warnings, memory.Warning{Reason: reasonSourceForbidden, Message: message})
+		warnings = append(warnings, memory.Warning{Reason: reasonSourceForbidden, Message: message, Withholds: true})
 	}
 	return warnings
 }
@@ -56,10 +56,11 @@ func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) 
 func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warnings []memory.Warning) {
 	rel := f.Release
 	if fault := f.Values.Fault; fault != values.NoFault {
-		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Blocks: fault != values.TooLarge})
+		blocks := fault != values.TooLarge
+		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Withholds: blocks, Blocks: blocks})
 	}
 	if d.Refused != "" {
-		warnings = append(warnings, memory.Warning{Reason: reasonForceRefused, PerEdit: true, Message: fmt.Sprintf(
+		warnings = append(warnings, memory.Warning{Reason: reasonForceRefused, PerEdit: true, Withholds: f.LookupChanged, Message: fmt.Sprintf(
 			"not forcing an upgrade: if it failed, upgrade.remediation.strategy would uninstall the release. "+
 				"If that is acceptable, run: flux reconcile helmrelease %s -n %s --force", rel.Key.Name, rel.Key.Namespace)})
 	}
@@ -70,7 +71,7 @@ func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warni
 		})
 	}
 	if unconfirmed != "" {
-		warnings = append(warnings, memory.Warning{Reason: reasonUnconfirmed, Message: unconfirmed})
+		warnings = append(warnings, memory.Warning{Reason: reasonUnconfirmed, Message: unconfirmed, Withholds: true})
 	}
 	return warnings
 }

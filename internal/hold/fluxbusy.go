@@ -14,7 +14,7 @@ func (fluxBusy) check(t *Trigger) *Wait {
 	switch {
 	case rel.PendingInHand(): // our token would carry it along, and Flux would run it twice
 		return &Wait{For: "Flux to finish the force or reset that it has in hand"}
-	case t.Decision.Reason == decide.Touched && rel.Policy.Trigger == release.TriggerAuto &&
+	case t.Decision.Reason == decide.Touched && t.Mode() == release.TriggerAuto &&
 		t.Requested && rel.Outstanding() && t.Comparison() == values.Different:
 		// The force is for a Stalled release, and Stalled may be out of date.
 		return &Wait{For: "Flux to try the values that it was last asked to"}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
@@ -16,11 +17,14 @@ type Name string
 
 // The holds.
 const (
-	Throttled  Name = "throttled"
-	Dependency Name = "dependency"
-	FluxBusy   Name = "flux-busy"
-	Settling   Name = "settling"
-	Rereading  Name = "rereading"
+	Throttled        Name = "throttled"
+	FailedDependency Name = "failed-dependency"
+	Revision         Name = "revision"
+	Dependency       Name = "dependency"
+	Action           Name = "action"
+	FluxBusy         Name = "flux-busy"
+	Settling         Name = "settling"
+	Rereading        Name = "rereading"
 )
 
 // hold is a reason to keep a trigger back.
@@ -44,7 +48,10 @@ type row struct {
 
 var holds = []row{
 	{name: Throttled, hold: throttled{}},
+	{name: FailedDependency, hold: failedDependency{}},
+	{name: Revision, hold: revision{}, bound: func(s *decide.Settings) time.Duration { return s.RevisionWait }},
 	{name: Dependency, hold: dependency{}, bound: func(s *decide.Settings) time.Duration { return s.DependencyWait }},
+	{name: Action, hold: action{}},
 	{name: FluxBusy, hold: fluxBusy{}},
 	{name: Settling, hold: settling{}},
 	{name: Rereading, hold: rereading{}},
@@ -70,20 +77,33 @@ type Trigger struct {
 	FreeAt time.Time
 	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
 	StatusAt, SettledAt time.Time
+
+	// last is the previous wait of the hold being checked, if it held then.
+	last Wait
 }
 
-// Cluster is what the holds may ask about other objects. Asking sends no request.
+// LinkTTL is how long a read of a release that the watch does not show is trusted.
+const LinkTTL = time.Minute
+
+// Cluster is what the holds may ask about other objects.
 type Cluster interface {
 	// Release returns another release, or nil. If fresh is false, it should be read (again).
 	Release(key release.Key) (rel *release.Release, fresh bool)
 	Standing(key release.Key) Standing
+	// Sources returns the readings of a watched release.
+	Sources(key release.Key) source.View
+	// Git returns a catalog that has the PartsOf a release and their sources, as far as they can be known.
+	Git(rel *release.Release, sources source.View) *gitops.Catalog
 }
 
-// Standing is where a release stands with its own changes. It is zero for one
-// that is suspended or not watched.
+// Standing is where a release stands with its own changes. One that is
+// suspended or not watched has none.
 type Standing struct {
+	Watched bool
 	// Pending means that it has, or may have, a change that it has not been Ready with.
 	Pending bool
+	// Failed means that it has failed with the values now in its sources.
+	Failed bool
 }
 
 // Object names what a trigger waits on.
@@ -101,8 +121,14 @@ type Wait struct {
 	On Object
 	// Until is when the trigger goes at the latest, as far as this hold is concerned. Zero is no bound.
 	Until time.Time
+	// Since is when the hold began.
+	Since time.Time
+	// Recheck, if set, is when the wait may end with no event to show it.
+	Recheck time.Time
 
 	// Fetch and Reread name the releases and the sources that the caller must read, to end the wait.
 	Fetch  []release.Key
 	Reread []source.ID
+
+	commits []pinnedCommit
 }

@@ -5,9 +5,8 @@ package hold
 type settling struct{}
 
 func (settling) check(t *Trigger) *Wait {
-	rel := t.Release
-	restsOnStatus := t.Decision.Row().FromStatus || rel.ForcePending() || rel.ResetPending()
-	if !restsOnStatus || !t.Now.Before(t.SettledAt) {
+	// Unless Flux is at rest, an action may be starting unseen, or the digest may not be that of the running one yet.
+	if t.Release.Idle() && !t.Decision.Row().FromStatus || !t.Now.Before(t.SettledAt) {
 		return nil
 	}
 	return &Wait{For: "Flux to finish writing the status", Until: t.SettledAt}

@@ -134,11 +134,14 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Res
 		_, _, _ = sources.Read(ctx, ids[i]) // the views carry the error
 	})
 	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+	peers := in.newPeers(ctx, sources, cluster)
+	cluster.Peers = peers
 
 	reports := make([]diagnose.Report, len(objects))
 	inParallel(ctx, len(objects), min(mergesAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
 		reports[i] = diagnose.Diagnose(objects[i], sources.View(objects[i].Key()), cluster, in.options)
 	})
+	peers.addNotes(reports)
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}

@@ -19,6 +19,8 @@ type Baseline struct {
 	repaired      bool
 	taken, agreed bool
 	answer        answer
+	// escalatedAt is the RetryScope of the attempt that has had its one trigger in the period PerAttempt.
+	escalatedAt string
 
 	// These outlast a generation.
 	moved bool
@@ -60,6 +62,9 @@ func (b *Baseline) observe(rel *release.Release, view source.View, merged values
 	if result.Desired.Compare(rel.Status.AttemptedDigest) == values.Equal {
 		b.agreed, b.missed, b.answer = true, 0, awaited
 	}
+	if rel.Status.Ready.True() {
+		b.escalatedAt = ""
+	}
 	broken := result.Fault == values.Missing || result.Fault == values.Invalid
 	if broken || !rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !rel.Outstanding() {
 		b.repaired = false
@@ -88,15 +93,19 @@ func (b *Baseline) compare(rel *release.Release, view source.View, merged values
 	h.First, h.Changed, h.KubeConfigChanged = !b.moved, len(valueKeys) > 0, len(kubeConfig) > 0
 	h.ChangedKeys = append(append(h.ChangedKeys, valueKeys...), kubeConfig...)
 	result, h.AsBefore = b.result(rel, merged, h.Changed)
+	h.BaselinePending = h.Changed && b.merged.Matching(b.candidates(rel), rel.Status.AttemptedDigest) == 0
 	h.Agreed = b.agreed && (result.Desired != nil || merged.Merging(b.candidates(rel)) == 0)
 	if h.Sent[decide.PerValues] = int(b.missed); b.repaired {
 		h.Sent[decide.PerRepair] = 1
 	}
+	if b.escalatedAt != "" && b.escalatedAt == rel.RetryScope() {
+		h.Sent[decide.PerAttempt] = 1
+	}
 	return result, h
 }
 
-// Move makes the sources in the facts the baseline: what they show has been dealt with.
-func (b *Baseline) Move(f *decide.Facts) {
+// move makes the sources in the facts the baseline: what they show has been dealt with.
+func (b *Baseline) move(f *decide.Facts) {
 	if !b.taken || b.merged != f.AllValues || len(f.Sources.Since(b.marks)) > 0 {
 		b.taken, b.marks, b.merged = true, f.Sources.Marks(), f.AllValues
 	}
@@ -105,15 +114,19 @@ func (b *Baseline) Move(f *decide.Facts) {
 
 // Triggered takes a trigger that has landed on this generation.
 func (b *Baseline) Triggered(f *decide.Facts, d decide.Decision) {
-	b.Move(f)
+	b.move(f)
 	b.repaired = f.Values.Fault != values.Invalid
-	if d.Row().Repeats.Per == decide.PerValues {
+	switch d.Row().Repeats.Per {
+	case decide.PerValues:
 		b.missed++
+	case decide.PerAttempt:
+		b.escalatedAt = f.Release.RetryScope()
+	default: // counted elsewhere, or not at all
 	}
 }
 
-// NoteAnswer gives up on the values if the facts show that Flux has ignored every request for them.
-func (b *Baseline) NoteAnswer(f *decide.Facts) {
+// noteAnswer gives up on the values if the facts show that Flux has ignored every request for them.
+func (b *Baseline) noteAnswer(f *decide.Facts) {
 	if b.answer == awaited && f.GaveUp() {
 		b.answer = ignored
 	}
@@ -124,6 +137,3 @@ func (b *Baseline) NotAsked() { b.missed, b.answer = decide.MaxMissed, notAsked 
 
 // Ignored reports whether Flux has answered two requests without attempting the values.
 func (b *Baseline) Ignored() bool { return b.answer == ignored }
-
-// Awaited reports whether Flux is still expected to attempt values that it has not.
-func (b *Baseline) Awaited() bool { return b.answer == awaited }

@@ -39,8 +39,8 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 // Unobserved reports whether the view holds a change that no reconcile has seen.
 func (d *Debounce) Unobserved(view source.View) bool { return len(view.Since(d.seen)) > 0 }
 
-// End ends the wait, so that the next change starts a whole new one.
-func (d *Debounce) End() { d.since, d.until = time.Time{}, time.Time{} }
+// end ends the wait, so that the next change starts a whole new one.
+func (d *Debounce) end() { d.since, d.until = time.Time{}, time.Time{} }
 
 // Take forgets the changes so far. It returns how many there were, and when the first was heard of.
 func (d *Debounce) Take() (changes int, heardAt time.Time) {

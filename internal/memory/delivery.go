@@ -97,7 +97,7 @@ func (d *Delivery) Follow(f *decide.Facts, decision decide.Decision, settled, ig
 		switch {
 		case nothingFollows && phase.AtRest() && (ignored || d.force != nil):
 			end = d.end(tally.Unconfirmed)
-		case nothingFollows || attempted && !rel.StaleFailure():
+		case nothingFollows || attempted && !rel.StaleFailure() && !rel.Canceled():
 			end = d.end(d.open.outcome(rel))
 		}
 	}

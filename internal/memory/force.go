@@ -19,7 +19,7 @@ type sentForce struct {
 
 // newForce describes a force, which also stands for an earlier one that is unanswered.
 func newForce(facts *decide.Facts, d decide.Decision, earlier *sentForce) *sentForce {
-	onEveryEdit := d.Reason == decide.Touched && facts.Release.Policy.Trigger == release.TriggerForce
+	onEveryEdit := d.Reason == decide.Touched && facts.Mode() == release.TriggerForce
 	f := &sentForce{
 		reason: d.Reason, forLookup: d.Row().Delivers == decide.Lookup, toRecover: d.Reason != decide.Changed && !onEveryEdit,
 		repeated: d.Row().Repeats.Per == decide.PerForce, last: facts.Release.Status,

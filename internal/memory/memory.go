@@ -35,17 +35,17 @@ type Observation struct {
 	Now      time.Time
 }
 
-// FirstFacts returns the facts as a watcher that starts now would have them.
-// The values are ignored unless the sources are complete.
-func FirstFacts(o Observation, merged values.Results) *decide.Facts {
-	var m Release
+// First returns the memory and the facts of a watcher that starts now. The
+// values are ignored unless the sources are complete.
+func First(o Observation, merged values.Results) (*Release, *decide.Facts) {
+	m := &Release{}
 	m.ObserveRelease(nil, o.Release, o.Now)
 	m.ObserveSources(o)
 	if !m.NeedsValues(o) {
-		return m.WaitingFacts(o)
+		return m, m.WaitingFacts(o)
 	}
 	m.ObserveValues(o, merged)
-	return m.Facts(o, merged)
+	return m, m.Facts(o, merged)
 }
 
 // ObserveRelease takes the next version of the release. The old one is nil at first.
@@ -99,7 +99,7 @@ func (m *Release) ObserveValues(o Observation, merged values.Results) {
 
 // WaitingFacts returns the facts of a release that does not need its values.
 func (m *Release) WaitingFacts(o Observation) *decide.Facts {
-	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources}
+	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources, DefaultTrigger: o.Settings.Trigger}
 	f.Unread = !o.Sources.Complete()
 	if f.Debouncing = o.Now.Before(m.Debounce.until); f.Debouncing {
 		f.Next = m.Debounce.until
@@ -135,6 +135,22 @@ func (m *Release) Facts(o Observation, merged values.Results) *decide.Facts {
 		}
 	}
 	return f
+}
+
+// Decided takes a decision. A trigger counts only once it has landed. Outdated
+// means that the sources have changed since the facts were made.
+func (m *Release) Decided(f *decide.Facts, d decide.Decision, outdated bool) {
+	if !f.Debouncing && !f.Unread || d.Action == decide.None {
+		m.Debounce.end()
+	}
+	if d.Row().UpToDate {
+		m.Baseline.move(f)
+		m.Stored.acceptLookups(f.Sources) // if they differ, the force was refused and reported
+	}
+	if d.HadValues(f) {
+		m.Baseline.noteAnswer(f)
+		m.Order.decided(f, d, outdated, m.Baseline.answer == awaited)
+	}
 }
 
 // Earliest returns the first of the times that are set.

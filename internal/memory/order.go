@@ -11,6 +11,8 @@ type Order struct {
 	// undecided means that a change has been neither triggered nor dismissed.
 	// unapplied means that it has gone to Flux, and the release has not been Ready with it yet.
 	undecided, unapplied bool
+	// failed means that Flux has attempted the values now in the sources, and failed.
+	failed bool
 	// readyAt is when the release last became Ready. checkedAt is the last moment
 	// that Flux's check of its dependencies is known to come after.
 	readyAt, checkedAt Tick
@@ -22,14 +24,20 @@ type Tick uint64
 // Pending reports whether the release has a change that it has not been Ready with.
 func (o *Order) Pending() bool { return o.undecided || o.unapplied }
 
+// Failed reports whether the release has failed with its current values.
+func (o *Order) Failed() bool { return o.failed }
+
 func (o *Order) noteEdit() { o.undecided = true }
 
-// Decided takes a decision that had the values. Outdated means that the sources
+// decided takes a decision that had the values. Outdated means that the sources
 // have changed since the facts, and awaited is the Baseline's answer.
-func (o *Order) Decided(f *decide.Facts, d decide.Decision, outdated, awaited bool) {
+func (o *Order) decided(f *decide.Facts, d decide.Decision, outdated, awaited bool) {
 	rel, row := f.Release, d.Row()
 	o.undecided = outdated || d.Triggers() && row.Delivers != decide.Nudge || !row.UpToDate && len(f.ChangedKeys) > 0
 	differs := f.Comparison() == values.Different && awaited
+	// Without a digest to compare, an edit that has yet to be triggered is the only sign of new values.
+	untried := differs || f.Changed && !f.AsBefore && f.Comparison() != values.Equal
+	o.failed = rel.Failed() && !untried && f.Values.Fault != values.Missing && f.Values.Fault != values.Invalid
 	attemptedUnasked := f.Changed && !f.AsBefore && row.UpToDate
 	switch phase := rel.Phase(); {
 	case phase.AtRest() && rel.Status.Ready.True() && !differs:

@@ -106,8 +106,8 @@ func (s *Stored) changedLookups(view source.View) (changed source.View) {
 	return changed
 }
 
-// AcceptLookups takes the view's also-watch entries as delivered.
-func (s *Stored) AcceptLookups(view source.View) {
+// acceptLookups takes the view's also-watch entries as delivered.
+func (s *Stored) acceptLookups(view source.View) {
 	lookups := view.With(source.Lookup)
 	if len(lookups) == 0 {
 		return
@@ -122,7 +122,7 @@ func (s *Stored) AcceptLookups(view source.View) {
 // WithTrigger returns the state that goes into the same patch as a trigger.
 func (s Stored) WithTrigger(f *decide.Facts, d decide.Decision, now time.Time) Stored {
 	if f.Values.Fault != values.Invalid { // with invalid values, nothing is rendered
-		s.AcceptLookups(f.Sources)
+		s.acceptLookups(f.Sources)
 	}
 	switch row := d.Row(); {
 	case row.Delivers == decide.Lookup && d.Action == decide.Force:

@@ -23,7 +23,7 @@ func (t *Timeline) observe(old, rel *release.Release, now time.Time) {
 	if old == nil {
 		t.changedAt, old = now, rel
 	}
-	if rel.Status != old.Status || rel.Tokens != old.Tokens {
+	if rel.Status != old.Status || rel.Tokens != old.Tokens || rel.Generation != old.Generation {
 		t.changedAt, t.settledAt = now, now.Add(settleTime)
 	}
 	if rel.Status != old.Status || rel.Generation != old.Generation {
@@ -36,7 +36,7 @@ func (t *Timeline) observe(old, rel *release.Release, now time.Time) {
 	}
 }
 
-// ChangedAt returns when the status or a request last changed, or the release was first seen.
+// ChangedAt returns when the status, the spec or a request last changed, or the release was first seen.
 func (t *Timeline) ChangedAt() time.Time { return t.changedAt }
 
 // SettledAt returns when that change can be trusted to be complete.

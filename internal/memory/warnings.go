@@ -7,8 +7,8 @@ type Warning struct {
 	Reason, Message string
 	// Once, if set, names a warning that must not appear again after a restart.
 	Once string
-	// Blocks means that the values are missing or do not merge.
-	Blocks bool
+	// Withholds means that it keeps values from the release, and Blocks that this is because they are missing or do not merge.
+	Withholds, Blocks bool
 	// PerEdit means that it is worth saying again after the next edit of a source.
 	PerEdit bool
 }

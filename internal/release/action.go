@@ -98,7 +98,21 @@ func (r *Release) failurePolicy(action Step) FailurePolicy {
 }
 
 // UninstallsOnFailure reports whether a failed upgrade, a forced one too, can uninstall the release.
-func (r *Release) UninstallsOnFailure() bool { return r.Upgrade.Uninstall }
+func (r *Release) UninstallsOnFailure() bool { return r.Upgrade.Uninstall && r.Upgrade.Remediates() }
+
+// CancelIsRemediated reports whether failing the running action could lead to a rollback or an uninstall, or break one off.
+func (r *Release) CancelIsRemediated() bool {
+	switch r.Status.Step {
+	case StepInstall, StepUpgrade:
+		return r.failurePolicy(r.Status.Step).Remediates()
+	case StepTest:
+		return r.failurePolicy(r.Status.LastAction).Remediates()
+	case StepRollback, StepUninstall:
+		return true
+	default:
+		return r.Install.Remediates() || r.Upgrade.Remediates()
+	}
+}
 
 type objectAction struct {
 	Timeout  string `json:"timeout"`

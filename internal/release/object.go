@@ -12,8 +12,11 @@ import (
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
-// defaultTimeout is Flux's default for spec.timeout.
-const defaultTimeout = 5 * time.Minute
+const (
+	// defaultTimeout is Flux's default for spec.timeout.
+	defaultTimeout   = 5 * time.Minute
+	maxEventMetadata = 8 << 10
+)
 
 // Object is the part of a HelmRelease's JSON that we decode. The three API
 // versions agree on these fields. Times and durations are strings, so that one
@@ -55,14 +58,26 @@ type objectSpec struct {
 		SecretRef    *meta.SecretKeyReference   `json:"secretRef"`
 		ConfigMapRef *meta.LocalObjectReference `json:"configMapRef"`
 	} `json:"kubeConfig"`
-	Install        objectAction  `json:"install"`
-	Upgrade        objectAction  `json:"upgrade"`
-	Test           objectTimeout `json:"test"`
-	Rollback       objectTimeout `json:"rollback"`
-	Uninstall      objectTimeout `json:"uninstall"`
+	Install   objectAction  `json:"install"`
+	Upgrade   objectAction  `json:"upgrade"`
+	Test      objectTimeout `json:"test"`
+	Rollback  objectTimeout `json:"rollback"`
+	Uninstall objectTimeout `json:"uninstall"`
+	Chart     struct {
+		Spec struct {
+			SourceRef objectRef `json:"sourceRef"`
+		} `json:"spec"`
+	} `json:"chart"`
+	ChartRef       objectRef `json:"chartRef"`
 	DriftDetection struct {
 		Mode string `json:"mode"`
 	} `json:"driftDetection"`
+}
+
+type objectRef struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
 }
 
 type objectStatus struct {
@@ -101,7 +116,12 @@ func (o *Object) Key() Key { return Key{Namespace: o.Metadata.Namespace, Name: o
 
 // Condition returns the condition of this type, or an empty one.
 func (o *Object) Condition(conditionType string) ObjectCondition {
-	for _, c := range o.Status.Conditions {
+	return FindCondition(o.Status.Conditions, conditionType)
+}
+
+// FindCondition returns the condition of this type, or an empty one.
+func FindCondition(conditions []ObjectCondition, conditionType string) ObjectCondition {
+	for _, c := range conditions {
 		if c.Type == conditionType {
 			return c
 		}
@@ -127,6 +147,9 @@ func (o *Object) Release() *Release {
 		Timeout:         firstDuration(spec.Timeout),
 		ActionTimeout:   firstDuration(stepTimeout, spec.timeoutOf(step), spec.Timeout),
 		Shard:           m.Labels[ShardLabel],
+		AppliedBy:       source.AppliedBy(m.Labels),
+		Chart:           o.gitChart(),
+		EventMetadata:   eventMetadata(m.Annotations),
 		Inline:          spec.Values,
 		ValuesFrom:      spec.ValuesFrom,
 		KubeConfig:      o.kubeConfigUses(),
@@ -138,6 +161,36 @@ func (o *Object) Release() *Release {
 		r.DependsOn = append(r.DependsOn, Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name})
 	}
 	return r
+}
+
+// gitChart returns the release's HelmChart, unless the spec shows that it does not come from Git.
+func (o *Object) gitChart() *Key {
+	m, ref, from := &o.Metadata, o.Spec.ChartRef, o.Spec.Chart.Spec.SourceRef
+	switch {
+	case ref.Kind == "HelmChart":
+		return &Key{Namespace: cmp.Or(ref.Namespace, m.Namespace), Name: ref.Name}
+	case from.Kind == "GitRepository": // helm-controller makes the HelmChart beside its source
+		return &Key{Namespace: cmp.Or(from.Namespace, m.Namespace), Name: m.Namespace + "-" + m.Name}
+	}
+	return nil
+}
+
+// eventMetadata returns the annotations that Flux's controllers add to an object's events, if they are of a sane size.
+func eventMetadata(annotations map[string]string) (metadata map[string]string) {
+	size := 0
+	for key, value := range annotations {
+		if !strings.HasPrefix(key, "event.toolkit.fluxcd.io/") {
+			continue
+		}
+		if size += len(key) + len(value); size > maxEventMetadata {
+			return nil
+		}
+		if metadata == nil {
+			metadata = map[string]string{}
+		}
+		metadata[key] = value
+	}
+	return metadata
 }
 
 func (o *Object) kubeConfigUses() []source.Use {

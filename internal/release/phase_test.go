@@ -85,3 +85,19 @@ func TestAnActionMayTakeItsOwnTimeout(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedUpgradeUninstallsOnlyWhereItIsRemediated(t *testing.T) {
+	for upgrade, want := range map[string]bool{
+		"{remediation: {strategy: uninstall}}":                                               false,
+		"{remediation: {strategy: uninstall, remediateLastFailure: false}}":                  false,
+		"{remediation: {strategy: uninstall, remediateLastFailure: true}}":                   true,
+		"{remediation: {strategy: uninstall, retries: 1, remediateLastFailure: false}}":      true,
+		"{remediation: {strategy: uninstall, retries: -1}}":                                  true,
+		"{remediation: {strategy: uninstall, retries: 1}, strategy: {name: RetryOnFailure}}": false,
+		"{remediation: {retries: 1}}":                                                        false,
+	} {
+		if got := withStatus(t, "upgrade: "+upgrade, "").UninstallsOnFailure(); got != want {
+			t.Errorf("%s: %t", upgrade, got)
+		}
+	}
+}

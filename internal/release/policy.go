@@ -35,16 +35,6 @@ const maxAlsoWatch = 256
 
 var annotationKeys = []string{TriggerAnnotation, DebounceAnnotation, RetriesAnnotation, AlsoWatchAnnotation, StateAnnotation}
 
-// Trigger is how hard we may push a release.
-type Trigger uint8
-
-// The values of the trigger annotation.
-const (
-	TriggerAuto Trigger = iota
-	TriggerRequest
-	TriggerForce
-)
-
 // Policy is what a release's label and annotations ask of us. Nil is "not set".
 type Policy struct {
 	Watch     *bool
@@ -122,11 +112,9 @@ func (p *Policy) setWatch(value string) (accepted string) {
 func (p *Policy) setAnnotation(namespace, key, value string) (accepted string) {
 	switch key {
 	case TriggerAnnotation:
-		trigger, ok := map[string]Trigger{"auto": TriggerAuto, "request": TriggerRequest, "force": TriggerForce}[fold(value)]
-		if !ok {
-			return "auto, request or force"
+		if p.Trigger.Set(value) != nil {
+			return triggerNames
 		}
-		p.Trigger = trigger
 	case DebounceAnnotation:
 		d, err := time.ParseDuration(fold(value))
 		if err != nil || d < 0 || d > maxDuration {

@@ -34,7 +34,7 @@ func TestSettingsAreReadInAnyCaseAndSpacing(t *testing.T) {
 	}{
 		{WatchLabel, []string{"enabled", "Enabled", "TRUE"}, Policy{Watch: new(true)}},
 		{WatchLabel, []string{"disabled", "DISABLED", "False"}, Policy{Watch: new(false)}},
-		{TriggerAnnotation, []string{"auto", "Auto"}, Policy{}},
+		{TriggerAnnotation, []string{"auto", "Auto"}, Policy{Trigger: TriggerAuto}},
 		{TriggerAnnotation, []string{"request", "REQUEST\n"}, Policy{Trigger: TriggerRequest}},
 		{TriggerAnnotation, []string{"force", " Force\u00a0"}, Policy{Trigger: TriggerForce}},
 		{DebounceAnnotation, []string{"90s", "1m 30s", " 90 S ", "1.5m"}, Policy{Debounce: new(90 * time.Second)}},

@@ -120,6 +120,11 @@ func (r *Release) StaleFailure() bool {
 		(s.Latest.Deployed || s.Latest.Number == 0)
 }
 
+// Canceled reports whether the release is out of retries only because something queued it during an action.
+func (r *Release) Canceled() bool {
+	return r.OutOfRetries() && r.Status.Ready.Reason == ReasonHealthCheckCanceled
+}
+
 // AttemptMark changes with every Helm attempt, even one that fails before it
 // stores a revision. lastHandledForceAt cannot serve: Flux sets it for some
 // forces that it then drops.

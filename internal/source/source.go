@@ -5,6 +5,8 @@ package source
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -90,8 +92,28 @@ type Key struct {
 	// Writer is the field manager that owns the key, and WrittenAt its last write.
 	Writer    string
 	WrittenAt time.Time
+	// AppliedBy is the Kustomization that the object's labels name, or did until it was deleted.
+	AppliedBy *types.NamespacedName
 	// ChangedAt is when this process heard of the key's latest change.
 	ChangedAt time.Time
+}
+
+// WrittenByFlux returns the Kustomization that wrote the key, or nil. The labels
+// alone do not show that: they stay through an edit by hand, and other controllers copy them.
+func (k *Key) WrittenByFlux() *types.NamespacedName {
+	if k.Writer == "kustomize-controller" || k.Presence == ObjectMissing {
+		return k.AppliedBy
+	}
+	return nil
+}
+
+// AppliedBy returns the Kustomization that an object's labels name, or nil.
+func AppliedBy(labels map[string]string) *types.NamespacedName {
+	const prefix = "kustomize.toolkit.fluxcd.io/"
+	if labels[prefix+"name"] == "" {
+		return nil
+	}
+	return &types.NamespacedName{Namespace: labels[prefix+"namespace"], Name: labels[prefix+"name"]}
 }
 
 // Reading is the state of one Use.
@@ -106,4 +128,10 @@ type Reading struct {
 	Stale bool
 	// Err is why the latest read failed. Last is then still the read before it.
 	Err error
+}
+
+// SameOrCopy reports whether two readings are of one key, or of equal keys in copies of an object in two namespaces.
+func (r Reading) SameOrCopy(other Reading) bool {
+	return r.Kind == other.Kind && r.Name == other.Name && r.Key == other.Key &&
+		(r.Namespace == other.Namespace || r.Last.Hash == other.Last.Hash)
 }

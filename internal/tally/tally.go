@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
 
@@ -22,6 +23,8 @@ type Recorder interface {
 	PatchFailed(err error)
 	// SetState creates a release's series, and Forget removes them.
 	SetState(key release.Key, state State)
+	// SetHold takes what a release's trigger waits for, or nil.
+	SetHold(key release.Key, wait *hold.Wait)
 	Forget(key release.Key)
 	SetWatchUp(kind, namespace string, up bool)
 	ForgetWatches()

@@ -36,6 +36,7 @@ func TestChartGrantsTheSameRightsAsKustomize(t *testing.T) {
 	expectSame(t, u.kustomize("deploy/base"), u.chart(), rbacKinds...)
 	expectSame(t, u.kustomize("several"), u.chart("--set=watch.namespaces={team-b,team-c}"), rbacKinds...)
 	expectSame(t, u.kustomize("tenant"), u.chart("--set=watch.namespaces={team-a}", "--namespace=team-a"), rbacKinds...)
+	expectSame(t, u.kustomize("waking"), u.chart("--set=wakeKustomizations=true"), rbacKinds...)
 }
 
 func TestChartShipsTheSameAlertsAndDashboardAsKustomize(t *testing.T) {
@@ -99,6 +100,8 @@ func TestChartGrantsItsRightsToAnAccountThatExists(t *testing.T) {
 func TestChartValuesReachTheContainer(t *testing.T) {
 	u, digest := newUser(t), "sha256:"+strings.Repeat("a", 64)
 	for values, want := range map[string]string{
+		"trigger: request":                         "--trigger=request",
+		"wakeKustomizations: true":                 "--wake-kustomizations",
 		"dryRun: true":                             "--dry-run",
 		"log: {level: trace}":                      "--log-level=trace",
 		`watch: {labelSelector: "!a/b, c in (d)"}`: "--watch-label-selector=!a/b, c in (d)",
@@ -166,6 +169,7 @@ func TestChartNamesTheValueThatIsWrong(t *testing.T) {
 		"watch: {namespaces: ['a,b']}":             "namespaces",
 		"watch: {namespaces: [a, a]}":              "namespaces",
 		"watch: {namespaces: ['']}":                "namespaces",
+		"trigger: never":                           "trigger",
 		"dryRun: 'false'":                          "dryRun",
 		"eventsAddr: notification-controller":      "eventsAddr",
 		"log: {level: loud}":                       "level",

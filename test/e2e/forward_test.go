@@ -5,40 +5,78 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	eventv1 "github.com/fluxcd/pkg/apis/event/v1beta1"
+
+	"github.com/values-watcher/values-watcher/test/proxy"
 )
 
-func TestEventsAreForwardedToTheNotificationController(t *testing.T) {
-	w := healthy(t)
-	var last atomic.Pointer[eventv1.Event]
+// receiver plays notification-controller, and refuses its first post. It returns its URL, and what it has taken so far.
+func receiver(t *testing.T) (url string, taken func() []eventv1.Event) {
+	var mu sync.Mutex
+	var events []eventv1.Event
 	var posts atomic.Int32
-	receiver := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		event := &eventv1.Event{}
-		if posts.Add(1) == 1 || json.NewDecoder(r.Body).Decode(event) != nil {
-			rw.WriteHeader(http.StatusServiceUnavailable) // the first attempt fails
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		var event eventv1.Event
+		if posts.Add(1) == 1 || json.NewDecoder(r.Body).Decode(&event) != nil {
+			rw.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
-		last.Store(event)
-		rw.WriteHeader(http.StatusAccepted)
+		mu.Lock()
+		defer mu.Unlock()
+		events = append(events, event)
 	}))
-	t.Cleanup(receiver.Close)
-	w.Watch("--events-addr=" + receiver.URL)
+	t.Cleanup(server.Close)
+	return server.URL, func() []eventv1.Event {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(events)
+	}
+}
 
-	for _, step := range []struct{ values, reason, severity string }{{"a: 2", "ReconcileRequested", "info"}, {"a: [", "ValuesInvalid", "error"}} {
-		w.Values("values", step.values)
+func TestOnlyARecoveryIsForwardedAsAnEventThatResolvesAnIncident(t *testing.T) {
+	w := stalled(t, setting("debounce", "soon"), "metadata: {annotations: {event.toolkit.fluxcd.io/team: shop}}")
+	url, taken := receiver(t)
+	w.Watch("--events-addr=" + url)
 
-		w.Await(func() error {
-			return unless(last.Load() != nil && last.Load().Reason == step.reason, "no %s was forwarded", step.reason)
-		})
-		event := last.Load()
-		equal(t, "severity", event.Severity, step.severity)
+	for i, step := range []struct{ values, reason, forwardedAs string }{
+		{"", "BadSetting", "info Progressing"},
+		{"a: [", "ValuesInvalid", "error ValuesInvalid"},
+		{"a: 2", "ReconcileRequested", "info Progressing"},
+		{"", "Recovered", "info Recovered"},
+	} {
+		if step.values != "" {
+			w.Values("values", step.values)
+		}
+
+		w.Await(func() error { return unless(len(taken()) > i, "no %s was forwarded", step.reason) })
+		event := taken()[i]
+		equal(t, step.reason, event.Severity+" "+event.Reason, step.forwardedAs)
 		equal(t, "object", event.InvolvedObject.Kind+" "+event.InvolvedObject.Name, "HelmRelease web")
 		equal(t, "message", event.Message, w.AwaitEvent("web", step.reason).Message)
-		w.AwaitDeployed("web", "a: 2")
+		equal(t, "the release's annotation", event.Metadata["event.toolkit.fluxcd.io/team"], "shop")
 	}
+}
+
+func TestEventWhoseCreateTimedOutButLandedIsForwardedOnce(t *testing.T) {
+	w := healthy(t)
+	url, taken := receiver(t)
+	x := w.Watch("--events-addr=" + url)
+	x.Proxy.SetFault(proxy.On("create", "events", proxy.LoseReply))
+
+	w.Values("values", "a: 2")
+	w.Await(func() error {
+		return unless(len(x.Proxy.Requests("create", "events")) > 1, "the create has not been retried")
+	})
+	x.Proxy.SetFault(nil)
+	w.Values("values", "a: [")
+
+	w.Await(func() error { return unless(len(taken()) > 1, "two events have not been forwarded") })
+	equal(t, "the first two", taken()[0].Reason+" "+taken()[1].Reason, "Progressing ValuesInvalid")
 }
 
 func TestReceiverThatHangsDelaysNoTrigger(t *testing.T) {

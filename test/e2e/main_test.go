@@ -13,7 +13,7 @@ import (
 const (
 	// bad fails the test chart for good.
 	bad                 = "name: Not_A_Name"
-	uninstallsOnFailure = "spec: {upgrade: {remediation: {strategy: uninstall}}}"
+	uninstallsOnFailure = "spec: {upgrade: {remediation: {strategy: uninstall, remediateLastFailure: true}}}"
 )
 
 var (

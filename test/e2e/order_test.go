@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -62,4 +63,27 @@ func TestChainOfDependentsRecoversWithoutWaitingForFluxsPoll(t *testing.T) {
 	w.AwaitReady("third")
 	x.AwaitState("third", "current")
 	equal(t, "requests to dependents", x.Metric("triggers_total", "reason=dependency"), 2)
+}
+
+func TestValueThatStallsADependencyGoesNoFurtherAndItsFixGoesInOrder(t *testing.T) {
+	w := newWorld(t)
+	w.Values("values", "a: 1")
+	for _, link := range [][]string{{"migrate", "{}"}, {"api", dependsOn("migrate")}, {"web", dependsOn("api")}} {
+		w.Release(link[0], fromValues, link[1])
+		settle(w, link[0])
+	}
+	x := w.Watch("--dependency-wait=3s")
+
+	w.Values("values", bad)
+
+	contains(t, w.AwaitEvent("web", "Held").Message, "migrate, which has failed with ConfigMap/values") // it comes after the wait would have ended
+	equal(t, "held", x.Metric("held_releases", "hold=failed-dependency"), 2)
+	stdout, _, _ := w.Command(w.Cluster.Config, "explain", "web", "-n", w.Namespace)
+	contains(t, stdout, "Held", "values-watcher explain migrate")
+	equal(t, "explain advises a reconcile", strings.Contains(stdout, "flux reconcile"), false)
+	x.Stop()
+	w.Watch()
+	w.Values("values", "a: 2")
+	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
+	equal(t, "revision of api", revision(w.AwaitDeployed("api", "a: 2")), 2)
 }

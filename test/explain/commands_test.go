@@ -52,7 +52,7 @@ func TestJSONAndYAMLKeepTheirShape(t *testing.T) {
 			"commands": ["kubectl label helmrelease web -n %[1]s valueswatcher.dev/watch=enabled --overwrite"]}],
 		"sources": [{"kind": "ConfigMap", "name": "cfg", "key": "values.yaml", "usedFor": "values", "optional": true,
 			"state": "missing", "writer": "", "writtenAt": null}],
-		"watcher": {"action": "none", "rule": "not-watched", "message": "It leaves the release alone, because it is not watched."},
+		"watcher": {"action": "none", "rule": "not-watched", "hold": "", "message": "It leaves the release alone, because it is not watched."},
 		"notChecked": []}`, u.Namespace), &want))
 	for _, format := range []string{"json", "yaml"} {
 		for command, want := range map[string]map[string]any{"explain web": want, "status": {"releases": []any{want}}} {

@@ -53,7 +53,7 @@ func TestTheFailureBehindARollbackIsShown(t *testing.T) {
 
 func TestAForceThatCouldUninstallIsNotOffered(t *testing.T) {
 	u := newUser(t)
-	u.stall("web", "spec: {upgrade: {remediation: {strategy: uninstall}}}")
+	u.stall("web", "spec: {upgrade: {remediation: {strategy: uninstall, retries: 1}}}")
 	text := u.explain("web", "RetriesExhausted!")
 	u.has(text, "would uninstall the release")
 	u.lacks(text, "flux reconcile helmrelease")

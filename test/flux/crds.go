@@ -3,6 +3,7 @@ package flux
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -57,8 +58,14 @@ func installCRD(ctx context.Context, c *cluster.Cluster, old bool, served []stri
 	return establish(ctx, c, manifest, "helm.toolkit.fluxcd.io/"+served[0], "helmreleases")
 }
 
-// installSourceCRD installs one of source-controller's kinds, without a schema.
-func installSourceCRD(ctx context.Context, c *cluster.Cluster, kind, plural string) error {
+// installGitCRDs installs the kinds that carry a commit to a release.
+func installGitCRDs(ctx context.Context, c *cluster.Cluster) error {
+	return errors.Join(installOtherCRD(ctx, c, "kustomize.toolkit.fluxcd.io", "Kustomization", "kustomizations"),
+		installOtherCRD(ctx, c, sourceGroup, "GitRepository", "gitrepositories"), installOtherCRD(ctx, c, sourceGroup, "HelmChart", "helmcharts"))
+}
+
+// installOtherCRD installs a kind of another of Flux's controllers, without a schema.
+func installOtherCRD(ctx context.Context, c *cluster.Cluster, group, kind, plural string) error {
 	const version = "served: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
 	manifest := fmt.Appendf(nil, `
 apiVersion: apiextensions.k8s.io/v1
@@ -69,8 +76,8 @@ spec:
   scope: Namespaced
   names: {kind: %[1]s, plural: %[2]s}
   versions: [{name: v1, storage: true, %[4]s}, {name: v1beta2, storage: false, %[4]s}]
-`, kind, plural, sourceGroup, version)
-	return establish(ctx, c, manifest, sourceGroup+"/v1", plural)
+`, kind, plural, group, version)
+	return establish(ctx, c, manifest, group+"/v1", plural)
 }
 
 func establish(ctx context.Context, c *cluster.Cluster, crd []byte, groupVersion, plural string) error {

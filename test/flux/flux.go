@@ -36,6 +36,8 @@ type Options struct {
 	Workers int
 	// CancelOnRequest turns on the gate CancelHealthCheckOnNewRevision, where the controller has it.
 	CancelOnRequest bool
+	// Git adds the CRDs of Kustomizations and their sources, with no controller.
+	Git bool
 }
 
 // Flux is a running helm-controller.
@@ -65,7 +67,11 @@ func Start(ctx context.Context, c *cluster.Cluster, options Options) (*Flux, err
 	if options.Binary != "" {
 		start = f.startReal
 	}
-	if err := start(ctx, options); err != nil {
+	err := start(ctx, options)
+	if err == nil && options.Git {
+		err = installGitCRDs(ctx, c)
+	}
+	if err != nil {
 		f.Stop()
 		return nil, err
 	}

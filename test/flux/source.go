@@ -34,8 +34,8 @@ func (f *Flux) serveCharts(ctx context.Context) error {
 	zipped := gzip.NewWriter(&archive)
 	packed := tar.NewWriter(zipped)
 	if err := errors.Join(packed.AddFS(chart), packed.Close(), zipped.Close(),
-		installSourceCRD(ctx, f.cluster, "HelmChart", "helmcharts"),
-		installSourceCRD(ctx, f.cluster, "OCIRepository", "ocirepositories")); err != nil {
+		installOtherCRD(ctx, f.cluster, sourceGroup, "HelmChart", "helmcharts"),
+		installOtherCRD(ctx, f.cluster, sourceGroup, "OCIRepository", "ocirepositories")); err != nil {
 		return err
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -53,6 +53,9 @@ func (f *Flux) serveCharts(ctx context.Context) error {
 	charts := schema.GroupVersionResource{Group: sourceGroup, Version: "v1", Resource: "helmcharts"}
 	publish := func(obj any) {
 		helmChart, _ := obj.(*unstructured.Unstructured)
+		if kind, _, _ := unstructured.NestedString(helmChart.Object, "spec", "sourceRef", "kind"); kind != "HelmRepository" {
+			return // a test writes its status
+		}
 		if observed, _, _ := unstructured.NestedInt64(helmChart.Object, "status", "observedGeneration"); observed == helmChart.GetGeneration() {
 			return
 		}

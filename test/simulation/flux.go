@@ -21,16 +21,22 @@ import (
 // fluxStep bounds the time between two steps of a reconcile that wait for nothing slow.
 const fluxStep = 20 * time.Millisecond
 
-var errHelm = errors.New("the chart's object was refused")
+var (
+	errHelm     = errors.New("the chart's object was refused")
+	errOldChart = errors.New("the values are for a later chart")
+)
 
 // reconcile is one reconcile by Flux, and the standin.World that it sees.
 type reconcile struct {
 	*World
-	r        *helmRelease
-	read     *standin.HelmRelease // the release as it was at the start
-	model    *standin.Reconcile
-	slow     bool // the last step waits for the network or for Helm
-	requeued bool
+	r     *helmRelease
+	read  *standin.HelmRelease // the release as it was at the start
+	model *standin.Reconcile
+	slow  bool // the last step waits for the network or for Helm
+	// requeued means that the release has been queued again, and cutShort that the watcher did that, though the status showed this reconcile.
+	requeued, cutShort bool
+	shown, uninstalled bool
+	majorVersion       int
 	// wake is set while it waits for a rollout, and ends that wait early.
 	wake func()
 }
@@ -103,6 +109,7 @@ func (c *reconcile) step(done func(bool)) {
 		c.noteAttempt(c.r, c.read, c.model.Forced)
 	}
 	if !more {
+		c.noteEnd()
 		r, result := c.r, c.model.Result
 		if done(result.BackOff); result.After > 0 {
 			r.flux.addAfter(result.After)
@@ -136,14 +143,20 @@ func (c *reconcile) Ready(_ context.Context, key types.NamespacedName) bool {
 
 func (c *reconcile) Values(context.Context) (standin.Values, error) {
 	c.slow = true
-	return c.merge(c.read)
+	values, err := c.merge(c.read)
+	if err == nil {
+		c.r.attemptedAt, c.r.attemptedShared = c.elapsed, values.Merged["s"]
+		c.r.attemptedNeed = max(c.r.attemptedNeed, neededChart(values))
+	}
+	return values, err
 }
 
 func (c *reconcile) Download(context.Context) (string, error) {
 	if c.chance(c.Weather.DownloadFails) {
 		return "", errors.New("connection refused")
 	}
-	return strconv.Itoa(c.chart), nil
+	c.majorVersion = c.git.appliedChart
+	return strconv.Itoa(c.majorVersion) + "." + strconv.Itoa(c.chart), nil
 }
 
 func (c *reconcile) Apply(_ context.Context, values standin.Values) error {
@@ -151,14 +164,17 @@ func (c *reconcile) Apply(_ context.Context, values standin.Values) error {
 	if c.Outage || values.Merged["fail"] == true {
 		return errHelm
 	}
+	if neededChart(values) > c.majorVersion {
+		return errOldChart
+	}
 	return nil
 }
 
-func (c *reconcile) Uninstall(context.Context) { c.slow = true }
+func (c *reconcile) Uninstall(context.Context) { c.slow, c.uninstalled = true, true }
 
 func (c *reconcile) WriteConditions(_ context.Context, status standin.Status) error {
 	next := *c.r.HelmRelease
-	next.Status.Conditions = status.Conditions
+	next.Status.Conditions, c.shown = status.Conditions, true
 	return c.write(&next)
 }
 
@@ -218,7 +234,7 @@ func (s sourceReader) Get(_ context.Context, key client.ObjectKey, into client.O
 		return apierrors.NewNotFound(corev1.Resource("configmaps"), key.Name)
 	}
 	out.UID, out.ResourceVersion, out.Data = types.UID(cm.uid), cm.version, map[string]string{"values.yaml": cm.content}
-	if cm.writer != "" {
+	if out.Labels = cm.labels; cm.writer != "" {
 		out.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: cm.writer}}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -20,6 +21,11 @@ const triggersPerCause = 2
 // ledger is what has really happened to one release, whatever the watcher saw of it.
 type ledger struct {
 	attempts int
+	// attemptedAt is when Flux last read the values, and attemptedShared the shared value that it found.
+	attemptedAt     time.Duration
+	attemptedShared any
+	// attemptedNeed is the latest chart that any values which Flux has read were for.
+	attemptedNeed int
 	// causes counts what may call for a trigger, and triggers those that landed, retries aside.
 	causes, triggers int
 	// valueEdits and lookupEdits have yet to pay for a force.
@@ -138,13 +144,16 @@ func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 	was, is := &r.Status, &next.Status
 	if condition(is, "Ready") == "True" || was.LastAttemptedGeneration != is.LastAttemptedGeneration ||
 		was.LastAttemptedConfigDigest != is.LastAttemptedConfigDigest || was.LastAttemptedRevision != is.LastAttemptedRevision {
-		r.retried, r.retryFrom = 0, 0
+		r.retried, r.retryFrom, r.harm.escalated = 0, 0, false
 	}
 	if condition(is, "Stalled") == "True" && r.retryFrom == 0 {
 		r.retryFrom = w.elapsed
 	}
 	// A wait for a dependency or for values may be cut short by one request.
 	if now := readyReason(is); now != readyReason(was) && now == "ValuesError" {
+		r.causes++
+	}
+	if now := readyReason(is); now != readyReason(was) && now == "HealthCheckCanceled" { // whoever did that
 		r.causes++
 	}
 	if next.Ready() && !r.Ready() {
@@ -189,4 +198,13 @@ func readyReason(s *standin.Status) string {
 		return c.Reason
 	}
 	return ""
+}
+
+// sharesWith reports whether two releases have a source in common.
+func (r *helmRelease) sharesWith(other *helmRelease) bool {
+	both := func(annotation string) bool {
+		return r.Annotations[annotation] != "" && other.Annotations[annotation] != ""
+	}
+	return both(release.AlsoWatchAnnotation) || r.Spec.KubeConfig.ConfigMapRef.Name != "" && other.Refers(source.ConfigMap, kubeConfig) ||
+		slices.ContainsFunc(r.Spec.ValuesFrom, func(ref meta.ValuesReference) bool { return other.Refers(ref.Kind, ref.Name) })
 }

@@ -1,17 +1,19 @@
 package simulation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
-// patientWait is a --dependency-wait that no world outlasts.
+// patientWait is a --dependency-wait or --revision-wait that no world outlasts.
 const patientWait = 24 * time.Hour
 
 // checkPatch judges a patch of the watcher's as it lands.
@@ -52,6 +54,8 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 	}
 	w.checkFlapping(r)
 	w.checkOrder(r, decidedAt)
+	w.checkWholeCommit(r, decidedAt)
+	w.checkFailedDependency(r, decidedAt)
 }
 
 // active reports whether the watcher may write to a release.
@@ -77,9 +81,14 @@ func (r *helmRelease) oldFailure() bool {
 
 // mayForce reports whether the release's settings allow a force, for an edit or of our own accord.
 func (w *World) mayForce(r *helmRelease, forEdit bool) bool {
-	mode := r.Annotations[release.TriggerAnnotation]
-	return w.Flux.Version != release.V2beta1 && mode != "request" &&
-		(r.Spec.Upgrade.Remediation.Strategy != "uninstall" || forEdit && mode == "force")
+	mode := w.mode(r)
+	policy := r.Spec.Upgrade.Remediation
+	uninstalls := policy.Strategy == "uninstall" && (policy.Retries != 0 || isTrue(policy.RemediateLastFailure)) && r.Spec.Upgrade.Strategy.Name == ""
+	return w.Flux.Version != release.V2beta1 && mode != "request" && (!uninstalls || forEdit && mode == "force")
+}
+
+func (w *World) mode(r *helmRelease) string {
+	return cmp.Or(r.Annotations[release.TriggerAnnotation], w.Settings.Trigger.String())
 }
 
 func (w *World) checkCarriedForce(r *helmRelease, token string, force bool) {
@@ -97,12 +106,14 @@ func (w *World) checkCarriedForce(r *helmRelease, token string, force bool) {
 // checkForce looks for a rule that allows a force, cheapest first.
 func (w *World) checkForce(r *helmRelease) {
 	idle := !r.outstanding() && condition(&r.Status, "Reconciling") == ""
-	onEveryEdit := r.Annotations[release.TriggerAnnotation] == "force"
+	onEveryEdit := w.mode(r) == "force"
 	swallowed := idle && r.forced && (r.unanswered > 0 || r.blind)
 	repeat := false
 	switch {
 	case !w.mayForce(r, true):
 		w.violate("%s was forced, although its settings forbid that", r.Name)
+	case w.mayForce(r, false) && idle && r.stalled() && readyReason(&r.Status) == "HealthCheckCanceled" && (!r.harm.escalated || r.gapped):
+		r.harm.escalated = true
 	case swallowed && r.repeatable:
 		repeat = true
 	case w.mayForce(r, false) && r.requested && idle && r.oldFailure():
@@ -206,9 +217,12 @@ func (w *World) checkSettled() {
 
 // heldBack reports whether a release may rightly still be waiting for a dependency to come right.
 func (w *World) heldBack(r *helmRelease) bool {
-	return w.Settings.DependencyWait == patientWait && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
+	return w.Settings.DependencyWait > 0 && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
+		if !d.Ready() && d.attempts > 0 && w.Holds[r.Name] == hold.FailedDependency && r.sharesWith(d) {
+			return true
+		}
 		_, err := w.merge(d.HelmRelease)
-		return w.active(d) && (err != nil || !d.Ready() || w.States[d.Name] == tally.StateUnconfirmed)
+		return w.Settings.DependencyWait == patientWait && w.active(d) && (err != nil || !d.Ready() || w.States[d.Name] == tally.StateUnconfirmed)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
@@ -19,6 +20,10 @@ type Record struct {
 	States map[string]tally.State
 	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
 	Reconciles, Reads, Patches, PatchErrors int
+	// Wakes counts the requests to Kustomizations.
+	Wakes int
+	// Holds has the hold of each release that the running watcher holds.
+	Holds map[string]hold.Name
 }
 
 // Trigger is one that the engine counted.
@@ -30,7 +35,7 @@ type Trigger struct {
 }
 
 func newRecord() Record {
-	return Record{Skips: map[decide.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}}
+	return Record{Skips: map[decide.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}, Holds: map[string]hold.Name{}}
 }
 
 func (p *watcher) Emit(event engine.Event) {
@@ -75,9 +80,21 @@ func (r recorder) SetState(key release.Key, state tally.State) {
 	}
 }
 
+func (r recorder) SetHold(key release.Key, wait *hold.Wait) {
+	switch {
+	case !r.alive():
+	case wait == nil:
+		delete(r.world.Holds, key.Name)
+	case r.world.Holds[key.Name] != wait.Hold:
+		r.world.tracef("watcher: holds %s for %s", key.Name, wait.For)
+		r.world.Holds[key.Name] = wait.Hold
+	}
+}
+
 func (r recorder) Forget(key release.Key) {
 	if r.alive() {
 		delete(r.world.States, key.Name)
+		delete(r.world.Holds, key.Name)
 	}
 }
 

@@ -1,13 +1,9 @@
 package simulation
 
 import (
-	"fmt"
 	"io"
 	"math/rand/v2"
-	"strconv"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -52,6 +48,9 @@ func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
 	if s.lookups = s.oneIn(3); s.lookups {
 		menu = append(menu, (*schedule).editLookup, (*schedule).editLookup)
 	}
+	if s.oneIn(4) {
+		menu = append(menu, (*schedule).commit, (*schedule).commit)
+	}
 	s.populate()
 	s.Run(pick(s, 0, 10*time.Second, 10*time.Second))
 	s.Start()
@@ -70,6 +69,7 @@ func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
 	}
 	s.Run(at + s.delay(10*time.Second))
 	s.settle()
+	s.checkHarm(s.unwatched(seed))
 	return s.World
 }
 
@@ -84,6 +84,8 @@ func (s *schedule) configure() {
 		FlapBurst:      pick(s, 1, 2, 10),
 		FlapInterval:   pick(s, 0, 20*time.Second),
 		DependencyWait: pick(s, 0, 15*time.Second, patientWait),
+		RevisionWait:   pick(s, 0, 10*time.Second, patientWait, patientWait),
+		Trigger:        pick(s, 0, 0, 0, 0, release.TriggerRequest, release.TriggerForce),
 		StalledRetries: pick(s, 0, 0, 0, 2), StalledRetryInterval: 10 * time.Second,
 		DryRun: s.oneIn(25), WatchAllReleases: s.oneIn(8),
 	}
@@ -104,9 +106,11 @@ func (s *schedule) populate() {
 	for _, name := range []string{shared, lookup, kubeConfig} {
 		s.Put(name, "s: 0")
 	}
+	s.ApplyApps()
 	for i, name := range s.cast {
 		s.Put(name, pick(s, "v: 0", "v: 0", "v: 0", "fail: true")+s.rollout)
 		spec := []Edit{
+			AppliedBy(Apps),
 			pick(s, ValuesFrom(name), ValuesFrom(shared, name), ValuesFrom(shared, name, extra+"?")),
 			Remediate(pick[int64](s, 0, 0, 0, 0, 1, 1, 2, -1), pick(s, "", "", "", "uninstall")),
 			pick(s, Timeouts(Timeout, 0), Timeouts(Timeout, 0), Timeouts(25*time.Second, Timeout)),
@@ -137,7 +141,9 @@ func (s *schedule) populate() {
 func (s *schedule) settle() {
 	s.tracef("things go quiet")
 	s.ambush = nil
-	s.Weather.ReadFails, s.Weather.PatchFails, s.Weather.ReplyLost, s.Weather.DownloadFails = 0, 0, 0, 0
+	s.do(func(w *World) {
+		w.Weather.ReadFails, w.Weather.PatchFails, w.Weather.ReplyLost, w.Weather.DownloadFails = 0, 0, 0, 0
+	})
 	if s.watcher == nil {
 		s.Start()
 	}
@@ -159,164 +165,4 @@ func (s *schedule) settle() {
 		s.violate("the watcher goes on reading or reconciling when all is quiet")
 	}
 	s.checkSettled()
-}
-
-var mishaps = []func(*schedule){
-	(*schedule).editCosmetically, (*schedule).breakValues, (*schedule).breakValues, (*schedule).deleteSource,
-	(*schedule).flap, (*schedule).editElsewhere,
-	(*schedule).suspend, (*schedule).editSpec, (*schedule).relabel, (*schedule).recreate,
-	(*schedule).request, (*schedule).tamper, (*schedule).interval, (*schedule).outage,
-	(*schedule).restart, (*schedule).cutWatches, (*schedule).changeWeather,
-}
-
-func (s *schedule) someSource() string {
-	return pick(s, shared, extra, pick(s, s.cast...), pick(s, s.cast...), pick(s, s.cast...))
-}
-
-func (s *schedule) unique() string {
-	s.counter++
-	return strconv.Itoa(s.counter)
-}
-
-// soon undoes a mishap, at once or much later.
-func (s *schedule) soon(undo func()) {
-	s.After(s.delay(pick(s, 200*time.Millisecond, 3*time.Second, 30*time.Second)), undo)
-}
-
-// change edits a release if it exists by then.
-func (s *schedule) change(name string, edits ...Edit) {
-	if s.releases[name] != nil {
-		s.Change(name, edits...)
-	}
-}
-
-// editValues draws on few values, so that many edits are reverts.
-func (s *schedule) editValues() {
-	name := s.someSource()
-	key := map[bool]string{true: "s", false: "v"}[name == shared]
-	s.Put(name, fmt.Sprintf("%s: %d", key, s.random.IntN(3))+s.rollout)
-}
-
-func (s *schedule) editCosmetically() {
-	if name := s.someSource(); s.sources[name] != nil {
-		s.Put(name, s.sources[name].content+pick(s, "", "\n# note"))
-	}
-}
-
-func (s *schedule) breakValues() {
-	name := s.someSource()
-	s.sometimesRestore(name)
-	s.Put(name, pick(s, "fail: true", "fail: true", "rollout: never", "breakTemplate: true", "v: [oops"))
-}
-
-func (s *schedule) deleteSource() {
-	name := s.someSource()
-	s.sometimesRestore(name)
-	s.Delete(name)
-}
-
-func (s *schedule) sometimesRestore(name string) {
-	if old := s.sources[name]; old != nil && !s.oneIn(3) {
-		s.soon(func() { s.Put(name, old.content) })
-	}
-}
-
-func (s *schedule) editLookup() { s.Put(lookup, "s: "+s.unique()) }
-
-func (s *schedule) editElsewhere() { s.Put(pick(s, kubeConfig, "unrelated"), "s: "+s.unique()) }
-
-func (s *schedule) flap() {
-	name, period := s.someSource(), pick(s, 300*time.Millisecond, 3*time.Second)
-	for i := range 6 {
-		s.After(time.Duration(i)*period, func() { s.Put(name, "v: "+strconv.Itoa(i%2)) })
-	}
-}
-
-func (s *schedule) suspend() {
-	name := pick(s, s.cast...)
-	s.change(name, Suspend(true))
-	if !s.oneIn(4) {
-		s.soon(func() { s.change(name, Suspend(false)) })
-	}
-}
-
-func (s *schedule) editSpec() {
-	name := pick(s, s.cast...)
-	inline := func(hr *standin.HelmRelease) { hr.Spec.Values = []byte(pick(s, `{}`, `{"v":0}`, `{"i":1}`)) }
-	s.change(name, pick(s, inline, ValuesFrom(name), ValuesFrom(shared, name, extra+"?")))
-}
-
-func (s *schedule) relabel() {
-	name := pick(s, s.cast...)
-	s.change(name, Label(pick(s, "", "disabled")))
-	s.soon(func() { s.change(name, Label("enabled")) })
-}
-
-func (s *schedule) recreate() {
-	name := pick(s, s.cast...)
-	s.change(name, func(hr *standin.HelmRelease) { hr.DeletionTimestamp = new(metav1.NewTime(s.Now())) })
-	s.soon(func() {
-		s.Remove(name)
-		s.soon(func() { s.Create(name, s.specs[name]...) })
-	})
-}
-
-// request is flux reconcile, plain or with --force or --reset.
-func (s *schedule) request() {
-	token := "user-" + s.unique()
-	with := pick(s, release.RequestedAt, release.ForceAt, release.ForceAt, release.ResetAt)
-	s.change(pick(s, s.cast...), Annotate(release.RequestedAt, token, with, token))
-}
-
-// tamper is a tool that strips our annotations, or puts back an old state.
-func (s *schedule) tamper() {
-	name := pick(s, s.cast...)
-	if r := s.releases[name]; r != nil {
-		old := r.Annotations[release.StateAnnotation]
-		undo := pick(s, Annotate(release.StateAnnotation, old), Annotate(release.StateAnnotation, pick(s, "", "{", `{"version":9}`)),
-			Annotate(release.StateAnnotation, "", release.RequestedAt, "", release.ForceAt, ""))
-		s.soon(func() { s.change(name, undo) })
-	}
-}
-
-// interval is a reconcile of Flux's own, perhaps for a new chart.
-func (s *schedule) interval() {
-	if s.oneIn(3) {
-		s.chart++
-	}
-	if name := pick(s, s.cast...); s.releases[name] != nil {
-		s.Reconcile(name)
-	}
-}
-
-func (s *schedule) outage() {
-	s.Outage = !s.Outage
-	s.tracef("every Helm action fails: %t", s.Outage)
-}
-
-func (s *schedule) restart() {
-	s.Stop()
-	s.soon(func() {
-		if s.watcher == nil {
-			s.Settings.DryRun = s.oneIn(10)
-			s.Start()
-		}
-	})
-}
-
-func (s *schedule) cutWatches() {
-	s.CutWatches()
-	s.soon(s.Relist)
-}
-
-func (s *schedule) changeWeather() {
-	lag := func() time.Duration { return pick(s, time.Millisecond, 50*time.Millisecond, 3*time.Second) }
-	call := func() time.Duration { return pick(s, time.Millisecond, 20*time.Millisecond, 500*time.Millisecond) }
-	risk := func() float64 { return pick(s, 0, 0, 0.3) }
-	s.Weather = Weather{
-		ReleaseWatch: lag(), SourceWatch: lag(), Helm: lag(), FluxQueue: lag(),
-		Request: call(), Reply: call(), Queue: call(),
-		ReadFails: risk(), PatchFails: risk(), ReplyLost: risk(), DownloadFails: pick(s, 0, 0.4),
-	}
-	s.tracef("weather: %+v", s.Weather)
 }

@@ -30,7 +30,16 @@ type watcher struct {
 	queues map[string]*queue
 	// cache is what an informer would hold.
 	cache map[string]*release.Release
-	watch *watch // nil while it is cut
+	// reads holds the last read of each source, and commits how many the watcher has heard of.
+	reads               map[string]read
+	commits             int
+	commitsAt, listedAt time.Duration
+	watch               *watch // nil while it is cut
+}
+
+type read struct {
+	version string
+	at      time.Duration
 }
 
 // watch is a connection, with when the last event on each of its streams arrives.
@@ -40,7 +49,7 @@ type watch struct{ releasesAt, sourcesAt time.Duration }
 func (w *World) Start() {
 	w.Stop()
 	w.tracef("watcher: starts")
-	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}}
+	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}, reads: map[string]read{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
 		Reader: p, Writer: p, Cache: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
 	})
@@ -55,6 +64,7 @@ func (w *World) Stop() {
 		w.tracef("watcher: is killed")
 		w.watcher = nil
 		clear(w.States)
+		clear(w.Holds)
 		w.noteGap()
 	}
 }
@@ -76,7 +86,8 @@ func (w *World) Relist() {
 	}
 	w.tracef("watcher: lists")
 	w.noteGap()
-	p.watch = &watch{}
+	p.watch, p.listedAt = &watch{}, w.elapsed
+	p.listGit()
 	for _, name := range slices.Sorted(maps.Keys(p.cache)) {
 		if w.releases[name] == nil {
 			p.inform(name, nil)
@@ -194,7 +205,7 @@ func (p *watcher) call(fails float64, serve func() error) error {
 
 func (p *watcher) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	w := p.world
-	return p.call(w.Weather.ReadFails, func() error {
+	err := p.call(w.Weather.ReadFails, func() error {
 		w.Reads++
 		w.tracef("watcher: reads %s", key.Name)
 		if w.Forbidden == key.Name {
@@ -202,6 +213,10 @@ func (p *watcher) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 		}
 		return sourceReader{world: w}.Get(ctx, key, into)
 	})
+	if client.IgnoreNotFound(err) == nil && (p.reads[key.Name].at == 0 || p.reads[key.Name].version != into.GetResourceVersion()) {
+		p.reads[key.Name] = read{into.GetResourceVersion(), w.elapsed}
+	}
+	return err
 }
 
 func (p *watcher) GetRelease(_ context.Context, key release.Key) (rel *release.Release, err error) {
@@ -265,6 +280,10 @@ func (w *World) patch(r *helmRelease, changes release.Annotations, decidedAt tim
 	w.tracef("watcher: patches %s", describeSpec{next})
 	if !maps.Equal(next.Annotations, r.Annotations) {
 		w.checkPatch(r, next, decidedAt)
+		if c := r.reconcile; c != nil && !c.requeued && next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt] {
+			// A reconcile that follows one which ended early looks just like that one, until its action starts.
+			c.cutShort = c.shown && !slices.Contains([]string{"DependencyNotReady", "ValuesError", "ArtifactFailed"}, readyReason(&r.Status))
+		}
 		w.store(r, next)
 		w.delicateMoment()
 	}

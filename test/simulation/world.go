@@ -15,7 +15,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -23,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -56,6 +56,8 @@ type World struct {
 	// Trace, if set, gets a line for all that happens.
 	Trace io.Writer
 
+	git      git
+	deeds    []deed
 	random   *rand.Rand // nil in a scripted world
 	version  int        // the last resourceVersion
 	chart    int
@@ -74,6 +76,9 @@ type World struct {
 
 type configMap struct {
 	uid, version, content, writer string
+	labels                        map[string]string
+	byHand                        bool
+	editedAt                      time.Duration
 }
 
 // helmRelease is a release as the API server, Flux and the oracle hold it.
@@ -84,11 +89,17 @@ type helmRelease struct {
 	// reconcile is the one that Flux is running, if any.
 	reconcile *reconcile
 	ledger
+	harm harm
+	// writtenAt is when it was last written.
+	writtenAt time.Duration
 }
 
 // NewWorld returns an empty cluster with no watcher running.
 func NewWorld(settings decide.Settings) *World {
-	return &World{Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{}}
+	return &World{
+		Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{},
+		git: git{objects: map[gitops.Ref]*gitops.Object{}},
+	}
 }
 
 func (w *World) nextVersion() string {
@@ -100,18 +111,38 @@ func (w *World) names() []string { return slices.Sorted(maps.Keys(w.releases)) }
 
 // Put creates or edits a source. With the content that it has, only its metadata is edited.
 func (w *World) Put(name, content string) {
+	var labels map[string]string // an edit by hand leaves them
+	if old := w.sources[name]; old != nil {
+		labels = old.labels
+	}
+	w.put(name, content, w.Writer, labels)
+}
+
+func (w *World) put(name, content, writer string, labels map[string]string) {
+	w.do(func(w *World) {
+		w.storeSource(name, &configMap{content: content, writer: writer, labels: labels, byHand: writer != fluxWriter})
+	})
+}
+
+func (w *World) storeSource(name string, next *configMap) {
+	content := next.content
 	w.tracef("user: put %s %.60q", name, content)
 	old := w.sources[name]
-	next := &configMap{version: w.nextVersion(), content: content, writer: w.Writer}
+	next.version, next.editedAt = w.nextVersion(), w.elapsed
 	if next.uid = next.version; old != nil {
 		next.uid = old.uid
+	}
+	if old != nil && old.content == content {
+		next.editedAt = old.editedAt
 	}
 	w.sources[name] = next
 	w.sourceWritten(name, next.version, old == nil || old.content != content)
 }
 
 // Delete deletes a source.
-func (w *World) Delete(name string) {
+func (w *World) Delete(name string) { w.do(func(w *World) { w.delete(name) }) }
+
+func (w *World) delete(name string) {
 	if w.sources[name] != nil {
 		w.tracef("user: delete %s", name)
 		delete(w.sources, name)
@@ -136,8 +167,10 @@ func (w *World) sourceWritten(name, version string, edited bool) {
 type Edit func(*standin.HelmRelease)
 
 // Create creates an opted-in release whose values come from the source of the same name.
-func (w *World) Create(name string, edits ...Edit) {
-	w.Remove(name)
+func (w *World) Create(name string, edits ...Edit) { w.do(func(w *World) { w.create(name, edits) }) }
+
+func (w *World) create(name string, edits []Edit) {
+	w.remove(name)
 	hr := &standin.HelmRelease{ObjectMeta: metav1.ObjectMeta{
 		Name: name, Namespace: Namespace, UID: types.UID(w.nextVersion()), Generation: 1,
 		Labels: map[string]string{release.WatchLabel: "enabled"}, Annotations: map[string]string{},
@@ -158,7 +191,9 @@ func (w *World) Create(name string, edits ...Edit) {
 }
 
 // Change edits a release as a user would.
-func (w *World) Change(name string, edits ...Edit) {
+func (w *World) Change(name string, edits ...Edit) { w.do(func(w *World) { w.change(name, edits) }) }
+
+func (w *World) change(name string, edits []Edit) {
 	r := w.releases[name]
 	next := r.editable()
 	for _, edit := range edits {
@@ -173,7 +208,9 @@ func (w *World) Change(name string, edits ...Edit) {
 }
 
 // Remove deletes a release.
-func (w *World) Remove(name string) {
+func (w *World) Remove(name string) { w.do(func(w *World) { w.remove(name) }) }
+
+func (w *World) remove(name string) {
 	if w.releases[name] != nil {
 		w.tracef("user: remove %s", name)
 		delete(w.releases, name)
@@ -191,7 +228,7 @@ func (w *World) Attempts(name string) int { return w.releases[name].attempts }
 // Reconcile has Flux reconcile a release of its own accord, as at the end of its interval.
 func (w *World) Reconcile(name string) {
 	w.tracef("flux: interval of %s", name)
-	w.releases[name].flux.add()
+	w.do(func(w *World) { w.releases[name].enqueue() })
 }
 
 func (r *helmRelease) editable() *standin.HelmRelease {
@@ -203,80 +240,10 @@ func (r *helmRelease) editable() *standin.HelmRelease {
 func (w *World) store(r *helmRelease, next *standin.HelmRelease) {
 	old := r.HelmRelease
 	next.ResourceVersion = w.nextVersion()
-	r.HelmRelease = next
+	r.HelmRelease, r.writtenAt = next, w.elapsed
 	token := next.Annotations[release.RequestedAt]
 	if next.Generation != old.Generation || token != "" && token != old.Annotations[release.RequestedAt] {
 		r.enqueue()
 	}
 	w.watcher.releaseEvent(next.Name, next)
 }
-
-// Annotate sets annotations, given as keys and values. An empty value removes one.
-func Annotate(pairs ...string) Edit {
-	return func(hr *standin.HelmRelease) {
-		for pair := range slices.Chunk(pairs, 2) {
-			if hr.Annotations[pair[0]] = pair[1]; pair[1] == "" {
-				delete(hr.Annotations, pair[0])
-			}
-		}
-	}
-}
-
-// Label sets the watch label. An empty value removes it.
-func Label(value string) Edit {
-	return func(hr *standin.HelmRelease) {
-		if hr.Labels[release.WatchLabel] = value; value == "" {
-			delete(hr.Labels, release.WatchLabel)
-		}
-	}
-}
-
-// ValuesFrom sets the sources. A name that ends in "?" is optional.
-func ValuesFrom(names ...string) Edit {
-	return func(hr *standin.HelmRelease) {
-		hr.Spec.ValuesFrom = nil
-		for _, name := range names {
-			name, optional := strings.CutSuffix(name, "?")
-			hr.Spec.ValuesFrom = append(hr.Spec.ValuesFrom, meta.ValuesReference{Kind: source.ConfigMap, Name: name, Optional: optional})
-		}
-	}
-}
-
-// DependsOn sets the dependencies.
-func DependsOn(names ...string) Edit {
-	return func(hr *standin.HelmRelease) {
-		hr.Spec.DependsOn = nil
-		for _, name := range names {
-			hr.Spec.DependsOn = append(hr.Spec.DependsOn, meta.NamespacedObjectReference{Name: name})
-		}
-	}
-}
-
-// Suspend sets spec.suspend.
-func Suspend(suspend bool) Edit { return func(hr *standin.HelmRelease) { hr.Spec.Suspend = suspend } }
-
-// Remediate sets the remediation of upgrades.
-func Remediate(retries int64, strategy string) Edit {
-	return func(hr *standin.HelmRelease) {
-		hr.Spec.Upgrade.Remediation = standin.Remediation{Retries: retries, Strategy: strategy}
-	}
-}
-
-// RetryOnFailure sets that strategy for installs and upgrades.
-func RetryOnFailure(interval time.Duration) Edit {
-	return func(hr *standin.HelmRelease) {
-		strategy := &hr.Spec.Upgrade.Strategy
-		strategy.Name, strategy.RetryInterval.Duration = "RetryOnFailure", interval
-		hr.Spec.Install.Strategy = *strategy
-	}
-}
-
-// Timeouts sets spec.timeout and that of an upgrade.
-func Timeouts(timeout, upgrade time.Duration) Edit {
-	return func(hr *standin.HelmRelease) {
-		hr.Spec.Timeout.Duration, hr.Spec.Upgrade.Timeout.Duration = timeout, upgrade
-	}
-}
-
-// Timeout is a release's spec.timeout, unless it is given another.
-const Timeout = time.Minute

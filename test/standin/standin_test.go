@@ -4,6 +4,7 @@ package standin_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -188,13 +189,14 @@ func TestRequestFailsARunningActionUnderTheCancelGate(t *testing.T) {
 		t.Skip(env.Flux.Name, "has no such gate")
 	}
 	for remediation, want := range map[string]string{
-		"{}":                                "HealthCheckCanceled RetriesExceeded v2 0/1",
+		"{}":                                "HealthCheckCanceled RetriesExceeded v%d 0/1",
 		"{retries: 1, strategy: uninstall}": "InstallSucceeded  v1 0/1",
 	} {
 		w := env.World(t)
 		w.Values("values", "a: 1")
 		w.Release("web", harness.From("ConfigMap/values"), "spec: {upgrade: {remediation: "+remediation+"}}")
 		w.AwaitInstalled("web")
+		want = strings.Replace(want, "%d", fmt.Sprint(w.Get("web").Status.Latest.Number+1), 1)
 		w.Values("values", "rollout: 6")
 		w.Reconcile("web")
 		w.AwaitRelease("web", "running", func(r *release.Release) bool { return r.Phase() == release.Running })

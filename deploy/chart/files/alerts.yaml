@@ -83,6 +83,18 @@ groups:
           description: 'For the last failure, run: values-watcher explain {{ $labels.name }} -n {{ or $labels.exported_namespace $labels.namespace }}'
           runbook: docs/alerts.md#valueswatcherreleasefailing
 
+      - alert: ValuesWatcherHoldLasting
+        # A throttle has the first alert.
+        expr: |
+          max by (cluster, hold) (values_watcher_longest_hold_seconds{hold!="throttled"}) > 1800
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The watcher has long kept changed values from a HelmRelease.
+          description: 'The hold {{ $labels.hold }} has lasted over half an hour. For the releases, run: values-watcher status -A'
+          runbook: docs/alerts.md#valueswatcherholdlasting
+
       - alert: ValuesWatcherWatchDown
         expr: |
           min by (cluster, namespace, exported_namespace, kind) (values_watcher_watch_up) == 0

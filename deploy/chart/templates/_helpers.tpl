@@ -50,6 +50,22 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+{{- include "values-watcher.gitRules" . }}
+{{- end }}
+
+{{/* To deliver a commit whole, and to wake a Kustomization. */}}
+{{- define "values-watcher.gitRules" }}
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [list, watch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, helmcharts]
+    verbs: [list, watch]
+{{- if .Values.wakeKustomizations }}
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [patch]
+{{- end }}
 {{- end }}
 
 {{- define "values-watcher.subjects" -}}

@@ -66,6 +66,12 @@ spec:
             {{- with .Values.watch.labelSelector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}
+            {{- with .Values.trigger }}
+            - --trigger={{ . }}
+            {{- end }}
+            {{- if .Values.wakeKustomizations }}
+            - --wake-kustomizations
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

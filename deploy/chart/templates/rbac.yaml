@@ -39,6 +39,8 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+{{- /* The watcher follows the Kustomizations of its own namespace, whichever others it watches. */}}
+{{- include "values-watcher.gitRules" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -216,3 +216,21 @@ tests:
               description: Prometheus has no metrics from the watcher, so its other alerts cannot fire.
               runbook: docs/alerts.md#valueswatcherabsent
       - {eval_time: 30m, alertname: ValuesWatcherNoLeader}
+
+  - name: a hold that lasts
+    interval: 1m
+    input_series:
+      - {series: 'values_watcher_longest_hold_seconds{hold="failed-dependency"}', values: 0+60x60}
+      - {series: 'values_watcher_longest_hold_seconds{hold="throttled"}', values: 0+60x60}
+      # One release after another, each for a short while.
+      - {series: 'values_watcher_longest_hold_seconds{hold="action"}', values: 300x60}
+    alert_rule_test:
+      - {eval_time: 35m, alertname: ValuesWatcherHoldLasting}
+      - eval_time: 36m
+        alertname: ValuesWatcherHoldLasting
+        exp_alerts:
+          - exp_labels: {severity: warning, hold: failed-dependency}
+            exp_annotations:
+              summary: The watcher has long kept changed values from a HelmRelease.
+              description: "The hold failed-dependency has lasted over half an hour. For the releases, run: values-watcher status -A"
+              runbook: docs/alerts.md#valueswatcherholdlasting

@@ -12,6 +12,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To deliver a commit whole. The watcher also works without these.
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [list, watch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, helmcharts]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

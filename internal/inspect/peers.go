@@ -1,0 +1,141 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/diagnose"
+	"github.com/values-watcher/values-watcher/internal/gitops"
+	"github.com/values-watcher/values-watcher/internal/hold"
+	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// peers answers what the holds ask about other objects. It reads each when it is
+// first asked for, and once, so a release that has no trigger pending costs no request.
+type peers struct {
+	ctx     context.Context
+	in      *Inspector
+	cluster *diagnose.Cluster
+
+	mu       sync.Mutex
+	sources  *index.Index
+	releases map[release.Key]*release.Release
+	assessed map[release.Key]diagnose.Assessment
+	git      map[gitops.Ref]*gitops.Entry
+	// unread says what could not be read.
+	unread []string
+}
+
+func (in *Inspector) newPeers(ctx context.Context, sources *index.Index, cluster *diagnose.Cluster) *peers {
+	return &peers{
+		ctx: ctx, in: in, cluster: cluster, sources: sources,
+		releases: map[release.Key]*release.Release{}, assessed: map[release.Key]diagnose.Assessment{}, git: map[gitops.Ref]*gitops.Entry{},
+	}
+}
+
+func (p *peers) Release(key release.Key) (*release.Release, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.release(key), true
+}
+
+func (p *peers) release(key release.Key) *release.Release {
+	if found, known := p.cluster.Releases[key]; known {
+		return found.Release
+	}
+	if _, known := p.releases[key]; !known {
+		found := p.in.get(p.ctx, key)
+		p.noteUnread(release.Kind, key, found.Err)
+		p.releases[key] = found.Release
+	}
+	return p.releases[key]
+}
+
+func (p *peers) Standing(key release.Key) hold.Standing { return p.assess(key).Standing }
+
+func (p *peers) Sources(key release.Key) source.View {
+	p.assess(key)
+	return p.sources.View(key)
+}
+
+func (p *peers) assess(key release.Key) diagnose.Assessment {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	assessment, known := p.assessed[key]
+	rel, settings := p.release(key), &p.in.options.Settings
+	if known || rel == nil || !rel.Policy.Watched(settings.WatchAllReleases) {
+		return assessment
+	}
+	for _, id := range p.sources.Track(key, rel.Uses()) {
+		_, _, err := p.sources.Read(p.ctx, id)
+		p.noteUnread(id.Kind, release.Key{Namespace: id.Namespace, Name: id.Name}, err)
+	}
+	p.assessed[key] = diagnose.Assess(rel, p.sources.View(key), settings, time.Now())
+	return p.assessed[key]
+}
+
+// Git returns a catalog of its own for each caller.
+func (p *peers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	catalog := gitops.NewCatalog()
+	add := func(ref gitops.Ref) {
+		if entry := p.gitEntry(ref); entry != nil {
+			catalog.Set(entry)
+		}
+	}
+	for _, part := range hold.PartsOf(rel, sources) {
+		if add(part); catalog.Source(part).Kind == gitops.KindRepository {
+			add(catalog.Source(part))
+		}
+	}
+	return catalog
+}
+
+func (p *peers) gitEntry(ref gitops.Ref) *gitops.Entry {
+	entry, known := p.git[ref]
+	if known || !diagnose.ValidKey(ref.Key) {
+		return entry
+	}
+	for _, resource := range gitops.Resources(ref.Kind) {
+		obj, err := kube.Get[gitops.Object](p.ctx, p.in.client, resource, ref.Key.Namespace, ref.Key.Name)
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if p.noteUnread(ref.Kind, ref.Key, err); err == nil {
+			entry = obj.Entry(ref.Kind)
+		}
+		break
+	}
+	p.git[ref] = entry
+	return entry
+}
+
+func (p *peers) noteUnread(kind string, key release.Key, err error) {
+	if err != nil {
+		p.unread = append(p.unread, fmt.Sprintf("%s %s", text.Name(kind), text.Name(key.String())))
+	}
+}
+
+// addNotes tells the releases with a trigger that nothing was found to hold that the search was not complete.
+func (p *peers) addNotes(reports []diagnose.Report) {
+	if len(p.unread) == 0 {
+		return
+	}
+	slices.Sort(p.unread)
+	note := "whether the watcher holds its trigger: could not read " + text.List(slices.Compact(p.unread))
+	for i := range reports {
+		if r := &reports[i]; r.Watcher.Triggers() && r.Watcher.Hold == "" {
+			r.NotChecked = append(r.NotChecked, note)
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/values-watcher/values-watcher/internal/hold"
+	"github.com/values-watcher/values-watcher/internal/release"
+)
+
+// holdCollector sums up the held releases at scrape time, so that one cause that holds many is one series.
+type holdCollector struct {
+	count, longest *prometheus.Desc
+
+	mu   sync.Mutex
+	held map[release.Key]heldRelease
+}
+
+type heldRelease struct {
+	by    hold.Name
+	since time.Time
+}
+
+func newHoldCollector() *holdCollector {
+	return &holdCollector{
+		count:   prometheus.NewDesc(prefix+"held_releases", "Releases whose trigger a hold keeps back.", []string{"hold"}, nil),
+		longest: prometheus.NewDesc(prefix+"longest_hold_seconds", "How long the oldest of those has been held.", []string{"hold"}, nil),
+		held:    map[release.Key]heldRelease{},
+	}
+}
+
+func (c *holdCollector) set(key release.Key, wait *hold.Wait) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if wait == nil {
+		delete(c.held, key)
+	} else {
+		c.held[key] = heldRelease{wait.Hold, wait.Since}
+	}
+}
+
+func (c *holdCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- c.count
+	out <- c.longest
+}
+
+func (c *holdCollector) Collect(out chan<- prometheus.Metric) {
+	count, longest := map[hold.Name]int{}, map[hold.Name]time.Duration{}
+	c.mu.Lock()
+	for _, held := range c.held {
+		count[held.by]++
+		longest[held.by] = max(longest[held.by], time.Since(held.since))
+	}
+	c.mu.Unlock()
+	for _, name := range hold.Names() {
+		out <- prometheus.MustNewConstMetric(c.count, prometheus.GaugeValue, float64(count[name]), string(name))
+		out <- prometheus.MustNewConstMetric(c.longest, prometheus.GaugeValue, longest[name].Seconds(), string(name))
+	}
+}

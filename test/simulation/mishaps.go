@@ -1,0 +1,180 @@
+package simulation
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/test/standin"
+)
+
+var mishaps = []func(*schedule){
+	(*schedule).editCosmetically, (*schedule).breakValues, (*schedule).breakValues, (*schedule).deleteSource,
+	(*schedule).flap, (*schedule).editElsewhere,
+	(*schedule).suspend, (*schedule).editSpec, (*schedule).relabel, (*schedule).recreate,
+	(*schedule).request, (*schedule).tamper, (*schedule).interval, (*schedule).outage,
+	(*schedule).restart, (*schedule).cutWatches, (*schedule).changeWeather,
+}
+
+func (s *schedule) someSource() string {
+	return pick(s, shared, extra, pick(s, s.cast...), pick(s, s.cast...), pick(s, s.cast...))
+}
+
+func (s *schedule) unique() string {
+	s.counter++
+	return strconv.Itoa(s.counter)
+}
+
+// soon undoes a mishap, at once or much later.
+func (s *schedule) soon(undo func()) {
+	s.After(s.delay(pick(s, 200*time.Millisecond, 3*time.Second, 30*time.Second)), undo)
+}
+
+// edit edits a release if it exists by then.
+func (s *schedule) edit(name string, edits ...Edit) {
+	if s.releases[name] != nil {
+		s.Change(name, edits...)
+	}
+}
+
+// editValues draws on few values, so that many edits are reverts.
+func (s *schedule) editValues() {
+	name := s.someSource()
+	key := map[bool]string{true: "s", false: "v"}[name == shared]
+	s.Put(name, fmt.Sprintf("%s: %d", key, s.random.IntN(3))+s.rollout)
+}
+
+// commit reaches the sources at once, and the releases later.
+func (s *schedule) commit() {
+	s.Commit(s.someSource(), "v: "+s.unique()+s.rollout, s.oneIn(2))
+	s.soon(s.ApplyApps)
+}
+
+func (s *schedule) editCosmetically() {
+	if name := s.someSource(); s.sources[name] != nil {
+		s.Put(name, s.sources[name].content+pick(s, "", "\n# note"))
+	}
+}
+
+func (s *schedule) breakValues() {
+	name := s.someSource()
+	s.sometimesRestore(name)
+	s.Put(name, pick(s, "fail: true", "fail: true", "rollout: never", "breakTemplate: true", "v: [oops"))
+}
+
+func (s *schedule) deleteSource() {
+	name := s.someSource()
+	s.sometimesRestore(name)
+	s.Delete(name)
+}
+
+func (s *schedule) sometimesRestore(name string) {
+	if old := s.sources[name]; old != nil && !s.oneIn(3) {
+		s.soon(func() { s.Put(name, old.content) })
+	}
+}
+
+func (s *schedule) editLookup() { s.Put(lookup, "s: "+s.unique()) }
+
+func (s *schedule) editElsewhere() { s.Put(pick(s, kubeConfig, "unrelated"), "s: "+s.unique()) }
+
+func (s *schedule) flap() {
+	name, period := s.someSource(), pick(s, 300*time.Millisecond, 3*time.Second)
+	for i := range 6 {
+		s.After(time.Duration(i)*period, func() { s.Put(name, "v: "+strconv.Itoa(i%2)) })
+	}
+}
+
+func (s *schedule) suspend() {
+	name := pick(s, s.cast...)
+	s.edit(name, Suspend(true))
+	if !s.oneIn(4) {
+		s.soon(func() { s.edit(name, Suspend(false)) })
+	}
+}
+
+func (s *schedule) editSpec() {
+	name := pick(s, s.cast...)
+	values := []byte(pick(s, `{}`, `{"v":0}`, `{"i":1}`))
+	inline := func(hr *standin.HelmRelease) { hr.Spec.Values = values }
+	s.edit(name, pick(s, inline, ValuesFrom(name), ValuesFrom(shared, name, extra+"?")))
+}
+
+func (s *schedule) relabel() {
+	name := pick(s, s.cast...)
+	s.edit(name, Label(pick(s, "", "disabled")))
+	s.soon(func() { s.edit(name, Label("enabled")) })
+}
+
+func (s *schedule) recreate() {
+	name := pick(s, s.cast...)
+	s.edit(name, func(hr *standin.HelmRelease) { hr.DeletionTimestamp = new(metav1.NewTime(s.Now())) })
+	s.soon(func() {
+		s.Remove(name)
+		s.soon(func() { s.Create(name, s.specs[name]...) })
+	})
+}
+
+// request is flux reconcile, plain or with --force or --reset.
+func (s *schedule) request() {
+	token := "user-" + s.unique()
+	with := pick(s, release.RequestedAt, release.ForceAt, release.ForceAt, release.ResetAt)
+	s.edit(pick(s, s.cast...), Annotate(release.RequestedAt, token, with, token))
+}
+
+// tamper is a tool that strips our annotations, or puts back an old state.
+func (s *schedule) tamper() {
+	name := pick(s, s.cast...)
+	if r := s.releases[name]; r != nil {
+		old := r.Annotations[release.StateAnnotation]
+		undo := pick(s, Annotate(release.StateAnnotation, old), Annotate(release.StateAnnotation, pick(s, "", "{", `{"version":9}`)),
+			Annotate(release.StateAnnotation, "", release.RequestedAt, "", release.ForceAt, ""))
+		s.soon(func() { s.edit(name, undo) })
+	}
+}
+
+// interval is a reconcile of Flux's own, perhaps for a new chart.
+func (s *schedule) interval() {
+	if s.oneIn(3) {
+		s.do(func(w *World) { w.chart++ })
+	}
+	if name := pick(s, s.cast...); s.releases[name] != nil {
+		s.Reconcile(name)
+	}
+}
+
+func (s *schedule) outage() {
+	s.do(func(w *World) { w.Outage = !w.Outage })
+	s.tracef("every Helm action fails: %t", s.Outage)
+}
+
+func (s *schedule) restart() {
+	s.Stop()
+	s.soon(func() {
+		if s.watcher == nil {
+			s.Settings.DryRun = s.oneIn(10)
+			s.Start()
+		}
+	})
+}
+
+func (s *schedule) cutWatches() {
+	s.CutWatches()
+	s.soon(s.Relist)
+}
+
+func (s *schedule) changeWeather() {
+	lag := func() time.Duration { return pick(s, time.Millisecond, 50*time.Millisecond, 3*time.Second) }
+	call := func() time.Duration { return pick(s, time.Millisecond, 20*time.Millisecond, 500*time.Millisecond) }
+	risk := func() float64 { return pick(s, 0, 0, 0.3) }
+	weather := Weather{
+		ReleaseWatch: lag(), SourceWatch: lag(), Helm: lag(), FluxQueue: lag(),
+		Request: call(), Reply: call(), Queue: call(),
+		ReadFails: risk(), PatchFails: risk(), ReplyLost: risk(), DownloadFails: pick(s, 0, 0.4),
+	}
+	s.do(func(w *World) { w.Weather = weather })
+	s.tracef("weather: %+v", s.Weather)
+}

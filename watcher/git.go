@@ -1,0 +1,182 @@
+package watcher
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/gitops"
+	"github.com/values-watcher/values-watcher/internal/kube"
+)
+
+// unavailableRetry is how often a kind is asked for again that is not served, or not allowed.
+const unavailableRetry = 5 * time.Minute
+
+type gitItem = kube.Item[gitops.Entry]
+
+// gitFeeds watches the objects that carry a commit to a release. The watcher
+// works without them, so they count neither for readiness nor in watch_up.
+type gitFeeds struct {
+	kustomizations, sources []*feed
+	// served is closed once some Kustomizations could be listed. Without them the rest are of no use.
+	served     chan struct{}
+	markServed func()
+
+	log *slog.Logger
+	mu  sync.Mutex
+	// unavailable holds what cannot be watched, until that has been said.
+	unavailable   []string
+	started, said bool
+}
+
+func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
+	g := &gitFeeds{served: make(chan struct{}), log: w.log}
+	g.markServed = sync.OnceFunc(func() { close(g.served) })
+	namespaces := w.options.Namespaces
+	// Flux's own namespace, where the watcher usually runs, holds most Kustomizations.
+	if own := w.options.OwnNamespace; own != "" && !slices.Contains(namespaces, metav1.NamespaceAll) && !slices.Contains(namespaces, own) {
+		namespaces = append(slices.Clone(namespaces), own)
+	}
+	for _, namespace := range namespaces {
+		if w.options.RevisionWait > 0 || w.options.WakeKustomizations {
+			g.kustomizations = append(g.kustomizations, g.newFeed(w, gitStore{e, gitops.KindKustomization, namespace}))
+		}
+		if w.options.RevisionWait > 0 {
+			g.sources = append(g.sources,
+				g.newFeed(w, gitStore{e, gitops.KindRepository, namespace}), g.newFeed(w, gitStore{e, gitops.KindChart, namespace}))
+		}
+	}
+	return g
+}
+
+func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
+	f := w.newOptionalFeed(store.kind, store.namespace, func(err error) {
+		_ = store.Replace(nil, "")
+		g.noteUnavailable(store.kind, store.namespace, err)
+	})
+	var resource schema.GroupVersionResource
+	f.list = func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
+		list := &internalversion.List{}
+		for _, resource = range gitops.Resources(store.kind) {
+			if err = store.list(ctx, w.client, resource, list); !apierrors.IsNotFound(err) {
+				break
+			}
+		}
+		if err == nil {
+			g.markServed()
+		}
+		return list, err
+	}
+	f.watch = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		return kube.Watch(ctx, w.client, resource, store.namespace, options, func(obj *gitops.Object) runtime.Object { return store.item(obj) })
+	}
+	f.run = func(ctx context.Context) { f.reflect(ctx, store) }
+	return f
+}
+
+// start runs the feeds, and returns once each has opened or failed: a change
+// that is found at the start may be half of a commit too.
+func (g *gitFeeds) start(ctx context.Context, running *sync.WaitGroup) {
+	startFeeds(ctx, running, g.kustomizations)
+	select {
+	case <-g.served:
+		startFeeds(ctx, running, g.sources)
+	default:
+		running.Go(func() {
+			select {
+			case <-g.served:
+				startFeeds(ctx, running, g.sources)
+			case <-ctx.Done():
+			}
+		})
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.started = true
+	g.sayOnce()
+}
+
+func (g *gitFeeds) noteUnavailable(kind, namespace string, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.said {
+		return
+	}
+	what := kind + " is not served"
+	if apierrors.IsForbidden(err) {
+		what = strings.TrimSuffix(kind+" is forbidden in "+namespace, " in ")
+	}
+	if !slices.Contains(g.unavailable, what) {
+		g.unavailable = append(g.unavailable, what)
+	}
+	g.sayOnce()
+}
+
+func (g *gitFeeds) sayOnce() {
+	if g.started && len(g.unavailable) > 0 {
+		g.log.Info("cannot follow commits everywhere, so a change from Git may not wait for the rest of its commit", "cause", strings.Join(g.unavailable, "; "))
+		g.said, g.unavailable = true, nil
+	}
+}
+
+// gitStore hands one kind's objects to the engine, which keeps what it needs.
+type gitStore struct {
+	engine          *engine.Engine
+	kind, namespace string
+}
+
+func (s gitStore) item(obj *gitops.Object) *gitItem {
+	return &gitItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj.Entry(s.kind)}
+}
+
+func (s gitStore) list(ctx context.Context, client *kube.Client, resource schema.GroupVersionResource, into *internalversion.List) error {
+	return listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
+		into.ListMeta, err = kube.List(ctx, client, resource, s.namespace, metav1.ListOptions{}, func(obj *gitops.Object) {
+			progress()
+			if item := s.item(obj); item.Value != nil {
+				into.Items = append(into.Items, item)
+			}
+		})
+		return err
+	})
+}
+
+func (s gitStore) Add(obj any) error { return s.Update(obj) }
+
+func (s gitStore) Update(obj any) error {
+	if item, ok := obj.(*gitItem); ok {
+		s.engine.SetGitObject(gitops.Ref{Kind: s.kind, Key: item.Key}, item.Value)
+	}
+	return nil
+}
+
+func (s gitStore) Delete(obj any) error {
+	if item, ok := obj.(*gitItem); ok {
+		s.engine.SetGitObject(gitops.Ref{Kind: s.kind, Key: item.Key}, nil)
+	}
+	return nil
+}
+
+func (s gitStore) Replace(objects []any, _ string) error {
+	entries := make([]*gitops.Entry, 0, len(objects))
+	for _, obj := range objects {
+		if item, ok := obj.(*gitItem); ok {
+			entries = append(entries, item.Value)
+		}
+	}
+	s.engine.ReplaceGitObjects(s.kind, s.namespace, entries)
+	return nil
+}
+
+func (gitStore) Resync() error { return nil }
