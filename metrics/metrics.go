@@ -12,6 +12,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
 
@@ -42,8 +43,9 @@ func New(registry prometheus.Registerer, version string) tally.Recorder {
 		watchUp:  gauge("watch_up", "1 while the watch is open. An empty namespace is all of them.", "kind", "namespace"),
 		releases: newReleaseCollector(),
 		holds:    newHoldCollector(),
+		rollouts: newRolloutCollector(),
 	}
-	registry.MustRegister(m.releases, m.holds)
+	registry.MustRegister(m.releases, m.holds, m.rollouts)
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 
 	for _, reason := range decide.Reasons() {
@@ -69,6 +71,7 @@ type recorder struct {
 	watchUp                             *prometheus.GaugeVec
 	releases                            *releaseCollector
 	holds                               *holdCollector
+	rollouts                            *rolloutCollector
 }
 
 func (m *recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
@@ -91,6 +94,10 @@ func (m *recorder) PatchFailed(err error) { m.errors.WithLabelValues(tally.Error
 func (m *recorder) SetState(key release.Key, state tally.State) { m.releases.setState(key, state) }
 
 func (m *recorder) SetHold(key release.Key, wait *hold.Wait) { m.holds.set(key, wait) }
+
+func (m *recorder) SetRollout(id rollout.ID, progress *rollout.Progress) {
+	m.rollouts.set(id, progress)
+}
 
 func (m *recorder) Forget(key release.Key) {
 	m.releases.forget(key)

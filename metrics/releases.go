@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
@@ -63,12 +64,39 @@ func (c *releaseCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- c.state
 }
 
+// Collect shares labels between series, which MustNewConstMetric cannot. With
+// thousands of releases, a scrape is when the process needs the most memory.
 func (c *releaseCollector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	releases := maps.Clone(c.releases)
 	c.mu.Unlock()
-	for key, series := range releases {
-		out <- prometheus.MustNewConstMetric(c.triggers, prometheus.CounterValue, float64(series.triggers), key.Namespace, key.Name)
-		out <- prometheus.MustNewConstMetric(c.state, prometheus.GaugeValue, 1, key.Namespace, key.Name, string(series.state))
+
+	nameLabel, one := new("name"), &dto.Gauge{Value: new(1.0)}
+	pairs := map[[2]string]*dto.LabelPair{}
+	pair := func(name, value string) *dto.LabelPair {
+		if pairs[[2]string{name, value}] == nil {
+			pairs[[2]string{name, value}] = &dto.LabelPair{Name: new(name), Value: new(value)}
+		}
+		return pairs[[2]string{name, value}]
 	}
+	for key, r := range releases {
+		labels := []*dto.LabelPair{{Name: nameLabel, Value: new(key.Name)}, pair("namespace", key.Namespace), pair("state", string(r.state))}
+		out <- &sample{desc: c.triggers, labels: labels[:2], counter: &dto.Counter{Value: new(float64(r.triggers))}}
+		out <- &sample{desc: c.state, labels: labels, gauge: one}
+	}
+}
+
+// sample is a counter or a gauge, with its labels in the order of their names.
+type sample struct {
+	desc    *prometheus.Desc
+	labels  []*dto.LabelPair
+	counter *dto.Counter
+	gauge   *dto.Gauge
+}
+
+func (s *sample) Desc() *prometheus.Desc { return s.desc }
+
+func (s *sample) Write(m *dto.Metric) error {
+	m.Label, m.Counter, m.Gauge = s.labels, s.counter, s.gauge
+	return nil
 }

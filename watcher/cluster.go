@@ -90,12 +90,12 @@ func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Rel
 }
 
 func (c *cluster) ListUnlabelled(ctx context.Context, each func(*release.Release)) (err error) {
-	if c.options.WatchAllReleases {
+	version, served := c.version.Load().(string)
+	if c.options.WatchAllReleases || !served {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	version, _ := c.version.Load().(string)
 	options := metav1.ListOptions{LabelSelector: withSelector("!"+release.WatchLabel, c.options.LabelSelector)}
 	for _, namespace := range c.options.Namespaces {
 		_, failed := c.client.ListReleases(ctx, version, namespace, options, func(obj *release.Object) { each(obj.Release()) })

@@ -61,6 +61,7 @@ func (w *Watcher) work(ctx context.Context) {
 	for _, r := range informers {
 		r.awaitFirstList(ctx)
 	}
+	l.engine.OpenAbandonedGates()
 	running.Go(func() {
 		for pause(ctx, wait.Jitter(resyncPeriod, 0.2)) {
 			l.engine.Resync(resyncPeriod)

@@ -65,13 +65,17 @@ func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 }
 
 func renderReport(p *page, r diagnose.Report, now time.Time) {
-	p.table("", [][]cell{
+	rows := [][]cell{
 		{{text: "Release:"}, {r.Namespace + "/" + r.Name, bold}},
 		cells("Watched:", yesNo(r.Watched)),
 		cells("Suspended:", yesNo(r.Suspended)),
 		cells("Ready:", r.Ready),
 		cells("Values:", string(r.Values)),
-	})
+	}
+	if r.Rollout.Group != "" {
+		rows = append(rows, cells("Rollout:", r.Rollout.Group+", wave "+waveOf(r.Rollout)))
+	}
+	p.table("", rows)
 	p.heading("Sources:")
 	renderSources(p, r.Sources, now)
 

@@ -12,6 +12,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/engine"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	"github.com/values-watcher/values-watcher/metrics"
 	"github.com/values-watcher/values-watcher/test/manual"
@@ -40,6 +41,7 @@ func TestDocsHaveEveryMetricAndItsLabels(t *testing.T) {
 	recorder := metrics.New(registry, "test")
 	recorder.SetState(release.Key{Name: "web"}, tally.StateCurrent)
 	recorder.SetWatchUp("Secret", "", true)
+	recorder.SetRollout(rollout.ID{Name: "shop"}, &rollout.Progress{Spared: 1})
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

@@ -46,6 +46,8 @@ func (f *reportFlags) addTo(cmd *cobra.Command) {
 	flags.Var(&f.watcher.Trigger, "trigger", "assume a watcher that runs with this flag")
 	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, "assume a watcher that runs with this flag")
 	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, "assume a watcher that runs with this flag")
+	flags.BoolVar(&f.watcher.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "assume a watcher that runs with this flag")
+	f.watcher.RolloutParallel = defaultRolloutParallel // it matters only once a rollout has started, which the commands cannot see
 	// Registering fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("namespace", f.completeNamespace)

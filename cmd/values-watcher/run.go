@@ -20,8 +20,9 @@ import (
 
 // The other commands take a watcher to run with these.
 const (
-	defaultDependencyWait = 10 * time.Minute
-	defaultRevisionWait   = 5 * time.Minute
+	defaultDependencyWait  = 10 * time.Minute
+	defaultRevisionWait    = 5 * time.Minute
+	defaultRolloutParallel = 4
 )
 
 type runFlags struct {
@@ -60,6 +61,8 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.RevisionWait, "revision-wait", defaultRevisionWait, "longest wait for the rest of a Git commit to reach a release; 0 is off")
 	flags.Var(&f.Trigger, "trigger", "default for the trigger annotation: auto, request (never force) or force")
 	flags.BoolVar(&f.WakeKustomizations, "wake-kustomizations", false, "after a recovery, reconcile the Kustomization whose health check failed; needs patch on it")
+	flags.IntVar(&f.RolloutParallel, "rollout-parallel", defaultRolloutParallel, "members of a rollout group that may be under way at once")
+	flags.BoolVar(&f.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "give each namespace rollout groups of its own")
 	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
 	flags.DurationVar(&f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")

@@ -1,17 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/inspect"
+	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -99,8 +102,17 @@ func (f *statusFlags) render(p *page, reports []diagnose.Report) {
 		return
 	}
 	rows := [][]cell{cells("NAMESPACE", "NAME", "WATCHED", "SUSPENDED", "READY", "VALUES", "STUCK", "FINDING", "SUMMARY")}
+	// The columns of a rollout appear only where there is one, and after those that scripts may count on.
+	const afterStuck = 7
+	grouped := slices.ContainsFunc(reports, func(r diagnose.Report) bool { return r.Rollout.Group != "" })
+	if grouped {
+		rows[0] = slices.Insert(rows[0], afterStuck, cells("GROUP", "WAVE")...)
+	}
 	for _, r := range reports {
 		row := cells(r.Namespace, r.Name, yesNo(r.Watched), yesNo(r.Suspended), r.Ready, string(r.Values), yesNo(r.Stuck))
+		if grouped {
+			row = append(row, cells(cmp.Or(r.Rollout.Group, "-"), waveOf(r.Rollout))...)
+		}
 		if len(r.Findings) == 0 {
 			row = append(row, cells("-", "")...)
 		} else {
@@ -149,6 +161,16 @@ func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 	if len(notes) > maxNotes {
 		fmt.Fprintf(out, "  and %d more; -o json has them all\n", len(notes)-maxNotes)
 	}
+}
+
+func waveOf(place diagnose.Rollout) string {
+	switch {
+	case place.Group == "":
+		return "-"
+	case place.Wave == release.LastWave:
+		return "last"
+	}
+	return strconv.Itoa(place.Wave)
 }
 
 func findingStyle(f diagnose.Finding) style {

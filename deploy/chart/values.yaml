@@ -26,6 +26,10 @@ watch:
 trigger: ""
 # After a recovery, reconcile the Kustomization whose health check failed. Adds the right to patch Kustomizations.
 wakeKustomizations: false
+# Members of a rollout group that may be under way at once. 0 is the flag's default.
+rolloutParallel: 0
+# Give each namespace rollout groups of its own. Set this on a cluster that tenants share.
+noCrossNamespaceRefs: false
 # Decide, log and count, but write nothing.
 dryRun: false
 # The URL of Flux's notification-controller, to have its Alerts carry the watcher's events.

@@ -49,6 +49,7 @@ func (r *Run) Check() error {
 		between("stalled-retry-interval", r.StalledRetryInterval, time.Millisecond),
 		atLeast("flap-burst", r.FlapBurst, 0),
 		atLeast("stalled-retries", r.StalledRetries, 0),
+		atLeast("rollout-parallel", r.RolloutParallel, 1),
 		atLeast("concurrent", r.Concurrent, 1),
 		namespaces("watch-namespaces", r.Namespaces...),
 		selector(r.LabelSelector),

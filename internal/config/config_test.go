@@ -15,6 +15,8 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--missing-grace":                   func(r *Run) { r.MissingGrace = 721 * time.Hour },
 		"--flap-interval":                   func(r *Run) { r.FlapInterval = -1 },
 		"--dependency-wait":                 func(r *Run) { r.DependencyWait = -1 },
+		"--revision-wait":                   func(r *Run) { r.RevisionWait = -1 },
+		"--rollout-parallel":                func(r *Run) { r.RolloutParallel = 0 },
 		"--stalled-retry-interval":          func(r *Run) { r.StalledRetryInterval = 0 },
 		"--flap-burst":                      func(r *Run) { r.FlapBurst = -1 },
 		"--stalled-retries":                 func(r *Run) { r.StalledRetries = -1 },
@@ -28,7 +30,7 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--leader-election-namespace:":      func(r *Run) { r.Election.Namespace = "Flux" },
 	} {
 		r := Run{
-			Settings: decide.Settings{FlapBurst: 1, StalledRetryInterval: time.Second}, Concurrent: 1,
+			Settings: decide.Settings{FlapBurst: 1, StalledRetryInterval: time.Second, RolloutParallel: 1}, Concurrent: 1,
 			Election: Election{Enabled: true, Namespace: "flux", LeaseDuration: 3 * time.Second, RenewDeadline: 2 * time.Second, RetryPeriod: time.Second},
 		}
 		spoil(&r)

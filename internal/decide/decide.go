@@ -3,6 +3,8 @@
 // same rules in the same order. Whether a trigger may go yet is for package hold.
 package decide
 
+import "github.com/values-watcher/values-watcher/internal/values"
+
 // Action is what to do to a release.
 type Action string
 
@@ -72,6 +74,15 @@ func (d Decision) Triggers() bool { return d.Action == Request || d.Action == Fo
 // HadValues reports whether the rules got past the waits, to the merged values.
 func (d Decision) HadValues(f *Facts) bool {
 	return f.Watched && !f.Release.Suspended && d.Action != Wait
+}
+
+// RunsHelm reports whether the decision is a trigger that would, or may, make Flux run Helm.
+func (d Decision) RunsHelm(f *Facts) bool {
+	if !d.Triggers() {
+		return false
+	}
+	comparison := f.Comparison()
+	return d.Action == Force || comparison == values.Different || comparison == values.Incomparable && d.Row().Delivers != Nudge
 }
 
 // Row returns the row of the rule that decided.

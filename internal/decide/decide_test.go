@@ -87,6 +87,10 @@ var situations = []struct {
 	{"a comment while Stalled, by default never forced", facts(comment, exhausted, neverByDefault), request(RuleTouched, Touched)},
 	{"the same, where the release says auto", facts(comment, exhausted, neverByDefault, mode(release.TriggerAuto)), force(RuleTouched, Touched)},
 
+	{"at its gate, with a change", facts(atGate, behind), request(RuleMissed, Missed)},
+	{"at its gate, with none", facts(atGate), request(RuleGate, Dependency)},
+	{"held by an earlier process, and not comparable", facts(held, noDigest, first), request(RuleMissed, Missed)},
+
 	{"dependencies are not ready", facts(waitsForOthers), nothing},
 	{"dependencies became ready, and Flux has noticed", facts(dependenciesReady), nothing},
 

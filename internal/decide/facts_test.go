@@ -63,6 +63,8 @@ func suspended(f *Facts)      { f.Release.Suspended = true }
 func uninstalls(f *Facts)     { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
 func wasCanceled(f *Facts)    { f.Release.Status.Ready.Reason = release.ReasonHealthCheckCanceled }
 func neverByDefault(f *Facts) { f.DefaultTrigger = release.TriggerRequest }
+func held(f *Facts)           { f.Release.Gated, f.Release.Held = true, true }
+func atGate(f *Facts)         { held(f); waitsForOthers(f) }
 func newSpec(f *Facts)        { f.Release.Generation++ }
 func busy(f *Facts)           { f.Release.Status.Reconciling.Status = "True" }
 func behind(f *Facts)         { f.Release.Status.AttemptedDigest = "sha256:other" }

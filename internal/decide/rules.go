@@ -27,6 +27,7 @@ const (
 	RuleStaleFailure    Rule = "stale-failure"
 	RuleCanceled        Rule = "canceled"
 	RuleDependencyReady Rule = "dependency-ready"
+	RuleGate            Rule = "gate"
 	RuleRetry           Rule = "retry"
 	RuleNothing         Rule = "nothing"
 )
@@ -90,6 +91,11 @@ var rules = []Row{
 		plan:  "It forces once, because the release is Stalled only through a cancelled action." + overdue,
 	},
 	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
+	{
+		Name: RuleGate, answer: gate, Delivers: Nudge, Repeats: Limit{1, PerGate},
+		cause: "its rollout gate has nothing left to hold",
+		plan:  "It opens the rollout gate and requests a reconcile, because there is nothing left to hold." + overdue,
+	},
 	{
 		Name: RuleRetry, answer: retry, Delivers: Attempt, Repeats: Limit{Per: PerStall},
 		cause: "retry {retry} of a Stalled release",
@@ -180,9 +186,13 @@ func missed(f *Facts) (Action, Reason) {
 		fits = fits && rel.Status.AttemptedGeneration == rel.Generation && (f.First || !rel.Outstanding())
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
+	case release.AtGate: // Flux cannot read the values until we let it
+		fits = f.Comparison() != values.Equal
 	default: // Flux is about to read the values, or cannot
 		fits = false
 	}
+	// Without a digest, a gate that an earlier process has closed is the only sign of a change.
+	fits = fits || f.First && f.Release.Held && f.Release.Gated && f.Comparison() == values.Incomparable
 	return when(fits, Request), Missed
 }
 
@@ -213,6 +223,11 @@ func dependencyReady(f *Facts) (Action, Reason) {
 	rel := f.Release
 	fragile := rel.UninstallsOnFailure() && rel.Status.Latest.Number > 0
 	return when(rel.Phase() == release.AwaitingDependency && f.DependencyReady && !fragile, Request), Dependency
+}
+
+// gate spares a release whose change was reverted the same poll, during which it would not be Ready.
+func gate(f *Facts) (Action, Reason) {
+	return when(f.Release.Phase() == release.AtGate, Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {

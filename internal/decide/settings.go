@@ -16,6 +16,8 @@ type Settings struct {
 	RevisionWait         time.Duration
 	Trigger              release.Trigger
 	WakeKustomizations   bool
+	RolloutParallel      int
+	NoCrossNamespaceRefs bool
 	StalledRetries       int
 	StalledRetryInterval time.Duration
 	DryRun               bool

@@ -8,6 +8,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/values"
 )
@@ -17,6 +18,8 @@ type Assessment struct {
 	Facts    *decide.Facts
 	Decision decide.Decision
 	Standing hold.Standing
+	// Member is set for a member of a rollout.
+	Member rollout.Member
 
 	// valuesRead means that every valuesFrom key is known. If not, values is zero.
 	valuesRead bool
@@ -37,7 +40,10 @@ func Assess(rel *release.Release, view source.View, settings *decide.Settings, n
 	facts.RetryDue = true // the question is what will happen, not when
 	a.Facts, a.Decision = facts, decide.Decide(facts)
 	if m.Decided(facts, a.Decision, false); facts.Watched && !rel.Suspended {
-		a.Standing = hold.Standing{Watched: true, Pending: m.Order.Pending(), Failed: m.Order.Failed()}
+		a.Standing = hold.Standing{Watched: true, Pending: m.Order.Pending(), Failed: m.Order.Failed(), Staged: rel.Policy.Rollout != nil && m.Order.Due()}
+	}
+	if rel.Policy.Rollout != nil {
+		a.Member, _ = m.Member(facts, a.Decision, now)
 	}
 	return a
 }

@@ -23,7 +23,7 @@ type walk struct {
 }
 
 func (s *subject) checkDependencies() {
-	waiting := s.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
+	waiting := s.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) && !atGate(s.rel)
 	if !waiting && (s.comparison != values.Different || s.rel.Suspended) {
 		return
 	}
@@ -42,6 +42,10 @@ func (s *subject) checkDependencies() {
 			Detail: "The message is stale. Flux names the next dependency when it looks again.",
 		})
 	}
+}
+
+func atGate(rel *release.Release) bool {
+	return rel.Gated && rel.Held && rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
 }
 
 // follow reports what holds obj back, and whether anything does or may.
@@ -97,7 +101,8 @@ func (w *walk) visit(key release.Key) {
 	}
 	verb := "will have to wait"
 	if w.waiting {
-		verb, f.Stuck = "waits", f.Stuck || w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
+		onPurpose := dep.Release != nil && atGate(dep.Release)
+		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
 	}
 	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, keyName(key), state)
 	f.Detail = "The chain is " + w.chain() + ". " + f.Detail
@@ -123,6 +128,8 @@ func standstill(obj *release.Object, rel *release.Release) (state string, stuck 
 
 func progress(rel *release.Release) string {
 	switch ready := rel.Status.Ready; {
+	case atGate(rel):
+		return "waits at its rollout gate"
 	case ready.True():
 		return fmt.Sprintf("shows Ready for an older generation (%d, now %d)", rel.Status.ObservedGeneration, rel.Generation)
 	case ready.Status == "":
@@ -140,6 +147,9 @@ func (s *subject) addStaleWait() {
 		Commands: []string{s.reconcile()},
 	}
 	since := s.rel.Status.Ready.Since
+	if s.rel.Gated && s.editedAt().After(since) { // it may have waited at its gate until then
+		since = s.editedAt()
+	}
 	for _, key := range s.rel.DependsOn {
 		if hasReadyExpr(s.obj, key) {
 			f.Summary = fmt.Sprintf("waits for %s, which is Ready, but may not satisfy readyExpr", keyName(key))

@@ -96,6 +96,7 @@ func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options O
 		Findings:   append([]Finding{}, s.findings...),
 		Sources:    s.sources(),
 		Watcher:    s.plan(),
+		Rollout:    s.rolloutPlace(),
 		NotChecked: append([]string{}, s.notChecked...),
 	}
 }
@@ -121,6 +122,7 @@ func (s *subject) check() {
 		s.checkAnswering()
 	}
 	s.checkHeld()
+	s.checkRollout()
 	s.checkSettings()
 }
 

@@ -13,10 +13,13 @@ import (
 var holdDetails = map[hold.Name]string{
 	hold.FailedDependency: "The same change is likely to break this release too. Correct or revert it, and it goes down the chain in order; " +
 		"or suspend the dependency to let this release go ahead.",
-	hold.Revision:   "The rest of the commit may change the chart, which the new values may need. The wait ends after --revision-wait at most.",
-	hold.Dependency: "It has a change of its own to apply first. The wait ends after --dependency-wait at most.",
-	hold.Action:     "A request now could cancel it, and Flux would take that for a failure. The wait ends with its timeout at most.",
-	hold.FluxBusy:   "A request now would make Flux run it twice.",
+	hold.Revision:      "The rest of the commit may change the chart, which the new values may need. The wait ends after --revision-wait at most.",
+	hold.Dependency:    "It has a change of its own to apply first. The wait ends after --dependency-wait at most.",
+	hold.Action:        "A request now could cancel it, and Flux would take that for a failure. The wait ends with its timeout at most.",
+	hold.Halted:        "Correct or revert the change; or suspend that release, or take it out of the group, to let the others go on.",
+	hold.Turn:          "A change goes to one member first, and then wave by wave.",
+	hold.GroupRevision: "A rollout starts once its commit has reached every member. The wait ends after --revision-wait at most.",
+	hold.FluxBusy:      "A request now would make Flux run it twice.",
 }
 
 // findHold asks the watcher's own holds, as if nothing had been held before.
@@ -45,6 +48,9 @@ func (s *subject) checkHeld() {
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.wait.For,
 		Detail: holdDetails[s.wait.Hold] + " A reconcile by hand, or Flux's own interval" + s.interval() + ", does not wait.",
+	}
+	if s.rel.Gated && s.rel.Held {
+		f.Detail = holdDetails[s.wait.Hold] + " Its rollout gate is closed, so Flux says DependencyNotReady meanwhile."
 	}
 	switch on := s.wait.On; on.Kind {
 	case release.Kind:

@@ -27,6 +27,7 @@ const (
 	Drifting           Code = "Drifting"
 	NotReady           Code = "NotReady"
 	BadSetting         Code = "BadSetting"
+	NoGate             Code = "NoGate"
 	NotWatched         Code = "NotWatched"
 )
 
@@ -34,7 +35,7 @@ const (
 func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, SourceMissing, ValuesInvalid, DependencyNotReady,
-		Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, BadSetting, NotWatched,
+		Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, BadSetting, NoGate, NotWatched,
 	}
 }
 
@@ -65,6 +66,7 @@ type Report struct {
 	Findings   []Finding `json:"findings"`
 	Sources    []Source  `json:"sources"`
 	Watcher    Plan      `json:"watcher"`
+	Rollout    Rollout   `json:"rollout"`
 	NotChecked []string  `json:"notChecked"`
 }
 
@@ -91,6 +93,15 @@ type Source struct {
 	State     string     `json:"state"`
 	Writer    string     `json:"writer"`
 	WrittenAt *time.Time `json:"writtenAt"`
+}
+
+// Rollout is a release's place in a staged rollout. The group is "" if it has none.
+type Rollout struct {
+	Group string `json:"group"`
+	Wave  int    `json:"wave"`
+	// Gated means that its dependsOn has the gate, and Held that the annotation which closes it stands.
+	Gated bool `json:"gated"`
+	Held  bool `json:"held"`
 }
 
 // Plan is what the watcher does about a release as it stands.

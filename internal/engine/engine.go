@@ -17,6 +17,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/values"
 )
@@ -36,6 +37,7 @@ type Engine struct {
 	links        links
 	waiters      waiters
 	workload     workload
+	groups       map[rollout.ID]*group
 	git          *gitops.Catalog
 	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
 	parents map[release.Key]bool
@@ -51,6 +53,8 @@ type tracker struct {
 	memory memory.Release
 	holds  hold.Record
 	writes writes
+	// group is its staged rollout, or nil.
+	group *group
 }
 
 // New returns an engine that knows no release.
@@ -67,6 +71,7 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		links:        links{},
 		waiters:      newWaiters(),
 		workload:     newWorkload(),
+		groups:       map[rollout.ID]*group{},
 		git:          gitops.NewCatalog(),
 		parents:      map[release.Key]bool{},
 	}

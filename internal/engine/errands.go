@@ -18,6 +18,8 @@ type ErrandKind string
 const (
 	fetchRelease   ErrandKind = "read a dependency"
 	surveyReleases ErrandKind = "list the releases that are not watched"
+	findGates      ErrandKind = "find the gates that were left closed"
+	openGate       ErrandKind = "open a gate"
 	wakeParent     ErrandKind = "wake a Kustomization"
 )
 
@@ -28,6 +30,10 @@ func (e *Engine) Do(ctx context.Context, errand Errand) error {
 		e.fetch(ctx, errand.Key)
 	case surveyReleases:
 		e.survey(ctx)
+	case findGates:
+		return e.findGates(ctx)
+	case openGate:
+		return e.openGate(ctx, errand.Key)
 	case wakeParent:
 		return e.wakeParent(ctx, errand.Key)
 	}

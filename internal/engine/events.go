@@ -31,6 +31,7 @@ const (
 	reasonForceRefused     = "ForceRefused"
 	reasonThrottled        = "Throttled"
 	reasonRetriesExhausted = "RetriesExhausted"
+	reasonRolloutHalted    = "RolloutHalted"
 	reasonUnconfirmed      = "Unconfirmed"
 )
 
@@ -38,7 +39,7 @@ const (
 func EventReasons() []string {
 	return []string{
 		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
-		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonUnconfirmed,
+		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonRolloutHalted, reasonUnconfirmed,
 	}
 }
 

@@ -31,16 +31,29 @@ type patch struct {
 func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 	rel, stored := t.rel, &t.memory.Stored
 	triggers := v.decision.Triggers() && v.wait == nil
-	if !triggers && (!t.watched || rel.Suspended || !stored.NeedsWrite(rel)) {
+	storesState := t.watched && !rel.Suspended && stored.NeedsWrite(rel)
+	closes, opens := false, rel.Held // a trigger opens the gate in the same patch
+	if !triggers {
+		closes, opens = t.memory.GateChange(v.facts, v.decision)
+	}
+	if !triggers && !storesState && !closes && !opens {
 		return nil
 	}
 	p := &patch{tracker: t, verdict: v, on: rel, changes: release.Annotations{}, stored: *stored, tick: e.tick}
+	if closes {
+		p.changes[release.HeldAnnotation] = new("true")
+		t.memory.Gate.Closing()
+	} else if opens {
+		p.changes[release.HeldAnnotation] = nil
+	}
 	if triggers {
 		p.token = addTokens(p.changes, rel, v.decision.Action, v.now)
 		p.stored = stored.WithTrigger(v.facts, v.decision, v.now)
 		t.writes.begin(p)
 	}
-	p.stored = p.stored.AddTo(p.changes, rel)
+	if triggers || storesState {
+		p.stored = p.stored.AddTo(p.changes, rel)
+	}
 	return p
 }
 
@@ -96,6 +109,9 @@ func (e *Engine) landed(p *patch, written bool) {
 	t, now := p.tracker, e.ports.Now()
 	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
 	m.Stored.Written(p.stored)
+	if value, changed := p.changes[release.HeldAnnotation]; changed {
+		m.Gate.Written(value != nil)
+	}
 	if p.token == "" {
 		return
 	}

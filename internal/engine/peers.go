@@ -8,6 +8,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
@@ -53,7 +54,24 @@ func (p peers) Standing(key release.Key) hold.Standing {
 	}
 	view := p.e.index.View(key)
 	unknown := p.e.unreconciled[key] || view.Stale() || !view.Complete() || t.memory.Debounce.Unobserved(view)
-	return hold.Standing{Watched: true, Pending: unknown || t.memory.Order.Pending(), Failed: t.memory.Order.Failed()}
+	order := &t.memory.Order
+	return hold.Standing{
+		Watched: true, Pending: unknown || order.Pending(), Failed: order.Failed(),
+		Unsettled: unknown || !order.Settled(), Staged: t.group != nil && order.Due(),
+	}
+}
+
+func (p peers) Group(id rollout.ID) *rollout.Group {
+	if g := p.e.groups[id]; g != nil {
+		return g.Group
+	}
+	return nil
+}
+
+func (p peers) Reserve(id rollout.ID, member release.Key) {
+	g := p.e.groups[id]
+	g.Reserve(member)
+	p.e.groupChanged(g)
 }
 
 func (p peers) Sources(key release.Key) source.View { return p.e.index.View(key) }

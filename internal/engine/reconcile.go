@@ -49,17 +49,18 @@ func (e *Engine) evaluate(key release.Key) *patch {
 		return nil
 	}
 	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
+	t.memory.Decided(facts, v.decision, outdated)
+	deadline := e.follow(t, v)
+	soakEnds := e.updateMember(t, v)
 	if v.decision.Triggers() {
 		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v))
 	} else if v.decision.Action == decide.None {
 		t.holds.Clear()
 	}
-	t.memory.Decided(facts, v.decision, outdated)
-	deadline := e.follow(t, v)
 	p := e.prepare(t, v)
 	e.report(t, v)
 	e.publish(key)
-	e.requeue(t, v, deadline)
+	e.requeue(t, v, memory.Earliest(deadline, soakEnds))
 	return p
 }
 
@@ -108,7 +109,9 @@ func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
 	e.waiters.remove(key)
 	if wait := v.wait; wait != nil {
 		next = memory.Earliest(next, wait.Until, wait.Recheck, t.holds.ReportAt())
-		e.await(key, wait.On)
+		if !wait.InGroup {
+			e.await(key, wait.On)
+		}
 		for _, id := range wait.Reread {
 			t.awaitsRead = true
 			e.SourceChanged(id, "")

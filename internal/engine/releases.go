@@ -33,6 +33,7 @@ func (e *Engine) SetRelease(rel *release.Release) {
 	}
 	t.memory.ObserveRelease(old, rel, now)
 	e.workload.observe(old, rel, now)
+	e.join(t)
 	if watched {
 		for _, id := range e.index.Track(rel.Key, rel.Uses()) {
 			e.ports.Queues.Read(id)
@@ -46,6 +47,9 @@ func (e *Engine) SetRelease(rel *release.Release) {
 func (e *Engine) RemoveRelease(key release.Key) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if t := e.trackers[key]; t != nil && t.memory.Gate.MayBeClosed(t.rel) && !t.rel.Deleting {
+		e.ports.Queues.Do(Errand{openGate, key}, 0)
+	}
 	e.remove(key)
 }
 
@@ -53,12 +57,19 @@ func (e *Engine) RemoveRelease(key release.Key) {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for key := range e.trackers {
+	for id := range e.groups {
+		e.ports.Metrics.SetRollout(id, nil)
+	}
+	for key, t := range e.trackers {
+		t.group = nil // or the members that are left would take this for news
 		e.remove(key)
 	}
 }
 
 func (e *Engine) remove(key release.Key) {
+	if t := e.trackers[key]; t != nil {
+		e.leave(t)
+	}
 	delete(e.trackers, key)
 	delete(e.unreconciled, key)
 	e.waiters.remove(key)

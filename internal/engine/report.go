@@ -67,6 +67,8 @@ func (e *Engine) state(t *tracker, v *verdict) tally.State {
 		return tally.StateBlocked
 	case v.heldBy(hold.Throttled) || action == decide.Wait && m.Throttle.Flapping(&e.settings, v.now):
 		return tally.StateThrottled
+	case v.heldBy(hold.Halted):
+		return tally.StateHalted
 	case action != decide.None:
 		return tally.StateWaiting
 	case m.Delivery.Open() && !retrying(v.facts):

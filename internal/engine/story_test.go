@@ -46,7 +46,7 @@ func newStory(t *testing.T) *story {
 	t.Parallel()
 	s := &story{t: t, World: sim.NewWorld(decide.Settings{
 		Debounce: 2 * time.Second, MissingGrace: 30 * time.Second, FlapBurst: 10, FlapInterval: time.Minute,
-		DependencyWait: 10 * time.Minute, RevisionWait: 5 * time.Minute, StalledRetryInterval: 5 * time.Minute,
+		DependencyWait: 10 * time.Minute, RevisionWait: 5 * time.Minute, RolloutParallel: 4, StalledRetryInterval: 5 * time.Minute,
 	})}
 	var trace strings.Builder
 	s.Trace = &trace

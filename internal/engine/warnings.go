@@ -21,7 +21,13 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 	if v.decision.HadValues(v.facts) {
 		fresh = m.Warnings.SetRules(ruleWarnings(v.facts, v.decision, whyUnconfirmed(m)))
 	}
-	fresh = append(fresh, m.Warnings.SetSetup(setupWarnings(v.facts, m.Stored.Err()))...)
+	setup := setupWarnings(v.facts, m.Stored.Err())
+	if t.group != nil {
+		if contradiction := hold.Contradiction(peers{e}, &e.settings, t.rel); contradiction != "" {
+			setup = append(setup, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
+		}
+	}
+	fresh = append(fresh, m.Warnings.SetSetup(setup)...)
 	if v.heldBy(hold.Throttled) {
 		if message := m.Throttle.Report(&e.settings); message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
@@ -40,7 +46,8 @@ func (e *Engine) emitWarning(rel *release.Release, w memory.Warning) {
 func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) {
 	for _, problem := range f.Release.Policy.Problems {
 		if f.Watched || problem.Key == release.WatchLabel {
-			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: problem.Key == release.WatchLabel})
+			withholds := problem.Key == release.WatchLabel || problem.Key == release.RolloutAnnotation
+			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: withholds})
 		}
 	}
 	if stateErr != nil {

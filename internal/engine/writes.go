@@ -22,6 +22,9 @@ func (w *writes) begin(p *patch) {
 	w.unconfirmed = append(w.unconfirmed[max(len(w.unconfirmed)+1-maxUnconfirmed, 0):], p)
 }
 
+// inDoubt reports whether a trigger may have landed, or may yet.
+func (w *writes) inDoubt() bool { return len(w.unconfirmed) > 0 }
+
 // refused takes a patch that has certainly not landed.
 func (w *writes) refused(p *patch) {
 	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p })

@@ -30,21 +30,24 @@ const fleet = `url: "https://git.example/team/fleet", ref: {branch: main}`
 
 func TestAChartAwaitsACommitOnlyFromTheSameRepositoryAndRef(t *testing.T) {
 	const building = `, conditions: [{type: Reconciling, status: "True"}]`
+	const built = `, conditions: [{type: Ready, status: "True", message: "packaged 'app' chart with version '2.0.0'"}], artifact: {revision: `
 	for name, c := range map[string]struct {
 		spec, has string
 		second    int
 		chart     string
 		want      bool
 	}{
-		"behind":                    {fleet, "old", 1, "", true},
-		"there":                     {fleet, "new", 30, "", false},
-		"there, and being built":    {fleet, "new", 30, building, true},
-		"ahead":                     {fleet, "newer", 30, "", false},
-		"the same one through SSH":  {`url: "ssh://git@GIT.example:22/team/fleet.git", ref: {name: refs/heads/main}`, "old", 1, "", true},
-		"another repository":        {`url: "https://git.example/team/charts", ref: {branch: main}`, "old", 1, "", false},
-		"another port":              {`url: "https://git.example:8443/team/fleet", ref: {branch: main}`, "old", 1, "", false},
-		"a tag":                     {`url: "https://git.example/team/fleet", ref: {branch: main, tag: v1}`, "old", 1, "", false},
-		"a repository that is idle": {fleet + ", suspend: true", "old", 1, "", false},
+		"behind":                      {fleet, "old", 1, "", true},
+		"there":                       {fleet, "new", 30, "", false},
+		"there, and being built":      {fleet, "new", 30, building, true},
+		"there, but for the artifact": {fleet, "new", 30, built + `1.0.0}`, true},
+		"there, with the artifact":    {fleet, "new", 30, built + `2.0.0}`, false},
+		"ahead":                       {fleet, "newer", 30, "", false},
+		"the same one through SSH":    {`url: "ssh://git@GIT.example:22/team/fleet.git", ref: {name: refs/heads/main}`, "old", 1, "", true},
+		"another repository":          {`url: "https://git.example/team/charts", ref: {branch: main}`, "old", 1, "", false},
+		"another port":                {`url: "https://git.example:8443/team/fleet", ref: {branch: main}`, "old", 1, "", false},
+		"a tag":                       {`url: "https://git.example/team/fleet", ref: {branch: main, tag: v1}`, "old", 1, "", false},
+		"a repository that is idle":   {fleet + ", suspend: true", "old", 1, "", false},
 	} {
 		catalog := NewCatalog()
 		set(t, catalog, KindRepository, "fleet", fleet, fetched("new", 20))

@@ -133,7 +133,10 @@ func (o *Object) Entry(kind string) *Entry {
 			return nil
 		}
 		e.revision, e.version = commitOf(status.SourceRevision), status.Artifact.Revision
-		e.building = reconciling.Status == "True" && ready.Status != "False"
+		// source-controller writes the conditions first, so for a moment they name a version that the artifact does not have.
+		_, named, _ := strings.Cut(ready.Message, " chart with version '")
+		e.building = reconciling.Status == "True" && ready.Status != "False" ||
+			ready.Status == "True" && named != "" && !strings.HasPrefix(named, e.version+"'")
 	default:
 		e.attempted, e.revision, e.health = commitOf(status.LastAttemptedRevision), commitOf(status.LastAppliedRevision), o.health(ready)
 		// lastAppliedRevision moves only after the health checks, which may be waiting for the very release that we hold.

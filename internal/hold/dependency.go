@@ -14,10 +14,19 @@ type dependency struct{}
 
 func (dependency) check(t *Trigger) *Wait {
 	dependencies, unread := dependenciesOf(t.Cluster, t.Release)
+	var slow *Wait
 	for _, key := range dependencies {
-		if t.Cluster.Standing(key).Pending && !dependsOn(t.Cluster, key, t.Release.Key) { // a cycle has no order to keep
-			return waitForDependency(key)
+		standing := t.Cluster.Standing(key)
+		if !standing.Pending || slow != nil && !standing.Staged || dependsOn(t.Cluster, key, t.Release.Key) { // a cycle has no order to keep
+			continue
 		}
+		if slow = waitForDependency(key); standing.Staged { // it is not slow: we are the ones who keep it waiting
+			slow.unbounded = true
+			break
+		}
+	}
+	if slow != nil {
+		return slow
 	}
 	if len(unread) == 0 {
 		return nil

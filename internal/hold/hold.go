@@ -9,6 +9,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
@@ -19,8 +20,12 @@ type Name string
 const (
 	Throttled        Name = "throttled"
 	FailedDependency Name = "failed-dependency"
+	Halted           Name = "halted"
 	Revision         Name = "revision"
 	Dependency       Name = "dependency"
+	Turn             Name = "rollout"
+	Quiet            Name = "rollout-quiet"
+	GroupRevision    Name = "rollout-revision"
 	Action           Name = "action"
 	FluxBusy         Name = "flux-busy"
 	Settling         Name = "settling"
@@ -49,8 +54,12 @@ type row struct {
 var holds = []row{
 	{name: Throttled, hold: throttled{}},
 	{name: FailedDependency, hold: failedDependency{}},
-	{name: Revision, hold: revision{}, bound: func(s *decide.Settings) time.Duration { return s.RevisionWait }},
+	{name: Halted, hold: halted{}},
+	{name: Revision, hold: revision{}, bound: revisionWait},
 	{name: Dependency, hold: dependency{}, bound: func(s *decide.Settings) time.Duration { return s.DependencyWait }},
+	{name: Turn, hold: turn{}},
+	{name: Quiet, hold: quiet{}, bound: quietWait},
+	{name: GroupRevision, hold: groupRevision{}, bound: revisionWait},
 	{name: Action, hold: action{}},
 	{name: FluxBusy, hold: fluxBusy{}},
 	{name: Settling, hold: settling{}},
@@ -94,6 +103,9 @@ type Cluster interface {
 	Sources(key release.Key) source.View
 	// Git returns a catalog that has the PartsOf a release and their sources, as far as they can be known.
 	Git(rel *release.Release, sources source.View) *gitops.Catalog
+	// Group returns a staged rollout, or nil. Reserve gives one of its places to a member.
+	Group(id rollout.ID) *rollout.Group
+	Reserve(id rollout.ID, member release.Key)
 }
 
 // Standing is where a release stands with its own changes. One that is
@@ -102,6 +114,8 @@ type Standing struct {
 	Watched bool
 	// Pending means that it has, or may have, a change that it has not been Ready with.
 	Pending bool
+	// Unsettled means that this is not known yet, as within the debounce. Staged means that the change waits for its turn in a rollout.
+	Unsettled, Staged bool
 	// Failed means that it has failed with the values now in its sources.
 	Failed bool
 }
@@ -119,6 +133,8 @@ type Wait struct {
 	For string
 	// On is the object whose change can end the wait. It is zero if that is the release itself, or time.
 	On Object
+	// InGroup means that the release's group will queue it. Were every member to wait on the first, each step would wake them all.
+	InGroup bool
 	// Until is when the trigger goes at the latest, as far as this hold is concerned. Zero is no bound.
 	Until time.Time
 	// Since is when the hold began.
@@ -131,4 +147,6 @@ type Wait struct {
 	Reread []source.ID
 
 	commits []pinnedCommit
+	// unbounded exempts the wait from its hold's bound.
+	unbounded bool
 }

@@ -62,10 +62,10 @@ func (r *Record) try(row row, t *Trigger) *Wait {
 	if wait == nil {
 		return nil
 	}
-	if wait.Hold, wait.Since = row.name, t.last.Since; wait.Since.IsZero() {
+	if wait.Hold, wait.Since = row.name, t.last.Since; wait.Since.IsZero() || t.last.unbounded && !wait.unbounded {
 		wait.Since = t.Now
 	}
-	if row.bound != nil {
+	if row.bound != nil && !wait.unbounded {
 		wait.Until = wait.Since.Add(row.bound(t.Settings))
 	}
 	if r.held == nil {

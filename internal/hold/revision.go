@@ -3,7 +3,9 @@ package hold
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
@@ -13,6 +15,8 @@ import (
 // revision holds a change that Flux has applied from Git until the rest of its
 // commit has arrived. The commit may also raise the chart, and the new values need not suit the old one.
 type revision struct{}
+
+func revisionWait(s *decide.Settings) time.Duration { return s.RevisionWait }
 
 // pinnedCommit is the commit that a change came with. Kept from one check to the
 // next, it stops later commits from moving the goal.
@@ -54,13 +58,8 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 
 // awaitCommits returns the wait for the first part of a release that one of the commits has yet to reach, or nil.
 func awaitCommits(git *gitops.Catalog, commits []pinnedCommit, rel *release.Release, sources source.View) *Wait {
-	for _, part := range PartsOf(rel, sources) {
-		for _, commit := range commits {
-			if git.Awaits(part, commit.Commit) {
-				return &Wait{On: Object(part), For: fmt.Sprintf("the commit %s to reach the %s %s",
-					text.Name(gitops.Short(commit.ID)), part.Kind, text.Name(part.Key.String()))}
-			}
-		}
+	if wait := awaitParts(git, commits, PartsOf(rel, sources)); wait != nil {
+		return wait
 	}
 	if rel.Chart == nil {
 		return nil
@@ -70,6 +69,18 @@ func awaitCommits(git *gitops.Catalog, commits []pinnedCommit, rel *release.Rele
 	wakes := phase == release.Idle || phase == release.Exhausted || phase == release.Retrying || phase == release.BackingOff
 	if wakes && version != "" && version != rel.Status.AttemptedChart {
 		return &Wait{On: Object{gitops.KindChart, *rel.Chart}, For: "Flux to take up the chart's version " + text.Name(version)}
+	}
+	return nil
+}
+
+func awaitParts(git *gitops.Catalog, commits []pinnedCommit, parts []gitops.Ref) *Wait {
+	for _, part := range parts {
+		for _, commit := range commits {
+			if git.Awaits(part, commit.Commit) {
+				return &Wait{On: Object(part), For: fmt.Sprintf("the commit %s to reach the %s %s",
+					text.Name(gitops.Short(commit.ID)), part.Kind, text.Name(part.Key.String()))}
+			}
+		}
 	}
 	return nil
 }

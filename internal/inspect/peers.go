@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/diagnose"
@@ -15,6 +16,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/kube"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
@@ -31,6 +33,9 @@ type peers struct {
 	releases map[release.Key]*release.Release
 	assessed map[release.Key]diagnose.Assessment
 	git      map[gitops.Ref]*gitops.Entry
+	groups   map[rollout.ID]*rollout.Group
+	// listed holds the members of all groups in a namespace, or under "" in all.
+	listed map[string][]*release.Release
 	// unread says what could not be read.
 	unread []string
 }
@@ -39,6 +44,7 @@ func (in *Inspector) newPeers(ctx context.Context, sources *index.Index, cluster
 	return &peers{
 		ctx: ctx, in: in, cluster: cluster, sources: sources,
 		releases: map[release.Key]*release.Release{}, assessed: map[release.Key]diagnose.Assessment{}, git: map[gitops.Ref]*gitops.Entry{},
+		groups: map[rollout.ID]*rollout.Group{}, listed: map[string][]*release.Release{},
 	}
 }
 
@@ -60,16 +66,20 @@ func (p *peers) release(key release.Key) *release.Release {
 	return p.releases[key]
 }
 
-func (p *peers) Standing(key release.Key) hold.Standing { return p.assess(key).Standing }
+func (p *peers) Standing(key release.Key) hold.Standing {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.assess(key).Standing
+}
 
 func (p *peers) Sources(key release.Key) source.View {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.assess(key)
 	return p.sources.View(key)
 }
 
 func (p *peers) assess(key release.Key) diagnose.Assessment {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	assessment, known := p.assessed[key]
 	rel, settings := p.release(key), &p.in.options.Settings
 	if known || rel == nil || !rel.Policy.Watched(settings.WatchAllReleases) {
@@ -81,6 +91,65 @@ func (p *peers) assess(key release.Key) diagnose.Assessment {
 	}
 	p.assessed[key] = diagnose.Assess(rel, p.sources.View(key), settings, time.Now())
 	return p.assessed[key]
+}
+
+// Group is never changed once returned.
+func (p *peers) Group(id rollout.ID) *rollout.Group {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.groups[id] != nil {
+		return p.groups[id]
+	}
+	group, settings := rollout.NewGroup(), &p.in.options.Settings
+	for _, rel := range p.members(id.Namespace) {
+		if theirs, _ := rollout.IDOf(rel, settings.NoCrossNamespaceRefs); theirs != id {
+			continue
+		}
+		if a := p.assess(rel.Key); a.Facts != nil && a.Facts.Watched {
+			// One whose sources this user may not read is not known to be ahead of anybody.
+			a.Member.Pending = a.Member.Pending && (!a.Member.Unsettled || a.Member.Broken)
+			group.Set(a.Member)
+		}
+	}
+	p.groups[id] = group
+	return group
+}
+
+// Reserve does nothing: the commands send no trigger.
+func (*peers) Reserve(rollout.ID, release.Key) {}
+
+// members lists the members of any group. A user who may not list them all gets those in the namespaces at hand.
+func (p *peers) members(namespace string) []*release.Release {
+	if members, known := p.listed[namespace]; known {
+		return members
+	}
+	var members []*release.Release
+	list := func(namespace string) error {
+		_, err := p.in.client.ListReleases(p.ctx, p.in.version, namespace, metav1.ListOptions{}, func(obj *release.Object) {
+			if rel := obj.Release(); rel.Policy.Rollout != nil {
+				members, p.releases[rel.Key] = append(members, rel), rel
+			}
+		})
+		return err
+	}
+	if list(namespace) != nil {
+		p.unread = append(p.unread, "every HelmRelease that may be in its rollout")
+		for _, own := range p.namespaces() {
+			_ = list(own) // that has just been noted
+		}
+	}
+	p.listed[namespace] = members
+	return members
+}
+
+// namespaces returns those of the releases that have been read.
+func (p *peers) namespaces() (namespaces []string) {
+	for key, found := range p.cluster.Releases {
+		if found.Release != nil && !slices.Contains(namespaces, key.Namespace) {
+			namespaces = append(namespaces, key.Namespace)
+		}
+	}
+	return namespaces
 }
 
 // Git returns a catalog of its own for each caller.

@@ -65,8 +65,7 @@ func (b *Baseline) observe(rel *release.Release, view source.View, merged values
 	if rel.Status.Ready.True() {
 		b.escalatedAt = ""
 	}
-	broken := result.Fault == values.Missing || result.Fault == values.Invalid
-	if broken || !rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !rel.Outstanding() {
+	if unusable(result) || !rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !rel.Outstanding() {
 		b.repaired = false
 	}
 }

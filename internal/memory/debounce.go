@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/source"
@@ -13,6 +14,7 @@ const maxDebounces = 5
 type Debounce struct {
 	seen    source.Marks
 	changes int
+	edits   uint32    // counts them for good
 	heardAt time.Time // the first of those changes
 
 	since, until time.Time
@@ -28,12 +30,20 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 		return nil
 	}
 	d.changes++
+	d.edits++
 	for _, r := range changed {
 		d.heardAt = Earliest(d.heardAt, r.Last.ChangedAt)
 	}
 	d.since = Earliest(d.since, now)
 	d.until = Earliest(now.Add(period), d.since.Add(maxDebounces*period))
 	return changed
+}
+
+// share saves memory: between edits, the baseline has the same marks.
+func (d *Debounce) share(marks source.Marks) {
+	if slices.Equal(d.seen, marks) {
+		d.seen = marks
+	}
 }
 
 // Unobserved reports whether the view holds a change that no reconcile has seen.

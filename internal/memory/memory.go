@@ -24,6 +24,7 @@ type Release struct {
 	Throttle Throttle
 	Order    Order
 	Stored   Stored
+	Gate     Gate
 	Warnings Warnings
 }
 
@@ -71,6 +72,7 @@ func (m *Release) ObserveSources(o Observation) {
 		m.Delivery.adoptForce(rel)
 	}
 	m.Delivery.observe(rel, rel)
+	m.Gate.observe(rel)
 	m.Stored.setAwaitsForce(rel, m.Delivery.awaitsLookupForce())
 	if !o.Sources.Complete() {
 		return
@@ -78,6 +80,7 @@ func (m *Release) ObserveSources(o Observation) {
 	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
 		m.Baseline.noteEdit(changed)
 		m.Order.noteEdit()
+		m.Gate.noteEdit(rel)
 		m.Throttle.noteWriters(changed, o.Settings, o.Now)
 		m.Warnings.noteEdit()
 	}
@@ -87,13 +90,15 @@ func (m *Release) ObserveSources(o Observation) {
 // NeedsValues reports whether the rules would get as far as the merged values.
 func (m *Release) NeedsValues(o Observation) bool {
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
-	debouncing := o.Now.Before(m.Debounce.until) && m.Baseline.taken
+	// A gate must close before the debounce, but only for a real change.
+	debouncing := o.Now.Before(m.Debounce.until) && m.Baseline.taken && !o.Release.Gated
 	return o.Sources.Complete() && !o.Release.Suspended && !debouncing
 }
 
 // ObserveValues takes the merge of the observed sources.
 func (m *Release) ObserveValues(o Observation, merged values.Results) {
 	m.Baseline.observe(o.Release, o.Sources, merged)
+	m.Debounce.share(m.Baseline.marks)
 	m.Stored.observeLookups(o.Release, o.Sources)
 }
 
@@ -116,6 +121,9 @@ func (m *Release) Facts(o Observation, merged values.Results) *decide.Facts {
 
 	lookups := m.Stored.changedLookups(o.Sources)
 	f.ChangedKeys, f.LookupChanged = append(f.ChangedKeys, lookups...), len(lookups) > 0
+	if m.Gate.opened {
+		f.Sent[decide.PerGate] = 1
+	}
 	f.Requested = m.Delivery.requested
 	f.Swallowed, f.Sent[decide.PerForce] = m.Delivery.unansweredForce()
 	if m.Stored.err == nil {
@@ -147,10 +155,15 @@ func (m *Release) Decided(f *decide.Facts, d decide.Decision, outdated bool) {
 		m.Baseline.move(f)
 		m.Stored.acceptLookups(f.Sources) // if they differ, the force was refused and reported
 	}
-	if d.HadValues(f) {
+	if m.Order.settled = d.Action != decide.Wait && !outdated; d.HadValues(f) {
 		m.Baseline.noteAnswer(f)
 		m.Order.decided(f, d, outdated, m.Baseline.answer == awaited)
 	}
+}
+
+// GateChange returns what the held annotation needs, in a reconcile that sends no trigger.
+func (m *Release) GateChange(f *decide.Facts, d decide.Decision) (closes, opens bool) {
+	return m.Gate.change(f, d, m.Baseline.answer == awaited)
 }
 
 // Earliest returns the first of the times that are set.
@@ -171,3 +184,6 @@ func Latest(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+// unusable reports whether Flux could not use these values either.
+func unusable(r values.Result) bool { return r.Fault == values.Missing || r.Fault == values.Invalid }

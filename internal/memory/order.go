@@ -13,6 +13,8 @@ type Order struct {
 	undecided, unapplied bool
 	// failed means that Flux has attempted the values now in the sources, and failed.
 	failed bool
+	// settled means that the last decision was no wait, and no source has been seen to change since. Due means that it was to run Helm.
+	settled, due bool
 	// readyAt is when the release last became Ready. checkedAt is the last moment
 	// that Flux's check of its dependencies is known to come after.
 	readyAt, checkedAt Tick
@@ -24,10 +26,16 @@ type Tick uint64
 // Pending reports whether the release has a change that it has not been Ready with.
 func (o *Order) Pending() bool { return o.undecided || o.unapplied }
 
+// Settled reports whether it is known if the release has a change.
+func (o *Order) Settled() bool { return o.settled }
+
+// Due reports whether it has a trigger that would run Helm.
+func (o *Order) Due() bool { return o.due }
+
 // Failed reports whether the release has failed with its current values.
 func (o *Order) Failed() bool { return o.failed }
 
-func (o *Order) noteEdit() { o.undecided = true }
+func (o *Order) noteEdit() { o.undecided, o.settled = true, false }
 
 // decided takes a decision that had the values. Outdated means that the sources
 // have changed since the facts, and awaited is the Baseline's answer.
@@ -37,7 +45,8 @@ func (o *Order) decided(f *decide.Facts, d decide.Decision, outdated, awaited bo
 	differs := f.Comparison() == values.Different && awaited
 	// Without a digest to compare, an edit that has yet to be triggered is the only sign of new values.
 	untried := differs || f.Changed && !f.AsBefore && f.Comparison() != values.Equal
-	o.failed = rel.Failed() && !untried && f.Values.Fault != values.Missing && f.Values.Fault != values.Invalid
+	o.failed = rel.Failed() && !untried && !unusable(f.Values)
+	o.due = d.RunsHelm(f)
 	attemptedUnasked := f.Changed && !f.AsBefore && row.UpToDate
 	switch phase := rel.Phase(); {
 	case phase.AtRest() && rel.Status.Ready.True() && !differs:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -134,8 +135,8 @@ func (o *Object) Release() *Release {
 	m, spec := &o.Metadata, &o.Spec
 	step, stepTimeout := parseStep(o.Condition(meta.ReconcilingCondition).Message)
 	r := &Release{
-		Key:             o.Key(),
-		Version:         strings.TrimPrefix(o.APIVersion, Group+"/"),
+		Key:             Key{Namespace: shared(m.Namespace), Name: m.Name},
+		Version:         shared(strings.TrimPrefix(o.APIVersion, Group+"/")),
 		UID:             m.UID,
 		ResourceVersion: m.ResourceVersion,
 		Generation:      m.Generation,
@@ -158,10 +159,18 @@ func (o *Object) Release() *Release {
 		Status:          o.status(step),
 	}
 	for _, dep := range spec.DependsOn {
-		r.DependsOn = append(r.DependsOn, Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name})
+		key := Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name}
+		gate, nothingElse := isGate(dep.ReadyExpr, key == r.Key)
+		if r.Gated = r.Gated || gate; !nothingElse {
+			r.DependsOn = append(r.DependsOn, key)
+		}
 	}
+	_, r.Held = m.Annotations[HeldAnnotation]
 	return r
 }
+
+// shared returns a copy of a word that thousands of releases have in common, and can share.
+func shared(word string) string { return unique.Make(word).Value() }
 
 // gitChart returns the release's HelmChart, unless the spec shows that it does not come from Git.
 func (o *Object) gitChart() *Key {
@@ -216,7 +225,7 @@ func (o *Object) status(step Step) Status {
 	s := &o.Status
 	condition := func(conditionType string) Condition {
 		c := o.Condition(conditionType)
-		return Condition{Status: c.Status, Reason: c.Reason, Since: ParseTime(c.LastTransitionTime)}
+		return Condition{Status: shared(c.Status), Reason: shared(c.Reason), Since: ParseTime(c.LastTransitionTime)}
 	}
 	status := Status{
 		ObservedGeneration:  s.ObservedGeneration,

@@ -20,6 +20,8 @@ const (
 	Running
 	// AwaitingDependency means that Flux polls a release in dependsOn.
 	AwaitingDependency
+	// AtGate is that wait, while our held annotation keeps the release from getting past its dependsOn.
+	AtGate
 	// AwaitingChart means that Flux waits for source-controller to build the chart.
 	AwaitingChart
 	// Obstructed means that each reconcile ends before Helm, as on a missing source, and Flux backs off.
@@ -36,7 +38,7 @@ const (
 
 func (p Phase) String() string {
 	return [...]string{
-		"idle", "queued", "preparing", "running", "awaiting-dependency", "awaiting-chart", "obstructed",
+		"idle", "queued", "preparing", "running", "awaiting-dependency", "at-gate", "awaiting-chart", "obstructed",
 		"retrying", "backing-off", "exhausted", "stalled",
 	}[p]
 }
@@ -64,7 +66,7 @@ func (r *Release) Phase() Phase {
 	switch phase {
 	case Preparing, Running:
 		return phase
-	case AwaitingDependency, AwaitingChart, Obstructed: // such a reconcile records no generation
+	case AwaitingDependency, AtGate, AwaitingChart, Obstructed: // such a reconcile records no generation
 		attempted = r.Generation
 	case Stalled:
 		attempted = max(attempted, r.Status.ObservedGeneration)
@@ -103,6 +105,8 @@ func (r *Release) reconcilingPhase() Phase {
 		return BackingOff
 	case s.Step.IsAction():
 		return r.actionPhase()
+	case s.Ready.FalseBecause(ReasonDependencyNotReady) && r.Gated && r.Held:
+		return AtGate
 	case s.Ready.FalseBecause(ReasonDependencyNotReady):
 		return AwaitingDependency
 	case s.Ready.FalseBecause(ReasonSourceNotReady):

@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +34,11 @@ const maxDuration = 30 * 24 * time.Hour
 // annotations may take. Past that, every patch of the release would be refused.
 const maxAlsoWatch = 256
 
-var annotationKeys = []string{TriggerAnnotation, DebounceAnnotation, RetriesAnnotation, AlsoWatchAnnotation, StateAnnotation}
+var annotationKeys = []string{TriggerAnnotation, DebounceAnnotation, RetriesAnnotation, AlsoWatchAnnotation, StateAnnotation, HeldAnnotation}
+
+var rolloutKeys = []string{RolloutAnnotation, WaveAnnotation, SoakAnnotation}
+
+const durationForms = "a duration such as 500ms, 10s or 1m30s (at most 720h), or 0"
 
 // Policy is what a release's label and annotations ask of us. Nil is "not set".
 type Policy struct {
@@ -42,6 +47,7 @@ type Policy struct {
 	Debounce  *time.Duration
 	Retries   *int
 	AlsoWatch []source.Use
+	Rollout   *Rollout
 	// Problems are the settings that could not be read, sorted by key.
 	Problems []BadSetting
 }
@@ -78,6 +84,9 @@ func valueOr[T any](set *T, fallback T) T {
 func ParsePolicy(namespace string, labels, annotations map[string]string) Policy {
 	var p Policy
 	for key, value := range labels {
+		if slices.Contains(rolloutKeys, key) {
+			continue
+		}
 		if key != WatchLabel {
 			p.noteStray("label", key)
 		} else if accepted := p.setWatch(value); accepted != "" {
@@ -85,12 +94,16 @@ func ParsePolicy(namespace string, labels, annotations map[string]string) Policy
 		}
 	}
 	for key, value := range annotations {
+		if slices.Contains(rolloutKeys, key) {
+			continue
+		}
 		if !slices.Contains(annotationKeys, key) {
 			p.noteStray("annotation", key)
 		} else if accepted := p.setAnnotation(namespace, key, value); accepted != "" {
 			p.noteUnreadable("annotation", key, accepted)
 		}
 	}
+	p.setRollout(labels, annotations)
 	slices.SortFunc(p.Problems, func(a, b BadSetting) int { return strings.Compare(a.Key+a.Message, b.Key+b.Message) })
 	return p
 }
@@ -116,13 +129,13 @@ func (p *Policy) setAnnotation(namespace, key, value string) (accepted string) {
 			return triggerNames
 		}
 	case DebounceAnnotation:
-		d, err := time.ParseDuration(fold(value))
-		if err != nil || d < 0 || d > maxDuration {
-			return "a duration such as 500ms, 10s or 1m30s (at most 720h), or 0"
+		d, ok := parseDuration(value)
+		if !ok {
+			return durationForms
 		}
 		p.Debounce = &d
 	case RetriesAnnotation:
-		n, err := strconv.Atoi(fold(value))
+		n, err := strconv.Atoi(strings.TrimSpace(value))
 		if err != nil || n < 0 {
 			return "a whole number, 0 or more"
 		}
@@ -144,8 +157,8 @@ func (p *Policy) noteStray(what, key string) {
 	if !prefixed || text.Nearest(owner, []string{domain}) == "" {
 		return
 	}
-	advice := "the keys are the label watch and the annotations trigger, debounce, retries and also-watch"
-	switch meant := text.Nearest(name, []string{"watch", "trigger", "debounce", "retries", "also-watch"}); meant {
+	advice := "the keys are the label watch and the annotations trigger, debounce, retries, also-watch, rollout, wave and soak"
+	switch meant := text.Nearest(name, []string{"watch", "trigger", "debounce", "retries", "also-watch", "rollout", "wave", "soak"}); meant {
 	case "":
 	case "watch":
 		advice = "did you mean the label " + WatchLabel + "?"
@@ -154,6 +167,18 @@ func (p *Policy) noteStray(what, key string) {
 	}
 	message := fmt.Sprintf("the %s %s has no effect: %s", what, text.Name(key), advice)
 	p.Problems = append(p.Problems, BadSetting{Key: what + " " + key, Message: message})
+}
+
+// numberInPieces matches a space that splits a number, as in "1 5s", which may mean 15s or 1.5s.
+var numberInPieces = regexp.MustCompile(`[\d.][\s\pZ]+[\d.]`)
+
+// parseDuration returns 0 for a value that it cannot read.
+func parseDuration(value string) (_ time.Duration, ok bool) {
+	d, err := time.ParseDuration(fold(value))
+	if err != nil || d < 0 || d > maxDuration || numberInPieces.MatchString(value) {
+		return 0, false
+	}
+	return d, true
 }
 
 // fold drops the spaces and the letter case, which mean nothing in a setting.

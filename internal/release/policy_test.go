@@ -107,7 +107,7 @@ func TestAMisspeltOrMisplacedKeyGetsAdvice(t *testing.T) {
 		{"label", "valueswatcher.dev/trigger", "did you mean the annotation valueswatcher.dev/trigger?"},
 		{"annotation", "ValuesWatcher.dev/trigger", "did you mean the annotation valueswatcher.dev/trigger?"},
 		{"annotation", "valueswatcher.dev/alsoWatch", "did you mean the annotation valueswatcher.dev/also-watch?"},
-		{"annotation", "valueswatcher.dev/interval", "the keys are the label watch and the annotations trigger, debounce, retries and also-watch"},
+		{"annotation", "valueswatcher.dev/interval", "the keys are the label watch and the annotations trigger, debounce, retries, also-watch, rollout, wave and soak"},
 		{"label", "reconcile.fluxcd.io/watch", ""},
 		{"label", "valueswatcher.dev", ""},
 		{"annotation", "watch", ""},

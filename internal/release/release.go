@@ -49,10 +49,12 @@ type Release struct {
 	// State is the text of our own annotation; see ParseState.
 	State string
 
-	Suspended        bool
-	Inline           []byte // spec.values, as JSON
-	ValuesFrom       []meta.ValuesReference
-	KubeConfig       []source.Use
+	Suspended  bool
+	Inline     []byte // spec.values, as JSON
+	ValuesFrom []meta.ValuesReference
+	KubeConfig []source.Use
+	// DependsOn leaves out the entry that is the gate. Gated means that there is one, and Held that the annotation which closes it stands.
+	Gated, Held      bool
 	DependsOn        []Key
 	Install, Upgrade FailurePolicy
 	// Timeout is spec.timeout. ActionTimeout is how long the step in the status
@@ -105,6 +107,9 @@ func (r *Release) With(changes Annotations, resourceVersion string) *Release {
 		} else if ok {
 			*field = ""
 		}
+	}
+	if value, ok := changes[HeldAnnotation]; ok {
+		next.Held = value != nil
 	}
 	return &next
 }

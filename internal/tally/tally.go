@@ -12,6 +12,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 )
 
 // Recorder takes the counts. It is safe for concurrent use.
@@ -26,6 +27,8 @@ type Recorder interface {
 	// SetHold takes what a release's trigger waits for, or nil.
 	SetHold(key release.Key, wait *hold.Wait)
 	Forget(key release.Key)
+	// SetRollout takes a group's figures, or nil once it has no member.
+	SetRollout(id rollout.ID, progress *rollout.Progress)
 	SetWatchUp(kind, namespace string, up bool)
 	ForgetWatches()
 }
@@ -55,6 +58,7 @@ const (
 	StateSuspended   State = "suspended"
 	StateBlocked     State = "blocked"
 	StateThrottled   State = "throttled"
+	StateHalted      State = "halted"
 	StateWaiting     State = "waiting"
 	StateRequested   State = "requested"
 	StateUnconfirmed State = "unconfirmed"

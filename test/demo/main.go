@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -58,5 +59,30 @@ func play(t harness.T, out io.Writer) *harness.World {
 	x.AwaitMetric(1, "skipped_total", "reason=cosmetic")
 	say("   Skipped as cosmetic. Still revision %d.", w.Get("web").Status.Latest.Number)
 	say("   values_watcher_triggers_total: %v", x.Metric("triggers_total"))
+
+	showHalt(w, x, say)
 	return w
+}
+
+func showHalt(w *harness.World, x *harness.Watcher, say func(string, ...any)) {
+	const members = 6
+	upgraded := func() int {
+		return w.Count(func(r *release.Release) bool { return r.Policy.Rollout != nil && r.Status.Latest.Number > 1 })
+	}
+	say("\n4. Six releases share a ConfigMap, in the rollout group shop. Someone puts a bad value into it.")
+	w.Values("shop-values", "replicas: 2")
+	w.Each(members, func(i int) {
+		name := fmt.Sprint("shop", i+1)
+		w.Release(name, harness.From("ConfigMap/shop-values"), harness.Setting("rollout", "shop"))
+		w.AwaitInstalled(name)
+	})
+	w.Values("shop-values", "name: Not_A_Name")
+	say("   Event on shop1: %s", w.AwaitEvent("shop1", "RolloutHalted").Message)
+	x.AwaitMetric(members-1, "release_state", "state=halted")
+	say("   Releases that have had the bad value: %d of %d\n", upgraded(), members)
+
+	say("5. Someone reverts it.")
+	w.Values("shop-values", "replicas: 2")
+	x.AwaitMetric(members, "rollout_members", "stage=done")
+	say("   All are Ready. Releases that Helm has touched: %d of %d", upgraded(), members)
 }

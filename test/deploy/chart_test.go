@@ -100,6 +100,8 @@ func TestChartGrantsItsRightsToAnAccountThatExists(t *testing.T) {
 func TestChartValuesReachTheContainer(t *testing.T) {
 	u, digest := newUser(t), "sha256:"+strings.Repeat("a", 64)
 	for values, want := range map[string]string{
+		"rolloutParallel: 2":                       "--rollout-parallel=2",
+		"noCrossNamespaceRefs: true":               "--no-cross-namespace-refs",
 		"trigger: request":                         "--trigger=request",
 		"wakeKustomizations: true":                 "--wake-kustomizations",
 		"dryRun: true":                             "--dry-run",

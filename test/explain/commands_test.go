@@ -53,6 +53,7 @@ func TestJSONAndYAMLKeepTheirShape(t *testing.T) {
 		"sources": [{"kind": "ConfigMap", "name": "cfg", "key": "values.yaml", "usedFor": "values", "optional": true,
 			"state": "missing", "writer": "", "writtenAt": null}],
 		"watcher": {"action": "none", "rule": "not-watched", "hold": "", "message": "It leaves the release alone, because it is not watched."},
+		"rollout": {"group": "", "wave": 0, "gated": false, "held": false},
 		"notChecked": []}`, u.Namespace), &want))
 	for _, format := range []string{"json", "yaml"} {
 		for command, want := range map[string]map[string]any{"explain web": want, "status": {"releases": []any{want}}} {

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +21,8 @@ func (w *World) AppliedBy(kustomization string) string {
 // ApplyValues writes a ConfigMap's values.yaml as kustomize-controller does for a Kustomization.
 func (w *World) ApplyValues(kustomization, name, content string) {
 	w.T.Helper()
-	manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, %s, data: {values.yaml: %q}}", w.AppliedBy(kustomization), content)
+	metadata := strings.Replace(w.AppliedBy(kustomization), "{", "{name: "+name+", ", 1)
+	manifest := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, %s, data: {values.yaml: %q}}", metadata, content)
 	w.Must(w.Cluster.Client.Patch(w.T.Context(), w.source("ConfigMap/"+name), client.RawPatch(types.ApplyPatchType, w.toJSON(manifest)),
 		client.FieldOwner("kustomize-controller"), client.ForceOwnership))
 }
@@ -29,7 +31,7 @@ func (w *World) ApplyValues(kustomization, name, content string) {
 func (w *World) GitObject(kind, name, spec, status string) {
 	w.T.Helper()
 	resource := gitops.Resources(kind)[0]
-	manifest := w.toJSON(fmt.Sprintf("{apiVersion: %s, kind: %s, spec: %s, status: %s}", resource.GroupVersion(), kind, spec, status))
+	manifest := w.toJSON(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: %s, status: %s}", resource.GroupVersion(), kind, name, spec, status))
 	for _, subresource := range [][]string{nil, {"status"}} {
 		w.Must(w.api().Patch(types.ApplyPatchType).AbsPath("/apis", resource.Group, resource.Version).Namespace(w.Namespace).
 			Resource(resource.Resource).Name(name).SubResource(subresource...).Param("fieldManager", "flux").Param("force", "true").

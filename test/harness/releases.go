@@ -44,6 +44,11 @@ func Setting(name, value string) string {
 	return fmt.Sprintf("metadata: {annotations: {valueswatcher.dev/%s: %q}}", name, value)
 }
 
+// Gate is a patch that gives the release of this name the entry of dependsOn that obeys the held annotation.
+func Gate(name string) string {
+	return fmt.Sprintf(`spec: {dependsOn: [{name: %s, readyExpr: "%s"}]}`, name, release.GateExpr)
+}
+
 // Release creates a HelmRelease of the test chart that has opted in, and then has these YAML merge patches.
 func (w *World) Release(name string, patches ...string) {
 	w.T.Helper()

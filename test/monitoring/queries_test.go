@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/tally"
 	"github.com/values-watcher/values-watcher/metrics"
 )
@@ -29,10 +30,11 @@ func exported(t *testing.T) model.Vector {
 	recorder.SetWatchUp("Secret", "apps", true)
 	for _, state := range []tally.State{
 		tally.StateSuspended, tally.StateBlocked, tally.StateThrottled, tally.StateWaiting,
-		tally.StateRequested, tally.StateUnconfirmed, tally.StateStalled, tally.StateFailing, tally.StateCurrent,
+		tally.StateRequested, tally.StateUnconfirmed, tally.StateStalled, tally.StateFailing, tally.StateHalted, tally.StateCurrent,
 	} {
 		recorder.SetState(release.Key{Namespace: "apps", Name: string(state)}, state)
 	}
+	recorder.SetRollout(rollout.ID{Name: "shop"}, &rollout.Progress{HaltedBy: release.Key{Namespace: "apps", Name: "web"}, Spared: 1})
 	families, err := registry.Gather()
 	must(t, err)
 	series, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families...)

@@ -46,11 +46,26 @@ func ValuesFrom(names ...string) Edit {
 // DependsOn sets the dependencies.
 func DependsOn(names ...string) Edit {
 	return func(hr *standin.HelmRelease) {
-		hr.Spec.DependsOn = nil
+		hr.Spec.DependsOn = slices.DeleteFunc(slices.Clone(hr.Spec.DependsOn), func(d standin.Dependency) bool { return d.ReadyExpr == "" })
 		for _, name := range names {
-			hr.Spec.DependsOn = append(hr.Spec.DependsOn, meta.NamespacedObjectReference{Name: name})
+			hr.Spec.DependsOn = append(hr.Spec.DependsOn, standin.Dependency{Name: name})
 		}
 	}
+}
+
+// Gate adds or removes the entry of dependsOn that obeys the held annotation.
+func Gate(present bool) Edit {
+	return func(hr *standin.HelmRelease) {
+		hr.Spec.DependsOn = slices.DeleteFunc(slices.Clone(hr.Spec.DependsOn), func(d standin.Dependency) bool { return d.ReadyExpr != "" })
+		if present {
+			hr.Spec.DependsOn = append(hr.Spec.DependsOn, standin.Dependency{Name: hr.Name, ReadyExpr: release.GateExpr})
+		}
+	}
+}
+
+// Interval sets spec.interval. Without one, Flux does not come back by itself.
+func Interval(d time.Duration) Edit {
+	return func(hr *standin.HelmRelease) { hr.Spec.Interval.Duration = d }
 }
 
 // Suspend sets spec.suspend.

@@ -46,6 +46,10 @@ type ledger struct {
 	usersForceRan bool
 	// lookupOwed means that no Helm attempt has followed an edit of an also-watch source.
 	lookupOwed bool
+	// staged means that a trigger of ours with new values has not been answered.
+	staged bool
+	// edited means that a user has changed the release since, which the watcher may have yet to hear.
+	edited bool
 	// askedAt is when the running watcher last triggered, unless it has had cause to forget that.
 	askedAt time.Duration
 	// landedAt is when the running watcher's triggers landed.
@@ -82,7 +86,7 @@ func (r *helmRelease) noteEdit(name string) {
 }
 
 func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
-	r.askedAt = 0
+	r.askedAt, r.edited = 0, true
 	changed := func(key string) bool { return next.Annotations[key] != r.Annotations[key] }
 	token := next.Annotations[release.RequestedAt]
 	switch {
@@ -142,6 +146,10 @@ func (w *World) noteAttempt(r *helmRelease, read *standin.HelmRelease, forced bo
 
 func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 	was, is := &r.Status, &next.Status
+	r.staged = r.staged && r.outstanding()
+	if r.held() && readyReason(is) == "DependencyNotReady" && readyReason(was) != "DependencyNotReady" { // a request ends the wait at the gate
+		r.causes++
+	}
 	if condition(is, "Ready") == "True" || was.LastAttemptedGeneration != is.LastAttemptedGeneration ||
 		was.LastAttemptedConfigDigest != is.LastAttemptedConfigDigest || was.LastAttemptedRevision != is.LastAttemptedRevision {
 		r.retried, r.retryFrom, r.harm.escalated = 0, 0, false
@@ -167,7 +175,7 @@ func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 
 func (r *helmRelease) dependsOn(name string) bool {
 	for _, ref := range r.Spec.DependsOn {
-		if ref.Name == name {
+		if ref.Name == name && ref.ReadyExpr == "" {
 			return true
 		}
 	}
@@ -178,7 +186,7 @@ func (r *helmRelease) dependsOn(name string) bool {
 func (w *World) dependencies(r *helmRelease) (found []*helmRelease) {
 	for todo := []*helmRelease{r}; len(todo) > 0; todo = todo[1:] {
 		for _, ref := range todo[0].Spec.DependsOn {
-			if d := w.releases[ref.Name]; d != nil && !slices.Contains(found, d) {
+			if d := w.releases[ref.Name]; d != nil && ref.ReadyExpr == "" && !slices.Contains(found, d) {
 				found, todo = append(found, d), append(todo, d)
 			}
 		}

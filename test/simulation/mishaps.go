@@ -178,3 +178,19 @@ func (s *schedule) changeWeather() {
 	s.do(func(w *World) { w.Weather = weather })
 	s.tracef("weather: %+v", s.Weather)
 }
+
+func (s *schedule) membership() Edit {
+	return Annotate(release.RolloutAnnotation, pick(s, "g", "g", "g", "g", "h", ""),
+		release.WaveAnnotation, pick(s, "", "", "0", "2"), release.SoakAnnotation, pick(s, "", "", "10s"))
+}
+
+func (s *schedule) regroup() { s.edit(pick(s, s.cast...), pick(s, s.membership(), Gate(false))) }
+
+func (s *schedule) editShared() {
+	if s.oneIn(4) {
+		s.sometimesRestore(shared)
+		s.Put(shared, pick(s, "fail: true", "rollout: never"))
+	} else {
+		s.Put(shared, "s: "+s.unique()+s.rollout)
+	}
+}

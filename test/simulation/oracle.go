@@ -18,12 +18,12 @@ const patientWait = 24 * time.Hour
 
 // checkPatch judges a patch of the watcher's as it lands.
 func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt time.Duration) {
-	if !w.active(r) || w.Settings.DryRun {
+	if !w.active(r) && !w.onlyOpensGate(r, next) || w.Settings.DryRun {
 		w.violate("%s was written to, although it is suspended, being deleted or not opted in, or this is a dry run", r.Name)
 	}
 	foreign := func(annotations map[string]string) map[string]string {
 		annotations = maps.Clone(annotations)
-		for _, key := range []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation} {
+		for _, key := range []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation, release.HeldAnnotation} {
 			delete(annotations, key)
 		}
 		return annotations
@@ -31,6 +31,7 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 	if !maps.Equal(foreign(r.Annotations), foreign(next.Annotations)) {
 		w.violate("%s had an annotation changed that is not ours to write", r.Name)
 	}
+	w.checkGate(r, next)
 	token := next.Annotations[release.RequestedAt]
 	if token == r.Annotations[release.RequestedAt] {
 		return
@@ -54,6 +55,7 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 	}
 	w.checkFlapping(r)
 	w.checkOrder(r, decidedAt)
+	w.checkTurn(r, decidedAt)
 	w.checkWholeCommit(r, decidedAt)
 	w.checkFailedDependency(r, decidedAt)
 }
@@ -107,16 +109,16 @@ func (w *World) checkCarriedForce(r *helmRelease, token string, force bool) {
 func (w *World) checkForce(r *helmRelease) {
 	idle := !r.outstanding() && condition(&r.Status, "Reconciling") == ""
 	onEveryEdit := w.mode(r) == "force"
-	swallowed := idle && r.forced && (r.unanswered > 0 || r.blind)
+	mayEscalate, swallowed := idle && w.mayForce(r, false), idle && r.forceUnanswered()
 	repeat := false
 	switch {
 	case !w.mayForce(r, true):
 		w.violate("%s was forced, although its settings forbid that", r.Name)
-	case w.mayForce(r, false) && idle && r.stalled() && readyReason(&r.Status) == "HealthCheckCanceled" && (!r.harm.escalated || r.gapped):
+	case mayEscalate && r.awaitsEscalation():
 		r.harm.escalated = true
 	case swallowed && r.repeatable:
 		repeat = true
-	case w.mayForce(r, false) && r.requested && idle && r.oldFailure():
+	case mayEscalate && r.requested && r.oldFailure():
 		r.requested = false
 	case r.valueEdits > 0 && (onEveryEdit || r.stalled() || swallowed): // the last may have been taken for a repeat
 		r.valueEdits--
@@ -129,6 +131,13 @@ func (w *World) checkForce(r *helmRelease) {
 	}
 	r.noteForce(!repeat, w.watcher.watch == nil)
 }
+
+// awaitsEscalation reports whether a cancelled action has left the release Stalled, and it has not had its force.
+func (r *helmRelease) awaitsEscalation() bool {
+	return r.stalled() && readyReason(&r.Status) == "HealthCheckCanceled" && (!r.harm.escalated || r.gapped)
+}
+
+func (r *helmRelease) forceUnanswered() bool { return r.forced && (r.unanswered > 0 || r.blind) }
 
 func (r *helmRelease) noteForce(repeatable, cutOff bool) {
 	r.forced, r.repeatable, r.blind = true, repeatable, cutOff
@@ -195,12 +204,13 @@ func (w *World) checkSettled() {
 		if w.listed(r.HelmRelease) {
 			listed++
 		}
+		w.checkGateLeft(r)
 		if !w.active(r) || w.Settings.DryRun || w.heldBack(r) {
 			continue
 		}
 		state := w.States[name]
 		fluxWaits := state == tally.StateRequested && readyReason(&r.Status) == "DependencyNotReady" // so our trigger has no outcome yet
-		if !fluxWaits && slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateRequested}, state) {
+		if !fluxWaits && slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateHalted, tally.StateRequested}, state) {
 			w.violate("%s is left in the state %q", name, state)
 		}
 		if values, err := w.merge(r.HelmRelease); err == nil && readyReason(&r.Status) != "DependencyNotReady" {
@@ -217,7 +227,10 @@ func (w *World) checkSettled() {
 
 // heldBack reports whether a release may rightly still be waiting for a dependency to come right.
 func (w *World) heldBack(r *helmRelease) bool {
-	return w.Settings.DependencyWait > 0 && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
+	return w.heldByGroup(r) || w.Settings.DependencyWait > 0 && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
+		if w.heldByGroup(d) {
+			return true
+		}
 		if !d.Ready() && d.attempts > 0 && w.Holds[r.Name] == hold.FailedDependency && r.sharesWith(d) {
 			return true
 		}

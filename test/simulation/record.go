@@ -7,6 +7,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/engine"
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
 
@@ -20,6 +21,8 @@ type Record struct {
 	States map[string]tally.State
 	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
 	Reconciles, Reads, Patches, PatchErrors int
+	// Rollout is the last figures of any group.
+	Rollout *rollout.Progress
 	// Wakes counts the requests to Kustomizations.
 	Wakes int
 	// Holds has the hold of each release that the running watcher holds.
@@ -95,6 +98,12 @@ func (r recorder) Forget(key release.Key) {
 	if r.alive() {
 		delete(r.world.States, key.Name)
 		delete(r.world.Holds, key.Name)
+	}
+}
+
+func (r recorder) SetRollout(_ rollout.ID, progress *rollout.Progress) {
+	if r.alive() {
+		r.world.Rollout = progress
 	}
 }
 

@@ -26,6 +26,7 @@ type schedule struct {
 	specs   map[string][]Edit
 	cast    []string
 	lookups bool // releases have an also-watch source
+	groups  bool // releases are in staged rollouts
 	counter int
 	// rollout is added to good values, to make their actions take time.
 	rollout string
@@ -50,6 +51,9 @@ func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
 	}
 	if s.oneIn(4) {
 		menu = append(menu, (*schedule).commit, (*schedule).commit)
+	}
+	if s.groups = s.Flux.Version == "" && s.oneIn(3); s.groups {
+		menu = append(menu, (*schedule).editShared, (*schedule).editShared, (*schedule).regroup)
 	}
 	s.populate()
 	s.Run(pick(s, 0, 10*time.Second, 10*time.Second))
@@ -79,14 +83,15 @@ func (s *schedule) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
 func (s *schedule) configure() {
 	s.Settings = decide.Settings{
-		Debounce:       pick(s, 0, 2*time.Second),
-		MissingGrace:   pick(s, 0, 10*time.Second),
-		FlapBurst:      pick(s, 1, 2, 10),
-		FlapInterval:   pick(s, 0, 20*time.Second),
-		DependencyWait: pick(s, 0, 15*time.Second, patientWait),
-		RevisionWait:   pick(s, 0, 10*time.Second, patientWait, patientWait),
-		Trigger:        pick(s, 0, 0, 0, 0, release.TriggerRequest, release.TriggerForce),
-		StalledRetries: pick(s, 0, 0, 0, 2), StalledRetryInterval: 10 * time.Second,
+		Debounce:        pick(s, 0, 2*time.Second),
+		MissingGrace:    pick(s, 0, 10*time.Second),
+		FlapBurst:       pick(s, 1, 2, 10),
+		FlapInterval:    pick(s, 0, 20*time.Second),
+		DependencyWait:  pick(s, 0, 15*time.Second, patientWait),
+		RevisionWait:    pick(s, 0, 10*time.Second, patientWait, patientWait),
+		Trigger:         pick(s, 0, 0, 0, 0, release.TriggerRequest, release.TriggerForce),
+		RolloutParallel: pick(s, 1, 2, 2),
+		StalledRetries:  pick(s, 0, 0, 0, 2), StalledRetryInterval: 10 * time.Second,
 		DryRun: s.oneIn(25), WatchAllReleases: s.oneIn(8),
 	}
 	s.Flux = standin.Options{Old: s.oneIn(2), RequeueDependency: pick(s, 30*time.Second, 2*time.Minute), Workers: pick(s, 0, 0, 1, 2)}
@@ -103,6 +108,9 @@ func (s *schedule) configure() {
 
 func (s *schedule) populate() {
 	s.cast = []string{"a", "b", "c"}[:pick(s, 1, 1, 2, 2, 3)]
+	if s.groups {
+		s.cast = []string{"a", "b", "c", "d", "e"}[:pick(s, 2, 3, 4, 5)]
+	}
 	for _, name := range []string{shared, lookup, kubeConfig} {
 		s.Put(name, "s: 0")
 	}
@@ -130,8 +138,11 @@ func (s *schedule) populate() {
 		if s.oneIn(10) {
 			spec = append(spec, func(hr *standin.HelmRelease) { hr.Spec.KubeConfig.ConfigMapRef.Name = kubeConfig })
 		}
-		if i > 0 && !s.oneIn(3) {
-			spec = append(spec, DependsOn(s.cast[i-1]))
+		if i > 0 && !s.oneIn(3) && (!s.groups || s.oneIn(2)) {
+			spec = append(spec, DependsOn(s.cast[i-1-s.random.IntN(min(i, 2))]))
+		}
+		if s.groups {
+			spec = append(spec, ValuesFrom(shared, name), s.membership(), Gate(!s.Flux.Old && s.oneIn(2)))
 		}
 		s.specs[name] = spec
 		s.Create(name, spec...)

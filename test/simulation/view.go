@@ -33,7 +33,7 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 	}
 	spec.DependsOn = sized(spec.DependsOn, len(hr.Spec.DependsOn))
 	for i, ref := range hr.Spec.DependsOn {
-		spec.DependsOn[i].Name = ref.Name
+		spec.DependsOn[i].Name, spec.DependsOn[i].ReadyExpr = ref.Name, ref.ReadyExpr
 	}
 
 	from, to := hr.Status, &o.Status

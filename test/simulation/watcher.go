@@ -56,6 +56,7 @@ func (w *World) Start() {
 	w.watcher = p
 	w.noteStart()
 	w.Relist()
+	p.engine.OpenAbandonedGates()
 }
 
 // Stop kills the watcher.

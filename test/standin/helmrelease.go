@@ -30,12 +30,12 @@ type HelmRelease struct {
 
 // Spec is a HelmRelease's spec.
 type Spec struct {
-	Suspend    bool                             `json:"suspend"`
-	Interval   metav1.Duration                  `json:"interval"`
-	Timeout    metav1.Duration                  `json:"timeout"`
-	Values     json.RawMessage                  `json:"values"`
-	ValuesFrom []meta.ValuesReference           `json:"valuesFrom"`
-	DependsOn  []meta.NamespacedObjectReference `json:"dependsOn"`
+	Suspend    bool                   `json:"suspend"`
+	Interval   metav1.Duration        `json:"interval"`
+	Timeout    metav1.Duration        `json:"timeout"`
+	Values     json.RawMessage        `json:"values"`
+	ValuesFrom []meta.ValuesReference `json:"valuesFrom"`
+	DependsOn  []Dependency           `json:"dependsOn"`
 	KubeConfig struct {
 		SecretRef    meta.LocalObjectReference `json:"secretRef"`
 		ConfigMapRef meta.LocalObjectReference `json:"configMapRef"`
@@ -52,6 +52,13 @@ func (s *Spec) action(name string) *Action {
 
 func (s *Spec) timeoutOf(action string) time.Duration {
 	return cmp.Or(s.action(action).Timeout.Duration, s.Timeout.Duration, 5*time.Minute)
+}
+
+// Dependency is an entry of dependsOn. Any readyExpr is taken to be the watcher's gate.
+type Dependency struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	ReadyExpr string `json:"readyExpr"`
 }
 
 // Action is spec.install, spec.upgrade, spec.rollback or spec.uninstall.

@@ -100,7 +100,8 @@ func (r *Reconcile) begin(context.Context) step {
 func (r *Reconcile) checkDependencies(ctx context.Context) step {
 	for _, ref := range r.hr.Spec.DependsOn {
 		key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, r.hr.Namespace), Name: ref.Name}
-		if !r.world.Ready(ctx, key) {
+		_, held := r.hr.Annotations["valueswatcher.dev/held"]
+		if gate := ref.ReadyExpr != ""; gate && held || !gate && !r.world.Ready(ctx, key) {
 			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", "dependency '"+key.String()+"' is not ready")
 			return r.leave(Result{After: cmp.Or(r.options.RequeueDependency, defaultRequeueDependency)})
 		}

@@ -72,6 +72,12 @@ spec:
             {{- if .Values.wakeKustomizations }}
             - --wake-kustomizations
             {{- end }}
+            {{- with .Values.rolloutParallel }}
+            - --rollout-parallel={{ . }}
+            {{- end }}
+            {{- if .Values.noCrossNamespaceRefs }}
+            - --no-cross-namespace-refs
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}

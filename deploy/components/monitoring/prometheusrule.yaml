@@ -50,6 +50,7 @@ spec:
         - alert: ValuesWatcherReleaseBlocked
           expr: |
             max by (cluster, namespace, exported_namespace, name) (values_watcher_release_state{state="blocked"}) == 1
+              unless on (cluster, namespace, exported_namespace, name) values_watcher_rollout_halted
           for: 15m
           labels:
             severity: warning
@@ -72,6 +73,7 @@ spec:
         - alert: ValuesWatcherReleaseStalled
           expr: |
             max by (cluster, namespace, exported_namespace, name) (values_watcher_release_state{state="stalled"}) == 1
+              unless on (cluster, namespace, exported_namespace, name) values_watcher_rollout_halted
           for: 15m
           labels:
             severity: warning
@@ -83,6 +85,7 @@ spec:
         - alert: ValuesWatcherReleaseFailing
           expr: |
             max by (cluster, namespace, exported_namespace, name) (values_watcher_release_state{state="failing"}) == 1
+              unless on (cluster, namespace, exported_namespace, name) values_watcher_rollout_halted
           for: 15m
           labels:
             severity: warning
@@ -92,9 +95,10 @@ spec:
             runbook: docs/alerts.md#valueswatcherreleasefailing
 
         - alert: ValuesWatcherHoldLasting
-          # A throttle has the first alert.
+          # A throttle and a halt have alerts of their own, and the last wave of a rollout rightly waits for hours.
           expr: |
-            max by (cluster, hold) (values_watcher_longest_hold_seconds{hold!="throttled"}) > 1800
+            max by (cluster, hold) (values_watcher_longest_hold_seconds{hold!~"throttled|halted|rollout"}) > 1800
+              or max by (cluster, hold) (values_watcher_longest_hold_seconds{hold="rollout"}) > 6 * 3600
           for: 5m
           labels:
             severity: warning
@@ -102,6 +106,18 @@ spec:
             summary: The watcher has long kept changed values from a HelmRelease.
             description: 'The hold {{ $labels.hold }} has lasted over half an hour. For the releases, run: values-watcher status -A'
             runbook: docs/alerts.md#valueswatcherholdlasting
+
+        - alert: ValuesWatcherRolloutHalted
+          # While this holds, the alerts on the failed release's own state do not, so a halt is one page.
+          expr: |
+            max by (cluster, group, namespace, exported_namespace, name) (values_watcher_rollout_halted) == 1
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A change has failed on one HelmRelease, and is kept from the rest of its group.
+            description: 'The rollout {{ $labels.group }} has halted. Run: values-watcher explain {{ $labels.name }} -n {{ or $labels.exported_namespace $labels.namespace }}'
+            runbook: docs/alerts.md#valueswatcherrollouthalted
 
         - alert: ValuesWatcherWatchDown
           expr: |

@@ -222,6 +222,7 @@ tests:
     input_series:
       - {series: 'values_watcher_longest_hold_seconds{hold="failed-dependency"}', values: 0+60x60}
       - {series: 'values_watcher_longest_hold_seconds{hold="throttled"}', values: 0+60x60}
+      - {series: 'values_watcher_longest_hold_seconds{hold="rollout"}', values: 0+60x60}
       # One release after another, each for a short while.
       - {series: 'values_watcher_longest_hold_seconds{hold="action"}', values: 300x60}
     alert_rule_test:
@@ -234,3 +235,23 @@ tests:
               summary: The watcher has long kept changed values from a HelmRelease.
               description: "The hold failed-dependency has lasted over half an hour. For the releases, run: values-watcher status -A"
               runbook: docs/alerts.md#valueswatcherholdlasting
+
+  - name: a halted rollout is one page
+    interval: 1m
+    input_series:
+      - {series: 'values_watcher_rollout_halted{group="shop", namespace="apps", name="canary"}', values: 1x60}
+      - {series: 'values_watcher_release_state{namespace="apps", name="canary", state="stalled"}', values: 1x60}
+      - {series: 'values_watcher_release_state{namespace="apps", name="web", state="halted"}', values: 1x60}
+      - {series: 'values_watcher_longest_hold_seconds{hold="halted"}', values: 0+60x60}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ValuesWatcherRolloutHalted}
+      - eval_time: 5m
+        alertname: ValuesWatcherRolloutHalted
+        exp_alerts:
+          - exp_labels: {severity: warning, group: shop, namespace: apps, name: canary}
+            exp_annotations:
+              summary: A change has failed on one HelmRelease, and is kept from the rest of its group.
+              description: "The rollout shop has halted. Run: values-watcher explain canary -n apps"
+              runbook: docs/alerts.md#valueswatcherrollouthalted
+      - {eval_time: 50m, alertname: ValuesWatcherReleaseStalled}
+      - {eval_time: 50m, alertname: ValuesWatcherHoldLasting}

@@ -1,0 +1,52 @@
+package release
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestRolloutSettingsNeverLetAReleaseJumpItsGroup(t *testing.T) {
+	for _, c := range []struct {
+		group, wave, soak string
+		want              Rollout
+		problems          int
+	}{
+		{"shop", "0", "5m", Rollout{"shop", 0, 5 * time.Minute}, 0},
+		{" Shop\r\n", " 02 ", "1m 30s", Rollout{"shop", 2, 90 * time.Second}, 0},
+		{"shop", "first", "0", Rollout{"shop", LastWave, 0}, 1},
+		{"shop", "1 0", "1 5s", Rollout{"shop", LastWave, 0}, 2},
+		{"shop", "99999999999", "-1s", Rollout{"shop", LastWave, 0}, 2},
+		{"my shop", "1", "0", Rollout{"", 1, 0}, 1},
+		{"", "1", "0", Rollout{"", 1, 0}, 1},
+	} {
+		settings := map[string]string{RolloutAnnotation: c.group, WaveAnnotation: c.wave, SoakAnnotation: c.soak}
+		for _, p := range []Policy{ParsePolicy("apps", nil, settings), ParsePolicy("apps", settings, nil)} {
+			if diff := cmp.Diff(&c.want, p.Rollout); diff != "" || len(p.Problems) != c.problems {
+				t.Errorf("%q: problems %v (-want +got):\n%s", settings, p.Problems, diff)
+			}
+		}
+	}
+	if got := policyOf(RolloutAnnotation, "shop").Rollout; *got != (Rollout{Group: "shop", Wave: 1}) {
+		t.Errorf("the defaults are %+v", got)
+	}
+}
+
+func TestTheGateIsNoDependency(t *testing.T) {
+	const gate = `!('valueswatcher.dev/held' in self.metadata.annotations)`
+	for entry, want := range map[string]struct {
+		gated        bool
+		dependencies int
+	}{
+		`{name: web, readyExpr: "` + gate + `"}`:                     {true, 0},
+		`{name: always, readyExpr: "` + gate + `"}`:                  {true, 0},
+		`{name: db, readyExpr: "` + gate + ` && has(dep.status.x)"}`: {true, 1},
+		`{name: db, readyExpr: "has(dep.status.x)"}`:                 {false, 1},
+		`{name: web}`: {false, 1},
+	} {
+		if rel := decode(t, `{metadata: {name: web}, spec: {dependsOn: [`+entry+`]}}`); rel.Gated != want.gated || len(rel.DependsOn) != want.dependencies {
+			t.Errorf("%s: gated %t, depends on %v", entry, rel.Gated, rel.DependsOn)
+		}
+	}
+}
