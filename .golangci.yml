@@ -22,7 +22,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/internal/decide/*.go", "**/internal/gitops/*.go", "**/internal/hold/*.go", "**/internal/memory/*.go", "**/internal/rollout/*.go", "**/internal/diagnose/*.go"]
+          files: ["**/internal/decide/*.go", "**/internal/gitops/*.go", "**/internal/hold/*.go", "**/internal/memory/*.go", "**/internal/rollout/*.go", "**/internal/preview/*.go", "**/internal/diagnose/*.go"]
           deny:
             - { pkg: k8s.io/client-go, desc: the rules and the findings have no client }
             - { pkg: sigs.k8s.io/controller-runtime, desc: the rules and the findings have no client }

@@ -29,6 +29,8 @@ const maxMessage = 1024
 type notice struct {
 	*corev1.Event
 	withholds, resolves bool
+	// compose makes the message, if that has yet to be done.
+	compose func() string
 	// forwarded keeps a retry of the create from forwarding it again.
 	forwarded bool
 }
@@ -91,10 +93,16 @@ func (s *eventSink) Emit(e engine.Event) {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	s.created.add(&notice{Event: event, withholds: e.Withholds, resolves: e.Resolves})
+	s.created.add(&notice{Event: event, withholds: e.Withholds, resolves: e.Resolves, compose: e.Compose})
 }
 
 func (s *eventSink) create(ctx context.Context, event *notice) error {
+	if event.compose != nil {
+		event.Message, event.compose = text.Shorten(event.compose(), maxMessage), nil
+	}
+	if event.Message == "" {
+		return nil
+	}
 	_, err := s.api.Events(event.Namespace).Create(ctx, event.Event, metav1.CreateOptions{FieldManager: name})
 	if apierrors.IsAlreadyExists(err) { // from an earlier attempt, or an earlier process, which has forwarded it
 		return nil

@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/inspect"
-	"github.com/values-watcher/values-watcher/internal/release"
 )
 
 func newExplainCommand(cluster *clusterFlags) *cobra.Command {
@@ -22,36 +20,25 @@ func newExplainCommand(cluster *clusterFlags) *cobra.Command {
 		Short: "Say why a HelmRelease is stuck, and which command would help",
 		Long: "Show a HelmRelease's sources, what is wrong with it, what the watcher does about\n" +
 			"that, and which command would help. It only reads, needs no running watcher, and\n" +
-			"prints nothing of a Secret's content.\n\n" + exitCodesHelp,
+			"prints nothing of a Secret's content unless you ask.\n\n" + exitCodesHelp,
 		Example: `  # Why is this release not Ready?
   values-watcher explain web -n apps
 
   # The codes of its findings
   values-watcher explain web -n apps -o json | jq -r '.findings[].code'`,
-		Args:              oneReleaseName,
+		Args:              releaseName(1, 1),
 		ValidArgsFunction: f.completeRelease,
 		RunE:              func(cmd *cobra.Command, args []string) error { return explain(cmd, f, args[0]) },
 	}
-	f.addTo(cmd)
+	f.addTo(cmd, defaultTimeout)
+	f.addDiagnosisFlags(cmd)
 	return cmd
-}
-
-func oneReleaseName(_ *cobra.Command, args []string) error {
-	switch {
-	case len(args) != 1:
-		return fmt.Errorf("explain takes the name of one HelmRelease, and got %d; values-watcher status lists them", len(args))
-	case strings.Contains(args[0], "/"):
-		return fmt.Errorf("%q is not a name: give the HelmRelease's name alone, and its namespace with -n", args[0])
-	case len(validation.IsDNS1123Subdomain(args[0])) > 0:
-		return fmt.Errorf("%q cannot be the name of a HelmRelease, which has lower-case letters, digits, hyphens and dots", args[0])
-	}
-	return nil
 }
 
 func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 	var result inspect.Result
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		result, err = in.One(ctx, release.Key{Namespace: f.namespace, Name: name})
+		result, err = in.Report(ctx, inspect.Selection{Namespace: f.namespace, Name: name})
 		return err
 	})
 	if err != nil {

@@ -20,7 +20,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := newRootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "values-watcher:", text.Line(err.Error()))
-		if errors.Is(err, errStuck) {
+		if _, isVerdict := errors.AsType[verdictError](err); isVerdict {
 			os.Exit(2)
 		}
 		os.Exit(1)
@@ -39,6 +39,7 @@ func newRootCommand() *cobra.Command {
 	})
 	cluster := &clusterFlags{}
 	cluster.addTo(root.PersistentFlags())
-	root.AddCommand(newRunCommand(cluster), newStatusCommand(cluster), newExplainCommand(cluster), newVersionCommand())
+	root.AddCommand(newRunCommand(cluster), newStatusCommand(cluster), newExplainCommand(cluster),
+		newDiffCommand(cluster), newValuesCommand(cluster), newHistoryCommand(cluster), newWaitCommand(cluster), newVersionCommand())
 	return root
 }

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -20,43 +22,76 @@ import (
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
-const exitCodesHelp = "Exits with 0 if the command worked and 1 if not; with --check, 2 if a release is stuck."
+const (
+	plainExitCodes = "Exits with 0 if the command worked and 1 if not."
+	exitCodesHelp  = "Exits with 0 if the command worked and 1 if not; with --check, 2 if a release is stuck."
+	defaultTimeout = 2 * time.Minute
+)
 
-// errStuck is the answer of --check, not a failure of the command.
-var errStuck = errors.New("stuck")
+// verdictError is a bad answer, and not a failure of the command. It exits with 2.
+type verdictError string
 
-// reportFlags is what status and explain have in common.
+func (v verdictError) Error() string { return string(v) }
+
+// timeoutError says that --timeout has passed.
+type timeoutError struct{ error }
+
+// reportFlags is what the commands that only read have in common.
 type reportFlags struct {
 	cluster           *clusterFlags
 	namespace, output string
+	formats           []string
 	check             bool
 	timeout           time.Duration
 	watcher           diagnose.Options
 }
 
-func (f *reportFlags) addTo(cmd *cobra.Command) {
+// addTo adds the flags that all have. Formats are those besides JSON and YAML.
+func (f *reportFlags) addTo(cmd *cobra.Command, timeout time.Duration, formats ...string) {
+	f.formats = append([]string{"json", "yaml"}, formats...)
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig's context)")
-	flags.StringVarP(&f.output, "output", "o", "", "json or yaml (default: text)")
-	flags.BoolVar(&f.check, "check", false, "exit with 2 if a release is stuck")
-	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "longest time to take")
-	flags.BoolVar(&f.watcher.WatchAllReleases, "watch-all-releases", false, "assume a watcher that runs with this flag")
-	flags.IntVar(&f.watcher.StalledRetries, "stalled-retries", 0, "assume a watcher that runs with this flag")
-	flags.Var(&f.watcher.Trigger, "trigger", "assume a watcher that runs with this flag")
-	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, "assume a watcher that runs with this flag")
-	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, "assume a watcher that runs with this flag")
-	flags.BoolVar(&f.watcher.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "assume a watcher that runs with this flag")
-	f.watcher.RolloutParallel = defaultRolloutParallel // it matters only once a rollout has started, which the commands cannot see
+	flags.StringVarP(&f.output, "output", "o", "", strings.Join(f.formats, " or ")+" (default: text)")
+	flags.DurationVar(&f.timeout, "timeout", timeout, "longest time to take")
 	// Registering fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.formats, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("namespace", f.completeNamespace)
+}
+
+// addWatcherFlags adds the flags of run that have these names, or with none, all that a diagnosis depends on.
+func (f *reportFlags) addWatcherFlags(cmd *cobra.Command, only ...string) {
+	const usage = "assume a watcher that runs with this flag"
+	flags := &pflag.FlagSet{}
+	flags.BoolVar(&f.watcher.WatchAllReleases, "watch-all-releases", false, usage)
+	flags.IntVar(&f.watcher.StalledRetries, "stalled-retries", 0, usage)
+	flags.Var(&f.watcher.Trigger, "trigger", usage)
+	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, usage)
+	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, usage)
+	flags.BoolVar(&f.watcher.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, usage)
+	f.watcher.RolloutParallel = defaultRolloutParallel // it matters only once a rollout has started, which the commands cannot see
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if len(only) == 0 || slices.Contains(only, flag.Name) {
+			cmd.Flags().AddFlag(flag)
+		}
+	})
+}
+
+func (f *reportFlags) addShowSecrets(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.watcher.ShowSecrets, "show-secrets", false, "show what comes from Secrets, or may")
+}
+
+// addDiagnosisFlags adds what status and explain have besides.
+func (f *reportFlags) addDiagnosisFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.check, "check", false, "exit with 2 if a release is stuck")
+	f.addShowSecrets(cmd)
+	f.addWatcherFlags(cmd)
 }
 
 func (f *reportFlags) validate() error {
 	switch {
-	case !slices.Contains([]string{"", "json", "yaml"}, f.output):
-		return fmt.Errorf("--output must be json or yaml, not %q", f.output)
+	case f.output != "" && !slices.Contains(f.formats, f.output):
+		return fmt.Errorf("--output must be %s, not %q", strings.Join(f.formats, " or "), f.output)
 	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
 		return fmt.Errorf("--namespace must be the name of a namespace (lower-case letters, digits and hyphens), not %q", f.namespace)
 	case f.timeout <= 0:
@@ -71,6 +106,9 @@ func (f *reportFlags) validate() error {
 
 // connect returns a client, and fills in the namespace.
 func (f *reportFlags) connect() (*kube.Client, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
 	// The libraries' logs would repeat our errors, without making them printable.
 	if _, err := newLogger(io.Discard, "error", "console"); err != nil {
 		return nil, err
@@ -85,9 +123,6 @@ func (f *reportFlags) connect() (*kube.Client, error) {
 
 // inspect runs read against the cluster, within the timeout.
 func (f *reportFlags) inspect(ctx context.Context, read func(context.Context, *inspect.Inspector) error) error {
-	if err := f.validate(); err != nil {
-		return err
-	}
 	client, err := f.connect()
 	if err != nil {
 		return err
@@ -109,7 +144,7 @@ func (f *reportFlags) inspect(ctx context.Context, read func(context.Context, *i
 	case err == nil || ctx.Err() == nil:
 		return err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("no result from the cluster at %s within %s; check that it is up, or raise --timeout", client.Config.Host, f.timeout)
+		return timeoutError{fmt.Errorf("no result from the cluster at %s within %s; check that it is up, or raise --timeout", client.Config.Host, f.timeout)}
 	}
 	return errors.New("interrupted")
 }
@@ -135,12 +170,12 @@ func (f *reportFlags) print(out io.Writer, data any, render func(*page)) error {
 	return err
 }
 
-// verdict returns errStuck if --check asks for it.
+// verdict returns a verdictError if --check asks for it.
 func (f *reportFlags) verdict(stuck []string) error {
 	if !f.check || len(stuck) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: %s", errStuck, text.List(stuck))
+	return verdictError("stuck: " + text.List(stuck))
 }
 
 func stuckNames(reports []diagnose.Report) (names []string) {

@@ -3,18 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/inspect"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -25,9 +24,8 @@ const (
 )
 
 type statusFlags struct {
-	reportFlags
-	allNamespaces bool
-	selector      string
+	selectionFlags
+	source string
 }
 
 // releaseList is the JSON of status.
@@ -36,9 +34,10 @@ type releaseList struct {
 }
 
 func newStatusCommand(cluster *clusterFlags) *cobra.Command {
-	f := &statusFlags{reportFlags: reportFlags{cluster: cluster}}
+	f := &statusFlags{}
+	f.cluster = cluster
 	cmd := &cobra.Command{
-		Use:   "status [-n NAMESPACE | -A] [-l SELECTOR]",
+		Use:   "status [-n NAMESPACE | -A] [-l SELECTOR] [--source KIND/NAME]",
 		Short: "List HelmReleases, whether their values are current, and what holds them up",
 		Long: "List HelmReleases, watched or not, with whether Flux has attempted their current\n" +
 			"values and the main finding about each. It only reads, and needs no running watcher.\n\n" + exitCodesHelp,
@@ -47,6 +46,9 @@ func newStatusCommand(cluster *clusterFlags) *cobra.Command {
 
   # Fail a pipeline if one of a team's releases is stuck
   values-watcher status -n apps -l team=shop --check
+
+  # Who reads this ConfigMap?
+  values-watcher status -n apps --source ConfigMap/common
 
   # The names of the stuck releases
   values-watcher status -A -o json | jq -r '.releases[] | select(.stuck) | .name'`,
@@ -59,25 +61,25 @@ func newStatusCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "list the releases of all namespaces")
-	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "list only the releases with these labels, such as team=shop")
-	f.addTo(cmd)
+	f.addTo(cmd, defaultTimeout)
+	cmd.Flags().StringVar(&f.source, "source", "", "list only the releases that use this source, such as ConfigMap/common")
+	f.addDiagnosisFlags(cmd)
 	return cmd
 }
 
 func (f *statusFlags) run(cmd *cobra.Command) error {
-	if f.allNamespaces && f.namespace != "" {
-		return errors.New("pass either --namespace or --all-namespaces, not both")
+	if err := f.checkSelection(nil); err != nil {
+		return err
 	}
-	if _, err := labels.Parse(f.selector); err != nil {
-		return fmt.Errorf("--selector must be a label selector such as team=shop: %w", err)
+	used, ok := source.ParseID(f.source)
+	if !ok && cmd.Flags().Changed("source") {
+		return fmt.Errorf("--source must be ConfigMap/NAME or Secret/NAME, not %q", f.source)
 	}
 	var result inspect.Result
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		if f.allNamespaces {
-			f.namespace = ""
-		}
-		result, err = in.List(ctx, f.namespace, f.selector)
+		chosen := f.chosen(nil)
+		chosen.Source = used
+		result, err = in.Report(ctx, chosen)
 		return err
 	})
 	if err != nil {
@@ -132,12 +134,9 @@ func (f *statusFlags) render(p *page, reports []diagnose.Report) {
 // printNotes says what the table cannot: that it is empty, or what was not checked.
 func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 	if len(reports) == 0 {
-		where := "in the namespace " + text.Name(f.namespace)
-		if f.allNamespaces {
-			where = "in any namespace"
-		}
-		if f.selector != "" {
-			where += " with those labels"
+		where := f.where()
+		if f.source != "" {
+			where += " that use " + text.Name(f.source)
 		}
 		fmt.Fprintf(out, "No HelmReleases found %s.\n", where)
 	}
@@ -150,17 +149,11 @@ func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 			}
 		}
 	}
-	if len(notes) == 0 {
-		return
-	}
 	slices.SortStableFunc(notes, func(a, b string) int { return releases[b] - releases[a] })
-	fmt.Fprintln(out, "\nNot checked:")
-	for _, note := range notes[:min(len(notes), maxNotes)] {
-		fmt.Fprintf(out, "  %s [%d of %d releases]\n", note, releases[note], len(reports))
+	for i, note := range notes {
+		notes[i] = fmt.Sprintf("%s [%d of %d releases]", note, releases[note], len(reports))
 	}
-	if len(notes) > maxNotes {
-		fmt.Fprintf(out, "  and %d more; -o json has them all\n", len(notes)-maxNotes)
-	}
+	f.printNotChecked(out, notes)
 }
 
 func waveOf(place diagnose.Rollout) string {

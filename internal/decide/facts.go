@@ -42,6 +42,9 @@ type History struct {
 	// merged values are those of the baseline.
 	Changed, AsBefore                bool
 	KubeConfigChanged, LookupChanged bool
+	// Before is the sources as of the baseline, if Changed and they are small. Variant is the merge to go by.
+	Before  source.View
+	Variant values.Variants
 	// BaselinePending means that the values of the baseline are not those that Flux last attempted either.
 	BaselinePending bool
 	// Agreed means that our digest has equalled Flux's in this generation, and no

@@ -76,18 +76,27 @@ const (
 
 func (l Limit) usedUp(f *Facts) bool { return l.Times > 0 && f.Sent[l.Per] >= l.Times }
 
-// Cause says in words why the rule triggers.
-func (r *Row) Cause(f *Facts) string { return expand(r.cause, f) }
+// Cause says in words why the rule triggers. The paths that have changed and their commit may be "".
+func (r *Row) Cause(f *Facts, paths, commit string) string {
+	changed := "{changed} changed"
+	if paths != "" {
+		changed += " ({paths})"
+	}
+	if commit != "" {
+		changed += " at {commit}"
+	}
+	return expand(strings.Replace(r.cause, "{changed} changed", changed, 1), f, "{paths}", paths, "{commit}", commit)
+}
 
 // Plan says in a sentence what the watcher does under the rule, or returns "".
 func (r *Row) Plan(f *Facts) string { return expand(r.plan, f) }
 
 // expand fills in {changed}, the keys that changed; {values}, all the keys of the values; and {retry}, as in "2 of 3".
-func expand(words string, f *Facts) string {
+func expand(words string, f *Facts, further ...string) string {
 	all := text.List(f.Sources.With(source.Values).Names())
 	if all == "" {
 		all = "spec.values"
 	}
 	retry := strconv.Itoa(f.Sent[PerStall]+1) + " of " + strconv.Itoa(f.Retries)
-	return strings.NewReplacer("{changed}", text.List(f.ChangedKeys.Names()), "{values}", all, "{retry}", retry).Replace(words)
+	return strings.NewReplacer(append(further, "{changed}", text.List(f.ChangedKeys.Names()), "{values}", all, "{retry}", retry)...).Replace(words)
 }

@@ -29,7 +29,7 @@ func CRDFinding(cluster *Cluster, options Options) (Finding, bool) {
 
 func (s *subject) checkCRD() {
 	if err := s.cluster.CRD.Err; err != nil {
-		s.skip("whether the HelmRelease CRD is being deleted: " + whyUnread(err))
+		s.skip("whether the HelmRelease CRD is being deleted: " + WhyUnread(err))
 	}
 	if f, ok := CRDFinding(s.cluster, s.Options); ok {
 		s.add(f)

@@ -82,7 +82,7 @@ func (w *walk) visit(key release.Key) {
 	state := "could not be read"
 	switch {
 	case dep.Err != nil:
-		w.skip(fmt.Sprintf("the dependency %s: %s", keyName(key), whyUnread(dep.Err)))
+		w.skip(fmt.Sprintf("the dependency %s: %s", keyName(key), WhyUnread(dep.Err)))
 		if !w.waiting {
 			return
 		}

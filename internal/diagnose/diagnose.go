@@ -27,6 +27,8 @@ type Options struct {
 	decide.Settings
 	// ClusterFlags are added to each suggested command, so that it reaches the same cluster.
 	ClusterFlags []string
+	// ShowSecrets turns masking and redaction off.
+	ShowSecrets bool
 }
 
 // Cluster is what was read once for all releases.
@@ -77,14 +79,7 @@ type subject struct {
 
 // Diagnose reports on one release. The view holds the readings of its uses, in order.
 func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
-	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
-	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
-	s.wait = s.findHold()
-	s.check()
-	codes := Codes()
-	slices.SortStableFunc(s.findings, func(a, b Finding) int {
-		return cmp.Or(falseFirst(b.Stuck, a.Stuck), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
-	})
+	s := examine(obj, view, cluster, options)
 	return Report{
 		Namespace:  text.Line(s.rel.Key.Namespace),
 		Name:       text.Line(s.rel.Key.Name),
@@ -99,6 +94,18 @@ func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options O
 		Rollout:    s.rolloutPlace(),
 		NotChecked: append([]string{}, s.notChecked...),
 	}
+}
+
+func examine(obj *release.Object, view source.View, cluster *Cluster, options Options) *subject {
+	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
+	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
+	s.wait = s.findHold()
+	s.check()
+	codes := Codes()
+	slices.SortStableFunc(s.findings, func(a, b Finding) int {
+		return cmp.Or(falseFirst(b.Stuck, a.Stuck), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
+	})
+	return s
 }
 
 func (s *subject) check() {

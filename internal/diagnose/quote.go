@@ -36,6 +36,10 @@ func (s *subject) quote(f *Finding, c release.ObjectCondition) {
 	if c.Message == "" {
 		return
 	}
+	if s.ShowSecrets {
+		f.FluxMessage = text.Shorten(c.Message, maxMessage)
+		return
+	}
 	if why := s.whyWithheld(c); why != "" {
 		path := `jsonpath={.status.conditions[?(@.type=="` + c.Type + `")].message}`
 		f.Detail += " Flux's message is withheld, because " + why + "; kubectl shows it."
@@ -119,10 +123,14 @@ func (s *subject) secrets() (contents []secret) {
 		}
 		seen[r.ID] = true
 		for key, content := range s.cluster.Secrets[r.ID] {
-			single := slices.ContainsFunc(s.rel.ValuesFrom, func(ref meta.ValuesReference) bool {
-				return ref.Name == r.Name && ref.GetValuesKey() == key && ref.TargetPath != ""
-			})
-			contents = append(contents, secret{content: content, single: single})
+			next := secret{content: content}
+			for _, ref := range s.rel.ValuesFrom {
+				if ref.Kind == r.Kind && ref.Name == r.Name && ref.GetValuesKey() == key {
+					next.single = next.single || ref.TargetPath != ""
+					next.parsed = append(next.parsed, values.Parsed(ref, content)...)
+				}
+			}
+			contents = append(contents, next)
 		}
 	}
 	return contents

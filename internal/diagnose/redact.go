@@ -35,6 +35,8 @@ type secret struct {
 	content source.Content
 	// single means that it is used as one value, even if it reads as a YAML mapping.
 	single bool
+	// parsed is what Flux makes of it, which can differ: it drops a backslash, and splits at a comma.
+	parsed []source.Content
 }
 
 // redact replaces whatever in a message may have come from the secrets.
@@ -52,6 +54,9 @@ func redact(message string, secrets []secret) string {
 			m.hideValue(content)
 		}
 		m.hideNode(&document, false)
+		for _, piece := range s.parsed {
+			m.hideValue(piece.Reveal()) //nolint:forbidigo // to hide it
+		}
 	}
 	return preamble + m.String()
 }

@@ -4,12 +4,18 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+
 	"time"
 	"unicode"
+
+	"github.com/fluxcd/pkg/chartutil"
+	godigest "github.com/opencontainers/go-digest"
 
 	"github.com/values-watcher/values-watcher/internal/source"
 )
@@ -74,7 +80,7 @@ func TestWhatCameFromASecretIsRedacted(t *testing.T) {
 		"Flux's own opening":    {secret: "db: web", message: upgradeFailure + "web", want: upgradeFailure + "[redacted]"},
 		"nothing":               {secret: "", message: "as it was", want: "as it was"},
 	} {
-		if got := redact(c.message, []secret{{source.NewContent(c.secret), c.single}}); got != c.want {
+		if got := redact(c.message, []secret{{content: source.NewContent(c.secret), single: c.single}}); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -138,4 +144,33 @@ func TestANameThatReadsAsAFlagGetsNoCommand(t *testing.T) {
 		scene: scene{patches: list(`spec: {valuesFrom: [{kind: Secret, name: --all}]}`), data: map[string]string{"--all": keyless}},
 		codes: "SourceMissing!", never: list("kubectl describe"),
 	}})
+}
+
+func TestWhatFluxMakesOfASecretIsRedacted(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	parsed := 0
+	for range 1000 {
+		var content string
+		for range 1 + random.IntN(5) {
+			content += []string{"Xk3", "vQ9", "mZ", "p2Lw", "77", `\`, `\`, ",", "=", "{", "}", "'", "."}[random.IntN(13)]
+		}
+		made := map[string]any{}
+		if chartutil.ReplacePathValue(made, "name", content) != nil {
+			continue
+		}
+		encoded, _ := json.Marshal(made)
+		words := regexp.MustCompile(`[A-Za-z0-9]+`).FindAllString(strings.Replace(string(encoded), `"name"`, "", 1), -1)
+		digest := fmt.Sprintf("status: {lastAttemptedConfigDigest: %s}", chartutil.DigestValues(godigest.SHA256, made))
+		report := scene{
+			patches: list(`spec: {valuesFrom: [{kind: Secret, name: creds, targetPath: name}]}`, digest),
+			data:    map[string]string{"creds": content}, conditions: stalled("invalid: " + strings.Join(words, " ")),
+		}.diagnose(t)
+		message, quoted := strings.CutPrefix(report.Findings[0].FluxMessage, upgradeFailure+"invalid:")
+		if parsed++; !quoted || strings.Trim(strings.ReplaceAll(message, redacted, ""), " ") != "" {
+			t.Fatalf("%q becomes %s, and the message is %q", content, encoded, report.Findings[0].FluxMessage)
+		}
+	}
+	if parsed < 100 {
+		t.Errorf("only %d values parsed", parsed)
+	}
 }

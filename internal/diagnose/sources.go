@@ -77,7 +77,7 @@ func (s *subject) neverAttempted() bool {
 func (s *subject) noteUnread() {
 	for _, r := range s.view {
 		if r.Last.Presence == source.Unread {
-			s.skip(fmt.Sprintf("%s in %s: %s", r.ID, text.Name(r.Namespace), whyUnread(r.Err)))
+			s.skip(UnreadNote(r))
 		}
 	}
 	const comparison = "whether the values are current: "
@@ -94,7 +94,13 @@ func (s *subject) noteUnread() {
 	}
 }
 
-func whyUnread(err error) string {
+// UnreadNote says why a source could not be checked.
+func UnreadNote(r source.Reading) string {
+	return text.Line(fmt.Sprintf("%s in %s: %s", r.ID, text.Name(r.Namespace), WhyUnread(r.Err)))
+}
+
+// WhyUnread puts the error of a read into words.
+func WhyUnread(err error) string {
 	if apierrors.IsForbidden(err) {
 		return "you may not read it (forbidden)"
 	}

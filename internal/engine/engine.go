@@ -28,6 +28,7 @@ type Engine struct {
 	ports    Ports
 	index    *index.Index
 	memo     values.Memo
+	edits    values.Edits
 
 	mu       sync.Mutex // guards all below, and every tracker
 	trackers map[release.Key]*tracker

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"fmt"
-
-	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
 
@@ -12,6 +9,8 @@ type Event struct {
 	Release         *release.Release
 	Warning         bool
 	Reason, Message string
+	// Compose, if set, takes the place of Message. It is slow, so the Writer calls it outside Emit. If it returns "", there is no event.
+	Compose func() string
 	// Once, if set, names an event that must not appear again after a restart.
 	Once string
 	// Withholds marks a warning that keeps values from the release, and Resolves the news that it has recovered.
@@ -23,6 +22,7 @@ const (
 	reasonForced           = "UpgradeForced"
 	reasonHeld             = "Held"
 	reasonRecovered        = "Recovered"
+	reasonValuesOverridden = "ValuesOverridden"
 	reasonBadSetting       = "BadSetting"
 	reasonSourceMissing    = "SourceMissing"
 	reasonSourceForbidden  = "SourceForbidden"
@@ -38,23 +38,8 @@ const (
 // EventReasons lists the reasons of all events.
 func EventReasons() []string {
 	return []string{
-		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
+		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonValuesOverridden,
+		reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
 		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonRolloutHalted, reasonUnconfirmed,
 	}
-}
-
-// announce reports a trigger that has landed.
-func (e *Engine) announce(v *verdict, written bool) {
-	rel, d := v.facts.Release, v.decision
-	cause := d.Row().Cause(v.facts)
-	for _, what := range v.outwaited {
-		cause += "; gave up waiting for " + what
-	}
-	event := Event{Release: rel, Reason: reasonRequested, Message: fmt.Sprintf("Requested a reconcile (%s): %s", d.Reason, cause)}
-	if d.Action == decide.Force {
-		event.Reason, event.Message = reasonForced, fmt.Sprintf("Forced an upgrade (%s): %s", d.Reason, cause)
-	}
-	e.ports.Log.Info("triggered", "release", rel.Key.String(), "reason", string(d.Reason), "action", string(d.Action),
-		"cause", cause, "dryRun", !written)
-	e.ports.Writer.Emit(event)
 }

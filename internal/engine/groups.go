@@ -53,17 +53,19 @@ func (e *Engine) leave(t *tracker) {
 	e.ports.Metrics.SetRollout(g.id, nil)
 }
 
-// updateMember tells a release's group where it stands, and returns when its soak ends.
-func (e *Engine) updateMember(t *tracker, v *verdict) (soakEnds time.Time) {
+// updateMember tells a release's group where it stands, and returns when that changes by itself.
+func (e *Engine) updateMember(t *tracker, v *verdict) (next time.Time) {
 	if t.group == nil {
 		return time.Time{}
 	}
-	member, soakEnds := t.memory.Member(v.facts, v.decision, v.now)
-	member.UnderWay = member.UnderWay || t.writes.inDoubt() // it keeps its place until its patch is known not to have landed
+	member, next := t.memory.Member(v.facts, v.decision, v.now)
+	if end := t.writes.doubtEnds(); v.now.Before(end) { // it keeps its place while its patch may have landed
+		member.UnderWay, next = true, memory.Earliest(next, end)
+	}
 	if t.group.Set(member) {
 		e.groupChanged(t.group)
 	}
-	return soakEnds
+	return next
 }
 
 // groupChanged queues the members whose turn it may now be. Only the start or

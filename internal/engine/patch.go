@@ -133,6 +133,6 @@ func (e *Engine) landed(p *patch, written bool) {
 		m.Baseline.NotAsked()
 		m.Delivery.NotAsked()
 	}
-	e.announce(p.verdict, written)
+	e.announce(t, p.verdict, written)
 	e.ports.Metrics.Triggered(p.on.Key, d.Reason, action, now.Sub(heardAt))
 }

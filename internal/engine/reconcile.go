@@ -51,8 +51,9 @@ func (e *Engine) evaluate(key release.Key) *patch {
 	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
 	t.memory.Decided(facts, v.decision, outdated)
 	deadline := e.follow(t, v)
-	soakEnds := e.updateMember(t, v)
+	turnChanges := e.updateMember(t, v)
 	if v.decision.Triggers() {
+		e.pinCommit(t, v)
 		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v))
 	} else if v.decision.Action == decide.None {
 		t.holds.Clear()
@@ -60,7 +61,7 @@ func (e *Engine) evaluate(key release.Key) *patch {
 	p := e.prepare(t, v)
 	e.report(t, v)
 	e.publish(key)
-	e.requeue(t, v, memory.Earliest(deadline, soakEnds))
+	e.requeue(t, v, memory.Earliest(deadline, turnChanges))
 	return p
 }
 

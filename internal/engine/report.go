@@ -95,5 +95,6 @@ func (e *Engine) countSkip(t *tracker, v *verdict) {
 		reason := v.decision.Skip(v.facts)
 		e.ports.Log.Debug("skipped", "release", t.rel.Key.String(), "reason", string(reason))
 		e.ports.Metrics.Skipped(reason, changes)
+		e.announceOverride(t, v)
 	}
 }

@@ -267,3 +267,20 @@ func TestWorkOfARolloutGrowsInStepWithItsGroup(t *testing.T) {
 		})
 	}
 }
+
+func TestFailedPatchDoesNotKeepAMembersPlaceForEver(t *testing.T) {
+	s := group(t, "a0 b")
+	s.Put("own", good)
+	s.change("b", sim.ValuesFrom("shared", "own"))
+	s.start()
+	s.Weather.PatchFails = 1
+	s.Put("own", takesTen)
+	s.Run(moment)
+	s.Put("shared", "other: 1") // now the canary has a change too, and b must wait for it
+	s.Run(moment)
+	s.Weather.PatchFails = 0
+	s.Run(time.Hour)
+
+	expect(s, "attempts of the canary", s.Attempts("a0"), 2)
+	s.wantState("b", tally.StateCurrent)
+}

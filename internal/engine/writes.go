@@ -2,13 +2,18 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 )
 
-// maxUnconfirmed bounds the patches of unknown fate that are remembered for one release.
-const maxUnconfirmed = 8
+const (
+	// maxUnconfirmed bounds the patches of unknown fate that are remembered for one release.
+	maxUnconfirmed = 8
+	// maxDoubt is how long an API server works on one request, by default.
+	maxDoubt = time.Minute
+)
 
 // writes keeps our own patches of one release in step with its watch.
 type writes struct {
@@ -22,8 +27,13 @@ func (w *writes) begin(p *patch) {
 	w.unconfirmed = append(w.unconfirmed[max(len(w.unconfirmed)+1-maxUnconfirmed, 0):], p)
 }
 
-// inDoubt reports whether a trigger may have landed, or may yet.
-func (w *writes) inDoubt() bool { return len(w.unconfirmed) > 0 }
+// doubtEnds returns when a trigger of unknown fate can be taken not to have landed, or zero if there is none.
+func (w *writes) doubtEnds() time.Time {
+	if len(w.unconfirmed) == 0 {
+		return time.Time{}
+	}
+	return w.unconfirmed[len(w.unconfirmed)-1].verdict.now.Add(maxDoubt)
+}
 
 // refused takes a patch that has certainly not landed.
 func (w *writes) refused(p *patch) {

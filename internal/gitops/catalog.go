@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 )
@@ -98,6 +99,18 @@ func (c *Catalog) Attempted(kustomization release.Key) (Commit, bool) {
 		return Commit{}, false
 	}
 	return Commit{e.attempted, kustomization}, true
+}
+
+// Find returns a commit that starts with these digits, if one of the Kustomizations is applying it or has applied it.
+func (c *Catalog) Find(digits string) (Commit, bool) {
+	for ref, e := range c.entries {
+		for _, commit := range []string{e.attempted, e.revision} {
+			if ref.Kind == KindKustomization && strings.HasPrefix(commit[strings.LastIndex(commit, ":")+1:], digits) {
+				return Commit{commit, ref.Key}, true
+			}
+		}
+	}
+	return Commit{}, false
 }
 
 // Awaits reports whether a commit has yet to reach a Kustomization or a HelmChart,

@@ -56,6 +56,14 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	return commits
 }
 
+// AwaitCommit returns what a commit has yet to reach of a release, in words, or "".
+func AwaitCommit(git *gitops.Catalog, commit gitops.Commit, rel *release.Release, sources source.View) string {
+	if wait := awaitCommits(git, []pinnedCommit{{Commit: commit}}, rel, sources); wait != nil {
+		return wait.For
+	}
+	return ""
+}
+
 // awaitCommits returns the wait for the first part of a release that one of the commits has yet to reach, or nil.
 func awaitCommits(git *gitops.Catalog, commits []pinnedCommit, rel *release.Release, sources source.View) *Wait {
 	if wait := awaitParts(git, commits, PartsOf(rel, sources)); wait != nil {

@@ -1,4 +1,4 @@
-// Package inspect reads what package diagnose needs from a cluster. It reads
+// Package inspect reads what the commands need from a cluster. It reads
 // each object once, however many releases share it, and writes nothing.
 package inspect
 
@@ -19,6 +19,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/kube"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -53,31 +54,55 @@ func New(ctx context.Context, client *kube.Client, options diagnose.Options) (*I
 	return &Inspector{client: client, version: version, options: options}, nil
 }
 
-// List reports on the releases that a label selector matches. An empty namespace is all of them.
-func (in *Inspector) List(ctx context.Context, namespace, selector string) (Result, error) {
-	objects, err := in.list(ctx, namespace, selector)
-	if apierrors.IsForbidden(err) && namespace == "" {
-		return Result{}, fmt.Errorf("%w; name a namespace that you may read with -n", err)
-	} else if err != nil {
-		return Result{}, in.advise(err)
+// Selection chooses releases. An empty field does not narrow it.
+type Selection struct {
+	// Name needs a Namespace.
+	Namespace, Name string
+	Labels          string
+	// Source is one that they use, in whichever namespace.
+	Source source.ID
+}
+
+// Report reports on the chosen releases.
+func (in *Inspector) Report(ctx context.Context, chosen Selection) (Result, error) {
+	objects, err := in.choose(ctx, chosen)
+	if err != nil {
+		return Result{}, err
 	}
 	return in.report(ctx, objects)
 }
 
-// One reports on one release.
-func (in *Inspector) One(ctx context.Context, key release.Key) (Result, error) {
-	switch found := in.get(ctx, key); {
-	case found.Err != nil:
-		return Result{}, in.advise(found.Err)
-	case found.Object != nil:
-		return in.report(ctx, []*release.Object{found.Object})
+func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.Object, error) {
+	if chosen.Name != "" {
+		obj, err := in.one(ctx, release.Key{Namespace: chosen.Namespace, Name: chosen.Name})
+		return []*release.Object{obj}, err
+	}
+	objects, err := in.list(ctx, chosen.Namespace, chosen.Labels)
+	if apierrors.IsForbidden(err) && chosen.Namespace == "" {
+		return nil, fmt.Errorf("%w; name a namespace that you may read with -n", err)
+	} else if err != nil {
+		return nil, in.advise(err)
+	}
+	return slices.DeleteFunc(objects, func(obj *release.Object) bool {
+		return chosen.Source.Name != "" && !slices.ContainsFunc(obj.Release().Uses(), func(use source.Use) bool {
+			return use.Kind == chosen.Source.Kind && use.Name == chosen.Source.Name
+		})
+	}), nil
+}
+
+// notFoundError says that a release does not exist.
+type notFoundError struct{ error }
+
+func (in *Inspector) one(ctx context.Context, key release.Key) (*release.Object, error) {
+	if found := in.get(ctx, key); found.Err != nil || found.Object != nil {
+		return found.Object, in.advise(found.Err)
 	}
 	advice := "values-watcher status -A lists them all"
 	names, _ := in.Names(ctx, key.Namespace) // only for a hint
 	if near := text.Nearest(key.Name, names); near != "" {
 		advice = "did you mean " + text.Name(near) + "?"
 	}
-	return Result{}, fmt.Errorf("HelmRelease %s not found in the namespace %s; %s", text.Name(key.Name), text.Name(key.Namespace), advice)
+	return nil, notFoundError{fmt.Errorf("HelmRelease %s not found in the namespace %s; %s", text.Name(key.Name), text.Name(key.Namespace), advice)}
 }
 
 // Names lists the releases of a namespace, and reads nothing else.
@@ -102,10 +127,12 @@ func (in *Inspector) list(ctx context.Context, namespace, selector string) (obje
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
 		objects = append(objects, obj)
 	})
-	slices.SortFunc(objects, func(a, b *release.Object) int {
-		return cmp.Or(cmp.Compare(a.Metadata.Namespace, b.Metadata.Namespace), cmp.Compare(a.Metadata.Name, b.Metadata.Name))
-	})
+	slices.SortFunc(objects, func(a, b *release.Object) int { return compareKeys(a.Key(), b.Key()) })
 	return objects, err
+}
+
+func compareKeys(a, b release.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
@@ -122,10 +149,29 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	return diagnose.Lookup{Err: err}
 }
 
-// report reads the sources after the releases, so that a status is never newer than the values it is compared with.
 func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Result, error) {
+	reports := make([]diagnose.Report, len(objects))
+	peers := in.examine(ctx, objects, func(i int, view source.View, cluster *diagnose.Cluster) {
+		reports[i] = diagnose.Diagnose(objects[i], view, cluster, in.options)
+	})
+	peers.addNotes(reports)
+	return Result{Reports: reports, Cluster: peers.cluster}, ctx.Err()
+}
+
+// examine reads what a diagnosis of the releases needs, and calls each for every one.
+// It reads the sources after the releases, so that a status is never newer than the values it is compared with.
+func (in *Inspector) examine(ctx context.Context, objects []*release.Object, each func(int, source.View, *diagnose.Cluster)) *peers {
 	secrets := newSecretKeeper(in.client)
-	sources := index.New(secrets, time.Now)
+	sources := readSources(ctx, secrets, objects)
+	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+	peers := in.newPeers(ctx, sources, cluster)
+	cluster.Peers = peers
+	eachMerge(ctx, len(objects), func(i int) { each(i, sources.View(objects[i].Key()), cluster) })
+	return peers
+}
+
+func readSources(ctx context.Context, reader index.Reader, objects []*release.Object) *index.Index {
+	sources := index.New(reader, time.Now)
 	for _, obj := range objects {
 		sources.Track(obj.Key(), obj.Release().Uses())
 	}
@@ -133,19 +179,11 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Res
 	inParallel(ctx, len(ids), readsAtOnce, func(i int) {
 		_, _, _ = sources.Read(ctx, ids[i]) // the views carry the error
 	})
-	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
-	peers := in.newPeers(ctx, sources, cluster)
-	cluster.Peers = peers
+	return sources
+}
 
-	reports := make([]diagnose.Report, len(objects))
-	inParallel(ctx, len(objects), min(mergesAtOnce, runtime.GOMAXPROCS(0)), func(i int) {
-		reports[i] = diagnose.Diagnose(objects[i], sources.View(objects[i].Key()), cluster, in.options)
-	})
-	peers.addNotes(reports)
-	if err := ctx.Err(); err != nil {
-		return Result{}, err
-	}
-	return Result{Reports: reports, Cluster: cluster}, nil
+func eachMerge(ctx context.Context, n int, do func(i int)) {
+	inParallel(ctx, n, min(mergesAtOnce, runtime.GOMAXPROCS(0)), do)
 }
 
 // dependencies returns the objects and the releases that they wait for, read a level at a time.

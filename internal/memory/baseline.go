@@ -92,6 +92,9 @@ func (b *Baseline) compare(rel *release.Release, view source.View, merged values
 	h.First, h.Changed, h.KubeConfigChanged = !b.moved, len(valueKeys) > 0, len(kubeConfig) > 0
 	h.ChangedKeys = append(append(h.ChangedKeys, valueKeys...), kubeConfig...)
 	result, h.AsBefore = b.result(rel, merged, h.Changed)
+	if h.Variant = b.candidates(rel).First(); h.Changed {
+		h.Before = view.AsMarked(b.marks)
+	}
 	h.BaselinePending = h.Changed && b.merged.Matching(b.candidates(rel), rel.Status.AttemptedDigest) == 0
 	h.Agreed = b.agreed && (result.Desired != nil || merged.Merging(b.candidates(rel)) == 0)
 	if h.Sent[decide.PerValues] = int(b.missed); b.repaired {

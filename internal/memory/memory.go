@@ -26,6 +26,7 @@ type Release struct {
 	Stored   Stored
 	Gate     Gate
 	Warnings Warnings
+	Edit     Edit
 }
 
 // Observation is a watched release and its sources at one moment.

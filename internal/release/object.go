@@ -66,11 +66,19 @@ type objectSpec struct {
 	Uninstall objectTimeout `json:"uninstall"`
 	Chart     struct {
 		Spec struct {
-			SourceRef objectRef `json:"sourceRef"`
+			Chart       string    `json:"chart"`
+			Version     string    `json:"version"`
+			ValuesFiles []string  `json:"valuesFiles"`
+			SourceRef   objectRef `json:"sourceRef"`
 		} `json:"spec"`
 	} `json:"chart"`
-	ChartRef       objectRef `json:"chartRef"`
-	DriftDetection struct {
+	ChartRef         objectRef       `json:"chartRef"`
+	ReleaseName      string          `json:"releaseName"`
+	TargetNamespace  string          `json:"targetNamespace"`
+	StorageNamespace string          `json:"storageNamespace"`
+	PostRenderers    json.RawMessage `json:"postRenderers"`
+	CommonMetadata   json.RawMessage `json:"commonMetadata"`
+	DriftDetection   struct {
 		Mode string `json:"mode"`
 	} `json:"driftDetection"`
 }
@@ -92,11 +100,13 @@ type objectStatus struct {
 	LastHandledReconcileAt             string            `json:"lastHandledReconcileAt"`
 	LastHandledForceAt                 string            `json:"lastHandledForceAt"`
 	LastHandledResetAt                 string            `json:"lastHandledResetAt"`
+	StorageNamespace                   string            `json:"storageNamespace"`
 	Failures                           int64             `json:"failures"`
 	InstallFailures                    int64             `json:"installFailures"`
 	UpgradeFailures                    int64             `json:"upgradeFailures"`
 	Conditions                         []ObjectCondition `json:"conditions"`
 	History                            []struct {
+		Name    string `json:"name"`
 		Version int    `json:"version"`
 		Status  string `json:"status"`
 	} `json:"history"`

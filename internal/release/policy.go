@@ -194,7 +194,7 @@ func parseAlsoWatch(namespace, value string) (uses []source.Use, accepted string
 		position++
 		kind, rest, _ := strings.Cut(entry, "/")
 		name, key, hasKey := strings.Cut(rest, ":")
-		kind = map[string]string{"secret": source.Secret, "configmap": source.ConfigMap}[fold(kind)]
+		kind = source.ParseKind(fold(kind))
 		name, key = strings.TrimSpace(name), strings.TrimSpace(key)
 		if kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 || hasKey && len(validation.IsConfigMapKey(key)) > 0 {
 			return nil, fmt.Sprintf("Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+

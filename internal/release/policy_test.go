@@ -71,7 +71,7 @@ func TestAnUnreadableSettingKeepsItsDefaultAndNamesTheAcceptedForms(t *testing.T
 		{AlsoWatchAnnotation, []string{
 			"db", "Pod/db", "Secret/", "Secret/DB", "Secret/other/db", "Secret/db:", "Secret/db:a:b", "Secret/a Secret/b",
 		}, "(entry 1 is not)"},
-		{AlsoWatchAnnotation, []string{"Secret/a,,\nSecrets/b"}, "(entry 2 is not)"},
+		{AlsoWatchAnnotation, []string{"Secret/a,,\nSekret/b"}, "(entry 2 is not)"},
 		{AlsoWatchAnnotation, []string{entries(maxAlsoWatch + 1)}, "at most 256 entries"},
 	} {
 		for _, value := range c.values {

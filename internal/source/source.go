@@ -3,9 +3,11 @@
 package source
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/text"
 )
@@ -16,6 +18,17 @@ const (
 	Secret    = "Secret"
 )
 
+// ParseKind reads a kind as kubectl spells it, or returns "".
+func ParseKind(word string) string {
+	switch strings.ToLower(strings.TrimSpace(word)) {
+	case "configmap", "configmaps", "cm":
+		return ConfigMap
+	case "secret", "secrets":
+		return Secret
+	}
+	return ""
+}
+
 // ID names a ConfigMap or a Secret.
 type ID struct {
 	Kind, Namespace, Name string
@@ -23,6 +36,13 @@ type ID struct {
 
 // String leaves out the namespace, which is always the release's own.
 func (id ID) String() string { return text.Name(id.Kind) + "/" + text.Name(id.Name) }
+
+// ParseID reads KIND/NAME.
+func ParseID(s string) (id ID, ok bool) {
+	kind, name, _ := strings.Cut(s, "/")
+	id = ID{Kind: ParseKind(kind), Name: strings.TrimSpace(name)}
+	return id, id.Kind != "" && len(validation.IsDNS1123Subdomain(id.Name)) == 0
+}
 
 // Role is what a release needs a key for.
 type Role uint8
@@ -98,10 +118,13 @@ type Key struct {
 	ChangedAt time.Time
 }
 
+// FluxWriter is the field manager of what a Kustomization applies.
+const FluxWriter = "kustomize-controller"
+
 // WrittenByFlux returns the Kustomization that wrote the key, or nil. The labels
 // alone do not show that: they stay through an edit by hand, and other controllers copy them.
 func (k *Key) WrittenByFlux() *types.NamespacedName {
-	if k.Writer == "kustomize-controller" || k.Presence == ObjectMissing {
+	if k.Writer == FluxWriter || k.Presence == ObjectMissing {
 		return k.AppliedBy
 	}
 	return nil

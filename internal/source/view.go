@@ -68,21 +68,58 @@ func (v View) Names() []string {
 	return names
 }
 
-// Marks remembers a view's hashes, to tell later which keys have changed.
+// Marks remembers a view, to tell later which keys have changed, and how.
 type Marks []mark
 
 type mark struct {
 	use  Use
 	hash uint64
+	// content is shared with the index, so it costs memory only between an edit and its trigger.
+	content Content
+}
+
+// maxMarked is the most content that a release's marks keep.
+const maxMarked = 64 << 10
+
+func (v View) size() (bytes int) {
+	for i := range v {
+		bytes += len(v[i].Last.Content.Reveal())
+	}
+	return bytes
 }
 
 // Marks returns the view's marks.
 func (v View) Marks() Marks {
-	marks := make(Marks, len(v))
+	marks, small := make(Marks, len(v)), v.size() <= maxMarked
 	for i := range v {
-		marks[i] = mark{v[i].Use, v[i].Last.Hash}
+		if marks[i] = (mark{use: v[i].Use, hash: v[i].Last.Hash}); small {
+			marks[i].content = v[i].Last.Content
+		}
 	}
 	return marks
+}
+
+// AsMarked returns the view with the values that it had at the marks, or nil if either is too large for that.
+func (v View) AsMarked(marks Marks) View {
+	if v.size() > maxMarked {
+		return nil
+	}
+	before := slices.Clone(v)
+	for i, r := range v {
+		switch {
+		case r.Role != Values:
+		case i >= len(marks) || marks[i].use != r.Use:
+			return nil
+		case marks[i].hash == r.Last.Hash:
+		case marks[i].hash == 0:
+			before[i].Last = Key{Presence: KeyMissing}
+		case marks[i].content == Content{}:
+			return nil
+		default:
+			before[i].Last = Key{Presence: Found, Content: marks[i].content, Hash: marks[i].hash}
+		}
+	}
+	return before
 }
 
 // Since returns the readings that differ from the marks. A use that has no

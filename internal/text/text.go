@@ -31,10 +31,13 @@ func Name(s string) string {
 }
 
 // Line returns s on one line, with whatever a terminal would act on spelt out.
-func Line(s string) string {
+func Line(s string) string { return Spell(strings.Join(strings.Fields(s), " "), "") }
+
+// Spell spells out whatever a terminal would act on, but for the characters in keep.
+func Spell(s, keep string) string {
 	var b strings.Builder
-	for _, r := range strings.Join(strings.Fields(s), " ") {
-		if unicode.IsPrint(r) {
+	for _, r := range s {
+		if unicode.IsPrint(r) || strings.ContainsRune(keep, r) {
 			b.WriteRune(r)
 		} else {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/chartutil"
+	"sigs.k8s.io/yaml"
 
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
@@ -56,6 +57,14 @@ func describe(err error, refs []meta.ValuesReference, view source.View) string {
 		}
 	}
 	return fmt.Sprintf("the values of %s do not merge", names(view))
+}
+
+// YAMLFault says why a document does not parse, without quoting it, or returns "".
+func YAMLFault(document string) string {
+	if err := yaml.Unmarshal([]byte(document), new(any)); err != nil {
+		return yamlCause(err, document)
+	}
+	return ""
 }
 
 func pathCause(err error, literal bool) string {

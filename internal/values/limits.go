@@ -73,6 +73,11 @@ func overBudget(rel *release.Release, view source.View, budget int) string {
 	return fmt.Sprintf("%s is too large: with %s, the merge would need more than %d MiB of memory", culprit, cause, budget>>20)
 }
 
+// Explodes reports whether parsing a YAML document would take more than budget bytes of memory.
+func Explodes(document string, budget int) bool {
+	return documentCost(document) > budget || aliasCost(document, budget) >= budget
+}
+
 func deeperThan(value any, depth int) bool {
 	switch v := value.(type) {
 	case map[string]any:

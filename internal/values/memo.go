@@ -16,16 +16,22 @@ const memoSize = 256
 // inline values and references. The zero value is ready, and safe for concurrent use.
 type Memo struct {
 	mu      sync.Mutex
-	results map[[sha256.Size]byte]Results
+	results map[memoKey]Results
+}
+
+// memoKey stands for all that a merge depends on.
+type memoKey [sha256.Size]byte
+
+func memoKeyOf(rel *release.Release, view source.View) memoKey {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, PossibleVariants(rel), view.Fingerprint(source.Values)})
+	hash.Write(rel.Inline)
+	return memoKey(hash.Sum(nil))
 }
 
 // ComputeAll is the function of that name. What it remembers costs nothing, so it is returned whatever the limit.
 func (m *Memo) ComputeAll(rel *release.Release, view source.View, limit int) Results {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, PossibleVariants(rel), view.Fingerprint(source.Values)})
-	hash.Write(rel.Inline)
-	key := [sha256.Size]byte(hash.Sum(nil))
-
+	key := memoKeyOf(rel, view)
 	m.mu.Lock()
 	result, known := m.results[key]
 	m.mu.Unlock()
@@ -37,7 +43,7 @@ func (m *Memo) ComputeAll(rel *release.Release, view source.View, limit int) Res
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.results == nil || len(m.results) == memoSize {
-			m.results = map[[sha256.Size]byte]Results{}
+			m.results = map[memoKey]Results{}
 		}
 		m.results[key] = result
 	}

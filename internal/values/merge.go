@@ -44,25 +44,10 @@ func Compute(rel *release.Release, view source.View, limit int) Result {
 
 func computeAs(as variant, rel *release.Release, view source.View, limit int) (result Result) {
 	view = view[:len(rel.ValuesFrom)]
-	defer func() {
-		if recover() != nil { // one release's input must not end the process
-			result = Result{Fault: Invalid, Message: describe(nil, rel.ValuesFrom, view)}
-		}
-	}()
-	for i := range view {
-		if message := MissingMessage(rel.ValuesFrom[i], view[i]); message != "" {
-			return Result{Fault: Missing, Message: message}
-		}
-	}
-	if cause := overLimit(rel, view, limit); cause != "" {
-		return tooLarge(cause)
-	}
-	merged, err := as.merge(rel, view)
-	if err != nil {
-		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
-	}
-	if deeperThan(merged, maxDepth) {
-		return tooLarge(fmt.Sprintf("the values of %s nest more than %d levels deep", names(view), maxDepth))
+	defer survive(&result, rel, view)
+	merged, result := mergeWithin(as, rel, view, limit)
+	if result.Fault != NoFault {
+		return result
 	}
 	desired, err := digestOf(merged)
 	if err != nil {
@@ -72,6 +57,34 @@ func computeAs(as variant, rel *release.Release, view source.View, limit int) (r
 		desired.addOrderings(merged)
 	}
 	return Result{Desired: desired}
+}
+
+// mergeWithin returns the merged values, or the fault. The view holds the entries of valuesFrom alone.
+func mergeWithin(as variant, rel *release.Release, view source.View, limit int) (merged map[string]any, result Result) {
+	defer survive(&result, rel, view)
+	for i := range view {
+		if message := MissingMessage(rel.ValuesFrom[i], view[i]); message != "" {
+			return nil, Result{Fault: Missing, Message: message}
+		}
+	}
+	if cause := overLimit(rel, view, limit); cause != "" {
+		return nil, tooLarge(cause)
+	}
+	merged, err := as.merge(rel, view)
+	if err != nil {
+		return nil, Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
+	}
+	if deeperThan(merged, maxDepth) {
+		return nil, tooLarge(fmt.Sprintf("the values of %s nest more than %d levels deep", names(view), maxDepth))
+	}
+	return merged, Result{}
+}
+
+// survive is deferred, so that one release's input cannot end the process.
+func survive(result *Result, rel *release.Release, view source.View) {
+	if recover() != nil {
+		*result = Result{Fault: Invalid, Message: describe(nil, rel.ValuesFrom, view)}
+	}
 }
 
 func tooLarge(cause string) Result {

@@ -44,6 +44,9 @@ var (
 	variants = [...]variant{current, {merge: merge, unsorted: true}, {merge: mergeInlineLast, unsorted: true}, {merge: mergePathsLast}}
 )
 
+// First returns the one of the variants that is assumed.
+func (v Variants) First() Variants { return v & -v }
+
 // PossibleVariants returns those that the release's API version and status leave open.
 func PossibleVariants(rel *release.Release) Variants {
 	switch {

@@ -44,6 +44,7 @@ var workloads = []struct {
 	{"fan-out", false, (*bench).fanOut},
 	{"secrets", false, (*bench).unrelatedSecrets},
 	{"releases", false, (*bench).manyReleases},
+	{"commands", false, (*bench).commands},
 	{"large", false, (*bench).largeValues},
 }
 

@@ -46,7 +46,7 @@ func TestWaitForADependencyEndsAndACycleDoesNotWait(t *testing.T) {
 	x.AwaitMetric(3, "triggers_total")
 	contains(t, w.AwaitEvent("web", "ReconcileRequested").Message, "gave up waiting for the dependency")
 	for _, name := range []string{"egg", "hen"} {
-		equal(t, name, w.AwaitEvent(name, "ReconcileRequested").Message, "Requested a reconcile (changed): ConfigMap/values key values.yaml changed")
+		equal(t, name, w.AwaitEvent(name, "ReconcileRequested").Message, "Requested a reconcile (changed): ConfigMap/values key values.yaml changed (a)")
 	}
 }
 

@@ -70,7 +70,7 @@ func TestWavesKeepTheirOrderAndTheLimitAcrossALeaderChange(t *testing.T) {
 		underWay, done, unfinished := 0, 0, map[int32]bool{}
 		var started []int32
 		w.Count(func(r *release.Release) bool { // one list is one moment
-			finished := revision(r) == 2 && r.Idle()
+			finished := r.Status.Ready.True() && r.Status.Ready.Reason == "UpgradeSucceeded"
 			if unfinished[r.Policy.Rollout.Wave] = unfinished[r.Policy.Rollout.Wave] || !finished; finished {
 				done++
 			} else if r.Outstanding() {

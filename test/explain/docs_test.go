@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
+	"github.com/values-watcher/values-watcher/internal/preview"
 	"github.com/values-watcher/values-watcher/test/manual"
 )
 
-// documented returns the names in the first column of the table under a heading of the manual's page.
-func documented(t *testing.T, heading string) (names []string) {
+// documented returns the names in the first column of the table under a heading of a page of the manual.
+func documented(t *testing.T, page, heading string) (names []string) {
 	t.Helper()
-	for _, row := range manual.Table(t, "explain.md", heading) {
+	for _, row := range manual.Table(t, page, heading) {
 		for _, name := range regexp.MustCompile("`([^` ]+)[^`]*`").FindAllStringSubmatch(row[0], -1) {
 			names = append(names, name[1])
 		}
@@ -24,11 +25,12 @@ func documented(t *testing.T, heading string) (names []string) {
 }
 
 func TestTheManualListsEveryFindingInOrder(t *testing.T) {
-	manual.Agrees(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "Findings"))
+	manual.Agrees(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "explain.md", "Findings"))
 }
 
 func TestTheManualListsEveryJSONField(t *testing.T) {
-	manual.Agrees(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "JSON and YAML"))
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "explain.md", "JSON and YAML"))
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[preview.Release]()), documented(t, "values.md", "JSON and YAML"))
 }
 
 func jsonFields(prefix string, of reflect.Type) (paths []string) {
@@ -47,14 +49,19 @@ func jsonFields(prefix string, of reflect.Type) (paths []string) {
 
 func TestTheManualListsEveryFlagAndTheHelpHasExamples(t *testing.T) {
 	u := newUser(t)
-	var flags []string
-	for _, command := range []string{"status", "explain"} {
-		help, _ := u.run(0, command, "--help")
-		u.has(help, "Examples:", "  values-watcher "+command+" ", "Exits with 0")
-		for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)`).FindAllStringSubmatch(help, -1) {
-			flags = append(flags, flag[1:]...)
+	flagsOf := func(commands ...string) (flags []string) {
+		for _, command := range commands {
+			help, _ := u.run(0, command, "--help")
+			u.has(help, "Examples:", " values-watcher "+command+" ", "Exits with 0")
+			for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)`).FindAllStringSubmatch(help, -1) {
+				flags = append(flags, flag[1:]...)
+			}
 		}
+		flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" || flag == "-h" || flag == "--help" })
+		return slices.Compact(slices.Sorted(slices.Values(flags)))
 	}
-	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" || flag == "-h" || flag == "--help" })
-	manual.Agrees(t, slices.Compact(slices.Sorted(slices.Values(flags))), slices.Sorted(slices.Values(documented(t, "Flags"))))
+	shared := documented(t, "explain.md", "Flags")
+	manual.Agrees(t, flagsOf("status", "explain"), slices.Sorted(slices.Values(shared)))
+	all := slices.Sorted(slices.Values(append(shared, documented(t, "values.md", "Flags")...)))
+	manual.Agrees(t, flagsOf("status", "diff", "values", "history", "wait"), slices.Compact(all))
 }

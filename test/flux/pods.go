@@ -53,10 +53,9 @@ func (f *Flux) reportReplicaSet(ctx context.Context, d *appsv1.Deployment, ready
 		ObjectMeta: metav1.ObjectMeta{Name: d.Name, Labels: d.Spec.Template.Labels, OwnerReferences: []metav1.OwnerReference{*owner}},
 		Spec:       appsv1.ReplicaSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
 	}
-	set, err := api.Update(ctx, desired, metav1.UpdateOptions{})
-	if err != nil {
-		set, err = api.Create(ctx, desired, metav1.CreateOptions{})
-	}
+	// Helm 3.13 would take the old one's ready pods for the new one's.
+	_ = api.Delete(ctx, d.Name, metav1.DeleteOptions{})
+	set, err := api.Create(ctx, desired, metav1.CreateOptions{})
 	if err == nil {
 		set.Status = appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation, Replicas: 1, ReadyReplicas: ready, AvailableReplicas: ready}
 		_, _ = api.UpdateStatus(ctx, set, metav1.UpdateOptions{})

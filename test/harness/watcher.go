@@ -93,9 +93,16 @@ func (w *World) Kubeconfig(config *rest.Config) string {
 // Command runs values-watcher to its end.
 func (w *World) Command(config *rest.Config, args ...string) (stdout, stderr string, exitCode int) {
 	w.T.Helper()
+	return w.Pipe(config, "", args...)
+}
+
+// Pipe is Command with something on standard input.
+func (w *World) Pipe(config *rest.Config, stdin string, args ...string) (stdout, stderr string, exitCode int) {
+	w.T.Helper()
 	var out, errOut bytes.Buffer
 	cmd := exec.CommandContext(w.T.Context(), w.Binary, args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"KUBECONFIG=" + w.Kubeconfig(config), "GORACE=atexit_sleep_ms=0"}, &out, &errOut
+	cmd.Stdin = strings.NewReader(stdin)
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		w.Must(err)

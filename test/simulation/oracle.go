@@ -228,7 +228,7 @@ func (w *World) checkSettled() {
 // heldBack reports whether a release may rightly still be waiting for a dependency to come right.
 func (w *World) heldBack(r *helmRelease) bool {
 	return w.heldByGroup(r) || w.Settings.DependencyWait > 0 && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
-		if w.heldByGroup(d) {
+		if w.heldByGroup(d) || d.group() != "" && w.Holds[d.Name] == hold.FailedDependency && w.waitsForTrouble(d, nil) {
 			return true
 		}
 		if !d.Ready() && d.attempts > 0 && w.Holds[r.Name] == hold.FailedDependency && r.sharesWith(d) {

@@ -42,7 +42,10 @@ func newRecord() Record {
 }
 
 func (p *watcher) Emit(event engine.Event) {
-	if p.alive() {
+	if event.Compose != nil {
+		event.Message = event.Compose()
+	}
+	if p.alive() && event.Message != "" {
 		p.world.tracef("watcher: event on %s: %s: %s", event.Release.Key.Name, event.Reason, event.Message)
 		p.world.Events = append(p.world.Events, event)
 	}

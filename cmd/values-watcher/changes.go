@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/values-watcher/values-watcher/internal/preview"
+	"github.com/values-watcher/values-watcher/internal/text"
+)
+
+// maxValue keeps a line readable; JSON and YAML have the whole value.
+const maxValue = 100
+
+var plainValue = regexp.MustCompile(`^\w[\w./:@+-]*$`)
+
+// showValue quotes a string that could be taken for something else, so that 80 and "80" differ.
+func showValue(v *preview.Value) string {
+	if v.Masked {
+		return "(masked)"
+	}
+	if s, isText := v.Value.(string); isText && len(s) <= maxValue && plainValue.MatchString(s) {
+		var read any
+		if yaml.Unmarshal([]byte(s), &read) == nil && read == any(s) {
+			return s
+		}
+	}
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v.Value) // it has come from JSON
+	return text.Shorten(strings.TrimSpace(encoded.String()), maxValue)
+}
+
+func showChange(c preview.Change) string {
+	switch c.Type {
+	case preview.Added:
+		return fmt.Sprintf("%s: added %s", c.Path, showValue(c.To))
+	case preview.Removed:
+		return fmt.Sprintf("%s: removed %s", c.Path, showValue(c.From))
+	}
+	from, to := showValue(c.From), showValue(c.To)
+	if from == to && !c.From.Masked {
+		return c.Path + ": changed after its first line or so; -o yaml has both"
+	}
+	return fmt.Sprintf("%s: %s -> %s", c.Path, from, to)
+}
+
+// withLines returns the rows for one item whose last column has several lines.
+func withLines(first []cell, lines []string) (rows [][]cell) {
+	if len(lines) == 0 {
+		lines = []string{""}
+	}
+	for _, line := range lines {
+		rows, first = append(rows, append(first, cell{text: line})), make([]cell, len(first))
+	}
+	return rows
+}
+
+// printNotChecked writes to standard error what JSON and YAML have in a field.
+func (f *reportFlags) printNotChecked(out io.Writer, notes []string) {
+	if f.output != "" || len(notes) == 0 {
+		return
+	}
+	fmt.Fprintln(out, "\nNot checked:")
+	for _, note := range notes[:min(len(notes), maxNotes)] {
+		fmt.Fprintln(out, "  "+note)
+	}
+	if len(notes) > maxNotes {
+		fmt.Fprintf(out, "  and %d more; -o json has them all\n", len(notes)-maxNotes)
+	}
+}

@@ -1,0 +1,35 @@
+package memory
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+)
+
+// Edit remembers what only the events say about an edit.
+type Edit struct {
+	// commit came with the edit that has this number. While its trigger is held, later commits can arrive.
+	commit string
+	number uint32
+	// notices limits the events about edits that have no effect, since a flapping source has many.
+	notices Throttle
+}
+
+// PinCommit keeps the commit that brought the present edit, unless it has one.
+func (m *Release) PinCommit(find func() string) {
+	if m.Edit.number != m.Debounce.edits {
+		m.Edit.number, m.Edit.commit = m.Debounce.edits, find()
+	}
+}
+
+// Commit returns that commit, or "".
+func (e *Edit) Commit() string { return e.commit }
+
+// TakeNotice reports whether there may be one more event about an edit that has no effect, and counts it.
+func (e *Edit) TakeNotice(s *decide.Settings, now time.Time) bool {
+	if now.Before(e.notices.FreeAt(s, now)) {
+		return false
+	}
+	e.notices.Spend(s, now)
+	return true
+}

@@ -1,0 +1,37 @@
+package release
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+)
+
+// maxHelmName is the longest name that Helm accepts for a release.
+const maxHelmName = 53
+
+// HelmName returns the name under which Helm stores the release, and the namespace of that storage, by the spec.
+func (o *Object) HelmName() Key {
+	name := o.Metadata.Name
+	if target := o.Spec.TargetNamespace; target != "" {
+		name = target + "-" + name
+	}
+	if name = cmp.Or(o.Spec.ReleaseName, name); len(name) > maxHelmName { // Flux ends it with a hash of the whole
+		sum := sha256.Sum256([]byte(name))
+		suffix := "-" + hex.EncodeToString(sum[:6])
+		name = name[:maxHelmName-len(suffix)] + suffix
+	}
+	return Key{Namespace: cmp.Or(o.Spec.StorageNamespace, o.Metadata.Namespace), Name: name}
+}
+
+// StoredAs is HelmName for what Flux has installed, which differs until it has seen an edit of those fields.
+func (o *Object) StoredAs() Key {
+	key := o.HelmName()
+	key.Namespace = cmp.Or(o.Status.StorageNamespace, key.Namespace)
+	if len(o.Status.History) > 0 {
+		key.Name = cmp.Or(o.Status.History[0].Name, key.Name)
+	}
+	return key
+}
+
+// Remote reports whether the release is installed, and stored, on another cluster.
+func (o *Object) Remote() bool { return len(o.kubeConfigUses()) > 0 }
