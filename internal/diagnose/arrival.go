@@ -47,7 +47,7 @@ func (s *subject) arrival() (ArrivalState, string) {
 		return Failed, s.account(SourceMissing, ValuesInvalid)
 	case state == ValuesUnknown && s.readFailed():
 		return Waiting, "a source could not be read just now"
-	case state == ValuesUnknown && !(s.valuesRead && s.neverAttempted()):
+	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
 		return Unknowable, "not checked: " + strings.Join(slices.DeleteFunc(s.notChecked, func(note string) bool { return strings.Contains(note, " CRD ") }), "; ")
 	case s.comparison == values.Equal && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended && rel.Status.Latest.Deployed):
 		return Delivered, "Ready with the current values"

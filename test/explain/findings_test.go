@@ -96,7 +96,7 @@ func TestAWaitIsFollowedToItsRootAcrossNamespaces(t *testing.T) {
 	u.has(u.explain("web", "DependencyNotReady!"), other.Namespace+"/db, which is Stalled", "values-watcher explain db -n "+other.Namespace)
 	u.has(u.explain("hen", "DependencyNotReady!"), fmt.Sprintf("cycle: %[1]s/hen -> %[1]s/egg -> %[1]s/hen", u.Namespace))
 	u.has(u.explain("lost", "DependencyNotReady!"), "does not exist")
-	u.has(u.limitedTo("configmaps").explain("web", "DependencyNotReady"), "the dependency "+other.Namespace+"/db: you may not read it")
+	u.has(u.viewer().explain("web", "DependencyNotReady"), "the dependency "+other.Namespace+"/db: you may not read it")
 }
 
 func TestADependencyThatIsReadyOrOnlyLooksItIsPointedOut(t *testing.T) {

@@ -33,8 +33,8 @@ func newUser(t *testing.T) user {
 	return user{w, w.Cluster.Config}
 }
 
-// limitedTo returns a user who may read these core resources and HelmReleases, in the World's namespace only.
-func (u user) limitedTo(resources string) user {
+// viewer returns a user who may read ConfigMaps and HelmReleases, in the World's namespace only.
+func (u user) viewer() user {
 	u.T.Helper()
 	u.Apply(fmt.Sprintf(`
 apiVersion: v1
@@ -44,14 +44,14 @@ metadata: {name: viewer, namespace: %[1]s}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: viewer, namespace: %[1]s}
-rules: [{apiGroups: ["", helm.toolkit.fluxcd.io], resources: [helmreleases, %[2]s], verbs: [get, list]}]
+rules: [{apiGroups: ["", helm.toolkit.fluxcd.io], resources: [helmreleases, configmaps], verbs: [get, list]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: viewer, namespace: %[1]s}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: viewer}
 subjects: [{kind: ServiceAccount, name: viewer, namespace: %[1]s}]
-`, u.Namespace, resources))
+`, u.Namespace))
 	var err error
 	u.config, err = u.Cluster.As(u.T.Context(), u.Namespace, "viewer")
 	u.Must(err)

@@ -32,7 +32,7 @@ func TestAPasswordThatFluxQuotesInItsValuesErrorIsNeverPrinted(t *testing.T) {
 
 	u.has(u.explain("web", "ValuesInvalid!"), "Secret/db key password cannot be set at targetPath db.password")
 	u.inEveryFormat("web")
-	viewer := u.limitedTo("configmaps")
+	viewer := u.viewer()
 	viewer.has(viewer.explain("web", "ValuesInvalid!"), "Flux reports that it cannot use Secret/db key password", "withheld")
 	viewer.inEveryFormat("web")
 }
@@ -44,7 +44,7 @@ func TestAUserWhoMayNotReadSecretsGetsTheRestAndIsToldSo(t *testing.T) {
 	u.Release("lost", harness.From("Secret/absent"))
 	u.AwaitReason("lost", release.ReasonValuesError)
 
-	viewer := u.limitedTo("configmaps")
+	viewer := u.viewer()
 	u.has(viewer.explain("web", "RetriesExhausted!"), "Secret/web in "+u.Namespace+": you may not read it", "whether the values are current",
 		"whether the HelmRelease CRD is being deleted", "withheld", "kubectl get helmrelease web")
 	u.has(viewer.explain("lost", "SourceMissing!"), "Flux reports that Secret/absent key values.yaml is missing")

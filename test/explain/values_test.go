@@ -43,7 +43,7 @@ func TestValuesNamesEachOriginAndWhatItOverrides(t *testing.T) {
 	shown, _, _ := u.Command(u.config, "values", "web", "-n", u.Namespace, "--show-secrets")
 	u.has(shown, password)
 
-	viewer := u.limitedTo("configmaps")
+	viewer := u.viewer()
 	u.has(viewer.output(0, "values", "web"), "log.json true", "Not checked:", "Secret/db in "+u.Namespace+": you may not read it")
 	u.has(viewer.diff(0, configMap("common", "log: {level: info}\nlogin: 1")), "web unknown log.json: removed true", "you may not read it")
 	u.has(viewer.diff(2, configMap("common", "["), "--check"), "web invalid")

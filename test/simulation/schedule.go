@@ -3,6 +3,7 @@ package simulation
 import (
 	"io"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -167,6 +168,9 @@ func (s *schedule) settle() {
 		}
 	}
 	s.Run(settling)
+	if slices.ContainsFunc(s.names(), func(name string) bool { return s.Release(name).Phase() == release.Retrying }) {
+		s.Run(2 * settling) // Flux's back-off can put its last retry, and so ours, a quarter of an hour away
+	}
 	triggers, patches, reads, reconciles := len(s.Triggers), s.Patches, s.Reads, s.Reconciles
 	s.Run(silence)
 	if len(s.Triggers) > triggers || s.Patches > patches+len(s.cast) { // Flux's own back-off may call for a new state
