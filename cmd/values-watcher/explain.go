@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -51,9 +50,22 @@ func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 	return f.verdict(stuckNames(result.Reports))
 }
 
+// renderReport leads with what is wrong and what to do, and ends with the facts.
 func renderReport(p *page, r diagnose.Report, now time.Time) {
+	verdict, look := " is not stuck.", bold
+	if r.Stuck {
+		verdict, look = " is stuck.", red
+	}
+	p.line(p.paint(r.Namespace+"/"+r.Name+verdict, look))
+	for _, f := range r.Findings {
+		p.line("")
+		renderFinding(p, f)
+	}
+
+	p.heading("The watcher:")
+	p.paragraph("  ", r.Watcher.Message)
+
 	rows := [][]cell{
-		{{text: "Release:"}, {r.Namespace + "/" + r.Name, bold}},
 		cells("Watched:", yesNo(r.Watched)),
 		cells("Suspended:", yesNo(r.Suspended)),
 		cells("Ready:", r.Ready),
@@ -62,24 +74,10 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	if r.Rollout.Group != "" {
 		rows = append(rows, cells("Rollout:", r.Rollout.Group+", wave "+waveOf(r.Rollout)))
 	}
+	p.line("")
 	p.table("", rows)
 	p.heading("Sources:")
 	renderSources(p, r.Sources, now)
-
-	p.heading("Findings:")
-	if len(r.Findings) == 0 {
-		p.line("  none")
-	}
-	for i, f := range r.Findings {
-		if i > 0 {
-			p.line("")
-		}
-		renderFinding(p, f)
-	}
-
-	p.heading("Watcher:")
-	p.line(fmt.Sprintf("  %s (rule %s)", r.Watcher.Action, r.Watcher.Rule))
-	p.paragraph("    ", r.Watcher.Message)
 
 	if len(r.NotChecked) > 0 {
 		p.heading("Not checked:")

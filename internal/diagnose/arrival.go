@@ -64,6 +64,8 @@ func (s *subject) prospect() (ArrivalState, string) {
 	switch {
 	case s.wait != nil && (s.wait.Hold == hold.Halted || s.wait.Hold == hold.FailedDependency):
 		return Failed, s.account(Held)
+	case s.found(UninstallUnfinished):
+		return Failed, s.account(UninstallUnfinished)
 	case phase == release.Stalled:
 		return Failed, s.account(NotReady)
 	case s.comparison == values.Equal && s.rel.Failed() && final && !s.Decision.Triggers() && !s.found(StaleStatus):

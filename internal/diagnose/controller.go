@@ -18,28 +18,43 @@ func (s *subject) generationUnseen() bool {
 		!slices.ContainsFunc(status.Conditions, func(c release.ObjectCondition) bool { return c.ObservedGeneration == generation })
 }
 
+// workUnknown is what a user who may not list all releases cannot tell.
+const workUnknown = "whether helm-controller is at work in other namespaces"
+
+// explainWait says why helm-controller has not come to the release, as far as the others of its shard show that.
+func (s *subject) explainWait(f *Finding, since time.Time) {
+	f.Stuck = s.longerThan(since, patience)
+	fleet := s.fleet(workUnknown)
+	switch running, workedAt := fleet.running[s.rel.Shard], fleet.workedAt[s.rel.Shard]; {
+	case running > 0:
+		f.Stuck, f.Summary, f.Commands = false, "queued: "+f.Summary, nil
+		f.Detail = fmt.Sprintf("helm-controller is at work (releases in hand: %d), and has only as many workers as its --concurrent flag says.", running)
+	case workedAt.After(since) && !s.longerThan(workedAt, patience):
+		f.Detail, f.Commands = "helm-controller has just been at work. This release is still in its queue, or outside what it watches.", nil
+	}
+}
+
 // checkAnswering reports work that helm-controller has not taken up, or not finished.
 func (s *subject) checkAnswering() {
 	f := Finding{
 		Code: RequestNotHandled, Commands: []string{s.controllerPods()},
-		Detail: "If this lasts, helm-controller is down, busy with other releases, or watching only another shard or namespace.",
+		Detail: "Nothing shows helm-controller at work. If this lasts, it may be down, or watch only another shard or namespace.",
 	}
-	switch timeout := s.rel.ActionTimeout; {
+	switch {
+	case s.found(ChartUnavailable) && s.generationUnseen():
+		return
 	case s.rel.Phase() == release.Running || s.rel.Phase() == release.Preparing && s.rel.Status.Ready.Status == "Unknown":
-		// A request has to wait for that.
-		since := s.rel.Status.Reconciling.Since
-		if !s.longerThan(since.Add(timeout), max(timeout, patience)) || since.IsZero() {
+		if !isOverdue(s.rel, s.cluster.Now) { // a request has to wait for that
 			return
 		}
-		f.Stuck, f.Summary = true, fmt.Sprintf("helm-controller has been at one action%s, long past its timeout", s.lasting(since))
-		f.Detail = "It has probably stopped in the middle of it."
+		f.Stuck, f.Summary = true, fmt.Sprintf("helm-controller has been at one action%s, long past its timeout", s.lasting(s.rel.Status.Reconciling.Since))
+		f.Detail = "Either it has stopped in the middle of it, or the chart has several hooks, each of which may take that long."
 	case s.rel.Outstanding():
-		since := s.requestedAt()
-		f.Stuck, f.Summary = s.longerThan(since, patience), "helm-controller has not answered a request"+s.lasting(since)
+		f.Summary = "helm-controller has not answered a request" + s.lasting(s.requestedAt())
+		s.explainWait(&f, s.requestedAt())
 	case s.generationUnseen():
-		since := s.editedAt()
-		f.Stuck = s.longerThan(since, patience)
-		f.Summary = fmt.Sprintf("helm-controller has not seen generation %d%s", s.rel.Generation, s.lasting(since))
+		f.Summary = fmt.Sprintf("helm-controller has not seen generation %d%s", s.rel.Generation, s.lasting(s.editedAt()))
+		s.explainWait(&f, s.editedAt())
 	default:
 		return
 	}
@@ -72,22 +87,6 @@ func (s *subject) editedAt() time.Time {
 		}
 	}
 	return last
-}
-
-func (s *subject) checkSuspended() {
-	if s.rel.Status.ObservedGeneration == s.rel.Generation {
-		return
-	}
-	f := Finding{
-		Code: SuspendedStale, Stuck: true, Commands: []string{s.resume()},
-		Summary: fmt.Sprintf("suspended, and Flux has not observed generation %d", s.rel.Generation),
-		Detail: "While status.observedGeneration lags, the release counts as InProgress, so the health check of a " +
-			"parent Kustomization times out. Resuming the release brings its status up to date.",
-	}
-	if owner := s.rel.AppliedBy; owner != nil {
-		f.Detail += fmt.Sprintf(" The Kustomization %s owns it, so suspend may be set in Git; if so, remove it there, or it will come back.", keyName(*owner))
-	}
-	s.add(f)
 }
 
 func keyName(key release.Key) string {

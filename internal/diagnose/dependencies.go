@@ -101,12 +101,23 @@ func (w *walk) visit(key release.Key) {
 	}
 	verb := "will have to wait"
 	if w.waiting {
-		onPurpose := dep.Release != nil && atGate(dep.Release)
+		onPurpose := dep.Release != nil && (atGate(dep.Release) || w.onItsWay(dep.Release))
 		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
 	}
 	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, keyName(key), state)
 	f.Detail = "The chain is " + w.chain() + ". " + f.Detail
 	w.add(f)
+}
+
+// onItsWay reports whether a dependency is slow and no worse: in a rollout, or about to start one.
+func (w *walk) onItsWay(dep *release.Release) bool {
+	moved := dep.Status.Ready.Since
+	for _, key := range dep.DependsOn {
+		if next := w.cluster.Releases[key].Release; next != nil && next.Status.Ready.Since.After(moved) {
+			moved = next.Status.Ready.Since
+		}
+	}
+	return !dep.Failed() && (atWork(dep, w.cluster.Now) || !moved.IsZero() && !w.longerThan(moved, patience))
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.

@@ -32,8 +32,11 @@ func TestItFollowsDependsOnToTheRoot(t *testing.T) {
 			scene: waiter(releases{"api": waiter(nil, "db"), "db": broken}, "api"), codes: "DependencyNotReady!",
 			says: list("waits for apps/db, which is Stalled (RetriesExceeded)", "apps/web -> apps/api -> apps/db", "values-watcher explain db -n apps"),
 		},
-		"a root at work":            {scene: waiter(releases{"db": busy}, "db"), codes: "DependencyNotReady", says: list("is not Ready (Progressing)")},
-		"a root at work for long":   {scene: forLong(waiter(releases{"db": busy}, "db")), codes: "DependencyNotReady!"},
+		"a root at work":           {scene: waiter(releases{"db": busy}, "db"), codes: "DependencyNotReady", says: list("is not Ready (Progressing)")},
+		"a root in a slow rollout": {scene: forLong(waiter(releases{"db": busy}, "db")), codes: "DependencyNotReady"},
+		"a root long past its timeout": {
+			scene: forLong(waiter(releases{"db": {conditions: []condition{old(upgrading()[0]), old(upgrading()[1])}}}, "db")), codes: "DependencyNotReady!",
+		},
 		"a root without its values": {scene: waiter(releases{"db": {conditions: notReady("ValuesError", "hunter2")}}, "db"), codes: "DependencyNotReady!"},
 		"a root being deleted":      {scene: waiter(releases{"db": {patches: list(deleting, later)}}, "db"), codes: "DependencyNotReady!", says: list("being deleted")},
 		"a missing root":            {scene: waiter(releases{"api": waiter(nil, "db")}, "api"), codes: "DependencyNotReady!", says: list("apps/db, which does not exist")},

@@ -39,6 +39,8 @@ type Cluster struct {
 	Releases map[release.Key]Lookup
 	// Peers answers what the holds ask about other objects. Without it, no hold is reported.
 	Peers hold.Cluster
+	// Around is what further findings need. Without it, they are left out.
+	Around Surroundings
 	// Secrets holds the content of each referenced Secret by key, to be redacted from Flux's messages.
 	Secrets map[source.ID]map[string]source.Content
 }
@@ -99,6 +101,7 @@ func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options O
 func examine(obj *release.Object, view source.View, cluster *Cluster, options Options) *subject {
 	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
 	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
+	s.dropIgnoredLiteral()
 	s.wait = s.findHold()
 	s.check()
 	codes := Codes()
@@ -115,6 +118,9 @@ func (s *subject) check() {
 		s.checkDeleting()
 		return
 	}
+	s.checkUninstalling()
+	s.checkTwins()
+	s.checkChart()
 	s.checkSources()
 	s.checkDependencies()
 	s.checkApplied()
@@ -129,6 +135,9 @@ func (s *subject) check() {
 		s.checkAnswering()
 	}
 	s.checkHeld()
+	s.checkPreserved()
+	s.checkOptional()
+	s.checkTargetPaths()
 	s.checkRollout()
 	s.checkSettings()
 }

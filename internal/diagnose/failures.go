@@ -52,7 +52,7 @@ func (s *subject) checkStalled() {
 				text.Name(status.Stalled.Reason) + ") without updating it. Waiting will not help.",
 		})
 	}
-	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid) {
+	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid, UninstallUnfinished) {
 		return
 	}
 	failure := s.lastFailure()
@@ -74,7 +74,7 @@ func (s *subject) checkStalled() {
 		f.Detail += " It could not roll back, because Helm has no earlier good revision."
 	}
 	s.offerForce(&f)
-	s.quote(&f, failure)
+	s.explainFailure(&f, failure)
 	s.add(f)
 }
 
@@ -89,6 +89,13 @@ func (s *subject) checkStaleStatus() {
 				"A reconcile rewrites the status, and may run a Helm upgrade to take the release over.",
 			Commands: []string{s.reconcile()},
 		})
+	case rel.Status.Ready.Status == "Unknown" && !rel.Status.Reconciling.True() && !rel.Status.Stalled.True():
+		f := Finding{
+			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says that Flux is at work, but nothing is running",
+			Detail: "The status was left half written, and an ordinary reconcile does not mend it. A forced upgrade does.",
+		}
+		s.offerForce(&f)
+		s.add(f)
 	case rel.StaleFailure() && s.comparison != values.Different && !s.found(SourceMissing, ValuesInvalid):
 		f := Finding{
 			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says UpgradeFailed, but Flux has nothing left to do",
@@ -124,31 +131,47 @@ func (s *subject) checkDrift() {
 	s.add(f)
 }
 
-// checkNotReady reports a failure that no other finding accounts for.
-func (s *subject) checkNotReady() {
+// standingFailure returns the failure that the release is in. While Flux tries the same
+// values again, Ready says only that, and the verdict must not change with each attempt.
+func (s *subject) standingFailure() (failure release.ObjectCondition, found bool) {
 	status, failure := &s.rel.Status, s.ready()
-	explained := s.found(SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.OutOfRetries() ||
-		failure.Reason == release.ReasonDependencyNotReady || failure.Reason == release.ReasonValuesError
-	if explained || failure.Status != "False" && !status.Stalled.True() {
-		return
+	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.rel.Failed() && s.comparison != values.Different
+	if failure.Status != "False" && !status.Stalled.True() && !retrying {
+		return failure, false
 	}
-	if failure.Status != "False" || s.obj.Condition(remediatedCondition).Reason == failure.Reason {
+	if failure.Status != "False" || s.obj.Condition(remediatedCondition).Reason == failure.Reason || s.lastFailure().Reason == failure.Reason {
 		failure = s.lastFailure()
 	}
+	return failure, true
+}
+
+// checkNotReady reports a failure that no other finding accounts for.
+func (s *subject) checkNotReady() {
+	status := &s.rel.Status
+	failure, found := s.standingFailure()
+	if !found || s.found(UninstallUnfinished, ChartUnavailable, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.OutOfRetries() ||
+		status.Ready.Reason == release.ReasonDependencyNotReady || status.Ready.Reason == release.ReasonValuesError {
+		return
+	}
+	since := release.ParseTime(failure.LastTransitionTime)
 	f := Finding{
-		Code: NotReady, Summary: fmt.Sprintf("not Ready%s: %s", s.lasting(status.Ready.Since), text.Name(failure.Reason)),
+		Code: NotReady, Summary: fmt.Sprintf("not Ready%s: %s", s.lasting(since), text.Name(failure.Reason)),
 		Detail: "Flux tries again by itself.",
-		Stuck:  status.Stalled.True() || s.longerThan(status.Ready.Since, 2*s.rel.Timeout),
+		Stuck:  status.Stalled.True() || s.longerThan(since, max(2*s.rel.Timeout, patience)),
+	}
+	tooMany := int64(manyFailures)
+	if s.rel.Install.RetryOnFailure || s.rel.Upgrade.RetryOnFailure { // its attempts are minutes apart
+		tooMany = 2
 	}
 	switch {
 	case status.Stalled.True():
 		f.Detail = "The release is Stalled: Flux will not try again until its spec changes or a reconcile is requested."
-	case status.Failures >= manyFailures && s.comparison != values.Different:
+	case status.Failures >= tooMany && s.comparison != values.Different:
 		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
 	}
 	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == reasonArtifactFailed {
 		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
 	}
-	s.quote(&f, failure)
+	s.explainFailure(&f, failure)
 	s.add(f)
 }

@@ -21,7 +21,7 @@ func TestItExplainsAReleaseThatHasFailed(t *testing.T) {
 			scene: scene{conditions: stall}, codes: "RetriesExhausted!", values: ValuesCurrent,
 			says: list("for 10s after UpgradeFailed", upgradeFailure+"timed out", force, "new comment"),
 		},
-		"after a rollback": {scene: scene{conditions: rolledBack}, codes: "RetriesExhausted!", says: list("timed out"), never: list("rolled back")},
+		"after a rollback": {scene: scene{conditions: rolledBack}, codes: "RetriesExhausted!", says: list("timed out"), never: list("FluxMessage:rolled back")},
 		"after a rollback, with retries left": {
 			scene: scene{conditions: rolledBack[1:], patches: list(failedOnce)}, codes: "NotReady", says: list("timed out"),
 		},

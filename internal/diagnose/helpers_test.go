@@ -102,6 +102,7 @@ type scene struct {
 	data    map[string]string
 	written time.Duration // how long ago; 0 is a day
 	others  map[string]scene
+	around  *around
 	cluster Cluster
 	options Options
 }
@@ -139,6 +140,10 @@ func (s scene) diagnose(t *testing.T) Report {
 	}
 	for name, other := range s.others {
 		cluster.Releases[release.Key{Namespace: "apps", Name: name}] = Found(other.object(t, name))
+	}
+	if s.around != nil {
+		s.around.releases = cluster.Releases
+		cluster.Around = s.around
 	}
 	var view source.View
 	for _, use := range obj.Release().Uses() {

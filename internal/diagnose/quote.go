@@ -30,27 +30,29 @@ var (
 	attemptReasons = []string{release.ReasonInstallFailed, release.ReasonUpgradeFailed, release.ReasonTestFailed}
 )
 
-// quote gives a finding Flux's message, or says why not and how to see it. It is
-// the only way for a condition's message to reach a report.
+// quote gives a finding Flux's message, or says why not and how to see it.
 func (s *subject) quote(f *Finding, c release.ObjectCondition) {
 	if c.Message == "" {
 		return
 	}
-	if s.ShowSecrets {
-		f.FluxMessage = text.Shorten(c.Message, maxMessage)
-		return
-	}
-	if why := s.whyWithheld(c); why != "" {
+	message, whyNot := s.quotable(c)
+	if f.FluxMessage = text.ShortenMiddle(message, maxMessage); whyNot != "" {
 		path := `jsonpath={.status.conditions[?(@.type=="` + c.Type + `")].message}`
-		f.Detail += " Flux's message is withheld, because " + why + "; kubectl shows it."
+		f.Detail += " Flux's message is withheld, because " + whyNot + "; kubectl shows it, and so does --show-secrets."
 		f.Commands = slices.Insert(f.Commands, 0, s.commandOn("kubectl get helmrelease", s.rel.Key, "-o", path))
-		return
 	}
-	message := c.Message
-	if !slices.Contains(earlyReasons, c.Reason) {
-		message = redact(message, s.secrets())
+}
+
+// quotable returns as much of a condition's message as may be shown, or why none may.
+// It is the only way for one to reach a report.
+func (s *subject) quotable(c release.ObjectCondition) (message, whyNot string) {
+	switch whyNot = s.whyWithheld(c); {
+	case s.ShowSecrets || whyNot == "" && slices.Contains(earlyReasons, c.Reason):
+		return c.Message, ""
+	case whyNot != "":
+		return "", whyNot
 	}
-	f.FluxMessage = text.Shorten(message, maxMessage)
+	return redact(c.Message, s.secrets(), s.publicNames()...), ""
 }
 
 // whyWithheld returns "" if we hold every Secret's content that the message may quote.

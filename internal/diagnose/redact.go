@@ -39,10 +39,13 @@ type secret struct {
 	parsed []source.Content
 }
 
-// redact replaces whatever in a message may have come from the secrets.
-func redact(message string, secrets []secret) string {
+// redact replaces whatever in a message may have come from the secrets, and is not public anyway.
+func redact(message string, secrets []secret, public ...string) string {
 	preamble := helmPreamble.FindString(message)
 	m := newMask(message[len(preamble):])
+	for _, name := range public {
+		m.forget(name)
+	}
 	for _, s := range secrets {
 		content := s.content.Reveal() //nolint:forbidigo // to hide it
 		var document yaml.Node        // decoding into a Node does not expand aliases
@@ -58,6 +61,7 @@ func redact(message string, secrets []secret) string {
 			m.hideValue(piece.Reveal()) //nolint:forbidigo // to hide it
 		}
 	}
+	m.showPublic(public)
 	return preamble + m.String()
 }
 
@@ -173,6 +177,9 @@ func (m *mask) inWord(at int) bool {
 func (m *mask) String() string {
 	var b strings.Builder
 	for at, hidden := range m.hidden {
+		if edge := at == 0 || at == len(m.hidden)-1 || !m.hidden[at-1] || !m.hidden[at+1]; edge && m.message[at] == ' ' {
+			m.hidden[at], hidden = false, false // or two words would be joined by a mark
+		}
 		if !hidden {
 			b.WriteByte(m.message[at])
 		} else if at == 0 || !m.hidden[at-1] {

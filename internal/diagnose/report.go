@@ -12,30 +12,39 @@ type Code string
 
 // The codes.
 const (
-	CRDTerminating     Code = "CRDTerminating"
-	Deleting           Code = "Deleting"
-	SuspendedStale     Code = "SuspendedStale"
-	RequestNotHandled  Code = "RequestNotHandled"
-	SourceMissing      Code = "SourceMissing"
-	ValuesInvalid      Code = "ValuesInvalid"
-	DependencyNotReady Code = "DependencyNotReady"
-	Held               Code = "Held"
-	ValuesNotApplied   Code = "ValuesNotApplied"
-	StalledInProgress  Code = "StalledInProgress"
-	RetriesExhausted   Code = "RetriesExhausted"
-	StaleStatus        Code = "StaleStatus"
-	Drifting           Code = "Drifting"
-	NotReady           Code = "NotReady"
-	BadSetting         Code = "BadSetting"
-	NoGate             Code = "NoGate"
-	NotWatched         Code = "NotWatched"
+	CRDTerminating      Code = "CRDTerminating"
+	Deleting            Code = "Deleting"
+	SuspendedStale      Code = "SuspendedStale"
+	RequestNotHandled   Code = "RequestNotHandled"
+	UninstallUnfinished Code = "UninstallUnfinished"
+	ReleaseShared       Code = "ReleaseShared"
+	ChartUnavailable    Code = "ChartUnavailable"
+	SourceMissing       Code = "SourceMissing"
+	ValuesInvalid       Code = "ValuesInvalid"
+	DependencyNotReady  Code = "DependencyNotReady"
+	Held                Code = "Held"
+	ValuesNotApplied    Code = "ValuesNotApplied"
+	StalledInProgress   Code = "StalledInProgress"
+	RetriesExhausted    Code = "RetriesExhausted"
+	StaleStatus         Code = "StaleStatus"
+	Drifting            Code = "Drifting"
+	NotReady            Code = "NotReady"
+	ValuesPreserved     Code = "ValuesPreserved"
+	SourceMisplaced     Code = "SourceMisplaced"
+	LiteralUnsupported  Code = "LiteralUnsupported"
+	ValueCut            Code = "ValueCut"
+	ValueOverridden     Code = "ValueOverridden"
+	BadSetting          Code = "BadSetting"
+	NoGate              Code = "NoGate"
+	NotWatched          Code = "NotWatched"
 )
 
 // Codes lists every Code. Where one finding can cause another, the cause comes first.
 func Codes() []Code {
 	return []Code{
-		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, SourceMissing, ValuesInvalid, DependencyNotReady,
-		Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, BadSetting, NoGate, NotWatched,
+		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
+		SourceMissing, ValuesInvalid, DependencyNotReady, Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
+		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, BadSetting, NoGate, NotWatched,
 	}
 }
 

@@ -76,7 +76,7 @@ func TestWhatCameFromASecretIsRedacted(t *testing.T) {
 		"a key":                 {secret: "users: {alice: x}", message: "no alice", want: "no [redacted]"},
 		"not YAML":              {secret: "[oh,no", message: `key "no" has`, want: `key "[redacted]" has`},
 		"one value, like a map": {secret: "ab: cd #ef", single: true, message: "got ef", want: "got [redacted]"},
-		"Kubernetes' own words": {secret: "name: X_Y # for the record", message: "metadata.name: too long for the label", want: "metadata.name: too long[redacted]label"},
+		"Kubernetes' own words": {secret: "name: X_Y # for the record", message: "metadata.name: too long for the label", want: "metadata.name: too long [redacted] label"},
 		"Flux's own opening":    {secret: "db: web", message: upgradeFailure + "web", want: upgradeFailure + "[redacted]"},
 		"nothing":               {secret: "", message: "as it was", want: "as it was"},
 	} {

@@ -122,11 +122,15 @@ func (s *subject) checkSources() {
 		result = s.mergeWhatIsThere()
 	}
 	if result.Fault == values.Invalid {
-		s.add(Finding{
+		f := Finding{
 			Code: ValuesInvalid, Stuck: true, Summary: result.Message,
 			Detail:   "Flux cannot compose the values until that is corrected. " + backOff,
 			Commands: []string{s.reconcile()},
-		})
+		}
+		if summary, _, advised := strings.Cut(f.Summary, ", or set literal"); advised && s.lacksLiteral() {
+			f.Summary, f.Detail = summary, noLiteral+" "+f.Detail
+		}
+		s.add(f)
 	}
 	s.checkValuesError()
 }
@@ -149,6 +153,9 @@ func (s *subject) missingValues() (positions []int) {
 
 func (s *subject) addMissing(r source.Reading, summary, advice string) {
 	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: advice + " " + backOff}
+	if found, why := s.whereElse(r, false); found != "" {
+		f.Summary, f.Detail = summary+"; "+found, why+" "+f.Detail
+	}
 	if r.Kind == source.ConfigMap || r.Kind == source.Secret {
 		kind := strings.ToLower(r.Kind)
 		look := s.command("kubectl", "get", kind+"s", "-n", r.Namespace)

@@ -74,7 +74,7 @@ func (s *subject) because(d decide.Decision, facts *decide.Facts) string {
 	case d.Row().FromDigest && s.comparison != values.Different:
 		return "It requests a reconcile when it starts, in case the values of this Stalled release have changed."
 	}
-	return cmp.Or(d.Row().Plan(facts), fmt.Sprintf("The rule %s applies.", d.Rule))
+	return cmp.Or(d.Row().Plan(facts), d.Row().Cause(facts, "", ""), "It has nothing to do for now.")
 }
 
 func (s *subject) whyNothing(facts *decide.Facts) string {

@@ -69,7 +69,11 @@ func (in *Inspector) Report(ctx context.Context, chosen Selection) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
-	return in.report(ctx, objects)
+	around := &surroundings{ctx: ctx, in: in}
+	if chosen == (Selection{}) {
+		around.all = objects
+	}
+	return in.report(ctx, objects, around)
 }
 
 func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.Object, error) {
@@ -149,9 +153,9 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	return diagnose.Lookup{Err: err}
 }
 
-func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Result, error) {
+func (in *Inspector) report(ctx context.Context, objects []*release.Object, around diagnose.Surroundings) (Result, error) {
 	reports := make([]diagnose.Report, len(objects))
-	peers := in.examine(ctx, objects, func(i int, view source.View, cluster *diagnose.Cluster) {
+	peers := in.examine(ctx, objects, around, func(i int, view source.View, cluster *diagnose.Cluster) {
 		reports[i] = diagnose.Diagnose(objects[i], view, cluster, in.options)
 	})
 	peers.addNotes(reports)
@@ -160,12 +164,14 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object) (Res
 
 // examine reads what a diagnosis of the releases needs, and calls each for every one.
 // It reads the sources after the releases, so that a status is never newer than the values it is compared with.
-func (in *Inspector) examine(ctx context.Context, objects []*release.Object, each func(int, source.View, *diagnose.Cluster)) *peers {
+func (in *Inspector) examine(ctx context.Context, objects []*release.Object, around diagnose.Surroundings,
+	each func(int, source.View, *diagnose.Cluster),
+) *peers {
 	secrets := newSecretKeeper(in.client)
 	sources := readSources(ctx, secrets, objects)
 	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
 	peers := in.newPeers(ctx, sources, cluster)
-	cluster.Peers = peers
+	cluster.Peers, cluster.Around = peers, around
 	eachMerge(ctx, len(objects), func(i int) { each(i, sources.View(objects[i].Key()), cluster) })
 	return peers
 }

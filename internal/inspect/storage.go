@@ -58,6 +58,20 @@ func (in *Inspector) revisions(ctx context.Context, obj *release.Object) (stored
 	return stored, notes
 }
 
+// deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
+func (in *Inspector) deployed(ctx context.Context, obj *release.Object) (deployed *values.Tree, notes []string) {
+	stored, notes := in.revisions(ctx, obj)
+	if len(notes) == 0 {
+		deployed = values.Stored(nil)
+	}
+	for _, revision := range stored {
+		if revision.Status == "deployed" {
+			deployed = revision.Values
+		}
+	}
+	return deployed, notes
+}
+
 // unpack reads the few fields that we need. Helm's own decoder is not exported.
 func unpack(data []byte) (stored preview.Stored, ok bool) {
 	var revision struct {

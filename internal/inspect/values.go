@@ -1,12 +1,10 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/values-watcher/values-watcher/internal/preview"
 	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // present reads a release and its sources.
@@ -43,16 +41,7 @@ func (in *Inspector) Pending(ctx context.Context, key release.Key) (preview.Diff
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	stored, notes := in.revisions(ctx, now.Object)
-	var deployed *values.Tree
-	for _, revision := range stored {
-		if revision.Status == "deployed" {
-			deployed = revision.Values
-		}
-	}
-	if len(notes) == 0 {
-		deployed = cmp.Or(deployed, values.Stored(nil))
-	}
+	deployed, notes := in.deployed(ctx, now.Object)
 	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
 	return preview.Diff{Releases: []preview.Release{differ.Pending(now, deployed, notes)}, NotChecked: []string{}}, ctx.Err()
 }

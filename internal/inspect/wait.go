@@ -163,7 +163,7 @@ func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
 		return
 	}
 	judged := make([]*awaited, len(objects))
-	w.in.examine(ctx, objects, func(i int, view source.View, cluster *diagnose.Cluster) {
+	w.in.examine(ctx, objects, nil, func(i int, view source.View, cluster *diagnose.Cluster) {
 		judged[i] = &awaited{objects[i], view, diagnose.Arrive(objects[i], view, cluster, w.in.options)}
 	})
 	if ctx.Err() != nil {

@@ -123,6 +123,9 @@ func (d *Differ) Compare(before, after Side, unchecked string) Release {
 	} else {
 		r.Effect, r.Message = c.effect()
 	}
+	if after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
+		r.Message = "upgrade.preserveValues keeps a removed key deployed"
+	}
 	return r
 }
 

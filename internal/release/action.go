@@ -115,8 +115,9 @@ func (r *Release) CancelIsRemediated() bool {
 }
 
 type objectAction struct {
-	Timeout  string `json:"timeout"`
-	Strategy struct {
+	PreserveValues bool   `json:"preserveValues"`
+	Timeout        string `json:"timeout"`
+	Strategy       struct {
 		Name string `json:"name"`
 	} `json:"strategy"`
 	Remediation struct {

@@ -106,9 +106,10 @@ type objectStatus struct {
 	UpgradeFailures                    int64             `json:"upgradeFailures"`
 	Conditions                         []ObjectCondition `json:"conditions"`
 	History                            []struct {
-		Name    string `json:"name"`
-		Version int    `json:"version"`
-		Status  string `json:"status"`
+		Name         string `json:"name"`
+		ConfigDigest string `json:"configDigest"`
+		Version      int    `json:"version"`
+		Status       string `json:"status"`
 	} `json:"history"`
 }
 

@@ -62,6 +62,18 @@ func Shorten(s string, limit int) string {
 	return s[:end] + mark
 }
 
+// ShortenMiddle is Shorten for a message whose cause may stand at its end.
+func ShortenMiddle(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	tail := len(s) - limit/2
+	for tail < len(s) && !utf8.RuneStart(s[tail]) {
+		tail++
+	}
+	return Shorten(s, limit-limit/2) + s[tail:]
+}
+
 // List joins the first few items and counts the rest.
 func List(items []string) string {
 	const shown = 5

@@ -67,6 +67,14 @@ func YAMLFault(document string) string {
 	return ""
 }
 
+var escaped = regexp.MustCompile(`(?s)\\.`)
+
+// IsCut reports whether Flux ends the value of an entry with a targetPath at a comma. In braces, it is a list.
+func IsCut(ref meta.ValuesReference, content source.Content) bool {
+	value := strings.Trim(escaped.ReplaceAllString(content.Reveal(), "x"), `'"`)
+	return !ref.Literal && !strings.HasPrefix(value, "{") && strings.Contains(value, ",")
+}
+
 func pathCause(err error, literal bool) string {
 	if strings.HasPrefix(err.Error(), "unable to parse key") {
 		return "the path runs through a value that is not a map or a list"
@@ -74,7 +82,7 @@ func pathCause(err error, literal bool) string {
 	if literal {
 		return "the path is not valid --set syntax"
 	}
-	return "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true"
+	return "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true (helm-controller 1.6 or later)"
 }
 
 func yamlCause(err error, document string) string {

@@ -87,7 +87,7 @@ func TestInvalidYAMLIsReportedByKeyAndLineWithoutItsContent(t *testing.T) {
 
 func TestAValueThatCannotBeSetIsReportedByPathWithoutItsContent(t *testing.T) {
 	const (
-		syntax  = "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true"
+		syntax  = "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true (helm-controller 1.6 or later)"
 		through = "the path runs through a value that is not a map or a list"
 	)
 	for _, c := range []struct {

@@ -8,8 +8,12 @@ import (
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
-// maxEventPath keeps a few paths within one event.
-const maxEventPath = 120
+const (
+	// maxEventPath keeps a few paths within one event.
+	maxEventPath = 120
+	// editLimit is low because these merges run beside the large ones, and a few bytes can ask for a huge list.
+	editLimit = 256 << 10
+)
 
 // Edit is what an event may say about an edit of a release's sources: never a value, and no path from inside a Secret.
 type Edit struct {
@@ -30,7 +34,7 @@ func (e *Edits) Describe(rel *release.Release, before, after source.View, as Var
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if keyBefore, keyAfter := memoKeyOf(rel, before), memoKeyOf(rel, after); keyBefore != e.before || keyAfter != e.after {
-		var tracer Tracer
+		tracer := Tracer{limit: editLimit}
 		e.before, e.after, e.last = keyBefore, keyAfter, describeEdit(tracer.Trace(rel, before, as), tracer.Trace(rel, after, as))
 	}
 	return e.last

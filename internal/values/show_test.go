@@ -143,3 +143,14 @@ func TestNothingOfASecretIsShownWhateverItIsMergedWith(t *testing.T) {
 		t.Error("no Secret is shown even when that is asked for")
 	}
 }
+
+func TestAnEventDoesWithoutPathsRatherThanBuildAHugeList(t *testing.T) {
+	describe := func(path string) Edit {
+		rel, before := setUp("", at(path, "1").public("x"))
+		_, after := setUp("", at(path, "2").public("x"))
+		return new(Edits).Describe(rel, before, after, Current)
+	}
+	if small, huge := describe("l[1]"), describe("l[60000][60000]"); small.Changed != "l[1]" || huge != (Edit{}) {
+		t.Errorf("got %+v and %+v", small, huge)
+	}
+}

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"sync"
@@ -19,7 +20,11 @@ const Inline = "spec.values"
 // is the last of those to have that value at that path.
 //
 // It keeps each entry's result for the other releases that have it. The zero value is ready, and safe for concurrent use.
-type Tracer struct{ layers sync.Map }
+type Tracer struct {
+	layers sync.Map
+	// limit takes the place of Limit, if it is set.
+	limit int
+}
 
 // layer is what one entry of valuesFrom, or spec.values, gives when merged alone.
 type layer struct {
@@ -68,7 +73,7 @@ func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tre
 			read.ValuesFrom, readings = append(read.ValuesFrom, ref), append(readings, view[i])
 		}
 	}
-	merged, result := mergeWithin(variants[bits.TrailingZeros8(uint8(as))], &read, readings, Limit)
+	merged, result := mergeWithin(variants[bits.TrailingZeros8(uint8(as))], &read, readings, cmp.Or(t.limit, Limit))
 	return &Tree{
 		Result: result, Partial: len(readings) < len(rel.ValuesFrom), root: &merged, unsorted: PossibleVariants(rel)&(Unsorted|InlineLast) != 0,
 		layers: sync.OnceValue(func() []*layer { return t.layersOf(&read, readings, merged) }),

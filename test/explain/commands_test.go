@@ -149,10 +149,10 @@ func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing
 	for _, request := range through.Requests("", "") {
 		got[request.Verb+" "+request.Resource]++
 	}
-	got["list helmreleases"] = max(got["list helmreleases"], 3) // pages; other tests' releases may add the third
+	got["list helmreleases"] = max(got["list helmreleases"], 6) // pages of the chosen, and of all; other tests' releases may add a third to each
 	want := map[string]int{
 		"rows": releases, "get ": 1, "get customresourcedefinitions": 1,
-		"list helmreleases": 3, "get helmreleases": 1, "get configmaps": own + 1, "get secrets": 1,
+		"list helmreleases": 6, "list helmrepositories": 2, "get helmreleases": 1, "get configmaps": own + 1, "get secrets": 1,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -79,6 +79,7 @@ func TestDiffOfAHelmReleaseCoversWhatElseMakesHelmRun(t *testing.T) {
 		helmRelease("web", echoChart+from+", releaseName: other"):                              "web upgrade its Helm name",
 		helmRelease("web", strings.Replace(echoChart, "echo", "echo, version: 2.0.0", 1)+from): "web upgrade the chart changes to 2.0.0",
 		helmRelease("web", strings.Replace(echoChart, "echo", "echo, version: 2.x", 1)+from):   "web unknown",
+		helmRelease("web", echoChart+", upgrade: {preserveValues: true}"):                      "log.level: removed info\nupgrade.preserveValues keeps",
 		helmRelease("new", echoChart+from):                                                     "new upgrade log.level: added info\na new release",
 		helmRelease("new", echoChart+", valuesFrom: [{kind: Secret, name: absent}]"):           "new missing",
 	} {

@@ -20,10 +20,10 @@ func TestAHealthyReleaseShowsItsSourcesAndThenItsPendingEdit(t *testing.T) {
 	u.AwaitReady("web")
 	u.settle("web")
 	u.has(squeeze(u.explain("web")), "Values: current", "ConfigMap/cfg values.yaml values found editor ", "s ago",
-		"Secret/extra values.yaml values missing (optional)", "none (rule nothing)")
+		"Secret/extra values.yaml values missing (optional)", "is not stuck.", "The watcher triggers when they change")
 
 	u.Values("cfg", "replicas: 2")
-	u.has(u.explain("web", "ValuesNotApplied"), "next interval (1h)", "request (rule missed)")
+	u.has(u.explain("web", "ValuesNotApplied"), "next interval (1h)", "It requests a reconcile")
 }
 
 func TestAStalledReleaseIsExplainedUntilTheWatcherDoesWhatWasForetold(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAStalledReleaseIsExplainedUntilTheWatcherDoesWhatWasForetold(t *testing
 	u.has(u.explain("web", "RetriesExhausted!"), "Helm install failed", "[redacted]", "flux reconcile helmrelease web -n "+u.Namespace+" --force\n")
 
 	u.Source("Secret/web", "values.yaml", "fixed: true")
-	u.has(u.explain("web", "ValuesNotApplied!"), "never will", "flux reconcile helmrelease web -n "+u.Namespace+"\n", "request (rule missed)")
+	u.has(u.explain("web", "ValuesNotApplied!"), "never will", "flux reconcile helmrelease web -n "+u.Namespace+"\n", "is stuck.", "It requests a reconcile")
 
 	watcher := u.Watch()
 	u.AwaitDeployed("web", "fixed: true")

@@ -71,7 +71,7 @@ func TestAFailedReadIsNotTakenForAMissingSource(t *testing.T) {
 	through := u.Proxy(u.config)
 	u.config = through.Config
 	through.SetFault(proxy.On("get", "configmaps", proxy.Refuse(http.StatusInternalServerError)))
-	u.has(u.explain("web"), "ConfigMap/cfg in "+u.Namespace+": the read failed", "unknown (rule unread)")
+	u.has(u.explain("web"), "ConfigMap/cfg in "+u.Namespace+": the read failed", "depends on a source that could not be read")
 
 	through.SetFault(proxy.On("get", "configmaps", proxy.Hang))
 	stdout, stderr := u.run(1, "status", "-n", u.Namespace, "--timeout=300ms")
