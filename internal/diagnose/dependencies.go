@@ -92,7 +92,7 @@ func (w *walk) visit(key release.Key) {
 		f.Detail = "Create it, or correct the name or namespace in dependsOn."
 		f.Commands = []string{w.command("flux", "get", "helmreleases", "-A")}
 	default:
-		if state, f.Stuck = standstill(dep.Object, dep.Release); state == "" && w.follow(dep.Object, dep.Release) {
+		if state, f.Stuck = w.standstill(dep.Object, dep.Release); state == "" && w.follow(dep.Object, dep.Release) {
 			return
 		}
 		state = cmp.Or(state, progress(dep.Release))
@@ -121,10 +121,12 @@ func (w *walk) onItsWay(dep *release.Release) bool {
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.
-func standstill(obj *release.Object, rel *release.Release) (state string, stuck bool) {
+func (w *walk) standstill(obj *release.Object, rel *release.Release) (state string, stuck bool) {
 	switch {
 	case rel.Deleting:
 		return "is being deleted", true
+	case rel.Suspended && rel.Status.ObservedGeneration != rel.Generation && (atWork(rel, w.cluster.Now) || !w.longerThan(rel.Status.Ready.Since, patchGap)):
+		return "is suspended, and still finishing its action", false
 	case rel.Suspended:
 		return "is suspended and " + strings.TrimPrefix(progress(rel), "is "), true
 	case rel.Status.Stalled.True():

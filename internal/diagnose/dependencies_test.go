@@ -34,6 +34,9 @@ func TestItFollowsDependsOnToTheRoot(t *testing.T) {
 		},
 		"a root at work":           {scene: waiter(releases{"db": busy}, "db"), codes: "DependencyNotReady", says: list("is not Ready (Progressing)")},
 		"a root in a slow rollout": {scene: forLong(waiter(releases{"db": busy}, "db")), codes: "DependencyNotReady"},
+		"a root that is suspended in its rollout": {
+			scene: waiter(releases{"db": {conditions: upgrading(), patches: list(later, suspended)}}, "db"), codes: "DependencyNotReady",
+		},
 		"a root long past its timeout": {
 			scene: forLong(waiter(releases{"db": {conditions: []condition{old(upgrading()[0]), old(upgrading()[1])}}}, "db")), codes: "DependencyNotReady!",
 		},

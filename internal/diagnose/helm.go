@@ -24,9 +24,9 @@ func (s *subject) checkUninstalling() {
 		return
 	}
 	found := strings.Contains(s.ready().Message, "with status '"+statusUninstalling+"'")
-	if !found && s.cluster.Around != nil && !s.obj.Remote() && rel.Status.Latest.Number > 0 {
+	if !found && s.cluster.Around != nil && !s.obj.Remote() && !s.neverAttempted() {
 		revisions, err := s.cluster.Around.Uninstalling(key.Namespace)
-		if found = revisions[key] >= rel.Status.Latest.Number; !found {
+		if found = revisions[key] >= max(rel.Status.Latest.Number, 1); !found { // Flux may have cleared its history
 			s.skipUnless(err, "whether Helm has left it half uninstalled")
 		}
 	}
@@ -118,8 +118,10 @@ func (s *subject) whatRuns(failure release.ObjectCondition) string {
 		return " Flux has rolled back, so the last good revision runs now."
 	case remedy.Status == "False":
 		return " The rollback or uninstall after it has failed too, so the release may be half applied."
-	case latest.Number == 0:
+	case latest.Number == 0 && failure.Reason == release.ReasonInstallFailed:
 		return " Nothing has been installed."
+	case latest.Number == 0: // Flux has found a revision that is not its own, and has cleared its history
+		return ""
 	case latest.Deployed && failure.Reason == release.ReasonTestFailed:
 		return fmt.Sprintf(" Revision %d is running, though its tests have failed.", latest.Number)
 	case latest.Deployed:

@@ -130,7 +130,7 @@ func TestItKnowsWhatHelmsRecordMeans(t *testing.T) {
 			scene: scene{conditions: notReady("StateError", "unable to determine state for release with status 'uninstalling'")},
 			codes: "UninstallUnfinished!", says: list("helm uninstall web -n apps --no-hooks", "deletes all"),
 		},
-		"half uninstalled by hand":  {scene: scene{conditions: stalled("has no deployed releases"), around: &around{uninstalling: 1}}, codes: "UninstallUnfinished!"},
+		"half uninstalled by hand":  {scene: scene{conditions: stalled("has no deployed releases"), patches: list(`status: {history: null}`), around: &around{uninstalling: 1}}, codes: "UninstallUnfinished!"},
 		"half uninstalled long ago": {scene: scene{conditions: stalled("x"), patches: list(failedOnce), around: &around{uninstalling: 1}}, codes: "RetriesExhausted!"},
 		"a twin":                    {scene: twin(`{}`), codes: "ReleaseShared!", says: list("apps/api has the same Helm release")},
 		"a suspended twin":          {scene: twin(suspended), codes: "ReleaseShared"},
