@@ -57,8 +57,9 @@ func (in *Inspector) releasesBeside(ctx context.Context, input *manifest.Set, on
 	for id := range input.Sources {
 		namespaces[id.Namespace] = true
 	}
+	withRelease := map[string]bool{}
 	for key := range input.Releases {
-		namespaces[key.Namespace] = true
+		namespaces[key.Namespace], withRelease[key.Namespace] = true, true
 	}
 	live, listed := map[release.Key]*release.Object{}, map[string]bool{}
 	var refused error
@@ -72,6 +73,8 @@ func (in *Inspector) releasesBeside(ctx context.Context, input *manifest.Set, on
 			refused, notes = err, append(notes, fmt.Sprintf("the HelmReleases in the namespace %s: %s", namespace, diagnose.WhyUnread(err)))
 		} else if err != nil {
 			return nil, nil, in.advise(err)
+		} else if len(objects) == 0 && !withRelease[namespace] { // as when -n is forgotten
+			notes = append(notes, fmt.Sprintf("the input's objects in the namespace %s: it has no HelmRelease", namespace))
 		}
 		for _, obj := range objects {
 			live[obj.Key()] = obj

@@ -42,7 +42,7 @@ type awaited struct {
 	arrival diagnose.Arrival
 }
 
-// news is what the watches have seen since the last look. A nil release is deleted.
+// news is what the watches have seen since it was last taken. A nil release is deleted.
 type news struct {
 	releases map[release.Key]*release.Object
 	sources  map[source.ID]bool
@@ -59,7 +59,7 @@ func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string
 	if revision != "" {
 		w.commit = newCommitWaiter(revision, func() { w.tell(func(*news) {}) })
 	}
-	if err := w.lookAtAll(ctx); err != nil {
+	if err := w.judgeAll(ctx); err != nil {
 		return nil, err
 	}
 	if err := w.commit.start(ctx, in.client, chosen.Namespace, w.releases); err != nil {
@@ -74,7 +74,7 @@ func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string
 		case over && fresh:
 			return arrivals, nil
 		case over: // a verdict is given only on what has just been read
-			if fresh = w.lookAtAll(ctx) == nil; fresh {
+			if fresh = w.judgeAll(ctx) == nil; fresh {
 				continue
 			}
 			w.retrySoon(func(*news) {})
@@ -86,7 +86,7 @@ func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string
 			}
 		}
 		startWatches()
-		if err := w.lookAtNews(ctx); err != nil {
+		if err := w.judgeNews(ctx); err != nil {
 			return arrivals, err
 		}
 		fresh = false
@@ -110,7 +110,7 @@ func (w *waiter) verdict() (arrivals []diagnose.Arrival, over bool) {
 	return arrivals, count[diagnose.Failed] > 0 || count[diagnose.Waiting] == 0
 }
 
-func (w *waiter) lookAtAll(ctx context.Context) error {
+func (w *waiter) judgeAll(ctx context.Context) error {
 	objects, err := w.in.choose(ctx, w.chosen)
 	if _, absent := errors.AsType[notFoundError](err); absent && (w.commit != nil || w.releases != nil) {
 		objects, err = nil, nil // the commit may bring it, or it has been deleted
@@ -126,8 +126,8 @@ func (w *waiter) lookAtAll(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// lookAtNews waits for events, and judges again the releases that they concern.
-func (w *waiter) lookAtNews(ctx context.Context) error {
+// judgeNews waits for events, and judges again the releases that they concern.
+func (w *waiter) judgeNews(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -91,10 +92,14 @@ func (s *Set) add(object json.RawMessage, impliedKind, place string) error {
 				return err
 			}
 		}
-	case ours[kind] != "" && group == "" && impliedKind == "":
-		return fmt.Errorf("the %s has no apiVersion", kind)
-	case ours[kind] != "" && (group == ours[kind] || group == ""):
+	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""):
 		return s.addObject(object, kind, place)
+	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
+		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
+	case group == "v1" || group == release.Group:
+		if near := text.Nearest(norm.NFKC.String(kind), slices.Collect(maps.Keys(ours))); near != "" {
+			return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
+		}
 	}
 	return nil
 }

@@ -31,6 +31,9 @@ const (
 	parseBudget = 1 << 30
 )
 
+// lineBreaks is for the splitter, which unlike YAML knows no lone CR, and would drop all but the first document.
+var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Set is what the input holds.
 type Set struct {
 	Sources  map[source.ID]*Source
@@ -104,7 +107,7 @@ func (s *Set) readStream(name string, stream io.Reader) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	// kubectl's own splitter and decoder, so that a manifest means here what it means there.
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(string(raw))))
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineBreaks.Replace(string(raw)))))
 	for line := 1; ; {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

@@ -27,7 +27,8 @@ func read(input string) (*Set, error) { return Read([]string{"-"}, strings.NewRe
 func TestAManifestReadsTheSameHoweverItIsSaved(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, input := range map[string]string{
-		"clean": clean, "a BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": utf16, "twice alike": clean + "---\n" + clean,
+		"clean": clean, "a BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": utf16,
+		"CR": strings.ReplaceAll("kind: Pod\n---\n"+clean, "\n", "\r"), "twice alike": clean + "---\n" + clean,
 		"JSON": asJSON, "JSON with tabs": strings.ReplaceAll(asJSON, ", ", ",\n\t"), "a JSON stream": `{"kind": "Pod"}` + asJSON, "a JSON array": "[" + asJSON + "]",
 		"empty documents":      "---\n# none\n---\n\n--- # next\n" + clean + "...\n---\n",
 		"other kinds":          "replicas: 2\n---\n- a\n---\ntext\n---\n{apiVersion: other.io/v1, kind: Secret, data: 1}\n---\n" + clean,
@@ -53,6 +54,8 @@ func TestABadManifestGivesItsPlaceAndCauseAndNoContent(t *testing.T) {
 		head + "stringData: hunter2\n":       "stringData must be a mapping",
 		head + "--- hunter2\n":               "a --- after line",
 		clean + "---\n" + head:               "also at standard input, line 1",
+		"{apiVersion: V1, kind: Secret}":     "or a wrong one",
+		"{apiVersion: v1, kind: configmap}":  "did you mean ConfigMap?",
 		"kind: Secret\n":                     "has no apiVersion",
 		"{apiVersion: v1, kind: ConfigMap}":  "metadata.name",
 		"{\"kind\": \"Secret\",\n\"hunter2":  "line 2",

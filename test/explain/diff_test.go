@@ -58,6 +58,7 @@ func TestDiffSaysWhichValueWouldChangeAndWhichIsOverridden(t *testing.T) {
 	u.has(u.diff(2, strings.Replace(edit, "values.yaml", "values.yml", 1), "--check"), "web missing", "did you mean values.yml?")
 	u.has(u.diff(0, configMap("common", "log: {level: '${LEVEL}'}"), "--check"), "web unknown not checked:", "Flux may substitute")
 	u.has(u.diff(0, strings.Replace(edit, "{name:", "{namespace: other, name:", 1)), "touches no", "the namespace other")
+	u.has(u.diff(0, edit, "-n", "default"), "the namespace default: it has no HelmRelease")
 	u.has(u.diff(1, edit+"\tbad"), "standard input is invalid YAML at line 3")
 
 	stdout, _ := u.run(0, "status", "-n", u.Namespace, "--source", "cm/common")
