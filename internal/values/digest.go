@@ -36,14 +36,19 @@ const (
 	Different
 )
 
-func digestOf(merged map[string]any) (*Digest, error) {
-	s, err := sumsOf(func(w io.Writer) error {
+// digestOf encodes last, so that the merged values can be freed once the encoder has its own copy.
+func digestOf(merged map[string]any, unsorted bool) (d *Digest, err error) {
+	d = &Digest{listInList: hasListInList(merged)}
+	if unsorted {
+		d.addOrderings(merged)
+	}
+	d.sums, err = sumsOf(func(w io.Writer) error {
 		if len(merged) == 0 { // Flux digests empty values as no bytes at all
 			return nil
 		}
 		return encode(w, merged, pieceNodes)
 	})
-	return &Digest{sums: s, listInList: hasListInList(merged)}, err
+	return d, err
 }
 
 func sumsOf(write func(io.Writer) error) (s sums, err error) {

@@ -49,12 +49,9 @@ func computeAs(as variant, rel *release.Release, view source.View, limit int) (r
 	if result.Fault != NoFault {
 		return result
 	}
-	desired, err := digestOf(merged)
+	desired, err := digestOf(merged, as.unsorted)
 	if err != nil {
 		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
-	}
-	if as.unsorted {
-		desired.addOrderings(merged)
 	}
 	return Result{Desired: desired}
 }

@@ -113,12 +113,9 @@ func (t *Tree) Digest() *Digest {
 	if t.Fault != NoFault || t.Partial {
 		return nil
 	}
-	d, err := digestOf(*t.root)
+	d, err := digestOf(*t.root, t.unsorted)
 	if err != nil {
 		return nil
-	}
-	if t.unsorted && d.listInList {
-		d.addOrderings(*t.root)
 	}
 	return d
 }
