@@ -107,8 +107,8 @@ func TestItFollowsAReleaseToItsChart(t *testing.T) {
 	}
 	tell(t, map[string]story{
 		"a misspelt namespace, which leaves no condition": {
-			scene: scene{patches: list(neverTried, from("flux-sytem", "charts")), conditions: []condition{}, around: charts},
-			codes: "ChartUnavailable!", says: list("the namespace flux-sytem", "did you mean flux-system?"), never: list("down"),
+			scene: scene{patches: list(neverTried, from("flux-systme", "charts")), conditions: []condition{}, around: charts},
+			codes: "ChartUnavailable!", says: list("the namespace flux-systme", "did you mean flux-system?"), never: list("down"),
 		},
 		"a forgotten namespace": {scene: waiting(from("apps", "charts")), codes: "ChartUnavailable!", says: list("one of that name in flux-system")},
 		"a misspelt name":       {scene: waiting(from("flux-system", "chart")), codes: "ChartUnavailable!", says: list("did you mean charts?")},

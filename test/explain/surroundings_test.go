@@ -31,8 +31,8 @@ func TestTwoReleasesOfOneHelmNameNameEachOther(t *testing.T) {
 
 func TestAMisspeltNamespaceOfTheChartIsNamed(t *testing.T) {
 	u := newUser(t)
-	u.Release("web", harness.NoController, "spec: {chart: {spec: {sourceRef: {namespace: kube-sytem}}}}")
-	u.has(u.explain("web", "ChartUnavailable!"), "the namespace kube-sytem", "did you mean kube-system?")
+	u.Release("web", harness.NoController, "spec: {chart: {spec: {sourceRef: {namespace: kube-systme}}}}")
+	u.has(u.explain("web", "ChartUnavailable!"), "the namespace kube-systme", "did you mean kube-system?")
 }
 
 func TestAnUnfinishedUninstallIsFoundInHelmsStorage(t *testing.T) {
