@@ -117,7 +117,11 @@ func (w *walk) onItsWay(dep *release.Release) bool {
 			moved = next.Status.Ready.Since
 		}
 	}
-	return !dep.Failed() && (atWork(dep, w.cluster.Now) || !moved.IsZero() && !w.longerThan(moved, patience))
+	limit := patience
+	if dep.Status.Ready.True() { // for an older generation, which is in order only while Flux writes the status
+		limit = patchGap
+	}
+	return !dep.Failed() && (atWork(dep, w.cluster.Now) || !moved.IsZero() && !w.longerThan(moved, limit))
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.

@@ -19,14 +19,18 @@ func TestEditsThatLeaveTheValuesAsTheyAreCauseNoWrite(t *testing.T) {
 		`data: {values.yaml: "a: 1 # a comment\nb: 2\nc: 3\n"}`,
 		`data: {values.yaml: "c: 3\nb: 2\na: 1\n"}`,
 		`data: {values.yaml: "c: 3\r\nb: 2\r\na: 1\r\n"}`,
-		`data: {values.yaml: "c: overridden\nb: 2\na: 1\n"}`,
 	} {
 		w.PatchSource("ConfigMap/values", patch)
 		x.AwaitMetric(float64(i+1), "skipped_total")
 	}
 
-	equal(t, "cosmetic edits", x.Metric("skipped_total", "reason=cosmetic"), 4)
+	equal(t, "cosmetic edits", x.Metric("skipped_total", "reason=cosmetic"), 3)
 	noWrites(t, x)
+
+	w.Values("values", "c: overridden\nb: 2\na: 1\n")
+	contains(t, w.AwaitEvent("web", "ValuesOverridden").Message, "with no effect: c is overridden by spec.values")
+	equal(t, "cosmetic edits", x.Metric("skipped_total", "reason=cosmetic"), 4)
+	equal(t, "patches", len(x.Patches("web")), 0)
 }
 
 func TestOptionalSourceThatIsRecreatedTheSameCausesNoWrite(t *testing.T) {

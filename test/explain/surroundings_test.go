@@ -22,8 +22,8 @@ func TestASourceInTheTargetNamespaceOrWithASuffixIsFound(t *testing.T) {
 func TestTwoReleasesOfOneHelmNameNameEachOther(t *testing.T) {
 	u := newUser(t)
 	other := user{u.Neighbour(), u.config}
-	u.staged("web", "{}", "Ready False UpgradeFailed no")
-	other.staged("shop", "spec: {releaseName: web, storageNamespace: "+u.Namespace+"}", "Ready False UpgradeFailed no")
+	u.staged("web", "{}", "Ready False InstallFailed no")
+	other.staged("shop", "spec: {releaseName: web, storageNamespace: "+u.Namespace+"}", "Ready False InstallFailed no")
 
 	u.has(u.explain("web", "ReleaseShared!", "NotReady!"), other.Namespace+"/shop has the same Helm release")
 	u.has(other.explain("shop", "ReleaseShared!", "NotReady!"), u.Namespace+"/web has the same Helm release")
