@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -20,9 +19,7 @@ func (groupRevision) check(t *Trigger) *Wait {
 	if len(commits) == 0 {
 		return nil
 	}
-	for _, key := range slices.SortedFunc(group.Keys(), func(a, b release.Key) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}) {
+	for _, key := range slices.SortedFunc(group.Keys(), release.CompareKeys) {
 		rel, _ := t.Cluster.Release(key)
 		if rel == nil || rel.Suspended {
 			continue

@@ -101,7 +101,7 @@ func touched(live map[release.Key]*release.Object, input *manifest.Set, chosen S
 	after = slices.DeleteFunc(after, func(obj *release.Object) bool {
 		return chosen.Name != "" && obj.Metadata.Name != chosen.Name || !selector.Matches(labels.Set(obj.Metadata.Labels))
 	})
-	slices.SortFunc(after, func(a, b *release.Object) int { return compareKeys(a.Key(), b.Key()) })
+	slices.SortFunc(after, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return after
 }
 

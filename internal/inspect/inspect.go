@@ -3,7 +3,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -131,12 +130,8 @@ func (in *Inspector) list(ctx context.Context, namespace, selector string) (obje
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
 		objects = append(objects, obj)
 	})
-	slices.SortFunc(objects, func(a, b *release.Object) int { return compareKeys(a.Key(), b.Key()) })
+	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
-}
-
-func compareKeys(a, b release.Key) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {

@@ -49,7 +49,7 @@ type news struct {
 	refused  error
 }
 
-// Wait returns once every chosen release is delivered, or one is failed or unknowable, with where each stands.
+// Wait returns once one chosen release has failed, or none is waiting any more, with where each stands.
 // It does the same with an error. Revision is the digits of a commit that Flux must first have applied, or "".
 func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string, progress func(diagnose.Arrival)) ([]diagnose.Arrival, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -96,7 +96,7 @@ func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string
 // verdict returns where the releases stand, and whether that ends the wait.
 func (w *waiter) verdict() (arrivals []diagnose.Arrival, over bool) {
 	count := map[diagnose.ArrivalState]int{}
-	for _, key := range slices.SortedFunc(maps.Keys(w.releases), compareKeys) {
+	for _, key := range slices.SortedFunc(maps.Keys(w.releases), release.CompareKeys) {
 		arrival := w.releases[key].arrival
 		if what := w.commit.awaits(w.releases[key]); what != "" {
 			arrival.State, arrival.Message = diagnose.Waiting, "waiting for "+what

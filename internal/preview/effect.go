@@ -35,9 +35,10 @@ func (c *change) effect() (Effect, string) {
 	} else if c.was == nil {
 		return Upgrade, "a new release, which Flux installs"
 	}
-	respecified := !reflect.DeepEqual(comparableSpec(c.before.Object), comparableSpec(c.after.Object))
+	oldSpec, newSpec := comparableSpec(c.before.Object), comparableSpec(c.after.Object)
+	respecified := !reflect.DeepEqual(oldSpec, newSpec)
 	attempted := c.next.Digest().Compare(c.rel.Status.AttemptedDigest)
-	bySpec, whySpec := c.effectOfSpec()
+	bySpec, whySpec := c.effectOfSpec(oldSpec, newSpec)
 	effect, why := c.effectOfValues(attempted, respecified)
 	switch {
 	case bySpec == Upgrade || bySpec == Unknown && effect == None:
@@ -85,9 +86,9 @@ func (c *change) edited() bool {
 	return c.before.Sources.Fingerprint(source.Values) != c.after.Sources.Fingerprint(source.Values)
 }
 
-// effectOfSpec covers the fields besides the values that make Flux run Helm.
-func (c *change) effectOfSpec() (Effect, string) {
-	was, is := comparableSpec(c.before.Object).Spec, comparableSpec(c.after.Object).Spec
+// effectOfSpec covers the fields besides the values that make Flux run Helm. It takes the results of comparableSpec.
+func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string) {
+	was, is := oldSpec.Spec, newSpec.Spec
 	version := is.Chart.Spec.Version
 	switch {
 	case c.before.Object.HelmName() != c.after.Object.HelmName() || was.TargetNamespace != is.TargetNamespace:

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -34,6 +35,11 @@ const ShardLabel = "sharding.fluxcd.io/key"
 
 // Key names a release.
 type Key = types.NamespacedName
+
+// CompareKeys orders releases by namespace, and then by name.
+func CompareKeys(a, b Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
 
 // Release is what we read of a HelmRelease. It is never changed once shared.
 type Release struct {

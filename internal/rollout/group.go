@@ -91,7 +91,7 @@ func compare(a, b Member) int {
 		}
 		return 1
 	}
-	return cmp.Or(cmp.Compare(a.Wave, b.Wave), cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name))
+	return cmp.Or(cmp.Compare(a.Wave, b.Wave), release.CompareKeys(a.Key, b.Key))
 }
 
 // line is members in the order of their turns.
