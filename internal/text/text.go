@@ -85,8 +85,12 @@ func List(items []string) string {
 
 // Nearest returns the candidate that word most likely misspells, or "".
 func Nearest(word string, candidates []string) string {
-	best, bestDistance := "", min(2, len(word)/2)+1
+	best, bestDistance, length := "", min(2, len(word)/2)+1, utf8.RuneCountInString(word)
 	for _, c := range candidates {
+		// The distance is at least the difference in length, and costs the product of the lengths.
+		if gap := utf8.RuneCountInString(c) - length; gap > bestDistance || -gap > bestDistance {
+			continue
+		}
 		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
 		if d < bestDistance || d == bestDistance && best != "" && c < best {
 			best, bestDistance = c, d

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -18,15 +19,22 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
 )
 
+// A long run goes on after a failure, and names the further seeds.
 func TestWatcherKeepsItsPromisesWhateverHappens(t *testing.T) {
+	const maxFailures = 50
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is tiny, so collections would take a third of the time
 	var next, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1) - 1; n < *schedules && failed.Load() == 0; n = next.Add(1) - 1 {
+			for n := next.Add(1) - 1; n < *schedules && failed.Load() < maxFailures; n = next.Add(1) - 1 {
 				seed := *firstSeed + n
-				if len(Play(seed, nil, nil).Violations()) > 0 && failed.Add(1) == 1 {
+				switch violations := Play(seed, nil, nil).Violations(); {
+				case len(violations) == 0:
+				case failed.Add(1) == 1:
 					t.Error(report(seed))
+				default:
+					t.Errorf("seed %d: %s", seed, violations[0])
 				}
 			}
 		})

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -66,7 +67,13 @@ type controller struct {
 	resource schema.GroupVersionResource
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	memories sync.Map // of *memory, by release; each belongs to the worker that holds its key
-	running  sync.Map // of context.CancelFunc, by release; it tells a reconcile that the release is queued again
+	running  sync.Map // of underWay, by release
+}
+
+// underWay is a reconcile: the release that it has read, and how to tell it that the release is queued again.
+type underWay struct {
+	hr      *HelmRelease
+	requeue context.CancelFunc
 }
 
 // Run runs the stand-in until ctx ends. It logs nothing, and waits for a
@@ -162,12 +169,21 @@ func (c *controller) releaseChanged(old, now *unstructured.Unstructured) {
 			return
 		}
 	}
-	c.enqueue(client.ObjectKeyFromObject(cmp.Or(now, old)))
+	key := client.ObjectKeyFromObject(cmp.Or(now, old))
+	// The real one reads a release from the cache that its events come from. Ours reads from the API
+	// server, so an event can come late, for a request that the running reconcile is already acting on.
+	if r, running := c.running.Load(key); running && now != nil {
+		if order, _ := resourceversion.CompareResourceVersion(now.GetResourceVersion(), r.(underWay).hr.ResourceVersion); order <= 0 {
+			c.queue.Add(key)
+			return
+		}
+	}
+	c.enqueue(key)
 }
 
 func (c *controller) enqueue(key types.NamespacedName) {
-	if requeued, running := c.running.Load(key); running {
-		requeued.(context.CancelFunc)()
+	if r, running := c.running.Load(key); running {
+		r.(underWay).requeue()
 	}
 	c.queue.Add(key)
 }
@@ -198,10 +214,6 @@ func (c *controller) work(ctx context.Context) {
 }
 
 func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Result {
-	requeued, requeue := context.WithCancel(ctx)
-	defer requeue()
-	c.running.Store(key, requeue)
-	defer c.running.Delete(key)
 	hr, err := c.get(ctx, key)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -214,6 +226,10 @@ func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Re
 	case !c.selector.Matches(labels.Set(hr.Labels)):
 		return Result{}
 	}
+	requeued, requeue := context.WithCancel(ctx)
+	defer requeue()
+	c.running.Store(key, underWay{hr, requeue})
+	defer c.running.Delete(key)
 	r := NewReconcile(hr, c.clusterFor(requeued, hr), c.options)
 	wake := ctx
 	if c.options.CancelOnRequest {
