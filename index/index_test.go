@@ -112,7 +112,7 @@ func TestAFailedReadIsNotAMissingSource(t *testing.T) {
 		if !errors.Is(err, failure) || edited || !maps.Equal(users, map[release.Key]bool{web: false, api: false}) {
 			t.Errorf("%s: users %v, edited %t, error %v", name, users, edited, err)
 		}
-		before.Stale, before.Err = true, failure
+		before.Stale, before.StaleSince, before.Err = true, f.clock, failure
 		if got := f.View(web)[0]; got != before || f.View(api).Complete() {
 			t.Errorf("%s: found %+v, and for the new key %+v", name, got.Last, f.View(api)[0].Last)
 		}

@@ -1,17 +1,16 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -28,12 +27,18 @@ import (
 // absentHMAC is the HMAC of a source that does not exist, and so has no UID.
 const absentHMAC = "absent"
 
+// maxSearch bounds the search for near matches in one read to some 20 ms.
+const maxSearch = 20_000_000
+
 // object is a ConfigMap or a Secret for the length of one read. Nil is a missing one.
 type object struct {
 	meta   metav1.ObjectMeta
 	data   map[string]string
 	binary map[string][]byte // a ConfigMap's binaryData, which valuesFrom never reads
-	owned  []map[string]bool // the keys of each managedFields entry, decoded when first needed
+	// writers has the last write of each key, once one has been asked for.
+	writers map[string]*metav1.ManagedFieldsEntry
+	// searched counts the work done for hints.
+	searched int
 }
 
 func fetch(ctx context.Context, reader Reader, id source.ID) (*object, error) {
@@ -86,7 +91,7 @@ func (o *object) key(name string, role source.Role) source.Key {
 	if o.write(hash, name, role) {
 		key.Hash = hash.Sum64()
 	} else {
-		key.Presence, key.Hint = source.KeyMissing, o.hint(name)
+		key.Presence = source.KeyMissing
 	}
 	if role == source.Lookup {
 		mac := hmac.New(sha256.New, []byte(o.meta.UID))
@@ -124,6 +129,10 @@ func (o *object) hint(missing string) string {
 	if _, ok := o.binary[missing]; ok {
 		return "it is under binaryData, which Flux does not read; move it to data"
 	}
+	// Comparing two names takes the product of their lengths.
+	if o.searched += len(o.data) * (len(missing) + 10) * (len(missing) + 10); o.searched > maxSearch {
+		return ""
+	}
 	names := slices.Collect(maps.Keys(o.data))
 	near := text.Nearest(missing, names)
 	if near == "" && len(names) == 1 {
@@ -141,34 +150,39 @@ func (o *object) writer(name string) (manager string, at time.Time) {
 	if o == nil {
 		return "", time.Time{}
 	}
-	owns := false
-	for i, managed := range o.meta.ManagedFields {
-		if i == len(o.owned) {
-			o.owned = append(o.owned, ownedKeys(managed.FieldsV1))
-		}
-		ownsToo := o.owned[i][name]
-		var when time.Time
-		if managed.Time != nil {
-			when = managed.Time.Time
-		}
-		if ownsToo && !owns || ownsToo == owns && !when.Before(at) {
-			manager, at, owns = managed.Manager, when, ownsToo
-		}
+	if o.writers == nil {
+		o.writers = lastWrites(o.meta.ManagedFields)
 	}
-	return manager, at
+	write := cmp.Or(o.writers[name], o.writers[anyField])
+	if write == nil {
+		return "", time.Time{}
+	}
+	return write.Manager, timeOf(write)
 }
 
-// ownedKeys returns the keys in a field set, and AllKeys if there are any.
-func ownedKeys(fields *metav1.FieldsV1) map[string]bool {
-	var set map[string]map[string]struct{}
-	if fields == nil || json.Unmarshal(fields.GetRawBytes(), &set) != nil {
-		return nil
-	}
-	keys := map[string]bool{}
-	for _, section := range []string{"f:data", "f:binaryData", "f:stringData"} {
-		for field := range set[section] {
-			keys[strings.TrimPrefix(field, "f:")], keys[source.AllKeys] = true, true
+// anyField stands for the whole object. No key can have this name.
+const anyField = "/"
+
+func lastWrites(writes []metav1.ManagedFieldsEntry) map[string]*metav1.ManagedFieldsEntry {
+	last := map[string]*metav1.ManagedFieldsEntry{}
+	for i := range writes {
+		write := &writes[i]
+		keys := source.KeysWritten(write)
+		if len(keys) > 0 {
+			keys = append(keys, source.AllKeys)
+		}
+		for _, key := range append(keys, anyField) {
+			if last[key] == nil || !timeOf(write).Before(timeOf(last[key])) {
+				last[key] = write
+			}
 		}
 	}
-	return keys
+	return last
+}
+
+func timeOf(write *metav1.ManagedFieldsEntry) time.Time {
+	if write.Time == nil {
+		return time.Time{}
+	}
+	return write.Time.Time
 }

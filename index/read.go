@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -25,6 +26,10 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	ix.mu.Unlock()
 
 	obj, err := fetch(ctx, ix.reader, id)
+	var found map[*trackedKey]source.Key
+	if err == nil {
+		found = ix.examine(e, obj)
+	}
 
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
@@ -38,7 +43,8 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	}
 	users = make(map[release.Key]bool, len(e.keys))
 	for _, key := range e.keys {
-		changed := err == nil && key.update(obj, cmp.Or(e.signalledAt, began))
+		next, examined := found[key] // a key that was added meanwhile has asked for a read of its own
+		changed := examined && ix.update(id, key, next, obj, cmp.Or(e.signalledAt, began))
 		for _, user := range key.users {
 			users[user] = users[user] || changed
 		}
@@ -51,6 +57,29 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	return users, edited, err
 }
 
+// examine looks up the tracked keys in an object. That can take long, so it does not hold the lock meanwhile.
+func (ix *Index) examine(e *entry, obj *object) map[*trackedKey]source.Key {
+	ix.mu.Lock()
+	keys := slices.Clone(e.keys)
+	ix.mu.Unlock()
+	found := make(map[*trackedKey]source.Key, len(keys))
+	for _, k := range keys {
+		next := obj.key(k.name, k.role)
+		if next.Presence == source.KeyMissing {
+			next.Hint = obj.hint(k.name)
+		}
+		if k.differs(next) { // only this read writes k.last
+			next.Writer, next.WrittenAt = obj.writer(k.name)
+		}
+		found[k] = next
+	}
+	return found
+}
+
+func (k *trackedKey) differs(next source.Key) bool {
+	return k.last.Presence == source.Unread || next.Hash != k.last.Hash
+}
+
 func (e *entry) notePresence(obj *object, readAt time.Time) {
 	switch {
 	case obj != nil:
@@ -61,17 +90,15 @@ func (e *entry) notePresence(obj *object, readAt time.Time) {
 	e.resourceVersion, e.readAt = obj.resourceVersion(), readAt
 }
 
-// update takes the key from obj, which is nil if the source is missing, and
+// update takes what was found of a key in obj, which is nil if the source is missing, and
 // reports whether it is new or changed.
-func (k *trackedKey) update(obj *object, heardAt time.Time) bool {
-	old := k.last
-	next := obj.key(k.name, k.role)
-	changed := old.Presence == source.Unread || next.Hash != old.Hash
+func (ix *Index) update(id source.ID, k *trackedKey, next source.Key, obj *object, heardAt time.Time) bool {
+	old, changed := k.last, k.differs(next)
 	if changed {
 		next.ChangedAt = heardAt
-		next.Writer, next.WrittenAt = obj.writer(k.name)
+		ix.shelf.Retire(id.Namespace, old.Content)
 		if k.role == source.Values && next.Presence == source.Found {
-			next.Content = source.NewContent(obj.data[k.name])
+			next.Content = ix.shelf.Put(id.Namespace, obj.data[k.name])
 		}
 	} else {
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt

@@ -21,6 +21,13 @@ const prefix = "values_watcher_"
 // New registers the collectors, and returns what the watcher counts with.
 // Counters start at 0, because rate() misses a series' first sample.
 func New(registry prometheus.Registerer, version string) tally.Recorder {
+	m := newRecorder(registry, version)
+	registry.MustRegister(m.releases)
+	return m
+}
+
+// newRecorder registers all but the releases' own series.
+func newRecorder(registry prometheus.Registerer, version string) *recorder {
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
@@ -45,7 +52,7 @@ func New(registry prometheus.Registerer, version string) tally.Recorder {
 		holds:    newHoldCollector(),
 		rollouts: newRolloutCollector(),
 	}
-	registry.MustRegister(m.releases, m.holds, m.rollouts)
+	registry.MustRegister(m.holds, m.rollouts)
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 
 	for _, reason := range decide.Reasons() {

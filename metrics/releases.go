@@ -1,14 +1,19 @@
 package metrics
 
 import (
-	"maps"
+	"bufio"
+	"strconv"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+const (
+	triggersName, triggersHelp = prefix + "release_triggers_total", "Triggers of one watched HelmRelease."
+	stateName, stateHelp       = prefix + "release_state", "1 for the state that a watched HelmRelease is in."
 )
 
 // releaseCollector makes each release's two series at scrape time. With a
@@ -27,10 +32,8 @@ type releaseSeries struct {
 
 func newReleaseCollector() *releaseCollector {
 	return &releaseCollector{
-		triggers: prometheus.NewDesc(prefix+"release_triggers_total", "Triggers of one watched HelmRelease.",
-			[]string{"namespace", "name"}, nil),
-		state: prometheus.NewDesc(prefix+"release_state", "1 for the state that a watched HelmRelease is in.",
-			[]string{"namespace", "name", "state"}, nil),
+		triggers: prometheus.NewDesc(triggersName, triggersHelp, []string{"namespace", "name"}, nil),
+		state:    prometheus.NewDesc(stateName, stateHelp, []string{"namespace", "name", "state"}, nil),
 		releases: map[release.Key]releaseSeries{},
 	}
 }
@@ -64,39 +67,45 @@ func (c *releaseCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- c.state
 }
 
-// Collect shares labels between series, which MustNewConstMetric cannot. With
-// thousands of releases, a scrape is when the process needs the most memory.
 func (c *releaseCollector) Collect(out chan<- prometheus.Metric) {
+	for _, r := range c.snapshot() {
+		out <- prometheus.MustNewConstMetric(c.triggers, prometheus.CounterValue, float64(r.triggers), r.Namespace, r.Name)
+		out <- prometheus.MustNewConstMetric(c.state, prometheus.GaugeValue, 1, r.Namespace, r.Name, string(r.state))
+	}
+}
+
+type namedSeries struct {
+	release.Key
+	releaseSeries
+}
+
+func (c *releaseCollector) snapshot() []namedSeries {
 	c.mu.Lock()
-	releases := maps.Clone(c.releases)
-	c.mu.Unlock()
+	defer c.mu.Unlock()
+	all := make([]namedSeries, 0, len(c.releases))
+	for key, series := range c.releases {
+		all = append(all, namedSeries{key, series})
+	}
+	return all
+}
 
-	nameLabel, one := new("name"), &dto.Gauge{Value: new(1.0)}
-	pairs := map[[2]string]*dto.LabelPair{}
-	pair := func(name, value string) *dto.LabelPair {
-		if pairs[[2]string{name, value}] == nil {
-			pairs[[2]string{name, value}] = &dto.LabelPair{Name: new(name), Value: new(value)}
+// writeText writes the same series in Prometheus' text format. Kubernetes allows nothing in a name that would need an escape.
+func (c *releaseCollector) writeText(page *bufio.Writer) {
+	all := c.snapshot()
+	if len(all) == 0 {
+		return
+	}
+	write := func(words ...string) {
+		for _, word := range words {
+			_, _ = page.WriteString(word) // Flush returns the error
 		}
-		return pairs[[2]string{name, value}]
 	}
-	for key, r := range releases {
-		labels := []*dto.LabelPair{{Name: nameLabel, Value: new(key.Name)}, pair("namespace", key.Namespace), pair("state", string(r.state))}
-		out <- &sample{desc: c.triggers, labels: labels[:2], counter: &dto.Counter{Value: new(float64(r.triggers))}}
-		out <- &sample{desc: c.state, labels: labels, gauge: one}
+	write("# HELP ", stateName, " ", stateHelp, "\n# TYPE ", stateName, " gauge\n")
+	for _, r := range all {
+		write(stateName+`{name="`, r.Name, `",namespace="`, r.Namespace, `",state="`, string(r.state), "\"} 1\n")
 	}
-}
-
-// sample is a counter or a gauge, with its labels in the order of their names.
-type sample struct {
-	desc    *prometheus.Desc
-	labels  []*dto.LabelPair
-	counter *dto.Counter
-	gauge   *dto.Gauge
-}
-
-func (s *sample) Desc() *prometheus.Desc { return s.desc }
-
-func (s *sample) Write(m *dto.Metric) error {
-	m.Label, m.Counter, m.Gauge = s.labels, s.counter, s.gauge
-	return nil
+	write("# HELP ", triggersName, " ", triggersHelp, "\n# TYPE ", triggersName, " counter\n")
+	for _, r := range all {
+		write(triggersName+`{name="`, r.Name, `",namespace="`, r.Namespace, `"} `, strconv.Itoa(r.triggers), "\n")
+	}
 }

@@ -30,6 +30,8 @@ type cluster struct {
 	*eventSink
 	client  *kube.Client
 	options *config.Run
+	lease   *guardedLease
+	ledger  *release.Ledger
 	// version is the HelmRelease version last discovered.
 	version atomic.Value
 }
@@ -68,6 +70,11 @@ func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersio
 	if err != nil {
 		return "", err
 	}
+	if err := c.lease.check(); err != nil {
+		return "", err
+	}
+	ctx, cancelWrite := c.lease.whileHeld(ctx)
+	defer cancelWrite()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	patched, err := c.client.Metadata.Resource(resource).Namespace(key.Namespace).

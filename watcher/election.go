@@ -26,7 +26,9 @@ func (w *Watcher) campaign(ctx context.Context) error {
 	return nil
 }
 
-func (w *Watcher) leadOnce(ctx context.Context, lock *resourcelock.LeaseLock) error {
+func (w *Watcher) leadOnce(ctx context.Context, lease *resourcelock.LeaseLock) error {
+	lock := guard(ctx, lease, w.options.Election.RenewDeadline)
+	defer lock.lose()
 	elected := make(chan context.Context, 1)
 	options := w.options.Election
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -60,10 +62,12 @@ func (w *Watcher) leadOnce(ctx context.Context, lock *resourcelock.LeaseLock) er
 	case leading := <-elected:
 		w.standingBy.Store(false)
 		w.log.Info("leading", "lease", lock.Describe())
-		working, stop := context.WithCancel(ctx)
-		defer context.AfterFunc(leading, stop)()
+		lock.working.Lock()
+		defer lock.working.Unlock()
+		defer context.AfterFunc(leading, lock.lose)()
+		working, stop := lock.whileHeld(ctx)
 		defer stop()
-		if w.work(working); ctx.Err() == nil {
+		if w.work(working, lock); ctx.Err() == nil {
 			w.log.Warn("lost the lease", "lease", lock.Describe())
 		}
 	}

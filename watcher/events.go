@@ -25,12 +25,17 @@ import (
 // maxMessage is the longest message that Kubernetes promises to take.
 const maxMessage = 1024
 
+// eventCost is about what an event takes with its message, in bytes.
+const eventCost = 2 << 10
+
 // notice is an event on its way out.
 type notice struct {
 	*corev1.Event
 	withholds, resolves bool
 	// compose makes the message, if that has yet to be done.
 	compose func() string
+	// bytes is about what it takes while it waits.
+	bytes int
 	// forwarded keeps a retry of the create from forwarding it again.
 	forwarded bool
 }
@@ -50,17 +55,19 @@ func newEventSink(client *kube.Client, forwardTo string, log *slog.Logger) *even
 	s := &eventSink{client: client}
 	s.host, _ = os.Hostname()
 	s.api, _ = corev1client.NewForConfigAndClient(client.Config, client.HTTP) // kube.New has accepted this config
-	s.created = newOutbox(s.create, log.With("to", "Kubernetes"))
+	s.created = newOutbox("events", s.create, log.With("to", "Kubernetes"))
 	if forwardTo != "" {
-		s.forwarded = newOutbox(forwarder(forwardTo).post, log.With("to", "--events-addr"))
+		s.forwarded = newOutbox("forwarded-events", forwarder(forwardTo).post, log.With("to", "--events-addr"))
 	}
 	return s
 }
 
 // run sends events until stopping ends, and then what is left. Nothing may be added after that.
-func (s *eventSink) run(stopping context.Context) {
+func (s *eventSink) run(stopping context.Context, lease *guardedLease) {
 	ctx, cancel := afterGrace(stopping)
 	defer cancel()
+	ctx, cancelWrites := lease.whileHeld(ctx)
+	defer cancelWrites()
 	var forwarding sync.WaitGroup
 	if s.forwarded != nil {
 		forwarding.Go(func() { s.forwarded.run(ctx) })
@@ -93,7 +100,11 @@ func (s *eventSink) Emit(e engine.Event) {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	s.created.add(&notice{Event: event, withholds: e.Withholds, resolves: e.Resolves, compose: e.Compose})
+	bytes := eventCost + e.Holds
+	for key, value := range event.Annotations {
+		bytes += len(key) + len(value)
+	}
+	s.created.add(&notice{Event: event, bytes: bytes, withholds: e.Withholds, resolves: e.Resolves, compose: e.Compose})
 }
 
 func (s *eventSink) create(ctx context.Context, event *notice) error {

@@ -23,7 +23,14 @@ import (
 // relistBackoff is shorter than client-go's, which reaches a minute: edits wait while a watch is down.
 var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 5 * time.Second}
 
-var errNotOpen = errors.New("it has yet to be opened")
+// watchTime is about how long the API server is asked to keep one watch open. Nothing
+// else can tell a quiet watch from one that a proxy in between has let go silent.
+const watchTime = 100 * time.Second
+
+var (
+	errNotOpen = errors.New("it has yet to be opened")
+	errSilent  = fmt.Errorf("the watch has gone silent: %w", context.DeadlineExceeded)
+)
 
 // feed is one kind's list and watch in one namespace, and whether that watch is up.
 type feed struct {
@@ -122,6 +129,8 @@ func (f *feed) setDown(err error) {
 		f.log.Info("watch is up")
 	case f.doesWithout(err):
 		f.unavailable(err)
+	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err): // routine: the API server remembers only so much
+		f.log.Debug("watch has expired, and starts afresh")
 	case err != nil && !errors.Is(err, errNotOpen):
 		if err = f.advise(err); f.logged != tally.ErrorCode(err) {
 			f.logged = tally.ErrorCode(err)
@@ -164,7 +173,9 @@ func (l *listWatch) List(options metav1.ListOptions) (runtime.Object, error) {
 
 func (l *listWatch) Watch(options metav1.ListOptions) (watch.Interface, error) {
 	// The server ends the watch after TimeoutSeconds. If it does not, the connection is dead.
-	ctx, cancel := context.WithTimeout(l.ctx, time.Duration(*options.TimeoutSeconds)*time.Second+requestTimeout)
+	lasts := wait.Jitter(watchTime, 0.2)
+	options.TimeoutSeconds = new(int64(lasts.Seconds()))
+	ctx, cancel := context.WithCancel(l.ctx)
 	opening := time.AfterFunc(requestTimeout, cancel)
 	w, err := l.watch(ctx, options)
 	if !opening.Stop() && err != nil {
@@ -177,7 +188,8 @@ func (l *listWatch) Watch(options metav1.ListOptions) (watch.Interface, error) {
 		cancel()
 		return nil, err
 	}
-	return &boundedWatch{w, cancel}, nil
+	silence := time.AfterFunc(lasts+requestTimeout, func() { l.setDown(errSilent); w.Stop(); cancel() })
+	return &boundedWatch{w, func() { silence.Stop(); cancel() }}, nil
 }
 
 type boundedWatch struct {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
@@ -31,10 +32,10 @@ type namespaceFeeds struct {
 	sources  []*feed
 }
 
-// work watches and triggers until ctx ends.
-func (w *Watcher) work(ctx context.Context) {
+// work watches and triggers until ctx ends. The lease is nil without leader election.
+func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	events := newEventSink(w.client, w.options.EventsAddr, w.log)
-	api := &cluster{eventSink: events, client: w.client, options: &w.options}
+	api := &cluster{eventSink: events, client: w.client, options: &w.options, lease: lease, ledger: release.NewLedger()}
 	queues := newQueues(w.client.Advise, w.log)
 	var informers releaseCache
 	for _, namespace := range w.options.Namespaces {
@@ -55,7 +56,7 @@ func (w *Watcher) work(ctx context.Context) {
 	w.log.Info("watching", "namespaces", w.options.Namespaces, "selector", w.releaseSelector(), "dryRun", w.options.DryRun)
 
 	stopping, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
-	reporting.Go(func() { events.run(stopping) })
+	reporting.Go(func() { events.run(stopping, lease) })
 	w.newGitFeeds(l.engine).start(ctx, &running)
 	// A release may depend on one in another namespace, so all are listed before the first reconcile.
 	for _, r := range informers {

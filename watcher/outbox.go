@@ -5,14 +5,18 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/values-watcher/values-watcher/internal/budget"
+	"github.com/values-watcher/values-watcher/internal/fair"
 )
 
-const (
-	// outboxSize is enough for a trigger and a warning from each release of a large cluster at once.
-	outboxSize = 1 << 14
-	// maxAttempts bounds the time that one event can hold up the next.
-	maxAttempts = 5
-)
+// outboxLimit is enough for an event from each of 5,000 releases of one namespace at once.
+var outboxLimit = budget.Limit{Namespace: 16 << 20, Total: 48 << 20}
+
+// maxAttempts bounds the time that one event can hold up the next.
+const maxAttempts = 5
 
 // finalError marks a failure that another attempt would not mend.
 type finalError struct{ error }
@@ -20,36 +24,44 @@ type finalError struct{ error }
 // outbox sends events in the background. Events are a courtesy: a slow or dead
 // receiver costs events, which the log has too, and never delays a trigger.
 type outbox struct {
-	events chan *notice
+	events workqueue.TypedInterface[*notice]
+	budget *budget.Budget
 	send   func(context.Context, *notice) error
 	log    *slog.Logger
 }
 
-func newOutbox(send func(context.Context, *notice) error, log *slog.Logger) *outbox {
-	return &outbox{events: make(chan *notice, outboxSize), send: send, log: log}
+func newOutbox(name string, send func(context.Context, *notice) error, log *slog.Logger) *outbox {
+	order := fair.Order(func(event *notice) string { return event.Namespace })
+	return &outbox{
+		events: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*notice]{Name: name, Queue: order}),
+		budget: budget.New(outboxLimit), send: send, log: log,
+	}
 }
 
 func (o *outbox) add(event *notice) {
-	select {
-	case o.events <- event:
-	default:
+	if o.budget.Take(event.Namespace, event.bytes) {
+		o.events.Add(event)
+	} else {
 		o.dropped(event, errors.New("too many events are waiting"))
 	}
 }
 
 // run sends until close has been called and nothing is left, or ctx ends.
 func (o *outbox) run(ctx context.Context) {
-	for event := range o.events {
-		if ctx.Err() != nil {
+	for {
+		event, closed := o.events.Get()
+		if closed || ctx.Err() != nil {
 			return
 		}
 		if err := o.deliver(ctx, event); err != nil {
 			o.dropped(event, err)
 		}
+		o.budget.Return(event.Namespace, event.bytes)
+		o.events.Done(event)
 	}
 }
 
-func (o *outbox) close() { close(o.events) }
+func (o *outbox) close() { o.events.ShutDown() }
 
 func (o *outbox) deliver(ctx context.Context, event *notice) error {
 	for attempt, wait := 1, 200*time.Millisecond; ; attempt, wait = attempt+1, 2*wait {

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/internal/engine"
+	"github.com/values-watcher/values-watcher/internal/fair"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
@@ -22,33 +24,52 @@ const (
 )
 
 // queues hold names, not events: whatever happens to an object while it waits is dealt with at once.
+// In each, the namespaces take turns.
 type queues struct {
-	reads              queue[source.ID]
-	reconciles, merges queue[release.Key]
-	errands            queue[engine.Errand]
+	reads               queue[source.ID]
+	reconciles          queue[release.Key]
+	merges, largeMerges queue[engine.MergeJob]
+	errands             queue[engine.Errand]
 }
 
 func newQueues(advise func(error) error, log *slog.Logger) *queues {
+	newMerges := func(name string) queue[engine.MergeJob] {
+		return newQueue(name, func(job engine.MergeJob) string { return job.Key.Namespace }, func(job engine.MergeJob, err error) {
+			if errors.Is(err, engine.ErrOvertaken) {
+				log.Debug("the values changed before the merge", "release", job.Key.String())
+			} else {
+				log.Error("cannot read the values again, and will retry", "release", job.Key.String(), "error", advise(err).Error())
+			}
+		})
+	}
 	return &queues{
-		reads: newQueue(func(id source.ID, err error) {
+		reads: newQueue("reads", func(id source.ID) string { return id.Namespace }, func(id source.ID, err error) {
 			log.Error("cannot read a source, and will retry", "namespace", id.Namespace, "source", id.String(), "error", advise(err).Error())
 		}),
-		reconciles: newQueue(func(key release.Key, err error) {
+		reconciles: newQueue("reconciles", func(key release.Key) string { return key.Namespace }, func(key release.Key, err error) {
 			if apierrors.IsConflict(err) {
 				log.Debug("the release changed before the patch", "release", key.String())
 			} else {
 				log.Error("cannot patch a release, and will retry", "release", key.String(), "error", advise(err).Error())
 			}
 		}),
-		merges: newQueue(func(release.Key, error) {}),
-		errands: newQueue(func(errand engine.Errand, err error) {
-			log.Error("a request failed, and will be retried", "to", string(errand.Kind), "object", errand.Key.String(), "error", advise(err).Error())
+		merges: newMerges("merges"), largeMerges: newMerges("large-merges"),
+		errands: newQueue("errands", engine.Errand.Namespace, func(errand engine.Errand, err error) {
+			log.Error("a request failed, and will be retried", "namespace", errand.Namespace(), "to", string(errand.Kind),
+				"object", errand.Key.String(), "error", advise(err).Error())
 		}),
 	}
 }
 
-func (q *queues) Read(id source.ID)     { q.reads.Add(id) }
-func (q *queues) Merge(key release.Key) { q.merges.Add(key) }
+func (q *queues) Read(id source.ID) { q.reads.Add(id) }
+
+func (q *queues) Merge(job engine.MergeJob) {
+	if job.Large {
+		q.largeMerges.Add(job)
+	} else {
+		q.merges.Add(job)
+	}
+}
 
 func (q *queues) Reconcile(key release.Key, after time.Duration) {
 	q.reconciles.AddAfter(key, min(after, longestWait))
@@ -67,12 +88,15 @@ func (q *queues) run(ctx context.Context, e *engine.Engine, concurrent int) {
 		workers.Go(func() { q.reconciles.serve(ctx, func(key release.Key) error { return e.Reconcile(patching, key) }) })
 		workers.Go(func() { q.errands.serve(ctx, func(errand engine.Errand) error { return e.Do(ctx, errand) }) })
 	}
-	workers.Go(func() { q.merges.serve(ctx, func(key release.Key) error { e.Merge(key); return nil }) })
+	for _, merges := range []queue[engine.MergeJob]{q.merges, q.largeMerges} {
+		workers.Go(func() { merges.serve(ctx, func(job engine.MergeJob) error { return e.Merge(ctx, job) }) })
+	}
 	<-ctx.Done()
 	q.reads.ShutDown()
 	q.reconciles.ShutDown()
 	q.errands.ShutDown()
 	q.merges.ShutDown()
+	q.largeMerges.ShutDown()
 	workers.Wait()
 }
 
@@ -81,9 +105,11 @@ type queue[K comparable] struct {
 	failed func(K, error)
 }
 
-func newQueue[K comparable](failed func(K, error)) queue[K] {
+func newQueue[K comparable](name string, namespaceOf func(K) string, failed func(K, error)) queue[K] {
+	inTurns := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: name, Queue: fair.Order(namespaceOf)})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: inTurns})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)
-	return queue[K]{workqueue.NewTypedRateLimitingQueue(backoff), failed}
+	return queue[K]{workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}), failed}
 }
 
 func (q queue[K]) serve(ctx context.Context, handle func(K) error) {

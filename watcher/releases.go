@@ -61,7 +61,7 @@ func (w *Watcher) newReleases(ctx context.Context, api *cluster, namespace strin
 	// These fail only on an informer that has started.
 	_ = r.informer.SetTransform(func(obj any) (any, error) {
 		if item, whole := obj.(*kube.Item[release.Object]); whole {
-			return trim(item.Value), nil
+			return r.trim(item.Value), nil
 		}
 		return obj, nil
 	})
@@ -69,8 +69,9 @@ func (w *Watcher) newReleases(ctx context.Context, api *cluster, namespace strin
 	return r
 }
 
-// trim keeps what the rules read of a release.
-func trim(obj *release.Object) *releaseItem {
+// trim keeps what the rules read of a release, as far as its namespace's budget goes.
+func (r *releases) trim(obj *release.Object) *releaseItem {
+	r.api.ledger.Fit(obj)
 	return &releaseItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj.Release()}
 }
 
@@ -91,11 +92,21 @@ func (r *releases) notify(e *engine.Engine) {
 		}
 	}
 	r.handler, _ = r.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{ // it fails only on an informer that has stopped
-		AddFunc:    set,
-		UpdateFunc: func(_, obj any) { set(obj) },
+		AddFunc: set,
+		UpdateFunc: func(before, obj any) {
+			// A gap in the watch can hide that a release was deleted and created again.
+			if old := before.(*releaseItem).Value; old.UID != obj.(*releaseItem).Value.UID {
+				r.api.ledger.Forget(old)
+			}
+			set(obj)
+		},
 		DeleteFunc: func(obj any) {
-			if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-				e.RemoveRelease(name.AsNamespacedName())
+			if missed, is := obj.(cache.DeletedFinalStateUnknown); is {
+				obj = missed.Obj
+			}
+			if item, ok := obj.(*releaseItem); ok {
+				r.api.ledger.Forget(item.Value)
+				e.RemoveRelease(item.Key)
 			}
 		},
 	})
@@ -122,7 +133,7 @@ func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runt
 		options := metav1.ListOptions{LabelSelector: r.selector}
 		list.ListMeta, err = r.api.client.ListReleases(ctx, r.version, r.namespace, options, func(obj *release.Object) {
 			progress()
-			list.Items = append(list.Items, trim(obj)) // the transform would come only once the whole list is in memory
+			list.Items = append(list.Items, r.trim(obj)) // the transform would come only once the whole list is in memory
 		})
 		return err
 	})

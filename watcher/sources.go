@@ -27,8 +27,8 @@ func sourceResource(kind string) schema.GroupVersionResource {
 // the referenced sources are then read by name.
 func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 	resource := w.client.Metadata.Resource(sourceResource(kind)).Namespace(namespace)
-	f := w.newFeed(kind, namespace)
-	f.run = func(ctx context.Context) { f.reflect(ctx, sourceStore{e, kind, namespace}) }
+	f, gaps := w.newFeed(kind, namespace), &gaps{reread: func() { e.SourcesUnknown(kind, namespace) }}
+	f.run = func(ctx context.Context) { f.reflect(ctx, sourceStore{e, kind, gaps}) }
 	f.list = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
@@ -42,15 +42,20 @@ func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 		if kind == source.Secret {
 			options.FieldSelector = notHelmStorage
 		}
-		return resource.Watch(ctx, options)
+		events, err := resource.Watch(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return &boundedWatch{events, gaps.opened()}, nil
 	}
 	return f
 }
 
 // sourceStore stores nothing: it tells the engine which source has had an event.
 type sourceStore struct {
-	engine          *engine.Engine
-	kind, namespace string
+	engine *engine.Engine
+	kind   string
+	gaps   *gaps
 }
 
 func (s sourceStore) Add(obj any) error { return s.Update(obj) }
@@ -71,7 +76,7 @@ func (s sourceStore) Delete(obj any) error {
 
 // Replace follows a gap in the watch, which may have hidden any change.
 func (s sourceStore) Replace([]any, string) error {
-	s.engine.SourcesUnknown(s.kind, s.namespace)
+	s.gaps.listed()
 	return nil
 }
 

@@ -52,7 +52,7 @@ func New(cluster *rest.Config, options config.Run, metrics tally.Recorder, log *
 	if len(options.Namespaces) == 0 {
 		options.Namespaces = []string{metav1.NamespaceAll}
 	}
-	return &Watcher{options: options, client: client, metrics: metrics, log: log}, nil
+	return &Watcher{options: options, client: client, metrics: metrics, log: rationed(log)}, nil
 }
 
 // Run works until ctx ends. It fails only if the cluster cannot be reached at
@@ -65,7 +65,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	if w.options.Election.Enabled && !w.options.DryRun {
 		return w.campaign(ctx)
 	}
-	w.work(ctx)
+	w.work(ctx, nil)
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +28,8 @@ const (
 	plainExitCodes = "Exits with 0 if the command worked and 1 if not."
 	exitCodesHelp  = "Exits with 0 if the command worked and 1 if not; with --check, 2 if a release is stuck."
 	defaultTimeout = 2 * time.Minute
+	// commandMemory has the garbage of a large merge collected before it doubles the heap.
+	commandMemory = 192 << 20
 )
 
 // verdictError is a bad answer, and not a failure of the command. It exits with 2.
@@ -113,6 +117,9 @@ func (f *reportFlags) connect() (*kube.Client, error) {
 	if _, err := newLogger(io.Discard, "error", "console"); err != nil {
 		return nil, err
 	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(commandMemory)
+	}
 	config, namespace, err := f.cluster.load()
 	if err != nil {
 		return nil, err
@@ -128,12 +135,7 @@ func (f *reportFlags) inspect(ctx context.Context, read func(context.Context, *i
 		return err
 	}
 	options := f.watcher
-	if f.cluster.kubeconfig != "" {
-		options.ClusterFlags = append(options.ClusterFlags, "--kubeconfig="+f.cluster.kubeconfig)
-	}
-	if f.cluster.context != "" {
-		options.ClusterFlags = append(options.ClusterFlags, "--context="+f.cluster.context)
-	}
+	options.ClusterFlags = f.cluster.given()
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	inspector, err := inspect.New(ctx, client, options)

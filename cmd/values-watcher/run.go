@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -111,13 +109,12 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 		return err
 	}
 
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	w, err := watcher.New(restConfig, f.Run, metrics.New(registry, buildVersion()), log)
+	recorder, scrape := metrics.NewHandler(buildVersion())
+	w, err := watcher.New(restConfig, f.Run, recorder, log)
 	if err != nil {
 		return err
 	}
-	stopMetrics, err := serve("--metrics-addr", f.metricsAddr, metricsHandler(registry), log)
+	stopMetrics, err := serve("--metrics-addr", f.metricsAddr, metricsHandler(scrape), log)
 	if err != nil {
 		return err
 	}

@@ -8,9 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/values-watcher/values-watcher/internal/text"
 )
 
@@ -33,9 +30,9 @@ func serve(flag, addr string, handler http.Handler, log *slog.Logger) (stop func
 }
 
 // metricsHandler has no /debug/pprof, unlike Flux's: this process holds Secrets.
-func metricsHandler(registry prometheus.Gatherer) http.Handler {
+func metricsHandler(scrape http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.Handle("GET /metrics", scrape)
 	return mux
 }
 

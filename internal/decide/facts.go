@@ -80,7 +80,11 @@ func (f *Facts) Comparison() values.Comparison {
 
 // Mode returns how hard the release may be pushed.
 func (f *Facts) Mode() release.Trigger {
-	return cmp.Or(f.Release.Policy.Trigger, f.DefaultTrigger, release.TriggerAuto)
+	mode := cmp.Or(f.Release.Policy.Trigger, f.DefaultTrigger, release.TriggerAuto)
+	if mode == release.TriggerForce && f.Release.Excess().Unlisted != nil { // what looks like an edit may be none
+		return release.TriggerAuto
+	}
+	return mode
 }
 
 // PendingKeys returns the keys whose content a trigger would bring to the release.

@@ -41,8 +41,8 @@ type Cluster struct {
 	Peers hold.Cluster
 	// Around is what further findings need. Without it, they are left out.
 	Around Surroundings
-	// Secrets holds the content of each referenced Secret by key, to be redacted from Flux's messages.
-	Secrets map[source.ID]map[string]source.Content
+	// Secret returns the content of a referenced Secret by key, to be redacted from Flux's messages, if that is known.
+	Secret func(source.ID) (contents map[string]source.Content, known bool)
 }
 
 // CRD is the state of the HelmRelease CustomResourceDefinition.

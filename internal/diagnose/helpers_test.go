@@ -133,7 +133,8 @@ func (s scene) object(t *testing.T, name string) *release.Object {
 func (s scene) diagnose(t *testing.T) Report {
 	t.Helper()
 	obj, cluster := s.object(t, "web"), s.cluster
-	cluster.Now, cluster.Secrets = now, map[source.ID]map[string]source.Content{}
+	secrets := map[source.ID]map[string]source.Content{}
+	cluster.Now, cluster.Secret = now, func(id source.ID) (map[string]source.Content, bool) { return secrets[id], true }
 	cluster.Releases = map[release.Key]Lookup{
 		{Namespace: "apps", Name: "web"}:   Found(obj),
 		{Namespace: "private", Name: "db"}: {Err: errForbidden},
@@ -149,7 +150,7 @@ func (s scene) diagnose(t *testing.T) Report {
 	for _, use := range obj.Release().Uses() {
 		r := s.read(use)
 		if use.Kind == source.Secret && r.Last.Presence == source.Found {
-			cluster.Secrets[use.ID] = map[string]source.Content{use.Key: r.Last.Content}
+			secrets[use.ID] = map[string]source.Content{use.Key: r.Last.Content}
 		}
 		view = append(view, r)
 	}

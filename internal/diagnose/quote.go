@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +53,11 @@ func (s *subject) quotable(c release.ObjectCondition) (message, whyNot string) {
 	case whyNot != "":
 		return "", whyNot
 	}
-	return redact(c.Message, s.secrets(), s.publicNames()...), ""
+	secrets, whole := s.secrets()
+	if !whole {
+		return "", "its Secrets are too large to search it for, or have just changed"
+	}
+	return redact(c.Message, secrets, s.publicNames()...), ""
 }
 
 // whyWithheld returns "" if we hold every Secret's content that the message may quote.
@@ -65,7 +70,8 @@ func (s *subject) whyWithheld(c release.ObjectCondition) string {
 		return "it can quote a Secret"
 	case slices.Contains(earlyReasons, c.Reason):
 		return ""
-	case slices.ContainsFunc(secrets, func(r source.Reading) bool { return r.Last.Presence == source.Unread }):
+	case s.rel.Excess().Unlisted != nil || s.rel.Excess().Settings.Key == release.AlsoWatchAnnotation,
+		slices.ContainsFunc(secrets, func(r source.Reading) bool { return r.Last.Presence == source.Unread }):
 		return "it may quote a Secret that could not be read from here"
 	case s.comparison == values.Different || attempt && !s.failedLastAttempt():
 		return changed
@@ -116,15 +122,19 @@ func (s *subject) mayQuoteOlder(secrets source.View, c release.ObjectCondition, 
 	})
 }
 
-// secrets returns every key of every Secret that the release refers to.
-func (s *subject) secrets() (contents []secret) {
-	seen := map[source.ID]bool{}
+// secrets returns every key of every Secret that the release refers to, unless that is too much.
+func (s *subject) secrets() (contents []secret, whole bool) {
+	seen, all := map[source.ID]bool{}, []source.Content{}
 	for _, r := range s.view {
-		if seen[r.ID] {
+		if seen[r.ID] || r.Kind != source.Secret {
 			continue
 		}
 		seen[r.ID] = true
-		for key, content := range s.cluster.Secrets[r.ID] {
+		keys, known := s.cluster.Secret(r.ID)
+		if all = slices.AppendSeq(all, maps.Values(keys)); !known || values.Unwieldy(all) {
+			return nil, false
+		}
+		for key, content := range keys {
 			next := secret{content: content}
 			for _, ref := range s.rel.ValuesFrom {
 				if ref.Kind == r.Kind && ref.Name == r.Name && ref.GetValuesKey() == key {
@@ -135,5 +145,5 @@ func (s *subject) secrets() (contents []secret) {
 			contents = append(contents, next)
 		}
 	}
-	return contents
+	return contents, true
 }

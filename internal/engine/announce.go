@@ -31,6 +31,12 @@ func (e *Engine) describeEdit(f *decide.Facts) values.Edit {
 	return e.edits.Describe(f.Release, f.Before, f.Sources, f.Variant)
 }
 
+// weigh returns about how much memory the facts take.
+func weigh(f *decide.Facts) int {
+	const reading = 320
+	return (len(f.Sources)+len(f.Before)+len(f.ChangedKeys))*reading + len(f.Release.Inline) + len(f.Release.State)
+}
+
 // announce reports a trigger that has landed.
 func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 	f, d, commit := v.facts, v.decision, t.memory.Edit.Commit()
@@ -41,7 +47,7 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 		}
 		return cause
 	}
-	event, verb := Event{Release: f.Release, Reason: reasonRequested}, "Requested a reconcile"
+	event, verb := Event{Release: f.Release, Reason: reasonRequested, Holds: weigh(f)}, "Requested a reconcile"
 	if d.Action == decide.Force {
 		event.Reason, verb = reasonForced, "Forced an upgrade"
 	}
@@ -58,7 +64,7 @@ func (e *Engine) announceOverride(t *tracker, v *verdict) {
 	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit.TakeNotice(&e.settings, v.now) {
 		return
 	}
-	e.ports.Writer.Emit(Event{Release: f.Release, Reason: reasonValuesOverridden, Compose: func() string {
+	e.ports.Writer.Emit(Event{Release: f.Release, Reason: reasonValuesOverridden, Holds: weigh(f), Compose: func() string {
 		overridden := e.describeEdit(f).Overridden
 		if overridden == "" {
 			return ""

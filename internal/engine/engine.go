@@ -5,6 +5,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +28,7 @@ type Engine struct {
 	settings decide.Settings
 	ports    Ports
 	index    *index.Index
+	unlisted unlisted
 	memo     values.Memo
 	edits    values.Edits
 
@@ -66,10 +68,11 @@ func New(settings decide.Settings, ports Ports) *Engine {
 	return &Engine{
 		settings:     settings,
 		ports:        ports,
-		index:        index.New(ports.Reader, ports.Now),
+		index:        index.NewOn(cmp.Or(ports.Shelf, source.NewShelf(source.ShelfLimit)), ports.Reader, ports.Now),
+		unlisted:     unlisted{byNamespace: map[string]map[string]*eventCount{}},
 		trackers:     map[release.Key]*tracker{},
 		unreconciled: map[release.Key]bool{},
-		links:        links{},
+		links:        newLinks(),
 		waiters:      newWaiters(),
 		workload:     newWorkload(),
 		groups:       map[rollout.ID]*group{},

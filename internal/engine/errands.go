@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -10,7 +11,12 @@ import (
 type Errand struct {
 	Kind ErrandKind
 	Key  release.Key
+	// For is the namespace whose turn it takes, if that is not the key's own.
+	For string
 }
+
+// Namespace returns the namespace whose turn it takes.
+func (e Errand) Namespace() string { return cmp.Or(e.For, e.Key.Namespace) }
 
 // ErrandKind says what an Errand is for.
 type ErrandKind string
@@ -27,7 +33,7 @@ const (
 func (e *Engine) Do(ctx context.Context, errand Errand) error {
 	switch errand.Kind {
 	case fetchRelease:
-		e.fetch(ctx, errand.Key)
+		e.fetch(ctx, errand)
 	case surveyReleases:
 		e.survey(ctx)
 	case findGates:

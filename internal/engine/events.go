@@ -11,6 +11,8 @@ type Event struct {
 	Reason, Message string
 	// Compose, if set, takes the place of Message. It is slow, so the Writer calls it outside Emit. If it returns "", there is no event.
 	Compose func() string
+	// Holds is about how many bytes Compose keeps alive.
+	Holds int
 	// Once, if set, names an event that must not appear again after a restart.
 	Once string
 	// Withholds marks a warning that keeps values from the release, and Resolves the news that it has recovered.

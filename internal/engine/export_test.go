@@ -1,9 +1,13 @@
 package engine
 
-import "github.com/values-watcher/values-watcher/internal/release"
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/internal/release"
+)
 
 // BeginMerge is a Merge that takes as long as the test likes.
 func (e *Engine) BeginMerge(key release.Key) (finish func()) {
 	input := e.beginMerge(key)
-	return func() { e.finishMerge(key, input) }
+	return func() { _ = e.finishMerge(context.Background(), MergeJob{key, true}, input) }
 }

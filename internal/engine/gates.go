@@ -17,7 +17,7 @@ func (e *Engine) OpenAbandonedGates() { e.ports.Queues.Do(Errand{Kind: findGates
 func (e *Engine) findGates(ctx context.Context) error {
 	err := e.ports.Reader.ListUnlabelled(ctx, func(rel *release.Release) {
 		if rel.Held {
-			e.ports.Queues.Do(Errand{openGate, rel.Key}, 0)
+			e.ports.Queues.Do(Errand{Kind: openGate, Key: rel.Key}, 0)
 		}
 	})
 	if apierrors.IsForbidden(err) { // that namespace's watch reports it

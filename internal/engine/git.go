@@ -30,9 +30,12 @@ func (e *Engine) ReplaceGitObjects(kind, namespace string, entries []*gitops.Ent
 }
 
 func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
-	if entry == nil {
+	switch {
+	case entry == nil:
 		e.git.Remove(ref)
-	} else {
+	case e.git.Has(entry):
+		return
+	default:
 		e.git.Set(entry)
 	}
 	e.wake(hold.Object(ref))

@@ -83,7 +83,7 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	if err != nil {
 		e.ports.Metrics.PatchFailed(err)
 		if apierrors.IsConflict(err) {
-			t.writes.refused(p)
+			t.writes.refused(p, err, e.ports.Now())
 		}
 		return fmt.Errorf("patch HelmRelease %s: %w", p.on.Key, err)
 	}

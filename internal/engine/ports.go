@@ -20,12 +20,14 @@ type Ports struct {
 	Metrics tally.Recorder
 	Log     *slog.Logger
 	Now     func() time.Time
+	// Shelf keeps the content of sources. Nil is one with the usual limit.
+	Shelf *source.Shelf
 }
 
 // Reader reads from the API server. Its calls may block, and are never made under the engine's lock.
 type Reader interface {
 	index.Reader
-	// GetRelease reads a release that the watch does not show.
+	// GetRelease reads a release that the watch does not show, or does not keep whole.
 	GetRelease(ctx context.Context, key release.Key) (*release.Release, error)
 	// ListUnlabelled hands over the releases that the watch leaves out for lack of our label.
 	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
@@ -68,6 +70,6 @@ type Cache interface {
 type Queues interface {
 	Read(id source.ID)
 	Reconcile(key release.Key, after time.Duration)
-	Merge(key release.Key)
+	Merge(job MergeJob)
 	Do(errand Errand, after time.Duration)
 }

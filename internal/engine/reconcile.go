@@ -24,29 +24,33 @@ type verdict struct {
 // The merge and the patch are slow, so they run outside the lock.
 func (e *Engine) Reconcile(ctx context.Context, key release.Key) error {
 	if input := e.dueMerge(key); input != nil && !e.mergeLight(input) {
-		return nil // the Merge queue brings the release back
+		return nil // a Merge queue brings the release back
 	}
-	if p := e.evaluate(key); p != nil {
-		return e.send(ctx, p)
+	p, err := e.evaluate(key)
+	if p == nil {
+		return err
 	}
-	return nil
+	return e.send(ctx, p)
 }
 
 // evaluate is the one way from what is observed to the patch, if one is due.
-func (e *Engine) evaluate(key release.Key) *patch {
+func (e *Engine) evaluate(key release.Key) (*patch, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	t := e.trackers[key]
 	if t == nil {
-		return nil
+		return nil, nil
 	}
 	now := e.ports.Now()
+	if err := t.writes.recentConflict(now); err != nil {
+		return nil, err
+	}
 	facts, outdated := e.observe(t, now)
 	if outdated {
 		e.ports.Queues.Reconcile(key, 0)
 	}
 	if facts == nil {
-		return nil
+		return nil, nil
 	}
 	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
 	t.memory.Decided(facts, v.decision, outdated)
@@ -62,7 +66,7 @@ func (e *Engine) evaluate(key release.Key) *patch {
 	e.report(t, v)
 	e.publish(key)
 	e.requeue(t, v, memory.Earliest(deadline, turnChanges))
-	return p
+	return p, nil
 }
 
 // observe brings the release's memory up to date, and returns the facts. Outdated
@@ -92,7 +96,7 @@ func (e *Engine) observe(t *tracker, now time.Time) (facts *decide.Facts, outdat
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
-	return memory.Observation{Release: t.rel, Sources: e.index.View(t.rel.Key), Settings: &e.settings, Now: now}
+	return memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
 }
 
 func (e *Engine) trigger(t *tracker, v *verdict) *hold.Trigger {
@@ -100,6 +104,7 @@ func (e *Engine) trigger(t *tracker, v *verdict) *hold.Trigger {
 	return &hold.Trigger{
 		Facts: v.facts, Decision: v.decision, Settings: &e.settings, Cluster: peers{e}, Now: v.now,
 		FreeAt: m.Throttle.FreeAt(&e.settings, v.now), StatusAt: m.Timeline.ChangedAt(), SettledAt: m.Timeline.SettledAt(),
+		QuietAt: m.Debounce.QuietAt(),
 	}
 }
 
@@ -115,10 +120,10 @@ func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
 		}
 		for _, id := range wait.Reread {
 			t.awaitsRead = true
-			e.SourceChanged(id, "")
+			e.reread(id, "")
 		}
 		for _, other := range wait.Fetch {
-			e.ports.Queues.Do(Errand{fetchRelease, other}, 0)
+			e.ports.Queues.Do(Errand{Kind: fetchRelease, Key: other, For: key.Namespace}, 0)
 		}
 	}
 	if !next.IsZero() {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/tally"
 )
@@ -38,7 +39,11 @@ func (e *Engine) SetRelease(rel *release.Release) {
 		for _, id := range e.index.Track(rel.Key, rel.Uses()) {
 			e.ports.Queues.Read(id)
 		}
+		e.unlisted.track(rel.Key, rel.Excess().Unlisted)
 		e.noteReadiness(t, old)
+	}
+	if old != nil && !rel.SameSpec(old) { // it may no longer share a source or a dependency with those that wait for it
+		e.wake(hold.Object{Kind: release.Kind, Key: rel.Key})
 	}
 	e.ports.Queues.Reconcile(rel.Key, 0)
 }
@@ -48,7 +53,7 @@ func (e *Engine) RemoveRelease(key release.Key) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t := e.trackers[key]; t != nil && t.memory.Gate.MayBeClosed(t.rel) && !t.rel.Deleting {
-		e.ports.Queues.Do(Errand{openGate, key}, 0)
+		e.ports.Queues.Do(Errand{Kind: openGate, Key: key}, 0)
 	}
 	e.remove(key)
 }
@@ -75,6 +80,7 @@ func (e *Engine) remove(key release.Key) {
 	e.waiters.remove(key)
 	e.workload.forget(key)
 	e.index.Track(key, nil)
+	e.unlisted.track(key, nil)
 	e.ports.Metrics.Forget(key)
 	e.publish(key)
 }

@@ -4,14 +4,32 @@ import (
 	"context"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
 // SourceChanged takes a watch event. The resourceVersion is "" for a deletion.
 func (e *Engine) SourceChanged(id source.ID, resourceVersion string) {
+	e.reread(id, resourceVersion)
+	e.noteUnlisted(id)
+}
+
+// reread has a source read, unless this version of it has been.
+func (e *Engine) reread(id source.ID, resourceVersion string) {
 	if e.index.Invalidate(id, resourceVersion) {
 		e.ports.Queues.Read(id)
 	}
+}
+
+func (e *Engine) noteUnlisted(id source.ID) {
+	for _, key := range e.unlisted.note(id, e.ports.Now()) {
+		e.ports.Queues.Reconcile(key, 0)
+	}
+}
+
+// view returns what is known of a release's sources.
+func (e *Engine) view(key release.Key) source.View {
+	return e.unlisted.addTo(e.index.View(key), key, e.ports.Now())
 }
 
 // SourcesUnknown takes a gap in a watch: any source of that kind in that
@@ -19,9 +37,10 @@ func (e *Engine) SourceChanged(id source.ID, resourceVersion string) {
 func (e *Engine) SourcesUnknown(kind, namespace string) {
 	for _, id := range e.index.Sources() {
 		if id.Kind == kind && (namespace == "" || id.Namespace == namespace) {
-			e.SourceChanged(id, "")
+			e.reread(id, "")
 		}
 	}
+	e.noteUnlisted(source.ID{Kind: kind, Namespace: namespace})
 }
 
 // Read reads a source, and queues the releases that it matters to.

@@ -50,7 +50,7 @@ func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) 
 			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: withholds})
 		}
 	}
-	if stateErr != nil {
+	if stateErr != nil && f.Release.KeepsState() {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: release.StateProblem(stateErr)})
 	}
 	if r := forbidden(f.Sources); r != nil {

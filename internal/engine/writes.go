@@ -13,6 +13,8 @@ const (
 	maxUnconfirmed = 8
 	// maxDoubt is how long an API server works on one request, by default.
 	maxDoubt = time.Minute
+	// afterConflict is how long the watch gets to bring the version that a patch has conflicted with.
+	afterConflict = 200 * time.Millisecond
 )
 
 // writes keeps our own patches of one release in step with its watch.
@@ -21,10 +23,33 @@ type writes struct {
 	unconfirmed []*patch
 	// superseded holds the resourceVersions that our patches have replaced, which the watch may have yet to bring.
 	superseded []string
+	// conflict is the last, until the watch brings a version.
+	conflict *conflict
+}
+
+type conflict struct {
+	err error
+	at  time.Time
+}
+
+// recentConflict returns the error of a patch that has just shown our version of the release to be out of date.
+// Others may queue the release again at once, and each such reconcile would send the same patch.
+func (w *writes) recentConflict(now time.Time) error {
+	if w.conflict == nil || now.Sub(w.conflict.at) >= afterConflict {
+		return nil
+	}
+	return w.conflict.err
 }
 
 func (w *writes) begin(p *patch) {
-	w.unconfirmed = append(w.unconfirmed[max(len(w.unconfirmed)+1-maxUnconfirmed, 0):], p)
+	if len(w.unconfirmed) == maxUnconfirmed {
+		drop := 0
+		if w.conflict != nil { // one of the first may be what the later ones have conflicted with
+			drop = maxUnconfirmed - 1
+		}
+		w.unconfirmed = slices.Delete(w.unconfirmed, drop, drop+1)
+	}
+	w.unconfirmed = append(w.unconfirmed, p)
 }
 
 // doubtEnds returns when a trigger of unknown fate can be taken not to have landed, or zero if there is none.
@@ -36,7 +61,10 @@ func (w *writes) doubtEnds() time.Time {
 }
 
 // refused takes a patch that has certainly not landed.
-func (w *writes) refused(p *patch) {
+func (w *writes) refused(p *patch, err error, now time.Time) {
+	if p.on.ResourceVersion == p.tracker.rel.ResourceVersion {
+		w.conflict = &conflict{err, now}
+	}
 	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p })
 }
 
@@ -64,7 +92,7 @@ func (w *writes) observe(rel *release.Release) (landed []*patch) {
 	}
 	// The precondition means that none of them can land on a later version.
 	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(p *patch) bool { return p.on.ResourceVersion != rel.ResourceVersion })
-	w.superseded = nil
+	w.superseded, w.conflict = nil, nil
 	return landed
 }
 

@@ -49,6 +49,12 @@ func (c *Catalog) note(origin string, s sighting) {
 	maps.DeleteFunc(c.histories, func(origin string, _ history) bool { return !used[origin] })
 }
 
+// Has reports whether the catalog holds this very entry already.
+func (c *Catalog) Has(entry *Entry) bool {
+	old := c.entries[entry.Ref]
+	return old != nil && *old == *entry
+}
+
 // Remove forgets an object.
 func (c *Catalog) Remove(ref Ref) { delete(c.entries, ref) }
 

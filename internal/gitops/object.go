@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/text"
 )
 
 // The kinds.
@@ -122,17 +123,17 @@ const (
 func (o *Object) Entry(kind string) *Entry {
 	from, status := o.Spec.SourceRef, &o.Status
 	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend}
-	e.source = Ref{from.Kind, release.Key{Namespace: cmp.Or(from.Namespace, o.Metadata.Namespace), Name: from.Name}}
+	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, o.Metadata.Namespace)), Name: text.Clip(from.Name)}}
 	ready, reconciling := o.condition(meta.ReadyCondition), o.condition(meta.ReconcilingCondition)
 	switch kind {
 	case KindRepository:
-		e.origin = repositoryOf(o.Spec.URL) + " " + o.Spec.Ref.String()
+		e.origin = text.Clip(repositoryOf(o.Spec.URL) + " " + o.Spec.Ref.String())
 		e.revision, e.fetchedAt = commitOf(status.Artifact.Revision), release.ParseTime(status.Artifact.LastUpdateTime)
 	case KindChart:
 		if from.Kind != KindRepository {
 			return nil
 		}
-		e.revision, e.version = commitOf(status.SourceRevision), status.Artifact.Revision
+		e.revision, e.version = commitOf(status.SourceRevision), text.Clip(status.Artifact.Revision)
 		// source-controller writes the conditions first, so for a moment they name a version that the artifact does not have.
 		_, named, _ := strings.Cut(ready.Message, " chart with version '")
 		e.building = reconciling.Status == "True" && ready.Status != "False" ||
@@ -200,7 +201,9 @@ func repositoryOf(address string) string {
 }
 
 // commitOf drops the name of the ref from a revision such as main@sha1:1a2b3c4.
-func commitOf(revision string) string { return revision[strings.LastIndex(revision, "@")+1:] }
+func commitOf(revision string) string {
+	return strings.Clone(text.Clip(revision[strings.LastIndex(revision, "@")+1:]))
+}
 
 // Short returns the first characters of a commit, as Git shows it.
 func Short(commit string) string {

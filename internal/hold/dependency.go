@@ -16,7 +16,7 @@ func (dependency) check(t *Trigger) *Wait {
 	dependencies, unread := dependenciesOf(t.Cluster, t.Release)
 	var slow *Wait
 	for _, key := range dependencies {
-		standing := t.Cluster.Standing(key)
+		standing := t.standing(key)
 		if !standing.Pending || slow != nil && !standing.Staged || dependsOn(t.Cluster, key, t.Release.Key) { // a cycle has no order to keep
 			continue
 		}
@@ -40,14 +40,20 @@ func waitForDependency(key release.Key) *Wait {
 	return &Wait{For: "the dependency " + text.Name(key.String()), On: Object{release.Kind, key}}
 }
 
+// maxLinks is how many entries of dependsOn are followed from one release. The holds
+// run under the engine's lock, and some walk on from each release that they find.
+const maxLinks = 512
+
 // dependenciesOf returns all that a release depends on, nearest first, and those of them that should be read.
 func dependenciesOf(c Cluster, rel *release.Release) (found, unread []release.Key) {
 	if rel == nil || len(rel.DependsOn) == 0 {
 		return nil, nil
 	}
-	seen := map[release.Key]bool{}
+	seen, left := map[release.Key]bool{}, maxLinks
 	add := func(of *release.Release) {
-		for _, key := range of.DependsOn {
+		links := of.DependsOn[:min(len(of.DependsOn), left)]
+		left -= len(links)
+		for _, key := range links {
 			if !seen[key] {
 				seen[key], found = true, append(found, key)
 			}

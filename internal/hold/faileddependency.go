@@ -45,8 +45,9 @@ func failedOn(c Cluster, key release.Key, pending source.View) (shared *source.R
 	case !standing.Watched && rel != nil && !rel.Suspended && rel.Failed():
 		// We do not read its sources, so only the times can say that it has tried this content.
 		unwatched = true
+		uses := rel.Uses()
 		shares = func(r source.Reading) bool {
-			return slices.Contains(rel.Uses(), r.Use) && !rel.Status.Ready.Since.Before(r.Last.WrittenAt)
+			return slices.Contains(uses, r.Use) && !rel.Status.Ready.Since.Before(r.Last.WrittenAt)
 		}
 	default:
 		return nil, false

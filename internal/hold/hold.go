@@ -86,9 +86,14 @@ type Trigger struct {
 	FreeAt time.Time
 	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
 	StatusAt, SettledAt time.Time
+	// QuietAt is when the debounce of its latest change ended.
+	QuietAt time.Time
 
 	// last is the previous wait of the hold being checked, if it held then.
 	last Wait
+	// readsUpTo is the time up to which the events of other releases' sources must have been read. awaitsRead means that one has not.
+	readsUpTo  time.Time
+	awaitsRead bool
 }
 
 // LinkTTL is how long a read of a release that the watch does not show is trusted.
@@ -118,6 +123,19 @@ type Standing struct {
 	Unsettled, Staged bool
 	// Failed means that it has failed with the values now in its sources.
 	Failed bool
+	// StaleSince is the first watch event of its sources that no read has followed, or zero.
+	StaleSince time.Time
+}
+
+// standing returns where another release stands. An event of its sources that has yet to be read may be a part of the
+// trigger's own change, so the trigger waits for that read. It does not wait for the events that come meanwhile:
+// a source whose metadata is updated all the time always has one.
+func (t *Trigger) standing(key release.Key) Standing {
+	s := t.Cluster.Standing(key)
+	if !s.StaleSince.IsZero() && !s.StaleSince.After(t.readsUpTo) {
+		s.Pending, s.Unsettled, t.awaitsRead = true, true, true
+	}
+	return s
 }
 
 // Object names what a trigger waits on.

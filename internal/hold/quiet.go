@@ -23,7 +23,7 @@ func (quiet) check(t *Trigger) *Wait {
 	}
 	var first *release.Key // by name, so that the answer does not depend on the order of a map
 	for key := range group.Keys() {
-		if key != member.Key && t.Cluster.Standing(key).Unsettled && (first == nil || key.String() < first.String()) {
+		if key != member.Key && t.standing(key).Unsettled && (first == nil || key.String() < first.String()) {
 			first = &key
 		}
 	}

@@ -16,12 +16,20 @@ type held struct {
 	// waits has the last wait of each hold that has not been seen to end.
 	waits    map[Name]Wait
 	reported []Name
+	// readsUpTo is that of the trigger, if it last had to wait for such a read.
+	readsUpTo time.Time
 }
 
 // Admit tries each hold in turn, and returns the first wait. If there is none, it
 // reserves the trigger's place wherever places are limited, so the caller must not
 // let two calls overlap. Outwaited is what the holds that have run out were for.
 func (r *Record) Admit(t *Trigger) (wait *Wait, outwaited []string) {
+	if t.readsUpTo = t.Now; r.held != nil {
+		if !r.held.readsUpTo.IsZero() && !t.QuietAt.After(r.held.readsUpTo) {
+			t.readsUpTo = r.held.readsUpTo
+		}
+		r.held.readsUpTo = time.Time{}
+	}
 	for i, row := range holds {
 		if wait = r.try(row, t); wait == nil {
 			continue
@@ -29,6 +37,9 @@ func (r *Record) Admit(t *Trigger) (wait *Wait, outwaited []string) {
 		if !wait.Until.IsZero() && !t.Now.Before(wait.Until) {
 			outwaited = append(outwaited, wait.For)
 			continue
+		}
+		if t.awaitsRead {
+			r.held.readsUpTo = t.readsUpTo
 		}
 		if r.held.current = row.name; wait.Until.IsZero() {
 			// This can last for days, and must not use up the bounds of the holds that come after it.

@@ -60,6 +60,9 @@ func (turn) reserve(t *Trigger) {
 	}
 }
 
+// maxPrerequisites leaves room for all that a release depends on, and as many that are ahead of those.
+const maxPrerequisites = 2 * maxLinks
+
 // Prerequisites returns the members, of any group, that must have their change
 // before a release can: those that it depends on, those ahead of them in another group, and so on.
 func Prerequisites(c Cluster, settings *decide.Settings, of release.Key) (found []release.Key) {
@@ -70,9 +73,10 @@ func Prerequisites(c Cluster, settings *decide.Settings, of release.Key) (found 
 		return id, false
 	}
 	own, _ := groupOf(of)
+	seen := map[release.Key]bool{of: true}
 	add := func(key release.Key) {
-		if key != of && !slices.Contains(found, key) {
-			found = append(found, key)
+		if !seen[key] && len(found) < maxPrerequisites {
+			seen[key], found = true, append(found, key)
 		}
 	}
 	for i, next := 0, of; ; i, next = i+1, found[i] {

@@ -14,6 +14,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/preview"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // Diff lays the input over the cluster, and reports on each chosen release that it touches.
@@ -44,8 +45,15 @@ func (in *Inspector) Diff(ctx context.Context, input *manifest.Set, chosen Selec
 		if applied := input.Releases[key]; applied != nil {
 			unchecked = applied.Unchecked
 		}
-		was := preview.Side{Object: live[key], Sources: sourcesBefore.View(key)}
-		diff.Releases[i] = differ.Compare(was, preview.Side{Object: after[i], Sources: withUnchecked(sourcesAfter.View(key), was.Sources, input)}, unchecked)
+		viewBefore, viewAfter := sourcesBefore.View(key), sourcesAfter.View(key)
+		if old := live[key]; old != nil && !values.Fits(old.Release(), viewBefore, largeValues) {
+			defer in.takeTurn(old, viewBefore)()
+		} else {
+			defer in.takeTurn(after[i], viewAfter)()
+		}
+		was := in.whole(ctx, live[key], sourcesBefore, viewBefore)
+		will := in.whole(ctx, after[i], sourcesAfter, withUnchecked(viewAfter, viewBefore, input))
+		diff.Releases[i] = differ.Compare(was, will, unchecked)
 	})
 	diff.Number()
 	return diff, ctx.Err()
@@ -90,11 +98,12 @@ func (in *Inspector) releasesBeside(ctx context.Context, input *manifest.Set, on
 // touched returns the chosen releases that are in the input or use a source that is, as they would be once it is applied.
 func touched(live map[release.Key]*release.Object, input *manifest.Set, chosen Selection) (after []*release.Object) {
 	for key, obj := range live {
-		if input.Releases[key] == nil && slices.ContainsFunc(obj.Release().Uses(), func(use source.Use) bool { return input.Sources[use.ID] != nil }) {
+		if input.Releases[key] == nil && usesInput(obj.Release(), input) {
 			after = append(after, obj)
 		}
 	}
 	for key, applied := range input.Releases {
+		applied.Bound()
 		after = append(after, laidOver(live[key], applied))
 	}
 	selector, _ := labels.Parse(chosen.Labels) // the command has checked it
@@ -103,6 +112,17 @@ func touched(live map[release.Key]*release.Object, input *manifest.Set, chosen S
 	})
 	slices.SortFunc(after, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return after
+}
+
+func usesInput(rel *release.Release, input *manifest.Set) bool {
+	if unlisted := rel.Excess().Unlisted; unlisted != nil {
+		for id := range input.Sources {
+			if id.Namespace == rel.Key.Namespace && unlisted.MayHave(id.Kind, id.Name) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(rel.Uses(), func(use source.Use) bool { return input.Sources[use.ID] != nil })
 }
 
 // laidOver returns a release with the input's spec. Labels and annotations are added to, since others write them too.

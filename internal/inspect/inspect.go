@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,7 @@ import (
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/preview"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
@@ -35,6 +37,10 @@ type Inspector struct {
 	client  *kube.Client
 	version string
 	options diagnose.Options
+
+	ledger *release.Ledger
+	// largeMerge is held while large values are in memory.
+	largeMerge sync.Mutex
 }
 
 // Result is the reports, sorted by namespace and name.
@@ -50,7 +56,7 @@ func New(ctx context.Context, client *kube.Client, options diagnose.Options) (*I
 	if err != nil {
 		return nil, client.Advise(err)
 	}
-	return &Inspector{client: client, version: version, options: options}, nil
+	return &Inspector{client: client, version: version, options: options, ledger: release.NewLedger()}, nil
 }
 
 // Selection chooses releases. An empty field does not narrow it.
@@ -87,9 +93,7 @@ func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.O
 		return nil, in.advise(err)
 	}
 	return slices.DeleteFunc(objects, func(obj *release.Object) bool {
-		return chosen.Source.Name != "" && !slices.ContainsFunc(obj.Release().Uses(), func(use source.Use) bool {
-			return use.Kind == chosen.Source.Kind && use.Name == chosen.Source.Name
-		})
+		return chosen.Source.Name != "" && !obj.Release().MayUse(chosen.Source.Kind, chosen.Source.Name)
 	}), nil
 }
 
@@ -128,7 +132,7 @@ func (in *Inspector) advise(err error) error {
 
 func (in *Inspector) list(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
-		objects = append(objects, obj)
+		objects = append(objects, in.keep(obj))
 	})
 	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
@@ -141,7 +145,7 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	obj, err := in.client.GetRelease(ctx, in.version, key)
 	switch {
 	case err == nil:
-		return diagnose.Found(obj)
+		return diagnose.Found(in.keep(obj))
 	case kube.IsAbsent(err):
 		return diagnose.Lookup{}
 	}
@@ -150,8 +154,8 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 
 func (in *Inspector) report(ctx context.Context, objects []*release.Object, around diagnose.Surroundings) (Result, error) {
 	reports := make([]diagnose.Report, len(objects))
-	peers := in.examine(ctx, objects, around, func(i int, view source.View, cluster *diagnose.Cluster) {
-		reports[i] = diagnose.Diagnose(objects[i], view, cluster, in.options)
+	peers := in.examine(ctx, objects, around, func(i int, side preview.Side, cluster *diagnose.Cluster) {
+		reports[i] = diagnose.Diagnose(side.Object, side.Sources, cluster, in.options)
 	})
 	peers.addNotes(reports)
 	return Result{Reports: reports, Cluster: peers.cluster}, ctx.Err()
@@ -160,14 +164,19 @@ func (in *Inspector) report(ctx context.Context, objects []*release.Object, arou
 // examine reads what a diagnosis of the releases needs, and calls each for every one.
 // It reads the sources after the releases, so that a status is never newer than the values it is compared with.
 func (in *Inspector) examine(ctx context.Context, objects []*release.Object, around diagnose.Surroundings,
-	each func(int, source.View, *diagnose.Cluster),
+	each func(int, preview.Side, *diagnose.Cluster),
 ) *peers {
 	secrets := newSecretKeeper(in.client)
 	sources := readSources(ctx, secrets, objects)
-	cluster := &diagnose.Cluster{Secrets: secrets.kept, Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+	cluster := &diagnose.Cluster{Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+	cluster.Secret = func(id source.ID) (map[string]source.Content, bool) { return secrets.contents(ctx, id) }
 	peers := in.newPeers(ctx, sources, cluster)
 	cluster.Peers, cluster.Around = peers, around
-	eachMerge(ctx, len(objects), func(i int) { each(i, sources.View(objects[i].Key()), cluster) })
+	eachMerge(ctx, len(objects), func(i int) {
+		view := sources.View(objects[i].Key())
+		defer in.takeTurn(objects[i], view)()
+		each(i, in.whole(ctx, objects[i], sources, view), cluster)
+	})
 	return peers
 }
 
@@ -195,7 +204,7 @@ func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object
 		found := diagnose.Found(obj)
 		known[obj.Key()], wanted = found, append(wanted, found.Release.DependsOn...)
 	}
-	for len(wanted) > 0 {
+	for len(wanted) > 0 && ctx.Err() == nil {
 		var unread []release.Key
 		for _, key := range wanted {
 			if _, ok := known[key]; !ok {

@@ -2,10 +2,10 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,10 +15,16 @@ import (
 	"github.com/values-watcher/values-watcher/internal/source"
 )
 
+const maxKeptOnce = 16 << 20
+
 // onceReader reads each source once, so that both sides of a diff see the same version of it.
+// Past maxKeptOnce it reads a source each time, and refuses any version but the first.
 type onceReader struct {
 	client.Reader
 	reads sync.Map
+	// versions has the first resourceVersion of each source.
+	versions sync.Map
+	bytes    atomic.Int64
 }
 
 func idOf(key client.ObjectKey, obj client.Object) source.ID {
@@ -31,9 +37,18 @@ func idOf(key client.ObjectKey, obj client.Object) source.ID {
 
 // Get shares the object's maps between callers.
 func (r *onceReader) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	read, _ := r.reads.LoadOrStore(idOf(key, into), sync.OnceValues(func() (client.Object, error) {
+	id := idOf(key, into)
+	read, _ := r.reads.LoadOrStore(id, sync.OnceValues(func() (client.Object, error) {
 		obj := into.DeepCopyObject().(client.Object)
-		return obj, r.Reader.Get(ctx, key, obj)
+		err := r.Reader.Get(ctx, key, obj)
+		// The maps of a source with many small keys take several times its encoded size.
+		if r.bytes.Add(int64(4*obj.(interface{ Size() int }).Size())) > maxKeptOnce {
+			r.reads.Delete(id)
+		}
+		if first, _ := r.versions.LoadOrStore(id, obj.GetResourceVersion()); err == nil && first != obj.GetResourceVersion() {
+			err = source.ChangedError{ID: id}
+		}
+		return obj, err
 	}))
 	obj, err := read.(func() (client.Object, error))()
 	switch obj := obj.(type) {
@@ -83,14 +98,9 @@ func foreignKeys(writes []metav1.ManagedFieldsEntry) map[string]bool {
 	keys, byFlux := map[string]bool{}, false
 	for _, write := range writes {
 		byFlux = byFlux || write.Manager == source.FluxWriter
-		var fields map[string]map[string]struct{}
-		if write.Manager == source.FluxWriter || strings.HasPrefix(write.Manager, "kubectl") || write.FieldsV1 == nil ||
-			json.Unmarshal(write.FieldsV1.GetRawBytes(), &fields) != nil {
-			continue
-		}
-		for _, section := range []string{"f:data", "f:binaryData"} {
-			for field := range fields[section] {
-				keys[strings.TrimPrefix(field, "f:")] = true
+		if write.Manager != source.FluxWriter && !strings.HasPrefix(write.Manager, "kubectl") {
+			for _, key := range source.KeysWritten(&write) {
+				keys[key] = true
 			}
 		}
 	}

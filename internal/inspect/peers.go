@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/rollout"
 	"github.com/values-watcher/values-watcher/internal/source"
 	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/values"
 )
 
 // peers answers what the holds ask about other objects. It reads each when it is
@@ -31,7 +33,7 @@ type peers struct {
 	mu       sync.Mutex
 	sources  *index.Index
 	releases map[release.Key]*release.Release
-	assessed map[release.Key]diagnose.Assessment
+	assessed map[release.Key]assessment
 	git      map[gitops.Ref]*gitops.Entry
 	groups   map[rollout.ID]*rollout.Group
 	// listed holds the members of all groups in a namespace, or under "" in all.
@@ -40,10 +42,17 @@ type peers struct {
 	unread []string
 }
 
+// assessment is what the holds need of a diagnose.Assessment, which keeps the release's values alive.
+type assessment struct {
+	Standing hold.Standing
+	Member   rollout.Member
+	Watched  bool
+}
+
 func (in *Inspector) newPeers(ctx context.Context, sources *index.Index, cluster *diagnose.Cluster) *peers {
 	return &peers{
 		ctx: ctx, in: in, cluster: cluster, sources: sources,
-		releases: map[release.Key]*release.Release{}, assessed: map[release.Key]diagnose.Assessment{}, git: map[gitops.Ref]*gitops.Entry{},
+		releases: map[release.Key]*release.Release{}, assessed: map[release.Key]assessment{}, git: map[gitops.Ref]*gitops.Entry{},
 		groups: map[rollout.ID]*rollout.Group{}, listed: map[string][]*release.Release{},
 	}
 }
@@ -79,17 +88,29 @@ func (p *peers) Sources(key release.Key) source.View {
 	return p.sources.View(key)
 }
 
-func (p *peers) assess(key release.Key) diagnose.Assessment {
-	assessment, known := p.assessed[key]
+func (p *peers) assess(key release.Key) assessment {
+	earlier, known := p.assessed[key]
 	rel, settings := p.release(key), &p.in.options.Settings
 	if known || rel == nil || !rel.Policy.Watched(settings.WatchAllReleases) {
-		return assessment
+		return earlier
 	}
 	for _, id := range p.sources.Track(key, rel.Uses()) {
 		_, _, err := p.sources.Read(p.ctx, id)
 		p.noteUnread(id.Kind, release.Key{Namespace: id.Namespace, Name: id.Name}, err)
 	}
-	p.assessed[key] = diagnose.Assess(rel, p.sources.View(key), settings, time.Now())
+	view := p.sources.View(key)
+	if view.Size() <= values.Limit {
+		if loaded, err := p.sources.Load(p.ctx, view); err == nil {
+			view = loaded
+		}
+	}
+	if rel.Excess().Inline > 0 {
+		if again, err := p.in.client.GetRelease(p.ctx, p.in.version, key); err == nil {
+			rel = cmp.Or(rel.WithInline(again.Release()), rel)
+		}
+	}
+	whole := diagnose.Assess(rel, view, settings, time.Now())
+	p.assessed[key] = assessment{Standing: whole.Standing, Member: whole.Member, Watched: whole.Facts.Watched}
 	return p.assessed[key]
 }
 
@@ -105,7 +126,7 @@ func (p *peers) Group(id rollout.ID) *rollout.Group {
 		if theirs, _ := rollout.IDOf(rel, settings.NoCrossNamespaceRefs); theirs != id {
 			continue
 		}
-		if a := p.assess(rel.Key); a.Facts != nil && a.Facts.Watched {
+		if a := p.assess(rel.Key); a.Watched {
 			// One whose sources this user may not read is not known to be ahead of anybody.
 			a.Member.Pending = a.Member.Pending && (!a.Member.Unsettled || a.Member.Broken)
 			group.Set(a.Member)
@@ -126,7 +147,8 @@ func (p *peers) members(namespace string) []*release.Release {
 	var members []*release.Release
 	list := func(namespace string) error {
 		_, err := p.in.client.ListReleases(p.ctx, p.in.version, namespace, metav1.ListOptions{}, func(obj *release.Object) {
-			if rel := obj.Release(); rel.Policy.Rollout != nil {
+			if obj.Release().Policy.Rollout != nil {
+				rel := p.in.keep(obj).Release()
 				members, p.releases[rel.Key] = append(members, rel), rel
 			}
 		})

@@ -22,8 +22,12 @@ import (
 	"github.com/values-watcher/values-watcher/internal/values"
 )
 
-// maxRevision bounds what one revision may unpack to.
-const maxRevision = 32 << 20
+const (
+	// maxRevision bounds what one revision may unpack to.
+	maxRevision = 32 << 20
+	// maxStoredValues bounds the memory that the values of all of a release's revisions take.
+	maxStoredValues = 96 << 20
+)
 
 // storageSecret is the Secret in which Helm keeps one revision.
 type storageSecret struct {
@@ -44,11 +48,12 @@ func (in *Inspector) revisions(ctx context.Context, obj *release.Object) (stored
 		return nil, nil
 	}
 	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String()}
+	room := maxStoredValues
 	_, err := kube.List(ctx, in.client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
-		if revision, ok := unpack(secret.Data.Release); ok {
+		if revision, ok := unpack(secret.Data.Release, &room); ok {
 			stored = append(stored, revision)
 		} else {
-			notes = append(notes, fmt.Sprintf("Secret/%s: it is not a Helm revision, or one of over %d MiB", text.Name(secret.Metadata.Name), maxRevision>>20))
+			notes = append(notes, fmt.Sprintf("Secret/%s: it is not a Helm revision, or is too large", text.Name(secret.Metadata.Name)))
 		}
 	})
 	if err != nil {
@@ -72,8 +77,8 @@ func (in *Inspector) deployed(ctx context.Context, obj *release.Object) (deploye
 	return deployed, notes
 }
 
-// unpack reads the few fields that we need. Helm's own decoder is not exported.
-func unpack(data []byte) (stored preview.Stored, ok bool) {
+// unpack reads the few fields that we need. Helm's own decoder is not exported. It takes the memory of the values out of room.
+func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
 	var revision struct {
 		Version int `json:"version"`
 		Info    struct {
@@ -86,20 +91,24 @@ func unpack(data []byte) (stored preview.Stored, ok bool) {
 				Version string `json:"version"`
 			} `json:"metadata"`
 		} `json:"chart"`
-		Config map[string]any `json:"config"`
+		Config json.RawMessage `json:"config"`
 	}
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
 	if err != nil {
 		return stored, false
 	}
-	decoder := json.NewDecoder(io.LimitReader(unzipped, maxRevision))
-	decoder.UseNumber()
-	if decoder.Decode(&revision) != nil {
+	if json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(&revision) != nil {
 		return stored, false
 	}
+	var config map[string]any
+	cost, decoder := values.Cost(revision.Config), json.NewDecoder(bytes.NewReader(revision.Config))
+	if decoder.UseNumber(); cost > *room || len(revision.Config) > 0 && decoder.Decode(&config) != nil {
+		return stored, false
+	}
+	*room -= cost
 	stored = preview.Stored{
 		Number: revision.Version, At: release.ParseTime(revision.Info.LastDeployed), ChartVersion: revision.Chart.Metadata.Version,
-		Status: revision.Info.Status, Values: values.Stored(revision.Config),
+		Status: revision.Info.Status, Values: values.Stored(config),
 	}
 	_, _ = fmt.Sscanf(revision.Info.Description, "Rollback to %d", &stored.RolledBackTo) // any other description may quote a Secret
 	return stored, true

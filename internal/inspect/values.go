@@ -13,7 +13,8 @@ func (in *Inspector) present(ctx context.Context, key release.Key) (preview.Side
 	if err != nil {
 		return preview.Side{}, err
 	}
-	return preview.Side{Object: obj, Sources: readSources(ctx, in.client, []*release.Object{obj}).View(key)}, ctx.Err()
+	sources := readSources(ctx, in.client, []*release.Object{obj})
+	return in.whole(ctx, obj, sources, sources.View(key)), ctx.Err()
 }
 
 // Origins lists a release's values at and below a path.

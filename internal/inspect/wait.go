@@ -13,6 +13,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/preview"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
 )
@@ -163,8 +164,8 @@ func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
 		return
 	}
 	judged := make([]*awaited, len(objects))
-	w.in.examine(ctx, objects, nil, func(i int, view source.View, cluster *diagnose.Cluster) {
-		judged[i] = &awaited{objects[i], view, diagnose.Arrive(objects[i], view, cluster, w.in.options)}
+	w.in.examine(ctx, objects, nil, func(i int, side preview.Side, cluster *diagnose.Cluster) {
+		judged[i] = &awaited{objects[i], side.Sources.WithoutContent(), diagnose.Arrive(side.Object, side.Sources, cluster, w.in.options)}
 	})
 	if ctx.Err() != nil {
 		return
@@ -183,6 +184,9 @@ func (w *waiter) watch(ctx context.Context) {
 	client, namespace := w.in.client, w.chosen.Namespace
 	go func() {
 		err := watchObjects(ctx, client, kube.Releases(w.in.version), namespace, func(obj *release.Object, deleted bool) {
+			if w.in.keep(obj); deleted {
+				w.in.ledger.Forget(obj.Release())
+			}
 			w.tell(func(n *news) {
 				if n.releases[obj.Key()] = obj; deleted {
 					n.releases[obj.Key()] = nil

@@ -38,12 +38,16 @@ func Releases(version string) schema.GroupVersionResource {
 
 // GetRelease reads one release.
 func (c *Client) GetRelease(ctx context.Context, version string, key release.Key) (*release.Object, error) {
-	return Get[release.Object](ctx, c, Releases(version), key.Namespace, key.Name)
+	obj, err := Get[release.Object](ctx, c, Releases(version), key.Namespace, key.Name)
+	if err == nil {
+		obj.Bound()
+	}
+	return obj, err
 }
 
 // ListReleases is List for releases.
 func (c *Client) ListReleases(ctx context.Context, version, namespace string, options metav1.ListOptions,
 	each func(*release.Object),
 ) (metav1.ListMeta, error) {
-	return List(ctx, c, Releases(version), namespace, options, each)
+	return List(ctx, c, Releases(version), namespace, options, func(obj *release.Object) { obj.Bound(); each(obj) })
 }

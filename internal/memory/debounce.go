@@ -18,6 +18,8 @@ type Debounce struct {
 	heardAt time.Time // the first of those changes
 
 	since, until time.Time
+	// quietAt is the last such end, and stays when the wait is over.
+	quietAt time.Time
 }
 
 // observe returns what has changed in a complete view since the last, and restarts the wait if anything has.
@@ -36,8 +38,12 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 	}
 	d.since = Earliest(d.since, now)
 	d.until = Earliest(now.Add(period), d.since.Add(maxDebounces*period))
+	d.quietAt = d.until
 	return changed
 }
+
+// QuietAt returns when the wait for the latest change ended, or will.
+func (d *Debounce) QuietAt() time.Time { return d.quietAt }
 
 // share saves memory: between edits, the baseline has the same marks.
 func (d *Debounce) share(marks source.Marks) {

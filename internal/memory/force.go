@@ -40,6 +40,10 @@ func (f *sentForce) observe(rel *release.Release) (done bool) {
 
 // attemptBetween does not count failures that are merely cleared, as any new spec does.
 func attemptBetween(before, after *release.Status) bool {
+	if after.Remediating() { // it stores one revision, and renders nothing
+		return after.Latest.Number > before.Latest.Number+1 ||
+			after.InstallFailures > before.InstallFailures || after.UpgradeFailures > before.UpgradeFailures
+	}
 	failures := func(s *release.Status) [3]int64 { return [3]int64{s.Failures, s.InstallFailures, s.UpgradeFailures} }
 	return before.Latest != after.Latest || failures(before) != failures(after) && failures(after) != [3]int64{}
 }

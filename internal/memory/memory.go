@@ -56,7 +56,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	if old == nil {
 		return
 	}
-	if rel.Generation != old.Generation { // Flux reconciles a new spec by itself
+	if !rel.SameSpec(old) { // Flux reconciles a new spec by itself
 		m.Merged.reset()
 		m.Baseline.reset()
 	}

@@ -42,7 +42,7 @@ func (m *Merged) Input(rel *release.Release, view source.View) *Merge {
 
 // Keep takes the results of a merge, given the release as it is by now.
 func (m *Merged) Keep(input *Merge, results values.Results, rel *release.Release) {
-	if rel.Generation != input.Release.Generation {
+	if !rel.SameSpec(input.Release) {
 		return
 	}
 	m.valid, m.fingerprint, m.results, m.view = true, input.Sources.Fingerprint(source.Values), results, nil

@@ -15,13 +15,17 @@ const settleTime = 500 * time.Millisecond
 type Timeline struct {
 	changedAt, settledAt time.Time
 	progressAt           time.Time
-	// exhaustedAt is when this process saw the release run out of retries.
+	// exhaustedAt is when the release ran out of retries.
 	exhaustedAt time.Time
 }
 
 func (t *Timeline) observe(old, rel *release.Release, now time.Time) {
 	if old == nil {
 		t.changedAt, old = now, rel
+		// The status is all there is to go by, or each restart would put off the first retry. Its times are cut to the second.
+		if stalled := rel.Status.Stalled.Since; !stalled.IsZero() {
+			t.exhaustedAt = Earliest(Latest(stalled, rel.Status.Ready.Since).Add(time.Second), now)
+		}
 	}
 	if rel.Status != old.Status || rel.Tokens != old.Tokens || rel.Generation != old.Generation {
 		t.changedAt, t.settledAt = now, now.Add(settleTime)

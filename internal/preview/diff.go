@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -70,7 +71,8 @@ type Differ struct {
 	Settings    decide.Settings
 	ShowSecrets bool
 
-	tracer values.Tracer
+	tracer      values.Tracer
+	listedBytes atomic.Int64
 }
 
 func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release {
@@ -126,6 +128,7 @@ func (d *Differ) Compare(before, after Side, unchecked string) Release {
 	if after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
 		r.Message = "upgrade.preserveValues keeps a removed key deployed"
 	}
+	d.limit(&r)
 	return r
 }
 

@@ -11,12 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/text"
 )
 
 const (
 	// defaultTimeout is Flux's default for spec.timeout.
 	defaultTimeout   = 5 * time.Minute
 	maxEventMetadata = 8 << 10
+	eventPrefix      = "event.toolkit.fluxcd.io/"
 )
 
 // Object is the part of a HelmRelease's JSON that we decode. The three API
@@ -81,6 +83,8 @@ type objectSpec struct {
 	DriftDetection   struct {
 		Mode string `json:"mode"`
 	} `json:"driftDetection"`
+
+	excess *Excess
 }
 
 type objectRef struct {
@@ -153,7 +157,7 @@ func (o *Object) Release() *Release {
 		Generation:      m.Generation,
 		Deleting:        m.DeletionTimestamp != "",
 		Policy:          ParsePolicy(m.Namespace, m.Labels, m.Annotations),
-		Tokens:          Tokens{m.Annotations[RequestedAt], m.Annotations[ForceAt], m.Annotations[ResetAt]},
+		Tokens:          Tokens{clip(m.Annotations[RequestedAt]), clip(m.Annotations[ForceAt]), clip(m.Annotations[ResetAt])},
 		State:           m.Annotations[StateAnnotation],
 		Suspended:       spec.Suspend,
 		Timeout:         firstDuration(spec.Timeout),
@@ -168,9 +172,13 @@ func (o *Object) Release() *Release {
 		Install:         spec.Install.failurePolicy(true),
 		Upgrade:         spec.Upgrade.failurePolicy(spec.Upgrade.Remediation.Strategy == "uninstall"),
 		Status:          o.status(step),
+		excess:          spec.excess,
+	}
+	if problem := r.Excess().Settings; problem.Message != "" {
+		r.Policy.Problems = append(r.Policy.Problems, problem)
 	}
 	for _, dep := range spec.DependsOn {
-		key := Key{Namespace: cmp.Or(dep.Namespace, m.Namespace), Name: dep.Name}
+		key := Key{Namespace: clip(cmp.Or(dep.Namespace, m.Namespace)), Name: clip(dep.Name)}
 		gate, nothingElse := isGate(dep.ReadyExpr, key == r.Key)
 		if r.Gated = r.Gated || gate; !nothingElse {
 			r.DependsOn = append(r.DependsOn, key)
@@ -181,16 +189,19 @@ func (o *Object) Release() *Release {
 }
 
 // shared returns a copy of a word that thousands of releases have in common, and can share.
-func shared(word string) string { return unique.Make(word).Value() }
+func shared(word string) string { return unique.Make(clip(word)).Value() }
+
+// clip is for every free text that a Release keeps: a tenant can make one a megabyte long.
+func clip(word string) string { return text.Clip(word) }
 
 // gitChart returns the release's HelmChart, unless the spec shows that it does not come from Git.
 func (o *Object) gitChart() *Key {
 	m, ref, from := &o.Metadata, o.Spec.ChartRef, o.Spec.Chart.Spec.SourceRef
 	switch {
 	case ref.Kind == "HelmChart":
-		return &Key{Namespace: cmp.Or(ref.Namespace, m.Namespace), Name: ref.Name}
+		return &Key{Namespace: clip(cmp.Or(ref.Namespace, m.Namespace)), Name: clip(ref.Name)}
 	case from.Kind == "GitRepository": // helm-controller makes the HelmChart beside its source
-		return &Key{Namespace: cmp.Or(from.Namespace, m.Namespace), Name: m.Namespace + "-" + m.Name}
+		return &Key{Namespace: clip(cmp.Or(from.Namespace, m.Namespace)), Name: m.Namespace + "-" + m.Name}
 	}
 	return nil
 }
@@ -199,7 +210,7 @@ func (o *Object) gitChart() *Key {
 func eventMetadata(annotations map[string]string) (metadata map[string]string) {
 	size := 0
 	for key, value := range annotations {
-		if !strings.HasPrefix(key, "event.toolkit.fluxcd.io/") {
+		if !strings.HasPrefix(key, eventPrefix) {
 			continue
 		}
 		if size += len(key) + len(value); size > maxEventMetadata {
@@ -217,8 +228,8 @@ func (o *Object) kubeConfigUses() []source.Use {
 	var uses []source.Use
 	add := func(kind, name string, keys ...string) {
 		for _, key := range keys {
-			id := source.ID{Kind: kind, Namespace: o.Metadata.Namespace, Name: name}
-			uses = append(uses, source.Use{ID: id, Key: key, Role: source.KubeConfig})
+			id := source.ID{Kind: kind, Namespace: o.Metadata.Namespace, Name: clip(name)}
+			uses = append(uses, source.Use{ID: id, Key: clip(key), Role: source.KubeConfig})
 		}
 	}
 	if ref := o.Spec.KubeConfig.SecretRef; ref != nil && ref.Key != "" {
@@ -241,9 +252,9 @@ func (o *Object) status(step Step) Status {
 	status := Status{
 		ObservedGeneration:  s.ObservedGeneration,
 		AttemptedGeneration: s.LastAttemptedGeneration,
-		AttemptedDigest:     s.LastAttemptedConfigDigest,
-		AttemptedChart:      s.LastAttemptedRevision + s.LastAttemptedRevisionDigest,
-		Handled:             Tokens{s.LastHandledReconcileAt, s.LastHandledForceAt, s.LastHandledResetAt},
+		AttemptedDigest:     clip(s.LastAttemptedConfigDigest),
+		AttemptedChart:      clip(s.LastAttemptedRevision + s.LastAttemptedRevisionDigest),
+		Handled:             Tokens{clip(s.LastHandledReconcileAt), clip(s.LastHandledForceAt), clip(s.LastHandledResetAt)},
 		Ready:               condition(meta.ReadyCondition),
 		Stalled:             condition(meta.StalledCondition),
 		Reconciling:         condition(meta.ReconcilingCondition),

@@ -51,10 +51,9 @@ func (p Phase) AtWork() bool { return p == Preparing || p == Running }
 
 // actionResults are the reasons with which Ready reports how an action ended.
 // It keeps them through the start of the next reconcile.
-var actionResults = []string{
-	ReasonInstallFailed, ReasonUpgradeFailed, ReasonTestFailed, ReasonHealthCheckCanceled,
-	"RollbackSucceeded", reasonRollbackFailed, "UninstallSucceeded", ReasonUninstallFailed,
-}
+var actionResults = append([]string{ReasonInstallFailed, ReasonUpgradeFailed, ReasonTestFailed, ReasonHealthCheckCanceled}, remediationResults...)
+
+var remediationResults = []string{"RollbackSucceeded", reasonRollbackFailed, "UninstallSucceeded", ReasonUninstallFailed}
 
 // Phase classifies the release.
 func (r *Release) Phase() Phase {
@@ -156,8 +155,8 @@ func (r *Release) Failed() bool {
 	switch phase := r.shownPhase(); {
 	case s.Ready.True():
 		return false
-	case phase == Idle:
-		return s.Ready.Status == "False"
+	case phase == Idle: // v2beta1 looks idle while it waits for a dependency
+		return s.Ready.Status == "False" && s.Ready.Reason != ReasonDependencyNotReady
 	case phase == Exhausted || phase == Stalled:
 		return true
 	case phase == Retrying || phase == BackingOff:

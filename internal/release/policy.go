@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/source"
-	"github.com/values-watcher/values-watcher/internal/text"
 )
 
 // Our label and annotations.
@@ -83,12 +82,13 @@ func valueOr[T any](set *T, fallback T) T {
 // ParsePolicy reads a release's settings. What it cannot read keeps its default.
 func ParsePolicy(namespace string, labels, annotations map[string]string) Policy {
 	var p Policy
+	var strays []stray
 	for key, value := range labels {
 		if slices.Contains(rolloutKeys, key) {
 			continue
 		}
 		if key != WatchLabel {
-			p.noteStray("label", key)
+			strays = append(strays, stray{"label", key})
 		} else if accepted := p.setWatch(value); accepted != "" {
 			p.noteUnreadable("label", key, accepted)
 		}
@@ -98,12 +98,13 @@ func ParsePolicy(namespace string, labels, annotations map[string]string) Policy
 			continue
 		}
 		if !slices.Contains(annotationKeys, key) {
-			p.noteStray("annotation", key)
+			strays = append(strays, stray{"annotation", key})
 		} else if accepted := p.setAnnotation(namespace, key, value); accepted != "" {
 			p.noteUnreadable("annotation", key, accepted)
 		}
 	}
 	p.setRollout(labels, annotations)
+	p.noteStrays(strays)
 	slices.SortFunc(p.Problems, func(a, b BadSetting) int { return strings.Compare(a.Key+a.Message, b.Key+b.Message) })
 	return p
 }
@@ -151,24 +152,6 @@ func (p *Policy) noteUnreadable(what, key, accepted string) {
 	p.Problems = append(p.Problems, BadSetting{Key: key, Message: message})
 }
 
-// noteStray reports a key of ours that is misspelt or in the wrong place.
-func (p *Policy) noteStray(what, key string) {
-	owner, name, prefixed := strings.Cut(key, "/")
-	if !prefixed || text.Nearest(owner, []string{domain}) == "" {
-		return
-	}
-	advice := "the keys are the label watch and the annotations trigger, debounce, retries, also-watch, rollout, wave and soak"
-	switch meant := text.Nearest(name, []string{"watch", "trigger", "debounce", "retries", "also-watch", "rollout", "wave", "soak"}); meant {
-	case "":
-	case "watch":
-		advice = "did you mean the label " + WatchLabel + "?"
-	default:
-		advice = "did you mean the annotation " + prefix + meant + "?"
-	}
-	message := fmt.Sprintf("the %s %s has no effect: %s", what, text.Name(key), advice)
-	p.Problems = append(p.Problems, BadSetting{Key: what + " " + key, Message: message})
-}
-
 // numberInPieces matches a space that splits a number, as in "1 5s", which may mean 15s or 1.5s.
 var numberInPieces = regexp.MustCompile(`[\d.][\s\pZ]+[\d.]`)
 
@@ -200,7 +183,7 @@ func parseAlsoWatch(namespace, value string) (uses []source.Use, accepted string
 			return nil, fmt.Sprintf("Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+
 				"separated by commas or new lines (entry %d is not)", position)
 		}
-		use := source.Use{ID: source.ID{Kind: kind, Namespace: namespace, Name: name}, Key: key, Role: source.Lookup}
+		use := source.Use{ID: source.ID{Kind: kind, Namespace: namespace, Name: strings.Clone(name)}, Key: strings.Clone(key), Role: source.Lookup}
 		if !slices.Contains(uses, use) {
 			uses = append(uses, use)
 		}

@@ -4,6 +4,7 @@ package release
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -74,6 +75,8 @@ type Release struct {
 	EventMetadata map[string]string
 
 	Status Status
+
+	excess *Excess
 }
 
 // Tokens holds the values of Flux's three request annotations, or the values
@@ -92,6 +95,17 @@ func (r *Release) Uses() []source.Use {
 		uses = append(uses, source.Use{ID: id, Key: ref.GetValuesKey(), Role: source.Values})
 	}
 	return append(append(uses, r.KubeConfig...), r.Policy.AlsoWatch...)
+}
+
+// SameSpec reports whether two versions of a release have the same spec, and keep the same entries of valuesFrom.
+func (r *Release) SameSpec(other *Release) bool {
+	return r.Generation == other.Generation && (r.Excess().Unlisted == nil) == (other.Excess().Unlisted == nil)
+}
+
+// MayUse reports whether a source of its namespace is one of the release's, or may be.
+func (r *Release) MayUse(kind, name string) bool {
+	return r.Excess().Unlisted.MayHave(kind, name) ||
+		slices.ContainsFunc(r.Uses(), func(use source.Use) bool { return use.Kind == kind && use.Name == name })
 }
 
 // CanForce reports whether the release's helm-controller knows forceAt.

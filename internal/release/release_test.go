@@ -92,7 +92,7 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 		t.Helper()
 		want.Version = version
 		got := decode(t, "apiVersion: helm.toolkit.fluxcd.io/"+version+everyVersion+moreStatus)
-		if diff := cmp.Diff(want, got); diff != "" || got.CanForce() != canForce {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Release{})); diff != "" || got.CanForce() != canForce {
 			t.Errorf("%s: can force %t (-want +got):\n%s", version, got.CanForce(), diff)
 		}
 		if strings.Contains(fmt.Sprintf("%+v", got), "hunter2") {
@@ -135,7 +135,7 @@ spec:
 		"{configMapRef: {name: remote}}":       {remote("ConfigMap", source.AllKeys)},
 	} {
 		want := append(append([]source.Use{web, db, web}, uses...), use("Secret", "tls", source.AllKeys, source.Lookup))
-		if diff := cmp.Diff(want, decode(t, manifest+kubeConfig).Uses()); diff != "" {
+		if diff := cmp.Diff(want, decode(t, manifest+kubeConfig).Uses(), cmp.AllowUnexported(Release{})); diff != "" {
 			t.Errorf("kubeConfig %s (-want +got):\n%s", kubeConfig, diff)
 		}
 	}
@@ -145,7 +145,7 @@ func TestAPatchedReleaseIsACopy(t *testing.T) {
 	before := Release{ResourceVersion: "1", Tokens: Tokens{"a", "a", "a"}, State: "kept"}
 	shared := before
 	got := shared.With(Annotations{RequestedAt: new("b"), ForceAt: new("c"), StateAnnotation: nil}, "2")
-	if diff := cmp.Diff(&Release{ResourceVersion: "2", Tokens: Tokens{"b", "c", "a"}}, got); diff != "" {
+	if diff := cmp.Diff(&Release{ResourceVersion: "2", Tokens: Tokens{"b", "c", "a"}}, got, cmp.AllowUnexported(Release{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if !cmp.Equal(before, shared) {

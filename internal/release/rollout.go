@@ -50,7 +50,7 @@ func (p *Policy) setRollout(labels, annotations map[string]string) {
 	member := read(RolloutAnnotation, "a name of at most 63 letters, digits, dots, hyphens and underscores", "the release's changes are held",
 		func(value string) bool {
 			if groupName.MatchString(value) {
-				r.Group = value
+				r.Group = strings.Clone(value) // the annotation may be padded to any length
 			}
 			return r.Group != ""
 		})

@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -57,6 +58,11 @@ func (s *Status) actionFailures() int64 {
 		return s.InstallFailures
 	}
 	return s.UpgradeFailures
+}
+
+// Remediating reports whether the status is that of a rollback or an uninstall, running or just ended.
+func (s *Status) Remediating() bool {
+	return s.Step == StepRollback || s.Step == StepUninstall || !s.Step.IsAction() && slices.Contains(remediationResults, s.Ready.Reason)
 }
 
 // Condition is a status condition without its message, which may quote a Secret.

@@ -3,9 +3,11 @@
 package source
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -44,6 +46,11 @@ func ParseID(s string) (id ID, ok bool) {
 	return id, id.Kind != "" && len(validation.IsDNS1123Subdomain(id.Name)) == 0
 }
 
+// ChangedError means that a source changed between two reads that had to agree.
+type ChangedError struct{ ID ID }
+
+func (e ChangedError) Error() string { return e.ID.String() + " has changed since it was first read" }
+
 // Role is what a release needs a key for.
 type Role uint8
 
@@ -64,8 +71,14 @@ type Use struct {
 	Role Role
 }
 
+// Unlisted is the Kind of a Use that stands for all the sources of a release that has too many to read.
+const Unlisted = "unlisted"
+
 func (u Use) String() string {
-	if u.Key == AllKeys {
+	switch {
+	case u.Kind == Unlisted:
+		return "a source in valuesFrom"
+	case u.Key == AllKeys:
 		return u.ID.String()
 	}
 	return u.ID.String() + " key " + text.Name(u.Key)
@@ -81,21 +94,6 @@ const (
 	KeyMissing
 	ObjectMissing
 )
-
-// Content is the data of one key. It prints and marshals as nothing, so that
-// it cannot reach a log by accident.
-type Content struct{ data *string }
-
-// NewContent wraps data.
-func NewContent(data string) Content { return Content{&data} }
-
-// Reveal returns the data. The linter allows the call in few places.
-func (c Content) Reveal() string {
-	if c.data == nil {
-		return ""
-	}
-	return *c.data
-}
 
 // Key is what the last read found under one key.
 type Key struct {
@@ -139,6 +137,20 @@ func AppliedBy(labels map[string]string) *types.NamespacedName {
 	return &types.NamespacedName{Namespace: labels[prefix+"namespace"], Name: labels[prefix+"name"]}
 }
 
+// KeysWritten returns the keys of a source that one of its field managers owns.
+func KeysWritten(write *metav1.ManagedFieldsEntry) (keys []string) {
+	var fields map[string]map[string]struct{}
+	if write.FieldsV1 == nil || json.Unmarshal(write.FieldsV1.GetRawBytes(), &fields) != nil {
+		return nil
+	}
+	for _, section := range []string{"f:data", "f:binaryData", "f:stringData"} {
+		for field := range fields[section] {
+			keys = append(keys, strings.TrimPrefix(field, "f:"))
+		}
+	}
+	return keys
+}
+
 // Reading is the state of one Use.
 type Reading struct {
 	Use
@@ -149,6 +161,8 @@ type Reading struct {
 	GoneAt time.Time
 	// Stale means that the source may have changed since, and is to be read again.
 	Stale bool
+	// StaleSince is then the first sign of that.
+	StaleSince time.Time
 	// Err is why the latest read failed. Last is then still the read before it.
 	Err error
 }

@@ -24,6 +24,16 @@ func (v View) Stale() bool {
 	return slices.ContainsFunc(v, func(r Reading) bool { return r.Stale })
 }
 
+// StaleSince returns the earliest sign of change that no read has covered, or zero.
+func (v View) StaleSince() (first time.Time) {
+	for i := range v {
+		if at := v[i].StaleSince; v[i].Stale && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
+}
+
 // With returns the readings of one role.
 func (v View) With(role Role) View {
 	var out View
@@ -60,9 +70,10 @@ func (v View) LastGone() time.Time {
 // Names describes each key once, for a message.
 func (v View) Names() []string {
 	var names []string
+	seen := map[Use]bool{}
 	for _, r := range v {
-		if name := r.String(); !slices.Contains(names, name) {
-			names = append(names, name)
+		if use := (Use{ID: r.ID, Key: r.Key}); !seen[use] {
+			seen[use], names = true, append(names, use.String())
 		}
 	}
 	return names
@@ -81,16 +92,9 @@ type mark struct {
 // maxMarked is the most content that a release's marks keep.
 const maxMarked = 64 << 10
 
-func (v View) size() (bytes int) {
-	for i := range v {
-		bytes += len(v[i].Last.Content.Reveal())
-	}
-	return bytes
-}
-
 // Marks returns the view's marks.
 func (v View) Marks() Marks {
-	marks, small := make(Marks, len(v)), v.size() <= maxMarked
+	marks, small := make(Marks, len(v)), v.Size() <= maxMarked
 	for i := range v {
 		if marks[i] = (mark{use: v[i].Use, hash: v[i].Last.Hash}); small {
 			marks[i].content = v[i].Last.Content
@@ -101,7 +105,7 @@ func (v View) Marks() Marks {
 
 // AsMarked returns the view with the values that it had at the marks, or nil if either is too large for that.
 func (v View) AsMarked(marks Marks) View {
-	if v.size() > maxMarked {
+	if v.Size() > maxMarked {
 		return nil
 	}
 	before := slices.Clone(v)

@@ -3,6 +3,7 @@
 package text
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -72,6 +73,14 @@ func ShortenMiddle(s string, limit int) string {
 		tail++
 	}
 	return Shorten(s, limit-limit/2) + s[tail:]
+}
+
+// Clip returns a word that is only ever compared, or a hash of it if it is longer than any real one.
+func Clip(word string) string {
+	if len(word) <= maxName {
+		return word
+	}
+	return fmt.Sprintf("(too long) %x", sha256.Sum256([]byte(word)))
 }
 
 // List joins the first few items and counts the rest.

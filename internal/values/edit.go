@@ -31,6 +31,11 @@ type Edits struct {
 
 // Describe merges both views, so it is as slow as that.
 func (e *Edits) Describe(rel *release.Release, before, after source.View, as Variants) Edit {
+	before, hasBefore := before.Pinned()
+	after, hasAfter := after.Pinned()
+	if !hasBefore || !hasAfter {
+		return Edit{}
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if keyBefore, keyAfter := memoKeyOf(rel, before), memoKeyOf(rel, after); keyBefore != e.before || keyAfter != e.after {

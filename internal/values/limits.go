@@ -2,6 +2,7 @@ package values
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/internal/source"
@@ -16,25 +17,27 @@ const (
 	memoryPerByte = 24
 	// maxDepth bounds the encoding, whose indentation grows with the square of the depth.
 	maxDepth = 200
-	// maxSources bounds the time: the merge copies its result for each source.
-	maxSources = 1000
 )
 
-// overLimit says why merging would cost too much, or returns "".
+// overLimit says why merging would cost too much, or returns "". The view must be pinned.
 func overLimit(rel *release.Release, view source.View, limit int) string {
-	if len(view) > maxSources {
-		return fmt.Sprintf("valuesFrom is too large: it has more than %d entries", maxSources)
+	excess := rel.Excess()
+	if excess.Unlisted != nil {
+		return excess.WhyUnlisted
 	}
 	size, largest := 0, 0
 	for i := range view {
-		n := len(view[i].Last.Content.Reveal())
-		if size += n; n > len(view[largest].Last.Content.Reveal()) {
+		n := view[i].Last.Content.Size()
+		if size += n; n > view[largest].Last.Content.Size() {
 			largest = i
 		}
 	}
 	if size > limit {
 		return fmt.Sprintf("the referenced values are too large: %d bytes, over the limit of %d MiB (the largest is %s)",
 			size, limit>>20, view[largest].Use)
+	}
+	if excess.Inline > 0 || slices.ContainsFunc(view, func(r source.Reading) bool { return r.Last.Content.Dropped() }) {
+		return "the values are too large to keep in memory, and could not be read again"
 	}
 	return overBudget(rel, view, limit*memoryPerByte)
 }
@@ -72,6 +75,26 @@ func overBudget(rel *release.Release, view source.View, budget int) string {
 	}
 	return fmt.Sprintf("%s is too large: with %s, the merge would need more than %d MiB of memory", culprit, cause, budget>>20)
 }
+
+// Fits reports whether a release's values are within a limit, as far as that shows without a merge.
+func Fits(rel *release.Release, view source.View, limit int) bool {
+	view, _ = view[:len(rel.ValuesFrom)].Pinned()
+	return overLimit(rel, view, limit) == ""
+}
+
+// Unwieldy reports whether parsing some contents would take more than the largest merge may.
+func Unwieldy(contents []source.Content) bool {
+	size := 0
+	for _, content := range contents {
+		if size += content.Size(); size > Limit || documentCost(content.Reveal()) > Limit*memoryPerByte/2 {
+			return true
+		}
+	}
+	return false
+}
+
+// Cost returns about how many bytes a JSON document takes once it is parsed, at most.
+func Cost(document []byte) int { return documentCost(string(document)) }
 
 // Explodes reports whether parsing a YAML document would take more than budget bytes of memory.
 func Explodes(document string, budget int) bool {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
-	"slices"
 	"sort"
 	"strings"
 	"testing"
@@ -46,7 +45,6 @@ func TestValuesPastALimitAreRefusedBeforeTheyTakeMemory(t *testing.T) {
 	}{
 		"a byte too many": {[]from{file("#"), file(strings.Repeat("#", Limit))},
 			"4194305 bytes, over the limit of 4 MiB (the largest is Secret/s2 key values.yaml)"},
-		"too many sources":      {slices.Repeat([]from{file("")}, maxSources+1), "more than 1000 entries"},
 		"tiny items":            {four(func(k string) from { return file(k + ": " + list(full, "1")) }), entries},
 		"tiny maps":             {[]from{file("a: " + list(full, "{a}"))}, entries},
 		"tiny block maps":       {[]from{file("a:\n" + fill(full, "- a: 1\n"))}, entries},

@@ -24,7 +24,7 @@ type memoKey [sha256.Size]byte
 
 func memoKeyOf(rel *release.Release, view source.View) memoKey {
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, PossibleVariants(rel), view.Fingerprint(source.Values)})
+	_ = json.NewEncoder(hash).Encode([]any{rel.Key.Namespace, rel.ValuesFrom, PossibleVariants(rel), rel.Excess().Inline, rel.Excess().WhyUnlisted, view.Fingerprint(source.Values)})
 	hash.Write(rel.Inline)
 	return memoKey(hash.Sum(nil))
 }

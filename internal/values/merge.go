@@ -64,6 +64,7 @@ func mergeWithin(as variant, rel *release.Release, view source.View, limit int) 
 			return nil, Result{Fault: Missing, Message: message}
 		}
 	}
+	view, _ = view.Pinned()
 	if cause := overLimit(rel, view, limit); cause != "" {
 		return nil, tooLarge(cause)
 	}

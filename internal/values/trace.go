@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fluxcd/pkg/apis/meta"
 
@@ -15,6 +16,9 @@ import (
 // Inline is the origin of what the HelmRelease itself holds.
 const Inline = "spec.values"
 
+// maxKeptLayers bounds the memory of what a Tracer keeps.
+const maxKeptLayers = 16 << 20
+
 // Tracer merges values, and finds where each comes from. It has no merge of its own:
 // it runs Flux's on the whole, and on each entry of valuesFrom alone. A value's origin
 // is the last of those to have that value at that path.
@@ -22,6 +26,8 @@ const Inline = "spec.values"
 // It keeps each entry's result for the other releases that have it. The zero value is ready, and safe for concurrent use.
 type Tracer struct {
 	layers sync.Map
+	// keptBytes is the memory that those take, with the ones that did not fit.
+	keptBytes atomic.Int64
 	// limit takes the place of Limit, if it is set.
 	limit int
 }
@@ -66,6 +72,7 @@ func VariantOf(rel *release.Release, view source.View) Variants {
 
 // Trace merges a release's values, under one variant.
 func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tree {
+	view, _ = view.Pinned() // the layers are made later
 	read, readings := *rel, source.View{}
 	read.ValuesFrom = nil
 	for i, ref := range rel.ValuesFrom {
@@ -89,7 +96,14 @@ func (t *Tracer) layersOf(rel *release.Release, view source.View, merged map[str
 			ref     meta.ValuesReference
 			content source.Content
 		}
-		kept, _ := t.layers.LoadOrStore(entry{ref, view[i].Last.Content}, sync.OnceValue(func() *layer { return layerOf(rel.Key, ref, view[i]) }))
+		key, r := rel.Key, view[i]
+		kept, known := t.layers.Load(entry{ref, r.Last.Content})
+		if !known {
+			kept = sync.OnceValue(func() *layer { return layerOf(key, ref, r) })
+			if t.keptBytes.Add(int64(documentCost(r.Last.Content.Reveal()))) <= maxKeptLayers {
+				kept, _ = t.layers.LoadOrStore(entry{ref, r.Last.Content}, kept)
+			}
+		}
 		layers = append(layers, kept.(func() *layer)())
 	}
 	return append(layers, &layer{origin: Inline, tree: inlineValues(rel)})

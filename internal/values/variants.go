@@ -67,6 +67,7 @@ type Results struct {
 
 // ComputeAll is Compute under each possible variant that can give another result.
 func ComputeAll(rel *release.Release, view source.View, limit int) Results {
+	view, _ = view.Pinned() // every variant must see the same content
 	results := Results{current: Compute(rel, view, limit)}
 	if fault := results.current.Fault; fault == Missing || fault == TooLarge {
 		return results

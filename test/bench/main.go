@@ -28,11 +28,13 @@ type bench struct {
 	table table
 }
 
-var workloads = []struct {
+type workload struct {
 	name      string
 	needsHelm bool
 	run       func(*bench, harness.T)
-}{
+}
+
+var workloads = append([]workload{
 	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
 	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 9) }},
 	{"metadata", true, (*bench).metadataOnly},
@@ -43,10 +45,12 @@ var workloads = []struct {
 	{"latency", false, (*bench).latency},
 	{"fan-out", false, (*bench).fanOut},
 	{"secrets", false, (*bench).unrelatedSecrets},
-	{"releases", false, (*bench).manyReleases},
+	{"releases", false, func(b *bench, t harness.T) { b.manyReleases(t, 5000, 3) }},
+	{"50000", false, func(b *bench, t harness.T) { b.manyReleases(t, 50_000, 1) }},
 	{"commands", false, (*bench).commands},
 	{"large", false, (*bench).largeValues},
-}
+	{"160-large", false, (*bench).manyLargeValues},
+}, heavyTenants()...)
 
 func main() {
 	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), baseline: os.Getenv("BASELINE"), only: regexp.MustCompile("")}

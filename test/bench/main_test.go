@@ -18,11 +18,12 @@ func TestTinyRunPrintsTheTableAndSaysWhatItLeftOut(t *testing.T) {
 	}
 	var out strings.Builder
 
-	(&bench{only: regexp.MustCompile(""), scale: 0.001, brief: true}).run(t, &out)
+	(&bench{only: regexp.MustCompile("^(group|latency|fan-out|secrets|releases|commands|large|tenant-annotations)$"), scale: 0.001, brief: true}).run(t, &out)
 
 	for _, want := range []string{
 		`edit stored to patch stored, ms \| 1 \| -?[0-9.]+ \| [0-9.]+ \|`, `\| reads \| 1 \| 1 \|`, `streaming lists off, MiB \| 1 \| [0-9.]+ \|`,
 		`share one such source \| start to ready, s \| 1 \| [0-9.]+ \|`,
+		`a neighbour's edit to its patch, ms \| 2 \| [0-9.]+`,
 		`\| API writes \| 1 \| 0 \|`, `HELM_CONTROLLER is not set`, `RELOADER is not set`,
 	} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {

@@ -11,13 +11,13 @@ import (
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-func (b *bench) manyReleases(t harness.T) {
-	releases := b.sized(5000)
+func (b *bench) manyReleases(t harness.T, releases, samples int) {
+	releases = b.sized(releases)
 	workload := fmt.Sprintf("%d up-to-date releases with a 1 KB source each", releases)
 	s := b.newStage(t, "")
 	s.createReleases(releases)
 	s.Each(releases, func(i int) { s.PatchStatus(app(i), s.deployedStatus(app(i), kilobyte(i))) })
-	for _, build := range b.rounds(3) {
+	for _, build := range b.rounds(samples) {
 		s.audit.awaitQuiet(betweenEdits)
 		s.audit.mark()
 		x := b.timeStart(s, build, workload)
@@ -35,10 +35,7 @@ func (b *bench) manyReleases(t harness.T) {
 func (b *bench) largeValues(t harness.T) {
 	releases, size := b.sized(16), min(b.sized(1_040_000), 1_040_000)
 	s := b.newStage(t, "")
-	s.Each(releases, func(i int) {
-		s.Values(app(i), ordinaryValues(size, i))
-		s.Release(app(i), harness.From("ConfigMap/"+app(i)))
-	})
+	s.createLargeReleases(releases, size)
 	measure := func(workload string) {
 		for _, build := range b.rounds(3) {
 			s.audit.awaitQuiet(betweenEdits)
@@ -50,6 +47,25 @@ func (b *bench) largeValues(t harness.T) {
 	measure(fmt.Sprintf("%d releases with a %d KB source each", releases, size/1000))
 	s.Each(releases, func(i int) { s.Patch(app(i), harness.From("ConfigMap/"+app(0))) })
 	measure(fmt.Sprintf("%d releases that share one such source", releases))
+}
+
+func (b *bench) manyLargeValues(t harness.T) {
+	releases, size := b.sized(160), min(b.sized(1_040_000), 1_040_000)
+	workload := fmt.Sprintf("%d releases with a %d KB source each", releases, size/1000)
+	s := b.newStage(t, "")
+	s.createLargeReleases(releases, size)
+	for _, build := range b.builds() {
+		x := b.timeStart(s, build, workload)
+		b.table.add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
+		x.Stop()
+	}
+}
+
+func (s *stage) createLargeReleases(n, size int) {
+	s.Each(n, func(i int) {
+		s.Values(app(i), ordinaryValues(size, i))
+		s.Release(app(i), harness.From("ConfigMap/"+app(i)))
+	})
 }
 
 func (b *bench) timeStart(s *stage, build, workload string) *harness.Watcher {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/values-watcher/values-watcher/internal/preview"
@@ -110,6 +111,20 @@ func TestDiffKeepsTheKeysThatFluxLeavesAlone(t *testing.T) {
 	u.has(u.diff(0, configMap("cfg", "a: 2"), "--check"), "web upgrade a: 1 -> 2\n1 of 1")
 }
 
+func TestDiffKeepsAKeyThatAnotherControllerAppliedAsStringData(t *testing.T) {
+	u := newUser(t)
+	secret := func(key string) string {
+		return fmt.Sprintf(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {%q: "a: 1"}}`, key)
+	}
+	for writer, key := range map[string]string{"kustomize-controller": "values.yaml", "operator": "added"} {
+		u.Must(u.Cluster.Clientset.CoreV1().RESTClient().Patch(types.ApplyPatchType).Namespace(u.Namespace).Resource("secrets").Name("db").
+			Param("fieldManager", writer).Body([]byte(secret(key))).Do(t.Context()).Error())
+	}
+	u.Release("web", harness.From("Secret/db", "Secret/db:added"))
+	u.AwaitInstalled("web")
+	u.has(u.diff(0, secret("values.yaml"), "--check"), "web none")
+}
+
 func TestThePreviewIsWhatHappens(t *testing.T) {
 	u := newUser(t)
 	random := rand.New(rand.NewPCG(3, 4))
@@ -156,4 +171,15 @@ func TestThePreviewIsWhatHappens(t *testing.T) {
 	if seen[preview.Upgrade] < 3 || seen[preview.None] < 3 {
 		t.Errorf("the changes are too alike: %v", seen)
 	}
+}
+
+func TestDiffListsOnlySoManyPathsAndCountsTheRest(t *testing.T) {
+	u := newUser(t)
+	u.Values("cfg", "a: ["+strings.Repeat("1,", 1005)+"]")
+	u.Release("web", harness.From("ConfigMap/cfg"), harness.NoController)
+
+	out := u.diff(0, configMap("cfg", "a: ["+strings.Repeat("2,", 1005)+"]"), "-o", "json")
+
+	u.has(out, `"effect": "upgrade"`, `"a[999]"`, "5 more paths")
+	u.lacks(out, `"a[1000]"`)
 }

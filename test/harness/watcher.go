@@ -67,7 +67,7 @@ func (w *World) Launch(config *rest.Config, flags ...string) *Watcher {
 	args := slices.Concat([]string{"run", "--kubeconfig=" + w.Kubeconfig(config)}, flags,
 		[]string{"--metrics-addr=" + x.MetricsAddr, "--health-addr=" + x.HealthAddr})
 	var err error
-	x.Process, err = cluster.StartProcess(w.Cluster.Dir, []string{"RUNTIME_NAMESPACE=" + fluxNamespace, "GORACE=atexit_sleep_ms=0"}, w.Binary, args...)
+	x.Process, err = cluster.StartProcess(w.Cluster.Dir, append([]string{"RUNTIME_NAMESPACE=" + fluxNamespace, "GORACE=atexit_sleep_ms=0"}, w.Environment...), w.Binary, args...)
 	w.Must(err)
 	w.T.Cleanup(func() {
 		if !x.Exited() && x.Stop() != 0 {

@@ -29,6 +29,8 @@ type World struct {
 	Version string
 	// Patience is how long a wait may take. It only ends a test that has failed.
 	Patience time.Duration
+	// Environment has further variables for the watchers that the World starts.
+	Environment []string
 
 	label string
 }

@@ -92,9 +92,16 @@ func (w *World) checkWholeCommit(r *helmRelease, decidedAt time.Duration) {
 	if err != nil || neededChart(values) <= max(w.git.appliedChart, r.attemptedNeed) {
 		return
 	}
+	var committed *configMap
 	for _, ref := range r.Spec.ValuesFrom {
-		if cm := w.sources[ref.Name]; cm != nil && cm.byHand && strings.Contains(cm.content, "needsChart") {
+		switch cm := w.sources[ref.Name]; {
+		case cm == nil:
+		case cm.byHand && strings.Contains(cm.content, "needsChart"):
 			return // somebody has copied it from the commit
+		case strings.Contains(cm.content, "needsChart"):
+			committed = cm
+		case cm.byHand && committed != nil && cm.editedAt > committed.editedAt:
+			return // an edit by hand, which waits for no commit, may have taken away what overrode it
 		}
 	}
 	known := p.commits == w.git.commits && p.commitsAt < decidedAt && w.hasRead(r, decidedAt)

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,6 +99,9 @@ func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
 	}
 	if !slices.Equal(next.Spec.ValuesFrom, r.Spec.ValuesFrom) {
 		r.noteNewSources()
+	}
+	if !bytes.Equal(next.Spec.Values, r.Spec.Values) { // a watcher that starts before Flux has tried them cannot tell them from an edit
+		r.causes++
 	}
 	if next.Labels[release.WatchLabel] != r.Labels[release.WatchLabel] {
 		r.noteGap()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/budget"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/release"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -38,7 +39,9 @@ type schedule struct {
 func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
 	s := &schedule{World: NewWorld(decide.Settings{}), specs: map[string][]Edit{}}
 	s.random, s.Trace = rand.New(rand.NewPCG(seed, 0)), trace
-	s.configure()
+	if s.configure(); seed%8 == 0 { // room for about two sources, so that most merges must read one again
+		s.ShelfLimit = budget.Limit{Namespace: 160, Total: 160}
+	}
 	if prepare != nil {
 		prepare(s.World)
 	}
@@ -150,6 +153,14 @@ func (s *schedule) populate() {
 	}
 }
 
+// retrying reports whether Flux is still using up a release's retries, or has only just done so.
+func (s *schedule) retrying() bool {
+	return slices.ContainsFunc(s.names(), func(name string) bool {
+		rel := s.Release(name)
+		return rel.Phase() == release.Retrying || rel.Failed() && rel.Phase() != release.BackingOff && s.elapsed-s.releases[name].writtenAt < silence
+	})
+}
+
 func (s *schedule) settle() {
 	s.tracef("things go quiet")
 	s.ambush = nil
@@ -168,7 +179,7 @@ func (s *schedule) settle() {
 		}
 	}
 	s.Run(settling)
-	if slices.ContainsFunc(s.names(), func(name string) bool { return s.Release(name).Phase() == release.Retrying }) {
+	for i := 0; i < 2 && s.retrying(); i++ {
 		s.Run(2 * settling) // Flux's back-off can put its last retry, and so ours, a quarter of an hour away
 	}
 	triggers, patches, reads, reconciles := len(s.Triggers), s.Patches, s.Reads, s.Reconciles

@@ -1,8 +1,10 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -52,6 +54,7 @@ func (w *World) Start() {
 	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}, reads: map[string]read{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
 		Reader: p, Writer: p, Cache: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
+		Shelf: source.NewShelf(cmp.Or(w.ShelfLimit, source.ShelfLimit)),
 	})
 	w.watcher = p
 	w.noteStart()
@@ -175,8 +178,8 @@ func (p *watcher) Reconcile(key release.Key, after time.Duration) {
 	}).addAfter(after)
 }
 
-func (p *watcher) Merge(key release.Key) {
-	p.queue("merge "+key.Name, func() error { p.engine.Merge(key); return nil }).add()
+func (p *watcher) Merge(job engine.MergeJob) {
+	p.queue(fmt.Sprint("merge ", job), func() error { return p.engine.Merge(context.Background(), job) }).add()
 }
 
 func (p *watcher) Do(errand engine.Errand, after time.Duration) {

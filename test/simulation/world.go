@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/values-watcher/values-watcher/internal/budget"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/gitops"
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -49,6 +50,8 @@ type World struct {
 	Outage bool
 	// Forbidden names a source that the watcher may not read.
 	Forbidden string
+	// ShelfLimit, if set, takes the place of the watcher's usual limit on content.
+	ShelfLimit budget.Limit
 	// Writer is the field manager of the edits that follow.
 	Writer string
 	// Admit, if set, may change the watcher's patches, as a webhook would.

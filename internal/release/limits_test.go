@@ -1,0 +1,127 @@
+package release
+
+import (
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func object(t *testing.T, namespace string, n int, metadata, rest string) *Object {
+	t.Helper()
+	o := &Object{}
+	if err := json.Unmarshal(fmt.Appendf(nil, `{"metadata": {%s}, %s}`, metadata, rest), o); err != nil {
+		t.Fatal(err)
+	}
+	o.Metadata.Namespace, o.Metadata.Name, o.Metadata.UID = namespace, fmt.Sprint("r", n), types.UID(fmt.Sprint(namespace, n))
+	return o
+}
+
+func numbered(n int, format string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(items, ",")
+}
+
+func valuesFrom(n int) string {
+	return `"spec": {"valuesFrom": [` + numbered(n, `{"kind": "Secret", "name": "s%d"}`) + `]}`
+}
+
+func TestReleaseWithTooManySourcesStillKnowsEachOfThem(t *testing.T) {
+	for entries, listed := range map[int]int{1000: 1000, 1001: 0} {
+		o := object(t, "apps", 0, "", valuesFrom(entries))
+		o.Bound()
+		rel, strangers := o.Release(), 0
+		for i := range entries {
+			if !rel.MayUse("Secret", fmt.Sprint("s", i)) {
+				t.Fatalf("of %d entries, %d is unknown", entries, i)
+			}
+			if rel.MayUse("ConfigMap", fmt.Sprint("s", i)) {
+				strangers++
+			}
+		}
+		if len(rel.Uses()) != listed || strangers > entries/10 {
+			t.Errorf("of %d entries, %d are read, and %d other sources are taken for them", entries, len(rel.Uses()), strangers)
+		}
+	}
+}
+
+func TestNamespacePastItsBudgetCostsNoOtherAnything(t *testing.T) {
+	megabyte := strings.Repeat("x", 1<<20)
+	for name, c := range map[string]struct {
+		metadata, spec string
+		fit            int
+		leftOut        func(*Release) bool
+	}{
+		"valuesFrom": {"", valuesFrom(1000), 23, func(r *Release) bool { return r.Excess().Unlisted != nil && len(r.ValuesFrom) == 0 }},
+		"inline":     {"", `"spec": {"values": {"a": "` + megabyte + `"}}`, 8, func(r *Release) bool { return r.Excess().Inline > 0 && r.Inline == nil }},
+		"state": {`"annotations": {"valueswatcher.dev/state": "` + megabyte[:250_000] + `"}`, `"spec": {}`, 11,
+			func(r *Release) bool { return !r.KeepsState() && len(r.Policy.Problems) == 1 }},
+		"also-watch": {`"annotations": {"valueswatcher.dev/also-watch": "` + numbered(256, "cm/c%d") + `"}`, `"spec": {}`, 46,
+			func(r *Release) bool { return r.Policy.AlsoWatch == nil && r.Policy.Unreadable(AlsoWatchAnnotation) }},
+		"dependsOn": {"", `"spec": {"dependsOn": [` + numbered(256, `{"name": "d%d"}`) + `]}`, 94, func(r *Release) bool { return len(r.DependsOn) == fewDependsOn }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ledger := NewLedger()
+			fits := func(namespace string, n int) bool {
+				o := object(t, namespace, n, c.metadata, c.spec)
+				ledger.Fit(o)
+				return !c.leftOut(o.Release())
+			}
+			n := 0
+			for n < 200 && fits("heavy", n) {
+				n++
+			}
+			if n != c.fit {
+				t.Errorf("%d releases fit, want %d", n, c.fit)
+			}
+			if neighbour, updated := fits("other", 0), fits("heavy", 0); !neighbour || !updated {
+				t.Errorf("a neighbour fits: %t; an update of one that did: %t", neighbour, updated)
+			}
+			if ledger.Forget(object(t, "heavy", 0, "", c.spec).Release()); !fits("heavy", n) {
+				t.Error("a deletion has made no room")
+			}
+		})
+	}
+}
+
+// Each field that a tenant can fill holds 100 KB here, and 50 such releases are kept.
+func TestNoLongTextIsKept(t *testing.T) {
+	long := strings.Repeat("x", 100_000)
+	fill := strings.NewReplacer("@", long, "PAD", strings.Repeat(" ", len(long))).Replace
+	metadata := fill(`"annotations": {"reconcile.fluxcd.io/requestedAt": "@", "reconcile.fluxcd.io/forceAt": "@", "reconcile.fluxcd.io/resetAt": "@",
+		"event.toolkit.fluxcd.io/a": "@", "valueswatcher.dev/rollout": "aPAD", "valueswatcher.dev/also-watch": "cm/a:bPAD", "valueswatcher.dev/soak": "@"}`)
+	rest := fill(`"spec": {"dependsOn": [{"name": "@", "namespace": "@"}], "kubeConfig": {"secretRef": {"name": "@", "key": "@"}},
+		"chartRef": {"kind": "HelmChart", "name": "@", "namespace": "@"}},
+		"status": {"lastAttemptedConfigDigest": "@", "lastAttemptedRevision": "@", "lastHandledReconcileAt": "@", "lastHandledForceAt": "@",
+		"lastHandledResetAt": "@", "conditions": [{"type": "Ready", "status": "@", "reason": "@", "message": "@"}]}`)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc) //nolint:gosec // far below the limit
+	}
+	before, kept := heap(), make([]*Release, 50)
+	for i := range kept {
+		kept[i] = object(t, "apps", i, metadata, rest).Release()
+	}
+	if grown := heap() - before; grown > 1<<20 || kept[0].Outstanding() {
+		t.Errorf("they take %d bytes; a long token looks unanswered: %t", grown, kept[0].Outstanding())
+	}
+	runtime.KeepAlive([]string{metadata, rest})
+}
+
+func TestManyStrayKeysShareOneWarning(t *testing.T) {
+	for strays, want := range map[int]int{4: 4, 5: 1, 10_000: 1} {
+		o := object(t, "apps", 0, `"annotations": {`+numbered(strays, `"valueswatcher.dev/a%d": ""`)+`}`, `"spec": {}`)
+		whole := o.Release().Policy.Problems
+		if o.Slim(); len(whole) != want || fmt.Sprint(o.Release().Policy.Problems) != fmt.Sprint(whole) {
+			t.Errorf("%d strays give %d warnings, and once slimmed %v", strays, len(whole), o.Release().Policy.Problems)
+		}
+	}
+}

@@ -1,0 +1,48 @@
+package metrics
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/tally"
+)
+
+// lines returns what a handler serves about our own metrics, in order.
+func lines(t *testing.T, handler http.Handler, compressed bool) []string {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	response, err := (&http.Client{Transport: &http.Transport{DisableCompression: !compressed}}).Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.Uncompressed != compressed {
+		t.Fatalf("error %v; compressed: %t", err, response.Uncompressed)
+	}
+	return slices.DeleteFunc(slices.Sorted(strings.Lines(string(body))), func(line string) bool { return !strings.Contains(line, prefix) })
+}
+
+func TestHandlerServesWhatARegistryWould(t *testing.T) {
+	plain, registry := setUp()
+	quick, handler := NewHandler("v1.2.3")
+	for _, m := range []tally.Recorder{plain, quick} {
+		m.SetState(web, tally.StateStalled)
+		m.SetState(api, tally.StateCurrent)
+		m.Triggered(web, decide.Changed, string(decide.Request), 0)
+	}
+	for _, compressed := range []bool{false, true} {
+		if diff := cmp.Diff(lines(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), compressed), lines(t, handler, compressed)); diff != "" {
+			t.Errorf("(-registry +handler):\n%s", diff)
+		}
+	}
+}
