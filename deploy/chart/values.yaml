@@ -45,6 +45,9 @@ extraVolumeMounts: []
 
 rbac:
   create: true
+admissionPolicy:
+  # Limit the right to patch to the annotations that the watcher needs. Needs Kubernetes 1.30.
+  enabled: false
 serviceAccount:
   create: true
   # Needed when create is false.

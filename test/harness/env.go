@@ -37,11 +37,13 @@ type Options struct {
 	// Flux.Binary defaults to $HELM_CONTROLLER.
 	Flux flux.Options
 	// NoFlux leaves out the helm-controller and the CRD.
-	NoFlux         bool
+	NoFlux bool
+	// NoPolicy leaves out the admission policy that limits the watcher's patches.
+	NoPolicy       bool
 	APIServerFlags []string
 }
 
-// Env is a cluster that has the watcher's RBAC.
+// Env is a cluster that has the watcher's RBAC and admission policy.
 type Env struct {
 	Cluster *cluster.Cluster
 	Flux    *flux.Flux // nil with NoFlux
@@ -99,11 +101,18 @@ func (e *Env) install(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	rbac, err := os.ReadFile(filepath.Join(root, "deploy", "base", "rbac.yaml"))
-	if err != nil {
-		return err
+	manifests, files := []byte(namespaceManifest(fluxNamespace)), []string{"deploy/base/rbac.yaml"}
+	if !options.NoPolicy {
+		files = append(files, "deploy/components/admission-policy/policy.yaml")
 	}
-	if err := e.Cluster.Apply(ctx, fmt.Appendf(nil, "%s\n---\n%s", namespaceManifest(fluxNamespace), rbac)); err != nil {
+	for _, file := range files {
+		content, err := os.ReadFile(filepath.Join(root, file))
+		if err != nil {
+			return err
+		}
+		manifests = fmt.Appendf(manifests, "\n---\n%s", content)
+	}
+	if err := e.Cluster.Apply(ctx, manifests); err != nil {
 		return err
 	}
 	if e.reader, err = kube.New(e.Cluster.Config); err != nil || options.NoFlux {

@@ -1,0 +1,21 @@
+# Installs the watcher from a copy of the directory deploy in your cluster's repository.
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: values-watcher
+  namespace: flux-system
+spec:
+  interval: 1h
+  sourceRef: {kind: GitRepository, name: flux-system}
+  path: ./deploy/base
+  prune: true
+  components:
+    - ../components/admission-policy # needs Kubernetes 1.30
+  images:
+    - {name: values-watcher, newName: REGISTRY/values-watcher, newTag: v1}
+  patches:
+    - target: {kind: Deployment, name: values-watcher}
+      patch: |
+        - op: add
+          path: /spec/template/spec/containers/0/args/-
+          value: --events-addr=http://notification-controller.flux-system.svc.cluster.local./
