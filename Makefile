@@ -1,8 +1,8 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint bench
+.PHONY: help build demo test test-quick lint bench
 
 help: ## List the tasks
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/values-watcher
 	CGO_ENABLED=0 go build -o bin/values-watcher ./cmd/values-watcher
@@ -16,13 +16,17 @@ demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster
 test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
 	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
 
+test-quick: ## Run the tests that need no cluster, in under a minute
+	go test $(TESTFLAGS) ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/monitoring ./test/simulation
+
 # The linter's cache holds paths, so two clones cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint: export CGO_ENABLED = 0
-lint: ## Run go vet and golangci-lint, in every module
+lint: ## Run go vet and golangci-lint in every module, and actionlint on the workflows
 	@linter=$$(tools/get golangci-lint) && for module in . $(sort $(dir $(wildcard tools/*/*.go))); do \
 		echo "linting $$module" && (cd $$module && go vet ./... && "$$linter" run --config "$(CURDIR)/.golangci.yml" ./...) || exit; \
 	done
+	@linter=$$(tools/get actionlint) && "$$linter" .github/workflows/*.yaml
 
 bench: ## Measure it (HELM_CONTROLLER, RELOADER and BASELINE name binaries that add columns)
 	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench

@@ -9,7 +9,7 @@ image: ## Build the amd64 and arm64 images into dist/, without Docker (to push: 
 deploy: ## Build and push IMG=..., and install the watcher in kubectl's current cluster
 	@deploy/scripts/deploy
 
-dist: ## Build the release archives and their checksums into dist/
+dist: ## Build the release archives, their checksums and SBOMs into dist/
 	@deploy/scripts/dist
 
 generate: ## Rewrite the generated files under deploy/

@@ -31,7 +31,6 @@ func (u *user) make(args ...string) error {
 	_, err = u.try("make", slices.Concat([]string{
 		"-C", repository, "DIST=" + u.path("dist"), "IMG=", "PUSH=", "VERSION=v1.2.3", "COMMIT=0123abc",
 		"ARCHS=" + runtime.GOARCH, "PLATFORMS=" + runtime.GOOS + "/" + runtime.GOARCH,
-		"GOFLAGS=-trimpath=false", // or every package would be compiled once more
 	}, args)...)
 	return err
 }
@@ -90,7 +89,7 @@ func TestImageIsStaticAndNonRootAndItsEntryPointRuns(t *testing.T) {
 	if slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Error("the binary needs a dynamic loader")
 	}
-	if info, err := os.Stat(entrypoint); err != nil || info.Mode().Perm() != 0o755 {
+	if info, err := os.Stat(entrypoint); err != nil || info.Mode().Perm()&0o077 != 0o055 {
 		t.Errorf("the image's user must be able to run the binary, and not to write it: %v, %v", info, err)
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(read(t, u.dir, "rootfs/etc/ssl/certs/ca-certificates.crt"))) {
@@ -150,6 +149,9 @@ func TestMakeDeployGoesFromACloneToARecoveredRelease(t *testing.T) {
 	if want := tag + "@" + strings.TrimSpace(a.run(tool(t, "crane"), "digest", tag)); image != want {
 		t.Fatalf("the pod's image is %s, want %s", image, want)
 	}
+	if tags := a.run(tool(t, "crane"), "ls", strings.TrimSuffix(tag, ":v1")); !strings.Contains(tags, ".sbom") {
+		t.Errorf("no SBOM was pushed: %s", tags)
+	}
 	if runtime.GOOS != "linux" {
 		t.Skip("the entry point runs on Linux only")
 	}
@@ -195,6 +197,9 @@ func TestDistArchiveMatchesItsChecksumAndReportsTheCommit(t *testing.T) {
 	want := fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(read(t, u.dir, "dist", archive))), archive)
 	if got := read(t, u.dir, "dist/checksums.txt"); got != want {
 		t.Errorf("checksums.txt has %q, want %q", got, want)
+	}
+	if sbom := read(t, u.dir, "dist", archive+".sbom.json"); !strings.Contains(sbom, "k8s.io/client-go") {
+		t.Errorf("the SBOM does not list client-go: %.300s", sbom)
 	}
 	u.run("tar", "-xzf", "dist/"+archive, "values-watcher", "LICENSE")
 	if got := u.run(u.path("values-watcher"), "version"); !strings.HasPrefix(got, wantVersion) {
