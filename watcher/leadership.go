@@ -36,7 +36,7 @@ type namespaceFeeds struct {
 func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	events := newEventSink(w.client, w.options.EventsAddr, w.log)
 	api := &cluster{eventSink: events, client: w.client, options: &w.options, lease: lease, ledger: release.NewLedger()}
-	queues := newQueues(w.client.Advise, w.log)
+	queues := newQueues(w.options.Concurrent, w.client.Advise, w.log)
 	var informers releaseCache
 	for _, namespace := range w.options.Namespaces {
 		informers = append(informers, w.newReleases(ctx, api, namespace))
@@ -68,7 +68,7 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 			l.engine.Resync(resyncPeriod)
 		}
 	})
-	queues.run(ctx, l.engine, w.options.Concurrent)
+	queues.run(ctx, l.engine)
 	running.Wait()
 	stopEvents()
 	reporting.Wait()

@@ -25,16 +25,17 @@ type finalError struct{ error }
 // receiver costs events, which the log has too, and never delays a trigger.
 type outbox struct {
 	events workqueue.TypedInterface[*notice]
+	order  *fair.Order[*notice]
 	budget *budget.Budget
 	send   func(context.Context, *notice) error
 	log    *slog.Logger
 }
 
 func newOutbox(name string, send func(context.Context, *notice) error, log *slog.Logger) *outbox {
-	order := fair.Order(func(event *notice) string { return event.Namespace })
+	order := fair.NewOrder(1, func(event *notice) string { return event.Namespace })
 	return &outbox{
 		events: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*notice]{Name: name, Queue: order}),
-		budget: budget.New(outboxLimit), send: send, log: log,
+		order:  order, budget: budget.New(outboxLimit), send: send, log: log,
 	}
 }
 
@@ -57,6 +58,7 @@ func (o *outbox) run(ctx context.Context) {
 			o.dropped(event, err)
 		}
 		o.budget.Return(event.Namespace, event.bytes)
+		o.order.Done(event)
 		o.events.Done(event)
 	}
 }

@@ -30,11 +30,13 @@ type queues struct {
 	reconciles          queue[release.Key]
 	merges, largeMerges queue[engine.MergeJob]
 	errands             queue[engine.Errand]
+	// concurrent is how many workers each has, but for the merges, which have one.
+	concurrent int
 }
 
-func newQueues(advise func(error) error, log *slog.Logger) *queues {
+func newQueues(concurrent int, advise func(error) error, log *slog.Logger) *queues {
 	newMerges := func(name string) queue[engine.MergeJob] {
-		return newQueue(name, func(job engine.MergeJob) string { return job.Key.Namespace }, func(job engine.MergeJob, err error) {
+		return newQueue(name, 1, func(job engine.MergeJob) string { return job.Key.Namespace }, func(job engine.MergeJob, err error) {
 			if errors.Is(err, engine.ErrOvertaken) {
 				log.Debug("the values changed before the merge", "release", job.Key.String())
 			} else {
@@ -43,10 +45,11 @@ func newQueues(advise func(error) error, log *slog.Logger) *queues {
 		})
 	}
 	return &queues{
-		reads: newQueue("reads", func(id source.ID) string { return id.Namespace }, func(id source.ID, err error) {
+		concurrent: concurrent,
+		reads: newQueue("reads", concurrent, func(id source.ID) string { return id.Namespace }, func(id source.ID, err error) {
 			log.Error("cannot read a source, and will retry", "namespace", id.Namespace, "source", id.String(), "error", advise(err).Error())
 		}),
-		reconciles: newQueue("reconciles", func(key release.Key) string { return key.Namespace }, func(key release.Key, err error) {
+		reconciles: newQueue("reconciles", concurrent, func(key release.Key) string { return key.Namespace }, func(key release.Key, err error) {
 			if apierrors.IsConflict(err) {
 				log.Debug("the release changed before the patch", "release", key.String())
 			} else {
@@ -54,7 +57,7 @@ func newQueues(advise func(error) error, log *slog.Logger) *queues {
 			}
 		}),
 		merges: newMerges("merges"), largeMerges: newMerges("large-merges"),
-		errands: newQueue("errands", engine.Errand.Namespace, func(errand engine.Errand, err error) {
+		errands: newQueue("errands", concurrent, engine.Errand.Namespace, func(errand engine.Errand, err error) {
 			log.Error("a request failed, and will be retried", "namespace", errand.Namespace(), "to", string(errand.Kind),
 				"object", errand.Key.String(), "error", advise(err).Error())
 		}),
@@ -79,11 +82,11 @@ func (q *queues) Do(errand engine.Errand, after time.Duration) { q.errands.AddAf
 
 // run serves the queues until ctx ends. Only reconciles trigger, so at most
 // concurrent triggers are in flight.
-func (q *queues) run(ctx context.Context, e *engine.Engine, concurrent int) {
+func (q *queues) run(ctx context.Context, e *engine.Engine) {
 	patching, cancel := afterGrace(ctx)
 	defer cancel()
 	var workers sync.WaitGroup
-	for range concurrent {
+	for range q.concurrent {
 		workers.Go(func() { q.reads.serve(ctx, func(id source.ID) error { return e.Read(ctx, id) }) })
 		workers.Go(func() { q.reconciles.serve(ctx, func(key release.Key) error { return e.Reconcile(patching, key) }) })
 		workers.Go(func() { q.errands.serve(ctx, func(errand engine.Errand) error { return e.Do(ctx, errand) }) })
@@ -102,14 +105,16 @@ func (q *queues) run(ctx context.Context, e *engine.Engine, concurrent int) {
 
 type queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
+	order  *fair.Order[K]
 	failed func(K, error)
 }
 
-func newQueue[K comparable](name string, namespaceOf func(K) string, failed func(K, error)) queue[K] {
-	inTurns := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: name, Queue: fair.Order(namespaceOf)})
+func newQueue[K comparable](name string, workers int, namespaceOf func(K) string, failed func(K, error)) queue[K] {
+	order := fair.NewOrder(workers, namespaceOf)
+	inTurns := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: name, Queue: order})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: inTurns})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)
-	return queue[K]{workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}), failed}
+	return queue[K]{workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}), order, failed}
 }
 
 func (q queue[K]) serve(ctx context.Context, handle func(K) error) {
@@ -124,6 +129,7 @@ func (q queue[K]) serve(ctx context.Context, handle func(K) error) {
 			q.failed(key, err)
 			q.AddRateLimited(key)
 		}
+		q.order.Done(key)
 		q.Done(key)
 	}
 }

@@ -23,7 +23,7 @@ func second[K comparable](q queue[K]) K {
 }
 
 func TestNeighbourIsSecondInEveryQueue(t *testing.T) {
-	q := newQueues(nil, nil)
+	q := newQueues(4, nil, nil)
 	for i, namespace := range append(slices.Repeat([]string{"heavy"}, 100), "other") {
 		key := release.Key{Namespace: namespace, Name: fmt.Sprint(i)}
 		q.Read(source.ID{Namespace: namespace, Name: key.Name})

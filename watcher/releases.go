@@ -139,6 +139,7 @@ func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runt
 	})
 	if err == nil {
 		r.lists.Add(1)
+		fitHeap(len(list.Items))
 	}
 	return list, err
 }

@@ -2,28 +2,46 @@
 // waits for one item of each other namespace, however many those have queued.
 package fair
 
-import "k8s.io/client-go/util/workqueue"
+import (
+	"slices"
+	"sync"
+)
 
-// Order returns the storage of a workqueue. Within a namespace it is first in, first out.
-func Order[T comparable](namespaceOf func(T) string) workqueue.Queue[T] {
-	return &order[T]{namespaceOf: namespaceOf, waiting: map[string][]T{}}
-}
-
-// order needs no lock: the workqueue calls it under its own.
-type order[T comparable] struct {
+// Order is the storage of a workqueue. Within a namespace it is first in, first out.
+//
+// One patch of a huge object can take the API server seconds. So once there
+// are several namespaces, none gets the last of several workers.
+type Order[T comparable] struct {
 	namespaceOf func(T) string
-	waiting     map[string][]T
+	// share is how many workers one namespace may have.
+	share int
+
+	mu      sync.Mutex
+	waiting map[string][]T
 	// turns holds each namespace that has an item waiting, the next first.
 	turns  []string
 	length int
+	// working counts the items that have been popped and are not yet done.
+	working map[string]int
+	// only is the one namespace seen so far, until there are several.
+	only    string
+	several bool
 }
 
-func (*order[T]) Touch(T) {}
+// NewOrder returns the order for a queue with so many workers.
+func NewOrder[T comparable](workers int, namespaceOf func(T) string) *Order[T] {
+	return &Order[T]{namespaceOf: namespaceOf, share: max(workers-1, 1), waiting: map[string][]T{}, working: map[string]int{}}
+}
 
-func (o *order[T]) Len() int { return o.length }
+// Touch implements workqueue.Queue.
+func (*Order[T]) Touch(T) {}
 
-func (o *order[T]) Push(item T) {
+// Push adds an item.
+func (o *Order[T]) Push(item T) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	namespace := o.namespaceOf(item)
+	o.only, o.several = namespace, o.several || o.only != "" && o.only != namespace
 	if len(o.waiting[namespace]) == 0 {
 		o.turns = append(o.turns, namespace)
 	}
@@ -31,8 +49,28 @@ func (o *order[T]) Push(item T) {
 	o.length++
 }
 
-func (o *order[T]) Pop() (item T) {
-	namespace := o.turns[0]
+// Len counts the items that a worker may take now.
+func (o *Order[T]) Len() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	length := o.length
+	for namespace := range o.working {
+		if !o.mayGo(namespace) {
+			length -= len(o.waiting[namespace])
+		}
+	}
+	return length
+}
+
+func (o *Order[T]) mayGo(namespace string) bool { return !o.several || o.working[namespace] < o.share }
+
+// Pop takes the next item. Len must not be 0.
+func (o *Order[T]) Pop() (item T) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	next := slices.IndexFunc(o.turns, o.mayGo)
+	namespace := o.turns[next]
+	copy(o.turns[1:], o.turns[:next]) // those that were passed over keep their places
 	items := o.waiting[namespace]
 	item, items[0] = items[0], item // the array must not keep the item alive
 	if o.turns = o.turns[1:]; len(items) > 1 {
@@ -41,5 +79,16 @@ func (o *order[T]) Pop() (item T) {
 		delete(o.waiting, namespace)
 	}
 	o.length--
+	o.working[namespace]++
 	return item
+}
+
+// Done takes an item that a worker has finished with. That worker must then ask its queue for the next, since no other is woken.
+func (o *Order[T]) Done(item T) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	namespace := o.namespaceOf(item)
+	if o.working[namespace]--; o.working[namespace] == 0 {
+		delete(o.working, namespace)
+	}
 }

@@ -60,8 +60,8 @@ func (turn) reserve(t *Trigger) {
 	}
 }
 
-// maxPrerequisites leaves room for all that a release depends on, and as many that are ahead of those.
-const maxPrerequisites = 2 * maxLinks
+// maxDetours is how many members of other groups the search for prerequisites goes on from.
+const maxDetours = 16
 
 // Prerequisites returns the members, of any group, that must have their change
 // before a release can: those that it depends on, those ahead of them in another group, and so on.
@@ -74,29 +74,30 @@ func Prerequisites(c Cluster, settings *decide.Settings, of release.Key) (found 
 	}
 	own, _ := groupOf(of)
 	seen := map[release.Key]bool{of: true}
-	add := func(key release.Key) {
-		if !seen[key] && len(found) < maxPrerequisites {
+	add := func(key release.Key) (added bool) {
+		if added = !seen[key]; added {
 			seen[key], found = true, append(found, key)
 		}
+		return added
 	}
-	for i, next := 0, of; ; i, next = i+1, found[i] {
-		rel, _ := c.Release(next)
+	for i, starts := 0, []release.Key{of}; i < min(len(starts), maxDetours); i++ {
+		rel, _ := c.Release(starts[i])
 		dependencies, _ := dependenciesOf(c, rel)
 		for _, key := range dependencies {
 			id, member := groupOf(key)
 			if !member || c.Group(id) == nil {
 				continue
 			}
-			if m, _ := c.Group(id).Member(key); m.Pending {
-				if add(key); id != own {
-					add(c.Group(id).Front(1)[0].Key)
-				}
+			if m, _ := c.Group(id).Member(key); !m.Pending {
+				continue
+			}
+			add(key)
+			if ahead := c.Group(id).Front(1)[0].Key; id != own && add(ahead) {
+				starts = append(starts, ahead)
 			}
 		}
-		if i == len(found) {
-			return found
-		}
 	}
+	return found
 }
 
 // Contradiction describes a dependency of a release that has a later wave in its group, or returns "".

@@ -148,7 +148,7 @@ func TestAPatchedReleaseIsACopy(t *testing.T) {
 	if diff := cmp.Diff(&Release{ResourceVersion: "2", Tokens: Tokens{"b", "c", "a"}}, got, cmp.AllowUnexported(Release{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if !cmp.Equal(before, shared) {
+	if !cmp.Equal(before, shared, cmp.AllowUnexported(Release{})) {
 		t.Errorf("the shared release became %+v", shared)
 	}
 }

@@ -160,7 +160,9 @@ func (r Results) Fault() Fault { return r.current.Fault }
 
 // inlineValues decodes a copy for each merge, which writes into it. Flux ignores an error here, too.
 func inlineValues(rel *release.Release) (inline map[string]any) {
-	_ = yaml.Unmarshal(rel.Inline, &inline)
+	if len(rel.Inline) > 0 { // a parser costs kilobytes, even for nothing
+		_ = yaml.Unmarshal(rel.Inline, &inline)
+	}
 	return inline
 }
 

@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/heavy"
+	"github.com/values-watcher/values-watcher/test/proxy"
 )
 
 // The benchmark has the time and the memory of these tenants. They have a cluster of their own, since every watch would carry their objects.
@@ -76,4 +78,27 @@ func TestBacklogAndRequestsShowInTheUsualMetrics(t *testing.T) {
 	}
 	equal(t, "reconciles were counted", x.Metric("workqueue_adds_total", "name=reconciles") > 0, true)
 	equal(t, "requests were counted", x.Metric("rest_client_requests_total", "code=200") > 0, true)
+}
+
+func TestSlowPatchesOfOneNamespaceLeaveAWorkerForAnother(t *testing.T) {
+	w := healthy(t)
+	slow := w.Neighbour()
+	slow.Values("values", "a: 1")
+	slow.Each(8, func(i int) { slow.Release(fmt.Sprint("slow", i), fromValues, harness.NoController) })
+	x := w.Watch()
+	x.Proxy.SetFault(func(request proxy.Request, rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if request.Is("patch", "") && request.Namespace == slow.Namespace {
+			proxy.Hang(request, rw, r, next)
+		} else {
+			next.ServeHTTP(rw, r)
+		}
+	})
+	slow.Values("values", "a: 2")
+	w.Await(func() error { return unless(len(x.Patches("")) >= 3, "few patches hang") })
+
+	w.Values("values", "a: 2")
+
+	w.AwaitDeployed("web", "a: 2")
+	patches := x.Patches("")
+	equal(t, "the fourth patch", patches[3].Name, "web")
 }
