@@ -8,6 +8,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/hold"
 	"github.com/values-watcher/values-watcher/internal/memory"
 	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/source"
 )
 
 // verdict is what one reconcile has found. It is not changed once made.
@@ -58,7 +59,7 @@ func (e *Engine) evaluate(key release.Key) (*patch, error) {
 	turnChanges := e.updateMember(t, v)
 	if v.decision.Triggers() {
 		e.pinCommit(t, v)
-		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v))
+		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v, outdated))
 	} else if v.decision.Action == decide.None {
 		t.holds.Clear()
 	}
@@ -99,12 +100,16 @@ func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
 	return memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
 }
 
-func (e *Engine) trigger(t *tracker, v *verdict) *hold.Trigger {
+func (e *Engine) trigger(t *tracker, v *verdict, outdated bool) *hold.Trigger {
 	m := &t.memory
+	var newer source.View
+	if outdated {
+		newer = e.view(t.rel.Key).Since(v.facts.Sources.Marks())
+	}
 	return &hold.Trigger{
 		Facts: v.facts, Decision: v.decision, Settings: &e.settings, Cluster: peers{e}, Now: v.now,
 		FreeAt: m.Throttle.FreeAt(&e.settings, v.now), StatusAt: m.Timeline.ChangedAt(), SettledAt: m.Timeline.SettledAt(),
-		QuietAt: m.Debounce.QuietAt(),
+		QuietAt: m.Debounce.QuietAt(), Newer: newer,
 	}
 }
 

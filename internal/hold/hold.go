@@ -4,6 +4,7 @@
 package hold
 
 import (
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -86,6 +87,8 @@ type Trigger struct {
 	FreeAt time.Time
 	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
 	StatusAt, SettledAt time.Time
+	// Newer is the keys that have changed since the facts were made, as during a slow merge. Flux would read those too.
+	Newer source.View
 	// QuietAt is when the debounce of its latest change ended.
 	QuietAt time.Time
 
@@ -95,6 +98,9 @@ type Trigger struct {
 	readsUpTo  time.Time
 	awaitsRead bool
 }
+
+// PendingKeys returns the keys whose content the trigger would bring to the release.
+func (t *Trigger) PendingKeys() source.View { return slices.Concat(t.Facts.PendingKeys(), t.Newer) }
 
 // LinkTTL is how long a read of a release that the watch does not show is trusted.
 const LinkTTL = time.Minute

@@ -22,7 +22,7 @@ func (b *bench) manyReleases(t harness.T, releases, samples int) {
 		s.audit.mark()
 		x := b.timeStart(s, build, workload)
 		x.AwaitMetric(float64(releases), "release_state", "state=current")
-		b.table.add(workload, "idle CPU, % of a core", build, s.cpuPercent(x.Process, time.Duration(b.samples(30))*time.Second))
+		b.table.add(workload, "idle CPU, % of a core", build, s.cpuPercent(x.Process, time.Duration(b.samples(10))*time.Second))
 		b.table.add(workload, "CPU for one status update, ms", build, 1000*s.cpuPerStatusUpdate(x, min(releases, 1000)))
 		b.table.add(workload, "CPU for one scrape, ms", build, 1000*s.cpuPerScrape(x))
 		b.table.add(workload, "peak memory, all that included, MiB", build, s.peakMiB(x.Process))

@@ -47,7 +47,7 @@ func tool(t *testing.T, name string) string {
 	return path
 }
 
-// user has a directory with a copy of deploy/ and the examples of the docs, and neither
+// user has a directory with a copy of deploy/, examples/ and the examples of the docs, and neither
 // the cluster nor the registry logins of whoever runs the tests.
 type user struct {
 	t   *testing.T
@@ -64,6 +64,7 @@ func newUser(t *testing.T) *user {
 	u.env = []string{"KUBECONFIG=" + u.path("no-cluster"), "KUBECACHEDIR=" + u.path("cache"), "DOCKER_CONFIG=" + u.path("docker"), "MAKEFLAGS="}
 	u.write("docker/config.json", "{}")
 	must(t, os.CopyFS(u.path("deploy"), os.DirFS(root+"/deploy")))
+	must(t, os.CopyFS(u.path("examples"), os.DirFS(root+"/examples")))
 	for _, file := range example.FindAllStringSubmatch(read(t, root, "docs/install.md")+read(t, root, "docs/alerts.md"), -1) {
 		u.write(file[1], file[2])
 	}

@@ -52,7 +52,7 @@ func TestValuesPastTheNamespacesBudgetsAreStillCompared(t *testing.T) {
 		w.Release(name, append(patches, from("ConfigMap/"+name), "spec: {suspend: true}", harness.NoController)...)
 	}
 	w.Each(8, func(i int) { fill(i, "spec: {values: {a: "+filler+"}}") })
-	inline := strings.Repeat("y", 20_000)
+	inline := strings.Repeat("y", 30_000)
 	w.Values("common", "c: "+inline)
 	deploy(w, from("ConfigMap/common", "ConfigMap/values"), "spec: {values: {b: "+inline+"}}")
 	x := w.Watch()

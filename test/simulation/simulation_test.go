@@ -42,6 +42,15 @@ func TestWatcherKeepsItsPromisesWhateverHappens(t *testing.T) {
 	workers.Wait()
 }
 
+// Long runs have found a fault with each of these.
+func TestSchedulesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{153272, 157397, 256408, 455749, 571469, 805807, 831999, 897766} {
+		if len(Play(seed, nil, nil).Violations()) > 0 {
+			t.Error(report(seed))
+		}
+	}
+}
+
 func report(seed uint64) string {
 	var trace strings.Builder
 	violations := Play(seed, &trace, nil).Violations()
