@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/values-watcher/values-watcher/internal/diagnose"
 	"github.com/values-watcher/values-watcher/internal/kube"
@@ -20,6 +21,9 @@ import (
 
 // gather is how long events are collected before they are looked at. Flux writes a status in two patches.
 const gather = 200 * time.Millisecond
+
+// pollElsewhere is how often a release that waits for others is judged again, though nothing in its namespace has changed.
+const pollElsewhere = 10 * time.Second
 
 // ErrNoMatch means that there is no release to wait for.
 var ErrNoMatch = errors.New("no HelmRelease matches")
@@ -47,7 +51,9 @@ type awaited struct {
 type news struct {
 	releases map[release.Key]*release.Object
 	sources  map[source.ID]bool
-	refused  error
+	// elsewhere means that releases in other namespaces, which are not watched, may have changed.
+	elsewhere bool
+	refused   error
 }
 
 // Wait returns once one chosen release has failed, or none is waiting any more, with where each stands.
@@ -137,7 +143,7 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 	time.Sleep(gather)
 	n := w.take()
 	selector, _ := labels.Parse(w.chosen.Labels) // the command has checked it
-	due, anyChanged := map[release.Key]*release.Object{}, false
+	due, anyChanged := map[release.Key]*release.Object{}, n.elsewhere
 	for key, obj := range n.releases {
 		known := w.releases[key]
 		if known != nil && obj != nil && known.obj.Metadata.ResourceVersion == obj.Metadata.ResourceVersion {
@@ -195,6 +201,9 @@ func (w *waiter) watch(ctx context.Context) {
 		})
 		w.tell(func(n *news) { n.refused = fmt.Errorf("cannot watch the HelmReleases: %w", err) })
 	}()
+	if namespace != "" { // a dependency or a member of a rollout can be in any
+		go wait.UntilWithContext(ctx, func(context.Context) { w.tell(func(n *news) { n.elsewhere = true }) }, pollElsewhere)
+	}
 	for _, kind := range []string{source.ConfigMap, source.Secret} {
 		// Without the right to this, an edit is still found, with the release's next status or before the verdict.
 		go func() {

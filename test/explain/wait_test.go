@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/gitops"
@@ -82,6 +83,20 @@ func TestWaitFailsForAMemberOfAHaltedRollout(t *testing.T) {
 	end := u.waiting("web")
 	u.Watch()
 	u.has(end(2), "api, which has failed and halts the rollout")
+}
+
+func TestWaitNoticesAHaltInAnotherNamespace(t *testing.T) {
+	u := newUser(t)
+	canary := u.Neighbour()
+	for wave, w := range []*harness.World{canary, u.World} {
+		w.Values("common", "a: 1")
+		w.Release("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace), harness.Setting("wave", strconv.Itoa(wave)))
+		w.AwaitInstalled("web")
+		w.Values("common", "name: Not_A_Name")
+	}
+	end := u.waiting("web")
+	u.Watch()
+	u.has(end(2), canary.Namespace+"/web, which has failed and halts the rollout")
 }
 
 func TestWaitIsNotGreenForNothing(t *testing.T) {
