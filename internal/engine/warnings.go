@@ -64,7 +64,7 @@ func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warni
 	rel := f.Release
 	if fault := f.Values.Fault; fault != values.NoFault {
 		blocks := fault != values.TooLarge
-		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Withholds: blocks, Blocks: blocks})
+		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Withholds: blocks, Blocks: blocks, ByReason: !blocks})
 	}
 	if d.Refused != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonForceRefused, PerEdit: true, Withholds: f.LookupChanged, Message: fmt.Sprintf(

@@ -11,6 +11,8 @@ type Warning struct {
 	Withholds, Blocks bool
 	// PerEdit means that it is worth saying again after the next edit of a source.
 	PerEdit bool
+	// ByReason means that it is no news if only its message changes, as when that has a size in it.
+	ByReason bool
 }
 
 // Warnings remembers the warnings that hold, so that each is given once.
@@ -37,7 +39,7 @@ func (w *Warnings) noteEdit() {
 
 func replace(known *[]Warning, holding []Warning) (fresh []Warning) {
 	for _, w := range holding {
-		if !slices.Contains(*known, w) {
+		if !slices.ContainsFunc(*known, func(old Warning) bool { return old == w || w.ByReason && old.Reason == w.Reason }) {
 			fresh = append(fresh, w)
 		}
 	}

@@ -29,7 +29,7 @@ func TestHeavyTenantGetsOneWarningAndItsEditsAllTheSame(t *testing.T) {
 			tenant.Create(w, func(int) int { return 1 })
 			x := w.Watch()
 
-			tenant.Edit(w, 1)
+			tenant.Edit(w, 1000) // which changes the size
 
 			w.AwaitEvent(heavy.Release, "ReconcileRequested")
 			contains(t, w.AwaitEvent(heavy.Release, c.warning).Message, c.says)

@@ -104,7 +104,12 @@ func (w *World) checkWholeCommit(r *helmRelease, decidedAt time.Duration) {
 			return // an edit by hand, which waits for no commit, may have taken away what overrode it
 		}
 	}
-	known := p.commits == w.git.commits && p.commitsAt < decidedAt && w.hasRead(r, decidedAt)
+	// The watcher ties a change to its commit when the debounce ends. The watch of Kustomizations may lag longer.
+	var readAt time.Duration
+	for _, ref := range r.Spec.ValuesFrom {
+		readAt = max(readAt, p.reads[ref.Name].at)
+	}
+	known := p.commits == w.git.commits && p.commitsAt < min(decidedAt, readAt+w.Settings.Debounce) && w.hasRead(r, decidedAt)
 	if known && w.Settings.RevisionWait == patientWait && w.Flux.Version != release.V2beta1 {
 		w.violate("%s was triggered with half of a commit", r.Name)
 	}

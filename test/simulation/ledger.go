@@ -41,6 +41,8 @@ type ledger struct {
 	blind bool
 	// gapped means that the watcher has ever been down or cut off, and tampered that another tool has changed our annotations.
 	gapped, tampered bool
+	// overwritten means that somebody else has ever changed requestedAt.
+	overwritten bool
 
 	// usersForce is the token that carries a user's force, and usersForceRan whether Flux has run it.
 	usersForce    string
@@ -90,6 +92,7 @@ func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
 	r.askedAt, r.edited = 0, true
 	changed := func(key string) bool { return next.Annotations[key] != r.Annotations[key] }
 	token := next.Annotations[release.RequestedAt]
+	r.overwritten = r.overwritten || changed(release.RequestedAt)
 	switch {
 	case changed(release.StateAnnotation), changed(release.RequestedAt) && token == "":
 		r.tampered = true

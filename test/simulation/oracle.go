@@ -126,8 +126,8 @@ func (w *World) checkForce(r *helmRelease) {
 		r.lookupEdits--
 	case r.tampered && r.gapped && r.Annotations[release.AlsoWatchAnnotation] != "":
 		// A state that is pinned to an old one looks like a change to each new process.
-	case r.tampered && r.blind && onEveryEdit:
-		// The reply to a force was lost, and its token was stripped before the watcher could see it.
+	case r.overwritten && r.blind && onEveryEdit:
+		// The reply to a force was lost, and its token was replaced before the watcher could see it.
 	default:
 		w.violate("%s was forced, and no rule allows it", r.Name)
 	}
