@@ -90,9 +90,9 @@ func TestWaitNoticesAHaltInAnotherNamespace(t *testing.T) {
 	canary := u.Neighbour()
 	for wave, w := range []*harness.World{canary, u.World} {
 		w.Values("common", "a: 1")
-		w.Release("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace), harness.Setting("wave", strconv.Itoa(wave)))
+		w.Release("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace), harness.Setting("wave", strconv.Itoa(wave)), "spec: {timeout: 3s}")
 		w.AwaitInstalled("web")
-		w.Values("common", "name: Not_A_Name")
+		w.Values("common", "rollout: never")
 	}
 	end := u.waiting("web")
 	u.Watch()
