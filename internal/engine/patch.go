@@ -24,7 +24,8 @@ type patch struct {
 	token  string
 	stored memory.Stored
 	tick   memory.Tick
-	landed bool
+	// denied means that the API server has refused it for good, as for annotations that are too long.
+	landed, denied bool
 }
 
 // prepare returns the patch that a verdict calls for, or nil.
@@ -82,6 +83,7 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	t := p.tracker
 	if err != nil {
 		e.ports.Metrics.PatchFailed(err)
+		p.denied = apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
 		if apierrors.IsConflict(err) {
 			t.writes.refused(p, err, e.ports.Now())
 		}

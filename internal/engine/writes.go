@@ -42,6 +42,7 @@ func (w *writes) recentConflict(now time.Time) error {
 }
 
 func (w *writes) begin(p *patch) {
+	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(old *patch) bool { return old.denied }) // each keeps a view alive
 	if len(w.unconfirmed) == maxUnconfirmed {
 		drop := 0
 		if w.conflict != nil { // one of the first may be what the later ones have conflicted with

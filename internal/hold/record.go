@@ -82,7 +82,9 @@ func (r *Record) try(row row, t *Trigger) *Wait {
 	if r.held == nil {
 		r.held = &held{waits: map[Name]Wait{}}
 	}
-	r.held.waits[row.name] = *wait
+	kept := *wait
+	kept.Fetch, kept.Reread = nil, nil // they can be long, and are for the caller alone
+	r.held.waits[row.name] = kept
 	return wait
 }
 

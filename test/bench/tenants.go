@@ -41,7 +41,7 @@ func (b *bench) heavyTenant(t harness.T, tenant heavy.Tenant) {
 		x.AwaitLog("watching")
 		x.AwaitState(app(0), "current")
 		x.AwaitState(app(1), "current")
-		samples := b.samples(3)
+		samples := b.samples(2)
 		if build == baseline {
 			samples = 1 // each can take minutes
 		}

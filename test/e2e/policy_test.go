@@ -71,7 +71,8 @@ subjects: [{kind: ServiceAccount, name: values-watcher, namespace: flux-system},
 		{"apps", annotate("reconcile.fluxcd.io/forceAt: a"), "no annotation but reconcile.fluxcd.io/requestedAt"},
 	} {
 		err := try(ours, c.name, c.patch)
-		if (err == nil) != (c.refusal == "") || err != nil && !(strings.Contains(err.Error(), "values-watcher may") && strings.Contains(err.Error(), c.refusal)) {
+		_, said, _ := strings.Cut(fmt.Sprint(err), "values-watcher may")
+		if (err == nil) != (c.refusal == "") || !strings.Contains(said, c.refusal) {
 			t.Errorf("%s on %s: got %v, want the refusal %q", c.patch, c.name, err, c.refusal)
 		}
 		if err := try(other, c.name, c.patch); err != nil {

@@ -70,6 +70,7 @@ var Tenants = []Tenant{
 			return "spec: {dependsOn: [" + join(n-1-i, ",", func(j int) string { return "{name: " + name(i+1+j) + "}" }) + "]}"
 		}, func(int) string { return harness.Setting("rollout", "all") })
 	}},
+	{Name: "everything", Holds: "Every budget full at once, and the largest merges", create: everything},
 }
 
 var megabyte = strings.Repeat("x", 1_000_000)
@@ -88,6 +89,30 @@ func (t Tenant) Edit(w *harness.World, n int) {
 	}
 	data[1] += fmt.Sprint("edit: ", n)
 	w.Source("ConfigMap/"+Source, data...)
+}
+
+func everything(w *harness.World, _ func(int) int) {
+	const perSource = 17_000 // four such sources are just within the limits of a merge
+	w.Each(12, func(i int) {
+		w.Source("Secret/"+name(i), "values.yaml", join(perSource, "", func(j int) string { return fmt.Sprintf("key%d-%d: %s\n", i, j, megabyte[:45]) }))
+	})
+	releases(w, 60, func(i int) string {
+		switch {
+		case i < 3:
+			return from(4, func(j int) string { return ref("Secret", name(4*i+j), "") })
+		case i < 30:
+			return from(999, func(j int) string { return absent(1000*i + j) })
+		}
+		return from(0, nil)
+	}, func(i int) string {
+		switch {
+		case i < 30:
+			return "{}"
+		case i < 45:
+			return "spec: {values: {a: " + megabyte + "}}"
+		}
+		return harness.Setting("state", megabyte[:250_000])
+	})
 }
 
 func nearMatches(w *harness.World, _ func(int) int) {

@@ -124,14 +124,16 @@ func (w *World) checkForce(r *helmRelease) {
 		r.valueEdits--
 	case r.lookupEdits > 0:
 		r.lookupEdits--
-	case r.tampered && r.gapped && r.Annotations[release.AlsoWatchAnnotation] != "":
-		// A state that is pinned to an old one looks like a change to each new process.
-	case r.overwritten && r.blind && onEveryEdit:
-		// The reply to a force was lost, and its token was replaced before the watcher could see it.
-	default:
+	case !r.misled(onEveryEdit):
 		w.violate("%s was forced, and no rule allows it", r.Name)
 	}
 	r.noteForce(!repeat, w.watcher.watch == nil)
+}
+
+// misled reports whether others have made a change look undelivered. A state that is pinned to an old one does so to each
+// new process. So does a force whose reply was lost, and whose token was replaced before the watcher could see it.
+func (r *helmRelease) misled(onEveryEdit bool) bool {
+	return r.tampered && r.gapped && r.Annotations[release.AlsoWatchAnnotation] != "" || r.overwritten && r.blind && onEveryEdit
 }
 
 // awaitsEscalation reports whether a cancelled action has left the release Stalled, and it has not had its force.
