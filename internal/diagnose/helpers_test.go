@@ -12,6 +12,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/values-watcher/values-watcher/internal/release"
@@ -105,6 +106,8 @@ type scene struct {
 	around  *around
 	cluster Cluster
 	options Options
+	// crowd is how many releases like this one have drawn on the namespace's budgets before it.
+	crowd int
 }
 
 func (s scene) object(t *testing.T, name string) *release.Object {
@@ -133,6 +136,13 @@ func (s scene) object(t *testing.T, name string) *release.Object {
 func (s scene) diagnose(t *testing.T) Report {
 	t.Helper()
 	obj, cluster := s.object(t, "web"), s.cluster
+	ledger := release.NewLedger()
+	for i := range s.crowd {
+		earlier := s.object(t, "earlier")
+		earlier.Metadata.UID = types.UID(fmt.Sprint(i))
+		ledger.Fit(earlier)
+	}
+	ledger.Fit(obj)
 	secrets := map[source.ID]map[string]source.Content{}
 	cluster.Now, cluster.Secret = now, func(id source.ID) (map[string]source.Content, bool) { return secrets[id], true }
 	cluster.Releases = map[release.Key]Lookup{

@@ -159,6 +159,10 @@ func TestItSaysWhatTheWatcherDoes(t *testing.T) {
 		"a label that makes no sense": {scene: scene{patches: list(`metadata: {labels: {valueswatcher.dev/watch: maybe}}`)}, codes: "BadSetting NotWatched"},
 		"a misspelt key":              {scene: scene{patches: annotated(`valueswatcher.dev/debunce: 1s`)}, codes: "BadSetting", says: list("valueswatcher.dev/debounce?")},
 		"a corrupt state":             {scene: scene{patches: annotated(`valueswatcher.dev/state: hunter2`)}, codes: "BadSetting", says: list("valueswatcher.dev/state-")},
+		"a sound state past the budget": {
+			scene: scene{patches: lookup(`"lookups":{"Secret/tls":"` + strings.Repeat("x", 250_000) + `"}`), crowd: 12}, codes: "BadSetting",
+			says: list("too large in all"), never: list("valueswatcher.dev/state-"),
+		},
 		"retries": {
 			scene: scene{conditions: stalled("x"), options: Options{Settings: decide.Settings{StalledRetries: 3}}}, codes: "RetriesExhausted!", says: list("Action:force Rule:retry", "retry 1 of 3"),
 		},

@@ -20,7 +20,7 @@ func (s *subject) checkSettings() {
 	for _, problem := range s.rel.Policy.Problems {
 		s.add(Finding{Code: BadSetting, Summary: problem.Message, Detail: where})
 	}
-	if _, err := release.ParseState(s.rel.State); err != nil {
+	if _, err := release.ParseState(s.rel.State); err != nil && s.rel.KeepsState() {
 		s.add(Finding{
 			Code: BadSetting, Summary: "cannot read the annotation " + release.StateAnnotation, Detail: "The watcher " + release.StateProblem(err) + ".",
 			Commands: []string{s.commandOn("kubectl annotate helmrelease", s.rel.Key, release.StateAnnotation+"-")},
