@@ -157,7 +157,7 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 	for key, a := range w.releases {
 		// Whether a dependent or a member of a rollout can get its values depends on other releases.
 		onOthers := a.arrival.State == diagnose.Waiting && (len(a.obj.Spec.DependsOn) > 0 || a.obj.Release().Policy.Rollout != nil)
-		if anyChanged && onOthers || slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] }) {
+		if anyChanged && onOthers || slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] || n.sources[source.ID{Kind: r.Kind}] }) {
 			due[key] = a.obj
 		}
 	}

@@ -47,14 +47,19 @@ func watchObjects[T any](ctx context.Context, c *kube.Client, resource schema.Gr
 	}, func(item runtime.Object, deleted bool) { handle(item.(*kube.Item[T]).Value, deleted) })
 }
 
-// watchSources is keepWatching for the metadata of ConfigMaps or Secrets.
+// watchSources is keepWatching for the metadata of ConfigMaps or Secrets. Each watch that opens is told as an ID
+// without a name: it shows what exists, but not what was deleted before it.
 func watchSources(ctx context.Context, c *kube.Client, kind, namespace string, handle func(source.ID)) error {
 	resource, options := "configmaps", metav1.ListOptions{}
 	if kind == source.Secret {
 		resource, options.FieldSelector = "secrets", "type!=helm.sh/release.v1"
 	}
 	return keepWatching(ctx, func() (watch.Interface, error) {
-		return c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Watch(ctx, options)
+		events, err := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).Watch(ctx, options)
+		if err == nil {
+			handle(source.ID{Kind: kind})
+		}
+		return events, err
 	}, func(obj runtime.Object, _ bool) {
 		if m, err := meta.Accessor(obj); err == nil {
 			handle(source.ID{Kind: kind, Namespace: m.GetNamespace(), Name: m.GetName()})
