@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // Load returns a view whose content stays in memory, and reads again what has been dropped.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/budget"
-	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/flux/budget"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 func TestDroppedContentIsReadAgainOnlyAsItWas(t *testing.T) {

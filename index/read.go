@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // Read fetches a source once, however many releases share it, and keeps its

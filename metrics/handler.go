@@ -13,7 +13,7 @@ import (
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue" // has every named workqueue report to the registry below
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
 )
 
 // maxScrapes is how many are served at once.

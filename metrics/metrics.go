@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/hold"
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/rollout"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 const prefix = "values_watcher_"

@@ -15,9 +15,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/hold"
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/values-watcher/values-watcher/internal/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
 )
 
 // rolloutCollector makes each group's series at scrape time, so that its stages always add up.

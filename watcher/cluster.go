@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/values-watcher/values-watcher/internal/config"
-	"github.com/values-watcher/values-watcher/internal/gitops"
-	"github.com/values-watcher/values-watcher/internal/kube"
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/decide/config"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
 )
 
 // relistBackoff is shorter than client-go's, which reaches a minute: edits wait while a watch is down.

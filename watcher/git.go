@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
-	"github.com/values-watcher/values-watcher/internal/gitops"
-	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
 
 // unavailableRetry is how often a kind is asked for again that is not served, or not allowed.

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/values-watcher/values-watcher/internal/budget"
-	"github.com/values-watcher/values-watcher/internal/fair"
+	"github.com/values-watcher/values-watcher/internal/decide/fair"
+	"github.com/values-watcher/values-watcher/internal/flux/budget"
 )
 
 // outboxLimit is enough for an event from each of 5,000 releases of one namespace at once.

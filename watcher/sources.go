@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/values-watcher/values-watcher/internal/engine"
-	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // notHelmStorage leaves out Helm's release Secrets, which change with every upgrade.

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/values-watcher/values-watcher/internal/config"
-	"github.com/values-watcher/values-watcher/internal/kube"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/config"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/values-watcher/values-watcher/internal/inspect"
-	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // completionTimeout is how long a shell may hang on a tab. Completion has nowhere

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/values-watcher/values-watcher/internal/diagnose"
-	"github.com/values-watcher/values-watcher/internal/inspect"
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/inspect"
 )
 
 func newExplainCommand(cluster *clusterFlags) *cobra.Command {

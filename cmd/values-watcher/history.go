@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/values-watcher/values-watcher/internal/inspect"
-	"github.com/values-watcher/values-watcher/internal/preview"
+	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 )
 
 func newHistoryCommand(cluster *clusterFlags) *cobra.Command {

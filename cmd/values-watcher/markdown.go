@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/preview"
-	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 const (

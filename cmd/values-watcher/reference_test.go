@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/engine"
-	"github.com/values-watcher/values-watcher/internal/hold"
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/rollout"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/metrics"
 	"github.com/values-watcher/values-watcher/test/manual"
 )

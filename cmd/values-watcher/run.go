@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/values-watcher/values-watcher/internal/config"
+	"github.com/values-watcher/values-watcher/internal/decide/config"
 	"github.com/values-watcher/values-watcher/metrics"
 	"github.com/values-watcher/values-watcher/watcher"
 )

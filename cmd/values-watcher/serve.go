@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // serve listens on the address of a flag. As in Flux, "0" turns the server off.

@@ -3,7 +3,7 @@
 // same rules in the same order. Whether a trigger may go yet is for package hold.
 package decide
 
-import "github.com/values-watcher/values-watcher/internal/values"
+import "github.com/values-watcher/values-watcher/internal/flux/values"
 
 // Action is what to do to a release.
 type Action string

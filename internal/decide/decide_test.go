@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/values"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 var nothing = Decision{Rule: RuleNothing, Action: None}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/source"
-	"github.com/values-watcher/values-watcher/internal/values"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // Facts is all that a decision rests on. Package memory makes them. With the

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/values"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // given is one thing that sets a release apart from a healthy, watched, up-to-date one.

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/source"
-	"github.com/values-watcher/values-watcher/internal/text"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // Rule names a row of the table.

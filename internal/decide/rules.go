@@ -1,8 +1,8 @@
 package decide
 
 import (
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/values"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // MaxMissed is how often we ask Flux to take up the same values.

@@ -3,7 +3,7 @@ package decide
 import (
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 // Settings are the flags of the same names.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/proxy"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 

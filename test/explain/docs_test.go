@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/diagnose"
-	"github.com/values-watcher/values-watcher/internal/preview"
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/test/manual"
 )
 

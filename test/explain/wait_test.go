@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/values-watcher/values-watcher/internal/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )

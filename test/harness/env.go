@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/test/cluster"
 	"github.com/values-watcher/values-watcher/test/flux"
 )

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/values-watcher/values-watcher/internal/gitops"
-	"github.com/values-watcher/values-watcher/internal/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
 
 // The test plays the parts of kustomize-controller and source-controller. These need Options.Flux.Git.

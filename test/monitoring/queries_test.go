@@ -13,9 +13,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/rollout"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/metrics"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/source"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 

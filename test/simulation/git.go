@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/gitops"
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/hold"
-	"github.com/values-watcher/values-watcher/internal/release"
-	"github.com/values-watcher/values-watcher/internal/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/budget"
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/budget"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 

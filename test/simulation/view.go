@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 

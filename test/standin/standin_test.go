@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/release"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )

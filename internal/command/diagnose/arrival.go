@@ -1,0 +1,100 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// ArrivalState says whether a release has the values that are now in its sources.
+type ArrivalState string
+
+// The states of an Arrival.
+const (
+	Delivered ArrivalState = "delivered"
+	Waiting   ArrivalState = "waiting"
+	// Failed means that it has failed with them, or cannot get them.
+	Failed ArrivalState = "failed"
+	// Unknowable means that no wait would tell, as for a user who may not read a source.
+	Unknowable ArrivalState = "unknown"
+)
+
+// Arrival is what wait says about one release. Its JSON is a promised interface.
+type Arrival struct {
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	State     ArrivalState `json:"state"`
+	Message   string       `json:"message"`
+}
+
+// Arrive judges one release. A failure counts only if it is one with the current values, and nothing is going to follow it.
+func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Options) Arrival {
+	state, message := examine(obj, view, cluster, options).arrival()
+	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message)}
+}
+
+func (s *subject) arrival() (ArrivalState, string) {
+	rel, phase := s.rel, s.rel.Phase()
+	switch state := s.valuesState(); {
+	case state == ValuesMissing || state == ValuesBroken:
+		return Failed, s.account(SourceMissing, ValuesInvalid)
+	case state == ValuesUnknown && s.readFailed():
+		return Waiting, "a source could not be read just now"
+	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
+		return Unknowable, "not checked: " + strings.Join(slices.DeleteFunc(s.notChecked, func(note string) bool { return strings.Contains(note, " CRD ") }), "; ")
+	case s.comparison == values.Equal && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended && rel.Status.Latest.Deployed):
+		return Delivered, "Ready with the current values"
+	case rel.Suspended:
+		return Failed, "it is suspended, and is not Ready with the current values"
+	}
+	return s.prospect()
+}
+
+// prospect judges a release that has usable values, and is not Ready with them.
+func (s *subject) prospect() (ArrivalState, string) {
+	phase := s.rel.Phase()
+	final := phase.AtRest() || phase == release.BackingOff // a limited number of retries is waited out
+	switch {
+	case s.wait != nil && (s.wait.Hold == hold.Halted || s.wait.Hold == hold.FailedDependency):
+		return Failed, s.account(Held)
+	case s.found(UninstallUnfinished):
+		return Failed, s.account(UninstallUnfinished)
+	case phase == release.Stalled:
+		return Failed, s.account(NotReady)
+	case s.comparison == values.Equal && s.rel.Failed() && final && !s.Decision.Triggers() && !s.found(StaleStatus):
+		return Failed, "it has failed with the current values: " + s.account(RetriesExhausted, NotReady)
+	case phase == release.Running:
+		return Waiting, "Flux is running a Helm action"
+	case s.wait != nil:
+		return Waiting, s.account(Held)
+	case s.comparison == values.Different && final && s.watched():
+		return Waiting, "Flux has not attempted the current values"
+	case s.found(ValuesNotApplied, DependencyNotReady, StaleStatus, NotReady):
+		return Waiting, s.account(DependencyNotReady, ValuesNotApplied, StaleStatus, NotReady)
+	}
+	return Waiting, "Flux is reconciling"
+}
+
+// readFailed reports whether a source is unread for a cause that may pass.
+func (s *subject) readFailed() bool {
+	return slices.ContainsFunc(s.view, func(r source.Reading) bool { return r.Err != nil && !apierrors.IsForbidden(r.Err) })
+}
+
+// account returns the first finding with one of the codes, in a line.
+func (s *subject) account(codes ...Code) string {
+	i := slices.IndexFunc(s.findings, func(f Finding) bool { return slices.Contains(codes, f.Code) })
+	switch {
+	case i < 0:
+		return "Ready says " + text.Name(s.rel.Status.Ready.Reason)
+	case s.findings[i].FluxMessage == "":
+		return s.findings[i].Summary
+	}
+	return s.findings[i].Summary + ": " + s.findings[i].FluxMessage
+}

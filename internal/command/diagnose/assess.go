@@ -1,0 +1,59 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Assessment is what a watcher that started now would make of one release.
+type Assessment struct {
+	Facts    *decide.Facts
+	Decision decide.Decision
+	Standing hold.Standing
+	// Member is set for a member of a rollout.
+	Member rollout.Member
+
+	// valuesRead means that every valuesFrom key is known. If not, values is zero.
+	valuesRead bool
+	values     values.Result
+	comparison values.Comparison
+}
+
+// Assess merges a release's values, and asks the watcher's own memory and rules.
+func Assess(rel *release.Release, view source.View, settings *decide.Settings, now time.Time) (a Assessment) {
+	var merged values.Results
+	if a.valuesRead = view.With(source.Values).Complete(); a.valuesRead {
+		merged = values.ComputeAll(rel, view, values.Limit)
+		a.values = merged.Best(values.PossibleVariants(rel), rel.Status.AttemptedDigest)
+		a.comparison = a.values.Desired.Compare(rel.Status.AttemptedDigest)
+	}
+	m, facts := memory.First(memory.Observation{Release: rel, Sources: withoutIdleUnread(rel, view), Settings: settings, Now: now}, merged)
+	facts.Watched = rel.Policy.Watched(settings.WatchAllReleases) && !rel.Deleting
+	facts.RetryDue = true // the question is what will happen, not when
+	a.Facts, a.Decision = facts, decide.Decide(facts)
+	if m.Decided(facts, a.Decision, false); facts.Watched && !rel.Suspended {
+		a.Standing = hold.Standing{Watched: true, Pending: m.Order.Pending(), Failed: m.Order.Failed(), Staged: rel.Policy.Rollout != nil && m.Order.Due()}
+	}
+	if rel.Policy.Rollout != nil {
+		a.Member, _ = m.Member(facts, a.Decision, now)
+	}
+	return a
+}
+
+// withoutIdleUnread leaves out each unread key whose content cannot matter to a
+// watcher that starts now, since a user may read less than the watcher.
+func withoutIdleUnread(rel *release.Release, view source.View) source.View {
+	state, _ := release.ParseState(rel.State)
+	return slices.DeleteFunc(slices.Clone(view), func(r source.Reading) bool {
+		_, delivered := state.Lookups[release.LookupEntry(r.Use)]
+		return r.Last.Presence == source.Unread && r.Role != source.Values && (r.Role != source.Lookup || !delivered)
+	})
+}

@@ -1,0 +1,177 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// helm-controller's own conditions.
+const (
+	remediatedCondition = "Remediated"
+	driftedCondition    = "Drifted"
+)
+
+const (
+	// manyFailures is when a release that Flux keeps retrying counts as stuck.
+	manyFailures = 5
+	// patchGap covers the moment between helm-controller's writing the conditions and the rest of a status.
+	patchGap = 5 * time.Second
+)
+
+// outOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
+func outOfRetries(obj *release.Object, rel *release.Release) bool {
+	ready := obj.Condition(meta.ReadyCondition)
+	return rel.OutOfRetries() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
+}
+
+// lastFailure returns the condition that tells what went wrong. After a
+// rollback, Ready only says that the rollback succeeded.
+func (s *subject) lastFailure() release.ObjectCondition {
+	for _, conditionType := range []string{release.ReleasedCondition, release.TestSuccessCondition, remediatedCondition, meta.ReadyCondition} {
+		if c := s.obj.Condition(conditionType); c.Status == "False" {
+			return c
+		}
+	}
+	return s.obj.Condition(meta.StalledCondition)
+}
+
+func (s *subject) checkStalled() {
+	status := &s.rel.Status
+	moving := s.rel.Outstanding() || s.generationUnseen()
+	if status.Stalled.True() && status.Ready.Status == "Unknown" {
+		s.add(Finding{
+			Code: StalledInProgress, Stuck: !moving, Summary: `Ready says "reconciliation in progress", but the release is Stalled`,
+			Detail: "Nothing is in progress. Flux reset Ready when an earlier error cleared, then stopped again (" +
+				text.Name(status.Stalled.Reason) + ") without updating it. Waiting will not help.",
+		})
+	}
+	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid, UninstallUnfinished) {
+		return
+	}
+	failure := s.lastFailure()
+	f := Finding{
+		Code: RetriesExhausted, Stuck: !s.rel.ForcePending() && !s.rel.ResetPending() && !s.generationUnseen(),
+		Summary: fmt.Sprintf("out of retries%s after %s", s.lasting(status.Stalled.Since), text.Name(failure.Reason)),
+		Detail: "Flux has attempted the current values and will not try them again. " +
+			"Correct the values or the chart; if the cause lay elsewhere and is gone, force one more attempt.",
+	}
+	if s.comparison != values.Equal {
+		f.Detail = "Flux will not try again by itself. If the values have changed since, which could not be checked, " +
+			"a plain request is enough; if not, force one more attempt."
+		f.Commands = []string{s.reconcile()}
+	}
+	if s.rel.Canceled() {
+		f.Detail += " The last action was cancelled by a new reconcile, so the values may well be sound."
+	}
+	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
+		f.Detail += " It could not roll back, because Helm has no earlier good revision."
+	}
+	s.offerForce(&f)
+	s.explainFailure(&f, failure)
+	s.add(f)
+}
+
+func (s *subject) checkStaleStatus() {
+	switch rel := s.rel; {
+	case rel.Version == release.V2beta1: // it has no history, and no Reconciling to tell a retry by
+	case rel.Status.Ready.True() && len(s.obj.Status.History) == 0:
+		s.add(Finding{
+			Code: StaleStatus, Stuck: rel.Status.AttemptedDigest == "" || s.longerThan(rel.Status.Ready.Since, patchGap),
+			Summary: "Ready, but with no history: the status is from an older helm-controller",
+			Detail: "The present controller has not completed a reconcile of this release, so Ready says nothing about it now. " +
+				"A reconcile rewrites the status, and may run a Helm upgrade to take the release over.",
+			Commands: []string{s.reconcile()},
+		})
+	case rel.Status.Ready.Status == "Unknown" && !rel.Status.Reconciling.True() && !rel.Status.Stalled.True():
+		f := Finding{
+			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says that Flux is at work, but nothing is running",
+			Detail: "The status was left half written, and an ordinary reconcile does not mend it. A forced upgrade does.",
+		}
+		s.offerForce(&f)
+		s.add(f)
+	case rel.StaleFailure() && s.comparison != values.Different && !s.found(SourceMissing, ValuesInvalid):
+		f := Finding{
+			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says UpgradeFailed, but Flux has nothing left to do",
+			Detail: "Before helm-controller 1.5 the failure stays when values that broke a template are reverted. Only a forced upgrade clears it.",
+		}
+		s.offerForce(&f)
+		s.add(f)
+	}
+}
+
+func (s *subject) checkDrift() {
+	reconciling, drifted := s.obj.Condition(meta.ReconcilingCondition), s.obj.Condition(driftedCondition)
+	// "Running 'correct cluster drift' action", or "correcting cluster drift".
+	correcting := s.ready().Status != "False" && strings.Contains(reconciling.Message+s.ready().Message, " cluster drift")
+	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
+	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
+	f := Finding{Code: Drifting, Commands: []string{s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)}}
+	switch mode := s.obj.Spec.DriftDetection.Mode; {
+	case mode == "enabled" && (correcting || retrying && s.rel.Status.Ready.True()):
+		f.Stuck = retrying || s.longerThan(s.rel.Status.Reconciling.Since, patience)
+		f.Summary = "drift correction keeps the release reconciling"
+		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
+			"The events name the objects. Stop the other writer, or list its fields under spec.driftDetection.ignore."
+	case mode == "warn" && drifted.Status == "True":
+		f.Summary = "the cluster has drifted from the release, and Flux only warns"
+		f.Detail = "With spec.driftDetection.mode set to warn, Flux corrects nothing, and drops a force while the drift lasts."
+	default:
+		return
+	}
+	if drifted.Status == "True" {
+		s.quote(&f, drifted)
+	}
+	s.add(f)
+}
+
+// standingFailure returns the failure that the release is in. While Flux tries the same
+// values again, Ready says only that, and the verdict must not change with each attempt.
+func (s *subject) standingFailure() (failure release.ObjectCondition, found bool) {
+	status, failure := &s.rel.Status, s.ready()
+	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.rel.Failed() && s.comparison != values.Different
+	if failure.Status != "False" && !status.Stalled.True() && !retrying {
+		return failure, false
+	}
+	if failure.Status != "False" || s.obj.Condition(remediatedCondition).Reason == failure.Reason || s.lastFailure().Reason == failure.Reason {
+		failure = s.lastFailure()
+	}
+	return failure, true
+}
+
+// checkNotReady reports a failure that no other finding accounts for.
+func (s *subject) checkNotReady() {
+	status := &s.rel.Status
+	failure, found := s.standingFailure()
+	if !found || s.found(UninstallUnfinished, ChartUnavailable, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.OutOfRetries() ||
+		status.Ready.Reason == release.ReasonDependencyNotReady || status.Ready.Reason == release.ReasonValuesError {
+		return
+	}
+	since := release.ParseTime(failure.LastTransitionTime)
+	f := Finding{
+		Code: NotReady, Summary: fmt.Sprintf("not Ready%s: %s", s.lasting(since), text.Name(failure.Reason)),
+		Detail: "Flux tries again by itself.",
+		Stuck:  status.Stalled.True() || s.longerThan(since, max(2*s.rel.Timeout, patience)),
+	}
+	tooMany := int64(manyFailures)
+	if s.rel.Install.RetryOnFailure || s.rel.Upgrade.RetryOnFailure { // its attempts are minutes apart
+		tooMany = 2
+	}
+	switch {
+	case status.Stalled.True():
+		f.Detail = "The release is Stalled: Flux will not try again until its spec changes or a reconcile is requested."
+	case status.Failures >= tooMany && s.comparison != values.Different:
+		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
+	}
+	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == reasonArtifactFailed {
+		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
+	}
+	s.explainFailure(&f, failure)
+	s.add(f)
+}

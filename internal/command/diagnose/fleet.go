@@ -1,0 +1,57 @@
+package diagnose
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Fleet is what the findings need of all releases, indexed so that each asks in constant time.
+type Fleet struct {
+	byHelmName map[release.Key][]*release.Object
+	used       map[source.ID]bool
+	// running counts the reconciles under way in each shard, and workedAt is when a Ready condition last changed there.
+	running  map[string]int
+	workedAt map[string]time.Time
+}
+
+// NewFleet indexes the releases.
+func NewFleet(all []*release.Object, now time.Time) *Fleet {
+	f := &Fleet{byHelmName: map[release.Key][]*release.Object{}, used: map[source.ID]bool{}, running: map[string]int{}, workedAt: map[string]time.Time{}}
+	for _, obj := range all {
+		rel, name := obj.Release(), obj.HelmName()
+		f.byHelmName[name] = append(f.byHelmName[name], obj)
+		for _, use := range rel.Uses() {
+			f.used[use.ID] = true
+		}
+		if atWork(rel, now) {
+			f.running[rel.Shard]++
+		}
+		if at := rel.Status.Ready.Since; at.After(f.workedAt[rel.Shard]) {
+			f.workedAt[rel.Shard] = at
+		}
+	}
+	return f
+}
+
+// fleet returns an empty one if there are no Surroundings. Unknown is what goes unchecked where a namespace may not be read.
+func (s *subject) fleet(unknown string) *Fleet {
+	if s.cluster.Around == nil {
+		return &Fleet{}
+	}
+	fleet, err := s.cluster.Around.Fleet(s.rel.Key.Namespace, s.obj.HelmName().Namespace)
+	s.skipUnless(err, unknown)
+	return fleet
+}
+
+// atWork reports whether a reconcile is under way, and has not taken so long that it must have been abandoned.
+func atWork(rel *release.Release, now time.Time) bool {
+	return rel.Phase().AtWork() && !isOverdue(rel, now)
+}
+
+// isOverdue reports whether the action in the status should long have ended. Its hooks and its wait can each take the timeout.
+func isOverdue(rel *release.Release, now time.Time) bool {
+	since := rel.Status.Reconciling.Since
+	return !since.IsZero() && now.Sub(since) > rel.ActionTimeout+max(rel.ActionTimeout, patience)
+}

@@ -1,0 +1,80 @@
+package diagnose
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// generatorSuffix is what Kustomize adds to the name of a generated ConfigMap or Secret.
+var generatorSuffix = regexp.MustCompile(`-[2456789bcdfghkmt]{10}$`)
+
+// checkOptional reports an optional source that seems to be missing by a slip. Flux skips it in silence.
+func (s *subject) checkOptional() {
+	for i, ref := range s.rel.ValuesFrom {
+		r := s.view[i]
+		if !ref.Optional || !absent(r) {
+			continue
+		}
+		found, advice := s.whereElse(r, true)
+		// With one key in the object, the hint names it however unlike it is.
+		if near := strings.TrimSuffix(strings.TrimPrefix(r.Last.Hint, "did you mean "), "?"); r.Last.Hint != "" && (near == r.Last.Hint || text.Nearest(r.Key, []string{near}) != "") {
+			found = r.Last.Hint
+		}
+		if found != "" {
+			s.add(Finding{Code: SourceMisplaced, Summary: "the optional " + r.String() + " is missing: " + found, Detail: "Flux goes on without it, and does not report that. " + advice})
+		}
+	}
+}
+
+// whereElse looks for a missing object where everyday slips put it. It returns "" if it finds none.
+func (s *subject) whereElse(r source.Reading, optional bool) (found, advice string) {
+	if s.cluster.Around == nil || r.Last.Presence != source.ObjectMissing || source.ParseKind(r.Kind) != r.Kind {
+		return "", ""
+	}
+	const ownNamespace = "Flux reads sources only in the HelmRelease's own namespace."
+	spec := &s.obj.Spec
+	likely := []string{spec.TargetNamespace, spec.StorageNamespace, "flux-system", "default"}
+	names, err := s.cluster.Around.Sources(r.Kind, append([]string{r.Namespace}, likely...)...)
+	if spec.TargetNamespace != "" && slices.Contains(names[spec.TargetNamespace], r.Name) {
+		return "it is in " + text.Name(spec.TargetNamespace) + ", the targetNamespace", ownNamespace
+	}
+	if found, advice = s.besideIt(r, names[r.Namespace]); found != "" {
+		return found, advice
+	}
+	if !optional { // other teams may well have an optional source of the same name
+		likely = append(likely, slices.Sorted(maps.Keys(names))...)
+	}
+	if i := slices.IndexFunc(likely, func(namespace string) bool { return slices.Contains(names[namespace], r.Name) }); i >= 0 {
+		return "there is one of that name in the namespace " + text.Name(likely[i]), ownNamespace
+	}
+	s.skipUnless(err, "whether a missing "+r.Kind+" is somewhere else")
+	return "", ""
+}
+
+// besideIt looks among the names in the source's own namespace.
+func (s *subject) besideIt(r source.Reading, names []string) (found, advice string) {
+	plain := generatorSuffix.ReplaceAllString(r.Name, "")
+	if i := slices.IndexFunc(names, func(name string) bool { return generatorSuffix.ReplaceAllString(name, "") == plain }); i >= 0 {
+		return "there is " + text.Name(names[i]) + ", which differs by a generator's suffix",
+			"Kustomize does not rewrite valuesFrom by itself. Set disableNameSuffixHash: true in the generator's options, or add a nameReference."
+	}
+	otherKind := map[string]string{source.ConfigMap: source.Secret, source.Secret: source.ConfigMap}[r.Kind]
+	if others, _ := s.cluster.Around.Sources(otherKind, r.Namespace); slices.Contains(others[r.Namespace], r.Name) && !s.inUse(otherKind, r.Name) {
+		return "there is a " + otherKind + " of that name", "Check the entry's kind."
+	}
+	if near := text.Nearest(r.Name, names); near != "" && !s.inUse(r.Kind, near) {
+		return "did you mean " + text.Name(near) + "?", ""
+	}
+	return "", ""
+}
+
+// inUse reports whether a release in this one's namespace refers to a source, which is then no stray.
+func (s *subject) inUse(kind, name string) bool {
+	fleet, _ := s.cluster.Around.Fleet(s.rel.Key.Namespace)
+	return fleet.used[source.ID{Kind: kind, Namespace: s.rel.Key.Namespace, Name: name}]
+}

@@ -1,0 +1,139 @@
+package diagnose
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// Code names a kind of finding. Scripts depend on the codes.
+type Code string
+
+// The codes.
+const (
+	CRDTerminating      Code = "CRDTerminating"
+	Deleting            Code = "Deleting"
+	SuspendedStale      Code = "SuspendedStale"
+	RequestNotHandled   Code = "RequestNotHandled"
+	UninstallUnfinished Code = "UninstallUnfinished"
+	ReleaseShared       Code = "ReleaseShared"
+	ChartUnavailable    Code = "ChartUnavailable"
+	SourceMissing       Code = "SourceMissing"
+	ValuesInvalid       Code = "ValuesInvalid"
+	DependencyNotReady  Code = "DependencyNotReady"
+	Held                Code = "Held"
+	ValuesNotApplied    Code = "ValuesNotApplied"
+	StalledInProgress   Code = "StalledInProgress"
+	RetriesExhausted    Code = "RetriesExhausted"
+	StaleStatus         Code = "StaleStatus"
+	Drifting            Code = "Drifting"
+	NotReady            Code = "NotReady"
+	ValuesPreserved     Code = "ValuesPreserved"
+	SourceMisplaced     Code = "SourceMisplaced"
+	LiteralUnsupported  Code = "LiteralUnsupported"
+	ValueCut            Code = "ValueCut"
+	ValueOverridden     Code = "ValueOverridden"
+	BadSetting          Code = "BadSetting"
+	NoGate              Code = "NoGate"
+	NotWatched          Code = "NotWatched"
+)
+
+// Codes lists every Code. Where one finding can cause another, the cause comes first.
+func Codes() []Code {
+	return []Code{
+		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
+		SourceMissing, ValuesInvalid, DependencyNotReady, Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
+		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, BadSetting, NoGate, NotWatched,
+	}
+}
+
+// ValuesState is how the values in the sources stand to those that Flux last attempted.
+type ValuesState string
+
+// The states of a release's values.
+const (
+	ValuesCurrent ValuesState = "current"
+	ValuesPending ValuesState = "pending"
+	ValuesMissing ValuesState = "missing"
+	ValuesBroken  ValuesState = "invalid"
+	ValuesUnknown ValuesState = "unknown"
+)
+
+// Report is all that is said about one release. Its JSON is a promised
+// interface: every field is always there, and no list is null. Each string is
+// one line of printable text.
+type Report struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	Watched   bool        `json:"watched"`
+	Suspended bool        `json:"suspended"`
+	Ready     string      `json:"ready"`
+	Values    ValuesState `json:"values"`
+	Stuck     bool        `json:"stuck"`
+	// Findings has the main finding first.
+	Findings   []Finding `json:"findings"`
+	Sources    []Source  `json:"sources"`
+	Watcher    Plan      `json:"watcher"`
+	Rollout    Rollout   `json:"rollout"`
+	NotChecked []string  `json:"notChecked"`
+}
+
+// Finding is one thing that is wrong, or worth knowing.
+type Finding struct {
+	Code Code `json:"code"`
+	// Stuck means that Flux is not going to get past this by itself.
+	Stuck   bool   `json:"stuck"`
+	Summary string `json:"summary"`
+	Detail  string `json:"detail"`
+	// FluxMessage is helm-controller's own account, redacted, where it may be shown.
+	FluxMessage string `json:"fluxMessage"`
+	// Commands can be pasted into a POSIX shell. None of them deletes anything.
+	Commands []string `json:"commands"`
+}
+
+// Source is one key that the release uses.
+type Source struct {
+	Kind      string     `json:"kind"`
+	Name      string     `json:"name"`
+	Key       string     `json:"key"`
+	UsedFor   string     `json:"usedFor"`
+	Optional  bool       `json:"optional"`
+	State     string     `json:"state"`
+	Writer    string     `json:"writer"`
+	WrittenAt *time.Time `json:"writtenAt"`
+}
+
+// Rollout is a release's place in a staged rollout. The group is "" if it has none.
+type Rollout struct {
+	Group string `json:"group"`
+	Wave  int    `json:"wave"`
+	// Gated means that its dependsOn has the gate, and Held that the annotation which closes it stands.
+	Gated bool `json:"gated"`
+	Held  bool `json:"held"`
+}
+
+// Plan is what the watcher does about a release as it stands.
+type Plan struct {
+	Action string `json:"action"`
+	Rule   string `json:"rule"`
+	// Hold names what keeps the trigger back, or is "".
+	Hold    string `json:"hold"`
+	Message string `json:"message"`
+}
+
+// Triggers reports whether the watcher has a request or a force to send.
+func (p Plan) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
+
+// printable is the last step of every finding, so that no check can forget it.
+func (f Finding) printable() Finding {
+	f.Summary, f.Detail, f.FluxMessage = text.Line(f.Summary), text.Line(f.Detail), text.Line(f.FluxMessage)
+	commands := []string{}
+	for _, command := range f.Commands {
+		if command != "" {
+			commands = append(commands, command)
+		}
+	}
+	f.Commands = commands
+	return f
+}

@@ -1,0 +1,42 @@
+package diagnose
+
+import (
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+func (s *subject) rolloutPlace() (place Rollout) {
+	place.Gated, place.Held = s.rel.Gated, s.rel.Held
+	if id, member := rollout.IDOf(s.rel, s.NoCrossNamespaceRefs); member {
+		place.Group, place.Wave = id.Name, int(s.rel.Policy.Rollout.Wave)
+	}
+	return place
+}
+
+func (s *subject) checkRollout() {
+	if s.cluster.Peers != nil {
+		if contradiction := hold.Contradiction(s.cluster.Peers, &s.Settings, s.rel); contradiction != "" {
+			s.add(Finding{Code: BadSetting, Summary: contradiction, Detail: "Give this release the later wave, or that one the earlier."})
+		}
+	}
+	if s.rel.Policy.Rollout != nil && !s.rel.Gated && s.watched() {
+		s.add(Finding{
+			Code: NoGate, Summary: "in a rollout, but with no gate: Flux's own interval" + s.interval() + " can apply a change before its turn",
+			Detail: "On Flux 2.7 or later, add an entry to spec.dependsOn that has the release's own name and this readyExpr: " + release.GateExpr,
+		})
+	}
+	if !s.rel.Gated || !s.rel.Held || s.wait != nil || s.rel.Suspended {
+		return
+	}
+	f := Finding{
+		Code: Held, Summary: "its rollout gate is closed, and nothing is known to hold it",
+		Detail: "A running watcher opens it within seconds. If none is running, remove the annotation; Flux then applies the current values.",
+	}
+	if s.watched() && s.rel.Policy.Rollout != nil && s.Decision.RunsHelm(s.Facts) {
+		f.Summary = "waits at its rollout gate, and is next in line"
+	} else if s.Decision.HadValues(s.Facts) || !s.watched() {
+		f.Commands = []string{s.commandOn("kubectl annotate helmrelease", s.rel.Key, release.HeldAnnotation+"-")}
+	}
+	s.add(f)
+}

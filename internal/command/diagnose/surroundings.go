@@ -1,0 +1,55 @@
+package diagnose
+
+import (
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Surroundings is the rest of the cluster, read when a finding first needs it and once
+// for all releases. For a user who may not list in all namespaces, a list covers the
+// namespaces given, as far as they may be read, and comes with the error.
+type Surroundings interface {
+	Fleet(near ...string) (*Fleet, error)
+	// Sources returns the names of the ConfigMaps or the Secrets, by namespace.
+	Sources(kind string, near ...string) (map[string][]string, error)
+	// Uninstalling returns the newest revision that says so, of each Helm release that has one.
+	Uninstalling(near ...string) (map[release.Key]int, error)
+	// ChartSources returns the objects of one of source-controller's kinds. It is nil for a kind that is not served.
+	ChartSources(kind string, near ...string) (map[release.Key]*ChartSource, error)
+	Namespaces() ([]string, error)
+	// LacksLiteral reports whether the HelmRelease CRD is known not to have that field of valuesFrom.
+	LacksLiteral() bool
+	// Deployed returns the values of a release's deployed revision, or nil and why not.
+	Deployed(obj *release.Object) (*values.Tree, []string)
+}
+
+// ChartSource is the part of a HelmChart, a HelmRepository or the like that the findings read.
+type ChartSource struct {
+	Metadata struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace"`
+	} `json:"metadata"`
+	Spec struct {
+		Suspend   bool   `json:"suspend"`
+		Type      string `json:"type"`
+		Chart     string `json:"chart"`
+		Version   string `json:"version"`
+		SourceRef struct {
+			Kind string `json:"kind"`
+			Name string `json:"name"`
+		} `json:"sourceRef"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []release.ObjectCondition `json:"conditions"`
+		Artifact   struct {
+			LastUpdateTime string `json:"lastUpdateTime"`
+		} `json:"artifact"`
+	} `json:"status"`
+}
+
+// skipUnless notes what an error of the Surroundings has kept from being checked.
+func (s *subject) skipUnless(err error, what string) {
+	if err != nil {
+		s.skip(what + ": " + WhyUnread(err))
+	}
+}

@@ -1,0 +1,50 @@
+package inspect
+
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// The commands keep to the watcher's budgets. What does not fit is read again when a release has its turn.
+
+// largeValues is the size from which releases are merged one at a time.
+const largeValues = 128 << 10
+
+// keep makes a release fit to be held beside many others.
+func (in *Inspector) keep(obj *release.Object) *release.Object {
+	obj.Slim()
+	in.ledger.Fit(obj)
+	return obj
+}
+
+// whole returns a release and its sources with all that a merge needs. What cannot be
+// read again, or has changed, stays out, and the values are then reported as not checked.
+func (in *Inspector) whole(ctx context.Context, obj *release.Object, sources *index.Index, view source.View) preview.Side {
+	side := preview.Side{Object: obj, Sources: view}
+	if obj == nil || view.Size() > values.Limit {
+		return side
+	}
+	if loaded, err := sources.Load(ctx, view); err == nil {
+		side.Sources = loaded
+	}
+	if obj.Excess().Inline > 0 {
+		if again, err := in.client.GetRelease(ctx, in.version, obj.Key()); err == nil && obj.WithInline(again) != nil {
+			side.Object = obj.WithInline(again)
+		}
+	}
+	return side
+}
+
+// takeTurn waits until a release may be merged, and returns what to call when that is done.
+func (in *Inspector) takeTurn(obj *release.Object, view source.View) (done func()) {
+	if obj.Excess().Inline == 0 && values.Fits(obj.Release(), view, largeValues) {
+		return func() {}
+	}
+	in.largeMerge.Lock()
+	return in.largeMerge.Unlock
+}

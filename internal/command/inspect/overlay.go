@@ -1,0 +1,111 @@
+package inspect
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+const maxKeptOnce = 16 << 20
+
+// onceReader reads each source once, so that both sides of a diff see the same version of it.
+// Past maxKeptOnce it reads a source each time, and refuses any version but the first.
+type onceReader struct {
+	client.Reader
+	reads sync.Map
+	// versions has the first resourceVersion of each source.
+	versions sync.Map
+	bytes    atomic.Int64
+}
+
+func idOf(key client.ObjectKey, obj client.Object) source.ID {
+	id := source.ID{Kind: source.ConfigMap, Namespace: key.Namespace, Name: key.Name}
+	if _, isSecret := obj.(*corev1.Secret); isSecret {
+		id.Kind = source.Secret
+	}
+	return id
+}
+
+// Get shares the object's maps between callers.
+func (r *onceReader) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	id := idOf(key, into)
+	read, _ := r.reads.LoadOrStore(id, sync.OnceValues(func() (client.Object, error) {
+		obj := into.DeepCopyObject().(client.Object)
+		err := r.Reader.Get(ctx, key, obj)
+		// The maps of a source with many small keys take several times its encoded size.
+		if r.bytes.Add(int64(4*obj.(interface{ Size() int }).Size())) > maxKeptOnce {
+			r.reads.Delete(id)
+		}
+		if first, _ := r.versions.LoadOrStore(id, obj.GetResourceVersion()); err == nil && first != obj.GetResourceVersion() {
+			err = source.ChangedError{ID: id}
+		}
+		return obj, err
+	}))
+	obj, err := read.(func() (client.Object, error))()
+	switch obj := obj.(type) {
+	case *corev1.Secret:
+		*into.(*corev1.Secret) = *obj
+	case *corev1.ConfigMap:
+		*into.(*corev1.ConfigMap) = *obj
+	}
+	return err
+}
+
+// overlay reads the sources as they would be once the input is applied.
+type overlay struct {
+	client.Reader
+	input map[source.ID]*manifest.Source
+}
+
+func (o overlay) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	err := o.Reader.Get(ctx, key, into)
+	applied := o.input[idOf(key, into)]
+	if applied == nil {
+		return err
+	}
+	stays := foreignKeys(into.GetManagedFields())
+	switch obj := into.(type) {
+	case *corev1.Secret:
+		obj.Data = apply(obj.Data, applied.Data, stays)
+	case *corev1.ConfigMap:
+		obj.Data, obj.BinaryData = apply(obj.Data, applied.Data, stays), apply(obj.BinaryData, applied.Binary, stays)
+	}
+	return nil
+}
+
+func apply[Content string | []byte](live map[string]Content, applied map[string]string, stays map[string]bool) map[string]Content {
+	data := map[string]Content{}
+	maps.Copy(data, live)
+	maps.DeleteFunc(data, func(key string, _ Content) bool { return !stays[key] })
+	for key, content := range applied {
+		data[key] = Content(content)
+	}
+	return data
+}
+
+// foreignKeys returns the keys that other writers have added to an object which
+// Flux applies. It leaves those alone, but takes away what kubectl has added.
+func foreignKeys(writes []metav1.ManagedFieldsEntry) map[string]bool {
+	keys, byFlux := map[string]bool{}, false
+	for _, write := range writes {
+		byFlux = byFlux || write.Manager == source.FluxWriter
+		if write.Manager != source.FluxWriter && !strings.HasPrefix(write.Manager, "kubectl") {
+			for _, key := range source.KeysWritten(&write) {
+				keys[key] = true
+			}
+		}
+	}
+	if !byFlux {
+		return nil
+	}
+	return keys
+}

@@ -1,0 +1,115 @@
+package inspect
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+const (
+	// maxRevision bounds what one revision may unpack to.
+	maxRevision = 32 << 20
+	// maxStoredValues bounds the memory that the values of all of a release's revisions take.
+	maxStoredValues = 96 << 20
+)
+
+// storageSecret is the Secret in which Helm keeps one revision.
+type storageSecret struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Data struct {
+		Release []byte `json:"release"`
+	} `json:"data"`
+}
+
+// revisions reads Helm's storage, oldest first. The notes say what it could not.
+func (in *Inspector) revisions(ctx context.Context, obj *release.Object) (stored []preview.Stored, notes []string) {
+	key := obj.StoredAs()
+	if obj.Remote() {
+		return nil, []string{"Helm's storage: the release is on another cluster (spec.kubeConfig)"}
+	} else if !diagnose.ValidKey(key) {
+		return nil, nil
+	}
+	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String()}
+	room := maxStoredValues
+	_, err := kube.List(ctx, in.client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
+		if revision, ok := unpack(secret.Data.Release, &room); ok {
+			stored = append(stored, revision)
+		} else {
+			notes = append(notes, fmt.Sprintf("Secret/%s: it is not a Helm revision, or is too large", text.Name(secret.Metadata.Name)))
+		}
+	})
+	if err != nil {
+		return nil, []string{text.Line(fmt.Sprintf("Helm's storage, the Secrets in %s: %s", key.Namespace, diagnose.WhyUnread(err)))}
+	}
+	slices.SortFunc(stored, func(a, b preview.Stored) int { return a.Number - b.Number })
+	return stored, notes
+}
+
+// deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
+func (in *Inspector) deployed(ctx context.Context, obj *release.Object) (deployed *values.Tree, notes []string) {
+	stored, notes := in.revisions(ctx, obj)
+	if len(notes) == 0 {
+		deployed = values.Stored(nil)
+	}
+	for _, revision := range stored {
+		if revision.Status == "deployed" {
+			deployed = revision.Values
+		}
+	}
+	return deployed, notes
+}
+
+// unpack reads the few fields that we need. Helm's own decoder is not exported. It takes the memory of the values out of room.
+func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
+	var revision struct {
+		Version int `json:"version"`
+		Info    struct {
+			LastDeployed string `json:"last_deployed"`
+			Status       string `json:"status"`
+			Description  string `json:"description"`
+		} `json:"info"`
+		Chart struct {
+			Metadata struct {
+				Version string `json:"version"`
+			} `json:"metadata"`
+		} `json:"chart"`
+		Config json.RawMessage `json:"config"`
+	}
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
+	if err != nil {
+		return stored, false
+	}
+	if json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(&revision) != nil {
+		return stored, false
+	}
+	var config map[string]any
+	cost, decoder := values.Cost(revision.Config), json.NewDecoder(bytes.NewReader(revision.Config))
+	if decoder.UseNumber(); cost > *room || len(revision.Config) > 0 && decoder.Decode(&config) != nil {
+		return stored, false
+	}
+	*room -= cost
+	stored = preview.Stored{
+		Number: revision.Version, At: release.ParseTime(revision.Info.LastDeployed), ChartVersion: revision.Chart.Metadata.Version,
+		Status: revision.Info.Status, Values: values.Stored(config),
+	}
+	_, _ = fmt.Sscanf(revision.Info.Description, "Rollback to %d", &stored.RolledBackTo) // any other description may quote a Secret
+	return stored, true
+}

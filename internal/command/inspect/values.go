@@ -1,0 +1,48 @@
+package inspect
+
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// present reads a release and its sources.
+func (in *Inspector) present(ctx context.Context, key release.Key) (preview.Side, error) {
+	obj, err := in.one(ctx, key)
+	if err != nil {
+		return preview.Side{}, err
+	}
+	sources := readSources(ctx, in.client, []*release.Object{obj})
+	return in.whole(ctx, obj, sources, sources.View(key)), ctx.Err()
+}
+
+// Origins lists a release's values at and below a path.
+func (in *Inspector) Origins(ctx context.Context, key release.Key, path string) (preview.Origins, error) {
+	now, err := in.present(ctx, key)
+	if err != nil {
+		return preview.Origins{}, err
+	}
+	return preview.OriginsOf(now.Object.Release(), now.Sources, path, in.options.ShowSecrets)
+}
+
+// History lists what each revision in Helm's storage has changed.
+func (in *Inspector) History(ctx context.Context, key release.Key) (preview.History, error) {
+	now, err := in.present(ctx, key)
+	if err != nil {
+		return preview.History{}, err
+	}
+	stored, notes := in.revisions(ctx, now.Object)
+	return preview.HistoryOf(now.Object.Release(), now.Sources, stored, notes, in.options.ShowSecrets), ctx.Err()
+}
+
+// Pending compares what a release has deployed with what its sources hold.
+func (in *Inspector) Pending(ctx context.Context, key release.Key) (preview.Diff, error) {
+	now, err := in.present(ctx, key)
+	if err != nil {
+		return preview.Diff{}, err
+	}
+	deployed, notes := in.deployed(ctx, now.Object)
+	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
+	return preview.Diff{Releases: []preview.Release{differ.Pending(now, deployed, notes)}, NotChecked: []string{}}, ctx.Err()
+}

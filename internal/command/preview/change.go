@@ -1,0 +1,65 @@
+// Package preview says which values a change would alter, which a revision did,
+// and where each comes from. It has no client. The JSON of its types is a
+// promised interface: every field is always there, and no list is null.
+package preview
+
+import (
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Value is one leaf of a release's values.
+type Value struct {
+	// Value is null if Masked.
+	Value  any  `json:"value"`
+	Masked bool `json:"masked"`
+	// Origin is spec.values, a key of a source, or "" if it is not certain.
+	Origin string `json:"origin"`
+}
+
+// The types of Change.
+const (
+	Added   = "added"
+	Changed = "changed"
+	Removed = "removed"
+)
+
+// Change is one path that differs. From is null if it is added, and To if it is removed.
+type Change struct {
+	Path string `json:"path"`
+	Type string `json:"type"`
+	From *Value `json:"from"`
+	To   *Value `json:"to"`
+}
+
+func valueOf(v *values.Value) *Value {
+	if v == nil {
+		return nil
+	}
+	shown := &Value{Value: v.Data, Masked: v.Masked, Origin: v.Origin}
+	if s, isText := v.Data.(string); isText {
+		shown.Value = text.Spell(s, "\n\r\t") // every format escapes those three by itself
+	}
+	return shown
+}
+
+func changesOf(found []values.Change) []Change {
+	changes := make([]Change, len(found))
+	for i, c := range found {
+		changes[i] = Change{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
+		if c.From == nil {
+			changes[i].Type = Added
+		} else if c.To == nil {
+			changes[i].Type = Removed
+		}
+	}
+	return changes
+}
+
+// cause cuts off what the message of a fault says about the watcher's triggers.
+func cause(tree *values.Tree) string {
+	message, _, _ := strings.Cut(tree.Message, ": the values are not compared")
+	return text.Line(message)
+}

@@ -1,0 +1,157 @@
+package preview
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
+
+// change is one release on both sides of a change whose values merge.
+type change struct {
+	before, after Side
+	settings      *decide.Settings
+	// was is nil for a new release.
+	was, rel  *release.Release
+	old, next *values.Tree
+	// differs means that the merged values do, as far as they are known.
+	differs bool
+}
+
+// effect says whether Helm would run.
+func (c *change) effect() (Effect, string) {
+	if c.was == nil && c.rel.Suspended {
+		return None, "a new release, which is suspended"
+	} else if c.was == nil {
+		return Upgrade, "a new release, which Flux installs"
+	}
+	oldSpec, newSpec := comparableSpec(c.before.Object), comparableSpec(c.after.Object)
+	respecified := !reflect.DeepEqual(oldSpec, newSpec)
+	attempted := c.next.Digest().Compare(c.rel.Status.AttemptedDigest)
+	bySpec, whySpec := c.effectOfSpec(oldSpec, newSpec)
+	effect, why := c.effectOfValues(attempted, respecified)
+	switch {
+	case bySpec == Upgrade || bySpec == Unknown && effect == None:
+		effect, why = bySpec, whySpec
+	case effect == None && respecified && c.was.Failed():
+		effect, why = Upgrade, "a new spec makes Flux try the failed release again"
+	case effect == None && !respecified && c.forces():
+		effect, why = Upgrade, "the watcher forces it, though the merged values stay as they are"
+	}
+	if effect != Upgrade {
+		return effect, why
+	}
+	effect, when := delivery(c.rel, c.settings, respecified)
+	return effect, cmp.Or(when, why)
+}
+
+func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (Effect, string) {
+	unknown := c.next.Partial && (respecified || c.edited()) || c.old.Partial && !c.next.Partial
+	switch {
+	case attempted == values.Equal && c.differs:
+		return None, "these are the values that Flux last attempted"
+	case attempted == values.Equal:
+		return None, ""
+	case unknown && attempted == values.Incomparable:
+		return Unknown, ""
+	case c.old.Fault != values.NoFault:
+		return Upgrade, "the values merge again"
+	case c.differs || unknown:
+		return Upgrade, ""
+	case attempted == values.Different && respecified:
+		return Upgrade, "the new spec makes Flux apply values that were pending"
+	case attempted == values.Different:
+		return None, "other values are pending already"
+	}
+	return None, ""
+}
+
+// edited reports whether the input has changed a key of the values, or may have.
+func (c *change) edited() bool {
+	for _, r := range c.after.Sources.With(source.Values) {
+		if _, inInput := r.Err.(Unchecked); inInput { //nolint:errorlint // it is never wrapped
+			return true
+		}
+	}
+	return c.before.Sources.Fingerprint(source.Values) != c.after.Sources.Fingerprint(source.Values)
+}
+
+// effectOfSpec covers the fields besides the values that make Flux run Helm. It takes the results of comparableSpec.
+func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string) {
+	was, is := oldSpec.Spec, newSpec.Spec
+	version := is.Chart.Spec.Version
+	switch {
+	case c.before.Object.HelmName() != c.after.Object.HelmName() || was.TargetNamespace != is.TargetNamespace:
+		return Upgrade, "its Helm name or namespace changes, so Flux uninstalls it and installs it again"
+	case string(was.PostRenderers) != string(is.PostRenderers) || string(was.CommonMetadata) != string(is.CommonMetadata):
+		return Upgrade, "its postRenderers or commonMetadata change"
+	case reflect.DeepEqual(was.Chart, is.Chart) && was.ChartRef == is.ChartRef:
+		return None, ""
+	// A chart from Git or a bucket has the version in its own files.
+	case is.Chart.Spec.SourceRef.Kind == "HelmRepository" && exactVersion.MatchString(version) && version != was.Chart.Spec.Version &&
+		version != c.was.Status.AttemptedChart:
+		return Upgrade, "the chart changes to " + text.Name(version)
+	}
+	return Unknown, "the reference to the chart changes, and may lead to another chart"
+}
+
+// comparableSpec returns an object with the spec alone, and each field in one spelling.
+func comparableSpec(obj *release.Object) *release.Object {
+	o := &release.Object{Spec: obj.Spec}
+	spec := &o.Spec
+	for _, raw := range []*json.RawMessage{&spec.Values, &spec.PostRenderers, &spec.CommonMetadata} {
+		var decoded any
+		_ = json.Unmarshal(*raw, &decoded) // an absent field becomes null
+		*raw, _ = json.Marshal(decoded)
+	}
+	for _, field := range []*string{&spec.Interval, &spec.Timeout} {
+		d, _ := time.ParseDuration(*field)
+		*field = d.String()
+	}
+	spec.Chart.Spec.Version = cmp.Or(spec.Chart.Spec.Version, "*") // the API server's default
+	return o
+}
+
+// forces plays the edit to the watcher's own memory and rules, which force in a few cases where the values stay.
+func (c *change) forces() bool {
+	rel := c.rel
+	mayForce := rel.OutOfRetries() || len(rel.Policy.AlsoWatch) > 0 || cmp.Or(rel.Policy.Trigger, c.settings.Trigger) == release.TriggerForce
+	if !mayForce || !rel.Policy.Watched(c.settings.WatchAllReleases) || !c.before.Sources.Complete() || !c.after.Sources.Complete() {
+		return false
+	}
+	o := memory.Observation{Release: c.was, Sources: c.before.Sources, Settings: c.settings, Now: time.Unix(0, 0)}
+	m, facts := memory.First(o, values.ComputeAll(c.was, o.Sources, values.Limit))
+	m.Decided(facts, decide.Decide(facts), false)
+
+	o.Release, o.Sources = rel, c.after.Sources
+	m.ObserveRelease(c.was, rel, o.Now)
+	m.ObserveSources(o)
+	o.Now = o.Now.AddDate(1, 0, 0) // past any debounce
+	merged := values.ComputeAll(rel, o.Sources, values.Limit)
+	m.ObserveValues(o, merged)
+	d := decide.Decide(m.Facts(o, merged))
+	return d.Action == decide.Force && (d.Reason == decide.Changed || d.Reason == decide.Touched)
+}
+
+// delivery says whether and when Flux would take up what is new.
+func delivery(rel *release.Release, settings *decide.Settings, respecified bool) (Effect, string) {
+	switch {
+	case rel.Suspended:
+		return None, "it is suspended, and gets the change when it is resumed"
+	case respecified || rel.Policy.Watched(settings.WatchAllReleases):
+		return Upgrade, ""
+	case rel.OutOfRetries():
+		return None, "it is Stalled and not watched, so it gets the change only with flux reconcile"
+	}
+	return Upgrade, "not watched, so at its next interval"
+}

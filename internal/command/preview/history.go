@@ -1,0 +1,60 @@
+package preview
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Stored is a revision as Helm stores it.
+type Stored struct {
+	Number       int
+	At           time.Time
+	ChartVersion string
+	Status       string
+	// RolledBackTo is the revision that it is a rollback to, or 0.
+	RolledBackTo int
+	Values       *values.Tree
+}
+
+// History is what each of a release's revisions has changed, oldest first.
+type History struct {
+	Namespace  string     `json:"namespace"`
+	Name       string     `json:"name"`
+	Revisions  []Revision `json:"revisions"`
+	NotChecked []string   `json:"notChecked"`
+}
+
+// Revision is one install, upgrade or rollback.
+type Revision struct {
+	Revision     int       `json:"revision"`
+	Time         time.Time `json:"time"`
+	ChartVersion string    `json:"chartVersion"`
+	// Status is Helm's, such as deployed, superseded or failed.
+	Status       string `json:"status"`
+	RolledBackTo int    `json:"rolledBackTo"`
+	// ComparedWith is the revision that Changes starts from: 0 for the first install, and -1 if Helm has kept no earlier one.
+	ComparedWith int      `json:"comparedWith"`
+	Changes      []Change `json:"changes"`
+}
+
+// HistoryOf compares each revision with the one before. The release's present sources tell which paths to mask.
+func HistoryOf(rel *release.Release, view source.View, stored []Stored, notChecked []string, showSecrets bool) History {
+	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []Revision{}, NotChecked: append([]string{}, notChecked...)}
+	present := new(values.Tracer).Trace(rel, view, values.Current)
+	last := Stored{Values: values.Stored(nil)}
+	for _, s := range stored {
+		r := Revision{
+			Revision: s.Number, Time: s.At.UTC().Truncate(time.Second), ChartVersion: text.Line(s.ChartVersion), Status: text.Line(s.Status),
+			RolledBackTo: s.RolledBackTo, ComparedWith: -1, Changes: []Change{},
+		}
+		if last.Number > 0 || s.Number == 1 {
+			r.ComparedWith, r.Changes = last.Number, changesOf(values.Changes(last.Values, s.Values, showSecrets, present))
+		}
+		h.Revisions, last = append(h.Revisions, r), s
+	}
+	return h
+}

@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Origins is a release's merged values, each with where it comes from.
+type Origins struct {
+	Namespace  string   `json:"namespace"`
+	Name       string   `json:"name"`
+	Values     []Leaf   `json:"values"`
+	NotChecked []string `json:"notChecked"`
+}
+
+// Leaf is a value in its place.
+type Leaf struct {
+	Path string `json:"path"`
+	Value
+	// Overrides lists the other origins that set the path, the highest first.
+	Overrides []string `json:"overrides"`
+}
+
+// OriginsOf lists a release's values at and below a path, which may be "".
+func OriginsOf(rel *release.Release, view source.View, path string, showSecrets bool) (Origins, error) {
+	tree := new(values.Tracer).Trace(rel, view, values.VariantOf(rel, view))
+	if tree.Fault != values.NoFault {
+		return Origins{}, errors.New(cause(tree))
+	}
+	o := Origins{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Values: []Leaf{}, NotChecked: unreadNotes(view)}
+	if tree.Partial {
+		o.NotChecked = append(o.NotChecked, "whether those sources add values, or override the ones shown")
+	}
+	// People copy a path from a template or from yq, and leave out the escapes.
+	path = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(path), ".Values."), ".")
+	var others []string
+	for _, leaf := range tree.Leaves(showSecrets) {
+		name := text.Spell(leaf.Path, "")
+		if others = append(others, name); under(name, path) || under(strings.ReplaceAll(name, `\`, ""), path) {
+			o.Values = append(o.Values, Leaf{Path: name, Value: *valueOf(&leaf.Value), Overrides: append([]string{}, leaf.Overrides...)})
+		}
+	}
+	if len(o.Values) > 0 || path == "" || tree.Partial {
+		return o, nil
+	}
+	advice := "the chart's own default applies, if it has one"
+	if near := text.Nearest(path, others); near != "" {
+		advice = "did you mean " + near + "?"
+	}
+	return o, fmt.Errorf("the values of %s have nothing at %s; %s", rel.Key.Name, text.Name(path), advice)
+}
+
+func under(name, path string) bool {
+	rest, found := strings.CutPrefix(name, path)
+	return found && (path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// Unchecked is the error of a reading that the input of diff does not give away.
+type Unchecked string
+
+func (u Unchecked) Error() string { return string(u) }
+
+// unreadNotes says why each key of the values is unknown that is.
+func unreadNotes(views ...source.View) []string {
+	notes := []string{}
+	for _, r := range slices.Concat(views...).With(source.Values) {
+		if r.Last.Presence != source.Unread {
+			continue
+		}
+		note := diagnose.UnreadNote(r)
+		if why, inInput := errors.AsType[Unchecked](r.Err); inInput {
+			note = fmt.Sprintf("%s in %s: %s", r.Use, text.Name(r.Namespace), why)
+		}
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}

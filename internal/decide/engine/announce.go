@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// pinCommit notes the commit of a change that Flux has applied.
+func (e *Engine) pinCommit(t *tracker, v *verdict) {
+	t.memory.PinCommit(func() string {
+		for _, r := range v.facts.ChangedKeys {
+			if by := r.Last.WrittenByFlux(); by != nil {
+				if commit, known := e.git.Attempted(*by); known {
+					return text.Name(gitops.Short(commit.ID))
+				}
+			}
+		}
+		return ""
+	})
+}
+
+// describeEdit merges the values before and after an edit, so it must run outside the lock.
+func (e *Engine) describeEdit(f *decide.Facts) values.Edit {
+	if f.Before == nil {
+		return values.Edit{}
+	}
+	return e.edits.Describe(f.Release, f.Before, f.Sources, f.Variant)
+}
+
+// weigh returns about how much memory the facts take.
+func weigh(f *decide.Facts) int {
+	const reading = 320
+	return (len(f.Sources)+len(f.Before)+len(f.ChangedKeys))*reading + len(f.Release.Inline) + len(f.Release.State)
+}
+
+// announce reports a trigger that has landed.
+func (e *Engine) announce(t *tracker, v *verdict, written bool) {
+	f, d, commit := v.facts, v.decision, t.memory.Edit.Commit()
+	cause := func(paths string) string {
+		cause := d.Row().Cause(f, paths, commit)
+		for _, what := range v.outwaited {
+			cause += "; gave up waiting for " + what
+		}
+		return cause
+	}
+	event, verb := Event{Release: f.Release, Reason: reasonRequested, Holds: weigh(f)}, "Requested a reconcile"
+	if d.Action == decide.Force {
+		event.Reason, verb = reasonForced, "Forced an upgrade"
+	}
+	event.Compose = func() string { return fmt.Sprintf("%s (%s): %s", verb, d.Reason, cause(e.describeEdit(f).Changed)) }
+	e.ports.Log.Info("triggered", "release", f.Release.Key.String(), "reason", string(d.Reason), "action", string(d.Action),
+		"cause", cause(""), "dryRun", !written)
+	e.ports.Writer.Emit(event)
+}
+
+// announceOverride explains an edit that has left the merged values as they were, unless it was only a comment or the like.
+func (e *Engine) announceOverride(t *tracker, v *verdict) {
+	f := v.facts
+	onlyOrigin := len(f.Release.ValuesFrom) == 1 && len(f.Release.Inline) == 0
+	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit.TakeNotice(&e.settings, v.now) {
+		return
+	}
+	e.ports.Writer.Emit(Event{Release: f.Release, Reason: reasonValuesOverridden, Holds: weigh(f), Compose: func() string {
+		overridden := e.describeEdit(f).Overridden
+		if overridden == "" {
+			return ""
+		}
+		message := fmt.Sprintf("%s changed, with no effect: %s", text.List(f.ChangedKeys.Names()), overridden)
+		e.ports.Log.Info("overridden", "release", f.Release.Key.String(), "message", message)
+		return message
+	}})
+}

@@ -1,0 +1,120 @@
+// Package engine reconciles releases: it observes each with its sources, asks the
+// rules and the holds, patches, and reports. It reaches the cluster, the queues and
+// the clock through Ports only, and starts no goroutine, so a simulation can run it
+// step by step. reconcile.go is the place to start reading.
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	settings decide.Settings
+	ports    Ports
+	index    *index.Index
+	unlisted unlisted
+	memo     values.Memo
+	edits    values.Edits
+
+	mu       sync.Mutex // guards all below, and every tracker
+	trackers map[release.Key]*tracker
+	// unreconciled holds the releases that keep the watcher from being ready.
+	unreconciled map[release.Key]bool
+	tick         memory.Tick
+	links        links
+	waiters      waiters
+	workload     workload
+	groups       map[rollout.ID]*group
+	git          *gitops.Catalog
+	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
+	parents map[release.Key]bool
+}
+
+// tracker is a release, and all that is remembered of it.
+type tracker struct {
+	rel     *release.Release
+	watched bool
+	// awaitsRead asks for a reconcile after the next read of a source, even if that finds no change.
+	awaitsRead bool
+
+	memory memory.Release
+	holds  hold.Record
+	writes writes
+	// group is its staged rollout, or nil.
+	group *group
+}
+
+// New returns an engine that knows no release.
+func New(settings decide.Settings, ports Ports) *Engine {
+	if settings.DryRun {
+		ports.Writer = discard{}
+	}
+	return &Engine{
+		settings:     settings,
+		ports:        ports,
+		index:        index.NewOn(cmp.Or(ports.Shelf, source.NewShelf(source.ShelfLimit)), ports.Reader, ports.Now),
+		unlisted:     unlisted{byNamespace: map[string]map[string]*eventCount{}},
+		trackers:     map[release.Key]*tracker{},
+		unreconciled: map[release.Key]bool{},
+		links:        newLinks(),
+		waiters:      newWaiters(),
+		workload:     newWorkload(),
+		groups:       map[rollout.ID]*group{},
+		git:          gitops.NewCatalog(),
+		parents:      map[release.Key]bool{},
+	}
+}
+
+// Resync queues every release once, spread over a period, so that a lost
+// wake-up cannot hold one for ever. It sends no request.
+func (e *Engine) Resync(spread time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	const slots = 1024
+	for key, t := range e.trackers {
+		slot := time.Duration(xxhash.Sum64String(string(t.rel.UID)) % slots) //nolint:gosec // below slots
+		e.ports.Queues.Reconcile(key, spread/slots*slot)
+	}
+}
+
+// Unreconciled returns how many releases have yet to have their first reconcile,
+// and the error of a read that holds one of them up, if any does.
+func (e *Engine) Unreconciled() (count int, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// A sample is enough: once the rest are done, those that are held up are all that is left.
+	sample := 16
+	for key := range e.unreconciled {
+		view := e.index.View(key)
+		if i := slices.IndexFunc(view, func(r source.Reading) bool { return r.Err != nil }); i >= 0 {
+			cause = view[i].Err
+		}
+		if sample--; sample == 0 {
+			break
+		}
+	}
+	return len(e.unreconciled), cause
+}
+
+// Size returns how many releases and sources are remembered.
+func (e *Engine) Size() (releases, sources int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.trackers), len(e.index.Sources())
+}

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/flux/budget"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// linksLimit is charged to the namespace that has asked for a link.
+var linksLimit = budget.Limit{Namespace: 4 << 20, Total: 12 << 20}
+
+// links holds the releases in a chain of dependsOn that the watch does not show us.
+type links struct {
+	known   map[release.Key]link
+	budget  *budget.Budget
+	sweptAt time.Time
+}
+
+type link struct {
+	rel     *release.Release // nil if it could not be read or kept
+	expires time.Time
+	payer   string
+	bytes   int
+}
+
+func newLinks() links { return links{known: map[release.Key]link{}, budget: budget.New(linksLimit)} }
+
+func (l *links) set(key release.Key, rel *release.Release, payer string, now time.Time) {
+	if now.Sub(l.sweptAt) > hold.LinkTTL {
+		l.sweptAt = now
+		for old, kept := range l.known {
+			if now.Sub(kept.expires) > hold.LinkTTL {
+				l.forget(old)
+			}
+		}
+	}
+	l.forget(key)
+	next := link{expires: now.Add(hold.LinkTTL), payer: payer}
+	if rel != nil {
+		if outline, bytes := rel.Outline(); l.budget.Take(payer, bytes) {
+			next.rel, next.bytes = outline, bytes
+		}
+	}
+	l.known[key] = next
+}
+
+func (l *links) forget(key release.Key) {
+	l.budget.Return(l.known[key].payer, l.known[key].bytes)
+	delete(l.known, key)
+}
+
+// fetch reads a link. One that cannot be read ends its chain: order is worth less than delivery.
+func (e *Engine) fetch(ctx context.Context, errand Errand) {
+	rel, err := e.ports.Reader.GetRelease(ctx, errand.Key)
+	if err != nil {
+		e.ports.Log.Debug("cannot read a dependency", "namespace", errand.For, "dependency", errand.Key.String(), "error", err.Error())
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.links.set(errand.Key, rel, errand.For, e.ports.Now())
+	e.wake(hold.Object{Kind: release.Kind, Key: errand.Key})
+}

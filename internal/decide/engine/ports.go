@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Ports is the world outside.
+type Ports struct {
+	Reader  Reader
+	Writer  Writer
+	Cache   Cache
+	Queues  Queues
+	Metrics tally.Recorder
+	Log     *slog.Logger
+	Now     func() time.Time
+	// Shelf keeps the content of sources. Nil is one with the usual limit.
+	Shelf *source.Shelf
+}
+
+// Reader reads from the API server. Its calls may block, and are never made under the engine's lock.
+type Reader interface {
+	index.Reader
+	// GetRelease reads a release that the watch does not show, or does not keep whole.
+	GetRelease(ctx context.Context, key release.Key) (*release.Release, error)
+	// ListUnlabelled hands over the releases that the watch leaves out for lack of our label.
+	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
+}
+
+// Writer is every way in which the engine changes the cluster.
+type Writer interface {
+	// Annotate writes annotations if the release still has its resourceVersion,
+	// and returns the new one, or "" if this writer writes nothing. It may block,
+	// and is never called under the engine's lock.
+	Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error)
+	// RequestKustomization sets requestedAt on a Kustomization. It may block too.
+	RequestKustomization(ctx context.Context, key release.Key, token string) (written bool, err error)
+	// Emit must not block.
+	Emit(Event)
+}
+
+// discard is the Writer of a dry run.
+type discard struct{}
+
+func (discard) Annotate(context.Context, *release.Release, release.Annotations) (string, error) {
+	return "", nil
+}
+
+func (discard) RequestKustomization(context.Context, release.Key, string) (bool, error) {
+	return false, nil
+}
+
+func (discard) Emit(Event) {}
+
+// Cache is the indexes of the informer. They may be ahead of what the engine has
+// been given, so they serve only to find releases to reconcile.
+type Cache interface {
+	// Dependents returns the releases that name this one in dependsOn.
+	Dependents(key release.Key) []release.Key
+}
+
+// Queues call back the Engine's method of the same name, never twice at once
+// for one key, and again after an error. Adding to them must not block.
+type Queues interface {
+	Read(id source.ID)
+	Reconcile(key release.Key, after time.Duration)
+	Merge(job MergeJob)
+	Do(errand Errand, after time.Duration)
+}

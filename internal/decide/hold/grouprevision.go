@@ -1,0 +1,35 @@
+package hold
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// groupRevision holds the start of a rollout until the commit has reached every
+// member. Until then, a member of an earlier wave may only seem to have no change.
+type groupRevision struct{}
+
+func (groupRevision) check(t *Trigger) *Wait {
+	_, group, member := t.staged()
+	if group == nil || member.Broken || group.Started() {
+		return nil
+	}
+	commits := commitsOf(t)
+	if len(commits) == 0 {
+		return nil
+	}
+	for _, key := range slices.SortedFunc(group.Keys(), release.CompareKeys) {
+		rel, _ := t.Cluster.Release(key)
+		if rel == nil || rel.Suspended {
+			continue
+		}
+		// Our own sources go along, since the catalog must have the Kustomizations that brought the commits.
+		sources := slices.Concat(t.Sources, t.Cluster.Sources(key))
+		if wait := awaitParts(t.Cluster.Git(rel, sources), commits, PartsOf(rel, sources)); wait != nil {
+			wait.commits = commits
+			return wait
+		}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package memory
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// maxDebounces bounds the delay under steady edits, in debounce periods.
+const maxDebounces = 5
+
+// Debounce remembers the changes of a release's sources until they are triggered or dismissed.
+type Debounce struct {
+	seen    source.Marks
+	changes int
+	edits   uint32    // counts them for good
+	heardAt time.Time // the first of those changes
+
+	since, until time.Time
+	// quietAt is the last such end, and stays when the wait is over.
+	quietAt time.Time
+}
+
+// observe returns what has changed in a complete view since the last, and restarts the wait if anything has.
+func (d *Debounce) observe(view source.View, period time.Duration, now time.Time) source.View {
+	changed := view.Since(d.seen)
+	if len(changed) > 0 || !view.SameUses(d.seen) {
+		d.seen = view.Marks()
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	d.changes++
+	d.edits++
+	for _, r := range changed {
+		d.heardAt = Earliest(d.heardAt, r.Last.ChangedAt)
+	}
+	d.since = Earliest(d.since, now)
+	d.until = Earliest(now.Add(period), d.since.Add(maxDebounces*period))
+	d.quietAt = d.until
+	return changed
+}
+
+// QuietAt returns when the wait for the latest change ended, or will.
+func (d *Debounce) QuietAt() time.Time { return d.quietAt }
+
+// share saves memory: between edits, the baseline has the same marks.
+func (d *Debounce) share(marks source.Marks) {
+	if slices.Equal(d.seen, marks) {
+		d.seen = marks
+	}
+}
+
+// Unobserved reports whether the view holds a change that no reconcile has seen.
+func (d *Debounce) Unobserved(view source.View) bool { return len(view.Since(d.seen)) > 0 }
+
+// end ends the wait, so that the next change starts a whole new one.
+func (d *Debounce) end() { d.since, d.until = time.Time{}, time.Time{} }
+
+// Take forgets the changes so far. It returns how many there were, and when the first was heard of.
+func (d *Debounce) Take() (changes int, heardAt time.Time) {
+	changes, heardAt = d.changes, d.heardAt
+	d.changes, d.heardAt = 0, time.Time{}
+	return changes, heardAt
+}

@@ -1,0 +1,164 @@
+package memory
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// longestBackOff is the most that helm-controller waits between retries, by default.
+const longestBackOff = 15 * time.Minute
+
+// Delivery follows our triggers of one release until Flux is done with them.
+type Delivery struct {
+	// open is nil once there is an outcome. Triggers that overtake each other share it, and so one outcome.
+	open *openDelivery
+	// force is our last force, until a Helm attempt follows it.
+	force *sentForce
+	// requested means that our last trigger was a request, and the release has not been up to date and idle since.
+	requested bool
+	// timedOut holds from a deadline that passed until Flux next writes a status.
+	timedOut bool
+}
+
+type openDelivery struct {
+	heardAt, sentAt time.Time
+	desired         *values.Digest
+	wasUnhealthy    bool
+}
+
+// Ending is how a delivery ended, and when its first change was heard of.
+type Ending struct {
+	Outcome tally.Outcome
+	HeardAt time.Time
+}
+
+// Start takes a trigger that has landed.
+func (d *Delivery) Start(f *decide.Facts, decision decide.Decision, heardAt, now time.Time) {
+	if d.open == nil {
+		d.open = &openDelivery{heardAt: heardAt, wasUnhealthy: f.Release.Unhealthy()}
+	}
+	d.open.desired, d.open.sentAt = f.Values.Desired, now
+	d.requested, d.timedOut = decision.Action == decide.Request, false
+	if decision.Action == decide.Force {
+		d.force = newForce(f, decision, d.force)
+	}
+}
+
+// NotAsked takes a trigger that was not written, for which Flux owes no attempt.
+func (d *Delivery) NotAsked() { d.force = nil }
+
+// Open reports whether a trigger has yet to have its outcome.
+func (d *Delivery) Open() bool { return d.open != nil }
+
+// TimedOut reports whether Flux has shown no work since a trigger's deadline passed.
+func (d *Delivery) TimedOut() bool { return d.timedOut }
+
+// SwallowedTwice reports whether the repeat of a force has ended without a Helm attempt too.
+func (d *Delivery) SwallowedTwice() bool { return d.force != nil && d.force.repeated && d.open == nil }
+
+func (d *Delivery) observe(old, rel *release.Release) {
+	if d.force != nil && d.force.observe(rel) {
+		d.force = nil
+	}
+	d.timedOut = d.timedOut && rel.Status == old.Status && !rel.Idle()
+}
+
+// adoptForce takes over a force for a lookup that an earlier process sent.
+func (d *Delivery) adoptForce(rel *release.Release) {
+	d.force = &sentForce{reason: decide.Changed, forLookup: true, last: rel.Status}
+}
+
+func (d *Delivery) awaitsLookupForce() bool {
+	return d.force != nil && d.force.forLookup && !d.force.repeated
+}
+
+func (d *Delivery) unansweredForce() (reason decide.Reason, repeats int) {
+	switch {
+	case d.force == nil:
+		return "", 0
+	case d.force.repeated:
+		return d.force.reason, 1
+	}
+	return d.force.reason, 0
+}
+
+// Follow ends the open delivery if the facts show its outcome. A status that has
+// not settled can look like a back-off when a remediation is about to start.
+// Ignored is the Baseline's answer.
+func (d *Delivery) Follow(f *decide.Facts, decision decide.Decision, settled, ignored bool) (end *Ending) {
+	rel, phase := f.Release, f.Release.Phase()
+	if d.open != nil && (phase.AtRest() || phase == release.BackingOff && settled) {
+		attempted := d.open.desired.Compare(rel.Status.AttemptedDigest) != values.Different && d.force == nil
+		nothingFollows := decision.Action == decide.None
+		switch {
+		case nothingFollows && phase.AtRest() && (ignored || d.force != nil):
+			end = d.end(tally.Unconfirmed)
+		case nothingFollows || attempted && !rel.StaleFailure() && !rel.Canceled():
+			end = d.end(d.open.outcome(rel))
+		}
+	}
+	// While the values look missing or invalid to us, Flux may have seen them return, so a repeat may yet be needed.
+	if phase.AtRest() && decision.Row().UpToDate {
+		d.requested = false
+		if d.force != nil && !d.force.repeated { // the rules have declined to repeat it
+			d.force = nil
+		}
+	}
+	return end
+}
+
+// Deadline returns when to stop waiting for the open delivery, or zero if no
+// clock runs. Flux last showed work on this release at progressAt. If queued is
+// set, work on other releases moves the deadline as well: see Patience.
+func (d *Delivery) Deadline(rel *release.Release, progressAt time.Time) (deadline time.Time, queued bool) {
+	if d.open == nil || rel.Suspended {
+		return time.Time{}, false
+	}
+	from := Latest(d.open.sentAt, progressAt)
+	switch rel.Phase() {
+	case release.Running:
+		return from.Add(2 * max(rel.Timeout, rel.ActionTimeout)), false
+	case release.Preparing:
+		return from.Add(Patience(rel)), false
+	case release.Queued:
+		return from.Add(Patience(rel)), true
+	case release.Retrying:
+		return from.Add(longestBackOff + Patience(rel)), true
+	case release.Obstructed: // each of Flux's tries is progress of a kind, and none helps
+		return d.open.sentAt.Add(Patience(rel)), false
+	default: // Flux has answered, and what comes next is up to another release, the chart or us
+		return time.Time{}, false
+	}
+}
+
+// Patience is how long Flux may show no work before a trigger counts as unconfirmed.
+func Patience(rel *release.Release) time.Duration { return 2 * rel.Timeout }
+
+// Expire ends the open delivery, whose deadline has passed.
+func (d *Delivery) Expire(rel *release.Release) *Ending {
+	if rel.Phase() == release.Obstructed {
+		return d.end(tally.Failed)
+	}
+	d.timedOut = true
+	return d.end(tally.Unconfirmed)
+}
+
+func (d *Delivery) end(outcome tally.Outcome) *Ending {
+	end := &Ending{outcome, d.open.heardAt}
+	d.open = nil
+	return end
+}
+
+func (o *openDelivery) outcome(rel *release.Release) tally.Outcome {
+	switch {
+	case !rel.Status.Ready.True():
+		return tally.Failed
+	case o.wasUnhealthy:
+		return tally.Recovered
+	}
+	return tally.Applied
+}

@@ -1,0 +1,146 @@
+package gitops
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// Catalog holds the entries, and the order of the commits that they have shown. It is not safe for concurrent use.
+type Catalog struct {
+	entries   map[Ref]*Entry
+	histories map[string]history // by origin
+}
+
+// NewCatalog returns an empty one, in which nothing is behind.
+func NewCatalog() *Catalog {
+	return &Catalog{entries: map[Ref]*Entry{}, histories: map[string]history{}}
+}
+
+// Set takes an entry that was added or changed.
+func (c *Catalog) Set(entry *Entry) {
+	e, old := *entry, c.entries[entry.Ref]
+	if old != nil && old.pastApply && !e.pastApply && e.attempted != e.revision && old.source == e.source {
+		// The Kustomization is trying again, and has only lastAppliedRevision to show. What it had applied still is.
+		e.revision, e.pastApply = old.revision, true
+	}
+	c.entries[e.Ref] = &e
+	switch {
+	case e.Kind == KindRepository && e.revision != "" && (old == nil || old.revision != e.revision):
+		c.note(e.origin, sighting{e.revision, e.fetchedAt, e.Ref})
+	case e.Kind == KindKustomization && old != nil && old.attempted != e.attempted:
+		// Its source may be of a kind that we do not watch, or that watch may lag.
+		if origin := c.originOf(e.source); c.histories[origin].index(e.attempted) < 0 {
+			c.note(origin, sighting{commit: e.attempted, by: e.source})
+		}
+	}
+}
+
+func (c *Catalog) note(origin string, s sighting) {
+	c.histories[origin] = c.histories[origin].with(s)
+	if len(c.histories) <= 2*len(c.entries) {
+		return
+	}
+	used := map[string]bool{}
+	for _, e := range c.entries {
+		used[e.origin], used[c.originOf(e.source)] = true, true
+	}
+	maps.DeleteFunc(c.histories, func(origin string, _ history) bool { return !used[origin] })
+}
+
+// Has reports whether the catalog holds this very entry already.
+func (c *Catalog) Has(entry *Entry) bool {
+	old := c.entries[entry.Ref]
+	return old != nil && *old == *entry
+}
+
+// Remove forgets an object.
+func (c *Catalog) Remove(ref Ref) { delete(c.entries, ref) }
+
+// Refs lists the objects of a kind in a namespace; "" is all namespaces.
+func (c *Catalog) Refs(kind, namespace string) (refs []Ref) {
+	for ref := range c.entries {
+		if ref.Kind == kind && (namespace == "" || ref.Key.Namespace == namespace) {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
+// Source returns where a Kustomization or a HelmChart gets its revisions, or zero.
+func (c *Catalog) Source(of Ref) Ref {
+	if e := c.entries[of]; e != nil {
+		return e.source
+	}
+	return Ref{}
+}
+
+// originOf names the line of commits that a source follows. Two GitRepositories can follow the same one.
+func (c *Catalog) originOf(source Ref) string {
+	if repository := c.entries[source]; repository != nil && repository.Kind == KindRepository {
+		return repository.origin
+	}
+	return source.Kind + " " + source.Key.String()
+}
+
+// Health returns how a Kustomization's last reconcile has ended.
+func (c *Catalog) Health(kustomization release.Key) Health {
+	if e := c.entries[Ref{KindKustomization, kustomization}]; e != nil {
+		return e.health
+	}
+	return Other
+}
+
+// Commit is a commit, and the Kustomization that has brought it.
+type Commit struct {
+	ID string
+	By release.Key
+}
+
+// Attempted returns the commit that a Kustomization is applying or has applied, if it is known.
+func (c *Catalog) Attempted(kustomization release.Key) (Commit, bool) {
+	e := c.entries[Ref{KindKustomization, kustomization}]
+	if e == nil || e.attempted == "" {
+		return Commit{}, false
+	}
+	return Commit{e.attempted, kustomization}, true
+}
+
+// Find returns a commit that starts with these digits, if one of the Kustomizations is applying it or has applied it.
+func (c *Catalog) Find(digits string) (Commit, bool) {
+	for ref, e := range c.entries {
+		for _, commit := range []string{e.attempted, e.revision} {
+			if ref.Kind == KindKustomization && strings.HasPrefix(commit[strings.LastIndex(commit, ":")+1:], digits) {
+				return Commit{commit, ref.Key}, true
+			}
+		}
+	}
+	return Commit{}, false
+}
+
+// Awaits reports whether a commit has yet to reach a Kustomization or a HelmChart,
+// and can. It cannot reach one that is suspended, or follows another repository or ref.
+func (c *Catalog) Awaits(ref Ref, commit Commit) bool {
+	e, by := c.entries[ref], c.entries[Ref{KindKustomization, commit.By}]
+	if e == nil || by == nil || e.suspended {
+		return false
+	}
+	origin := c.originOf(e.source)
+	if origin != c.originOf(by.source) {
+		return false
+	}
+	includes := func(have string) bool { return have == by.attempted || c.histories[origin].includes(have, commit.ID) }
+	if source := c.entries[e.source]; source != nil && source.suspended && !includes(source.revision) {
+		return false
+	}
+	return !includes(e.revision) || e.building
+}
+
+// ChartVersion returns the version that a HelmChart from Git has built, or "".
+func (c *Catalog) ChartVersion(chart release.Key) string {
+	if e := c.entries[Ref{KindChart, chart}]; e != nil {
+		return e.version
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+package release
+
+import (
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/internal/flux/budget"
+)
+
+// useCost is what the watcher keeps for one key that a release uses, besides its names.
+const useCost = 700
+
+// part is some fields of a release that a tenant can make large. Each release has an allowance, and the rest comes out of a budget.
+type part struct {
+	allowance int
+	limit     budget.Limit
+	size      func(*Object) int
+	leaveOut  func(*Object)
+}
+
+var parts = [...]part{
+	{4 << 10, budget.Limit{Namespace: 16 << 20, Total: 48 << 20}, (*Object).valuesFromSize, func(o *Object) {
+		o.unlist("valuesFrom is too large: the watched releases have too many entries in all")
+	}},
+	{1 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).inlineSize, (*Object).dropInline},
+	{2 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).settingsSize, (*Object).dropSettings},
+}
+
+func (o *Object) valuesFromSize() (bytes int) {
+	for _, ref := range o.Spec.ValuesFrom {
+		bytes += useCost + len(ref.Name) + len(ref.ValuesKey) + len(ref.TargetPath)
+	}
+	return bytes
+}
+
+func (o *Object) settingsSize() (bytes int) {
+	for key, value := range o.Metadata.Annotations {
+		switch {
+		case key == AlsoWatchAnnotation:
+			bytes += min(strings.Count(value, "/"), maxAlsoWatch)*useCost + len(value)
+		case key == StateAnnotation: // it is kept as read, parsed, and as written
+			bytes += 3 * len(value)
+		case strings.HasPrefix(key, eventPrefix):
+			bytes += len(key) + len(value)
+		}
+	}
+	for _, dep := range o.Spec.DependsOn { // the informer indexes each
+		bytes += useCost/2 + len(dep.Namespace) + len(dep.Name) + len(dep.ReadyExpr)
+	}
+	return bytes
+}
+
+// Ledger keeps the releases that are held in memory within their namespaces' budgets. It is safe for concurrent use.
+type Ledger struct {
+	mu      sync.Mutex
+	budgets [len(parts)]*budget.Budget
+	// charged has only the releases that are past an allowance.
+	charged map[types.UID][len(parts)]int
+}
+
+// NewLedger returns an empty one.
+func NewLedger() *Ledger {
+	l := &Ledger{charged: map[types.UID][len(parts)]int{}}
+	for i, p := range parts {
+		l.budgets[i] = budget.New(p.limit)
+	}
+	return l
+}
+
+// Fit charges a release in place of its earlier version, and leaves out of it each part that does not fit.
+func (l *Ledger) Fit(o *Object) {
+	o.Bound()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	namespace, uid := o.Metadata.Namespace, o.Metadata.UID
+	l.refund(namespace, uid)
+	var charges [len(parts)]int
+	for i, p := range parts {
+		if bytes := max(p.size(o)-p.allowance, 0); l.budgets[i].Take(namespace, bytes) {
+			charges[i] = bytes
+		} else {
+			p.leaveOut(o)
+		}
+	}
+	if charges != [len(parts)]int{} {
+		l.charged[uid] = charges
+	}
+}
+
+// Forget takes a release that is no longer held.
+func (l *Ledger) Forget(rel *Release) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refund(rel.Key.Namespace, rel.UID)
+}
+
+func (l *Ledger) refund(namespace string, uid types.UID) {
+	if charges, found := l.charged[uid]; found {
+		for i, bytes := range charges {
+			l.budgets[i].Return(namespace, bytes)
+		}
+		delete(l.charged, uid)
+	}
+}

@@ -1,0 +1,135 @@
+// Package release is a small read-only view of a HelmRelease in any API
+// version, and of the policy that its label and annotations set.
+package release
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// The HelmRelease API.
+const (
+	Group    = "helm.toolkit.fluxcd.io"
+	Kind     = "HelmRelease"
+	Resource = "helmreleases"
+
+	V2      = "v2"
+	V2beta2 = "v2beta2"
+	V2beta1 = "v2beta1"
+)
+
+// Flux's annotations.
+const (
+	RequestedAt = meta.ReconcileRequestAnnotation
+	ForceAt     = meta.ForceRequestAnnotation
+	ResetAt     = "reconcile.fluxcd.io/resetAt"
+)
+
+// ShardLabel assigns a release to one of several helm-controllers.
+const ShardLabel = "sharding.fluxcd.io/key"
+
+// Key names a release.
+type Key = types.NamespacedName
+
+// CompareKeys orders releases by namespace, and then by name.
+func CompareKeys(a, b Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Release is what we read of a HelmRelease. It is never changed once shared.
+type Release struct {
+	Key             Key
+	Version         string // of the API
+	UID             types.UID
+	ResourceVersion string
+	Generation      int64
+	Deleting        bool
+
+	Policy Policy
+	Tokens Tokens
+	// State is the text of our own annotation; see ParseState.
+	State string
+
+	Suspended  bool
+	Inline     []byte // spec.values, as JSON
+	ValuesFrom []meta.ValuesReference
+	KubeConfig []source.Use
+	// DependsOn leaves out the entry that is the gate. Gated means that there is one, and Held that the annotation which closes it stands.
+	Gated, Held      bool
+	DependsOn        []Key
+	Install, Upgrade FailurePolicy
+	// Timeout is spec.timeout. ActionTimeout is how long the step in the status
+	// may take, since each action can have a timeout of its own.
+	Timeout, ActionTimeout time.Duration
+	// Shard says which helm-controller the release belongs to, where there are several.
+	Shard string
+	// AppliedBy is the Kustomization that has applied the release, and Chart its HelmChart if that may come from Git.
+	AppliedBy, Chart *Key
+	// EventMetadata is the annotations that go with each event about the release.
+	EventMetadata map[string]string
+
+	Status Status
+
+	excess *Excess
+}
+
+// Tokens holds the values of Flux's three request annotations, or the values
+// that helm-controller last handled.
+type Tokens struct {
+	Requested, Force, Reset string
+}
+
+// Uses lists the keys that the release depends on. The first are its
+// valuesFrom entries, one for one.
+func (r *Release) Uses() []source.Use {
+	uses := make([]source.Use, 0, len(r.ValuesFrom)+len(r.KubeConfig)+len(r.Policy.AlsoWatch))
+	for i := range r.ValuesFrom {
+		ref := &r.ValuesFrom[i]
+		id := source.ID{Kind: ref.Kind, Namespace: r.Key.Namespace, Name: ref.Name}
+		uses = append(uses, source.Use{ID: id, Key: ref.GetValuesKey(), Role: source.Values})
+	}
+	return append(append(uses, r.KubeConfig...), r.Policy.AlsoWatch...)
+}
+
+// SameSpec reports whether two versions of a release have the same spec, and keep the same entries of valuesFrom.
+func (r *Release) SameSpec(other *Release) bool {
+	return r.Generation == other.Generation && (r.Excess().Unlisted == nil) == (other.Excess().Unlisted == nil)
+}
+
+// MayUse reports whether a source of its namespace is one of the release's, or may be.
+func (r *Release) MayUse(kind, name string) bool {
+	return r.Excess().Unlisted.MayHave(kind, name) ||
+		slices.ContainsFunc(r.Uses(), func(use source.Use) bool { return use.Kind == kind && use.Name == name })
+}
+
+// CanForce reports whether the release's helm-controller knows forceAt.
+func (r *Release) CanForce() bool { return r.Version != V2beta1 }
+
+// Annotations is a change to a release's annotations. Nil removes one.
+type Annotations map[string]*string
+
+// With returns the release as it is once the annotations are written.
+func (r *Release) With(changes Annotations, resourceVersion string) *Release {
+	next := *r
+	next.ResourceVersion = resourceVersion
+	for name, field := range map[string]*string{
+		RequestedAt: &next.Tokens.Requested, ForceAt: &next.Tokens.Force,
+		ResetAt: &next.Tokens.Reset, StateAnnotation: &next.State,
+	} {
+		if value, ok := changes[name]; value != nil {
+			*field = *value
+		} else if ok {
+			*field = ""
+		}
+	}
+	if value, ok := changes[HeldAnnotation]; ok {
+		next.Held = value != nil
+	}
+	return &next
+}

@@ -1,0 +1,175 @@
+package values
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// This file is the one way for a value or a path to leave the package. Each is masked
+// here unless the caller asks for Secrets, so no output format can forget that.
+
+// Value is one leaf of the values, as far as it may be shown.
+type Value struct {
+	// Data is nil if Masked.
+	Data   any
+	Masked bool
+	// Origin is Inline, a key of a source, or "" if it is not certain.
+	Origin string
+}
+
+// Leaf is a Value in its place.
+type Leaf struct {
+	Path string
+	Value
+	// Overrides lists the other origins that set the path, the highest first.
+	Overrides []string
+}
+
+// Change is a leaf that differs. From is nil if it is added, and To if it is removed.
+type Change struct {
+	Path     string
+	From, To *Value
+}
+
+// Override is an edit of a path that has no effect.
+type Override struct {
+	Path string
+	// In is where the edit is, and By the origin that wins.
+	In, By string
+	// Secret means that the edit is of a Secret.
+	Secret bool
+}
+
+func (t *Tree) value(at path, leaf any, showSecrets bool) *Value {
+	v, from := &Value{Data: leaf}, t.originOf(at, leaf)
+	if from != nil {
+		v.Origin = from.origin
+	}
+	if (from == nil || from.secret) && !showSecrets {
+		v.Data, v.Masked = nil, true
+	}
+	return v
+}
+
+func pathName(at path, showSecrets bool, trees ...*Tree) string {
+	for _, t := range trees {
+		if l := t.spills(at); l != nil && !showSecrets {
+			return "(a path made of the value of " + l.origin + ")"
+		}
+	}
+	return at.String()
+}
+
+// Leaves lists the values, in the order of their paths.
+func (t *Tree) Leaves(showSecrets bool) (leaves []Leaf) {
+	eachLeaf(*t.root, nil, func(at path, data any) {
+		leaf := Leaf{Path: pathName(at, showSecrets, t), Value: *t.value(at, data, showSecrets)}
+		for _, l := range slices.Backward(t.layers()) {
+			if l.origin != leaf.Origin && l.sets(at) && !slices.Contains(leaf.Overrides, l.origin) {
+				leaf.Overrides = append(leaf.Overrides, l.origin)
+			}
+		}
+		leaves = append(leaves, leaf)
+	})
+	return leaves
+}
+
+// Changes lists what differs between two trees. Further trees can show that a stored path is made of a Secret.
+func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes []Change) {
+	trees := append([]*Tree{before, after}, further...)
+	for _, d := range differences(*before.root, *after.root, nil) {
+		change := Change{Path: pathName(d.at, showSecrets, trees...)}
+		if d.had {
+			change.From = before.value(d.at, d.from, showSecrets)
+		}
+		if d.has {
+			change.To = after.value(d.at, d.to, showSecrets)
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// Overrides lists the edits between two merges of one release that a later origin has hidden.
+func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
+	eachEdit(before, after, func(in *layer, at path, effective bool) {
+		if effective {
+			return
+		}
+		winner, depth := follow(*after.root, at)
+		if _, isMap := winner.(map[string]any); isMap && depth < len(at) {
+			return // nothing has the path, as when an empty map is filled
+		}
+		var by *layer
+		eachLeaf(winner, at[:depth], func(p path, leaf any) {
+			if by == nil {
+				by = after.originOf(p, leaf)
+			}
+		})
+		layers := after.layers()
+		// What an earlier origin shows through is no override, unless a targetPath has made it one.
+		if by != nil && by.origin != in.origin && (slices.Index(layers, by) > slices.Index(layers, in) || by.target != nil && in.sets(at)) {
+			overrides = append(overrides, Override{Path: pathName(at, showSecrets, before, after), In: in.origin, By: by.origin, Secret: in.secret})
+		}
+	})
+	return overrides
+}
+
+// PublicChanges lists the paths that an edit of a ConfigMap has changed in the merged values.
+func PublicChanges(before, after *Tree) (paths []string) {
+	seen := map[string]bool{}
+	eachEdit(before, after, func(in *layer, at path, effective bool) {
+		if name := at.String(); effective && !in.secret && !seen[name] {
+			seen[name], paths = true, append(paths, name)
+		}
+	})
+	return paths
+}
+
+// eachEdit visits each leaf that differs within an origin, and says whether the merged values differ there too.
+func eachEdit(before, after *Tree, visit func(in *layer, at path, effective bool)) {
+	if before.Fault != NoFault || after.Fault != NoFault {
+		return
+	}
+	earlier := before.layers()
+	for _, l := range after.layers() {
+		var old map[string]any
+		if i := slices.IndexFunc(earlier, func(e *layer) bool { return e.origin == l.origin && slices.Equal(e.target, l.target) }); i >= 0 {
+			if earlier[i] == l {
+				continue
+			}
+			old = earlier[i].tree
+		}
+		for _, d := range differences(old, l.tree, nil) {
+			if l.target != nil && d.from == nil && d.to == nil {
+				continue
+			}
+			from, depthBefore := follow(*before.root, d.at)
+			to, depthAfter := follow(*after.root, d.at)
+			had, has := depthBefore == len(d.at), depthAfter == len(d.at)
+			visit(l, d.at, had != has || had && !same(from, to))
+		}
+	}
+}
+
+// Parsed returns each text that Flux's parser makes of one entry's content, so that it can be redacted.
+func Parsed(ref meta.ValuesReference, content source.Content) (pieces []source.Content) {
+	use := source.Use{ID: source.ID{Kind: ref.Kind, Name: ref.Name}, Key: ref.GetValuesKey()}
+	l := layerOf(release.Key{}, ref, source.Reading{Use: use, Last: source.Key{Presence: source.Found, Content: content}})
+	eachLeaf(l.tree, nil, func(at path, leaf any) {
+		if leaf != nil {
+			pieces = append(pieces, source.NewContent(fmt.Sprint(leaf)))
+		}
+		if l.target != nil && !slices.Equal(at.keys(), l.target) { // the value has set a further path
+			for _, key := range at.keys() {
+				pieces = append(pieces, source.NewContent(fmt.Sprint(key)))
+			}
+		}
+	})
+	return pieces
+}

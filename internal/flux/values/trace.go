@@ -1,0 +1,175 @@
+package values
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Inline is the origin of what the HelmRelease itself holds.
+const Inline = "spec.values"
+
+// maxKeptLayers bounds the memory of what a Tracer keeps.
+const maxKeptLayers = 16 << 20
+
+// Tracer merges values, and finds where each comes from. It has no merge of its own:
+// it runs Flux's on the whole, and on each entry of valuesFrom alone. A value's origin
+// is the last of those to have that value at that path.
+//
+// It keeps each entry's result for the other releases that have it. The zero value is ready, and safe for concurrent use.
+type Tracer struct {
+	layers sync.Map
+	// keptBytes is the memory that those take, with the ones that did not fit.
+	keptBytes atomic.Int64
+	// limit takes the place of Limit, if it is set.
+	limit int
+}
+
+// layer is what one entry of valuesFrom, or spec.values, gives when merged alone.
+type layer struct {
+	origin string
+	secret bool
+	// target is where a targetPath points, without indexes. Its value can set further paths, as "a,b=c" does.
+	target path
+	tree   map[string]any
+}
+
+// Tree is merged values. It prints as nothing; its methods decide what may be shown.
+type Tree struct {
+	// Result has no digest: see Digest.
+	Result
+	// Partial means that some source was unread, and is left out.
+	Partial bool
+
+	root *map[string]any
+	// layers is in the order of precedence, lowest first. A stored revision has none.
+	layers   func() []*layer
+	unsorted bool
+}
+
+// Stored wraps the values of a Helm revision. Their origins are unknown, so any of them may be a Secret's.
+func Stored(config map[string]any) *Tree {
+	return &Tree{root: &config, layers: func() []*layer { return nil }}
+}
+
+// VariantOf returns the variant by which a release's helm-controller is taken to merge.
+func VariantOf(rel *release.Release, view source.View) Variants {
+	among := PossibleVariants(rel)
+	if among&mayDiffer(rel, &Result{}) != 0 && view.With(source.Values).Complete() {
+		if matching := ComputeAll(rel, view, Limit).Matching(among, rel.Status.AttemptedDigest); matching != 0 {
+			among = matching
+		}
+	}
+	return among.First()
+}
+
+// Trace merges a release's values, under one variant.
+func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tree {
+	view, _ = view.Pinned() // the layers are made later
+	read, readings := *rel, source.View{}
+	read.ValuesFrom = nil
+	for i, ref := range rel.ValuesFrom {
+		if view[i].Last.Presence != source.Unread {
+			read.ValuesFrom, readings = append(read.ValuesFrom, ref), append(readings, view[i])
+		}
+	}
+	merged, result := mergeWithin(variants[bits.TrailingZeros8(uint8(as))], &read, readings, cmp.Or(t.limit, Limit))
+	return &Tree{
+		Result: result, Partial: len(readings) < len(rel.ValuesFrom), root: &merged, unsorted: PossibleVariants(rel)&(Unsorted|InlineLast) != 0,
+		layers: sync.OnceValue(func() []*layer { return t.layersOf(&read, readings, merged) }),
+	}
+}
+
+func (t *Tracer) layersOf(rel *release.Release, view source.View, merged map[string]any) (layers []*layer) {
+	for i, ref := range rel.ValuesFrom {
+		if len(rel.ValuesFrom) == 1 && len(rel.Inline) == 0 && ref.TargetPath == "" {
+			return []*layer{{origin: view[i].String(), secret: ref.Kind == source.Secret, tree: merged}}
+		}
+		type entry struct {
+			ref     meta.ValuesReference
+			content source.Content
+		}
+		key, r := rel.Key, view[i]
+		kept, known := t.layers.Load(entry{ref, r.Last.Content})
+		if !known {
+			kept = sync.OnceValue(func() *layer { return layerOf(key, ref, r) })
+			if t.keptBytes.Add(int64(documentCost(r.Last.Content.Reveal()))) <= maxKeptLayers {
+				kept, _ = t.layers.LoadOrStore(entry{ref, r.Last.Content}, kept)
+			}
+		}
+		layers = append(layers, kept.(func() *layer)())
+	}
+	return append(layers, &layer{origin: Inline, tree: inlineValues(rel)})
+}
+
+func layerOf(key release.Key, ref meta.ValuesReference, r source.Reading) *layer {
+	alone := &release.Release{Key: key, ValuesFrom: []meta.ValuesReference{ref}}
+	l := &layer{origin: r.String(), secret: ref.Kind == source.Secret}
+	l.tree, _ = mergeWithin(current, alone, source.View{r}, Limit)
+	if ref.TargetPath != "" {
+		r.Last.Content = source.NewContent("x")
+		plain, _ := mergeWithin(current, alone, source.View{r}, Limit)
+		l.target = path{}
+		eachLeaf(plain, nil, func(p path, _ any) { l.target = p.keys() })
+	}
+	return l
+}
+
+// Digest returns what Flux would record for the values, or nil.
+func (t *Tree) Digest() *Digest {
+	if t.Fault != NoFault || t.Partial {
+		return nil
+	}
+	d, err := digestOf(*t.root, t.unsorted)
+	if err != nil {
+		return nil
+	}
+	return d
+}
+
+// originOf returns the layer that has given the merged values a leaf, or nil if that is not certain.
+func (t *Tree) originOf(at path, leaf any) *layer {
+	var filler *layer
+	for _, l := range slices.Backward(t.layers()) {
+		node, depth := follow(l.tree, at)
+		switch {
+		case depth < len(at) || !same(node, leaf):
+		case l.fills(node):
+			filler = l
+		default:
+			return l
+		}
+	}
+	return filler
+}
+
+// fills reports whether a node is only one of the nulls with which a targetPath such as list[2] fills the list.
+func (l *layer) fills(node any) bool { return l.target != nil && node == nil }
+
+// sets reports whether a layer has anything at a path, or a leaf on the way to it.
+func (l *layer) sets(at path) bool {
+	node, depth := follow(l.tree, at)
+	_, isMap := node.(map[string]any)
+	_, isList := node.([]any)
+	return !l.fills(node) && (depth == len(at) || !isMap && !isList)
+}
+
+// spills returns the Secret whose value has become a part of a path, or nil.
+func (t *Tree) spills(at path) *layer {
+	for _, l := range t.layers() {
+		if !l.secret || l.target == nil || slices.Equal(at.keys(), l.target) {
+			continue
+		}
+		if node, depth := follow(l.tree, at); depth == len(at) && len(steps(node)) == 0 {
+			return l
+		}
+	}
+	return nil
+}
