@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -42,7 +41,7 @@ func (c *commitWaiter) start(ctx context.Context, client *kube.Client, namespace
 	}
 	near := []string{fluxNamespace, namespace}
 	for _, a := range releases {
-		for _, part := range hold.PartsOf(a.obj.Release(), a.sources) {
+		for _, part := range gitops.PartsOf(a.obj.Release(), a.sources) {
 			near = append(near, part.Key.Namespace)
 		}
 	}
@@ -105,11 +104,11 @@ func (c *commitWaiter) awaits(a *awaited) string {
 	}
 	if a != nil {
 		rel := a.obj.Release()
-		if what := hold.AwaitCommit(c.catalog, c.commit, rel, a.sources); what != "" {
-			return what
+		if awaited, waits := c.catalog.Awaited([]gitops.Commit{c.commit}, rel, a.sources); waits {
+			return awaited.For
 		}
 		lacks := slices.ContainsFunc(a.sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
-		if !lacks && len(hold.PartsOf(rel, a.sources)) > 0 {
+		if !lacks && len(gitops.PartsOf(rel, a.sources)) > 0 {
 			return ""
 		}
 	}

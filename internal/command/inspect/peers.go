@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/index"
@@ -16,7 +15,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/decide/rollout"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -172,43 +170,6 @@ func (p *peers) namespaces() (namespaces []string) {
 		}
 	}
 	return namespaces
-}
-
-// Git returns a catalog of its own for each caller.
-func (p *peers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	catalog := gitops.NewCatalog()
-	add := func(ref gitops.Ref) {
-		if entry := p.gitEntry(ref); entry != nil {
-			catalog.Set(entry)
-		}
-	}
-	for _, part := range hold.PartsOf(rel, sources) {
-		if add(part); catalog.Source(part).Kind == gitops.KindRepository {
-			add(catalog.Source(part))
-		}
-	}
-	return catalog
-}
-
-func (p *peers) gitEntry(ref gitops.Ref) *gitops.Entry {
-	entry, known := p.git[ref]
-	if known || !diagnose.ValidKey(ref.Key) {
-		return entry
-	}
-	for _, resource := range gitops.Resources(ref.Kind) {
-		obj, err := kube.Get[gitops.Object](p.ctx, p.in.client, resource, ref.Key.Namespace, ref.Key.Name)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
-		if p.noteUnread(ref.Kind, ref.Key, err); err == nil {
-			entry = obj.Entry(ref.Kind)
-		}
-		break
-	}
-	p.git[ref] = entry
-	return entry
 }
 
 func (p *peers) noteUnread(kind string, key release.Key, err error) {

@@ -26,9 +26,8 @@ func (groupRevision) check(t *Trigger) *Wait {
 		}
 		// Our own sources go along, since the catalog must have the Kustomizations that brought the commits.
 		sources := slices.Concat(t.Sources, t.Cluster.Sources(key))
-		if wait := awaitParts(t.Cluster.Git(rel, sources), commits, PartsOf(rel, sources)); wait != nil {
-			wait.commits = commits
-			return wait
+		if awaited, waits := t.Cluster.Git(rel, sources).AwaitedPart(unpinned(commits), rel, sources); waits {
+			return &Wait{On: Object(awaited.On), For: awaited.For, commits: commits}
 		}
 	}
 	return nil
