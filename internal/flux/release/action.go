@@ -125,6 +125,12 @@ type objectAction struct {
 		RemediateLastFailure bool   `json:"remediateLastFailure"`
 		Strategy             string `json:"strategy"`
 	} `json:"remediation"`
+
+	DisableHooks            bool   `json:"disableHooks"`
+	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
+	ChartNameChangeStrategy string `json:"chartNameChangeStrategy"`
+	// ServerSideApply is a bool for an install, and enabled, disabled or auto for an upgrade.
+	ServerSideApply any `json:"serverSideApply"`
 }
 
 func (a *objectAction) failurePolicy(uninstall bool) FailurePolicy {

@@ -72,6 +72,8 @@ type objectSpec struct {
 			Version     string    `json:"version"`
 			ValuesFiles []string  `json:"valuesFiles"`
 			SourceRef   objectRef `json:"sourceRef"`
+
+			IgnoreMissingValuesFiles bool `json:"ignoreMissingValuesFiles"`
 		} `json:"spec"`
 	} `json:"chart"`
 	ChartRef         objectRef       `json:"chartRef"`
@@ -83,6 +85,7 @@ type objectSpec struct {
 	DriftDetection   struct {
 		Mode string `json:"mode"`
 	} `json:"driftDetection"`
+	PostRenderStrategy string `json:"postRenderStrategy"`
 
 	excess *Excess
 }
