@@ -82,6 +82,7 @@ func (c *Cluster) configure(etcdURL string, apiserverFlags []string) error {
 		"--advertise-address=" + host, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file=" + file("tls.crt", certificate), "--tls-private-key-file=" + file("tls.key", key),
 		"--token-auth-file=" + file("tokens.csv", fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)),
+		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--authorization-mode=RBAC", "--service-account-issuer=https://" + addr,
 		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
 	}, apiserverFlags...)
