@@ -7,4 +7,6 @@ labels:
       app.kubernetes.io/name: values-watcher
 resources:
   - rbac.yaml
+  # Needs Kubernetes 1.30.
+  - policy.yaml
   - deployment.yaml

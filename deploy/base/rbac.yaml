@@ -9,6 +9,10 @@ kind: ClusterRole
 metadata:
   name: values-watcher
 rules:
+  # For the settings on a Namespace. The namespaced component removes this rule by its place.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
@@ -18,12 +22,19 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To see whether a canary stays healthy during its soak. Without these, a soak is time only.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # To deliver a commit whole. The watcher also works without these.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,7 +65,7 @@ rules:
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -46,8 +46,9 @@ extraVolumeMounts: []
 rbac:
   create: true
 admissionPolicy:
-  # Limit the right to patch to the annotations that the watcher needs. Needs Kubernetes 1.30.
-  enabled: false
+  # Limit the right to patch to what the watcher needs. Unless set to true or false, this is on
+  # from Kubernetes 1.30, except for a tenant: a watcher that sees its own namespace only.
+  enabled: null
 serviceAccount:
   create: true
   # Needed when create is false.

@@ -12,5 +12,4 @@ spec:
       sourceRef: {kind: GitRepository, name: flux-system}
   values:
     image: {repository: REGISTRY/values-watcher, tag: v1}
-    admissionPolicy: {enabled: true} # needs Kubernetes 1.30
     eventsAddr: http://notification-controller.flux-system.svc.cluster.local./

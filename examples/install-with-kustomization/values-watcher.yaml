@@ -9,8 +9,6 @@ spec:
   sourceRef: {kind: GitRepository, name: flux-system}
   path: ./deploy/base
   prune: true
-  components:
-    - ../components/admission-policy # needs Kubernetes 1.30
   images:
     - {name: values-watcher, newName: REGISTRY/values-watcher, newTag: v1}
   patches:

@@ -69,14 +69,17 @@ func TestEveryInstallRunsTheSameContainer(t *testing.T) {
 }
 
 func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
-	const rights = "ClusterRole ClusterRoleBinding Deployment Role RoleBinding"
+	const rights, policy = "ClusterRole ClusterRoleBinding Deployment Role RoleBinding", " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
 	u := newUser(t)
 	for values, want := range map[string]string{
-		"{}": rights + " ServiceAccount",
-		"{replicas: 3, podDisruptionBudget: {enabled: false}}": rights + " ServiceAccount",
-		"serviceAccount: {create: false, name: mine}":          rights,
-		"rbac: {create: false}":                                "Deployment ServiceAccount",
-		"{rbac: {create: false}, replicas: 2}":                 "Deployment PodDisruptionBudget ServiceAccount",
+		"{}": rights + " ServiceAccount" + policy,
+		"{replicas: 3, podDisruptionBudget: {enabled: false}}":                                          rights + " ServiceAccount" + policy,
+		"serviceAccount: {create: false, name: mine}":                                                   rights + policy,
+		"admissionPolicy: {enabled: false}":                                                             rights + " ServiceAccount",
+		"rbac: {create: false}":                                                                         "Deployment ServiceAccount" + policy,
+		"{rbac: {create: false}, replicas: 2}":                                                          "Deployment PodDisruptionBudget ServiceAccount" + policy,
+		"{rbac: {create: false}, watch: {namespaces: [flux-system]}}":                                   "Deployment ServiceAccount",
+		"{rbac: {create: false}, watch: {namespaces: [flux-system]}, admissionPolicy: {enabled: true}}": "Deployment ServiceAccount" + policy,
 	} {
 		var kinds []string
 		for _, o := range u.chart(u.values(values)) {
@@ -84,6 +87,15 @@ func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
 		}
 		if slices.Sort(kinds); strings.Join(kinds, " ") != want {
 			t.Errorf("%s makes %v, want %s", values, kinds, want)
+		}
+	}
+}
+
+func TestInstallsBeforeKubernetes130GoWithoutThePolicy(t *testing.T) {
+	u := newUser(t)
+	for _, install := range []objects{u.chart("--kube-version=1.29.4-eks-1"), u.kustomize("old-cluster")} {
+		if policies := install.ofKind("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"); len(policies) > 0 {
+			t.Errorf("the install has %v", policies)
 		}
 	}
 }

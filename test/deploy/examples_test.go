@@ -126,13 +126,13 @@ func TestNetworkPolicyNamesTheWatchersPods(t *testing.T) {
 	}
 }
 
-func TestChartsPolicyIsTheComponentsForItsOwnAccount(t *testing.T) {
+func TestChartsPolicyIsTheBasesForItsOwnAccount(t *testing.T) {
 	u := newUser(t)
 	const kind = "ValidatingAdmissionPolicy"
-	want := one[admissionv1.ValidatingAdmissionPolicy](t, u.kustomize("limited"), kind).Spec
+	want := one[admissionv1.ValidatingAdmissionPolicy](t, u.kustomize("deploy/base"), kind).Spec
 	want.MatchConditions[0].Expression = `request.userInfo.username == "system:serviceaccount:ops:robot"`
 
-	got := one[admissionv1.ValidatingAdmissionPolicy](t, u.chart("--set=admissionPolicy.enabled=true,serviceAccount.name=robot", "--namespace=ops"), kind).Spec
+	got := one[admissionv1.ValidatingAdmissionPolicy](t, u.chart("--set=serviceAccount.name=robot", "--namespace=ops"), kind).Spec
 
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -31,7 +31,7 @@ func newAdmin(t *testing.T) *admin {
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
 	// The harness has granted these, and an install must work without them.
-	a.kubectl("delete", "--ignore-not-found", "--filename=deploy/base/rbac.yaml", "--filename=deploy/components/admission-policy/policy.yaml")
+	a.kubectl("delete", "--ignore-not-found", "--filename=deploy/base/rbac.yaml", "--filename=deploy/base/policy.yaml")
 	return a
 }
 

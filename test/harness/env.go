@@ -103,7 +103,7 @@ func (e *Env) install(ctx context.Context, options Options) error {
 	}
 	manifests, files := []byte(namespaceManifest(fluxNamespace)), []string{"deploy/base/rbac.yaml"}
 	if !options.NoPolicy {
-		files = append(files, "deploy/components/admission-policy/policy.yaml")
+		files = append(files, "deploy/base/policy.yaml")
 	}
 	for _, file := range files {
 		content, err := os.ReadFile(filepath.Join(root, file))

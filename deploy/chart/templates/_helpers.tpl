@@ -41,6 +41,11 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 
 {{- define "values-watcher.rules" -}}
 rules:
+{{- if not .Values.watch.namespaces }}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+{{- end }}
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
@@ -50,6 +55,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 {{- include "values-watcher.gitRules" . }}
 {{- end }}
 
@@ -59,7 +70,7 @@ rules:
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts]
     verbs: [list, watch]
 {{- if .Values.wakeKustomizations }}
   - apiGroups: [kustomize.toolkit.fluxcd.io]
@@ -73,4 +84,14 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "values-watcher.serviceAccount" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* Not empty if the watcher sees its own namespace only. Whoever installs it so may have no rights beyond it. */}}
+{{- define "values-watcher.isTenant" -}}
+{{- if eq (.Values.watch.namespaces | default list | join ",") .Release.Namespace }}true{{ end -}}
+{{- end }}
+
+{{/* The name of a policy has the namespace in it, so that tenants can each install the chart under one release name. */}}
+{{- define "values-watcher.policyName" -}}
+{{- include "values-watcher.fullname" . }}.{{ .Release.Namespace -}}
 {{- end }}

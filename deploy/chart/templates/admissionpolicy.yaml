@@ -1,6 +1,9 @@
-{{- if (.Values.admissionPolicy).enabled }}
-{{- /* The name has the namespace in it, so that tenants can each install the chart under one release name. */}}
-{{- $name := printf "%s.%s" (include "values-watcher.fullname" .) .Release.Namespace }}
+{{- $enabled := (.Values.admissionPolicy).enabled }}
+{{- if not (kindIs "bool" $enabled) }}
+{{- $enabled = and (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) (not (include "values-watcher.isTenant" .)) }}
+{{- end }}
+{{- if $enabled }}
+{{- $name := include "values-watcher.policyName" . }}
 {{- $account := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "values-watcher.serviceAccount" .) }}
 {{- $condition := dict "name" "is-the-watcher" "expression" (printf "request.userInfo.username == %q" $account) }}
 {{- $spec := (.Files.Get "files/policy.yaml" | fromYaml).spec }}

@@ -3,6 +3,12 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
+  # A tenant may not install the policy. An administrator applies base/policy.yaml once, for all tenants.
+  - target:
+      kind: ValidatingAdmissionPolicy(Binding)?
+      name: values-watcher
+    patch: |
+      {$patch: delete, kind: any, metadata: {name: any}}
   - target:
       kind: ClusterRole
       name: values-watcher
@@ -11,6 +17,8 @@ patches:
     patch: |
       - {op: replace, path: /kind, value: Role}
       - {op: add, path: /metadata/namespace, value: flux-system}
+      - {op: test, path: /rules/0/resources/0, value: namespaces}
+      - {op: remove, path: /rules/0}
   - target:
       kind: ClusterRoleBinding
       name: values-watcher

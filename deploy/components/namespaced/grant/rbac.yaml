@@ -12,12 +12,19 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To see whether a canary stays healthy during its soak. Without these, a soak is time only.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # To deliver a commit whole. The watcher also works without these.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
