@@ -4,7 +4,7 @@
 package preview
 
 import (
-	"strings"
+	"cmp"
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -58,8 +58,5 @@ func changesOf(found []values.Change) []Change {
 	return changes
 }
 
-// cause cuts off what the message of a fault says about the watcher's triggers.
-func cause(tree *values.Tree) string {
-	message, _, _ := strings.Cut(tree.Message, ": the values are not compared")
-	return text.Line(message)
-}
+// cause words a fault without what it means for the watcher's triggers.
+func cause(fault values.Result) string { return text.Line(cmp.Or(fault.Excess, fault.Message)) }

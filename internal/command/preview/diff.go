@@ -87,7 +87,7 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release 
 func (r *Release) faulty(tree *values.Tree) bool {
 	effect, found := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}[tree.Fault]
 	if found {
-		r.Effect, r.Message = effect, cause(tree)
+		r.Effect, r.Message = effect, cause(tree.Result)
 	}
 	return found
 }

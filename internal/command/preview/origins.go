@@ -33,7 +33,7 @@ type Leaf struct {
 func OriginsOf(rel *release.Release, view source.View, path string, showSecrets bool) (Origins, error) {
 	tree := new(values.Tracer).Trace(rel, view, values.VariantOf(rel, view))
 	if tree.Fault != values.NoFault {
-		return Origins{}, errors.New(cause(tree))
+		return Origins{}, errors.New(cause(tree.Result))
 	}
 	o := Origins{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Values: []Leaf{}, NotChecked: unreadNotes(view)}
 	if tree.Partial {

@@ -27,12 +27,30 @@ const (
 	TooLarge       // past a limit
 )
 
+// Cause tells a kind of Invalid that is handled apart from the others.
+type Cause uint8
+
+// The causes.
+const (
+	OtherCause Cause = iota
+	// Encrypted is a SOPS file that was applied without decryption. Flux may well accept it, so it must not be asked to try.
+	Encrypted
+)
+
 // Result is the desired Digest, or the reason that there is none.
 type Result struct {
 	Desired *Digest
 	Fault   Fault
+	Cause   Cause
 	// Message names the object, the key and the cause, and never the content.
 	Message string
+	// Excess is the part of Message that says which limit is passed, for TooLarge.
+	Excess string
+	// EncryptedKeys names the keys that are SOPS files. It stays set where Flux has deployed them, and they are no fault.
+	EncryptedKeys string
+
+	// asIs is the digest of values that merge, but are Encrypted.
+	asIs *Digest
 }
 
 // Compute merges the release's values from a complete view of its uses. It
@@ -53,6 +71,9 @@ func computeAs(as variant, rel *release.Release, view source.View, limit int) (r
 	if err != nil {
 		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
 	}
+	if result.EncryptedKeys != "" {
+		return encrypted(result.EncryptedKeys, desired)
+	}
 	return Result{Desired: desired}
 }
 
@@ -68,14 +89,17 @@ func mergeWithin(as variant, rel *release.Release, view source.View, limit int) 
 	if cause := overLimit(rel, view, limit); cause != "" {
 		return nil, tooLarge(cause)
 	}
+	keys := encryptedKeys(rel, view)
 	merged, err := as.merge(rel, view)
-	if err != nil {
+	if err != nil && keys != "" {
+		return nil, encrypted(keys, nil)
+	} else if err != nil {
 		return nil, Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
 	}
 	if deeperThan(merged, maxDepth) {
 		return nil, tooLarge(fmt.Sprintf("the values of %s nest more than %d levels deep", names(view), maxDepth))
 	}
-	return merged, Result{}
+	return merged, Result{EncryptedKeys: keys}
 }
 
 // survive is deferred, so that one release's input cannot end the process.
@@ -86,7 +110,7 @@ func survive(result *Result, rel *release.Release, view source.View) {
 }
 
 func tooLarge(cause string) Result {
-	return Result{Fault: TooLarge, Message: cause + ": the values are not compared with Flux's, so every edit of a referenced key triggers"}
+	return Result{Fault: TooLarge, Excess: cause, Message: cause + ": the values are not compared with Flux's, so every edit of a referenced key triggers"}
 }
 
 // MissingMessage describes a required key that is absent, and is "" otherwise.

@@ -50,19 +50,10 @@ func (t *Tree) value(at path, leaf any, showSecrets bool) *Value {
 	if from != nil {
 		v.Origin = from.origin
 	}
-	if (from == nil || from.secret) && !showSecrets {
+	if !showSecrets && t.hides(from, leaf) {
 		v.Data, v.Masked = nil, true
 	}
 	return v
-}
-
-func pathName(at path, showSecrets bool, trees ...*Tree) string {
-	for _, t := range trees {
-		if l := t.spills(at); l != nil && !showSecrets {
-			return "(a path made of the value of " + l.origin + ")"
-		}
-	}
-	return at.String()
 }
 
 // Leaves lists the values, in the order of their paths.
@@ -124,7 +115,7 @@ func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 func PublicChanges(before, after *Tree) (paths []string) {
 	seen := map[string]bool{}
 	eachEdit(before, after, func(in *layer, at path, effective bool) {
-		if name := at.String(); effective && !in.secret && !seen[name] {
+		if name := pathName(at, false, before, after); effective && !in.secret && !seen[name] {
 			seen[name], paths = true, append(paths, name)
 		}
 	})

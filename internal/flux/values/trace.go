@@ -51,12 +51,15 @@ type Tree struct {
 	root *map[string]any
 	// layers is in the order of precedence, lowest first. A stored revision has none.
 	layers   func() []*layer
+	stored   bool
 	unsorted bool
+
+	substituted Substitutions
 }
 
 // Stored wraps the values of a Helm revision. Their origins are unknown, so any of them may be a Secret's.
 func Stored(config map[string]any) *Tree {
-	return &Tree{root: &config, layers: func() []*layer { return nil }}
+	return &Tree{root: &config, stored: true, layers: func() []*layer { return nil }}
 }
 
 // VariantOf returns the variant by which a release's helm-controller is taken to merge.
@@ -70,12 +73,19 @@ func VariantOf(rel *release.Release, view source.View) Variants {
 	return among.First()
 }
 
-// Trace merges a release's values, under one variant.
+// Trace merges a release's values, under one variant. All that Flux has applied is masked, until Knowing says what of it need be.
 func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tree {
 	view, _ = view.Pinned() // the layers are made later
 	read, readings := *rel, source.View{}
 	read.ValuesFrom = nil
+	substituted := Substitutions{}
+	if rel.AppliedBy != nil {
+		substituted[Inline] = notLookedUp
+	}
 	for i, ref := range rel.ValuesFrom {
+		if view[i].Last.AppliedBy != nil {
+			substituted[view[i].String()] = notLookedUp
+		}
 		if view[i].Last.Presence != source.Unread {
 			read.ValuesFrom, readings = append(read.ValuesFrom, ref), append(readings, view[i])
 		}
@@ -83,8 +93,15 @@ func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tre
 	merged, result := mergeWithin(variants[bits.TrailingZeros8(uint8(as))], &read, readings, cmp.Or(t.limit, Limit))
 	return &Tree{
 		Result: result, Partial: len(readings) < len(rel.ValuesFrom), root: &merged, unsorted: PossibleVariants(rel)&(Unsorted|InlineLast) != 0,
-		layers: sync.OnceValue(func() []*layer { return t.layersOf(&read, readings, merged) }),
+		layers: sync.OnceValue(func() []*layer { return t.layersOf(&read, readings, merged) }), substituted: substituted,
 	}
+}
+
+// Knowing returns the tree, with what has been substituted into its origins.
+func (t *Tree) Knowing(substituted Substitutions) *Tree {
+	next := *t
+	next.substituted = substituted
+	return &next
 }
 
 func (t *Tracer) layersOf(rel *release.Release, view source.View, merged map[string]any) (layers []*layer) {
@@ -159,17 +176,4 @@ func (l *layer) sets(at path) bool {
 	_, isMap := node.(map[string]any)
 	_, isList := node.([]any)
 	return !l.fills(node) && (depth == len(at) || !isMap && !isList)
-}
-
-// spills returns the Secret whose value has become a part of a path, or nil.
-func (t *Tree) spills(at path) *layer {
-	for _, l := range t.layers() {
-		if !l.secret || l.target == nil || slices.Equal(at.keys(), l.target) {
-			continue
-		}
-		if node, depth := follow(l.tree, at); depth == len(at) && len(steps(node)) == 0 {
-			return l
-		}
-	}
-	return nil
 }

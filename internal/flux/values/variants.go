@@ -90,7 +90,7 @@ func ComputeAll(rel *release.Release, view source.View, limit int) Results {
 
 // mayDiffer returns the variants whose result need not be the current one.
 func mayDiffer(rel *release.Release, current *Result) (differing Variants) {
-	if current.Desired != nil && current.Desired.listInList {
+	if d := current.digest(); d != nil && d.listInList {
 		differing = Unsorted | InlineLast
 	}
 	firstPath := slices.IndexFunc(rel.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.TargetPath != "" })
@@ -122,7 +122,7 @@ func (r Results) where(among Variants, fits func(i int) bool) (found Variants) {
 
 // Matching returns the variants under which the values are those that Flux last attempted.
 func (r Results) Matching(among Variants, attempted string) Variants {
-	return r.where(among, func(i int) bool { return r.at(i).Desired.Compare(attempted) == Equal })
+	return r.where(among, func(i int) bool { return r.at(i).digest().Compare(attempted) == Equal })
 }
 
 // Merging returns the variants under which the values merge.
@@ -132,12 +132,20 @@ func (r Results) Merging(among Variants) Variants {
 
 // ChangedSince returns the variants under which the values are not known to be what they were.
 func (r Results) ChangedSince(among Variants, before Results) Variants {
-	return r.where(among, func(i int) bool { return !r.at(i).Desired.Same(before.at(i).Desired) })
+	return r.where(among, func(i int) bool { return !r.at(i).digest().Same(before.at(i).digest()) })
 }
 
 // Best returns the result that fits what Flux last attempted: one that matches,
-// else one that may, else that of the first variant.
+// else one that may, else that of the first variant. Ciphertext that Flux has attempted already is no fault.
 func (r Results) Best(among Variants, attempted string) Result {
+	best := r.best(among, attempted)
+	if best.asIs.Compare(attempted) == Equal {
+		return best.takenAsIs()
+	}
+	return best
+}
+
+func (r Results) best(among Variants, attempted string) Result {
 	if r.all == nil {
 		return r.current
 	}
