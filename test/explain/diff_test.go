@@ -108,7 +108,7 @@ func TestDiffKeepsTheKeysThatFluxLeavesAlone(t *testing.T) {
 	u.PatchSource("ConfigMap/cfg", "data: {added: 'b: 1'}", client.FieldOwner("operator"))
 	u.Release("web", harness.From("ConfigMap/cfg", "ConfigMap/cfg:added"))
 	u.AwaitInstalled("web")
-	u.has(u.diff(0, configMap("cfg", "a: 2"), "--check"), "web upgrade a: 1 -> 2\n1 of 1")
+	u.has(u.diff(0, configMap("cfg", "a: 2"), "--check"), "web upgrade a: (masked) -> (masked)\n1 of 1")
 }
 
 func TestDiffKeepsAKeyThatAnotherControllerAppliedAsStringData(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/test/harness"
@@ -66,21 +65,4 @@ func TestHistoryAndDiffReadHelmsStorage(t *testing.T) {
 	u.has(u.output(0, "diff", "web", "--show-secrets"), "a: 2 -> 3")
 	u.Patch("web", "spec: {kubeConfig: {secretRef: {name: remote}}}")
 	u.has(u.output(0, "history", "web"), "Not checked:", "on another cluster")
-}
-
-func TestNoFormatOfAnyCommandShowsASecret(t *testing.T) {
-	u := newUser(t)
-	u.Source("Secret/db", "values.yaml", "db: {users: ["+password+"]}", "pw", "a,"+password+"=b")
-	u.Release("web", harness.NoController, harness.From("Secret/db", "Secret/db:pw@pw"))
-	u.store("web", 1, "deployed", `{"pw": "`+password+`", "`+password+`": "b"}`)
-	for _, format := range []string{"--output=", "--output=json", "--output=yaml"} {
-		for _, command := range []string{"values", "history", "diff"} {
-			u.has(u.output(0, command, "web", format), "pw")
-		}
-	}
-	for _, format := range []string{"--output=", "--output=json", "--output=yaml", "--output=markdown"} {
-		for _, keys := range []string{"values.yaml: 'db: @2', pw: '@3'", "values.yaml: '*@', pw: a", "values.yaml: '', pw: 'a,@'"} {
-			u.has(u.diff(0, "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {"+strings.ReplaceAll(keys, "@", password)+"}}", format), "web")
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -65,11 +66,18 @@ func (s *subject) whyWithheld(c release.ObjectCondition) string {
 	const changed = "the values have changed since, and it may quote the old ones"
 	secrets := slices.DeleteFunc(slices.Clone(s.view), func(r source.Reading) bool { return r.Kind != source.Secret })
 	attempt := slices.Contains(attemptReasons, c.Reason)
-	switch {
-	case s.isValuesError(c):
+	if s.isValuesError(c) {
 		return "it can quote a Secret"
-	case slices.Contains(earlyReasons, c.Reason):
+	} else if slices.Contains(earlyReasons, c.Reason) {
 		return ""
+	}
+	substituted, unknown := s.substituted()
+	if len(substituted) > 0 {
+		secrets = append(secrets, source.Reading{Last: source.Key{Presence: source.Found}}) // they are among the values
+	}
+	switch {
+	case unknown != "":
+		return "it may quote a value that came from a Secret by a way that cannot be followed (" + unknown + ")"
 	case s.rel.Excess().Unlisted != nil || s.rel.Excess().Settings.Key == release.AlsoWatchAnnotation,
 		slices.ContainsFunc(secrets, func(r source.Reading) bool { return r.Last.Presence == source.Unread }):
 		return "it may quote a Secret that could not be read from here"
@@ -122,9 +130,36 @@ func (s *subject) mayQuoteOlder(secrets source.View, c release.ObjectCondition, 
 	})
 }
 
-// secrets returns every key of every Secret that the release refers to, unless that is too much.
+// SubstitutionFinder says which Secrets may have been substituted into a release and its ConfigMaps.
+type SubstitutionFinder interface {
+	Substituted(*release.Object, source.View) values.Substitutions
+}
+
+// substituted returns the texts that Kustomizations may have put into the values from Secrets, and why there may be others.
+func (s *subject) substituted() (texts []source.Content, unknown string) {
+	finder, canFind := s.cluster.Around.(SubstitutionFinder)
+	if !canFind {
+		if s.rel.AppliedBy != nil || slices.ContainsFunc(s.view, func(r source.Reading) bool { return r.Last.AppliedBy != nil }) {
+			unknown = "its Kustomization was not read"
+		}
+		return nil, unknown
+	}
+	all, seen := finder.Substituted(s.obj, s.view), map[*values.Substituted]bool{nil: true}
+	for _, origin := range slices.Sorted(maps.Keys(all)) {
+		if found := all[origin]; !seen[found] {
+			seen[found], texts, unknown = true, append(texts, found.Texts...), cmp.Or(unknown, found.Unknown)
+		}
+	}
+	return texts, unknown
+}
+
+// secrets returns every key of every Secret that the release refers to or has a variable from, unless that is too much.
 func (s *subject) secrets() (contents []secret, whole bool) {
-	seen, all := map[source.ID]bool{}, []source.Content{}
+	seen := map[source.ID]bool{}
+	all, _ := s.substituted()
+	for _, variable := range all {
+		contents = append(contents, secret{content: variable, single: true})
+	}
 	for _, r := range s.view {
 		if seen[r.ID] || r.Kind != source.Secret {
 			continue

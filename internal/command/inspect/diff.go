@@ -40,6 +40,7 @@ func (in *Inspector) Diff(ctx context.Context, input *manifest.Set, chosen Selec
 
 	diff := preview.Diff{Releases: make([]preview.Release, len(after)), NotChecked: append(append([]string{}, input.Notes...), notes...)}
 	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
+	substitutions := in.newSubstitutions(ctx)
 	eachMerge(ctx, len(after), func(i int) {
 		key, unchecked := after[i].Key(), ""
 		if applied := input.Releases[key]; applied != nil {
@@ -53,6 +54,9 @@ func (in *Inspector) Diff(ctx context.Context, input *manifest.Set, chosen Selec
 		}
 		was := in.whole(ctx, live[key], sourcesBefore, viewBefore)
 		will := in.whole(ctx, after[i], sourcesAfter, withUnchecked(viewAfter, viewBefore, input))
+		if will.Substituted = substitutions.into(will.Object, will.Sources); was.Object != nil {
+			was.Substituted = substitutions.into(was.Object, was.Sources)
+		}
 		diff.Releases[i] = differ.Compare(was, will, unchecked)
 	})
 	diff.Number()

@@ -14,7 +14,9 @@ func (in *Inspector) present(ctx context.Context, key release.Key) (preview.Side
 		return preview.Side{}, err
 	}
 	sources := readSources(ctx, in.client, []*release.Object{obj})
-	return in.whole(ctx, obj, sources, sources.View(key)), ctx.Err()
+	now := in.whole(ctx, obj, sources, sources.View(key))
+	now.Substituted = in.newSubstitutions(ctx).into(obj, now.Sources)
+	return now, ctx.Err()
 }
 
 // Origins lists a release's values at and below a path.
@@ -23,7 +25,7 @@ func (in *Inspector) Origins(ctx context.Context, key release.Key, path string) 
 	if err != nil {
 		return preview.Origins{}, err
 	}
-	return preview.OriginsOf(now.Object.Release(), now.Sources, path, in.options.ShowSecrets)
+	return preview.OriginsOf(now, path, in.options.ShowSecrets)
 }
 
 // History lists what each revision in Helm's storage has changed.
@@ -33,7 +35,7 @@ func (in *Inspector) History(ctx context.Context, key release.Key) (preview.Hist
 		return preview.History{}, err
 	}
 	stored, notes := in.revisions(ctx, now.Object)
-	return preview.HistoryOf(now.Object.Release(), now.Sources, stored, notes, in.options.ShowSecrets), ctx.Err()
+	return preview.HistoryOf(now, stored, notes, in.options.ShowSecrets), ctx.Err()
 }
 
 // Pending compares what a release has deployed with what its sources hold.

@@ -109,6 +109,7 @@ func (s *Set) addObject(object json.RawMessage, kind, place string) error {
 	if err := decode(object, &h); err != nil {
 		return fmt.Errorf("%s: %w", kind, err)
 	}
+	h.Kind = kind
 	key := release.Key{Namespace: cmp.Or(h.Metadata.Namespace, s.namespace), Name: h.Metadata.Name}
 	if why := h.whyUnknown(key.String()); why != "" {
 		s.note("the %s at %s: in its name or namespace, %s", kind, place, why)
@@ -181,6 +182,12 @@ func (s *Set) addSource(object json.RawMessage, h *header, id source.ID, place s
 // take adds the keys of one field, over those of an earlier one.
 func (src *Source) take(h *header, field string, keys map[string]any, into map[string]string, inBase64 bool) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		// A typo such as {pw:hunter2} or {pw: a,hunter2} makes a key of a password.
+		if len(validation.IsConfigMapKey(key)) > 0 && h.whyUnknown(key) == "" {
+			return fmt.Errorf("a key of %s has a character other than letters, digits, '-', '_' and '.'; a colon needs a space after it", field)
+		} else if keys[key] == nil && h.Kind != source.ConfigMap {
+			return fmt.Errorf(`a key of %s has no value; write "" for an empty one, and quote one that has a comma`, field)
+		}
 		content, isText := keys[key].(string)
 		if !isText && keys[key] != nil {
 			return fmt.Errorf("%s.%s must be a string; quote it, or start it with | for several lines", field, text.Name(key))

@@ -63,6 +63,17 @@ type Place struct {
 type Side struct {
 	Object  *release.Object
 	Sources source.View
+	// Substituted is what Kustomizations may have put into them from Secrets.
+	Substituted values.Substitutions
+}
+
+func (s Side) trace(tracer *values.Tracer, view source.View, as values.Variants) *values.Tree {
+	return tracer.Trace(s.Object.Release(), view, as).Knowing(s.Substituted)
+}
+
+// tree merges the values as the release's own helm-controller does.
+func (s Side) tree(tracer *values.Tracer) *values.Tree {
+	return s.trace(tracer, s.Sources, values.VariantOf(s.Object.Release(), s.Sources))
 }
 
 // Differ compares releases. It is safe for concurrent use.
@@ -100,16 +111,16 @@ func (d *Differ) Compare(before, after Side, unchecked string) Release {
 		c.was = before.Object.Release()
 		variant = values.VariantOf(c.was, before.Sources)
 	}
-	c.next = d.tracer.Trace(c.rel, after.Sources, variant)
+	c.next = after.trace(&d.tracer, after.Sources, variant)
 	if unchecked == "" && r.faulty(c.next) {
 		return r
 	}
 	// A key that is unknown on one side is left out of both, or all its values would seem to come or go.
 	next := c.next
 	if c.was != nil {
-		c.old = d.tracer.Trace(c.was, withoutUnread(before.Sources, after.Sources), variant)
+		c.old = before.trace(&d.tracer, withoutUnread(before.Sources, after.Sources), variant)
 		if c.old.Partial {
-			next = d.tracer.Trace(c.rel, withoutUnread(after.Sources, before.Sources), variant)
+			next = after.trace(&d.tracer, withoutUnread(after.Sources, before.Sources), variant)
 		}
 	}
 	if c.old.Fault == values.NoFault && next.Fault == values.NoFault {
@@ -150,7 +161,7 @@ func (d *Differ) Pending(now Side, deployed *values.Tree, notChecked []string) R
 	rel := now.Object.Release()
 	r := d.newRelease(rel, now.Sources)
 	r.NotChecked = append(r.NotChecked, notChecked...)
-	tree := d.tracer.Trace(rel, now.Sources, values.VariantOf(rel, now.Sources))
+	tree := now.tree(&d.tracer)
 	if r.faulty(tree) {
 		return r
 	}

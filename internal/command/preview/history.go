@@ -3,8 +3,6 @@ package preview
 import (
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -42,9 +40,10 @@ type Revision struct {
 }
 
 // HistoryOf compares each revision with the one before. The release's present sources tell which paths to mask.
-func HistoryOf(rel *release.Release, view source.View, stored []Stored, notChecked []string, showSecrets bool) History {
+func HistoryOf(now Side, stored []Stored, notChecked []string, showSecrets bool) History {
+	rel := now.Object.Release()
 	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []Revision{}, NotChecked: append([]string{}, notChecked...)}
-	present := new(values.Tracer).Trace(rel, view, values.Current)
+	present := now.trace(new(values.Tracer), now.Sources, values.Current)
 	last := Stored{Values: values.Stored(nil)}
 	for _, s := range stored {
 		r := Revision{

@@ -3,11 +3,11 @@ package preview
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -30,14 +30,17 @@ type Leaf struct {
 }
 
 // OriginsOf lists a release's values at and below a path, which may be "".
-func OriginsOf(rel *release.Release, view source.View, path string, showSecrets bool) (Origins, error) {
-	tree := new(values.Tracer).Trace(rel, view, values.VariantOf(rel, view))
+func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
+	rel, view, tree := now.Object.Release(), now.Sources, now.tree(new(values.Tracer))
 	if tree.Fault != values.NoFault {
 		return Origins{}, errors.New(cause(tree.Result))
 	}
 	o := Origins{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Values: []Leaf{}, NotChecked: unreadNotes(view)}
 	if tree.Partial {
 		o.NotChecked = append(o.NotChecked, "whether those sources add values, or override the ones shown")
+	}
+	if !showSecrets {
+		o.NotChecked = append(o.NotChecked, now.maskNotes()...)
 	}
 	// People copy a path from a template or from yq, and leave out the escapes.
 	path = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(path), ".Values."), ".")
@@ -61,6 +64,16 @@ func OriginsOf(rel *release.Release, view source.View, path string, showSecrets 
 func under(name, path string) bool {
 	rest, found := strings.CutPrefix(name, path)
 	return found && (path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// maskNotes says of each origin why all its values are masked, if they are though it is no Secret.
+func (s Side) maskNotes() (notes []string) {
+	for _, origin := range slices.Sorted(maps.Keys(s.Substituted)) {
+		if found := s.Substituted[origin]; found != nil && found.Unknown != "" && !strings.HasPrefix(origin, source.Secret+"/") {
+			notes = append(notes, text.Line(fmt.Sprintf("which values of %s came from a Secret, so all are masked: %s", origin, found.Unknown)))
+		}
+	}
+	return notes
 }
 
 // Unchecked is the error of a reading that the input of diff does not give away.

@@ -21,9 +21,10 @@ const ciphertext = "ENC[AES256_GCM,data:"
 // sopsMAC finds the checksum that ends a SOPS file, in YAML, JSON, dotenv or INI.
 var sopsMAC = regexp.MustCompile(`mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,`)
 
-// isEncrypted reports whether a key as a whole is a SOPS file, or one value out of such a file.
+// IsEncrypted reports whether a key as a whole is a SOPS file, or one value out of such a file.
 // Ciphertext further down in a values file, as in a SopsSecret among extraObjects, is meant for the chart.
-func isEncrypted(ref meta.ValuesReference, content string) bool {
+func IsEncrypted(ref meta.ValuesReference, key source.Content) bool {
+	content := key.Reveal()
 	if !strings.Contains(content, ciphertext) {
 		return false
 	}
@@ -40,7 +41,7 @@ func isEncrypted(ref meta.ValuesReference, content string) bool {
 func encryptedKeys(rel *release.Release, view source.View) string {
 	var found source.View
 	for i, ref := range rel.ValuesFrom {
-		if isEncrypted(ref, view[i].Last.Content.Reveal()) {
+		if IsEncrypted(ref, view[i].Last.Content) {
 			found = append(found, view[i])
 		}
 	}

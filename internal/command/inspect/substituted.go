@@ -1,0 +1,196 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// helmOwnerLabel is on each object that the chart of a HelmRelease has made.
+const helmOwnerLabel = "helm.toolkit.fluxcd.io/name"
+
+// madeByChart stands for an object that another release's chart has made, out of values that may be a Secret's.
+var madeByChart = &values.Substituted{Unknown: "a Helm chart has made it"}
+
+// substitutions finds out which Secrets may have been substituted into a release and its ConfigMaps.
+// It reads only when it is asked, and each Kustomization once. It is safe for concurrent use.
+type substitutions struct {
+	ctx     context.Context
+	sources client.Reader
+	// kustomization returns nil for one that does not exist.
+	kustomization func(release.Key) (*manifest.Kustomization, error)
+	found         sync.Map
+}
+
+func (in *Inspector) newSubstitutions(ctx context.Context) *substitutions {
+	return &substitutions{ctx: ctx, sources: &onceReader{Reader: in.client}, kustomization: memoize(func(key release.Key) (*manifest.Kustomization, error) {
+		if !diagnose.ValidKey(key) {
+			return nil, nil
+		}
+		k, err := kube.Get[manifest.Kustomization](ctx, in.client, gitops.Resources(gitops.KindKustomization)[0], key.Namespace, key.Name)
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return k, err
+	})}
+}
+
+// memoize returns a function that reads each key once, and is safe for concurrent use.
+func memoize[K comparable, V any](read func(K) (V, error)) func(K) (V, error) {
+	var reads sync.Map
+	return func(key K) (V, error) {
+		kept, _ := reads.LoadOrStore(key, sync.OnceValues(func() (V, error) { return read(key) }))
+		return kept.(func() (V, error))()
+	}
+}
+
+// Substituted lets a diagnosis redact what was substituted from Flux's messages.
+func (s *surroundings) Substituted(obj *release.Object, view source.View) values.Substitutions {
+	finder, _ := once(s, "substitutions", func() (*substitutions, error) { return s.in.newSubstitutions(s.ctx), nil })
+	return finder.into(obj, view)
+}
+
+// into returns what may have been substituted into each origin of a release's values.
+func (s *substitutions) into(obj *release.Object, view source.View) values.Substitutions {
+	all := values.Substitutions{values.Inline: s.by(source.AppliedBy(obj.Metadata.Labels))}
+	if obj.Metadata.Labels[helmOwnerLabel] != "" {
+		all[values.Inline] = madeByChart
+	}
+	for _, r := range view.With(source.Values) {
+		if all[r.String()] = s.by(r.Last.AppliedBy); r.Kind == source.ConfigMap && strings.HasPrefix(r.Last.Writer, "helm") {
+			all[r.String()] = madeByChart
+		}
+	}
+	return all
+}
+
+// by returns what a Kustomization, which may be nil, may have put into its objects from Secrets.
+func (s *substitutions) by(key *release.Key) *values.Substituted {
+	if key == nil {
+		return nil
+	}
+	kept, _ := s.found.LoadOrStore(*key, sync.OnceValue(func() *values.Substituted {
+		texts, unknown := s.collect(*key, map[release.Key]bool{})
+		if values.Unwieldy(texts) {
+			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", nameOfKustomization(*key))
+		}
+		if len(texts) == 0 && unknown == "" {
+			return nil
+		}
+		return &values.Substituted{Texts: texts, Unknown: unknown}
+	}))
+	return kept.(func() *values.Substituted)()
+}
+
+func nameOfKustomization(key release.Key) string {
+	return "the Kustomization " + text.Name(key.String())
+}
+
+// collect returns the texts of a Kustomization's Secrets, and why there may be others. A Secret can
+// also reach it through another Kustomization, which applies this one or a ConfigMap of its variables.
+func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (texts []source.Content, unknown string) {
+	if seen[key] {
+		return nil, ""
+	}
+	seen[key] = true
+	k, err := s.kustomization(key)
+	if name := nameOfKustomization(key); err != nil {
+		return nil, name + ": " + diagnose.WhyUnread(err)
+	} else if k == nil {
+		return nil, name + " does not exist here"
+	} else if !k.SpecIsApplied() {
+		unknown = name + " has not yet applied its edited spec"
+	}
+	inherit := func(labels map[string]string) (found bool) {
+		parent := source.AppliedBy(labels)
+		if parent == nil {
+			return false
+		}
+		more, why := s.collect(*parent, seen)
+		texts, unknown = append(texts, more...), cmp.Or(unknown, why)
+		return len(more) > 0
+	}
+	for _, ref := range k.SubstituteFrom() {
+		id := source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}
+		obj, data, err := readData(s.ctx, s.sources, id)
+		switch {
+		case err != nil:
+			unknown = cmp.Or(unknown, diagnose.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
+		case obj == nil && !ref.Optional && id.Kind == source.Secret:
+			unknown = cmp.Or(unknown, fmt.Sprintf("%s of %s does not exist", id, nameOfKustomization(key)))
+		case obj == nil:
+		case id.Kind == source.Secret || inherit(obj.GetLabels()):
+			if id.Kind == source.Secret {
+				for _, name := range slices.Sorted(maps.Keys(data)) {
+					texts = append(texts, source.NewContent(data[name]))
+				}
+			}
+			if mayHaveChangedSinceApply(obj, k) {
+				unknown = cmp.Or(unknown, fmt.Sprintf("%s may have changed since %s last ran", id, nameOfKustomization(key)))
+			}
+		}
+	}
+	if k.Spec.PostBuild != nil && len(k.Spec.PostBuild.Substitute) > 0 || len(k.Spec.Patches) > 0 {
+		inherit(k.Metadata.Labels)
+	}
+	return texts, unknown
+}
+
+// mayHaveChangedSinceApply reports whether a Kustomization's objects may hold an earlier content of a source of its variables.
+func mayHaveChangedSinceApply(obj client.Object, k *manifest.Kustomization) bool {
+	created := obj.GetCreationTimestamp().Time
+	written := created
+	for _, write := range obj.GetManagedFields() {
+		if write.Time != nil && write.Time.After(written) {
+			written = write.Time.Time
+		}
+	}
+	began, ended := k.LastApply()
+	if written.Equal(created) {
+		return !ended.IsZero() && created.After(ended) // it may have been deleted and made again
+	}
+	return began.Before(written.Add(time.Second)) // the times are cut to whole seconds
+}
+
+// readData reads a ConfigMap or a Secret. The object is nil if it does not exist.
+func readData(ctx context.Context, reader client.Reader, id source.ID) (client.Object, map[string]string, error) {
+	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
+	if !diagnose.ValidKey(key) {
+		return nil, nil, nil
+	}
+	var configMap corev1.ConfigMap
+	var secret corev1.Secret
+	var obj client.Object = &configMap
+	if id.Kind == source.Secret {
+		obj = &secret
+	}
+	if err := reader.Get(ctx, key, obj); kube.IsAbsent(err) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	data := map[string]string{}
+	maps.Copy(data, configMap.Data)
+	for name, content := range secret.Data {
+		data[name] = string(content)
+	}
+	return obj, data, nil
+}
