@@ -116,6 +116,7 @@ func (r *Release) CancelIsRemediated() bool {
 
 type objectAction struct {
 	PreserveValues bool   `json:"preserveValues"`
+	CRDs           string `json:"crds"`
 	Timeout        string `json:"timeout"`
 	Strategy       struct {
 		Name string `json:"name"`

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -85,8 +84,7 @@ func (m *Monitor) Observe(s Snapshot, since, now time.Time) Verdict {
 			m.pods[id] = history
 			m.observePod(&w, &pod, history, now)
 		}
-		serving := slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ready && !pod.Leaving })
-		if w.Desired > 0 && !serving {
+		if w.down() {
 			m.verdict.worsen(Doubtful, w.String()+" has no ready pod")
 		}
 	}

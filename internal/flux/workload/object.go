@@ -27,6 +27,8 @@ type Object struct {
 	} `json:"spec"`
 	Status struct {
 		DesiredNumberScheduled int `json:"desiredNumberScheduled"`
+		ReadyReplicas          int `json:"readyReplicas"`
+		NumberReady            int `json:"numberReady"`
 	} `json:"status"`
 }
 
@@ -34,7 +36,7 @@ type Object struct {
 func (o *Object) Workload(kind string) Workload {
 	return Workload{
 		Kind: kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name,
-		Desired: max(o.Spec.Replicas, o.Status.DesiredNumberScheduled),
+		Desired: max(o.Spec.Replicas, o.Status.DesiredNumberScheduled), Ready: max(o.Status.ReadyReplicas, o.Status.NumberReady),
 	}
 }
 
@@ -51,6 +53,7 @@ type PodObject struct {
 		} `json:"labels"`
 		OwnerReferences []owner `json:"ownerReferences"`
 	} `json:"metadata"`
+	Spec   podSpec `json:"spec"`
 	Status struct {
 		Phase                 string            `json:"phase"`
 		Conditions            []podCondition    `json:"conditions"`
@@ -65,8 +68,9 @@ type owner struct {
 }
 
 type podCondition struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
+	Type               string    `json:"type"`
+	Status             string    `json:"status"`
+	LastTransitionTime time.Time `json:"lastTransitionTime"`
 }
 
 type containerStatus struct {
@@ -78,6 +82,9 @@ type containerStatus struct {
 		Waiting struct {
 			Reason string `json:"reason"`
 		} `json:"waiting"`
+		Running struct {
+			StartedAt time.Time `json:"startedAt"`
+		} `json:"running"`
 	} `json:"state"`
 	LastState struct {
 		Terminated struct {
@@ -100,21 +107,25 @@ func (w *Workload) Owns(o *PodObject) bool {
 // Pod keeps what a verdict needs and drops the rest.
 func (o *PodObject) Pod() Pod {
 	m, status := &o.Metadata, &o.Status
-	is := func(condition string) bool {
-		return slices.Contains(status.Conditions, podCondition{condition, "True"})
-	}
 	finished := status.Phase == "Succeeded" || status.Phase == "Failed"
 	pod := Pod{
 		Name: m.Name, UID: m.UID, Created: m.CreationTimestamp,
 		Template: cmp.Or(m.Labels.TemplateHash, m.Labels.RevisionHash),
-		Leaving:  finished || m.DeletionTimestamp != "" || is("DisruptionTarget"),
-		Ready:    is("Ready"),
+		Leaving:  finished || m.DeletionTimestamp != "",
+	}
+	for _, c := range status.Conditions {
+		switch c.Type {
+		case "Ready":
+			pod.Ready, pod.ReadyChanged = c.Status == "True", c.LastTransitionTime
+		case "DisruptionTarget":
+			pod.Leaving = pod.Leaving || c.Status == "True"
+		}
 	}
 	statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses)
 	for _, c := range statuses[:min(len(statuses), maxContainers)] {
 		pod.Containers = append(pod.Containers, Container{
 			Name: text.Clip(c.Name), Restarts: c.RestartCount, LastExit: c.LastState.Terminated.FinishedAt,
-			Waiting: text.Clip(c.State.Waiting.Reason),
+			Waiting: text.Clip(c.State.Waiting.Reason), Started: c.State.Running.StartedAt, Inputs: o.Spec.inputsOf(c.Name),
 			// While a pod is Pending, an init container runs without being ready.
 			Unready: c.Started && !c.Ready && status.Phase == "Running",
 		})

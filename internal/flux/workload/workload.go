@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -18,9 +19,9 @@ type Snapshot struct {
 // Workload is a Deployment, a StatefulSet or a DaemonSet.
 type Workload struct {
 	Kind, Namespace, Name string
-	// Desired is how many pods it should have.
-	Desired int
-	Pods    []Pod
+	// Desired is how many pods it should have, and Ready how many its own status counts as ready.
+	Desired, Ready int
+	Pods           []Pod
 }
 
 // String returns the kind and the name, as safe text.
@@ -36,6 +37,8 @@ type Pod struct {
 	// Leaving says that it has finished, or is being deleted or evicted.
 	Leaving bool
 	Ready   bool
+	// ReadyChanged is when Ready last changed, or zero.
+	ReadyChanged time.Time
 	// Containers includes the init containers. It is empty until a kubelet has the pod.
 	Containers []Container
 }
@@ -50,6 +53,9 @@ type Container struct {
 	Waiting string
 	// Unready says that it has started, and fails its readiness probe.
 	Unready bool
+	// Started is zero unless it is running.
+	Started time.Time
+	Inputs  []Input
 }
 
 // CrashLoop is the kubelet's reason for a container that waits to be restarted.
@@ -87,4 +93,9 @@ func (w *Workload) current() []Pod {
 // describe names a container, and says something of it.
 func (w *Workload) describe(pod *Pod, c *Container, what string) string {
 	return w.String() + ": container " + text.Name(c.Name) + " of pod " + text.Name(pod.Name) + " " + what
+}
+
+// down reports whether the workload should have a ready pod, and has none.
+func (w *Workload) down() bool {
+	return w.Desired > 0 && w.Ready == 0 && !slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ready && !pod.Leaving })
 }
