@@ -53,8 +53,9 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 			g.kustomizations = append(g.kustomizations, g.newFeed(w, gitStore{e, gitops.KindKustomization, namespace}))
 		}
 		if w.options.RevisionWait > 0 {
-			g.sources = append(g.sources,
-				g.newFeed(w, gitStore{e, gitops.KindRepository, namespace}), g.newFeed(w, gitStore{e, gitops.KindChart, namespace}))
+			for _, kind := range []string{gitops.KindRepository, gitops.KindChart, gitops.KindOCI} {
+				g.sources = append(g.sources, g.newFeed(w, gitStore{e, kind, namespace}))
+			}
 		}
 	}
 	return g

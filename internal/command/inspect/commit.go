@@ -12,8 +12,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // fluxNamespace is where Kustomizations usually are.
@@ -21,17 +19,16 @@ const fluxNamespace = "flux-system"
 
 // commitWaiter follows one commit through Flux, as the watcher's own hold does. A nil one waits for nothing.
 type commitWaiter struct {
-	digits  string
 	changed func()
 
 	mu      sync.Mutex
 	catalog *gitops.Catalog
-	// commit is zero until a Kustomization has shown it.
-	commit gitops.Commit
+	target  *gitops.Target
 }
 
 func newCommitWaiter(digits string, changed func()) *commitWaiter {
-	return &commitWaiter{digits: digits, changed: changed, catalog: gitops.NewCatalog()}
+	catalog := gitops.NewCatalog()
+	return &commitWaiter{changed: changed, catalog: catalog, target: gitops.NewTarget(catalog, digits)}
 }
 
 // start reads and watches Flux's objects in all namespaces or, for a user who may not, in those that the releases lead to.
@@ -46,7 +43,7 @@ func (c *commitWaiter) start(ctx context.Context, client *kube.Client, namespace
 		}
 	}
 	slices.Sort(near)
-	for _, kind := range []string{gitops.KindRepository, gitops.KindChart, gitops.KindKustomization} {
+	for _, kind := range []string{gitops.KindRepository, gitops.KindOCI, gitops.KindChart, gitops.KindKustomization} {
 		err := c.follow(ctx, client, kind, "")
 		if apierrors.IsForbidden(err) {
 			for _, namespace := range slices.Compact(slices.Clone(near)) {
@@ -86,40 +83,18 @@ func (c *commitWaiter) set(kind string, obj *gitops.Object, deleted bool) {
 	} else {
 		c.catalog.Set(entry)
 	}
-	if c.commit.ID == "" && kind == gitops.KindKustomization {
-		c.commit, _ = c.catalog.Find(c.digits)
-	}
+	c.target.Notice(gitops.Ref{Kind: kind, Key: obj.Key()})
 }
 
-// awaits says what the commit has yet to reach of a release, or returns "". Where the release is nil, or
-// lacks a source or a Kustomization, any Kustomization of the repository may be about to bring that.
+// awaits says what the commit has yet to reach of a release, or returns "". A nil release is one that the commit may bring.
 func (c *commitWaiter) awaits(a *awaited) string {
 	if c == nil {
 		return ""
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.commit.ID == "" {
-		return "a Kustomization to apply the commit " + gitops.Short(c.digits)
+	if a == nil {
+		return c.target.AwaitedAnywhere()
 	}
-	if a != nil {
-		rel := a.obj.Release()
-		if awaited, waits := c.catalog.Awaited([]gitops.Commit{c.commit}, rel, a.sources); waits {
-			return awaited.For
-		}
-		lacks := slices.ContainsFunc(a.sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
-		if !lacks && len(gitops.PartsOf(rel, a.sources)) > 0 {
-			return ""
-		}
-	}
-	var behind []string
-	for _, ref := range c.catalog.Refs(gitops.KindKustomization, "") {
-		if c.catalog.Awaits(ref, c.commit) {
-			behind = append(behind, text.Name(ref.Key.String()))
-		}
-	}
-	if len(behind) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("the commit %s to reach the Kustomization %s", gitops.Short(c.digits), slices.Min(behind))
+	return c.target.Awaited(a.obj.Release(), a.sources)
 }

@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"context"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
@@ -14,15 +16,14 @@ import (
 func (p *peers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	catalog := gitops.NewCatalog()
-	add := func(ref gitops.Ref) {
-		if entry := p.gitEntry(ref); entry != nil {
-			catalog.Set(entry)
-		}
-	}
-	for _, part := range gitops.PartsOf(rel, sources) {
-		if add(part); catalog.Source(part).Kind == gitops.KindRepository {
-			add(catalog.Source(part))
+	catalog, asked := gitops.NewCatalog(), map[gitops.Ref]bool{}
+	for more := true; more; { // each object that is read may lead to further ones
+		more = false
+		for _, ref := range catalog.Route(rel, sources) {
+			if entry := p.gitEntry(ref); entry != nil && !asked[ref] {
+				catalog.Set(entry)
+				asked[ref], more = true, true
+			}
 		}
 	}
 	return catalog
@@ -30,19 +31,26 @@ func (p *peers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
 
 func (p *peers) gitEntry(ref gitops.Ref) *gitops.Entry {
 	entry, known := p.git[ref]
-	if known || !diagnose.ValidKey(ref.Key) {
+	if known || ref.Kind == "HelmRepository" || ref.Kind == "Bucket" { // the watcher does not follow those
 		return entry
 	}
-	for _, resource := range gitops.Resources(ref.Kind) {
-		obj, err := kube.Get[gitops.Object](p.ctx, p.in.client, resource, ref.Key.Namespace, ref.Key.Name)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
-		if p.noteUnread(ref.Kind, ref.Key, err); err == nil {
-			entry = obj.Entry(ref.Kind)
-		}
-		break
+	obj, err := getFlux[gitops.Object](p.ctx, p.in.client, ref)
+	if p.noteUnread(ref.Kind, ref.Key, err); obj != nil {
+		entry = obj.Entry(ref.Kind)
 	}
 	p.git[ref] = entry
 	return entry
+}
+
+// getFlux reads one of Flux's objects in the newest API version that is served. It returns nil if there is none.
+func getFlux[T any](ctx context.Context, client *kube.Client, ref gitops.Ref) (*T, error) {
+	if !diagnose.ValidKey(ref.Key) {
+		return nil, nil
+	}
+	for _, resource := range gitops.Resources(ref.Kind) {
+		if obj, err := kube.Get[T](ctx, client, resource, ref.Key.Namespace, ref.Key.Name); !apierrors.IsNotFound(err) {
+			return obj, err
+		}
+	}
+	return nil, nil
 }

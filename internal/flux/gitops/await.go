@@ -1,8 +1,10 @@
 package gitops
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -29,20 +31,64 @@ func PartsOf(rel *release.Release, sources source.View) (parts []Ref) {
 	for _, r := range sources {
 		add(KindKustomization, r.Last.WrittenByFlux())
 	}
-	add(KindChart, rel.Chart)
+	add(chartKind(rel), rel.Chart)
 	return parts
 }
 
-// AwaitedPart returns the first part of a release that one of the commits has yet to reach.
-func (c *Catalog) AwaitedPart(commits []Commit, rel *release.Release, sources source.View) (Awaited, bool) {
-	for _, part := range PartsOf(rel, sources) {
-		for _, commit := range commits {
-			if c.Awaits(part, commit) {
-				return Awaited{part, fmt.Sprintf("the commit %s to reach the %s %s", text.Name(Short(commit.ID)), part.Kind, text.Name(part.Key.String()))}, true
+func chartKind(rel *release.Release) string {
+	if rel.ChartIsOCI {
+		return KindOCI
+	}
+	return KindChart
+}
+
+// maxUpstream bounds how many objects a route has besides the release's own parts.
+const maxUpstream = 32
+
+// Route returns the PartsOf a release, then their sources and the Kustomizations
+// that apply them, and so on, as far as the catalog knows. A commit can edit any of them.
+func (c *Catalog) Route(rel *release.Release, sources source.View) []Ref {
+	route := PartsOf(rel, sources)
+	for i, limit := 0, len(route)+maxUpstream; i < len(route) && len(route) < limit; i++ {
+		if e := c.entries[route[i]]; e != nil {
+			for _, next := range []Ref{{KindKustomization, e.parent}, e.source} {
+				if next.Key.Name != "" && !slices.Contains(route, next) {
+					route = append(route, next)
+				}
 			}
 		}
 	}
+	return route
+}
+
+// AwaitedPart returns the first object on a release's route that one of the commits has yet to reach, or to take effect in.
+func (c *Catalog) AwaitedPart(commits []Commit, rel *release.Release, sources source.View) (Awaited, bool) {
+	route := c.Route(rel, sources)
+	for _, ref := range route {
+		for _, commit := range commits {
+			if c.Awaits(ref, commit) {
+				return c.toReach(ref, cmp.Or(commit.Git, commit.ID)), true
+			}
+		}
+	}
+	for _, ref := range route {
+		if e := c.entries[ref]; e != nil && e.edited && !e.suspended && e.parent.Name != "" {
+			return Awaited{ref, "the " + e.describe() + " to act on its new spec"}, true
+		}
+	}
 	return Awaited{}, false
+}
+
+func (c *Catalog) toReach(ref Ref, commit string) Awaited {
+	return Awaited{ref, fmt.Sprintf("the commit %s to reach the %s", text.Name(Short(commit)), c.entries[ref].describe())}
+}
+
+func (e *Entry) describe() string {
+	name := e.Kind + " " + text.Name(e.Key.String())
+	if e.failure != "" {
+		return name + " (" + text.Name(e.failure) + ")"
+	}
+	return name
 }
 
 // Awaited is AwaitedPart, and then waits for Flux to take up a chart that is new.
@@ -51,10 +97,15 @@ func (c *Catalog) Awaited(commits []Commit, rel *release.Release, sources source
 		return awaited, waits
 	}
 	// A new chart wakes Flux by itself, and a request in that moment could cancel the upgrade.
-	phase, version := rel.Phase(), c.ChartVersion(*rel.Chart)
+	phase, chart := rel.Phase(), c.entries[Ref{chartKind(rel), *rel.Chart}]
 	wakes := phase == release.Idle || phase == release.Exhausted || phase == release.Retrying || phase == release.BackingOff
-	if wakes && version != "" && version != rel.Status.AttemptedChart {
-		return Awaited{Ref{KindChart, *rel.Chart}, "Flux to take up the chart's version " + text.Name(version)}, true
+	switch attempted := rel.Status.AttemptedChart; {
+	case !wakes || chart == nil:
+	// Before Flux recorded the whole digest, it put the first digits into the chart's version.
+	case chart.Kind == KindOCI && !strings.Contains(attempted, Short(chart.revision)):
+		return Awaited{chart.Ref, "Flux to take up the new chart of the " + chart.describe()}, true
+	case chart.version != "" && chart.version != attempted:
+		return Awaited{chart.Ref, "Flux to take up the chart's version " + text.Name(chart.version)}, true
 	}
 	return Awaited{}, false
 }

@@ -2,7 +2,6 @@ package gitops
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -23,7 +22,7 @@ func (c *Catalog) Set(entry *Entry) {
 	e, old := *entry, c.entries[entry.Ref]
 	if old != nil && old.pastApply && !e.pastApply && e.attempted != e.revision && old.source == e.source {
 		// The Kustomization is trying again, and has only lastAppliedRevision to show. What it had applied still is.
-		e.revision, e.pastApply = old.revision, true
+		e.revision, e.pushedAt, e.pastApply = old.revision, old.pushedAt, true
 	}
 	c.entries[e.Ref] = &e
 	switch {
@@ -68,14 +67,6 @@ func (c *Catalog) Refs(kind, namespace string) (refs []Ref) {
 	return refs
 }
 
-// Source returns where a Kustomization or a HelmChart gets its revisions, or zero.
-func (c *Catalog) Source(of Ref) Ref {
-	if e := c.entries[of]; e != nil {
-		return e.source
-	}
-	return Ref{}
-}
-
 // originOf names the line of commits that a source follows. Two GitRepositories can follow the same one.
 func (c *Catalog) originOf(source Ref) string {
 	if repository := c.entries[source]; repository != nil && repository.Kind == KindRepository {
@@ -94,8 +85,9 @@ func (c *Catalog) Health(kustomization release.Key) Health {
 
 // Commit is a commit, and the Kustomization that has brought it.
 type Commit struct {
-	ID string
-	By release.Key
+	// ID is the digest of an OCI artifact, where that is what the Kustomization applies. Git is then the commit, if a Target has found it.
+	ID, Git string
+	By      release.Key
 }
 
 // Attempted returns the commit that a Kustomization is applying or has applied, if it is known.
@@ -104,26 +96,14 @@ func (c *Catalog) Attempted(kustomization release.Key) (Commit, bool) {
 	if e == nil || e.attempted == "" {
 		return Commit{}, false
 	}
-	return Commit{e.attempted, kustomization}, true
-}
-
-// Find returns a commit that starts with these digits, if one of the Kustomizations is applying it or has applied it.
-func (c *Catalog) Find(digits string) (Commit, bool) {
-	for ref, e := range c.entries {
-		for _, commit := range []string{e.attempted, e.revision} {
-			if ref.Kind == KindKustomization && strings.HasPrefix(commit[strings.LastIndex(commit, ":")+1:], digits) {
-				return Commit{commit, ref.Key}, true
-			}
-		}
-	}
-	return Commit{}, false
+	return Commit{ID: e.attempted, By: kustomization}, true
 }
 
 // Awaits reports whether a commit has yet to reach a Kustomization or a HelmChart,
 // and can. It cannot reach one that is suspended, or follows another repository or ref.
 func (c *Catalog) Awaits(ref Ref, commit Commit) bool {
 	e, by := c.entries[ref], c.entries[Ref{KindKustomization, commit.By}]
-	if e == nil || by == nil || e.suspended {
+	if e == nil || by == nil || e.suspended || e.source.Kind == "" {
 		return false
 	}
 	origin := c.originOf(e.source)
@@ -135,12 +115,4 @@ func (c *Catalog) Awaits(ref Ref, commit Commit) bool {
 		return false
 	}
 	return !includes(e.revision) || e.building
-}
-
-// ChartVersion returns the version that a HelmChart from Git has built, or "".
-func (c *Catalog) ChartVersion(chart release.Key) string {
-	if e := c.entries[Ref{KindChart, chart}]; e != nil {
-		return e.version
-	}
-	return ""
 }

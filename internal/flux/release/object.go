@@ -167,7 +167,8 @@ func (o *Object) Release() *Release {
 		ActionTimeout:   firstDuration(stepTimeout, spec.timeoutOf(step), spec.Timeout),
 		Shard:           m.Labels[ShardLabel],
 		AppliedBy:       source.AppliedBy(m.Labels),
-		Chart:           o.gitChart(),
+		Chart:           o.chart(),
+		ChartIsOCI:      spec.ChartRef.Kind == "OCIRepository",
 		EventMetadata:   eventMetadata(m.Annotations),
 		Inline:          spec.Values,
 		ValuesFrom:      spec.ValuesFrom,
@@ -197,11 +198,11 @@ func shared(word string) string { return unique.Make(clip(word)).Value() }
 // clip is for every free text that a Release keeps: a tenant can make one a megabyte long.
 func clip(word string) string { return text.Clip(word) }
 
-// gitChart returns the release's HelmChart, unless the spec shows that it does not come from Git.
-func (o *Object) gitChart() *Key {
+// chart returns the object through which a commit can change the release's chart, or nil.
+func (o *Object) chart() *Key {
 	m, ref, from := &o.Metadata, o.Spec.ChartRef, o.Spec.Chart.Spec.SourceRef
 	switch {
-	case ref.Kind == "HelmChart":
+	case ref.Kind == "HelmChart" || ref.Kind == "OCIRepository":
 		return &Key{Namespace: clip(cmp.Or(ref.Namespace, m.Namespace)), Name: clip(ref.Name)}
 	case from.Kind == "GitRepository": // helm-controller makes the HelmChart beside its source
 		return &Key{Namespace: clip(cmp.Or(from.Namespace, m.Namespace)), Name: m.Namespace + "-" + m.Name}

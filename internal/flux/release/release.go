@@ -69,8 +69,9 @@ type Release struct {
 	Timeout, ActionTimeout time.Duration
 	// Shard says which helm-controller the release belongs to, where there are several.
 	Shard string
-	// AppliedBy is the Kustomization that has applied the release, and Chart its HelmChart if that may come from Git.
+	// AppliedBy is the Kustomization that has applied the release, and Chart its HelmChart or OCIRepository if a commit can change that.
 	AppliedBy, Chart *Key
+	ChartIsOCI       bool
 	// EventMetadata is the annotations that go with each event about the release.
 	EventMetadata map[string]string
 

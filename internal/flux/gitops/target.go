@@ -1,0 +1,124 @@
+package gitops
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Target follows a commit that a user has named. One commit can come by several
+// ways at once: through a GitRepository, and in each OCI artifact that was pushed from it.
+type Target struct {
+	catalog *Catalog
+	digits  string
+	// seen has the commit as each line of revisions has brought it.
+	seen map[string]Commit
+}
+
+// NewTarget follows the commit that starts with these digits.
+func NewTarget(catalog *Catalog, digits string) *Target {
+	return &Target{catalog: catalog, digits: digits, seen: map[string]Commit{}}
+}
+
+// Notice is called after each change of an object in the catalog, so that no revision passes unseen.
+func (t *Target) Notice(changed Ref) {
+	for ref, e := range t.catalog.entries {
+		if ref.Kind != KindKustomization || ref != changed && e.source != changed {
+			continue
+		}
+		shown := []Commit{{ID: e.attempted, Git: e.attemptedPushedAt}, {ID: e.revision, Git: e.pushedAt}}
+		// During its health checks, only the source tells which commit a Kustomization's artifact is of.
+		if from := t.catalog.entries[e.source]; from != nil && from.revision == e.attempted {
+			shown = append(shown, Commit{ID: e.attempted, Git: from.pushedAt})
+		}
+		for _, commit := range shown {
+			line := t.catalog.originOf(e.source)
+			named := strings.HasPrefix(digitsOf(commit.ID), t.digits) || strings.HasPrefix(digitsOf(commit.Git), t.digits)
+			if _, known := t.seen[line]; named && !known {
+				commit.By = ref.Key
+				t.seen[line] = commit
+			}
+		}
+	}
+}
+
+func (t *Target) commits() []Commit {
+	return slices.SortedFunc(maps.Values(t.seen), func(a, b Commit) int { return release.CompareKeys(a.By, b.By) })
+}
+
+// Awaited says what the commit has yet to reach of a release, or returns "".
+func (t *Target) Awaited(rel *release.Release, sources source.View) string {
+	if awaited, waits := t.catalog.Awaited(t.commits(), rel, sources); waits && len(t.seen) > 0 {
+		return awaited.For
+	}
+	if i := slices.IndexFunc(PartsOf(rel, sources), t.unreached); i >= 0 {
+		return t.catalog.toReach(PartsOf(rel, sources)[i], t.digits).For
+	}
+	lacksSource := slices.ContainsFunc(sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
+	if lacksSource || len(t.seen) == 0 || len(PartsOf(rel, sources)) == 0 {
+		return t.AwaitedAnywhere()
+	}
+	return ""
+}
+
+// AwaitedAnywhere is Awaited for an object that any Kustomization of the repository may be about to bring.
+func (t *Target) AwaitedAnywhere() string {
+	if len(t.seen) == 0 {
+		return "a Kustomization to apply the commit " + Short(t.digits)
+	}
+	commits, refs := t.commits(), t.catalog.Refs(KindKustomization, "")
+	slices.SortFunc(refs, func(a, b Ref) int { return release.CompareKeys(a.Key, b.Key) })
+	for _, ref := range refs {
+		if slices.ContainsFunc(commits, func(commit Commit) bool { return t.catalog.Awaits(ref, commit) }) {
+			return t.catalog.toReach(ref, t.digits).For
+		}
+	}
+	return ""
+}
+
+// unreached reports whether a Kustomization's own source has yet to bring a commit that has come by another way.
+func (t *Target) unreached(ref Ref) bool {
+	e := t.catalog.entries[ref]
+	if e == nil || ref.Kind != KindKustomization || e.suspended {
+		return false
+	}
+	if _, reached := t.seen[t.catalog.originOf(e.source)]; reached {
+		return false
+	}
+	own := t.upstreamOf(e)
+	for _, commit := range t.seen {
+		if commit.Git == "" && t.catalog.sourceKindOf(commit) != KindRepository {
+			continue // the user has named an artifact's digest, which no other source can have
+		}
+		theirs := t.upstreamOf(t.catalog.entries[Ref{KindKustomization, commit.By}])
+		if e.source.Kind == KindRepository && own != "" && own == theirs {
+			return true
+		}
+		// An artifact counts as pushed from the commit's repository, unless both are known and differ.
+		ownRepository, _, _ := strings.Cut(own, " ")
+		theirRepository, _, _ := strings.Cut(theirs, " ")
+		if cmp.Or(e.pushedAt, e.attemptedPushedAt) != "" && (own == "" || theirs == "" || ownRepository == theirRepository) {
+			return true
+		}
+	}
+	return false
+}
+
+// upstreamOf returns the Git repository and ref behind a Kustomization's source, or "".
+func (t *Target) upstreamOf(e *Entry) string {
+	if e == nil || t.catalog.entries[e.source] == nil {
+		return ""
+	}
+	return t.catalog.entries[e.source].origin
+}
+
+func (c *Catalog) sourceKindOf(commit Commit) string {
+	if by := c.entries[Ref{KindKustomization, commit.By}]; by != nil {
+		return by.source.Kind
+	}
+	return ""
+}
