@@ -140,3 +140,15 @@ func TestACommitIsAwaitedInTheParentThatCanEditAKustomization(t *testing.T) {
 		conditions: [{type: Ready, status: Unknown, observedGeneration: 2}, {type: Reconciling, message: Running health checks}]`)
 	f.waits("")
 }
+
+func TestTheCatalogSaysWhatAKustomizationWaitsFor(t *testing.T) {
+	f, apps, infra := newFlux(t), ref(KindKustomization, "apps").Key, ref(KindKustomization, "infra").Key
+	f.set(KindRepository, "fleet", "", fleet, fetched("b", 1))
+	f.set(KindKustomization, "crds", "", fromGit, `conditions: [{type: Ready, status: "True"}]`)
+	f.set(KindKustomization, "infra", "", fromGit+", healthChecks: [{kind: HelmRelease}]", appliedGit("b"))
+	f.set(KindKustomization, "apps", "", fromGit+", dependsOn: [{name: crds}, {name: infra}, {name: unknown}]", appliedGit("a"))
+	c := f.catalog
+	if got := fmt.Sprint(c.BlockedBy(apps), c.ChecksHealth(apps), c.ChecksHealth(infra), c.Behind(apps), c.Behind(infra)); got != "[flux/infra] false true true false" {
+		t.Error(got)
+	}
+}

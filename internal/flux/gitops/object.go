@@ -71,14 +71,13 @@ type Object struct {
 		} `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
-		Suspend   bool   `json:"suspend"`
-		URL       string `json:"url"`
-		Ref       GitRef `json:"ref"`
-		SourceRef struct {
-			Kind      string `json:"kind"`
-			Name      string `json:"name"`
-			Namespace string `json:"namespace"`
-		} `json:"sourceRef"`
+		Suspend      bool        `json:"suspend"`
+		URL          string      `json:"url"`
+		Ref          GitRef      `json:"ref"`
+		SourceRef    objectRef   `json:"sourceRef"`
+		DependsOn    []objectRef `json:"dependsOn"`
+		Wait         bool        `json:"wait"`
+		HealthChecks []objectRef `json:"healthChecks"`
 	} `json:"spec"`
 	Status struct {
 		Conditions                []release.ObjectCondition `json:"conditions"`
@@ -103,6 +102,12 @@ type Object struct {
 			} `json:"metadata"`
 		} `json:"history"`
 	} `json:"status"`
+}
+
+type objectRef struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
 }
 
 // GitRef is a GitRepository's spec.ref.
@@ -139,7 +144,10 @@ type Entry struct {
 	attempted string
 	health    Health
 	// failure is the reason for which a Kustomization could not apply what it attempted.
-	failure string
+	failure             string
+	ready, checksHealth bool
+	// dependsOn is a list of namespace/name with spaces between, so that entries can be compared.
+	dependsOn string
 	// pastApply means that revision was read from a Kustomization's conditions, since lastAppliedRevision lags.
 	pastApply bool
 
@@ -187,6 +195,7 @@ func (o *Object) Entry(kind string) *Entry {
 		o.describeChart(e)
 	default:
 		o.describeKustomization(e)
+		o.describeOrder(e)
 	}
 	return e
 }
@@ -202,7 +211,7 @@ func (o *Object) describeChart(e *Entry) {
 
 func (o *Object) describeKustomization(e *Entry) {
 	status, ready, reconciling := &o.Status, o.condition(meta.ReadyCondition), o.condition(meta.ReconcilingCondition)
-	e.attempted, e.health = commitOf(status.LastAttemptedRevision), o.health(ready)
+	e.attempted, e.health, e.ready = commitOf(status.LastAttemptedRevision), o.health(ready), ready.Status == "True"
 	e.revision, e.pushedAt = commitOf(status.LastAppliedRevision), commitOf(status.LastAppliedOriginRevision)
 	for _, run := range status.History {
 		if run.Metadata.Revision == status.LastAttemptedRevision {
