@@ -10,6 +10,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 func newExplainCommand(cluster *clusterFlags) *cobra.Command {
@@ -37,7 +38,7 @@ func newExplainCommand(cluster *clusterFlags) *cobra.Command {
 func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 	var result inspect.Result
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		result, err = in.Report(ctx, inspect.Selection{Namespace: f.namespace, Name: name})
+		result, err = in.Explain(ctx, release.Key{Namespace: f.namespace, Name: name})
 		return err
 	})
 	if err != nil {
@@ -55,6 +56,8 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	verdict, look := " is not stuck.", bold
 	if r.Stuck {
 		verdict, look = " is stuck.", red
+	} else if len(r.NotChecked) > 0 {
+		verdict = " is not stuck, as far as could be checked."
 	}
 	p.line(p.paint(r.Namespace+"/"+r.Name+verdict, look))
 	for _, f := range r.Findings {

@@ -77,8 +77,10 @@ func (s *subject) prospects() Finding {
 }
 
 // interval returns spec.interval in brackets, or "".
-func (s *subject) interval() string {
-	d, err := time.ParseDuration(s.obj.Spec.Interval)
+func (s *subject) interval() string { return inBrackets(s.obj.Spec.Interval) }
+
+func inBrackets(interval string) string {
+	d, err := time.ParseDuration(interval)
 	if err != nil || d <= 0 {
 		return ""
 	}

@@ -32,12 +32,15 @@ type Arrival struct {
 	Name      string       `json:"name"`
 	State     ArrivalState `json:"state"`
 	Message   string       `json:"message"`
+	// Recheck says that it waits for something that no watch will tell of.
+	Recheck bool `json:"-"`
 }
 
 // Arrive judges one release. A failure counts only if it is one with the current values, and nothing is going to follow it.
 func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Options) Arrival {
-	state, message := examine(obj, view, cluster, options).arrival()
-	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message)}
+	s := examine(obj, view, cluster, options)
+	state, message, recheck := s.confirm(s.arrival())
+	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message), Recheck: recheck}
 }
 
 func (s *subject) arrival() (ArrivalState, string) {
@@ -48,7 +51,7 @@ func (s *subject) arrival() (ArrivalState, string) {
 	case state == ValuesUnknown && s.readFailed():
 		return Waiting, "a source could not be read just now"
 	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
-		return Unknowable, "not checked: " + strings.Join(slices.DeleteFunc(s.notChecked, func(note string) bool { return strings.Contains(note, " CRD ") }), "; ")
+		return Unknowable, "not checked: " + strings.Join(s.unreadNotes(), "; ")
 	case s.comparison == values.Equal && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended && rel.Status.Latest.Deployed):
 		return Delivered, "Ready with the current values"
 	case rel.Suspended:

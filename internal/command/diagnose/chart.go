@@ -6,15 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/apis/meta"
-
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
-
-// fluxSourceNames is what the flux command calls each kind.
-var fluxSourceNames = map[string]string{"HelmRepository": "helm", "GitRepository": "git", "OCIRepository": "oci", "Bucket": "bucket", "HelmChart": "chart"}
 
 // chartLink is one step on the way from a release to its chart.
 type chartLink struct {
@@ -47,7 +42,7 @@ func (s *subject) checkChart() {
 }
 
 func (s *subject) followChart(link chartLink, waits bool) Finding {
-	if fluxSourceNames[link.kind] == "" {
+	if gitops.SourceWord(link.kind) == "" {
 		return Finding{}
 	}
 	all, err := s.cluster.Around.ChartSources(link.kind, link.key.Namespace)
@@ -62,12 +57,12 @@ func (s *subject) followChart(link chartLink, waits bool) Finding {
 	if from := obj.Spec.SourceRef; link.kind == gitops.KindChart && from.Kind != gitops.KindChart {
 		return s.followChart(chartLink{from.Kind, release.Key{Namespace: link.key.Namespace, Name: from.Name}, obj.Spec.Chart, obj.Spec.Version}, waits)
 	}
-	ready, message := release.FindCondition(obj.Status.Conditions, meta.ReadyCondition), s.ready().Message
+	ready, message := obj.ready(), s.ready().Message
 	switch {
 	case ready.Status == "False":
 		return Finding{
 			Stuck: s.longerThan(s.rel.Status.Ready.Since, patience), Summary: fmt.Sprintf("%s, where its chart comes from, is not Ready: %s", link, text.Name(ready.Reason)),
-			Detail: "The command shows why.", Commands: []string{s.commandOn("flux get sources "+fluxSourceNames[link.kind], link.key)},
+			Detail: "The command shows why.", Commands: []string{s.commandOn(gitops.GetCommand(link.kind), link.key)},
 		}
 	case link.kind == "HelmRepository" && obj.Spec.Type != "oci" && (strings.Contains(message, " chart with version matching ") || strings.Contains(message, "no chart name found")):
 		return s.notInIndex(link, obj)
@@ -76,7 +71,7 @@ func (s *subject) followChart(link chartLink, waits bool) Finding {
 }
 
 // missingChartSource explains a source that was not found. Absent means that it is known not to exist.
-func (s *subject) missingChartSource(link chartLink, all map[release.Key]*ChartSource, absent bool) Finding {
+func (s *subject) missingChartSource(link chartLink, all map[release.Key]*FluxSource, absent bool) Finding {
 	var elsewhere, beside []string
 	for key := range all {
 		if key.Name == link.key.Name {
@@ -111,13 +106,13 @@ func (s *subject) missingChartSource(link chartLink, all map[release.Key]*ChartS
 	return f
 }
 
-func (s *subject) notInIndex(link chartLink, repository *ChartSource) Finding {
+func (s *subject) notInIndex(link chartLink, repository *FluxSource) Finding {
 	f := Finding{
 		Stuck:   true,
 		Summary: fmt.Sprintf("the index of %s has no version %s of the chart %s", link, text.Name(cmp.Or(link.version, "*")), text.Name(link.chart)),
 		Detail:  "Either the name or the version is wrong, or it was published after Flux fetched the index.",
 	}
-	if at := release.ParseTime(repository.Status.Artifact.LastUpdateTime); !at.IsZero() {
+	if at := repository.builtAt(); !at.IsZero() {
 		f.Detail += " Flux's copy of the index is " + Age(at, s.cluster.Now) + " old."
 	}
 	verb := "reconcile"

@@ -41,6 +41,11 @@ type Cluster struct {
 	Peers hold.Cluster
 	// Around is what further findings need. Without it, they are left out.
 	Around Surroundings
+	// Trail is what explain and wait look along. Alone says that the command is about one release, and can afford all of it.
+	Trail Trail
+	Alone bool
+	// Substitutions lets Flux's messages be redacted of what a Kustomization has put in from Secrets.
+	Substitutions SubstitutionFinder
 	// Secret returns the content of a referenced Secret by key, to be redacted from Flux's messages, if that is known.
 	Secret func(source.ID) (contents map[string]source.Content, known bool)
 }
@@ -82,6 +87,10 @@ type subject struct {
 // Diagnose reports on one release. The view holds the readings of its uses, in order.
 func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
 	s := examine(obj, view, cluster, options)
+	if cluster.Trail != nil && !s.rel.Deleting {
+		s.checkTrail()
+		s.sortFindings()
+	}
 	return Report{
 		Namespace:  text.Line(s.rel.Key.Namespace),
 		Name:       text.Line(s.rel.Key.Name),
@@ -104,11 +113,15 @@ func examine(obj *release.Object, view source.View, cluster *Cluster, options Op
 	s.dropIgnoredLiteral()
 	s.wait = s.findHold()
 	s.check()
+	s.sortFindings()
+	return s
+}
+
+func (s *subject) sortFindings() {
 	codes := Codes()
 	slices.SortStableFunc(s.findings, func(a, b Finding) int {
 		return cmp.Or(falseFirst(b.Stuck, a.Stuck), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
 	})
-	return s
 }
 
 func (s *subject) check() {

@@ -70,10 +70,14 @@ func (s *subject) checkStalled() {
 	if s.rel.Canceled() {
 		f.Detail += " The last action was cancelled by a new reconcile, so the values may well be sound."
 	}
-	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
-		f.Detail += " It could not roll back, because Helm has no earlier good revision."
+	if s.blamesCRD(failure) {
+		f.Detail, f.Commands = "Flux will not try again by itself.", nil
+	} else {
+		s.offerForce(&f)
 	}
-	s.offerForce(&f)
+	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
+		s.explainMissingTarget(&f)
+	}
 	s.explainFailure(&f, failure)
 	s.add(f)
 }

@@ -101,7 +101,11 @@ func (s *subject) checkPreserved() {
 }
 
 func (s *subject) trace() *values.Tree {
-	return new(values.Tracer).Trace(s.rel, s.view, values.VariantOf(s.rel, s.view))
+	tree := new(values.Tracer).Trace(s.rel, s.view, values.VariantOf(s.rel, s.view))
+	if tree != nil && s.cluster.Substitutions != nil {
+		return tree.Knowing(s.cluster.Substitutions.Substituted(s.obj, s.view))
+	}
+	return tree
 }
 
 // whatRuns says what a failed attempt has left in the cluster, or returns "".
@@ -109,6 +113,8 @@ func (s *subject) whatRuns(failure release.ObjectCondition) string {
 	remedy, latest := s.obj.Condition(remediatedCondition), s.rel.Status.Latest
 	switch target := rollbackTarget.FindStringSubmatch(remedy.Message); {
 	case !slices.Contains(attemptReasons, failure.Reason) || s.rel.Version == release.V2beta1 || s.rel.Phase() == release.Running:
+		return ""
+	case s.changedByHand(): // Flux's history no longer tells
 		return ""
 	case remedy.Reason == "UninstallSucceeded":
 		return " Flux has uninstalled the release, so nothing of it is running."

@@ -104,6 +104,7 @@ type scene struct {
 	written time.Duration // how long ago; 0 is a day
 	others  map[string]scene
 	around  *around
+	trail   *trail
 	cluster Cluster
 	options Options
 	// crowd is how many releases like this one have drawn on the namespace's budgets before it.
@@ -135,6 +136,11 @@ func (s scene) object(t *testing.T, name string) *release.Object {
 
 func (s scene) diagnose(t *testing.T) Report {
 	t.Helper()
+	return Diagnose(s.stage(t))
+}
+
+func (s scene) stage(t *testing.T) (*release.Object, source.View, *Cluster, Options) {
+	t.Helper()
 	obj, cluster := s.object(t, "web"), s.cluster
 	ledger := release.NewLedger()
 	for i := range s.crowd {
@@ -164,7 +170,10 @@ func (s scene) diagnose(t *testing.T) Report {
 		}
 		view = append(view, r)
 	}
-	return Diagnose(obj, view, &cluster, s.options)
+	if s.trail != nil {
+		cluster.Trail, cluster.Substitutions, cluster.Around, cluster.Alone = s.trail, s.trail, s.trail, true
+	}
+	return obj, view, &cluster, s.options
 }
 
 func (s scene) read(use source.Use) source.Reading {

@@ -27,5 +27,8 @@ func (s *subject) explainFailure(f *Finding, failure release.ObjectCondition) {
 		f.Detail += " No retry can change that field. Revert the change; or delete " + object + ", if it can be spared, and force an upgrade; " +
 			"or have the chart give it a new name with each change, or make it a Helm hook."
 	}
+	if s.blamesCRD(failure) {
+		s.explainCRD(f)
+	}
 	s.quote(f, failure)
 }

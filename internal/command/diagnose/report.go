@@ -36,6 +36,12 @@ const (
 	ValueOverridden     Code = "ValueOverridden"
 	BadSetting          Code = "BadSetting"
 	NoGate              Code = "NoGate"
+	ChangedByHand       Code = "ChangedByHand"
+	CommitsBlocked      Code = "CommitsBlocked"
+	VariablesNotApplied Code = "VariablesNotApplied"
+	ValuesFilesStale    Code = "ValuesFilesStale"
+	WorkloadUnhealthy   Code = "WorkloadUnhealthy"
+	PodsOutdated        Code = "PodsOutdated"
 	NotWatched          Code = "NotWatched"
 )
 
@@ -44,7 +50,8 @@ func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
 		SourceMissing, ValuesInvalid, DependencyNotReady, Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
-		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, BadSetting, NoGate, NotWatched,
+		ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadUnhealthy, PodsOutdated,
+		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, ValuesEncrypted, BadSetting, NoGate, NotWatched,
 	}
 }
 

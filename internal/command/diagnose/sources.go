@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,23 +76,30 @@ func (s *subject) neverAttempted() bool {
 }
 
 func (s *subject) noteUnread() {
+	for _, note := range s.unreadNotes() {
+		s.skip(note)
+	}
+}
+
+// unreadNotes says which sources could not be read, and why the values could not be compared with Flux's.
+func (s *subject) unreadNotes() (notes []string) {
 	for _, r := range s.view {
-		if r.Last.Presence == source.Unread {
-			s.skip(UnreadNote(r))
+		if r.Last.Presence == source.Unread && !slices.Contains(notes, UnreadNote(r)) {
+			notes = append(notes, UnreadNote(r))
 		}
 	}
 	const comparison = "whether the values are current: "
 	switch {
 	case !s.valuesRead:
-		s.skip(comparison + "a source could not be read")
+		return append(notes, comparison+"a source could not be read")
 	case s.values.Fault == values.TooLarge:
-		s.skip(comparison + s.values.Message)
+		return append(notes, comparison+s.values.Message)
 	case s.values.Desired == nil || s.comparison != values.Incomparable || s.neverAttempted():
+		return notes
 	case s.rel.Status.AttemptedDigest == "":
-		s.skip(comparison + "Flux has recorded no digest of them")
-	default:
-		s.skip(comparison + "Flux's digest is in an algorithm that we do not know")
+		return append(notes, comparison+"Flux has recorded no digest of them")
 	}
+	return append(notes, comparison+"Flux's digest is in an algorithm that we do not know")
 }
 
 // UnreadNote says why a source could not be checked.
@@ -101,7 +109,9 @@ func UnreadNote(r source.Reading) string {
 
 // WhyUnread puts the error of a read into words.
 func WhyUnread(err error) string {
-	if apierrors.IsForbidden(err) {
+	if reason, known := errors.AsType[outOfReach](err); known {
+		return string(reason)
+	} else if apierrors.IsForbidden(err) {
 		return "you may not read it (forbidden)"
 	}
 	return "the read failed: " + text.Shorten(fmt.Sprint(err), maxMessage)
@@ -121,7 +131,7 @@ func (s *subject) checkSources() {
 	if !s.valuesRead || result.Fault == values.Missing {
 		result = s.mergeWhatIsThere()
 	}
-	if result.Fault == values.Invalid {
+	if !s.checkEncrypted(result) && result.Fault == values.Invalid {
 		f := Finding{
 			Code: ValuesInvalid, Stuck: true, Summary: result.Message,
 			Detail:   "Flux cannot compose the values until that is corrected. " + backOff,

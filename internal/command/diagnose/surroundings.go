@@ -1,6 +1,10 @@
 package diagnose
 
 import (
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -15,7 +19,7 @@ type Surroundings interface {
 	// Uninstalling returns the newest revision that says so, of each Helm release that has one.
 	Uninstalling(near ...string) (map[release.Key]int, error)
 	// ChartSources returns the objects of one of source-controller's kinds. It is nil for a kind that is not served.
-	ChartSources(kind string, near ...string) (map[release.Key]*ChartSource, error)
+	ChartSources(kind string, near ...string) (map[release.Key]*FluxSource, error)
 	Namespaces() ([]string, error)
 	// LacksLiteral reports whether the HelmRelease CRD is known not to have that field of valuesFrom.
 	LacksLiteral() bool
@@ -23,21 +27,17 @@ type Surroundings interface {
 	Deployed(obj *release.Object) (*values.Tree, []string)
 }
 
-// ChartSource is the part of a HelmChart, a HelmRepository or the like that the findings read.
-type ChartSource struct {
-	Metadata struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace"`
-	} `json:"metadata"`
-	Spec struct {
-		Suspend   bool   `json:"suspend"`
-		Type      string `json:"type"`
-		Chart     string `json:"chart"`
-		Version   string `json:"version"`
-		SourceRef struct {
-			Kind string `json:"kind"`
-			Name string `json:"name"`
-		} `json:"sourceRef"`
+// FluxSource is the part of a HelmChart, a HelmRepository or the like that the findings read.
+type FluxSource struct {
+	Metadata fluxMetadata `json:"metadata"`
+	Spec     struct {
+		Suspend           bool     `json:"suspend"`
+		Type              string   `json:"type"`
+		Chart             string   `json:"chart"`
+		Version           string   `json:"version"`
+		SourceRef         fluxRef  `json:"sourceRef"`
+		ValuesFiles       []string `json:"valuesFiles"`
+		ReconcileStrategy string   `json:"reconcileStrategy"`
 	} `json:"spec"`
 	Status struct {
 		Conditions []release.ObjectCondition `json:"conditions"`
@@ -46,6 +46,15 @@ type ChartSource struct {
 		} `json:"artifact"`
 	} `json:"status"`
 }
+
+func (f *FluxSource) ready() release.ObjectCondition {
+	return release.FindCondition(f.Status.Conditions, meta.ReadyCondition)
+}
+
+func (f *FluxSource) shard() string { return f.Metadata.Labels[release.ShardLabel] }
+
+// builtAt returns when its artifact last changed, or zero.
+func (f *FluxSource) builtAt() time.Time { return release.ParseTime(f.Status.Artifact.LastUpdateTime) }
 
 // skipUnless notes what an error of the Surroundings has kept from being checked.
 func (s *subject) skipUnless(err error, what string) {

@@ -47,10 +47,10 @@ func (a *around) Uninstalling(...string) (map[release.Key]int, error) {
 	return map[release.Key]int{{Namespace: "apps", Name: "web"}: a.uninstalling}, a.err
 }
 
-func (a *around) ChartSources(kind string, _ ...string) (map[release.Key]*ChartSource, error) {
-	all := map[release.Key]*ChartSource{}
+func (a *around) ChartSources(kind string, _ ...string) (map[release.Key]*FluxSource, error) {
+	all := map[release.Key]*FluxSource{}
 	for id, content := range a.charts {
-		if f, obj := strings.Fields(id), (&ChartSource{}); f[0] == kind && json.Unmarshal([]byte(content), obj) == nil {
+		if f, obj := strings.Fields(id), (&FluxSource{}); f[0] == kind && json.Unmarshal([]byte(content), obj) == nil {
 			all[release.Key{Namespace: f[1], Name: f[2]}] = obj
 		}
 	}

@@ -78,7 +78,17 @@ func (in *Inspector) Report(ctx context.Context, chosen Selection) (Result, erro
 	if chosen == (Selection{}) {
 		around.all = objects
 	}
-	return in.report(ctx, objects, around)
+	return in.report(ctx, objects, diagnose.Cluster{Around: around, Substitutions: around})
+}
+
+// Explain reports on one release, and follows its values from the Kustomizations to the pods.
+func (in *Inspector) Explain(ctx context.Context, key release.Key) (Result, error) {
+	obj, err := in.one(ctx, key)
+	if err != nil {
+		return Result{}, err
+	}
+	t := in.newTrail(ctx)
+	return in.report(ctx, []*release.Object{obj}, diagnose.Cluster{Around: &t.surroundings, Substitutions: t, Trail: t})
 }
 
 func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.Object, error) {
@@ -152,26 +162,27 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	return diagnose.Lookup{Err: err}
 }
 
-func (in *Inspector) report(ctx context.Context, objects []*release.Object, around diagnose.Surroundings) (Result, error) {
+func (in *Inspector) report(ctx context.Context, objects []*release.Object, looks diagnose.Cluster) (Result, error) {
 	reports := make([]diagnose.Report, len(objects))
-	peers := in.examine(ctx, objects, around, func(i int, side preview.Side, cluster *diagnose.Cluster) {
+	peers := in.examine(ctx, objects, looks, func(i int, side preview.Side, cluster *diagnose.Cluster) {
 		reports[i] = diagnose.Diagnose(side.Object, side.Sources, cluster, in.options)
 	})
 	peers.addNotes(reports)
 	return Result{Reports: reports, Cluster: peers.cluster}, ctx.Err()
 }
 
-// examine reads what a diagnosis of the releases needs, and calls each for every one.
+// examine reads what a diagnosis of the releases needs, and calls each for every one. Looks has the Around and the Trail, if any.
 // It reads the sources after the releases, so that a status is never newer than the values it is compared with.
-func (in *Inspector) examine(ctx context.Context, objects []*release.Object, around diagnose.Surroundings,
+func (in *Inspector) examine(ctx context.Context, objects []*release.Object, looks diagnose.Cluster,
 	each func(int, preview.Side, *diagnose.Cluster),
 ) *peers {
 	secrets := newSecretKeeper(in.client)
 	sources := readSources(ctx, secrets, objects)
-	cluster := &diagnose.Cluster{Releases: in.dependencies(ctx, objects), CRD: in.crd(ctx), Now: time.Now()}
+	cluster := &looks
+	cluster.Releases, cluster.CRD, cluster.Now = in.dependencies(ctx, objects), in.crd(ctx), time.Now()
 	cluster.Secret = func(id source.ID) (map[string]source.Content, bool) { return secrets.contents(ctx, id) }
 	peers := in.newPeers(ctx, sources, cluster)
-	cluster.Peers, cluster.Around = peers, around
+	cluster.Peers = peers
 	eachMerge(ctx, len(objects), func(i int) {
 		view := sources.View(objects[i].Key())
 		defer in.takeTurn(objects[i], view)()

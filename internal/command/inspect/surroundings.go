@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -122,20 +122,18 @@ func (s *surroundings) Uninstalling(near ...string) (map[release.Key]int, error)
 
 var errNotServed = errors.New("the kind is not served")
 
-func (s *surroundings) ChartSources(kind string, near ...string) (map[release.Key]*diagnose.ChartSource, error) {
-	plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
-	list := func(namespace string) (items []*diagnose.ChartSource, err error) {
-		for _, version := range []string{"v1", "v1beta2"} {
-			resource := schema.GroupVersionResource{Group: "source.toolkit.fluxcd.io", Version: version, Resource: plural.Resource}
-			_, err = kube.List(s.ctx, s.in.client, resource, namespace, metav1.ListOptions{}, func(obj *diagnose.ChartSource) { items = append(items, obj) })
+func (s *surroundings) ChartSources(kind string, near ...string) (map[release.Key]*diagnose.FluxSource, error) {
+	list := func(namespace string) (items []*diagnose.FluxSource, err error) {
+		for _, resource := range gitops.Resources(kind) {
+			_, err = kube.List(s.ctx, s.in.client, resource, namespace, metav1.ListOptions{}, func(obj *diagnose.FluxSource) { items = append(items, obj) })
 			if !apierrors.IsNotFound(err) {
 				return items, err
 			}
 		}
 		return nil, errNotServed
 	}
-	all, err := everywhere(s, kind, near, list, func(items []*diagnose.ChartSource) map[release.Key]*diagnose.ChartSource {
-		all := map[release.Key]*diagnose.ChartSource{}
+	all, err := everywhere(s, kind, near, list, func(items []*diagnose.FluxSource) map[release.Key]*diagnose.FluxSource {
+		all := map[release.Key]*diagnose.FluxSource{}
 		for _, obj := range items {
 			all[release.Key{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name}] = obj
 		}

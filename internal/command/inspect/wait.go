@@ -34,6 +34,8 @@ type waiter struct {
 	chosen   Selection
 	commit   *commitWaiter // nil without a revision
 	releases map[release.Key]*awaited
+	// sawVariables says that a Kustomization of theirs has a substituteFrom, and recheckDue that the timer for news.recheck runs.
+	sawVariables, recheckDue bool
 
 	mu   sync.Mutex
 	news news
@@ -53,7 +55,9 @@ type news struct {
 	sources  map[source.ID]bool
 	// elsewhere means that releases in other namespaces, which are not watched, may have changed.
 	elsewhere bool
-	refused   error
+	// recheck means that it is time to look again at what is not watched.
+	recheck bool
+	refused error
 }
 
 // Wait returns once one chosen release has failed, or none is waiting any more, with where each stands.
@@ -73,7 +77,8 @@ func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string
 		return nil, err
 	}
 	startWatches, told := sync.OnceFunc(func() { w.watch(ctx) }), map[release.Key]diagnose.Arrival{}
-	for fresh := w.commit == nil; ; {
+	// Kustomizations are read after the releases. One that has just applied a variable shows in a release only at the second reading.
+	for fresh := w.commit == nil && !w.sawVariables; ; {
 		arrivals, over := w.verdict()
 		switch {
 		case over && fresh && len(arrivals) == 0:
@@ -142,6 +147,7 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 	}
 	time.Sleep(gather)
 	n := w.take()
+	w.recheckDue = w.recheckDue && !n.recheck
 	selector, _ := labels.Parse(w.chosen.Labels) // the command has checked it
 	due, anyChanged := map[release.Key]*release.Object{}, n.elsewhere
 	for key, obj := range n.releases {
@@ -155,9 +161,7 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 		}
 	}
 	for key, a := range w.releases {
-		// Whether a dependent or a member of a rollout can get its values depends on other releases.
-		onOthers := a.arrival.State == diagnose.Waiting && (len(a.obj.Spec.DependsOn) > 0 || a.obj.Release().Policy.Rollout != nil)
-		if anyChanged && onOthers || slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] || n.sources[source.ID{Kind: r.Kind}] }) {
+		if a.concernedBy(&n, anyChanged) {
 			due[key] = a.obj
 		}
 	}
@@ -165,16 +169,30 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 	return n.refused
 }
 
+// concernedBy reports whether news of other objects may change where a release stands.
+func (a *awaited) concernedBy(n *news, anyReleaseChanged bool) bool {
+	// Whether a dependent or a member of a rollout can get its values depends on other releases.
+	onOthers := a.arrival.State == diagnose.Waiting && (len(a.obj.Spec.DependsOn) > 0 || a.obj.Release().Policy.Rollout != nil)
+	sourceChanged := slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] || n.sources[source.ID{Kind: r.Kind}] })
+	return sourceChanged || onOthers && anyReleaseChanged || a.arrival.Recheck && n.recheck
+}
+
 func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
 	if objects = slices.DeleteFunc(objects, func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" }); len(objects) == 0 {
 		return
 	}
 	judged := make([]*awaited, len(objects))
-	w.in.examine(ctx, objects, nil, func(i int, side preview.Side, cluster *diagnose.Cluster) {
+	t := w.in.newTrail(ctx)
+	w.in.examine(ctx, objects, diagnose.Cluster{Substitutions: t, Trail: t, Alone: w.chosen.Name != ""}, func(i int, side preview.Side, cluster *diagnose.Cluster) {
 		judged[i] = &awaited{objects[i], side.Sources.WithoutContent(), diagnose.Arrive(side.Object, side.Sources, cluster, w.in.options)}
 	})
 	if ctx.Err() != nil {
 		return
+	}
+	w.sawVariables = w.sawVariables || t.sawVariables.Load()
+	if slices.ContainsFunc(judged, func(a *awaited) bool { return a.arrival.Recheck }) && !w.recheckDue {
+		w.recheckDue = true
+		w.retrySoon(func(n *news) { n.recheck = true })
 	}
 	for _, a := range judged {
 		w.releases[a.obj.Key()] = a
