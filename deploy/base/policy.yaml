@@ -71,10 +71,11 @@ spec:
     - expression: oldObject == null || object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
       message: values-watcher may not change owners
       reason: Forbidden
+    # It may remove an approval that it has acted on, and may not give one.
     - expression: >-
         oldObject == null ||
         variables.after.all(key, key in variables.allowed || key in variables.before && variables.before[key] == variables.after[key]) &&
-        variables.before.all(key, key in variables.allowed || key in variables.after)
+        variables.before.all(key, key in variables.allowed || key in variables.after || key == 'valueswatcher.dev/approved')
       messageExpression: "'values-watcher may change no annotation but ' + variables.allowed.join(', ')"
       reason: Forbidden
 ---

@@ -70,6 +70,6 @@ spec:
     - expression: >-
         oldObject == null ||
         variables.after.all(key, key in variables.allowed || key in variables.before && variables.before[key] == variables.after[key]) &&
-        variables.before.all(key, key in variables.allowed || key in variables.after)
+        variables.before.all(key, key in variables.allowed || key in variables.after || key == 'valueswatcher.dev/approved')
       messageExpression: "'values-watcher may change no annotation but ' + variables.allowed.join(', ')"
       reason: Forbidden
