@@ -1,4 +1,4 @@
-# Installs the chart from a copy of the directory deploy in your cluster's repository.
+# Installs the chart from a copy of the directory deploy at infrastructure/values-watcher in your cluster's repository.
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata:
@@ -8,7 +8,7 @@ spec:
   interval: 1h
   chart:
     spec:
-      chart: ./deploy/chart
+      chart: ./infrastructure/values-watcher/chart
       sourceRef: {kind: GitRepository, name: flux-system}
   values:
     image: {repository: REGISTRY/values-watcher, tag: v1}

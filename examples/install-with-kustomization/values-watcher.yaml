@@ -1,4 +1,4 @@
-# Installs the watcher from a copy of the directory deploy in your cluster's repository.
+# Installs the watcher from a copy of the directory deploy at infrastructure/values-watcher in your cluster's repository.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
@@ -7,8 +7,10 @@ metadata:
 spec:
   interval: 1h
   sourceRef: {kind: GitRepository, name: flux-system}
-  path: ./deploy/base
+  path: ./infrastructure/values-watcher/base
   prune: true
+  # From Kubernetes 1.36, this gives each member of a rollout group its gate:
+  # components: [../components/gates]
   images:
     - {name: values-watcher, newName: REGISTRY/values-watcher, newTag: v1}
   patches:

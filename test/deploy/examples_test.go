@@ -85,6 +85,13 @@ func TestBothInstallsFromGitRecoverAStalledRelease(t *testing.T) {
 	})
 }
 
+// Flux takes a folder that has a kustomization as one resource, and does not look further into it.
+func TestAClusterThatSyncsFromTheRootAppliesNothingOfTheCopy(t *testing.T) {
+	if applied := newUser(t).kustomize("infrastructure/values-watcher"); len(applied) > 0 {
+		t.Errorf("it would apply %v", applied)
+	}
+}
+
 // startWithoutForwarding turns --events-addr off, since its host exists only in a real cluster.
 func (a *admin) startWithoutForwarding(d *appsv1.Deployment) *pod {
 	a.t.Helper()

@@ -64,6 +64,7 @@ func newUser(t *testing.T) *user {
 	u.env = []string{"KUBECONFIG=" + u.path("no-cluster"), "KUBECACHEDIR=" + u.path("cache"), "DOCKER_CONFIG=" + u.path("docker"), "MAKEFLAGS="}
 	u.write("docker/config.json", "{}")
 	must(t, os.CopyFS(u.path("deploy"), os.DirFS(root+"/deploy")))
+	must(t, os.CopyFS(u.path("infrastructure/values-watcher"), os.DirFS(root+"/deploy")))
 	must(t, os.CopyFS(u.path("examples"), os.DirFS(root+"/examples")))
 	for _, file := range example.FindAllStringSubmatch(read(t, root, "docs/install.md")+read(t, root, "docs/alerts.md"), -1) {
 		u.write(file[1], file[2])
