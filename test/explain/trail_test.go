@@ -41,7 +41,7 @@ func TestWaitFailsForARevisionThatIsNotFluxs(t *testing.T) {
 	u.PatchSource("Secret/sh.helm.release.v1.web.v2", "metadata: {labels: {owner: helm, name: web, status: deployed, version: '2'}}")
 
 	u.has(u.output(2, "wait"), "web failed Helm's newest revision is 2")
-	u.has(u.viewer().output(0, "wait"), "not checked: whether Helm's storage agrees with Flux: you may not read it")
+	u.has(u.viewer().output(0, "wait"), "not checked (explain says why): whether Helm's storage agrees with Flux")
 }
 
 func TestExplainFindsTheReleasesOwnPodsInAnyNamespace(t *testing.T) {

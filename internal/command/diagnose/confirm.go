@@ -3,6 +3,8 @@ package diagnose
 import (
 	"slices"
 	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // confirm checks a verdict that the HelmRelease has given against the Trail.
@@ -33,8 +35,12 @@ func (s *subject) confirm(state ArrivalState, message string) (_ ArrivalState, _
 	for _, f := range l.findings {
 		remarks = append(remarks, "but "+f.Summary)
 	}
-	for _, gap := range l.gaps {
-		remarks = append(remarks, "not checked: "+gap.String())
+	if len(l.gaps) > 0 {
+		links := make([]string, len(l.gaps))
+		for i, gap := range l.gaps {
+			links[i] = gap.What
+		}
+		remarks = append(remarks, "not checked (explain says why): "+text.List(links))
 	}
 	return Delivered, strings.Join(remarks, "; "), false
 }

@@ -17,7 +17,7 @@ var schemaRefusal = regexp.MustCompile(strings.Join([]string{
 	`[A-Z]\w+\.([a-z0-9.-]+) "[^"]+" is invalid: [^;]*Unsupported value`,
 }, "|"))
 
-// blamesCRD reports whether an upgrade has failed on the schema of a custom resource, while Flux does not upgrade CRDs.
+// blamesCRD reports whether an upgrade has failed on the schema of a custom resource, while upgrade.crds does not ask Flux to replace CRDs.
 func (s *subject) blamesCRD(failure release.ObjectCondition) bool {
 	match := schemaRefusal.FindStringSubmatch(failure.Message)
 	if match == nil || failure.Reason != release.ReasonUpgradeFailed || s.obj.Spec.Upgrade.CRDs == replaceCRDs {
@@ -32,6 +32,6 @@ func (s *subject) blamesCRD(failure release.ObjectCondition) bool {
 func (s *subject) explainCRD(f *Finding) {
 	f.Summary += ": a custom resource of the chart does not fit the cluster's CRDs"
 	f.Detail += " No retry or force helps until the CRD or that resource changes. If the chart has a newer CRD in its crds folder, " +
-		"Flux applies it only with upgrade.crds: " + replaceCRDs + "." + untilInGit(s.rel.AppliedBy)
+		"have Flux apply that with upgrade.crds: " + replaceCRDs + "." + untilInGit(s.rel.AppliedBy)
 	f.Commands = append(f.Commands, s.patch("helmrelease", s.rel.Key, `{"spec":{"upgrade":{"crds":"`+replaceCRDs+`"}}}`))
 }

@@ -48,8 +48,8 @@ func (s *subject) checkStalled() {
 	if status.Stalled.True() && status.Ready.Status == "Unknown" {
 		s.add(Finding{
 			Code: StalledInProgress, Stuck: !moving, Summary: `Ready says "reconciliation in progress", but the release is Stalled`,
-			Detail: "Nothing is in progress. Flux reset Ready when an earlier error cleared, then stopped again (" +
-				text.Name(status.Stalled.Reason) + ") without updating it. Waiting will not help.",
+			Detail: "Flux has stopped (" + text.Name(status.Stalled.Reason) + ") without updating Ready, " +
+				"as it does when an earlier error has cleared and the failure stands. Waiting will not help.",
 		})
 	}
 	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid, UninstallUnfinished) {
@@ -88,14 +88,14 @@ func (s *subject) checkStaleStatus() {
 	case rel.Status.Ready.True() && len(s.obj.Status.History) == 0:
 		s.add(Finding{
 			Code: StaleStatus, Stuck: rel.Status.AttemptedDigest == "" || s.longerThan(rel.Status.Ready.Since, patchGap),
-			Summary: "Ready, but with no history: the status is from an older helm-controller",
-			Detail: "The present controller has not completed a reconcile of this release, so Ready says nothing about it now. " +
+			Summary: "Ready, but with no history, as an older helm-controller leaves a status",
+			Detail: "A current controller records each revision, so Ready says nothing about the release now. " +
 				"A reconcile rewrites the status, and may run a Helm upgrade to take the release over.",
 			Commands: []string{s.reconcile()},
 		})
 	case rel.Status.Ready.Status == "Unknown" && !rel.Status.Reconciling.True() && !rel.Status.Stalled.True():
 		f := Finding{
-			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says that Flux is at work, but nothing is running",
+			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says that Flux is at work, but it is neither Reconciling nor Stalled",
 			Detail: "The status was left half written, and an ordinary reconcile does not mend it. A forced upgrade does.",
 		}
 		s.offerForce(&f)
@@ -120,7 +120,9 @@ func (s *subject) checkDrift() {
 	switch mode := s.obj.Spec.DriftDetection.Mode; {
 	case mode == "enabled" && (correcting || retrying && s.rel.Status.Ready.True()):
 		f.Stuck = retrying || s.longerThan(s.rel.Status.Reconciling.Since, patience)
-		f.Summary = "drift correction keeps the release reconciling"
+		if f.Summary = "Flux is correcting drift"; f.Stuck {
+			f.Summary = "drift correction keeps the release reconciling"
+		}
 		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
 			"The events name the objects. Stop the other writer, or list its fields under spec.driftDetection.ignore."
 	case mode == "warn" && drifted.Status == "True":

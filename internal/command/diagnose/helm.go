@@ -62,7 +62,7 @@ func (s *subject) checkTwins() {
 	s.add(Finding{
 		Code: ReleaseShared, Stuck: fighting,
 		Summary: fmt.Sprintf("%s has the same Helm release, %s in the namespace %s", text.List(twins), text.Name(name.Name), text.Name(name.Namespace)),
-		Detail: "Each overwrites what the other has deployed. Deleting one, or changing its releaseName, can uninstall the release of both: " +
+		Detail: "Unless it is suspended, each overwrites what the other has deployed. Deleting one, or changing its releaseName, can uninstall the release of both: " +
 			"suspend the one that is to go, and then delete it.",
 	})
 }
@@ -117,21 +117,21 @@ func (s *subject) whatRuns(failure release.ObjectCondition) string {
 	case s.changedByHand(): // Flux's history no longer tells
 		return ""
 	case remedy.Reason == "UninstallSucceeded":
-		return " Flux has uninstalled the release, so nothing of it is running."
+		return " Flux has uninstalled the release."
 	case remedy.Reason == "RollbackSucceeded" && target != nil:
-		return fmt.Sprintf(" Flux has rolled back to revision %s, which is what runs now.", target[1])
+		return fmt.Sprintf(" Flux has rolled back to revision %s.", target[1])
 	case remedy.Reason == "RollbackSucceeded":
-		return " Flux has rolled back, so the last good revision runs now."
+		return " Flux has rolled back."
 	case remedy.Status == "False":
 		return " The rollback or uninstall after it has failed too, so the release may be half applied."
 	case latest.Number == 0 && failure.Reason == release.ReasonInstallFailed:
-		return " Nothing has been installed."
+		return " Flux has recorded no revision of it."
 	case latest.Number == 0: // Flux has found a revision that is not its own, and has cleared its history
 		return ""
 	case latest.Deployed && failure.Reason == release.ReasonTestFailed:
-		return fmt.Sprintf(" Revision %d is running, though its tests have failed.", latest.Number)
+		return fmt.Sprintf(" Revision %d is deployed, though its tests have failed.", latest.Number)
 	case latest.Deployed:
-		return fmt.Sprintf(" Helm stopped before it applied anything, so revision %d is still running.", latest.Number)
+		return fmt.Sprintf(" Revision %d is still the deployed one, and Flux has recorded none after it.", latest.Number)
 	}
 	return fmt.Sprintf(" Revision %d was not rolled back, and may be half applied: whatever Helm changed before it failed has stayed so.", latest.Number)
 }

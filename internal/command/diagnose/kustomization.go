@@ -122,7 +122,7 @@ func (s *subject) lookAtVariablesIn(k *Kustomization, id source.ID) look {
 	} else if variables == nil { // it is optional, or the Kustomization fails
 		return look{}
 	}
-	written := lastWrite(variables, source.AllKeys)
+	written, _ := lastWrite(variables, source.AllKeys)
 	if written.IsZero() || k.hasRead(variables, written) {
 		return look{}
 	}

@@ -58,11 +58,11 @@ func (s *subject) lookAtInputs(w *workload.Workload) (l look) {
 		if err != nil {
 			l.join(unread(fmt.Sprintf("whether %s has changed since the pods started", input.ID), err))
 		}
-		// Each new version of a chart relabels the chart's own objects, which looks the same as an edit.
-		if m == nil || m.Labels[release.Group+"/name"] != "" {
+		if m == nil || slices.Contains(stale, input.ID.String()) {
 			continue
 		}
-		if lastWrite(m, input.Key).After(readAt[input]) && !slices.Contains(stale, input.ID.String()) {
+		// Each new version of a chart relabels the chart's own objects, which looks the same as an edit.
+		if written, writer := lastWrite(m, input.Key); written.After(readAt[input]) && writer != "helm-controller" {
 			stale = append(stale, input.ID.String())
 		}
 	}

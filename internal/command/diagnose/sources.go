@@ -134,7 +134,7 @@ func (s *subject) checkSources() {
 	if !s.checkEncrypted(result) && result.Fault == values.Invalid {
 		f := Finding{
 			Code: ValuesInvalid, Stuck: true, Summary: result.Message,
-			Detail:   "Flux cannot compose the values until that is corrected. " + backOff,
+			Detail:   "Flux cannot compose the values until that is corrected. " + s.nextTry(),
 			Commands: []string{s.reconcile()},
 		}
 		if summary, _, advised := strings.Cut(f.Summary, ", or set literal"); advised && s.lacksLiteral() {
@@ -145,7 +145,13 @@ func (s *subject) checkSources() {
 	s.checkValuesError()
 }
 
-const backOff = "Flux then tries again within 15 minutes, or at once if asked."
+// nextTry says when Flux reads a source that has been mended. It backs off only from a fault that it has met.
+func (s *subject) nextTry() string {
+	if s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.rel.Status.Stalled.True() {
+		return "Flux then tries again within 15 minutes, or at once if asked."
+	}
+	return "Flux then reads it at its next reconcile, or at once if asked."
+}
 
 func absent(r source.Reading) bool {
 	return r.Last.Presence == source.ObjectMissing || r.Last.Presence == source.KeyMissing
@@ -162,7 +168,7 @@ func (s *subject) missingValues() (positions []int) {
 }
 
 func (s *subject) addMissing(r source.Reading, summary, advice string) {
-	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: advice + " " + backOff}
+	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: advice + " " + s.nextTry()}
 	if found, why := s.whereElse(r, false); found != "" {
 		f.Summary, f.Detail = summary+"; "+found, why+" "+f.Detail
 	}

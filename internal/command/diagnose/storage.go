@@ -82,10 +82,10 @@ func (s *subject) explainMissingTarget(f *Finding) {
 		return
 	}
 	stored, number := s.obj.StoredAs(), strconv.Itoa(revisions[i].Number)
-	f.Detail += " Helm has one, revision " + number + ", which is not in Flux's history, as after Flux has adopted a release. helm rollback goes back to it."
+	f.Detail += " Helm has one, revision " + number + ", which is not in Flux's history, as after Flux has adopted a release. helm rollback goes back to it; Helm 4 needs --force-conflicts for that, and Helm 3 has no such flag."
 	// The helm command takes one namespace for both, and spells the flags of a connection differently.
 	if stored.Namespace == cmp.Or(s.obj.Spec.TargetNamespace, s.rel.Key.Namespace) && len(s.ClusterFlags) == 0 && ValidKey(stored) {
-		f.Commands = append(f.Commands, s.command("helm", "rollback", stored.Name, number, "-n", stored.Namespace))
+		f.Commands = append(f.Commands, s.command("helm", "rollback", stored.Name, number, "-n", stored.Namespace, "--force-conflicts"))
 	}
 }
 

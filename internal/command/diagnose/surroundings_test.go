@@ -213,9 +213,9 @@ func TestItSaysWhatAFailureWasAndWhatRunsNow(t *testing.T) {
 			says: list(`the Job web-migrate ("field is immutable")`, `"web-migrate" is invalid`, "}: field is immutable", "Revert the change"),
 		},
 		"rolled back":     {scene: remedied("RollbackSucceeded", "Helm rollback to previous release apps/web.v4 with chart"), codes: "RetriesExhausted!", says: list("rolled back to revision 4")},
-		"uninstalled":     {scene: remedied("UninstallSucceeded", ""), codes: "RetriesExhausted!", says: list("nothing of it is running")},
+		"uninstalled":     {scene: remedied("UninstallSucceeded", ""), codes: "RetriesExhausted!", says: list("has uninstalled the release")},
 		"half applied":    {scene: scene{conditions: stalled("x"), patches: list(failedOnce)}, codes: "RetriesExhausted!", says: list("Revision 2", "half applied")},
-		"nothing applied": {scene: scene{conditions: notReady("UpgradeFailed", "x")}, codes: "NotReady", says: list("revision 1 is still running")},
+		"nothing applied": {scene: scene{conditions: notReady("UpgradeFailed", "x")}, codes: "NotReady", says: list("Revision 1 is still the deployed one")},
 	})
 }
 

@@ -79,7 +79,7 @@ func (s *subject) checkTargetPaths() {
 		if i := slices.IndexFunc(origins, func(origin string) bool { return slices.Contains(leaf.Overrides, origin) }); i >= 0 && leaf.Origin == values.Inline {
 			s.add(Finding{
 				Code: ValueOverridden, Summary: fmt.Sprintf("spec.values wins over the targetPath of %s", origins[i]),
-				Detail: fmt.Sprintf("Both set %s, and with this helm-controller the inline value is the one that is deployed. Remove it from spec.values.", text.Name(leaf.Path)),
+				Detail: fmt.Sprintf("Both set %s, and with this helm-controller the inline value is the one that Flux gives to Helm. Remove it from spec.values.", text.Name(leaf.Path)),
 			})
 		}
 	}

@@ -97,6 +97,9 @@ func (s *subject) checkTrail() {
 	for _, f := range l.findings {
 		s.add(f)
 	}
+	if s.found(ChartUnavailable) && s.rel.Status.Ready.FalseBecause(release.ReasonSourceNotReady) { // that is the cause, and Flux's retries will not help
+		s.findings = slices.DeleteFunc(s.findings, func(f Finding) bool { return f.Code == NotReady })
+	}
 	for _, gap := range l.gaps {
 		s.skip(gap.String())
 	}
@@ -104,14 +107,14 @@ func (s *subject) checkTrail() {
 
 // lastWrite returns the time of the latest write of a field manager that owns a key of a ConfigMap or a Secret.
 // Kubernetes dates each manager's last write to the object, which may have been to another of its fields.
-func lastWrite(m *metav1.ObjectMeta, key string) (last time.Time) {
+func lastWrite(m *metav1.ObjectMeta, key string) (last time.Time, manager string) {
 	for i, write := range m.ManagedFields {
 		keys := source.KeysWritten(&m.ManagedFields[i])
 		if owns := slices.Contains(keys, key) || key == source.AllKeys && len(keys) > 0; owns && write.Time != nil && write.Time.After(last) {
-			last = write.Time.Time
+			last, manager = write.Time.Time, write.Manager
 		}
 	}
-	return last
+	return last, manager
 }
 
 // patch returns a command that merges JSON into an object. kustomize-controller leaves this field manager's fields alone.

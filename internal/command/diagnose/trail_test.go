@@ -168,7 +168,7 @@ func TestItComparesHelmsStorageWithFluxsHistory(t *testing.T) {
 		},
 		"adopted": {
 			scene: afterFailure(Revision{Number: 1, Status: statusDeployed}, Revision{Number: 2, Status: "failed"}), codes: "RetriesExhausted!",
-			says: list("Helm has one, revision 1", "helm rollback web 1 -n apps"),
+			says: list("Helm has one, revision 1", "helm rollback web 1 -n apps --force-conflicts"),
 		},
 		"never good": {scene: afterFailure(Revision{Number: 2, Status: "failed"}), codes: "RetriesExhausted!", never: list("Helm has", "helm rollback")},
 	})
@@ -194,7 +194,7 @@ func TestItLooksAtThePodsOfAReleaseThatIsReady(t *testing.T) {
 		},
 		"one that was only annotated since": {scene: running(reads(source.AllKeys), "Secret db", writtenAgo(2*time.Hour, ""))},
 		"another writer's key":              {scene: running(reads("b"), "Secret db", writtenAgo(time.Minute, ""))},
-		"a chart's own":                     {scene: running(reads("a"), "Secret db", writtenAgo(time.Minute, "labels: {helm.toolkit.fluxcd.io/name: web},"))},
+		"a chart's own":                     {scene: running(reads("a"), "Secret db", strings.Replace(writtenAgo(time.Minute, ""), "{time", "{manager: helm-controller, time", 1))},
 		"not for this user":                 {scene: scene{trail: &trail{refusal: errForbidden}}, says: list("their pods: you may not", "Helm's storage agrees with Flux: you may not")},
 	})
 }
@@ -208,7 +208,10 @@ func TestItSaysWhyAChartIsNotBuilt(t *testing.T) {
 		return with("HelmChart apps-web", `{spec: {sourceRef: {kind: HelmRepository, name: charts}}, status: {`+readyAgo(status, "X", "", 0)+`}}`,
 			"HelmRepository charts", `metadata: {labels: {sharding.fluxcd.io/key: one}}`)
 	}
+	waiting := sharded("False")
+	waiting.conditions = notReady("SourceNotReady", "x")
 	tell(t, map[string]story{
+		"with no chart yet":    {scene: waiting, codes: "ChartUnavailable!"},
 		"a commit since":       {scene: chart("valuesFiles: [prod.yaml]", 0), codes: "ValuesFilesStale", says: list("prod.yaml", "reconcileStrategy: Revision", "belongs in Git")},
 		"no commit since":      {scene: chart("valuesFiles: [prod.yaml]", 2*time.Hour)},
 		"built at each commit": {scene: chart("valuesFiles: [prod.yaml], reconcileStrategy: Revision", 0)},
@@ -248,7 +251,7 @@ func TestWaitConsultsTheTrailBeforeItsVerdict(t *testing.T) {
 		"one that cannot arrive":      {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), Failed, "suspended"},
 		"a rollback by hand":          {stored(Revision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), Failed, "rolled back"},
 		"a read that failed":          {scene{trail: &trail{refusal: errors.New("timeout")}}, Waiting, "timeout"},
-		"a read that is forbidden":    {scene{trail: &trail{refusal: errForbidden}}, Delivered, "not checked: whether Helm's storage"},
+		"a read that is forbidden":    {scene{trail: &trail{refusal: errForbidden}}, Delivered, "not checked (explain says why): whether Helm's storage"},
 		"pods that crash":             {running(workload.Container{Waiting: workload.CrashLoop}), Delivered, "but Deployment/web"},
 	} {
 		if got := Arrive(tc.stage(t)); got.State != tc.state || !strings.Contains(got.Message, tc.says) || got.Recheck != (tc.state == Waiting) {
