@@ -71,13 +71,21 @@ func (k *Kustomization) lastApply() (began time.Time) {
 }
 
 // hasRead reports whether a run that began after a write to a source has applied its objects.
-func (k *Kustomization) hasRead(variables *metav1.ObjectMeta, written time.Time) bool {
+func (k *Kustomization) hasRead(variables *metav1.ObjectMeta, written time.Time, writer string) bool {
 	if gap := k.lastApply().Sub(written); gap.Abs() >= time.Second {
 		return gap > 0
+	}
+	// A run that writes its own variables has built with the old ones. With the label, a second run follows at once.
+	if by := source.AppliedBy(variables.Labels); by != nil && *by == k.Metadata.key() && writer == source.FluxWriter && !wakesFlux(variables) {
+		return false
 	}
 	// Times are whole seconds. Within one, the order of the two writes in etcd is all there is to go by.
 	order, err := resourceversion.CompareResourceVersion(k.Metadata.ResourceVersion, variables.ResourceVersion)
 	return k.pastApply() && (err != nil || order > 0)
+}
+
+func wakesFlux(m *metav1.ObjectMeta) bool {
+	return m.Labels[meta.LabelKeyWatch] == meta.LabelValueWatchEnabled
 }
 
 // appliers returns the Kustomizations that apply the release and its sources.
@@ -122,8 +130,8 @@ func (s *subject) lookAtVariablesIn(k *Kustomization, id source.ID) look {
 	} else if variables == nil { // it is optional, or the Kustomization fails
 		return look{}
 	}
-	written, _ := lastWrite(variables, source.AllKeys)
-	if written.IsZero() || k.hasRead(variables, written) {
+	written, writer := lastWrite(variables, source.AllKeys)
+	if written.IsZero() || k.hasRead(variables, written, writer) {
 		return look{}
 	}
 	f := Finding{
@@ -138,7 +146,7 @@ func (s *subject) lookAtVariablesIn(k *Kustomization, id source.ID) look {
 		return found(f)
 	}
 	f.Detail += " The Kustomization reads them at the next commit, at its interval" + inBrackets(k.Spec.Interval) + ", or when asked."
-	if variables.Labels[meta.LabelKeyWatch] != meta.LabelValueWatchEnabled {
+	if !wakesFlux(variables) {
 		f.Detail += " From Flux 2.7, the label " + meta.LabelKeyWatch + "=" + meta.LabelValueWatchEnabled + " on the source makes it do so at once."
 	}
 	return found(f)

@@ -109,9 +109,14 @@ func TestItFindsAVariableThatAKustomizationHasYetToRead(t *testing.T) {
 		"written during its health checks": {scene: variables(kustomization("", ran("40s")), writtenAgo(70*time.Second, "")), codes: stale},
 		"in the same second, and earlier":  {scene: variables(kustomization("", ran("100ms")), writtenAgo(time.Minute, `resourceVersion: "99",`))},
 		"in the same second, and later":    {scene: variables(kustomization("", ran("100ms")), writtenAgo(time.Minute, `resourceVersion: "101",`)), codes: stale},
-		"read by a run that still checks":  {scene: variables(kustomization("", checking), writtenAgo(30*time.Second, ""))},
-		"read by a run that failed":        {scene: variables(kustomization("", failed), writtenAgo(30*time.Second, "")), codes: stale},
-		"on a Flux with no history":        {scene: variables(kustomization("", readyAgo("True", "Done", "", time.Minute)), writtenAgo(time.Hour, ""))},
+		"written by the run itself": {
+			scene: variables(kustomization("", ran("100ms")), strings.Replace(writtenAgo(time.Minute, `resourceVersion: "99", `+strings.TrimSuffix(strings.TrimPrefix(fromGit, "metadata: {"), "}")+","),
+				"{time", "{manager: kustomize-controller, time", 1)),
+			codes: stale,
+		},
+		"read by a run that still checks": {scene: variables(kustomization("", checking), writtenAgo(30*time.Second, ""))},
+		"read by a run that failed":       {scene: variables(kustomization("", failed), writtenAgo(30*time.Second, "")), codes: stale},
+		"on a Flux with no history":       {scene: variables(kustomization("", readyAgo("True", "Done", "", time.Minute)), writtenAgo(time.Hour, ""))},
 		"suspended": {
 			scene: variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), codes: stale + "! CommitsBlocked", says: list("flux resume kustomization apps"),
 		},
