@@ -1,0 +1,116 @@
+package charts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	downloadTime = 2 * time.Minute
+	// answerTime bounds the wait for source-controller's first byte. A NetworkPolicy drops the request without an answer.
+	answerTime = 10 * time.Second
+)
+
+var errNoAnswer = errors.New("it does not answer")
+
+// artifact downloads a file from source-controller.
+func (f *Finder) artifact(ctx context.Context, a *artifact, limit int64) (Archive, error) {
+	archive, err := once(f, "artifact "+cmp.Or(a.Digest, a.URL), func() (Archive, error) {
+		client, address, err := f.routeTo(a.URL)
+		if err != nil {
+			return Archive{}, err
+		}
+		data, err := f.getPromptly(ctx, client, address, limit)
+		if err != nil {
+			return Archive{}, err
+		}
+		if want := digest.Digest(a.Digest); want.Validate() == nil && want.Algorithm().FromBytes(data) != want {
+			return Archive{}, errors.New("it does not match its digest")
+		}
+		return newArchive(data), nil
+	})
+	if err != nil {
+		return archive, fmt.Errorf("source-controller's copy: %w", err)
+	}
+	return archive, nil
+}
+
+// routeTo sends a request for a Service's address, which only pods can resolve, through the API server.
+func (f *Finder) routeTo(artifactURL string) (*http.Client, *url.URL, error) {
+	address, err := url.Parse(artifactURL)
+	if err != nil {
+		return nil, nil, errors.New("its URL is malformed")
+	}
+	labels := strings.Split(address.Hostname(), ".")
+	if len(labels) < 3 || labels[2] != "svc" {
+		return http.DefaultClient, address, nil
+	}
+	server, _, err := rest.DefaultServerUrlFor(f.Cluster.Config)
+	if err != nil {
+		return nil, nil, err
+	}
+	service, file := labels[0]+":"+cmp.Or(address.Port(), "80"), address.JoinPath().Path // cleaned, so that it stays below the proxy
+	return f.Cluster.HTTP, server.JoinPath("api/v1/namespaces", labels[1], "services", service, "proxy", file), nil
+}
+
+// getPromptly gives up on a server that is silent, and does not ask that one again.
+func (f *Finder) getPromptly(ctx context.Context, client *http.Client, address *url.URL, limit int64) ([]byte, error) {
+	if _, silent := f.unreachable.Load(address.Host); silent {
+		return nil, errNoAnswer
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := time.AfterFunc(answerTime, func() {
+		f.unreachable.Store(address.Host, true)
+		cancel(errNoAnswer)
+	})
+	defer patience.Stop()
+	direct := *client // a redirect would carry the cluster's credentials elsewhere
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return get(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { patience.Stop() }}), &direct, address, limit)
+}
+
+// get downloads a file. Its errors hold neither the URL, which may have a password, nor the server's words.
+func get(ctx context.Context, client *http.Client, address *url.URL, limit int64) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTime)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, errors.New("its URL is malformed")
+	}
+	response, err := client.Do(request) //nolint:gosec // fetching what the user's manifests name is the purpose
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failed.Err
+	} else if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if code := response.StatusCode; code != http.StatusOK {
+		return nil, fmt.Errorf("the server answers %d %s", code, http.StatusText(code))
+	}
+	return readAtMost(response.Body, response.ContentLength, limit)
+}
+
+// readAtMost reads a body whose size is announced, or is negative.
+func readAtMost(body io.Reader, size, limit int64) (data []byte, err error) {
+	if size <= limit {
+		data, err = io.ReadAll(io.LimitReader(body, limit+1))
+	}
+	if max(size, int64(len(data))) > limit {
+		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
+	}
+	return data, err
+}
+
+func newArchive(data []byte) Archive { return Archive{Data: data, Digest: digest.FromBytes(data)} }

@@ -1,0 +1,151 @@
+package helm
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+const (
+	// readTime bounds one request to the API server.
+	readTime = 30 * time.Second
+	// maxRevision bounds what one revision in Helm's storage may unpack to.
+	maxRevision = 32 << 20
+)
+
+// capabilities are what a chart may ask about a cluster.
+type capabilities struct {
+	Version, Major, Minor string
+	// APIs has each GROUP/VERSION, and each GROUP/VERSION/KIND.
+	APIs []string
+}
+
+func discover(ctx context.Context, cluster *kube.Client) (*capabilities, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTime)
+	defer cancel()
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(cluster.Config, cluster.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	version, err := client.ServerVersionWithContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // Helm too goes on without an API that is down
+		return nil, err
+	}
+	found := &capabilities{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}
+	for _, list := range lists {
+		found.APIs = append(found.APIs, list.GroupVersion)
+		for _, resource := range list.APIResources {
+			found.APIs = append(found.APIs, list.GroupVersion+"/"+resource.Kind)
+		}
+	}
+	return found, nil
+}
+
+// history is what Helm has done with a release. Its storage is read only where the status leaves a doubt.
+type history struct {
+	ctx     context.Context
+	options render.Options
+	// release is nil for a new one.
+	release *release.Object
+}
+
+// revision is the part of a record in Helm's storage that we decode.
+type revision struct {
+	Config      map[string]any `json:"config"`
+	Manifest    string         `json:"manifest"`
+	ApplyMethod string         `json:"apply_method"`
+}
+
+// amend makes a job start from what Helm last did, where that is not what the release's sources hold.
+func (h *history) amend(j *job, before *values.Tree, preserveValues bool) {
+	status := &h.release.Status
+	latest, deployed, pending := 1, 0, before.Fault != values.NoFault
+	if len(status.History) > 0 {
+		latest = status.History[0].Version
+		pending = pending || before.Digest().Compare(status.History[0].ConfigDigest) == values.Different
+	}
+	for _, entry := range status.History {
+		if entry.Status == "deployed" {
+			deployed = max(deployed, entry.Version)
+		}
+	}
+	if j.After.Revision = latest + 1; j.Before == nil {
+		return
+	}
+	if j.Before.Revision = latest; h.options.Cluster == nil {
+		j.Before.Revision = j.After.Revision // the numbers are not known, so they are no change
+	}
+	j.Unsettled = pending || h.release.Condition(meta.ReadyCondition).Status == "False"
+	j.NeverDeployed = j.Unsettled && deployed == 0
+	if j.Unsettled {
+		if stored := h.read(deployed); stored != nil {
+			j.Deployed = &stored.Manifest
+		}
+	}
+	if pending || preserveValues {
+		if stored := h.read(latest); stored != nil {
+			j.Before.Values = values.Stored(stored.Config).ForChart(h.options.ShowSecrets)
+		} else if before.Fault != values.NoFault {
+			j.Before.Values, j.BeforeUnknown = j.After.Values, true
+		}
+	}
+	j.PreserveValues = preserveValues
+}
+
+// appliesServerSide reports whether Helm will use server-side apply, and whether that is known.
+func (h *history) appliesServerSide(after *release.Object) (serverSide, known bool) {
+	setting := after.Spec.Upgrade.ServerSideApply
+	if h.release == nil {
+		setting = after.Spec.Install.ServerSideApply
+	}
+	switch setting {
+	case true, "enabled":
+		return true, true
+	case false, "disabled":
+		return false, true
+	}
+	if h.release == nil || len(h.release.Status.History) == 0 { // it depends on helm-controller's version
+		return false, false
+	}
+	stored := h.read(h.release.Status.History[0].Version)
+	return stored != nil && stored.ApplyMethod == "ssa", stored != nil
+}
+
+// read returns a revision, or nil if it cannot be had.
+func (h *history) read(number int) *revision {
+	if h.options.Cluster == nil || h.release.Remote() || number == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(h.ctx, readTime)
+	defer cancel()
+	var secret corev1.Secret
+	at := h.release.StoredAs()
+	if h.options.Cluster.Get(ctx, types.NamespacedName{Namespace: at.Namespace, Name: fmt.Sprintf("sh.helm.release.v1.%s.v%d", at.Name, number)}, &secret) != nil {
+		return nil
+	}
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
+	stored := &revision{}
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(stored) != nil {
+		return nil
+	}
+	return stored
+}

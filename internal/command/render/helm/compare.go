@@ -1,0 +1,179 @@
+package helm
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+var errOutOfTime = errors.New("the time for this release is up")
+
+// comparison is a job under one assumption about the cluster.
+type comparison struct {
+	*job
+	// before is nil if there is nothing to compare with.
+	before, after *outcome
+	// reinstall means that Flux uninstalls the release first.
+	reinstall bool
+	answer
+}
+
+// compare does a job. It runs in a worker.
+func (cache *chartCache) compare(j *job) answer {
+	probeUntil := time.Now().Add(j.ProbeTime)
+	before, after, reinstall, early := cache.actionsOf(j)
+	if after == nil {
+		return early
+	}
+	c := newComparison(j, before, *after, reinstall)
+	if asked := unstable(after.chart.asked); j.Capabilities == nil && len(asked) > 0 {
+		if after.assumed = asked; before != nil {
+			before.assumed = asked
+		}
+		if other := newComparison(j, before, *after, reinstall); !reflect.DeepEqual(other.answer, c.answer) {
+			if c.Invalid != "" || other.Invalid == "" && len(other.Objects) > len(c.Objects) {
+				c = other
+			}
+			c.note("which of these APIs the cluster serves, on which the result depends: " + text.List(asked))
+		}
+	}
+	c.findIgnored(probeUntil)
+	c.NotChecked = slices.Concat(early.NotChecked, c.NotChecked, c.after.skipped)
+	return c.answer
+}
+
+// unstable returns those of some APIs that a cluster may or may not serve. Kubernetes' own old betas are gone from all.
+func unstable(apis []string) []string {
+	apis = slices.DeleteFunc(slices.Clone(apis), func(api string) bool {
+		group, _, _ := strings.Cut(api, "/")
+		return objects.BuiltInGroup(group) || slices.Contains(stableAPIs(), api)
+	})
+	slices.Sort(apis)
+	return slices.Compact(apis)
+}
+
+// actionsOf loads a job's charts. Without an action for after, the answer is final.
+func (cache *chartCache) actionsOf(j *job) (before, after *action, reinstall bool, early answer) {
+	next, err := cache.load(j.After.Chart)
+	if _, isFault := errors.AsType[valuesFileError](err); isFault {
+		return nil, nil, false, answer{Result: render.Result{Invalid: err.Error()}}
+	} else if err != nil {
+		return nil, nil, false, answer{Result: render.Result{NotChecked: []string{"the chart: " + err.Error()}}}
+	}
+	after = &action{side: *j.After, chart: next, cluster: j.Capabilities}
+	if j.Before == nil {
+		return nil, after, false, early
+	}
+	old, err := cache.load(j.Before.Chart)
+	if err != nil {
+		early.note("the objects that change, for want of the chart before the change: " + err.Error())
+		return nil, after, false, early
+	}
+	before = &action{side: *j.Before, chart: old, cluster: j.Capabilities}
+	before.SkipSchema = true // only the objects matter, whichever switch they were deployed under
+	if reinstall = j.Moved || j.RenameUninstalls && old.Name() != next.Name(); reinstall {
+		after.Install, after.Revision = true, 1
+	} else if j.PreserveValues {
+		after.Values, after.defaults = preserving(after.Values, before.Values), old.Values
+	}
+	return before, after, reinstall, early
+}
+
+func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
+
+func newComparison(j *job, before *action, after action, reinstall bool) *comparison {
+	c := &comparison{job: j, reinstall: reinstall}
+	c.render(before, after)
+	if c.after.failure != nil {
+		c.judgeFailure()
+		return c
+	}
+	c.listObjects()
+	c.findRefusals()
+	return c
+}
+
+// render renders both sides. On an upgrade, some charts insist on finding their own Secret with lookup; those are rendered as installs.
+func (c *comparison) render(before *action, after action) {
+	both := func(asInstall bool) {
+		after.Install = after.Install || asInstall
+		if c.after = after.outcome(); before != nil {
+			old := *before
+			old.Install = asInstall
+			c.before = old.outcome()
+		}
+	}
+	needsLookup := func(o *outcome) bool {
+		if o == nil || o.failure == nil || len(o.lookups) == 0 || o.Install {
+			return false
+		}
+		installed := o.action
+		installed.Install = true
+		return !installed.templates().failsLike(o.rendering)
+	}
+	if both(false); needsLookup(c.after) || needsLookup(c.before) {
+		both(true)
+	}
+}
+
+// judgeFailure holds a failure against the change, unless it may come of what a rendering here cannot see.
+func (c *comparison) judgeFailure() {
+	if c.before != nil && !c.Unsettled && c.after.failsLike(c.before.rendering) {
+		c.note("the chart, which fails here before the change too: " + c.after.why())
+		return
+	}
+	if len(c.after.lookups) > 0 {
+		finding := c.after.action
+		finding.finds = func(call string) bool { return c.before == nil || !slices.Contains(c.before.lookups, call) }
+		if !finding.run().failsLike(c.after.rendering) {
+			c.note("the chart, which looks into the cluster with lookup; if that finds nothing, " + c.after.why())
+			return
+		}
+	}
+	c.Invalid = c.after.why()
+}
+
+func (c *comparison) listObjects() {
+	var changes []objects.Change
+	switch rendered := c.before != nil && c.before.failure == nil && !c.BeforeUnknown; {
+	case rendered && c.reinstall:
+		changes = objects.Reinstall(c.before.set, c.after.set)
+	case rendered:
+		changes = objects.Changes(c.before.set, c.after.set)
+	case !c.Exists || c.NeverDeployed:
+		c.before, changes = nil, objects.Changes(nil, c.after.set)
+	case c.before != nil:
+		c.before = nil
+		c.note("the objects that change: the release does not render before the change")
+	}
+	for _, change := range changes {
+		kind, name := nameOf(change.Object, c.after, c.before)
+		c.Objects = append(c.Objects, render.Object{Kind: kind, Name: name, Type: change.Type, RestartsPods: change.RestartsPods})
+	}
+}
+
+// findIgnored tries out the keys of the change. Only the templates' text is compared, so a key that reaches a hook or the notes works.
+func (c *comparison) findIgnored(until time.Time) {
+	if len(c.after.files) == 0 {
+		return
+	}
+	probe, rendered := c.after.action, (&rendering{files: c.after.files, crds: c.after.crds}).text()
+	probe.SkipSchema = true
+	ignored, err := probe.chart.keys.Ignored(probe.Values.All, rendered, c.Keys, func(tried map[string]any) (string, error) {
+		if time.Now().After(until) {
+			return "", errOutOfTime
+		}
+		probe.Values = values.ChartValues{All: tried}
+		return probe.templates().text(), nil
+	})
+	if c.Ignored = ignored; err != nil {
+		c.note("whether the chart ignores further keys: " + err.Error())
+	}
+}

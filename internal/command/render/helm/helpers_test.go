@@ -1,0 +1,275 @@
+package helm
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+func TestMain(m *testing.M) {
+	ServeIfWorker()
+	empty, err := os.MkdirTemp("", "docker")
+	if err != nil || os.Setenv("DOCKER_CONFIG", empty) != nil { // so that no test sees the user's logins
+		os.Exit(1)
+	}
+	defer os.RemoveAll(empty)
+	m.Run()
+}
+
+// files are the files of a chart, by their paths.
+type files map[string]string
+
+func (f files) with(more files) files {
+	all := maps.Clone(f)
+	maps.Copy(all, more)
+	return all
+}
+
+// app is a chart of the usual kind.
+var app = files{
+	"values.yaml": `
+replicas: 1
+image: {repository: nginx, tag: "1.0", pullPolicy: IfNotPresent}
+selector: web
+resources: {}
+ingress: {enabled: false, annotations: {}, hosts: []}
+persistence: {enabled: false, size: 2Gi}
+unused: 1`,
+	"templates/deployment.yaml": `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ .Release.Name }}}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector: {matchLabels: {app: {{ .Values.selector }}}}
+  template:
+    metadata: {labels: {app: {{ .Values.selector }}}}
+    spec:
+      containers:
+        - name: app
+          {{- with .Values.image }}
+          image: {{ .repository }}:{{ .tag }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          resources: {{ toYaml .Values.resources | nindent 12 }}`,
+	"templates/ingress.yaml": `{{ if .Values.ingress.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: {{ .Release.Name }}, annotations: {{ toJson .Values.ingress.annotations }}}
+spec: {rules: [{{ range .Values.ingress.hosts }}{host: {{ .host }}},{{ end }}]}
+{{ end }}`,
+	"templates/claim.yaml": `{{ if .Values.persistence.enabled }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data{{ if .Values.persistence.keep }}, annotations: {helm.sh/resource-policy: keep}{{ end }}}
+spec: {resources: {requests: {storage: {{ .Values.persistence.size }}}}}
+{{ end }}`,
+}
+
+// withData returns app with a further ConfigMap, whose one entry is a template.
+func withData(template string) files {
+	return app.with(files{"templates/more.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\ndata:\n  entry: |\n    " + template})
+}
+
+func tarball(folder string, content files) []byte {
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	entries := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(content)) {
+		_ = entries.WriteHeader(&tar.Header{Name: folder + name, Size: int64(len(content[name])), Mode: 0o600}) // a buffer does not fail
+		_, _ = entries.Write([]byte(content[name]))
+	}
+	_, _ = entries.Close(), zipped.Close()
+	return packed.Bytes()
+}
+
+func pack(name, version string, content files) []byte {
+	return tarball(name+"/", files{"Chart.yaml": fmt.Sprintf("{apiVersion: v2, name: %s, version: %s}", name, version)}.with(content))
+}
+
+// server plays a Helm repository, a registry, source-controller or the API server: it has a body for each path.
+type server struct {
+	*httptest.Server
+	mu       sync.Mutex
+	bodies   map[string][]byte
+	requests []*http.Request
+	index    map[string][]any
+}
+
+func newServer(t testing.TB) *server {
+	s := &server{bodies: map[string][]byte{}, index: map[string][]any{}}
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		body, found := s.bodies[r.URL.Path]
+		s.requests = append(s.requests, r)
+		s.mu.Unlock()
+		if w.Header().Set("Content-Type", "application/json"); !found {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+		_, _ = w.Write(body)
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+func (s *server) serve(path string, body []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bodies[path] = body
+}
+
+func (s *server) asked(path string) (requests []*http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.requests), func(r *http.Request) bool { return r.URL.Path != path })
+}
+
+func (s *server) publish(name, version string, content files) {
+	file := name + "-" + version + ".tgz"
+	s.serve("/"+file, pack(name, version, content))
+	s.index[name] = append(s.index[name], map[string]any{"version": version, "urls": []string{file}})
+	index, _ := yaml.Marshal(map[string]any{"entries": s.index})
+	s.serve("/index.yaml", index)
+}
+
+func toJSON(document string) []byte {
+	encoded, err := yaml.YAMLToJSON([]byte(document))
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
+
+// given is one side of a change, in YAML.
+type given struct {
+	// values are inline, and secret is a values file in a Secret.
+	values, secret string
+	// spec has further fields of the HelmRelease, which by default takes the chart app from the HelmRepository charts.
+	spec, status string
+	// sources are manifests by their kind.
+	sources map[string]string
+}
+
+func (g given) side(name, repository string) render.Side {
+	obj := &release.Object{}
+	obj.Metadata.Namespace, obj.Metadata.Name = "apps", name
+	const chart = "chart: {spec: {chart: app, sourceRef: {kind: HelmRepository, name: charts}}}"
+	for document, into := range map[*string]any{new(chart): &obj.Spec, &g.status: &obj.Status} {
+		_ = json.Unmarshal(toJSON(*document), into)
+	}
+	if err := json.Unmarshal(toJSON(g.spec), &obj.Spec); err != nil {
+		panic(err)
+	}
+	if g.values != "" {
+		obj.Spec.Values = toJSON(g.values)
+	}
+	var view source.View
+	if g.secret != "" {
+		if len(obj.Spec.ValuesFrom) == 0 {
+			obj.Spec.ValuesFrom = []meta.ValuesReference{{Kind: source.Secret, Name: "secret"}}
+		}
+		view = source.View{{Use: obj.Release().Uses()[0], Last: source.Key{Presence: source.Found, Content: source.NewContent(g.secret)}}}
+	} else if len(obj.Spec.ValuesFrom) > 0 {
+		view = source.View{{Use: obj.Release().Uses()[0], Last: source.Key{Presence: source.Unread}}}
+	}
+	return render.Side{
+		Release: obj, Values: (&values.Tracer{}).Trace(obj.Release(), view, values.Current),
+		Manifests: func(kind, _, _ string) []byte {
+			if manifest, found := g.sources[kind]; found {
+				return toJSON(manifest)
+			} else if kind == "HelmRepository" && repository != "" {
+				return toJSON("spec: {url: " + repository + "}")
+			}
+			return nil
+		},
+	}
+}
+
+// want is a result. Its lists are joined by commas, and its messages need only be part of the real ones.
+type want struct{ objects, ignored, invalid, notChecked string }
+
+func (w want) check(t testing.TB, got render.Result) {
+	t.Helper()
+	var objects, ignored []string
+	for _, o := range got.Objects {
+		objects = append(objects, o.Type+" "+o.Kind+"/"+o.Name+map[bool]string{true: " restarts"}[o.RestartsPods])
+	}
+	for _, i := range got.Ignored {
+		ignored = append(ignored, strings.TrimSuffix(i.Path+" for "+i.Near, " for "))
+	}
+	part := func(whole, part string) string {
+		if part != "" && strings.Contains(whole, part) {
+			return part
+		}
+		return whole
+	}
+	seen := want{strings.Join(objects, ", "), strings.Join(ignored, ", "), part(got.Invalid, w.invalid), part(strings.Join(got.NotChecked, "\n"), w.notChecked)}
+	if diff := cmp.Diff(w, seen, cmp.AllowUnexported(w)); diff != "" {
+		t.Errorf("the result differs (-want +got):\n%s", diff)
+	}
+}
+
+// scenario is a change to the release apps/web, with no cluster.
+type scenario struct {
+	// chart is app if it is nil. It has the version 1.0.0, and next 2.0.0.
+	chart, next   files
+	before, after given
+	isNew         bool
+	want
+}
+
+func (s scenario) run(t *testing.T, r *Renderer) render.Result {
+	repository := newServer(t)
+	if s.chart == nil {
+		s.chart = app
+	}
+	if repository.publish("app", "1.0.0", s.chart); s.next != nil {
+		repository.publish("app", "2.0.0", s.next)
+		repository.publish("other", "1.0.0", s.next)
+	}
+	var before render.Side
+	if !s.isNew {
+		before = s.before.side("web", repository.URL)
+	}
+	got := r.Compare(t.Context(), before, s.after.side("web", repository.URL))
+	s.check(t, got)
+	return got
+}
+
+func newRenderer(t testing.TB, options render.Options) *Renderer {
+	patient := limits
+	patient.Time *= 10 // for the race detector on a busy machine
+	r := newWithin(options, patient)
+	t.Cleanup(r.Close)
+	return r
+}
+
+func runAll(t *testing.T, scenarios map[string]scenario) {
+	t.Parallel()
+	r := newRenderer(t, render.Options{})
+	for name, s := range scenarios {
+		t.Run(name, func(t *testing.T) { s.run(t, r) })
+	}
+}
+
+func set(values string) given { return given{values: values} }

@@ -1,0 +1,159 @@
+package helm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// findRefusals looks for what the API server would refuse. A dry run would tell more, but needs the right to write.
+func (c *comparison) findRefusals() {
+	var refusals []string
+	for _, next := range c.after.all {
+		if !c.applies(next) {
+			continue
+		}
+		old := c.previous(next)
+		whys := slices.Concat(c.newFaults(old, next), c.unserved(old, next), c.immutable(old, next))
+		if len(whys) > 0 {
+			refusals = append(refusals, c.called(next)+": "+strings.Join(whys, ", "))
+		}
+		if c.UnknownField == "" {
+			c.UnknownField = c.unknownField(old, next)
+		}
+	}
+	if len(refusals) > 0 {
+		c.Invalid = "the API server would refuse " + text.List(refusals)
+	}
+}
+
+// applies reports whether the action sends an object to the API server.
+func (c *comparison) applies(o *objects.Object) bool {
+	hooks, event := o.Hooks(), "-upgrade"
+	if !c.Exists || c.reinstall {
+		event = "-install"
+	}
+	return len(hooks) == 0 || !c.after.SkipHooks && slices.ContainsFunc(hooks, func(hook string) bool { return strings.HasSuffix(hook, event) })
+}
+
+// previous returns what an object was before the change, or nil.
+func (c *comparison) previous(next *objects.Object) *objects.Object {
+	if c.before == nil || c.reinstall {
+		return nil
+	}
+	i := slices.IndexFunc(c.before.all, func(old *objects.Object) bool {
+		return old.ID(c.before.Namespace) == next.ID(c.after.Namespace) && (len(old.Hooks()) == 0) == (len(next.Hooks()) == 0)
+	})
+	if i < 0 {
+		return nil
+	}
+	return c.before.all[i]
+}
+
+func (c *comparison) called(o *objects.Object) string {
+	kind, name := nameOf(o, c.after, c.before)
+	return kind + "/" + name
+}
+
+// accepted reports whether the API server has taken an object as it was. A fault that we find in that is none.
+func (c *comparison) accepted(old *objects.Object) bool { return old != nil && !c.Unsettled }
+
+func (c *comparison) newFaults(old, next *objects.Object) []string {
+	faults := next.Faults()
+	if len(faults) > 0 && c.accepted(old) {
+		faults = without(faults, old.Faults())
+	}
+	return faults
+}
+
+func (c *comparison) unknownField(old, next *objects.Object) string {
+	fields := next.UnknownFields()
+	if len(fields) > 0 && c.accepted(old) {
+		fields = without(fields, old.UnknownFields())
+	}
+	if len(fields) == 0 {
+		return ""
+	}
+	refusal := "the API server would refuse " + c.called(next) + ": it has "
+	if twin := c.after.public(next); twin != nil && slices.Contains(twin.UnknownFields(), fields[0]) {
+		return refusal + "the unknown field " + fields[0]
+	}
+	return refusal + "an unknown field" + withheld
+}
+
+// unserved refuses a version that Kubernetes has dropped. Any other kind may be brought by another release of the same change.
+func (c *comparison) unserved(old, next *objects.Object) []string {
+	api := next.GetAPIVersion() + "/" + next.GetKind()
+	switch {
+	case c.Capabilities == nil || slices.Contains(c.Capabilities.APIs, api):
+	case c.accepted(old) && old.GetAPIVersion() == next.GetAPIVersion():
+	case next.BuiltIn():
+		return []string{"the cluster does not serve " + api}
+	case !c.after.defines(next):
+		c.note(c.called(next) + ": the cluster does not serve its kind, so Helm fails unless that is installed first")
+	}
+	return nil
+}
+
+// defines reports whether the chart may bring the CustomResourceDefinition of an object.
+func (o *outcome) defines(object *objects.Object) bool {
+	group := object.GroupVersionKind().Group
+	for _, crd := range o.crds {
+		if strings.Contains(string(crd.File.Data), group) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(o.all, func(crd *objects.Object) bool {
+		return crd.GetKind() == "CustomResourceDefinition" && strings.HasSuffix(crd.GetName(), "."+group)
+	})
+}
+
+// immutable returns the refusals of an update. Helm replaces a hook, so that has none.
+func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
+	if old == nil || len(next.Hooks()) > 0 {
+		return nil
+	}
+	fields := objects.Immutable(old, next)
+	if len(fields) == 0 || c.randomlyNamed(next) {
+		return nil
+	}
+	if c.Unsettled { // the change may be the revert of one that was refused
+		deployed, known := c.deployed(next)
+		switch {
+		case !known:
+			c.note(c.called(next) + ", whose " + text.List(fields) + " cannot be changed: what is deployed is not known")
+			return nil
+		case deployed == nil:
+			return nil
+		}
+		fields = without(fields, without(fields, objects.Immutable(deployed, next)))
+	}
+	for _, field := range fields {
+		whys = append(whys, field+" is immutable")
+	}
+	return whys
+}
+
+// randomlyNamed reports whether an object gets another name with each upgrade, so that it is never updated.
+func (c *comparison) randomlyNamed(o *objects.Object) bool {
+	again := c.after.action
+	again.seed, again.Revision = again.seed+1, again.Revision+1
+	other := again.run()
+	return other.failure == nil && other.set[o.ID(again.Namespace)] == nil
+}
+
+// deployed returns an object as the deployed revision has it, or nil, and whether that is known.
+func (c *comparison) deployed(o *objects.Object) (deployed *objects.Object, known bool) {
+	if c.Deployed == nil {
+		return nil, false
+	}
+	all, err := objects.Parse(map[string]string{"manifest": *c.Deployed})
+	set, _ := objects.NewSet(all, c.after.Namespace)
+	return set[o.ID(c.after.Namespace)], err == nil
+}
+
+func without(all, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(unwanted, s) })
+}

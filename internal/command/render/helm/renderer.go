@@ -1,0 +1,169 @@
+// Package helm renders releases with Helm's library, as helm-controller would. The Renderer gathers
+// what a comparison needs from the cluster and the repositories. The comparison itself runs in a worker
+// process, which is given no credentials, and whose time and memory are limited.
+package helm
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/render/charts"
+	"github.com/values-watcher/values-watcher/internal/command/render/worker"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+const (
+	maxWorkers = 4
+	maxMessage = 600
+	// maxOverruns is how many releases of one chart may pass the limits before the rest are not tried.
+	maxOverruns = 2
+)
+
+// limits are those of one release's renderings together.
+var limits = worker.Limits{Time: 20 * time.Second, Memory: 1 << 30}
+
+// ServeIfWorker must be the first call of a program that has a Renderer. In a worker process it never returns.
+func ServeIfWorker() {
+	registerValueTypes()
+	worker.Serve((&chartCache{}).compare)
+}
+
+// registerValueTypes lets values reach a worker with their Go types. JSON would make floats of the integers, which templates print otherwise.
+func registerValueTypes() {
+	gob.Register(map[string]any{})
+	gob.Register([]any{})
+	gob.Register(json.Number(""))
+}
+
+// Renderer implements render.Renderer.
+type Renderer struct {
+	options render.Options
+	charts  *charts.Finder
+	workers *worker.Pool[job, answer]
+	limits  worker.Limits
+
+	discover     sync.Once
+	capabilities *capabilities
+	discoveryErr error
+
+	mu sync.Mutex
+	// overruns holds, by chart, the errors of the releases that have passed the limits.
+	overruns map[string][]error
+}
+
+// New returns a Renderer, without sending a request or starting a process.
+func New(options render.Options) *Renderer { return newWithin(options, limits) }
+
+func newWithin(options render.Options, limits worker.Limits) *Renderer {
+	return &Renderer{
+		options: options, charts: &charts.Finder{Cluster: options.Cluster}, limits: limits, overruns: map[string][]error{},
+		workers: worker.NewPool[job, answer](min(runtime.GOMAXPROCS(0), maxWorkers), limits),
+	}
+}
+
+// Close implements render.Renderer.
+func (r *Renderer) Close() { r.workers.Close() }
+
+// Compare implements render.Renderer.
+func (r *Renderer) Compare(ctx context.Context, before, after render.Side) render.Result {
+	result, err := r.compare(ctx, before, after)
+	if err != nil {
+		result.NotChecked = append(result.NotChecked, "the chart: "+err.Error())
+	}
+	if result.Invalid != "" && after.Values.Partial {
+		result.NotChecked, result.Invalid = append(result.NotChecked, "whether the values that were not read mend this: "+result.Invalid), ""
+	}
+	result.Invalid = text.ShortenMiddle(text.Line(result.Invalid), maxMessage)
+	for i, note := range result.NotChecked {
+		result.NotChecked[i] = text.ShortenMiddle(text.Line(after.Release.Key().String()+", "+note), maxMessage)
+	}
+	return result
+}
+
+func (r *Renderer) compare(ctx context.Context, before, after render.Side) (result render.Result, err error) {
+	j := &job{Keys: values.KeysSet(before.Values, after.Values, r.options.ShowSecrets), ProbeTime: r.limits.Time / 2}
+	if j.After, err = r.sideOf(ctx, after, before.Release == nil); err != nil {
+		return result, err
+	}
+	var notes []string
+	if r.options.Cluster != nil && !after.Release.Remote() {
+		if r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster) }); r.discoveryErr != nil {
+			notes = append(notes, "the cluster's version and APIs: "+r.discoveryErr.Error())
+		}
+		j.Capabilities = r.capabilities
+	}
+	past := &history{ctx: ctx, options: r.options, release: before.Release}
+	if before.Release != nil {
+		if j.Before, err = r.sideOf(ctx, before, false); err != nil {
+			notes = append(notes, "the objects that change, for want of the chart before the change: "+err.Error())
+		}
+		j.Exists, j.Moved, j.RenameUninstalls = true, moves(before.Release, after.Release), after.Release.Spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
+		past.amend(j, before.Values, after.Release.Spec.Upgrade.PreserveValues)
+	}
+	a, err := r.run(ctx, j)
+	if a.UnknownField != "" && a.Invalid == "" {
+		switch strict, known := past.appliesServerSide(after.Release); {
+		case strict:
+			a.Invalid = a.UnknownField
+		case !known:
+			notes = append(notes, "whether Helm uses server-side apply, with which "+a.UnknownField)
+		}
+	}
+	a.NotChecked = append(notes, a.NotChecked...)
+	return a.Result, err
+}
+
+func (r *Renderer) run(ctx context.Context, j *job) (answer, error) {
+	key := j.After.Chart.Key()
+	r.mu.Lock()
+	overruns := r.overruns[key]
+	r.mu.Unlock()
+	if len(overruns) >= maxOverruns {
+		return answer{}, overruns[0]
+	}
+	a, err := r.workers.Do(ctx, j)
+	if errors.Is(err, worker.ErrLimit) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.overruns[key] = append(r.overruns[key], err)
+	}
+	return a, err
+}
+
+func (r *Renderer) sideOf(ctx context.Context, given render.Side, install bool) (*side, error) {
+	chart, err := r.charts.Find(ctx, given.Release, given.Manifests)
+	if err != nil {
+		return nil, err
+	}
+	spec := &given.Release.Spec
+	action := spec.Upgrade
+	if install {
+		action = spec.Install
+	}
+	s := &side{
+		Chart: chart, Name: given.Release.HelmName().Name, Namespace: targetNamespace(given.Release), Revision: 1, Install: install,
+		Values: given.Values.ForChart(r.options.ShowSecrets), SkipSchema: action.DisableSchemaValidation, SkipHooks: action.DisableHooks,
+	}
+	s.PostRendering.Renderers, s.PostRendering.CommonMetadata = spec.PostRenderers, spec.CommonMetadata
+	s.PostRendering.SkipHooks = spec.PostRenderStrategy == "nohooks"
+	s.SecretRenderers = len(spec.PostRenderers) > 0 && !r.options.ShowSecrets && given.Values.HidesInSpec(string(spec.PostRenderers))
+	return s, nil
+}
+
+func targetNamespace(obj *release.Object) string {
+	return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
+}
+
+// moves reports whether a release gets another name or namespace, for which Flux uninstalls it.
+func moves(before, after *release.Object) bool {
+	return before.HelmName() != after.HelmName() || targetNamespace(before) != targetNamespace(after)
+}

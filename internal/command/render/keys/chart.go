@@ -1,0 +1,157 @@
+package keys
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+)
+
+// Chart is what a chart and its subcharts may read, whether or not they are switched on.
+type Chart struct {
+	usage    *usage
+	defaults map[string]any
+	// subcharts are by the key under which they get their values.
+	subcharts map[string]*Chart
+}
+
+// Read goes through the templates of a chart whose dependencies have not been processed.
+func Read(c *chart.Chart) *Chart {
+	read := &Chart{usage: newUsage(), defaults: c.Values, subcharts: map[string]*Chart{}}
+	read.usage.addChart(c)
+	byName, aliased := map[string]*Chart{}, map[string]bool{}
+	for _, sub := range c.Dependencies() {
+		byName[sub.Name()] = Read(sub)
+	}
+	for _, d := range c.Metadata.Dependencies {
+		for condition := range strings.SplitSeq(d.Condition, ",") {
+			read.usage.follow([]string{top}, strings.Split(strings.TrimSpace(condition), ".")...)
+		}
+		for _, tag := range d.Tags {
+			read.usage.follow([]string{top}, "tags", tag)
+		}
+		if sub := byName[d.Name]; sub != nil && d.Alias != "" {
+			read.subcharts[d.Alias], aliased[d.Name] = sub, true
+		} else if sub != nil {
+			read.subcharts[d.Name] = sub
+		}
+	}
+	for name, sub := range byName {
+		if !aliased[name] {
+			read.subcharts[name] = sub
+		}
+	}
+	return read
+}
+
+// addChart takes in all that runs with a chart's values: its templates, and those of its libraries.
+func (u *usage) addChart(c *chart.Chart) {
+	for _, file := range c.Templates {
+		u.add(string(file.Data))
+	}
+	for _, file := range c.Files {
+		if bytes.Contains(file.Data, []byte(".Values")) { // it may be given to tpl
+			u.add(string(file.Data))
+		}
+	}
+	u.addTextsOf(c.Values)
+	for _, sub := range c.Dependencies() {
+		if sub.Metadata.Type == "library" {
+			u.addChart(sub)
+		}
+	}
+}
+
+// reader is one usage at one node of the values.
+type reader struct {
+	*usage
+	// names are what the templates call the node.
+	names []string
+	// open means that the node, or one above it, has escaped.
+	open bool
+}
+
+// place is a node of the values, with all who may read it.
+type place struct {
+	readers []reader
+	// chart is set at the top of a chart's values.
+	chart *Chart
+	// defaults are what the charts' own values have here.
+	defaults []any
+	// own is the usage of the templates among the release's values.
+	own *usage
+}
+
+func (c *Chart) top(own *usage) place {
+	return place{readers: []reader{{usage: c.usage, names: []string{top}}, {usage: own, names: []string{top}}}, chart: c, defaults: []any{c.defaults}, own: own}
+}
+
+// all returns the chart and its subcharts at any depth.
+func (c *Chart) all() []*Chart {
+	charts := []*Chart{c}
+	for _, sub := range c.subcharts {
+		charts = append(charts, sub.all()...)
+	}
+	return charts
+}
+
+// down returns the place one step below, and whether any template may read it.
+func (p place) down(step any) (next place, read bool) {
+	next.own = p.own
+	key, isKey := step.(string)
+	read = !isKey
+	for _, r := range p.readers {
+		below := reader{usage: r.usage, open: r.open || anyOf(r.escaped, r.names)}
+		for _, name := range r.names {
+			if r.ranged[name] {
+				below.names, read = append(below.names, name+element), true
+			}
+			read = read || r.children[name][key]
+		}
+		if isKey {
+			below.names, read = append(below.names, key), read || below.open && r.children[anything][key]
+		}
+		next.readers = append(next.readers, below)
+	}
+	for _, node := range p.defaults {
+		if below, exists := child(node, step); exists {
+			next.defaults = append(next.defaults, below)
+		}
+	}
+	if p.chart != nil {
+		read = next.enter(p.chart, key) || read
+	}
+	return next, read
+}
+
+// enter adds those whom Helm hands a key at the top of a chart's values, and reports whether there are any.
+func (p *place) enter(parent *Chart, key string) bool {
+	if sub := parent.subcharts[key]; sub != nil {
+		inner := sub.top(p.own)
+		p.chart, p.readers, p.defaults = sub, append(p.readers, inner.readers...), append(p.defaults, inner.defaults...)
+		return true
+	}
+	if key != "global" && key != "tags" {
+		return false
+	}
+	for _, c := range parent.all() {
+		p.readers = append(p.readers, reader{usage: c.usage, names: []string{key}, open: c.usage.escaped[top]})
+	}
+	return key == "global" || len(parent.subcharts) > 0
+}
+
+// dumped reports whether a template may write out all below a place. The values as a whole are
+// dumped for debugging or a checksum, and a rendering shows whether that happens.
+func (p place) dumped() bool {
+	return p.chart == nil && slices.ContainsFunc(p.readers, func(r reader) bool { return anyOf(r.dumped, r.names) })
+}
+
+// escapes reports whether a place below the top is given to code that may do anything with it.
+func (p place) escapes() bool {
+	return p.chart == nil && slices.ContainsFunc(p.readers, func(r reader) bool { return anyOf(r.escaped, r.names) })
+}
+
+func anyOf(set map[string]bool, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return set[name] })
+}

@@ -1,0 +1,103 @@
+package keys
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// minMisspelt is the length from which a key that is close to another is unlikely to be a word of its own, as gpu is beside cpu.
+const minMisspelt = 5
+
+// near returns the path that was probably meant for a leaf below a suspect, or nil. Misspelt means that there is little doubt.
+func (s *search) near(found suspect, leaf []any) (near []any, misspelt bool) {
+	depth := len(found.steps) - 1
+	above, key, below := leaf[:depth], leaf[depth].(string), leaf[depth+1:]
+	if parts := strings.Split(key, "."); len(parts) > 1 {
+		nested := slices.Clone(above)
+		for _, part := range parts {
+			nested = append(nested, part)
+		}
+		if nested = append(nested, below...); len(s.suspectsOn(nested)) == 0 && found.parent.knows(parts[0]) {
+			return nested, true
+		}
+	}
+	if meant := nearest(key, found.parent.keys()); meant != "" {
+		return slices.Concat(above, []any{meant}, below), len(key) >= minMisspelt || sameLetters(key, meant)
+	}
+	return s.elsewhere(leaf[depth:]), false
+}
+
+// keys returns the keys at a place that the chart declares or names.
+func (p place) keys() (keys []string) {
+	for _, node := range p.defaults {
+		declared, _ := node.(map[string]any)
+		keys = slices.AppendSeq(keys, maps.Keys(declared))
+	}
+	for _, r := range p.readers {
+		for _, name := range r.names {
+			keys = slices.AppendSeq(keys, maps.Keys(r.children[name]))
+		}
+	}
+	if p.chart != nil {
+		keys = slices.AppendSeq(keys, maps.Keys(p.chart.subcharts))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (p place) knows(key string) bool { return slices.Contains(p.keys(), key) }
+
+func nearest(key string, known []string) string {
+	known = slices.DeleteFunc(known, func(other string) bool { return other == key })
+	if i := slices.IndexFunc(known, func(other string) bool { return sameLetters(key, other) }); i >= 0 {
+		return known[i]
+	}
+	return text.Nearest(key, known)
+}
+
+// sameLetters reports whether two keys differ only in the order or the case of their letters.
+func sameLetters(a, b string) bool {
+	letters := func(key string) []rune { return slices.Sorted(slices.Values([]rune(strings.ToLower(key)))) }
+	return len(a) == len(b) && slices.Equal(letters(a), letters(b))
+}
+
+// elsewhere returns the shortest path of the charts' defaults that ends in some steps, unless there are two such.
+func (s *search) elsewhere(tail []any) []any {
+	const maxDepth = 3
+	type located struct {
+		steps []any
+		place
+	}
+	level := []located{{place: s.top}}
+	for depth := 0; depth < maxDepth; depth++ {
+		var matches [][]any
+		var next []located
+		for _, at := range level {
+			if path := slices.Concat(at.steps, tail); at.declares(tail) && len(s.suspectsOn(path)) == 0 {
+				matches = append(matches, path)
+			}
+			for _, key := range at.keys() {
+				if below, _ := at.down(key); len(below.defaults) > 0 {
+					next = append(next, located{slices.Concat(at.steps, []any{key}), below})
+				}
+			}
+		}
+		if len(matches) == 1 {
+			return matches[0]
+		} else if len(matches) > 1 {
+			return nil
+		}
+		level = next
+	}
+	return nil
+}
+
+func (p place) declares(steps []any) bool {
+	for _, step := range steps {
+		p, _ = p.down(step)
+	}
+	return len(p.defaults) > 0
+}

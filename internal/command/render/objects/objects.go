@@ -1,0 +1,124 @@
+// Package objects turns what a chart's templates write into the objects that Flux applies, compares
+// two sets of them, and knows what the API server refuses of the built-in kinds.
+package objects
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/kustomize/api/provider"
+	"sigs.k8s.io/kustomize/api/resource"
+)
+
+const hookAnnotation = "helm.sh/hook"
+
+var factory = provider.NewDefaultDepProvider().GetResourceFactory()
+
+// Object is one rendered object.
+type Object struct{ unstructured.Unstructured }
+
+// ID is what makes two objects the same one to the API server.
+type ID struct{ Group, Kind, Namespace, Name string }
+
+// ID returns the identity of an object that is released into a namespace.
+func (o *Object) ID(namespace string) ID {
+	return ID{o.GroupVersionKind().Group, o.GetKind(), cmp.Or(o.GetNamespace(), namespace), o.GetName()}
+}
+
+// Hooks returns the events at which Helm runs an object. There are none for an object of the release itself.
+func (o *Object) Hooks() []string {
+	return strings.Fields(strings.ReplaceAll(strings.ToLower(o.text("metadata", "annotations", hookAnnotation)), ",", " "))
+}
+
+func (o *Object) field(path ...string) any {
+	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	return found
+}
+
+func (o *Object) text(path ...string) string {
+	found, _ := o.field(path...).(string)
+	return found
+}
+
+// FileError is the output of a template that is not a list of objects. Err may quote values.
+type FileError struct {
+	File string
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.File + ": " + e.Err.Error() }
+
+// Parse reads the outputs of templates with kustomize, through which helm-controller passes every release.
+// That decides some cases: a key that is there twice is an error, and an unquoted "yes" is a text.
+func Parse(files map[string]string) (all []*Object, err error) {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
+		}
+		documents := releaseutil.SplitManifests(files[name])
+		order := slices.Collect(maps.Keys(documents))
+		sort.Sort(releaseutil.BySplitManifestsOrder(order))
+		for _, key := range order {
+			resources, err := factory.SliceFromBytes([]byte(documents[key]))
+			if err == nil {
+				all, err = appendResources(all, resources)
+			}
+			if err != nil {
+				return nil, &FileError{name, err}
+			}
+		}
+	}
+	return all, nil
+}
+
+func appendResources(all []*Object, resources []*resource.Resource) ([]*Object, error) {
+	for _, r := range resources {
+		o := &Object{}
+		encoded, err := r.MarshalJSON()
+		if err == nil {
+			err = json.Unmarshal(encoded, &o.Object)
+		}
+		if err != nil {
+			return nil, err
+		}
+		annotations, _ := o.field("metadata", "annotations").(map[string]any)
+		for key, value := range annotations { // kustomize rewrites an object's own annotations as texts
+			annotations[key] = fmt.Sprint(value)
+		}
+		all = append(all, o)
+	}
+	return all, nil
+}
+
+// Set is the objects of a release, without its hooks.
+type Set map[ID]*Object
+
+// NewSet returns the set of some objects, and one that is there twice, or nil.
+func NewSet(all []*Object, namespace string) (set Set, twice *Object) {
+	set = Set{}
+	for _, o := range all {
+		if len(o.Hooks()) > 0 {
+			continue
+		}
+		id := o.ID(namespace)
+		if first := set[id]; first != nil && first.GetNamespace() == o.GetNamespace() && first.GetAPIVersion() == o.GetAPIVersion() {
+			twice = o
+		}
+		set[id] = o
+	}
+	return set, twice
+}
+
+// IDs returns the identities in order.
+func (s Set) IDs() []ID {
+	return slices.SortedFunc(maps.Keys(s), func(a, b ID) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group))
+	})
+}

@@ -1,0 +1,149 @@
+package objects
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
+	strictjson "sigs.k8s.io/json"
+)
+
+// subdomainKinds are the built-in kinds whose names must be DNS subdomains. Custom resources' must be too.
+var subdomainKinds = strings.Fields("ConfigMap Secret ServiceAccount Service PersistentVolumeClaim Pod Deployment StatefulSet DaemonSet Job CronJob Ingress NetworkPolicy")
+
+// typed decodes an object of a built-in kind, and lists the fields that the kind does not have. It returns nil for any other kind.
+func (o *Object) typed() (typed runtime.Object, unknown []string, err error) {
+	if !o.BuiltIn() {
+		return nil, nil, nil
+	}
+	encoded, err := json.Marshal(o.Object)
+	if err != nil {
+		return nil, nil, err
+	}
+	if typed, err = scheme.Scheme.New(o.GroupVersionKind()); err != nil {
+		return nil, nil, err
+	}
+	strict, err := strictjson.UnmarshalStrict(encoded, typed, strictjson.DisallowUnknownFields)
+	for _, e := range strict {
+		if field, ok := e.(strictjson.FieldError); ok { //nolint:errorlint // the library does not wrap it
+			unknown = append(unknown, field.FieldPath())
+		}
+	}
+	return typed, unknown, err
+}
+
+// UnknownFields returns the paths of the fields that an object's built-in kind does not have. They may be made of values.
+func (o *Object) UnknownFields() []string {
+	_, unknown, _ := o.typed()
+	return unknown
+}
+
+// Faults returns why the API server would refuse an object, for the usual mistakes in values.
+// It is not the server's whole validation. No text holds anything of the object.
+func (o *Object) Faults() (faults []string) {
+	typed, _, err := o.typed()
+	if err != nil {
+		return []string{whyUndecodable(err)}
+	}
+	if slices.Contains(subdomainKinds, o.GetKind()) && o.BuiltIn() && len(validation.IsDNS1123Subdomain(o.GetName())) > 0 {
+		faults = append(faults, "metadata.name is not a valid name")
+	}
+	if len(metavalidation.ValidateLabels(o.GetLabels(), nil)) > 0 {
+		faults = append(faults, "metadata.labels has a label that is not valid")
+	}
+	if service, isService := typed.(*corev1.Service); isService {
+		faults = append(faults, serviceFaults(&service.Spec)...)
+	} else if typed != nil && o.GroupVersionKind().Group == "apps" && o.field("spec", "template") != nil {
+		faults = append(faults, o.workloadFaults()...)
+	}
+	slices.Sort(faults)
+	return slices.Compact(faults)
+}
+
+func whyUndecodable(err error) string {
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		given, _, _ := strings.Cut(wrongType.Value, " ") // a number is followed by its digits
+		return wrongType.Field + " takes " + typeName(wrongType.Type) + ", and has a value of the type " + given
+	} else if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
+		return "data is not base64"
+	} else if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) || errors.Is(err, resource.ErrNumeric) {
+		return "a quantity is not of the form 100m or 512Mi"
+	}
+	return "a field cannot be decoded"
+}
+
+func typeName(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		return "a map"
+	case reflect.Slice:
+		return "a list"
+	case reflect.String, reflect.Bool:
+		return "a " + t.Kind().String()
+	default:
+		return "an integer"
+	}
+}
+
+func serviceFaults(spec *corev1.ServiceSpec) (faults []string) {
+	if !slices.Contains([]corev1.ServiceType{"", "ClusterIP", "NodePort", "LoadBalancer", "ExternalName"}, spec.Type) {
+		faults = append(faults, "spec.type must be ClusterIP, NodePort, LoadBalancer or ExternalName")
+	}
+	for _, port := range spec.Ports {
+		if len(validation.IsValidPortNum(int(port.Port))) > 0 {
+			faults = append(faults, "a port must be between 1 and 65535")
+		}
+	}
+	return faults
+}
+
+func (o *Object) workloadFaults() (faults []string) {
+	var spec struct {
+		Replicas int32                  `json:"replicas"`
+		Selector *metav1.LabelSelector  `json:"selector"`
+		Template corev1.PodTemplateSpec `json:"template"`
+	}
+	fields, _ := o.field("spec").(map[string]any)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
+		return nil
+	}
+	if spec.Replicas < 0 {
+		faults = append(faults, "spec.replicas is negative")
+	}
+	if len(metavalidation.ValidateLabels(spec.Template.Labels, nil)) > 0 {
+		faults = append(faults, "spec.template.metadata.labels has a label that is not valid")
+	}
+	if chooses, err := metav1.LabelSelectorAsSelector(spec.Selector); err == nil && !chooses.Matches(labels.Set(spec.Template.Labels)) {
+		faults = append(faults, "spec.selector does not match the labels of spec.template")
+	}
+	for _, c := range slices.Concat(spec.Template.Spec.InitContainers, spec.Template.Spec.Containers) {
+		faults = append(faults, containerFaults(&c)...)
+	}
+	return faults
+}
+
+func containerFaults(c *corev1.Container) (faults []string) {
+	if c.Image == "" {
+		faults = append(faults, "a container has no image")
+	}
+	if !slices.Contains([]corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, c.ImagePullPolicy) {
+		faults = append(faults, "imagePullPolicy must be Always, IfNotPresent or Never")
+	}
+	for name := range c.Resources.Requests {
+		if limit, limited := c.Resources.Limits[name]; limited && limit.Cmp(c.Resources.Requests[name]) < 0 {
+			faults = append(faults, "a container requests more of a resource than its limit")
+		}
+	}
+	return faults
+}

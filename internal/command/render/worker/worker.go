@@ -1,0 +1,171 @@
+// Package worker runs untrusted work in further processes of this program. A Go template can be neither
+// interrupted nor kept from allocating, so only a process gives it a limit of time and memory.
+package worker
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"runtime/metrics"
+	"strconv"
+	"time"
+)
+
+const (
+	// memoryVariable marks a process as a worker, and holds its limit in bytes.
+	memoryVariable = "VALUES_WATCHER_WORKER_MEMORY"
+	// exitMemory is the exit code of a worker that has passed that limit.
+	exitMemory = 3
+)
+
+// ErrLimit means that a job was ended for what it cost.
+var ErrLimit = errors.New("it is past a limit")
+
+// Limits are what one job may cost.
+type Limits struct {
+	Time   time.Duration
+	Memory int64
+}
+
+// Pool hands jobs of the type J to workers, which answer with an A. It is safe for concurrent use.
+type Pool[J, A any] struct {
+	limits Limits
+	// idle has a place for each worker, which is nil until that is started.
+	idle chan *process
+}
+
+type process struct {
+	cmd     *exec.Cmd
+	jobs    *gob.Encoder
+	answers *gob.Decoder
+}
+
+// NewPool returns a pool of at most size workers. It starts each when it is needed.
+func NewPool[J, A any](size int, limits Limits) *Pool[J, A] {
+	p := &Pool[J, A]{limits: limits, idle: make(chan *process, size)}
+	for range size {
+		p.idle <- nil
+	}
+	return p
+}
+
+// Do waits for a free worker, and returns its answer to a job.
+func (p *Pool[J, A]) Do(ctx context.Context, job *J) (answer A, err error) {
+	var w *process
+	select {
+	case w = <-p.idle:
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
+	defer func() { p.idle <- w }()
+	if w == nil {
+		if w, err = p.start(); err != nil {
+			return answer, fmt.Errorf("cannot start a process for it: %w", err)
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, p.limits.Time)
+	defer cancel()
+	running := w.cmd.Process
+	spare := context.AfterFunc(limited, func() { _ = running.Kill() })
+	if err = w.jobs.Encode(job); err == nil {
+		err = w.answers.Decode(&answer)
+	}
+	if spare() && err == nil {
+		return answer, nil
+	}
+	code := w.stop()
+	w = nil
+	switch {
+	case ctx.Err() != nil:
+		return answer, ctx.Err()
+	case limited.Err() != nil:
+		return answer, fmt.Errorf("%w: it takes longer than %s", ErrLimit, p.limits.Time)
+	case code == exitMemory:
+		return answer, fmt.Errorf("%w: it takes more than %d MiB of memory", ErrLimit, p.limits.Memory>>20)
+	}
+	return answer, fmt.Errorf("its process has crashed, as after an endless recursion (%w)", err)
+}
+
+// Close waits for the jobs under way, and ends the workers. The pool takes no job afterwards.
+func (p *Pool[J, A]) Close() {
+	for range cap(p.idle) {
+		if w := <-p.idle; w != nil {
+			w.stop()
+		}
+	}
+}
+
+// start gives the worker no environment, and drops its standard error, where Helm logs values.
+func (p *Pool[J, A]) start() (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self) //nolint:gosec // this very program
+	cmd.Env = []string{memoryVariable + "=" + strconv.FormatInt(p.limits.Memory, 10)}
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &process{cmd, gob.NewEncoder(in), gob.NewDecoder(out)}, nil
+}
+
+func (w *process) stop() (exitCode int) {
+	_ = w.cmd.Process.Kill() // it may have ended already
+	_ = w.cmd.Wait()
+	return w.cmd.ProcessState.ExitCode()
+}
+
+// Serve answers jobs and never returns, if a Pool has started this process. Otherwise it returns at once.
+func Serve[J, A any](do func(*J) A) {
+	memory, err := strconv.ParseInt(os.Getenv(memoryVariable), 10, 64)
+	if err != nil {
+		return
+	}
+	debug.SetGCPercent(400) // templates make much garbage, and keep little
+	debug.SetMemoryLimit(memory / 2)
+	go exitPast(memory)
+	if err := answerEach(os.Stdin, os.Stdout, do); !errors.Is(err, io.EOF) {
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func answerEach[J, A any](in io.Reader, out io.Writer, do func(*J) A) error {
+	jobs, answers := gob.NewDecoder(in), gob.NewEncoder(out)
+	for {
+		job := new(J)
+		if err := jobs.Decode(job); err != nil {
+			return err
+		}
+		if err := answers.Encode(do(job)); err != nil {
+			return err
+		}
+	}
+}
+
+// exitPast ends the process once it holds too much memory, or the one that keeps its time has gone.
+func exitPast(memory int64) {
+	parent := os.Getppid()
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for range time.Tick(10 * time.Millisecond) {
+		metrics.Read(samples)
+		if held := samples[0].Value.Uint64() - samples[1].Value.Uint64(); held > uint64(memory) { //nolint:gosec // the limit is positive
+			os.Exit(exitMemory)
+		} else if os.Getppid() != parent {
+			os.Exit(1)
+		}
+	}
+}
