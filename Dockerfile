@@ -5,7 +5,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH VERSION COMMIT
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath \
+# The tag leaves out Helm's engine, which only diff --render needs.
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -tags controller \
     -ldflags "-s -w -X main.version=$VERSION -X main.commit=$COMMIT" -o /values-watcher ./cmd/values-watcher
 
 FROM scratch
