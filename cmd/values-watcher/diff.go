@@ -1,22 +1,31 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
+
+// renderTimeout is the default of --timeout with --render, which downloads charts.
+const renderTimeout = 15 * time.Minute
 
 type diffFlags struct {
 	selectionFlags
-	files []string
+	files, base    []string
+	kustomization  string
+	render, strict bool
 }
 
 func newDiffCommand(cluster *clusterFlags) *cobra.Command {
@@ -25,12 +34,15 @@ func newDiffCommand(cluster *clusterFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff (-f FILE|DIR|- [NAME] | NAME)",
 		Short: "Show which values a change would alter, and which releases would upgrade",
-		Long: "Lay the ConfigMaps, Secrets and HelmReleases of the input over those in the cluster,\n" +
-			"and report on each release that they touch. With a name and no input, compare what\n" +
-			"that release has deployed with what its sources hold. It only reads.\n\n" +
-			"Exits with 0 if the command worked and 1 if not; with --check, 2 if a release would\nbe left with invalid or missing values.",
+		Long: "Lay the manifests of the input over the cluster as Flux would apply them, and report\n" +
+			"on each release that they touch. With a name and no input, compare what that release\n" +
+			"has deployed with what its sources hold. It only reads.\n\n" +
+			"Exits with 0 if the command worked and 1 if not; with --check, 2 if a release would\nbe left with invalid or missing values, or would lose a volume.",
 		Example: `  # What would this pull request do?
-  kustomize build apps | values-watcher diff -f - -n apps --check -o markdown
+  kustomize build apps | values-watcher diff -f - --kustomization apps --render --check -o markdown
+
+  # The same with no cluster
+  values-watcher diff --base main.yaml -f branch.yaml --kustomization apps --check
 
   # What has Flux yet to deploy?
   values-watcher diff web -n apps`,
@@ -38,128 +50,125 @@ func newDiffCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: f.completeRelease,
 		RunE:              f.run,
 	}
-	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "manifests: a file, a directory, or - for standard input; may be repeated")
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "manifests: a file, a directory, or - for standard input; may be repeated")
+	flags.StringArrayVar(&f.base, "base", nil, "compare with these manifests, and not with a cluster; may be repeated")
+	flags.StringVar(&f.kustomization, "kustomization", "", "the input is all that this Kustomization, NAME or NAMESPACE/NAME, applies; the rest is pruned")
+	flags.BoolVar(&f.render, "render", false, "render each chart, to show the objects that change and the keys that it ignores")
 	f.addTo(cmd, defaultTimeout, formatMarkdown)
-	cmd.Flags().BoolVar(&f.check, "check", false, "exit with 2 if a release would be left with invalid or missing values")
+	flags.BoolVar(&f.check, "check", false, "exit with 2 if a release would be left with invalid or missing values, or would lose a volume")
+	flags.BoolVar(&f.strict, "strict", false, "as --check, and also for an ignored key or anything that was not checked")
 	f.addShowSecrets(cmd)
 	f.addWatcherFlags(cmd, "watch-all-releases", "trigger", "no-cross-namespace-refs")
 	return cmd
 }
 
 func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
-	if err := f.checkSelection(args); err != nil {
+	if err := cmp.Or(f.checkSelection(args), f.checkInputs(args)); err != nil {
 		return err
+	}
+	if f.render && !cmd.Flags().Changed("timeout") {
+		f.timeout = renderTimeout
 	}
 	diff, err := f.compare(cmd, args)
 	if err != nil {
 		return err
 	}
-	render := renderDiff
+	layout := renderDiff
 	if f.output == formatMarkdown {
-		render = renderDiffMarkdown
+		layout = renderDiffMarkdown
 	}
-	if err := f.print(cmd.OutOrStdout(), diff, func(p *page) { render(p, diff) }); err != nil {
+	if err := f.print(cmd.OutOrStdout(), diff, func(p *page) { layout(p, diff) }); err != nil {
 		return err
 	}
 	f.printNotChecked(cmd.ErrOrStderr(), notesOf(diff))
-	var broken []string
-	for _, r := range diff.Releases {
-		if r.Effect == preview.Invalid || r.Effect == preview.Missing {
-			broken = append(broken, r.Namespace+"/"+r.Name)
-		}
+	if objections := diff.Objections(f.strict); objections != "" && (f.check || f.strict) {
+		return verdictError(objections)
 	}
-	if f.check && len(broken) > 0 {
-		return verdictError("invalid or missing values: " + text.List(broken))
+	return nil
+}
+
+func (f *diffFlags) checkInputs(args []string) error {
+	switch {
+	case len(f.files) == 0 && (len(f.base) > 0 || f.kustomization != ""):
+		return errors.New("--base and --kustomization need manifests with -f")
+	case len(f.files) == 0 && len(args) == 0:
+		return errors.New("diff takes manifests with -f, or the name of a HelmRelease")
+	case slices.Contains(f.files, "-") && slices.Contains(f.base, "-"):
+		return errors.New("only one of -f and --base can be standard input")
 	}
 	return nil
 }
 
 func (f *diffFlags) compare(cmd *cobra.Command, args []string) (diff preview.Diff, err error) {
-	if len(f.files) == 0 && len(args) == 0 {
-		return diff, errors.New("diff takes manifests with -f, or the name of a HelmRelease")
-	} else if len(f.files) == 0 {
-		err = f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-			diff, err = in.Pending(ctx, f.key(args[0]))
-			return err
-		})
-		return diff, err
-	}
-	// Unless -n narrows it, the input says which namespaces to look at.
-	f.allNamespaces = f.namespace == "" && len(args) == 0
-	if _, err := f.connect(); err != nil {
-		return diff, err
-	}
-	input, err := manifest.Read(f.files, cmd.InOrStdin(), f.namespace)
+	proposal, err := f.proposal(cmd, args)
 	if err != nil {
 		return diff, err
+	} else if len(f.base) > 0 {
+		return f.compareWithBase(cmd, proposal)
 	}
-	err = f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		diff, err = in.Diff(ctx, input, f.chosen(args))
-		return err
+	err = f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+		return f.withRenderer(in.Client(), func(renderer render.Renderer) (err error) {
+			if proposal.Renderer = renderer; proposal.Input == nil {
+				diff, err = in.Pending(ctx, f.key(args[0]), renderer)
+			} else {
+				diff, err = in.Diff(ctx, proposal)
+			}
+			return err
+		})
 	})
 	return diff, err
 }
 
-func renderDiff(p *page, diff preview.Diff) {
-	looks := map[preview.Effect]style{preview.Upgrade: cyan, preview.Invalid: red, preview.Missing: red, preview.Unknown: yellow}
-	several := slices.ContainsFunc(diff.Releases, func(r preview.Release) bool { return r.Namespace != diff.Releases[0].Namespace })
-	var rows [][]cell
-	for _, r := range diff.Releases {
-		name := r.Name
-		if several {
-			name = r.Namespace + "/" + name
+// proposal reads the input. That comes before connecting, so that a slow build in a pipe does not use up the timeout.
+func (f *diffFlags) proposal(cmd *cobra.Command, args []string) (proposal inspect.Proposal, err error) {
+	if err := f.validate(); err != nil || len(f.files) == 0 {
+		return proposal, err
+	}
+	// Unless -n narrows it, the input says which namespaces to look at.
+	f.allNamespaces = f.namespace == "" && len(args) == 0
+	if len(f.base) > 0 {
+		f.namespace = cmp.Or(f.namespace, "default")
+	} else if f.namespace == "" {
+		if _, f.namespace, err = f.cluster.load(); err != nil {
+			return proposal, err
 		}
-		rows = append(rows, withLines([]cell{{text: name}, {string(r.Effect), looks[r.Effect]}}, linesOf(r))...)
 	}
-	if len(rows) > 0 {
-		p.table("", rows)
+	proposal = inspect.Proposal{
+		Options: apply.Options{Kustomization: f.kustomization, Namespace: f.namespace, Only: !f.allNamespaces},
+		Chosen:  f.chosen(args), Progress: progressOn(cmd.ErrOrStderr()),
 	}
-	p.line(summaryOf(diff))
+	proposal.Input, err = manifest.Read(f.files, cmd.InOrStdin(), f.namespace)
+	return proposal, err
 }
 
-func linesOf(r preview.Release) (lines []string) {
-	for _, c := range r.Changes {
-		lines = append(lines, showChange(c))
+// withRenderer calls use with a renderer, or with nil without --render. The cluster may be nil.
+func (f *diffFlags) withRenderer(cluster *kube.Client, use func(render.Renderer) error) error {
+	if !f.render {
+		return use(nil)
 	}
-	for _, o := range r.Overridden {
-		lines = append(lines, o.Path+" is overridden by "+o.By)
+	renderer, err := newRenderer(render.Options{Cluster: cluster, ShowSecrets: f.watcher.ShowSecrets})
+	if err != nil {
+		return err
 	}
-	if r.Message != "" {
-		lines = append(lines, r.Message)
-	}
-	if place := r.Rollout; place.Order > 0 {
-		lines = append(lines, fmt.Sprintf("number %d in the rollout %s", place.Order, place.Group))
-	}
-	if len(r.NotChecked) > 0 && r.Effect == preview.Unknown {
-		lines = append(lines, "not checked: "+r.NotChecked[0])
-	}
-	return lines
+	defer renderer.Close()
+	return use(renderer)
 }
 
-func summaryOf(diff preview.Diff) string {
-	if len(diff.Releases) == 0 {
-		return "The input touches no HelmRelease"
+func (f *diffFlags) compareWithBase(cmd *cobra.Command, proposal inspect.Proposal) (diff preview.Diff, err error) {
+	base, err := manifest.Read(f.base, cmd.InOrStdin(), f.namespace)
+	if err != nil && !errors.Is(err, manifest.ErrEmpty) { // a new folder has no manifest on the main branch
+		return preview.Diff{}, fmt.Errorf("--base: %w", err)
 	}
-	count := map[preview.Effect]int{}
-	for _, r := range diff.Releases {
-		count[r.Effect]++
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+	defer cancel()
+	err = f.withRenderer(nil, func(renderer render.Renderer) (err error) {
+		proposal.Renderer = renderer
+		diff, err = inspect.DiffFromBase(ctx, base, proposal, f.watcher)
+		return err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("no result within %s; raise --timeout", f.timeout)
 	}
-	summary := fmt.Sprintf("%d of %d releases would upgrade", count[preview.Upgrade], len(diff.Releases))
-	if broken := count[preview.Invalid] + count[preview.Missing]; broken > 0 {
-		summary += fmt.Sprintf(", %d would have invalid or missing values", broken)
-	}
-	if count[preview.Unknown] > 0 {
-		summary += fmt.Sprintf(", %d not checked", count[preview.Unknown])
-	}
-	return summary
-}
-
-// notesOf lists each thing that was not checked, once.
-func notesOf(diff preview.Diff) []string {
-	var notes []string
-	for _, r := range diff.Releases {
-		notes = append(notes, r.NotChecked...)
-	}
-	slices.Sort(notes)
-	return slices.Concat(diff.NotChecked, slices.Compact(notes))
+	return diff, err
 }

@@ -21,7 +21,7 @@ func renderDiffMarkdown(p *page, diff preview.Diff) {
 	p.line("**" + summaryOf(diff) + "**\n")
 	// What is broken comes first, so that it is never in the part that is cut.
 	left := len(diff.Releases)
-	for _, effect := range []preview.Effect{preview.Invalid, preview.Missing, preview.Unknown, preview.Upgrade, preview.None} {
+	for _, effect := range []preview.Effect{preview.Invalid, preview.Missing, preview.Uninstall, preview.Unknown, preview.Upgrade, preview.None} {
 		for _, r := range diff.Releases {
 			if r.Effect == effect && p.Len() < maxComment {
 				left--

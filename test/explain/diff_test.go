@@ -108,7 +108,7 @@ func TestDiffKeepsTheKeysThatFluxLeavesAlone(t *testing.T) {
 	u.PatchSource("ConfigMap/cfg", "data: {added: 'b: 1'}", client.FieldOwner("operator"))
 	u.Release("web", harness.From("ConfigMap/cfg", "ConfigMap/cfg:added"))
 	u.AwaitInstalled("web")
-	u.has(u.diff(0, configMap("cfg", "a: 2"), "--check"), "web upgrade a: (masked) -> (masked)\n1 of 1")
+	u.has(u.diff(0, configMap("cfg", "a: 2"), "--check"), "web upgrade a: (masked) -> 2\n1 of 1")
 }
 
 func TestDiffKeepsAKeyThatAnotherControllerAppliedAsStringData(t *testing.T) {
@@ -173,7 +173,7 @@ func TestThePreviewIsWhatHappens(t *testing.T) {
 	}
 }
 
-func TestDiffListsOnlySoManyPathsAndCountsTheRest(t *testing.T) {
+func TestCommandsListOnlySoManyPathsAndCountTheRest(t *testing.T) {
 	u := newUser(t)
 	u.Values("cfg", "a: ["+strings.Repeat("1,", 1005)+"]")
 	u.Release("web", harness.From("ConfigMap/cfg"), harness.NoController)
@@ -182,4 +182,10 @@ func TestDiffListsOnlySoManyPathsAndCountsTheRest(t *testing.T) {
 
 	u.has(out, `"effect": "upgrade"`, `"a[999]"`, "5 more paths")
 	u.lacks(out, `"a[1000]"`)
+	u.store("web", 1, "deployed", `{"a": [`+strings.Repeat("3,", 1004)+`3]}`)
+	for _, command := range []string{"values", "history", "diff"} {
+		out := u.output(0, command, "web")
+		u.has(out, "a[999]", "5 more paths")
+		u.lacks(out, "a[1000]")
+	}
 }

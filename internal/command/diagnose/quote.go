@@ -137,8 +137,8 @@ type SubstitutionFinder interface {
 
 // substituted returns the texts that Kustomizations may have put into the values from Secrets, and why there may be others.
 func (s *subject) substituted() (texts []source.Content, unknown string) {
-	finder, canFind := s.cluster.Around.(SubstitutionFinder)
-	if !canFind {
+	finder := s.cluster.Substitutions
+	if finder == nil {
 		if s.rel.AppliedBy != nil || slices.ContainsFunc(s.view, func(r source.Reading) bool { return r.Last.AppliedBy != nil }) {
 			unknown = "its Kustomization was not read"
 		}

@@ -10,17 +10,11 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
+	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -33,33 +27,12 @@ var madeByChart = &values.Substituted{Unknown: "a Helm chart has made it"}
 // substitutions finds out which Secrets may have been substituted into a release and its ConfigMaps.
 // It reads only when it is asked, and each Kustomization once. It is safe for concurrent use.
 type substitutions struct {
-	ctx     context.Context
-	sources client.Reader
-	// kustomization returns nil for one that does not exist.
-	kustomization func(release.Key) (*manifest.Kustomization, error)
-	found         sync.Map
+	store apply.Store
+	found sync.Map
 }
 
 func (in *Inspector) newSubstitutions(ctx context.Context) *substitutions {
-	return &substitutions{ctx: ctx, sources: &onceReader{Reader: in.client}, kustomization: memoize(func(key release.Key) (*manifest.Kustomization, error) {
-		if !diagnose.ValidKey(key) {
-			return nil, nil
-		}
-		k, err := kube.Get[manifest.Kustomization](ctx, in.client, gitops.Resources(gitops.KindKustomization)[0], key.Namespace, key.Name)
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		}
-		return k, err
-	})}
-}
-
-// memoize returns a function that reads each key once, and is safe for concurrent use.
-func memoize[K comparable, V any](read func(K) (V, error)) func(K) (V, error) {
-	var reads sync.Map
-	return func(key K) (V, error) {
-		kept, _ := reads.LoadOrStore(key, sync.OnceValues(func() (V, error) { return read(key) }))
-		return kept.(func() (V, error))()
-	}
+	return &substitutions{store: in.newStore(ctx)}
 }
 
 // Substituted lets a diagnosis redact what was substituted from Flux's messages.
@@ -90,7 +63,7 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 	kept, _ := s.found.LoadOrStore(*key, sync.OnceValue(func() *values.Substituted {
 		texts, unknown := s.collect(*key, map[release.Key]bool{})
 		if values.Unwieldy(texts) {
-			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", nameOfKustomization(*key))
+			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", apply.Name(*key))
 		}
 		if len(texts) == 0 && unknown == "" {
 			return nil
@@ -100,10 +73,6 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 	return kept.(func() *values.Substituted)()
 }
 
-func nameOfKustomization(key release.Key) string {
-	return "the Kustomization " + text.Name(key.String())
-}
-
 // collect returns the texts of a Kustomization's Secrets, and why there may be others. A Secret can
 // also reach it through another Kustomization, which applies this one or a ConfigMap of its variables.
 func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (texts []source.Content, unknown string) {
@@ -111,8 +80,8 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 		return nil, ""
 	}
 	seen[key] = true
-	k, err := s.kustomization(key)
-	if name := nameOfKustomization(key); err != nil {
+	k, err := s.store.Kustomization(key)
+	if name := apply.Name(key); err != nil {
 		return nil, name + ": " + diagnose.WhyUnread(err)
 	} else if k == nil {
 		return nil, name + " does not exist here"
@@ -130,21 +99,21 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 	}
 	for _, ref := range k.SubstituteFrom() {
 		id := source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}
-		obj, data, err := readData(s.ctx, s.sources, id)
+		obj, err := s.store.Source(id)
 		switch {
 		case err != nil:
 			unknown = cmp.Or(unknown, diagnose.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
 		case obj == nil && !ref.Optional && id.Kind == source.Secret:
-			unknown = cmp.Or(unknown, fmt.Sprintf("%s of %s does not exist", id, nameOfKustomization(key)))
+			unknown = cmp.Or(unknown, fmt.Sprintf("%s of %s does not exist", id, apply.Name(key)))
 		case obj == nil:
 		case id.Kind == source.Secret || inherit(obj.GetLabels()):
 			if id.Kind == source.Secret {
-				for _, name := range slices.Sorted(maps.Keys(data)) {
-					texts = append(texts, source.NewContent(data[name]))
+				for _, name := range slices.Sorted(maps.Keys(obj.Data)) {
+					texts = append(texts, source.NewContent(obj.Data[name]))
 				}
 			}
 			if mayHaveChangedSinceApply(obj, k) {
-				unknown = cmp.Or(unknown, fmt.Sprintf("%s may have changed since %s last ran", id, nameOfKustomization(key)))
+				unknown = cmp.Or(unknown, fmt.Sprintf("%s may have changed since %s last ran", id, apply.Name(key)))
 			}
 		}
 	}
@@ -155,7 +124,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 }
 
 // mayHaveChangedSinceApply reports whether a Kustomization's objects may hold an earlier content of a source of its variables.
-func mayHaveChangedSinceApply(obj client.Object, k *manifest.Kustomization) bool {
+func mayHaveChangedSinceApply(obj *apply.Source, k *manifest.Kustomization) bool {
 	created := obj.GetCreationTimestamp().Time
 	written := created
 	for _, write := range obj.GetManagedFields() {
@@ -168,29 +137,4 @@ func mayHaveChangedSinceApply(obj client.Object, k *manifest.Kustomization) bool
 		return !ended.IsZero() && created.After(ended) // it may have been deleted and made again
 	}
 	return began.Before(written.Add(time.Second)) // the times are cut to whole seconds
-}
-
-// readData reads a ConfigMap or a Secret. The object is nil if it does not exist.
-func readData(ctx context.Context, reader client.Reader, id source.ID) (client.Object, map[string]string, error) {
-	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
-	if !diagnose.ValidKey(key) {
-		return nil, nil, nil
-	}
-	var configMap corev1.ConfigMap
-	var secret corev1.Secret
-	var obj client.Object = &configMap
-	if id.Kind == source.Secret {
-		obj = &secret
-	}
-	if err := reader.Get(ctx, key, obj); kube.IsAbsent(err) {
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, err
-	}
-	data := map[string]string{}
-	maps.Copy(data, configMap.Data)
-	for name, content := range secret.Data {
-		data[name] = string(content)
-	}
-	return obj, data, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -38,13 +39,15 @@ func (in *Inspector) History(ctx context.Context, key release.Key) (preview.Hist
 	return preview.HistoryOf(now, stored, notes, in.options.ShowSecrets), ctx.Err()
 }
 
-// Pending compares what a release has deployed with what its sources hold.
-func (in *Inspector) Pending(ctx context.Context, key release.Key) (preview.Diff, error) {
+// Pending compares what a release has deployed with what its sources hold. The renderer may be nil.
+func (in *Inspector) Pending(ctx context.Context, key release.Key, renderer render.Renderer) (preview.Diff, error) {
 	now, err := in.present(ctx, key)
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	deployed, notes := in.deployed(ctx, now.Object)
+	stored, notes := in.revisions(ctx, now.Object)
 	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
-	return preview.Diff{Releases: []preview.Release{differ.Pending(now, deployed, notes)}, NotChecked: []string{}}, ctx.Err()
+	side := render.Side{Release: now.Object}
+	pending := differ.Pending(now, stored, notes, rendererOf(ctx, renderer, side, side))
+	return preview.Diff{Releases: []preview.Release{pending}, NotChecked: []string{}}, ctx.Err()
 }

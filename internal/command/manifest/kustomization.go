@@ -1,7 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -12,10 +15,8 @@ import (
 // Kustomization is the part of Flux's Kustomization that decides what becomes of the manifests that it applies.
 type Kustomization struct {
 	Metadata struct {
-		Name       string            `json:"name"`
-		Namespace  string            `json:"namespace"`
-		Generation int64             `json:"generation"`
-		Labels     map[string]string `json:"labels"`
+		Metadata
+		Generation int64 `json:"generation"`
 	} `json:"metadata"`
 	Spec struct {
 		Path            string            `json:"path"`
@@ -73,6 +74,49 @@ func (k *Kustomization) SubstituteFrom() []VariablesRef {
 		return nil
 	}
 	return k.Spec.PostBuild.SubstituteFrom
+}
+
+// EditsManifests reports whether it changes its manifests in ways besides variables and a namespace.
+func (k *Kustomization) EditsManifests() bool {
+	return len(k.Spec.Patches) > 0 || len(k.Spec.Components) > 0 || k.Spec.NamePrefix != "" || k.Spec.NameSuffix != ""
+}
+
+// KeepUnset takes from the cluster's version each setting that this manifest lacks.
+func (k *Kustomization) KeepUnset(live *Kustomization) {
+	k.Spec.Decryption = cmp.Or(k.Spec.Decryption, live.Spec.Decryption)
+	k.Spec.TargetNamespace = cmp.Or(k.Spec.TargetNamespace, live.Spec.TargetNamespace)
+	if live.Spec.PostBuild == nil {
+		return
+	}
+	postBuild := *cmp.Or(k.Spec.PostBuild, live.Spec.PostBuild)
+	if postBuild.SubstituteFrom == nil {
+		postBuild.SubstituteFrom = live.Spec.PostBuild.SubstituteFrom
+	}
+	if postBuild.Substitute == nil {
+		postBuild.Substitute = live.Spec.PostBuild.Substitute
+	}
+	k.Spec.PostBuild = &postBuild
+}
+
+// Covers reports whether a folder of the input is the one that the Kustomization applies, or lies below it.
+// The top of the repository is not known, so a Kustomization of that covers none.
+func (k *Kustomization) Covers(folder string) bool {
+	own := path.Clean("/" + k.Spec.Path)
+	return own != "/" && strings.Contains(folder+"/", own+"/")
+}
+
+// Inventory returns what it has applied, or nil if its status does not say.
+func (k *Kustomization) Inventory() (applied map[Ref]bool) {
+	if k.Status.Inventory == nil {
+		return nil
+	}
+	applied = map[Ref]bool{}
+	for _, entry := range k.Status.Inventory.Entries {
+		if parts := strings.Split(entry.ID, "_"); len(parts) == 4 { // namespace, name, group and kind
+			applied[Ref{parts[3], release.Key{Namespace: parts[0], Name: parts[1]}}] = true
+		}
+	}
+	return applied
 }
 
 // LastApply returns when the last run that applied its objects began and ended, or zero times if the status does not show that.

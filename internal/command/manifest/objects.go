@@ -1,14 +1,13 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,60 +20,96 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Why a part of the input is not what will reach the cluster.
+// The kinds of Flux's, besides HelmRelease, that diff looks into.
 const (
-	encrypted   = "it is encrypted with SOPS"
-	substituted = "it has a ${VAR}, which Flux may substitute"
+	KindKustomization = "Kustomization"
+	KindOCIRepository = "OCIRepository"
+
+	// KustomizeGroup is also the prefix of kustomize-controller's labels and annotations.
+	KustomizeGroup = "kustomize.toolkit.fluxcd.io"
+	// SourceGroup has the kinds that a chart comes from.
+	SourceGroup = "source.toolkit.fluxcd.io"
 )
 
-const substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
+// Ref names an object.
+type Ref struct {
+	Kind string
+	Key  release.Key
+}
 
-var variable = regexp.MustCompile(`\$\{[#A-Za-z_]`)
+// RefOf returns the Ref of a ConfigMap or a Secret.
+func RefOf(id source.ID) Ref {
+	return Ref{id.Kind, release.Key{Namespace: id.Namespace, Name: id.Name}}
+}
 
-// Source is a ConfigMap or a Secret.
-type Source struct {
-	// Data is decoded. Binary is a ConfigMap's binaryData.
-	Data, Binary map[string]string
-	// Unchecked says why a key's content cannot be known from the input.
-	Unchecked map[string]string
-	place     string
+// CompareRefs orders objects by kind, namespace and name.
+func CompareRefs(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), release.CompareKeys(a.Key, b.Key))
+}
+
+// ID is the reverse of RefOf.
+func (r Ref) ID() source.ID {
+	return source.ID{Kind: r.Kind, Namespace: r.Key.Namespace, Name: r.Key.Name}
+}
+
+func (r Ref) String() string { return r.ID().String() }
+
+// Metadata is the part of an object's metadata that a manifest has.
+type Metadata struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+// Says reports whether a label or an annotation of kustomize-controller's, such as prune, has a value.
+func (m *Metadata) Says(name, value string) bool {
+	key := KustomizeGroup + "/" + name
+	return strings.EqualFold(m.Labels[key], value) || strings.EqualFold(m.Annotations[key], value)
+}
+
+// origin is where in the input an object stands.
+type origin struct {
+	// Place is for messages. Folder is "" for standard input.
+	Place, Folder string
+	// YAML has a HelmRelease's document as it was typed, and as it is with its variables filled in.
+	YAML []string
+}
+
+// Object is one manifest. It is never changed once made.
+type Object struct {
+	Ref
+	APIVersion string
+	// Metadata has no namespace if the manifest has none.
+	Metadata Metadata
+	JSON     json.RawMessage
+	origin
+
+	// Source, Release and Kustomization are set for those kinds.
+	Source        *Source
+	Release       *Release
+	Kustomization *Kustomization
+
+	// hasDollar means that the JSON has ${ or $$. Filled means that any ${NAME} that is left is plain text.
+	hasDollar, filled bool
 }
 
 // Release is a HelmRelease.
 type Release struct {
 	*release.Object
-	// Unchecked says why its spec cannot be known from the input, or is "".
+	// Unchecked says why a part of its spec cannot be known from the input, or is "".
 	Unchecked string
+	// ValuesUnchecked means that the part includes valuesFrom, or spec.values as a whole.
+	ValuesUnchecked bool
 	// SetsSuspend means that it has spec.suspend, true or false.
 	SetsSuspend bool
-	place       string
 }
 
-// header is what every manifest has.
-type header struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Name        string            `json:"name"`
-		Namespace   string            `json:"namespace"`
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"metadata"`
-}
-
-// whyUnknown says why Flux may apply something other than this text, or returns "".
-func (h *header) whyUnknown(content string) string {
-	switch m := &h.Metadata; {
-	case strings.Contains(content, "ENC[AES256_GCM,"):
-		return encrypted
-	case variable.MatchString(content) && m.Labels[substituteKey] != "disabled" && m.Annotations[substituteKey] != "disabled":
-		return substituted
-	}
-	return ""
-}
+// Named reports false for an object whose name or namespace has a variable that is not filled in.
+func (o *Object) Named() bool { return o.whyUnknown(o.Key.String()) == "" }
 
 // add takes any document. The items of a list such as ConfigMapList need not repeat their kind.
-func (s *Set) add(object json.RawMessage, impliedKind, place string) error {
+func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error {
 	var outline struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
@@ -87,13 +122,14 @@ func (s *Set) add(object json.RawMessage, impliedKind, place string) error {
 	ours := map[string]string{source.ConfigMap: "v1", source.Secret: "v1", release.Kind: release.Group}
 	switch {
 	case kind == "" || strings.HasSuffix(kind, "List"):
+		from.YAML = nil
 		for _, item := range outline.Items {
-			if err := s.add(item, strings.TrimSuffix(kind, "List"), place); err != nil {
+			if err := s.add(item, strings.TrimSuffix(kind, "List"), from); err != nil {
 				return err
 			}
 		}
-	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""):
-		return s.addObject(object, kind, place)
+	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
+		return s.addObject(Object{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
 	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
 	case group == "v1" || group == release.Group:
@@ -104,108 +140,90 @@ func (s *Set) add(object json.RawMessage, impliedKind, place string) error {
 	return nil
 }
 
-func (s *Set) addObject(object json.RawMessage, kind, place string) error {
-	var h header
-	if err := decode(object, &h); err != nil {
-		return fmt.Errorf("%s: %w", kind, err)
+// isRelevant reports whether objects of a kind bear on a release without being one, or a source of one.
+func isRelevant(group, kind string) bool {
+	return group == SourceGroup || group == KustomizeGroup && kind == KindKustomization || makers[group+"/"+kind].names != nil
+}
+
+func (s *Set) addObject(draft Object) error {
+	o, err := draft.parse(s.namespace)
+	if err != nil {
+		return err
 	}
-	h.Kind = kind
-	key := release.Key{Namespace: cmp.Or(h.Metadata.Namespace, s.namespace), Name: h.Metadata.Name}
-	if why := h.whyUnknown(key.String()); why != "" {
-		s.note("the %s at %s: in its name or namespace, %s", kind, place, why)
-		return nil
+	if earlier := s.Objects[o.Ref]; earlier != nil && o.contradicts(earlier) {
+		return fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, twice(earlier.Place))
 	}
-	if len(validation.IsDNS1123Subdomain(key.Name)) > 0 || len(validation.IsDNS1123Label(key.Namespace)) > 0 {
-		return fmt.Errorf("%s %s: metadata.name and metadata.namespace must be lower-case letters, digits and hyphens", kind, text.Name(key.String()))
+	s.Objects[o.Ref] = o
+	return nil
+}
+
+func (o *Object) contradicts(other *Object) bool {
+	if o.Source != nil {
+		return !maps.Equal(o.Source.Data, other.Source.Data) || !maps.Equal(o.Source.Binary, other.Source.Binary)
+	}
+	return o.Release != nil && !reflect.DeepEqual(o.Release.Object, other.Release.Object)
+}
+
+// parse returns a copy with all that its JSON says. If that has no namespace, it is in the one given.
+func (o Object) parse(namespace string) (*Object, error) {
+	var header struct {
+		Metadata Metadata `json:"metadata"`
+	}
+	if err := decode(o.JSON, &header); err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Kind, err)
+	}
+	o.Metadata, o.hasDollar = header.Metadata, bytes.Contains(o.JSON, []byte("${")) || bytes.Contains(o.JSON, []byte("$$"))
+	o.Key = release.Key{Namespace: cmp.Or(o.Metadata.Namespace, namespace), Name: o.Metadata.Name}
+	if o.Named() && (len(validation.IsDNS1123Subdomain(o.Key.Name)) > 0 || len(validation.IsDNS1123Label(o.Key.Namespace)) > 0) {
+		return nil, fmt.Errorf("%s %s: metadata.name and metadata.namespace must be lower-case letters, digits and hyphens", o.Kind, text.Name(o.Key.String()))
 	}
 	var err error
-	if kind == release.Kind {
-		err = s.addRelease(object, &h, key, place)
-	} else {
-		err = s.addSource(object, &h, source.ID{Kind: kind, Namespace: key.Namespace, Name: key.Name}, place)
+	switch o.Kind {
+	case release.Kind:
+		o.Release, err = o.parseRelease()
+	case source.ConfigMap, source.Secret:
+		o.Source, err = o.parseSource()
+	case KindKustomization:
+		o.Kustomization = &Kustomization{}
+		if err = decode(o.JSON, o.Kustomization); o.whyUnknown(string(o.JSON)) != "" {
+			err = nil // a variable may stand for a field of any type
+		}
+		o.Kustomization.Metadata.Namespace = o.Key.Namespace
 	}
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", kind, key.Name, err)
+		return nil, fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, err)
 	}
-	return nil
+	if o.Release == nil {
+		o.YAML = nil
+	}
+	return &o, nil
 }
 
-func (s *Set) addRelease(object json.RawMessage, h *header, key release.Key, place string) error {
+func (o *Object) parseRelease() (*Release, error) {
 	var parts struct {
-		Spec json.RawMessage `json:"spec"`
+		Spec map[string]json.RawMessage `json:"spec"`
 	}
-	_ = utiljson.Unmarshal(object, &parts) // it has just been decoded
-	r := &Release{Object: &release.Object{}, Unchecked: h.whyUnknown(string(parts.Spec)), place: place}
-	if err := decode(object, r.Object); err != nil && r.Unchecked == "" {
-		return err
-	}
-	if spec := &r.Spec; spec.Chart.Spec.Chart == "" && spec.ChartRef.Name == "" && r.Unchecked == "" {
-		return errors.New("it has neither spec.chart nor spec.chartRef; if it is a patch, pipe in the output of kustomize build")
-	} else if len(spec.Values) > 0 && spec.Values[0] != '{' && string(spec.Values) != "null" && r.Unchecked == "" {
-		return errors.New("spec.values must be a mapping")
-	}
-	var spec struct {
-		Suspend *bool `json:"suspend"`
-	}
-	_ = utiljson.Unmarshal(parts.Spec, &spec)
-	r.Metadata.Namespace, r.SetsSuspend = key.Namespace, spec.Suspend != nil
-	if earlier := s.Releases[key]; earlier != nil && !reflect.DeepEqual(earlier.Object, r.Object) {
-		return twice(earlier.place)
-	}
-	s.Releases[key] = r
-	return nil
-}
-
-func (s *Set) addSource(object json.RawMessage, h *header, id source.ID, place string) error {
-	var fields struct {
-		Data       map[string]any `json:"data"`
-		StringData map[string]any `json:"stringData"`
-		BinaryData map[string]any `json:"binaryData"`
-	}
-	if err := decode(object, &fields); err != nil {
-		return err
-	}
-	src := &Source{Data: map[string]string{}, Binary: map[string]string{}, Unchecked: map[string]string{}, place: place}
-	err := src.take(h, "data", fields.Data, src.Data, id.Kind == source.Secret)
-	if id.Kind == source.Secret {
-		err = cmp.Or(err, src.take(h, "stringData", fields.StringData, src.Data, false))
-	} else if err = cmp.Or(err, src.take(h, "binaryData", fields.BinaryData, src.Binary, true)); len(fields.StringData) > 0 {
-		err = errors.New("a ConfigMap has no stringData; use data")
-	}
-	if earlier := s.Sources[id]; err == nil && earlier != nil && (!maps.Equal(earlier.Data, src.Data) || !maps.Equal(earlier.Binary, src.Binary)) {
-		return twice(earlier.place)
-	}
-	s.Sources[id] = src
-	return err
-}
-
-// take adds the keys of one field, over those of an earlier one.
-func (src *Source) take(h *header, field string, keys map[string]any, into map[string]string, inBase64 bool) error {
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		// A typo such as {pw:hunter2} or {pw: a,hunter2} makes a key of a password.
-		if len(validation.IsConfigMapKey(key)) > 0 && h.whyUnknown(key) == "" {
-			return fmt.Errorf("a key of %s has a character other than letters, digits, '-', '_' and '.'; a colon needs a space after it", field)
-		} else if keys[key] == nil && h.Kind != source.ConfigMap {
-			return fmt.Errorf(`a key of %s has no value; write "" for an empty one, and quote one that has a comma`, field)
+	_ = utiljson.Unmarshal(o.JSON, &parts) // the next decoding reports it
+	r := &Release{Object: &release.Object{}, SetsSuspend: len(parts.Spec["suspend"]) > 0 && string(parts.Spec["suspend"]) != "null"}
+	for _, field := range slices.Sorted(maps.Keys(parts.Spec)) {
+		// A variable inside the values leaves the others known.
+		why, isMapping := o.whyUnknown(string(parts.Spec[field])), parts.Spec[field][0] == '{'
+		if why != "" && (field != "values" || why == Encrypted || !isMapping) {
+			r.Unchecked, r.ValuesUnchecked = why, r.ValuesUnchecked || field == "values" || field == "valuesFrom"
 		}
-		content, isText := keys[key].(string)
-		if !isText && keys[key] != nil {
-			return fmt.Errorf("%s.%s must be a string; quote it, or start it with | for several lines", field, text.Name(key))
-		}
-		why := h.whyUnknown(content)
-		if why == "" && inBase64 {
-			decoded, err := base64.StdEncoding.DecodeString(content)
-			if err != nil {
-				return fmt.Errorf("%s.%s is not base64; in a Secret, plain text goes under stringData", field, text.Name(key))
-			}
-			// Flux does not substitute in base64, but a generator can put an encrypted file there.
-			if content = string(decoded); h.whyUnknown(content) == encrypted {
-				why = encrypted
-			}
-		}
-		into[key], src.Unchecked[key] = content, why
 	}
-	return nil
+	err := decode(o.JSON, r.Object)
+	r.Metadata.Namespace = o.Key.Namespace
+	switch spec := &r.Spec; {
+	case r.Unchecked != "":
+	case err != nil:
+		return nil, err
+	case spec.Chart.Spec.Chart == "" && spec.ChartRef.Name == "":
+		return nil, errors.New("it has neither spec.chart nor spec.chartRef; if it is a patch, pipe in the output of kustomize build")
+	case len(spec.Values) > 0 && spec.Values[0] != '{' && string(spec.Values) != "null":
+		return nil, errors.New("spec.values must be a mapping")
+	}
+	return r, nil
 }
 
 func twice(earlier string) error {

@@ -1,4 +1,4 @@
-// Package manifest reads the ConfigMaps, Secrets and HelmReleases in the input of diff.
+// Package manifest reads the input of diff: HelmReleases, and the objects that decide their values and charts.
 // No error quotes a manifest, which may hold a Secret.
 package manifest
 
@@ -18,8 +18,6 @@ import (
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -34,10 +32,14 @@ const (
 // lineBreaks is for the splitter, which unlike YAML knows no lone CR, and would drop all but the first document.
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// ErrEmpty is the error of an input with no document, as when the command before the pipe has failed. Read returns a Set with it.
+var ErrEmpty = errors.New("the input holds no manifest; in a directory, only .yaml, .yml and .json files are read")
+
 // Set is what the input holds.
 type Set struct {
-	Sources  map[source.ID]*Source
-	Releases map[release.Key]*Release
+	Objects map[Ref]*Object
+	// Folders are the directories that were read.
+	Folders []string
 	// Notes says what was left out.
 	Notes []string
 
@@ -48,11 +50,11 @@ type Set struct {
 
 // Read reads files, directories with all below them, and "-" for stdin. An object with no namespace is in the one given.
 func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
-	s := &Set{Sources: map[source.ID]*Source{}, Releases: map[release.Key]*Release{}, namespace: namespace, left: MaxInput}
+	s := &Set{Objects: map[Ref]*Object{}, namespace: namespace, left: MaxInput}
 	for _, path := range paths {
 		var err error
 		if path == "-" {
-			err = s.readStream("standard input", stdin)
+			err = s.readStream("standard input", "", stdin)
 		} else {
 			err = s.readPath(path)
 		}
@@ -60,8 +62,8 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
 			return nil, err
 		}
 	}
-	if s.documents == 0 { // as when the command before the pipe has failed
-		return nil, errors.New("the input holds no manifest; in a directory, only .yaml, .yml and .json files are read")
+	if s.documents == 0 {
+		return s, ErrEmpty
 	}
 	return s, nil
 }
@@ -77,7 +79,10 @@ func (s *Set) readPath(root string) error {
 			return fmt.Errorf("%s: %w", root, err)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case entry.IsDir():
+			s.Folders = append(s.Folders, absolute(path))
+			return nil
+		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			return nil
 		case strings.HasPrefix(entry.Name(), "kustomization."):
 			s.note("%s: its patches, generators and namespace; pipe in the output of kustomize build", path)
@@ -86,16 +91,22 @@ func (s *Set) readPath(root string) error {
 	})
 }
 
+// absolute returns a path in the form in which it is compared with a Kustomization's.
+func absolute(path string) string {
+	whole, _ := filepath.Abs(path) // without a working directory, nothing matches
+	return filepath.ToSlash(whole)
+}
+
 func (s *Set) readFile(path string) error {
 	file, err := os.Open(path) //nolint:gosec // the user has named it
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return s.readStream(path, file)
+	return s.readStream(path, absolute(filepath.Dir(path)), file)
 }
 
-func (s *Set) readStream(name string, stream io.Reader) error {
+func (s *Set) readStream(name, folder string, stream io.Reader) error {
 	raw, err := io.ReadAll(io.LimitReader(stream, s.left+1))
 	if s.left -= int64(len(raw)); s.left < 0 {
 		return fmt.Errorf("%s: the input is larger than %d MiB; give diff a part of it", name, MaxInput>>20)
@@ -115,14 +126,14 @@ func (s *Set) readStream(name string, stream io.Reader) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: a --- after line %d has more on its line; start the document on the next", name, line-1)
 		}
-		if err := s.readDocument(string(document), name, line); err != nil {
+		if err := s.readDocument(string(document), name, folder, line); err != nil {
 			return err
 		}
 		line += strings.Count(string(document), "\n") + 1
 	}
 }
 
-func (s *Set) readDocument(document, name string, line int) error {
+func (s *Set) readDocument(document, name, folder string, line int) error {
 	place := fmt.Sprintf("%s, line %d", name, line+preamble(document))
 	if values.Explodes(document, parseBudget) {
 		return fmt.Errorf("%s: the document is too large to parse, with its aliases and entries", place)
@@ -142,7 +153,7 @@ func (s *Set) readDocument(document, name string, line int) error {
 			continue
 		}
 		s.documents++
-		if err := s.add(object, "", place); err != nil {
+		if err := s.add(object, "", origin{Place: place, Folder: folder, YAML: []string{document}}); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	password = "hunter2"
 )
 
-var db = source.ID{Kind: source.Secret, Namespace: "apps", Name: "db"}
+var db = RefOf(source.ID{Kind: source.Secret, Namespace: "apps", Name: "db"})
 
 func read(input string) (*Set, error) { return Read([]string{"-"}, strings.NewReader(input), "apps") }
 
@@ -37,7 +37,7 @@ func TestAManifestReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"stringData over data": clean + "data: {k: eA==}\n",
 		"wrapped base64":       "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {k: \"YTog\\nMQo=\\n\"}}",
 	} {
-		if set, err := read(input); err != nil || len(set.Sources) != 1 || set.Sources[db].Data["k"] != "a: 1\n" {
+		if set, err := read(input); err != nil || len(set.Objects) != 1 || set.Objects[db].Source.Data["k"] != "a: 1\n" {
 			t.Errorf("%s: got %+v, %v", name, set, err)
 		}
 	}
@@ -80,16 +80,17 @@ func TestEndlessInputIsRefused(t *testing.T) {
 
 func TestWhatFluxWouldDecryptOrSubstituteIsUnchecked(t *testing.T) {
 	for fields, want := range map[string]string{
-		"}, data: {k: 'ENC[AES256_GCM,data:x]'}":                                encrypted,
-		"}, data: {k: RU5DW0FFUzI1Nl9HQ00sZA==}":                                encrypted,
-		"}, stringData: {k: 'a: ${B:=c}'}":                                      substituted,
-		"}, data: {k: '${B}'}":                                                  substituted,
-		"}, data: {k: JHtCfQ==}":                                                "",
-		"}, stringData: {k: 'a: $B'}":                                           "",
-		", labels: {" + substituteKey + ": disabled}}, stringData: {k: '${B}'}": "",
+		"}, data: {k: 'ENC[AES256_GCM,data:x]'}": Encrypted,
+		"}, data: {k: RU5DW0FFUzI1Nl9HQ00sZA==}": Encrypted,
+		"}, stringData: {k: 'a: ${B:=c}'}":       Substituted,
+		"}, data: {k: '${B}'}":                   Substituted,
+		"}, data: {k: JHtCfQ==}":                 "",
+		"}, stringData: {k: 'a: $B'}":            "",
+		"}, data: {k: KipTT1BTKio=}":             Encrypted,
+		", labels: {" + KustomizeGroup + "/substitute: disabled}}, stringData: {k: '${B}'}": "",
 	} {
 		set, err := read(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: db%s}", fields))
-		if err != nil || set.Sources[db].Unchecked["k"] != want {
+		if err != nil || set.Objects[db].Source.Unchecked["k"] != want {
 			t.Errorf("%s: got %+v, %v", fields, set, err)
 		}
 	}
@@ -103,7 +104,7 @@ func TestADirectoryIsReadWithAllBelowIt(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if set, err := Read([]string{dir}, nil, "apps"); err != nil || set.Sources[db] == nil || !strings.Contains(fmt.Sprint(set.Notes), "kustomize build") {
+	if set, err := Read([]string{dir}, nil, "apps"); err != nil || set.Objects[db] == nil || !strings.Contains(fmt.Sprint(set.Notes), "kustomize build") {
 		t.Errorf("got %+v, %v", set, err)
 	}
 }

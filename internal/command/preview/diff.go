@@ -3,13 +3,12 @@ package preview
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
 
+	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/rollout"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -23,6 +22,8 @@ const (
 	Invalid Effect = "invalid"
 	Missing Effect = "missing"
 	Unknown Effect = "unknown"
+	// Uninstall is that of a HelmRelease which is pruned.
+	Uninstall Effect = "uninstall"
 )
 
 // Diff is what a change does to the releases that it touches.
@@ -41,8 +42,13 @@ type Release struct {
 	Message    string     `json:"message"`
 	Changes    []Change   `json:"changes"`
 	Overridden []Override `json:"overridden"`
-	Rollout    Place      `json:"rollout"`
-	NotChecked []string   `json:"notChecked"`
+	// Warnings say what Flux reads or applies otherwise than it was meant.
+	Warnings []string `json:"warnings"`
+	// Objects and Ignored are empty unless the chart was rendered.
+	Objects    []render.Object  `json:"objects"`
+	Ignored    []render.Ignored `json:"ignored"`
+	Rollout    Place            `json:"rollout"`
+	NotChecked []string         `json:"notChecked"`
 }
 
 // Override is an edit in one origin that another hides.
@@ -65,6 +71,10 @@ type Side struct {
 	Sources source.View
 	// Substituted is what Kustomizations may have put into them from Secrets.
 	Substituted values.Substitutions
+	// InRepository is the same for the OCIRepository of its chart, if that is in the input.
+	InRepository *values.Substituted
+	// Manifests are the YAML documents of a HelmRelease that is in the input.
+	Manifests []string
 }
 
 func (s Side) trace(tracer *values.Tracer, view source.View, as values.Variants) *values.Tree {
@@ -82,12 +92,15 @@ type Differ struct {
 	Settings    decide.Settings
 	ShowSecrets bool
 
-	tracer      values.Tracer
-	listedBytes atomic.Int64
+	tracer values.Tracer
+	listed listing
 }
 
 func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release {
-	r := Release{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Changes: []Change{}, Overridden: []Override{}, NotChecked: unreadNotes(views...)}
+	r := Release{
+		Namespace: rel.Key.Namespace, Name: rel.Key.Name, NotChecked: unreadNotes(views...),
+		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Objects: []render.Object{}, Ignored: []render.Ignored{},
+	}
 	if id, member := rollout.IDOf(rel, d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
 		r.Rollout = Place{Group: id.String(), Wave: int(rel.Policy.Rollout.Wave)}
 	}
@@ -95,93 +108,12 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release 
 }
 
 // faulty sets the effect of values that do not merge, and reports whether they are such.
-func (r *Release) faulty(tree *values.Tree) bool {
-	effect, found := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}[tree.Fault]
+func (r *Release) faulty(result values.Result) bool {
+	effect, found := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}[result.Fault]
 	if found {
-		r.Effect, r.Message = effect, cause(tree.Result)
+		r.Effect, r.Message = effect, cause(result)
 	}
 	return found
-}
-
-// Compare says what a change does to a release. Unchecked says why the new spec is not known, or is "".
-func (d *Differ) Compare(before, after Side, unchecked string) Release {
-	c := change{before: before, after: after, settings: &d.Settings, rel: after.Object.Release(), old: values.Stored(nil)}
-	r, variant := d.newRelease(c.rel, before.Sources, after.Sources), values.Current
-	if before.Object != nil {
-		c.was = before.Object.Release()
-		variant = values.VariantOf(c.was, before.Sources)
-	}
-	c.next = after.trace(&d.tracer, after.Sources, variant)
-	if unchecked == "" && r.faulty(c.next) {
-		return r
-	}
-	// A key that is unknown on one side is left out of both, or all its values would seem to come or go.
-	next := c.next
-	if c.was != nil {
-		c.old = before.trace(&d.tracer, withoutUnread(before.Sources, after.Sources), variant)
-		if c.old.Partial {
-			next = after.trace(&d.tracer, withoutUnread(after.Sources, before.Sources), variant)
-		}
-	}
-	if c.old.Fault == values.NoFault && next.Fault == values.NoFault {
-		r.Changes = changesOf(values.Changes(c.old, next, d.ShowSecrets))
-	}
-	if c.was != nil {
-		for _, o := range values.Overrides(c.old, next, d.ShowSecrets) {
-			r.Overridden = append(r.Overridden, Override{text.Spell(o.Path, ""), o.In, o.By})
-		}
-	}
-	if c.differs = len(r.Changes) > 0 || c.old.Fault != values.NoFault; unchecked != "" {
-		r.Effect, r.NotChecked = Unknown, append(r.NotChecked, "the spec of the HelmRelease "+c.rel.Key.String()+": "+unchecked)
-	} else {
-		r.Effect, r.Message = c.effect()
-	}
-	if after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
-		r.Message = "upgrade.preserveValues keeps a removed key deployed"
-	}
-	d.limit(&r)
-	return r
-}
-
-// withoutUnread returns a view in which the keys that the other has not read are unread too.
-func withoutUnread(view, other source.View) source.View {
-	view = slices.Clone(view)
-	for _, unread := range other {
-		for i := 0; unread.Last.Presence == source.Unread && i < len(view); i++ {
-			if view[i].Use == unread.Use {
-				view[i] = unread
-			}
-		}
-	}
-	return view
-}
-
-// Pending compares what a release has deployed with what its sources hold. Deployed is nil if that is unknown, and notChecked says why.
-func (d *Differ) Pending(now Side, deployed *values.Tree, notChecked []string) Release {
-	rel := now.Object.Release()
-	r := d.newRelease(rel, now.Sources)
-	r.NotChecked = append(r.NotChecked, notChecked...)
-	tree := now.tree(&d.tracer)
-	if r.faulty(tree) {
-		return r
-	}
-	compared := deployed != nil && !tree.Partial
-	if compared {
-		r.Changes = changesOf(values.Changes(deployed, tree, d.ShowSecrets))
-	}
-	switch comparison := tree.Digest().Compare(rel.Status.AttemptedDigest); {
-	case comparison == values.Equal && rel.Failed():
-		r.Effect, r.Message = None, "Flux has attempted these values, and failed"
-	case comparison == values.Equal && rel.Phase() == release.Running:
-		r.Effect, r.Message = Upgrade, "Flux is applying them now"
-	case comparison == values.Equal || comparison == values.Incomparable && compared && len(r.Changes) == 0:
-		r.Effect = None
-	case comparison == values.Different || compared:
-		r.Effect, r.Message = delivery(rel, &d.Settings, false)
-	default:
-		r.Effect = Unknown
-	}
-	return r
 }
 
 // Number gives the members of each rollout that would upgrade their order. The releases are sorted by namespace and name.

@@ -4,33 +4,35 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
-
-var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 
 // change is one release on both sides of a change whose values merge.
 type change struct {
 	before, after Side
+	outlook       Outlook
 	settings      *decide.Settings
 	// was is nil for a new release.
 	was, rel  *release.Release
 	old, next *values.Tree
 	// differs means that the merged values do, as far as they are known.
 	differs bool
+	// unsettled means that they may, by a variable that is not known.
+	unsettled   bool
+	showSecrets bool
 }
 
 // effect says whether Helm would run.
 func (c *change) effect() (Effect, string) {
-	if c.was == nil && c.rel.Suspended {
+	if c.outlook.ValuesUnknown {
+		return Unknown, ""
+	} else if c.was == nil && c.rel.Suspended {
 		return None, "a new release, which is suspended"
 	} else if c.was == nil {
 		return Upgrade, "a new release, which Flux installs"
@@ -40,7 +42,12 @@ func (c *change) effect() (Effect, string) {
 	attempted := c.next.Digest().Compare(c.rel.Status.AttemptedDigest)
 	bySpec, whySpec := c.effectOfSpec(oldSpec, newSpec)
 	effect, why := c.effectOfValues(attempted, respecified)
+	if c.unsettled && !c.differs || c.outlook.SpecUnknown && effect == None {
+		effect, why = Unknown, ""
+	}
 	switch {
+	case bySpec == Unknown && effect == Upgrade && why == "":
+		why = whySpec
 	case bySpec == Upgrade || bySpec == Unknown && effect == None:
 		effect, why = bySpec, whySpec
 	case effect == None && respecified && c.was.Failed():
@@ -51,7 +58,10 @@ func (c *change) effect() (Effect, string) {
 	if effect != Upgrade {
 		return effect, why
 	}
-	effect, when := delivery(c.rel, c.settings, respecified)
+	effect, when := delivery(c.rel, c.settings, respecified || bySpec == Upgrade)
+	if bySpec == Upgrade && when != "" {
+		return effect, why + "; " + when
+	}
 	return effect, cmp.Or(when, why)
 }
 
@@ -84,25 +94,6 @@ func (c *change) edited() bool {
 		}
 	}
 	return c.before.Sources.Fingerprint(source.Values) != c.after.Sources.Fingerprint(source.Values)
-}
-
-// effectOfSpec covers the fields besides the values that make Flux run Helm. It takes the results of comparableSpec.
-func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string) {
-	was, is := oldSpec.Spec, newSpec.Spec
-	version := is.Chart.Spec.Version
-	switch {
-	case c.before.Object.HelmName() != c.after.Object.HelmName() || was.TargetNamespace != is.TargetNamespace:
-		return Upgrade, "its Helm name or namespace changes, so Flux uninstalls it and installs it again"
-	case string(was.PostRenderers) != string(is.PostRenderers) || string(was.CommonMetadata) != string(is.CommonMetadata):
-		return Upgrade, "its postRenderers or commonMetadata change"
-	case reflect.DeepEqual(was.Chart, is.Chart) && was.ChartRef == is.ChartRef:
-		return None, ""
-	// A chart from Git or a bucket has the version in its own files.
-	case is.Chart.Spec.SourceRef.Kind == "HelmRepository" && exactVersion.MatchString(version) && version != was.Chart.Spec.Version &&
-		version != c.was.Status.AttemptedChart:
-		return Upgrade, "the chart changes to " + text.Name(version)
-	}
-	return Unknown, "the reference to the chart changes, and may lead to another chart"
 }
 
 // comparableSpec returns an object with the spec alone, and each field in one spelling.

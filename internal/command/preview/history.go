@@ -44,16 +44,19 @@ func HistoryOf(now Side, stored []Stored, notChecked []string, showSecrets bool)
 	rel := now.Object.Release()
 	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []Revision{}, NotChecked: append([]string{}, notChecked...)}
 	present := now.trace(new(values.Tracer), now.Sources, values.Current)
-	last := Stored{Values: values.Stored(nil)}
+	last, listed, more := Stored{Values: values.Stored(nil)}, new(listing), 0
 	for _, s := range stored {
 		r := Revision{
 			Revision: s.Number, Time: s.At.UTC().Truncate(time.Second), ChartVersion: text.Line(s.ChartVersion), Status: text.Line(s.Status),
 			RolledBackTo: s.RolledBackTo, ComparedWith: -1, Changes: []Change{},
 		}
 		if last.Number > 0 || s.Number == 1 {
-			r.ComparedWith, r.Changes = last.Number, changesOf(values.Changes(last.Values, s.Values, showSecrets, present))
+			changes := changesOf(values.Changes(last.Values, s.Values, showSecrets, present))
+			r.ComparedWith, r.Changes = last.Number, fitting(listed, changes, Change.size)
+			more += len(changes) - len(r.Changes)
 		}
 		h.Revisions, last = append(h.Revisions, r), s
 	}
+	h.NotChecked = noteMore(h.NotChecked, more, rel.Key)
 	return h
 }

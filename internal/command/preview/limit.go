@@ -3,9 +3,12 @@ package preview
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// One edit of a large shared source can change a million paths in all, so a diff lists only so many.
+// One edit of a large shared source can change a million paths in all, so a command lists only so many.
 const (
 	maxListed      = 1000
 	maxListedBytes = 24 << 20
@@ -13,24 +16,34 @@ const (
 	entryBytes = 400
 )
 
+// listing counts the memory of what one command lists.
+type listing struct{ bytes atomic.Int64 }
+
 // limit cuts the lists of a release whose effect is known, and notes what it has left out.
 func (d *Differ) limit(r *Release) {
 	before := len(r.Changes) + len(r.Overridden)
-	r.Changes = fitting(d, r.Changes, func(c Change) int { return len(c.Path) + c.From.size() + c.To.size() })
-	r.Overridden = fitting(d, r.Overridden, func(o Override) int { return len(o.Path) })
-	if more := before - len(r.Changes) - len(r.Overridden); more > 0 {
-		r.NotChecked = append(r.NotChecked, fmt.Sprintf("%d more paths of %s/%s: there are too many to list", more, r.Namespace, r.Name))
-	}
+	r.Changes = fitting(&d.listed, r.Changes, Change.size)
+	r.Overridden = fitting(&d.listed, r.Overridden, func(o Override) int { return len(o.Path) })
+	r.NotChecked = noteMore(r.NotChecked, before-len(r.Changes)-len(r.Overridden), release.Key{Namespace: r.Namespace, Name: r.Name})
 }
 
-func fitting[T any](d *Differ, all []T, size func(T) int) []T {
+func noteMore(notes []string, more int, of release.Key) []string {
+	if more == 0 {
+		return notes
+	}
+	return append(notes, fmt.Sprintf("%d more paths of %s: there are too many to list", more, of))
+}
+
+func fitting[T any](l *listing, all []T, size func(T) int) []T {
 	for n, entry := range all {
-		if n == maxListed || d.listedBytes.Add(int64(entryBytes+size(entry))) > maxListedBytes {
+		if n == maxListed || l.bytes.Add(int64(entryBytes+size(entry))) > maxListedBytes {
 			return slices.Clone(all[:n])
 		}
 	}
 	return all
 }
+
+func (c Change) size() int { return len(c.Path) + c.From.size() + c.To.size() }
 
 func (v *Value) size() int {
 	if v == nil {

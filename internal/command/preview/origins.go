@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -51,7 +50,9 @@ func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
 			o.Values = append(o.Values, Leaf{Path: name, Value: *valueOf(&leaf.Value), Overrides: append([]string{}, leaf.Overrides...)})
 		}
 	}
-	if len(o.Values) > 0 || path == "" || tree.Partial {
+	count := len(o.Values)
+	o.Values = fitting(new(listing), o.Values, func(l Leaf) int { return len(l.Path) + l.size() })
+	if o.NotChecked = noteMore(o.NotChecked, count-len(o.Values), rel.Key); count > 0 || path == "" || tree.Partial {
 		return o, nil
 	}
 	advice := "the chart's own default applies, if it has one"
@@ -71,29 +72,6 @@ func (s Side) maskNotes() (notes []string) {
 	for _, origin := range slices.Sorted(maps.Keys(s.Substituted)) {
 		if found := s.Substituted[origin]; found != nil && found.Unknown != "" && !strings.HasPrefix(origin, source.Secret+"/") {
 			notes = append(notes, text.Line(fmt.Sprintf("which values of %s came from a Secret, so all are masked: %s", origin, found.Unknown)))
-		}
-	}
-	return notes
-}
-
-// Unchecked is the error of a reading that the input of diff does not give away.
-type Unchecked string
-
-func (u Unchecked) Error() string { return string(u) }
-
-// unreadNotes says why each key of the values is unknown that is.
-func unreadNotes(views ...source.View) []string {
-	notes := []string{}
-	for _, r := range slices.Concat(views...).With(source.Values) {
-		if r.Last.Presence != source.Unread {
-			continue
-		}
-		note := diagnose.UnreadNote(r)
-		if why, inInput := errors.AsType[Unchecked](r.Err); inInput {
-			note = fmt.Sprintf("%s in %s: %s", r.Use, text.Name(r.Namespace), why)
-		}
-		if !slices.Contains(notes, note) {
-			notes = append(notes, note)
 		}
 	}
 	return notes

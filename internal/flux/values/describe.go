@@ -75,6 +75,17 @@ func IsCut(ref meta.ValuesReference, content source.Content) bool {
 	return !ref.Literal && !strings.HasPrefix(value, "{") && strings.Contains(value, ",")
 }
 
+const literalAdvice = ", or set literal: true (helm-controller 1.6 or later)"
+
+// invalid returns the fault of values that do not merge.
+func invalid(err error, refs []meta.ValuesReference, view source.View) Result {
+	result := Result{Fault: Invalid, Message: describe(err, refs, view)}
+	if strings.HasSuffix(result.Message, literalAdvice) {
+		result.LiteralAdvice = literalAdvice
+	}
+	return result
+}
+
 func pathCause(err error, literal bool) string {
 	if strings.HasPrefix(err.Error(), "unable to parse key") {
 		return "the path runs through a value that is not a map or a list"
@@ -82,7 +93,7 @@ func pathCause(err error, literal bool) string {
 	if literal {
 		return "the path is not valid --set syntax"
 	}
-	return "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them, or set literal: true (helm-controller 1.6 or later)"
+	return "Helm reads it as --set syntax, where commas, braces and brackets are special; escape them" + literalAdvice
 }
 
 func yamlCause(err error, document string) string {

@@ -46,6 +46,8 @@ type Result struct {
 	Message string
 	// Excess is the part of Message that says which limit is passed, for TooLarge.
 	Excess string
+	// LiteralAdvice is the end of Message that advises literal: true, or "".
+	LiteralAdvice string
 	// EncryptedKeys names the keys that are SOPS files. It stays set where Flux has deployed them, and they are no fault.
 	EncryptedKeys string
 
@@ -69,7 +71,7 @@ func computeAs(as variant, rel *release.Release, view source.View, limit int) (r
 	}
 	desired, err := digestOf(merged, as.unsorted)
 	if err != nil {
-		return Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
+		return invalid(err, rel.ValuesFrom, view)
 	}
 	if result.EncryptedKeys != "" {
 		return encrypted(result.EncryptedKeys, desired)
@@ -94,7 +96,7 @@ func mergeWithin(as variant, rel *release.Release, view source.View, limit int) 
 	if err != nil && keys != "" {
 		return nil, encrypted(keys, nil)
 	} else if err != nil {
-		return nil, Result{Fault: Invalid, Message: describe(err, rel.ValuesFrom, view)}
+		return nil, invalid(err, rel.ValuesFrom, view)
 	}
 	if deeperThan(merged, maxDepth) {
 		return nil, tooLarge(fmt.Sprintf("the values of %s nest more than %d levels deep", names(view), maxDepth))
@@ -105,7 +107,7 @@ func mergeWithin(as variant, rel *release.Release, view source.View, limit int) 
 // survive is deferred, so that one release's input cannot end the process.
 func survive(result *Result, rel *release.Release, view source.View) {
 	if recover() != nil {
-		*result = Result{Fault: Invalid, Message: describe(nil, rel.ValuesFrom, view)}
+		*result = invalid(nil, rel.ValuesFrom, view)
 	}
 }
 

@@ -122,7 +122,7 @@ func TestTheDigestIsComparedInTheAlgorithmThatFluxUsed(t *testing.T) {
 }
 
 func TestTheDigestCannotBePrintedByAccident(t *testing.T) {
-	if got := fmt.Sprintf("%+v", compute("", at("password", "1234"))); got != "{Desired:(digest) Fault:0 Cause:0 Message: Excess: EncryptedKeys: asIs:<nil>}" {
+	if got := fmt.Sprintf("%+v", compute("", at("password", "1234"))); got != "{Desired:(digest) Fault:0 Cause:0 Message: Excess: LiteralAdvice: EncryptedKeys: asIs:<nil>}" {
 		t.Errorf("a result prints as %s", got)
 	}
 }

@@ -73,7 +73,8 @@ func (t *Tree) Leaves(showSecrets bool) (leaves []Leaf) {
 // Changes lists what differs between two trees. Further trees can show that a stored path is made of a Secret.
 func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes []Change) {
 	trees := append([]*Tree{before, after}, further...)
-	for _, d := range differences(*before.root, *after.root, nil) {
+	found, _ := settled(before, after)
+	for _, d := range found {
 		change := Change{Path: pathName(d.at, showSecrets, trees...)}
 		if d.had {
 			change.From = before.value(d.at, d.from, showSecrets)
@@ -89,7 +90,7 @@ func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes [
 // Overrides lists the edits between two merges of one release that a later origin has hidden.
 func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 	eachEdit(before, after, func(in *layer, at path, effective bool) {
-		if effective {
+		if effective || placeholderAt(in.tree, at) {
 			return
 		}
 		winner, depth := follow(*after.root, at)

@@ -1,0 +1,106 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Source returns a source as it would be after the change, or nil.
+func (p *Plan) Source(id source.ID) (*Source, error) {
+	live, err := p.before.Source(id)
+	if o := p.applies(manifest.RefOf(id)); o != nil {
+		return laidOver(live, o), nil
+	} else if _, pruned := p.prunedWith(id); pruned {
+		return nil, nil
+	}
+	return live, err
+}
+
+// After returns a release and its sources, which were read through Source, as the later side of a comparison. By says what
+// a Kustomization has substituted from Secrets so far, and present what the objects in the store hold of that.
+func (p *Plan) After(obj *release.Object, view source.View, by func(*release.Key) *values.Substituted, present values.Substitutions) preview.Side {
+	side := preview.Side{Object: obj, Sources: slices.Clone(view), Substituted: values.Substitutions{}}
+	maps.Copy(side.Substituted, present)
+	for i, r := range view {
+		if why := p.whyUnchecked(r); why != nil {
+			side.Sources[i] = source.Reading{Use: r.Use, Err: why}
+		}
+		if o := p.origin(manifest.RefOf(r.ID)); o != nil {
+			side.Substituted[r.String()] = o.substituted(by)
+		}
+	}
+	o := p.origin(manifest.Ref{Kind: release.Kind, Key: obj.Key()})
+	if o != nil && !o.Release.ValuesUnchecked {
+		side.Substituted[values.Inline], side.Manifests = o.substituted(by), o.YAML
+	}
+	if o := p.origin(chartSource(obj)); o != nil {
+		side.InRepository = o.substituted(by)
+	}
+	return side
+}
+
+// origin returns the manifest that an object has after the change, in the input or in --base, or nil.
+func (p *Plan) origin(ref manifest.Ref) *applied {
+	if o := p.applies(ref); o != nil || p.base == nil {
+		return o
+	}
+	return p.base.applies(ref)
+}
+
+// substituted returns what in an object of the input may have come from a Secret. What the input spells out has not.
+func (o *applied) substituted(by func(*release.Key) *values.Substituted) *values.Substituted {
+	found := &values.Substituted{Texts: o.fromSecrets}
+	if !o.owner.known() {
+		return found
+	}
+	switch sofar := by(&o.owner.key); {
+	case sofar == nil:
+	case sofar.Unknown == "":
+		found.Texts = slices.Concat(found.Texts, sofar.Texts)
+	case o.owner.built:
+		return sofar
+	default: // a ConfigMap of variables may itself be made of a Secret
+		found.Texts = slices.Concat(found.Texts, sofar.Texts, o.fromCluster)
+	}
+	return found
+}
+
+// whyUnchecked says why the content of a key is not known after the change, or returns nil.
+func (p *Plan) whyUnchecked(r source.Reading) error {
+	o := p.applies(manifest.RefOf(r.ID))
+	if maker := p.makerOf(r.ID); maker != nil && !p.holdsAlready(maker, r) {
+		return changedOrNot(maker, fmt.Sprintf("a controller makes it for %s", maker.Ref))
+	} else if o == nil && p.base != nil && r.Last.Presence != source.ObjectMissing {
+		return notEdited(p.base.whyUnchecked(r))
+	} else if o == nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(o.Source.Unchecked)) {
+		if why := o.Source.Unchecked[key]; why != "" && (r.Key == key || r.Key == source.AllKeys) {
+			return changedOrNot(o, why)
+		}
+	}
+	return nil
+}
+
+// holdsAlready reports whether a key that a controller makes is going to stay as it was read.
+func (p *Plan) holdsAlready(maker *applied, r source.Reading) bool {
+	if maker.Source != nil { // it asks to be filled
+		return r.Last.Presence == source.Found
+	}
+	return (maker.unchanged || maker.skipped) && (r.Last.Presence == source.Found || r.Last.Presence == source.KeyMissing)
+}
+
+func changedOrNot(o *applied, why string) error {
+	if o.unchanged {
+		return preview.Unread(why)
+	}
+	return preview.Unchecked(why)
+}

@@ -1,0 +1,35 @@
+package preview
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// Objections says why the change fails --check, or --strict, or returns "".
+func (d *Diff) Objections(strict bool) string {
+	var objections []string
+	object := func(what string, fits func(Release) bool, names ...string) {
+		for _, r := range d.Releases {
+			if fits(r) {
+				names = append(names, r.Namespace+"/"+r.Name)
+			}
+		}
+		if len(names) > 0 {
+			objections = append(objections, what+": "+text.List(names))
+		}
+	}
+	object("invalid or missing values", func(r Release) bool { return r.Effect == Invalid || r.Effect == Missing })
+	object("a PersistentVolumeClaim would be removed", func(r Release) bool { return slices.ContainsFunc(r.Objects, render.Object.LosesData) })
+	if strict {
+		var general []string
+		if len(d.NotChecked) > 0 {
+			general = []string{"a part of the input"}
+		}
+		object("ignored keys", func(r Release) bool { return len(r.Ignored) > 0 })
+		object("not checked", func(r Release) bool { return r.Effect == Unknown || len(r.NotChecked) > 0 }, general...)
+	}
+	return strings.Join(objections, "; ")
+}
