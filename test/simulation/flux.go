@@ -136,10 +136,20 @@ func (c *reconcile) step(done func(bool)) {
 
 func (c *reconcile) Requeued() bool { return c.requeued }
 
-func (c *reconcile) Ready(_ context.Context, key types.NamespacedName) bool {
-	dependency := c.releases[key.Name]
-	return dependency != nil && dependency.Ready()
+func (c *reconcile) Dependency(_ context.Context, key types.NamespacedName) *standin.HelmRelease {
+	if key.Name == Anchor {
+		return &standin.HelmRelease{Spec: standin.Spec{Suspend: true}}
+	}
+	if dependency := c.releases[key.Name]; dependency != nil {
+		return dependency.HelmRelease
+	}
+	return nil
 }
+
+func (c *reconcile) ReadStorage(context.Context) error  { return nil }
+func (c *reconcile) RollBack(context.Context, int, int) {}
+func (c *reconcile) Drifted(context.Context, int) bool  { return false }
+func (c *reconcile) CorrectDrift(context.Context, int)  {}
 
 func (c *reconcile) Values(context.Context) (standin.Values, error) {
 	c.slow = true
@@ -159,7 +169,7 @@ func (c *reconcile) Download(context.Context) (string, error) {
 	return strconv.Itoa(c.majorVersion) + "." + strconv.Itoa(c.chart), nil
 }
 
-func (c *reconcile) Apply(_ context.Context, values standin.Values) error {
+func (c *reconcile) Apply(_ context.Context, _ int, values standin.Values) error {
 	c.slow = true
 	if c.Outage || values.Merged["fail"] == true {
 		return errHelm

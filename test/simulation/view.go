@@ -2,60 +2,69 @@ package simulation
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
-// view is what the watcher's client would decode of a release. It fills in the
-// object directly, since going through JSON would take most of a schedule's time.
+// view is what the watcher's client would decode of a release. Going through JSON each time would take
+// most of a schedule's time, so the parts that change most often are filled in directly.
 func (w *World) view(hr *standin.HelmRelease) *release.Release {
 	o := release.Object{APIVersion: release.Group + "/" + cmp.Or(w.Flux.Version, release.V2)}
-	m, spec := &o.Metadata, &o.Spec
+	m := &o.Metadata
 	m.Name, m.Namespace, m.UID, m.ResourceVersion, m.Generation = hr.Name, hr.Namespace, hr.UID, hr.ResourceVersion, hr.Generation
 	m.Labels, m.Annotations = hr.Labels, hr.Annotations
 	if hr.DeletionTimestamp != nil {
 		m.DeletionTimestamp = hr.DeletionTimestamp.Format(time.RFC3339)
 	}
-	spec.Suspend, spec.Values, spec.ValuesFrom = hr.Spec.Suspend, hr.Spec.Values, hr.Spec.ValuesFrom
-	spec.Timeout = hr.Spec.Timeout.Duration.String()
-	spec.Install.Strategy.Name, spec.Upgrade.Strategy.Name = hr.Spec.Install.Strategy.Name, hr.Spec.Upgrade.Strategy.Name
-	install, upgrade := &spec.Install.Remediation, &spec.Upgrade.Remediation
-	install.Retries, install.RemediateLastFailure = hr.Spec.Install.Remediation.Retries, isTrue(hr.Spec.Install.Remediation.RemediateLastFailure)
-	upgrade.Retries, upgrade.RemediateLastFailure = hr.Spec.Upgrade.Remediation.Retries, isTrue(hr.Spec.Upgrade.Remediation.RemediateLastFailure)
-	upgrade.Strategy = hr.Spec.Upgrade.Remediation.Strategy
-	if ref := hr.Spec.KubeConfig.ConfigMapRef; ref.Name != "" {
-		spec.KubeConfig.ConfigMapRef = &ref
-	}
-	spec.DependsOn = sized(spec.DependsOn, len(hr.Spec.DependsOn))
-	for i, ref := range hr.Spec.DependsOn {
-		spec.DependsOn[i].Name, spec.DependsOn[i].ReadyExpr = ref.Name, ref.ReadyExpr
-	}
-
-	from, to := hr.Status, &o.Status
+	status := hr.Status
 	if w.Flux.Version == release.V2beta1 {
-		from = from.V2beta1()
+		status = status.V2beta1()
 	}
-	to.ObservedGeneration, to.LastAttemptedGeneration = from.ObservedGeneration, from.LastAttemptedGeneration
-	to.LastAttemptedConfigDigest, to.LastAttemptedRevision = from.LastAttemptedConfigDigest, from.LastAttemptedRevision
-	to.LastHandledReconcileAt, to.LastHandledForceAt = from.LastHandledReconcileAt, from.LastHandledForceAt
-	to.LastHandledResetAt, to.LastAttemptedReleaseAction = from.LastHandledResetAt, from.LastAttemptedReleaseAction
-	to.LastAttemptedReleaseActionDuration = from.LastAttemptedReleaseActionDuration
-	to.Failures, to.InstallFailures, to.UpgradeFailures = from.Failures, from.InstallFailures, from.UpgradeFailures
-	to.Conditions, to.History = sized(to.Conditions, len(from.Conditions)), sized(to.History, len(from.History))
-	for i, c := range from.Conditions {
-		to.Conditions[i] = release.ObjectCondition{
-			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message, LastTransitionTime: c.LastTransitionTime.Format(time.RFC3339),
+	o.Spec = w.decode(specKey{hr.UID, hr.Generation}, "spec", &hr.Spec).Spec
+	o.Status = w.decode(status.Progress, "status", &status.Progress).Status
+	o.Status.History = sized(o.Status.History, len(status.History))
+	for i, revision := range status.History {
+		o.Status.History[i] = w.decode(revision, "status", historyOf{status.History[i : i+1]}).Status.History[0]
+	}
+	o.Status.Conditions = sized(o.Status.Conditions, len(status.Conditions))
+	for i, c := range status.Conditions {
+		o.Status.Conditions[i] = release.ObjectCondition{
+			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message,
+			LastTransitionTime: c.LastTransitionTime.Format(time.RFC3339), ObservedGeneration: c.ObservedGeneration,
 		}
 	}
-	for i, h := range from.History {
-		to.History[i].Version, to.History[i].Status = h.Version, h.Status
-	}
 	return o.Release()
+}
+
+type (
+	specKey struct {
+		uid        types.UID
+		generation int64
+	}
+	historyOf struct {
+		History standin.History `json:"history"`
+	}
+)
+
+// decode takes one field of a release through JSON, once for each key.
+func (w *World) decode(key any, field string, value any) *release.Object {
+	if w.decoded[key] == nil {
+		w.decoded[key] = &release.Object{}
+		encoded, err := json.Marshal(map[string]any{field: value})
+		if err = errors.Join(err, json.Unmarshal(encoded, w.decoded[key])); err != nil {
+			panic(err)
+		}
+	}
+	return w.decoded[key]
 }
 
 func isTrue(b *bool) bool { return b != nil && *b }

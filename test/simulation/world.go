@@ -32,6 +32,9 @@ import (
 // Namespace holds everything in a world.
 const Namespace = "apps"
 
+// Anchor is the suspended release that a gate may name. Every world has it, and no watcher sees it.
+const Anchor = "values-watcher-gate"
+
 // World is a cluster, Flux and, between Start and Stop, a watcher. Every source
 // is a ConfigMap with the one key values.yaml. Values with "fail: true" fail a
 // Helm action, and those with "breakTemplate: true" the template. With "rollout: 18"
@@ -60,6 +63,7 @@ type World struct {
 	Trace io.Writer
 
 	git      git
+	decoded  map[any]*release.Object
 	deeds    []deed
 	random   *rand.Rand // nil in a scripted world
 	version  int        // the last resourceVersion
@@ -101,7 +105,7 @@ type helmRelease struct {
 func NewWorld(settings decide.Settings) *World {
 	return &World{
 		Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{},
-		git: git{objects: map[gitops.Ref]*gitops.Object{}},
+		decoded: map[any]*release.Object{}, git: git{objects: map[gitops.Ref]*gitops.Object{}},
 	}
 }
 

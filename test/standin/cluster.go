@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +22,8 @@ const chartVersion = "0.1.0"
 type memory struct {
 	uid      types.UID
 	rendered *corev1.ConfigMap
+	// manifests has the ConfigMap of each revision that was applied.
+	manifests map[int]*corev1.ConfigMap
 	// status is the whole of it, of which v2beta1 shows a part.
 	status Status
 }
@@ -39,7 +43,7 @@ func (c *controller) clusterFor(requeued context.Context, hr *HelmRelease) *clus
 	known, _ := c.memories.LoadOrStore(key, &memory{})
 	m := known.(*memory)
 	if m.uid != hr.UID {
-		m.uid, m.status = hr.UID, Status{}
+		m.uid, m.status, m.manifests = hr.UID, Status{}, map[int]*corev1.ConfigMap{}
 	}
 	if c.options.v2beta1() {
 		hr.Status = m.status
@@ -51,9 +55,27 @@ func (c *cluster) Now() time.Time { return time.Now() }
 
 func (c *cluster) Requeued() bool { return c.requeued.Err() != nil }
 
-func (c *cluster) Ready(ctx context.Context, key types.NamespacedName) bool {
+func (c *cluster) Dependency(ctx context.Context, key types.NamespacedName) *HelmRelease {
 	dependency, err := c.get(ctx, key)
-	return err == nil && dependency.Ready()
+	if err != nil {
+		return nil
+	}
+	return dependency
+}
+
+// ReadStorage asks whether the release's service account, if it names one, may list Secrets.
+func (c *cluster) ReadStorage(ctx context.Context) error {
+	if c.hr.Spec.ServiceAccountName == "" {
+		return nil
+	}
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               "system:serviceaccount:" + c.hr.Namespace + ":" + c.hr.Spec.ServiceAccountName,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: c.hr.Namespace, Verb: "list", Resource: "secrets"},
+	}}
+	if err := c.core.Create(ctx, review); err != nil || review.Status.Allowed {
+		return err
+	}
+	return fmt.Errorf("failed to retrieve last release from storage: secrets is forbidden: User %q cannot list them", review.Spec.User)
 }
 
 func (c *cluster) Values(ctx context.Context) (Values, error) {
@@ -67,12 +89,39 @@ func (c *cluster) Download(ctx context.Context) (string, error) {
 	return chartVersion, c.options.Download(ctx, types.NamespacedName{Namespace: c.hr.Namespace, Name: c.hr.Name})
 }
 
-func (c *cluster) Apply(ctx context.Context, values Values) error {
+func (c *cluster) Apply(ctx context.Context, revision int, values Values) error {
 	out, err := c.render(ctx, values.Merged)
 	if err != nil {
 		return err
 	}
-	if err = c.core.Create(ctx, out.DeepCopy()); apierrors.IsAlreadyExists(err) {
+	c.manifests[revision] = out
+	return c.apply(ctx, out)
+}
+
+func (c *cluster) RollBack(ctx context.Context, revision, earlier int) {
+	c.manifests[revision] = c.manifests[earlier]
+	c.CorrectDrift(ctx, revision)
+}
+
+func (c *cluster) Drifted(ctx context.Context, revision int) bool {
+	want := c.manifests[revision]
+	if want == nil {
+		return false
+	}
+	var got corev1.ConfigMap
+	err := c.core.Get(ctx, client.ObjectKeyFromObject(want), &got)
+	return apierrors.IsNotFound(err) || err == nil && !maps.Equal(got.Data, want.Data)
+}
+
+func (c *cluster) CorrectDrift(ctx context.Context, revision int) {
+	if want := c.manifests[revision]; want != nil {
+		_ = c.apply(ctx, want) // its namespace may have gone
+	}
+}
+
+func (c *cluster) apply(ctx context.Context, out *corev1.ConfigMap) error {
+	err := c.core.Create(ctx, out.DeepCopy())
+	if apierrors.IsAlreadyExists(err) {
 		err = c.core.Update(ctx, out.DeepCopy())
 	}
 	if err != nil {

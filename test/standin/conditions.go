@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	released   = "Released"
-	remediated = "Remediated"
+	released    = "Released"
+	remediated  = "Remediated"
+	testSuccess = "TestSuccess"
+	drifted     = "Drifted"
 
 	// maxMessage keeps a message that quotes the values within the CRD's limit.
 	maxMessage = 1024
@@ -58,11 +60,25 @@ func (r *Reconcile) passed(reason string) {
 	}
 }
 
-// summarize makes Ready say how the last Helm action ended.
+// summarize makes Ready say how the last Helm action ended. It notes the post-renderers as observed
+// even if they have just failed, so the next reconcile finds nothing to do for them.
 func (r *Reconcile) summarize() {
-	if c := r.hr.Status.condition(remediated); c.Type != "" {
-		r.mark(meta.ReadyCondition, metav1.ConditionFalse, c.Reason, c.Message)
-	} else if c := r.hr.Status.condition(released); c.Type != "" {
-		r.mark(meta.ReadyCondition, c.Status, c.Reason, c.Message)
+	s, tests := &r.hr.Status, r.hr.Spec.Test
+	if !tests.Enable {
+		s.remove(testSuccess)
 	}
+	var last metav1.Condition
+	for _, conditionType := range []string{remediated, testSuccess, released} {
+		ignored := conditionType == testSuccess && tests.IgnoreFailures
+		if c := s.condition(conditionType); !ignored && c.ObservedGeneration > last.ObservedGeneration {
+			last = c
+		}
+	}
+	if last.Type == remediated {
+		last.Status = metav1.ConditionFalse
+	}
+	if last.Type != "" {
+		r.mark(meta.ReadyCondition, last.Status, last.Reason, last.Message)
+	}
+	s.ObservedPostRenderersDigest = r.hr.Spec.postRenderersDigest()
 }

@@ -5,26 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
-	install   = "install"
-	upgrade   = "upgrade"
-	rollback  = "rollback"
-	uninstall = "uninstall"
+	install      = "install"
+	upgrade      = "upgrade"
+	rollback     = "rollback"
+	uninstall    = "uninstall"
+	test         = "test"
+	correctDrift = "correct cluster drift"
 
-	deployed    = "deployed"
-	superseded  = "superseded"
-	failed      = "failed"
-	uninstalled = "uninstalled"
-
-	maxHistory           = 5
 	defaultRetryInterval = 5 * time.Minute
 )
 
@@ -32,44 +29,96 @@ const (
 var (
 	ErrCanceled = errors.New("context canceled")
 	errTimeout  = errors.New("timeout waiting for the rollout")
-	errTemplate = errors.New("execution error in the template: breakTemplate is set")
+	// ErrTemplate is a failure before Helm has stored a revision or changed an object.
+	ErrTemplate = errors.New("execution error in the template")
 )
 
 var titles = map[string]string{install: "Install", upgrade: "Upgrade"}
 
-// choose picks the Helm action that the newest revision calls for.
-func (r *Reconcile) choose(force bool) step {
-	s := &r.hr.Status
-	action := upgrade
-	switch {
-	case len(s.History) == 0 || s.History[0].Status == uninstalled:
-		action = install
-	case s.History[0].Status == failed && r.retriesOnFailure() && r.Attempted:
-		return r.retryAfterInterval()
-	case s.History[0].Status == failed:
-		if !force && !r.retriesOnFailure() && r.failures(s.LastAttemptedReleaseAction) > 0 {
-			return r.remediate()
-		}
-		return r.start(upgrade)
-	case !force && s.History[0].ConfigDigest == r.values.Digest && s.History[0].ChartVersion == s.LastAttemptedRevision:
-		return r.inSync()
+// choose picks the Helm action that the newest revision calls for. A force counts for nothing where that is a test or a correction.
+func (r *Reconcile) choose(ctx context.Context, force bool) step {
+	s, spec := &r.hr.Status, &r.hr.Spec
+	if len(s.History) == 0 || s.History[0].Status == uninstalled {
+		return r.startUnlessExhausted(install, force)
 	}
+	latest := s.History[0]
+	switch {
+	case latest.Status == failed:
+		return r.afterFailure(force)
+	case r.outOfSync(latest):
+		return r.startUnlessExhausted(upgrade, force)
+	case spec.Test.Enable && latest.TestHooks == nil:
+		r.forgetRemediation()
+		r.announce(test)
+		return r.publish(r.test)
+	case spec.Test.Enable && latest.failedTest() && !r.ignoresTests():
+		return r.afterFailure(force)
+	case spec.detectsDrift() && r.world.Drifted(ctx, latest.Version):
+		return r.drifted()
+	}
+	if r.truncateHistory(); force {
+		return r.start(upgrade)
+	}
+	return r.inSync()
+}
+
+func (r *Reconcile) outOfSync(latest Revision) bool {
+	s := &r.hr.Status
+	newPostRenderers := s.ObservedGeneration != r.hr.Generation && s.ObservedPostRenderersDigest != r.hr.Spec.postRenderersDigest()
+	return latest.ConfigDigest != r.values.Digest || latest.ChartVersion != s.LastAttemptedRevision || newPostRenderers
+}
+
+func (r *Reconcile) startUnlessExhausted(action string, force bool) step {
 	if r.exhausted(action) && !force {
 		return r.stall("RetriesExceeded")
 	}
 	return r.start(action)
 }
 
+func (r *Reconcile) afterFailure(force bool) step {
+	switch {
+	case r.retriesOnFailure():
+		if r.truncateHistory(); r.Attempted {
+			return r.retryAfterInterval()
+		}
+	case !force && r.failures(r.hr.Status.LastAttemptedReleaseAction) > 0:
+		return r.remediate()
+	}
+	return r.start(upgrade)
+}
+
+// inSync ends Ready, even where the last action has failed: what runs has the values and the chart that are wanted.
 func (r *Reconcile) inSync() step {
 	s := &r.hr.Status
+	r.forgetRemediation()
 	// Before 1.5 only a rollback is cleared here, not the failure of a template.
-	if s.condition(remediated).Type != "" || !r.options.Old && s.condition(released).Status == metav1.ConditionFalse {
-		s.remove(remediated)
-		r.mark(released, metav1.ConditionTrue, "UpgradeSucceeded", "Helm upgrade succeeded (stand-in)")
+	if c := s.condition(released); c.Status == metav1.ConditionFalse && !r.options.Old {
+		r.markReleased(strings.ToLower(strings.TrimSuffix(c.Reason, "Failed")))
 	}
-	s.remove(meta.ReconcilingCondition)
+	if r.hr.Spec.detectsDrift() && !r.options.Old {
+		r.mark(drifted, metav1.ConditionFalse, "NoDriftDetected", "No drift detected against the cluster state")
+	}
+	return r.rest()
+}
+
+func (r *Reconcile) rest() step {
+	r.hr.Status.remove(meta.ReconcilingCondition)
 	r.summarize()
 	return r.finish(Result{After: r.hr.Spec.Interval.Duration})
+}
+
+// forgetRemediation calls a rollback an upgrade that has succeeded, once the values that it brought back are wanted.
+func (r *Reconcile) forgetRemediation() {
+	s := &r.hr.Status
+	if c := s.condition(remediated); c.Status == metav1.ConditionTrue {
+		s.remove(remediated)
+		r.markReleased(upgrade)
+		apimeta.FindStatusCondition(s.Conditions, released).LastTransitionTime = c.LastTransitionTime
+	}
+}
+
+func (r *Reconcile) markReleased(action string) {
+	r.mark(released, metav1.ConditionTrue, titles[action]+"Succeeded", "Helm "+action+" succeeded for "+r.hr.Status.History[0].describe())
 }
 
 // announce says that an action is running, and returns the message.
@@ -88,27 +137,39 @@ func (r *Reconcile) start(action string) step {
 func (r *Reconcile) release(ctx context.Context, action string) step {
 	s := &r.hr.Status
 	r.Attempted, s.LastAttemptedReleaseAction = true, action
+	s.remove(testSuccess)
 	if s.remove(remediated); !r.options.Old {
 		s.LastAttemptedReleaseActionDuration = "1s"
 	}
 	if action == install {
 		s.History = nil
 	}
-	if broken, _ := r.values.Merged["breakTemplate"].(bool); broken {
-		if r.fail(action, errTemplate); r.retriesOnFailure() { // no revision is stored, so no retry is used up
-			return r.retryAfterInterval()
-		}
-		return r.abort(Result{BackOff: true})
-	}
-	revision := Revision{ConfigDigest: r.values.Digest, ChartVersion: s.LastAttemptedRevision}
+	revision := r.newRevision(action, Revision{ConfigDigest: r.values.Digest, ChartVersion: s.LastAttemptedRevision})
 	if rollout := r.values.Merged["rollout"]; rollout != nil {
 		revision.Rollout = fmt.Sprint(rollout)
 	}
+	err := r.render()
+	if err == nil {
+		err = r.world.Apply(ctx, revision.Version, r.values)
+	}
 	done := func(err error) step { return r.released(action, revision, err) }
-	if err := r.world.Apply(ctx, r.values); err != nil {
+	switch {
+	case err == nil:
+		return r.await(action, revision.Rollout, done)
+	case !errors.Is(err, ErrTemplate):
 		return done(err)
 	}
-	return r.await(action, revision.Rollout, done)
+	if r.fail(action, err); r.retriesOnFailure() { // no revision is stored, so no retry is used up
+		return r.retryAfterInterval()
+	}
+	return r.abort(Result{BackOff: true})
+}
+
+func (r *Reconcile) render() error {
+	if broken, _ := r.values.Merged["breakTemplate"].(bool); broken {
+		return fmt.Errorf("%w: breakTemplate is set", ErrTemplate)
+	}
+	return r.hr.Spec.postRender()
 }
 
 // await waits for a rollout of so many seconds. One that is no number never ends.
@@ -136,20 +197,21 @@ func (r *Reconcile) released(action string, revision Revision, err error) step {
 	s := &r.hr.Status
 	if err == nil {
 		r.store(deployed, revision)
-		r.mark(released, metav1.ConditionTrue, titles[action]+"Succeeded", "Helm "+action+" succeeded (stand-in)")
+		if r.markReleased(action); r.hr.Spec.Test.Enable {
+			r.mark(testSuccess, metav1.ConditionUnknown, "AwaitingTests", "Helm "+revision.describe()+" is awaiting tests")
+		}
 		if r.summarize(); r.retriesOnFailure() {
 			s.Failures, s.InstallFailures, s.UpgradeFailures = 0, 0, 0
 		}
 	} else {
 		r.store(failed, revision)
-		if r.fail(action, err); action == install {
-			s.InstallFailures++
-		} else {
-			s.UpgradeFailures++
-		}
+		r.fail(action, err)
+		r.useUpRetry()
 	}
-	return r.publish(func(context.Context) step { return r.choose(false) })
+	return r.publish(r.chooseAgain)
 }
+
+func (r *Reconcile) chooseAgain(ctx context.Context) step { return r.choose(ctx, false) }
 
 func (r *Reconcile) fail(action string, err error) {
 	r.Failure = err
@@ -158,22 +220,10 @@ func (r *Reconcile) fail(action string, err error) {
 	r.summarize()
 }
 
-// store adds a revision. The history is cut short, but keeps the deployed one.
-func (r *Reconcile) store(status string, revision Revision) {
-	s, now := &r.hr.Status, metav1.NewTime(r.world.Now())
-	revision.Version, revision.Status, revision.ChartName, revision.Digest = 1, status, "stand-in", revision.ConfigDigest
-	revision.Name, revision.Namespace, revision.FirstDeployed, revision.LastDeployed = r.hr.Name, r.hr.Namespace, now, now
-	if len(s.History) > 0 {
-		revision.Version, revision.FirstDeployed = s.History[0].Version+1, s.History[0].FirstDeployed
+func (r *Reconcile) useUpRetry() {
+	if s := &r.hr.Status; s.LastAttemptedReleaseAction == install {
+		s.InstallFailures++
+	} else {
+		s.UpgradeFailures++
 	}
-	history := []Revision{revision}
-	for _, old := range s.History {
-		if old.Status == deployed && status == deployed {
-			old.Status = superseded
-		}
-		if len(history) < maxHistory || old.Status == deployed {
-			history = append(history, old)
-		}
-	}
-	s.History = slices.Clip(history)
 }

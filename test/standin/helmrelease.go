@@ -31,19 +31,25 @@ type HelmRelease struct {
 // Spec is a HelmRelease's spec.
 type Spec struct {
 	Suspend    bool                   `json:"suspend"`
-	Interval   metav1.Duration        `json:"interval"`
-	Timeout    metav1.Duration        `json:"timeout"`
-	Values     json.RawMessage        `json:"values"`
+	Interval   metav1.Duration        `json:"interval,omitzero"`
+	Timeout    metav1.Duration        `json:"timeout,omitzero"`
+	Values     json.RawMessage        `json:"values,omitempty"`
 	ValuesFrom []meta.ValuesReference `json:"valuesFrom"`
 	DependsOn  []Dependency           `json:"dependsOn"`
 	KubeConfig struct {
-		SecretRef    meta.LocalObjectReference `json:"secretRef"`
-		ConfigMapRef meta.LocalObjectReference `json:"configMapRef"`
-	} `json:"kubeConfig"`
-	Install   Action `json:"install"`
-	Upgrade   Action `json:"upgrade"`
-	Rollback  Action `json:"rollback"`
-	Uninstall Action `json:"uninstall"`
+		SecretRef    meta.LocalObjectReference `json:"secretRef,omitzero"`
+		ConfigMapRef meta.LocalObjectReference `json:"configMapRef,omitzero"`
+	} `json:"kubeConfig,omitzero"`
+	ServiceAccountName string         `json:"serviceAccountName,omitempty"`
+	PostRenderers      []PostRenderer `json:"postRenderers,omitempty"`
+	DriftDetection     struct {
+		Mode string `json:"mode"`
+	} `json:"driftDetection,omitzero"`
+	Install   Action `json:"install,omitzero"`
+	Upgrade   Action `json:"upgrade,omitzero"`
+	Test      Test   `json:"test,omitzero"`
+	Rollback  Action `json:"rollback,omitzero"`
+	Uninstall Action `json:"uninstall,omitzero"`
 }
 
 func (s *Spec) action(name string) *Action {
@@ -51,10 +57,18 @@ func (s *Spec) action(name string) *Action {
 }
 
 func (s *Spec) timeoutOf(action string) time.Duration {
-	return cmp.Or(s.action(action).Timeout.Duration, s.Timeout.Duration, 5*time.Minute)
+	own := s.Test.Timeout
+	switch action {
+	case test:
+	case correctDrift:
+		own = s.Timeout
+	default:
+		own = s.action(action).Timeout
+	}
+	return cmp.Or(own.Duration, s.Timeout.Duration, 5*time.Minute)
 }
 
-// Dependency is an entry of dependsOn. Any readyExpr is taken to be the watcher's gate.
+// Dependency is an entry of dependsOn. Its readyExpr is not evaluated: the stand-in knows only the watcher's gates.
 type Dependency struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
@@ -63,10 +77,10 @@ type Dependency struct {
 
 // Action is spec.install, spec.upgrade, spec.rollback or spec.uninstall.
 type Action struct {
-	Timeout  metav1.Duration `json:"timeout"`
+	Timeout  metav1.Duration `json:"timeout,omitzero"`
 	Strategy struct {
 		Name          string          `json:"name"`
-		RetryInterval metav1.Duration `json:"retryInterval"`
+		RetryInterval metav1.Duration `json:"retryInterval,omitzero"`
 	} `json:"strategy"`
 	Remediation Remediation `json:"remediation"`
 }
@@ -75,14 +89,22 @@ type Action struct {
 type Remediation struct {
 	Retries              int64  `json:"retries"`
 	RemediateLastFailure *bool  `json:"remediateLastFailure"`
+	IgnoreTestFailures   *bool  `json:"ignoreTestFailures"`
 	Strategy             string `json:"strategy"`
+}
+
+// Test is spec.test.
+type Test struct {
+	Enable         bool            `json:"enable"`
+	IgnoreFailures bool            `json:"ignoreFailures"`
+	Timeout        metav1.Duration `json:"timeout,omitzero"`
 }
 
 // Status is a HelmRelease's status.
 type Status struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// History is newest first, and is all the Helm storage that the stand-in has.
-	History []Revision `json:"history"`
+	History History `json:"history"`
 	Progress
 }
 
@@ -99,25 +121,10 @@ type Progress struct {
 	LastHandledForceAt                 string `json:"lastHandledForceAt,omitempty"`
 	LastHandledResetAt                 string `json:"lastHandledResetAt,omitempty"`
 	LastReleaseRevision                int    `json:"lastReleaseRevision,omitempty"` // v2beta1 only
+	ObservedPostRenderersDigest        string `json:"observedPostRenderersDigest"`
 	Failures                           int64  `json:"failures"`
 	InstallFailures                    int64  `json:"installFailures"`
 	UpgradeFailures                    int64  `json:"upgradeFailures"`
-}
-
-// Revision is an entry of status.history.
-type Revision struct {
-	Version       int         `json:"version"`
-	Status        string      `json:"status"`
-	ConfigDigest  string      `json:"configDigest"`
-	ChartVersion  string      `json:"chartVersion"`
-	ChartName     string      `json:"chartName"`
-	Name          string      `json:"name"`
-	Namespace     string      `json:"namespace"`
-	Digest        string      `json:"digest"`
-	FirstDeployed metav1.Time `json:"firstDeployed"`
-	LastDeployed  metav1.Time `json:"lastDeployed"`
-	// Rollout is the value of that name, which a rollback needs. It borrows a field that the CRD has.
-	Rollout string `json:"appVersion,omitempty"`
 }
 
 func (s Status) clone() Status {

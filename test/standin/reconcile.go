@@ -3,7 +3,10 @@ package standin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -19,17 +22,27 @@ const (
 
 const (
 	resetAnnotation          = "reconcile.fluxcd.io/resetAt"
+	heldAnnotation           = "valueswatcher.dev/held"
+	generationAnnotation     = "valueswatcher.dev/generation"
 	defaultRequeueDependency = 30 * time.Second
 )
 
 // World is all that one reconcile of one release touches.
 type World interface {
 	Now() time.Time
-	Ready(ctx context.Context, dependency types.NamespacedName) bool
+	// Dependency returns nil for a release that does not exist.
+	Dependency(ctx context.Context, key types.NamespacedName) *HelmRelease
 	Values(ctx context.Context) (Values, error)
 	Download(ctx context.Context) (chartVersion string, err error)
-	// Apply installs or upgrades the test chart, whose template has rendered.
-	Apply(ctx context.Context, values Values) error
+	// ReadStorage fails if Helm's storage cannot be read, as when the release's service account has lost its rights.
+	ReadStorage(ctx context.Context) error
+	// Apply installs or upgrades the test chart as this revision. After ErrTemplate it has changed nothing.
+	Apply(ctx context.Context, revision int, values Values) error
+	// RollBack brings back the objects of an earlier revision, as a new one.
+	RollBack(ctx context.Context, revision, earlier int)
+	// Drifted reports whether the objects differ from those of a revision, and CorrectDrift makes them the same.
+	Drifted(ctx context.Context, revision int) bool
+	CorrectDrift(ctx context.Context, revision int)
 	Uninstall(ctx context.Context)
 	// Requeued reports whether the release has been queued again since this reconcile began.
 	Requeued() bool
@@ -61,7 +74,9 @@ type Reconcile struct {
 	hr      HelmRelease
 	written Status
 	values  Values
-	next    step
+	// corrected means that it has corrected drift, which it does only once.
+	corrected bool
+	next      step
 }
 
 // step does one thing in the world and returns the next, or nil at the end.
@@ -100,14 +115,33 @@ func (r *Reconcile) begin(context.Context) step {
 func (r *Reconcile) checkDependencies(ctx context.Context) step {
 	for _, ref := range r.hr.Spec.DependsOn {
 		key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, r.hr.Namespace), Name: ref.Name}
-		_, held := r.hr.Annotations["valueswatcher.dev/held"]
-		if gate := ref.ReadyExpr != ""; gate && held || !gate && !r.world.Ready(ctx, key) {
-			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", "dependency '"+key.String()+"' is not ready")
+		if unmet := r.unmet(ref, r.world.Dependency(ctx, key)); unmet != "" {
+			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", fmt.Sprintf(unmet, key))
 			return r.leave(Result{After: cmp.Or(r.options.RequeueDependency, defaultRequeueDependency)})
 		}
 	}
 	r.passed("DependencyNotReady")
 	return r.readValues
+}
+
+// unmet says why an entry of dependsOn holds the release, as a format for the dependency's name.
+// A gate asks only that the release which it names exists, so that may be the release itself, or a suspended one.
+func (r *Reconcile) unmet(ref Dependency, dependency *HelmRelease) string {
+	if dependency == nil {
+		return "unable to get '%s' dependency: not found"
+	}
+	mentions := func(text string) bool { return !r.options.Old && strings.Contains(ref.ReadyExpr, text) }
+	_, held := r.hr.Annotations[heldAnnotation]
+	admitted, pinned := r.hr.Annotations[generationAnnotation]
+	newSpec := pinned && admitted != strconv.FormatInt(r.hr.Generation, 10)
+	onlyGate := (mentions(heldAnnotation) || mentions(generationAnnotation)) && !mentions("dep.")
+	switch {
+	case held && mentions(heldAnnotation), newSpec && mentions(generationAnnotation):
+		return "dependency '%s' is not ready according to readyExpr eval"
+	case !onlyGate && !dependency.Ready():
+		return "dependency '%s' is not ready"
+	}
+	return ""
 }
 
 func (r *Reconcile) readValues(ctx context.Context) step {
@@ -135,8 +169,13 @@ func (r *Reconcile) download(ctx context.Context) step {
 		s.Failures, s.InstallFailures, s.UpgradeFailures = 0, 0, 0
 	}
 	s.LastAttemptedGeneration, s.LastAttemptedRevision, s.LastAttemptedConfigDigest = r.hr.Generation, chart, r.values.Digest
+	// The values now show as attempted, though Helm may never get them.
+	if err := r.world.ReadStorage(ctx); err != nil {
+		r.mark(meta.ReadyCondition, metav1.ConditionFalse, "StateError", "Could not determine release state: "+err.Error())
+		return r.abort(Result{BackOff: true})
+	}
 	r.Forced = r.take(meta.ForceRequestAnnotation, &s.LastHandledForceAt)
-	return r.choose(r.Forced)
+	return r.choose(ctx, r.Forced)
 }
 
 // take reports whether a force or a reset is to be acted on. Its token counts

@@ -3,8 +3,6 @@ package standin
 import (
 	"cmp"
 	"context"
-	"slices"
-
 	"fmt"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -20,10 +18,12 @@ func (r *Reconcile) remediate() step {
 	if policy.RemediateLastFailure != nil {
 		last = *policy.RemediateLastFailure
 	}
-	target := slices.IndexFunc(s.History, func(h Revision) bool { return h.Status == deployed })
-	switch {
-	case r.exhausted(action) && !last:
+	if r.exhausted(action) && !last {
 		return r.stall("RetriesExceeded")
+	}
+	r.truncateHistory()
+	target := s.History.previous(r.ignoresTests())
+	switch {
 	case action == install || policy.Strategy == uninstall:
 		r.announce(uninstall)
 		return r.publish(r.uninstall)
@@ -31,17 +31,18 @@ func (r *Reconcile) remediate() step {
 		return r.stall("MissingRollbackTarget")
 	}
 	r.announce(rollback)
-	return r.publish(func(context.Context) step { return r.rollBack(s.History[target]) })
+	return r.publish(func(ctx context.Context) step { return r.rollBack(ctx, s.History[target]) })
 }
 
-// rollBack applies nothing: the failed upgrade has left the chart's ConfigMap as it was, or its content does not matter.
-func (r *Reconcile) rollBack(target Revision) step {
+func (r *Reconcile) rollBack(ctx context.Context, target Revision) step {
+	revision := r.newRevision(rollback, target)
+	r.world.RollBack(ctx, revision.Version, target.Version)
 	return r.await(rollback, target.Rollout, func(err error) step {
 		if err == nil {
-			r.store(deployed, target)
-			r.mark(remediated, metav1.ConditionTrue, "RollbackSucceeded", "Helm rollback succeeded (stand-in)")
+			r.store(deployed, revision)
+			r.mark(remediated, metav1.ConditionTrue, "RollbackSucceeded", "Helm rollback to previous "+target.describe()+" succeeded")
 		} else {
-			r.store(failed, target)
+			r.store(failed, revision)
 			r.hr.Status.Failures++
 			r.mark(remediated, metav1.ConditionFalse, "RollbackFailed", "Helm rollback failed (stand-in): "+err.Error())
 		}

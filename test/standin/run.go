@@ -10,6 +10,7 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/go-logr/logr"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -43,7 +44,7 @@ type Options struct {
 	// knows no force, and its status has no Stalled condition and no digest.
 	Version string
 	// Old makes it behave as helm-controller 1.0, which leaves a stale UpgradeFailed
-	// after values that broke the template are reverted, and has the older merge.
+	// after values that broke the template are reverted, has the older merge, and knows no readyExpr.
 	Old bool
 	// Workers is how many releases it reconciles at once, by default 16.
 	Workers int
@@ -115,6 +116,7 @@ func newController(config *rest.Config, options Options) (*controller, error) {
 	mapper := apimeta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), apimeta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), apimeta.RESTScopeNamespace)
+	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), apimeta.RESTScopeRoot)
 	if c.core, err = client.New(config, client.Options{Mapper: mapper}); err != nil {
 		return nil, err
 	}
