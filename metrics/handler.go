@@ -1,68 +1,60 @@
 package metrics
 
 import (
-	"bufio"
-	"compress/gzip"
-	"io"
 	"net/http"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue" // has every named workqueue report to the registry below
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/values-watcher/values-watcher/internal/decide/tally"
 )
 
-// maxScrapes is how many are served at once.
-const maxScrapes = 4
-
 // NewHandler is New with a registry of its own, and the handler that serves that,
 // with the metrics of the process, its workqueues and its client.
 //
-// A registry checks, sorts and holds in memory every series of a scrape. Each release
-// has two, so those stay out of it and are written as they are read.
+// A registry copies, checks and sorts every series of a scrape, which is too costly for
+// the two that each release has (see BenchmarkScrape). So those go straight to the handler.
 func NewHandler(version string) (tally.Recorder, http.Handler) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m := newRecorder(registry, version)
-	return m, &handler{prometheus.Gatherers{registry, ctrlmetrics.Registry}, m.releases, make(chan struct{}, maxScrapes)}
+	gather := func() ([]*dto.MetricFamily, error) {
+		families, err := prometheus.Gatherers{registry, ctrlmetrics.Registry}.Gather()
+		return append(families, m.releases.families()...), err
+	}
+	return m, promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{MaxRequestsInFlight: 4, CoalesceGather: true})
 }
 
-type handler struct {
-	others   prometheus.Gatherer
-	releases *releaseCollector
-	serving  chan struct{}
-}
-
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	select {
-	case h.serving <- struct{}{}:
-		defer func() { <-h.serving }()
-	default:
-		http.Error(w, "too many scrapes at once", http.StatusServiceUnavailable)
-		return
+// families returns the series that Collect makes. They share their labels and values, to save memory.
+func (c *releaseCollector) families() []*dto.MetricFamily {
+	all := c.snapshot()
+	if len(all) == 0 {
+		return nil
 	}
-	families, err := h.others.Gather()
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
+	states := &dto.MetricFamily{Name: new(stateName), Help: new(stateHelp), Type: dto.MetricType_GAUGE.Enum()}
+	triggers := &dto.MetricFamily{Name: new(triggersName), Help: new(triggersHelp), Type: dto.MetricType_COUNTER.Enum()}
+	pairs := map[[2]string]*dto.LabelPair{}
+	shared := func(label, value string) *dto.LabelPair {
+		key := [2]string{label, value}
+		if pairs[key] == nil {
+			pairs[key] = &dto.LabelPair{Name: new(label), Value: new(value)}
+		}
+		return pairs[key]
 	}
-	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-	var body io.Writer = w
-	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		w.Header().Set("Content-Encoding", "gzip")
-		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-		defer zipped.Close()
-		body = zipped
+	nameLabel, one, counters := new("name"), &dto.Gauge{Value: new(1.0)}, map[int]*dto.Counter{}
+	states.Metric, triggers.Metric = make([]*dto.Metric, len(all)), make([]*dto.Metric, len(all))
+	for i := range all {
+		r := &all[i]
+		labels := []*dto.LabelPair{{Name: nameLabel, Value: &r.Name}, shared("namespace", r.Namespace), shared("state", string(r.state))}
+		if counters[r.triggers] == nil {
+			counters[r.triggers] = &dto.Counter{Value: new(float64(r.triggers))}
+		}
+		states.Metric[i] = &dto.Metric{Label: labels, Gauge: one}
+		triggers.Metric[i] = &dto.Metric{Label: labels[:2], Counter: counters[r.triggers]}
 	}
-	// A write fails only if the scraper has gone.
-	page := bufio.NewWriterSize(body, 64<<10)
-	for _, family := range families {
-		_, _ = expfmt.MetricFamilyToText(page, family)
-	}
-	h.releases.writeText(page)
-	_ = page.Flush()
+	return []*dto.MetricFamily{states, triggers}
 }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -9,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 // lines returns what a handler serves about our own metrics, in order.
@@ -43,6 +46,29 @@ func TestHandlerServesWhatARegistryWould(t *testing.T) {
 	for _, compressed := range []bool{false, true} {
 		if diff := cmp.Diff(lines(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), compressed), lines(t, handler, compressed)); diff != "" {
 			t.Errorf("(-registry +handler):\n%s", diff)
+		}
+	}
+}
+
+func BenchmarkScrape(b *testing.B) {
+	for _, releases := range []int{5000, 50000} {
+		registry := prometheus.NewRegistry()
+		plain := New(registry, "v1")
+		ours, handler := NewHandler("v1")
+		for i := range releases {
+			key := release.Key{Namespace: fmt.Sprint("team-", i%100), Name: fmt.Sprint("web-", i)}
+			plain.SetState(key, tally.StateCurrent)
+			ours.SetState(key, tally.StateCurrent)
+		}
+		for name, h := range map[string]http.Handler{"handler": handler, "registry": promhttp.HandlerFor(registry, promhttp.HandlerOpts{})} {
+			b.Run(fmt.Sprint(name, "/", releases), func(b *testing.B) {
+				request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
+				request.Header.Set("Accept-Encoding", "gzip")
+				b.ReportAllocs()
+				for b.Loop() {
+					h.ServeHTTP(&httptest.ResponseRecorder{}, request)
+				}
+			})
 		}
 	}
 }

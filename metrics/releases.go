@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"bufio"
-	"strconv"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -87,25 +85,4 @@ func (c *releaseCollector) snapshot() []namedSeries {
 		all = append(all, namedSeries{key, series})
 	}
 	return all
-}
-
-// writeText writes the same series in Prometheus' text format. Kubernetes allows nothing in a name that would need an escape.
-func (c *releaseCollector) writeText(page *bufio.Writer) {
-	all := c.snapshot()
-	if len(all) == 0 {
-		return
-	}
-	write := func(words ...string) {
-		for _, word := range words {
-			_, _ = page.WriteString(word) // Flush returns the error
-		}
-	}
-	write("# HELP ", stateName, " ", stateHelp, "\n# TYPE ", stateName, " gauge\n")
-	for _, r := range all {
-		write(stateName+`{name="`, r.Name, `",namespace="`, r.Namespace, `",state="`, string(r.state), "\"} 1\n")
-	}
-	write("# HELP ", triggersName, " ", triggersHelp, "\n# TYPE ", triggersName, " counter\n")
-	for _, r := range all {
-		write(triggersName+`{name="`, r.Name, `",namespace="`, r.Namespace, `"} `, strconv.Itoa(r.triggers), "\n")
-	}
 }
