@@ -3,7 +3,6 @@ package monitoring_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,7 +12,7 @@ import (
 )
 
 func TestAlertsFireWhenTheyShouldAndOnlyThen(t *testing.T) {
-	if output, err := exec.Command(rulecheck, "test", casesFile).CombinedOutput(); err != nil {
+	if output, err := promtool(t, "test", "rules", casesFile); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
@@ -51,6 +50,7 @@ func TestAWrongRuleFailsItsCases(t *testing.T) {
 		{"a wait too short", "for: 15m", "for: 14m", "put right within a quarter of an hour"},
 		{"a wait too long", "for: 15m", "for: 16m", "releases that stay stuck"},
 		{"a wrong label in the text", "$labels.kind", "$labels.type", "a watch that stays down"},
+		{"a planned wait that pages", "|window|freeze", "", "a window and a freeze"},
 		{"a query that does not parse", "absent(", "absent((", "could not parse"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -58,8 +58,8 @@ func TestAWrongRuleFailsItsCases(t *testing.T) {
 			cases := regexp.MustCompile(`\S*/alerts.yaml`).ReplaceAllString(read(t, casesFile), "rules.yaml")
 			must(t, os.WriteFile(filepath.Join(dir, "cases.yaml"), []byte(cases), 0o600))
 			must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(strings.ReplaceAll(read(t, rulesFile), c.from, c.to)), 0o600))
-			output, err := exec.Command(rulecheck, "test", filepath.Join(dir, "cases.yaml")).CombinedOutput()
-			if err == nil || !strings.Contains(string(output), c.want) {
+			output, err := promtool(t, "test", "rules", filepath.Join(dir, "cases.yaml"))
+			if err == nil || !strings.Contains(output, c.want) {
 				t.Errorf("want a failure that says %q, got %v:\n%s", c.want, err, output)
 			}
 		})

@@ -1,14 +1,14 @@
-// Package monitoring_test checks the alerts and the dashboard with Prometheus's own parser and engine.
+// Package monitoring_test checks the alerts and the dashboard with promtool.
 package monitoring_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/values-watcher/values-watcher/test/cluster"
 )
 
 const (
@@ -17,22 +17,13 @@ const (
 	casesFile     = "testdata/alerts.yaml"
 )
 
-// rulecheck is the program in tools/rulecheck, whose module keeps Prometheus out of ours.
-var rulecheck string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "rulecheck-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	rulecheck = filepath.Join(dir, "rulecheck")
-	build := exec.Command("go", "-C", "../../tools/rulecheck", "build", "-o", rulecheck, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("cannot build tools/rulecheck: %v\n%s", err, output))
-	}
-	m.Run()
+// promtool runs it, and returns all that it printed.
+func promtool(t *testing.T, args ...string) (string, error) {
+	t.Helper()
+	path, err := cluster.Tool("promtool")
+	must(t, err)
+	output, err := exec.Command(path, args...).CombinedOutput()
+	return string(output), err
 }
 
 func must(t *testing.T, err error) {

@@ -3,7 +3,8 @@ package monitoring_test
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,37 +43,48 @@ func exported(t *testing.T) model.Vector {
 	return series
 }
 
-// unknown parses a query, and lists the metrics, labels and label values in it that the watcher does not export.
+var (
+	selector = regexp.MustCompile(`(values_watcher_\w+)(?:\{(.*?)\})?`)
+	matcher  = regexp.MustCompile(`(\w+)(=~|!~|!=|=)"(.*?)"`)
+	grouping = regexp.MustCompile(`\bby \((.*?)\)`)
+)
+
+// unknown checks a query's syntax, and lists the metrics, labels and label values in it that the watcher does not export.
 func unknown(t *testing.T, query string) (problems []string) {
 	t.Helper()
-	output, err := exec.Command(rulecheck, "parse", query).CombinedOutput()
-	if err != nil {
-		return []string{strings.TrimSpace(string(output))}
+	file := filepath.Join(t.TempDir(), "rules.yaml")
+	must(t, os.WriteFile(file, fmt.Appendf(nil, "groups: [{name: query, rules: [{record: query, expr: %q}]}]", query), 0o600))
+	if output, err := promtool(t, "check", "rules", file); err != nil {
+		return []string{output}
 	}
-	var uses []struct {
-		Metric string
-		Labels []string
-		Equal  map[string]string
-	}
-	must(t, json.Unmarshal(output, &uses))
+	uses := selector.FindAllStringSubmatch(query, -1)
 	if len(uses) == 0 {
 		return []string{"it reads no metric"}
 	}
+	known, named := slices.Clone(scrapeLabels), []string{}
+	for _, by := range grouping.FindAllStringSubmatch(query, -1) {
+		named = append(named, strings.Split(by[1], ", ")...)
+	}
 	for _, use := range uses {
-		series := slices.DeleteFunc(exported(t), func(s *model.Sample) bool { return string(s.Metric[model.MetricNameLabel]) != use.Metric })
+		series := slices.DeleteFunc(exported(t), func(s *model.Sample) bool { return string(s.Metric[model.MetricNameLabel]) != use[1] })
 		if len(series) == 0 {
-			problems = append(problems, "no metric "+use.Metric)
+			problems = append(problems, "no metric "+use[1])
 			continue
 		}
-		for _, label := range use.Labels {
-			if _, has := series[0].Metric[model.LabelName(label)]; !has && !slices.Contains(scrapeLabels, label) {
-				problems = append(problems, "no label "+label)
-			}
+		for label := range series[0].Metric {
+			known = append(known, string(label))
 		}
-		for label, value := range use.Equal {
-			if !slices.ContainsFunc(series, func(s *model.Sample) bool { return string(s.Metric[model.LabelName(label)]) == value }) {
+		for _, m := range matcher.FindAllStringSubmatch(use[2], -1) {
+			label, isExact, value := m[1], strings.HasSuffix(m[2], "="), m[3]
+			named = append(named, label)
+			if isExact && !slices.ContainsFunc(series, func(s *model.Sample) bool { return string(s.Metric[model.LabelName(label)]) == value }) {
 				problems = append(problems, fmt.Sprintf("no %s %q", label, value))
 			}
+		}
+	}
+	for _, label := range named {
+		if !slices.Contains(known, label) {
+			problems = append(problems, "no label "+label)
 		}
 	}
 	return problems

@@ -92,10 +92,14 @@ groups:
           runbook: docs/alerts.md#valueswatcherreleasefailing
 
       - alert: ValuesWatcherHoldLasting
-        # A throttle and a halt have alerts of their own, and the last wave of a rollout rightly waits for hours.
+        # A throttle and a halt have alerts of their own. A window and a freeze are planned. The last wave of a rollout
+        # rightly waits for hours, and for longer while a member ahead of it waits for a window or a freeze.
         expr: |
-          max by (cluster, hold) (values_watcher_longest_hold_seconds{hold!~"throttled|halted|rollout"}) > 1800
-            or max by (cluster, hold) (values_watcher_longest_hold_seconds{hold="rollout"}) > 6 * 3600
+          max by (cluster, hold) (values_watcher_longest_hold_seconds{hold!~"throttled|halted|rollout|window|freeze"}) > 1800
+            or (
+              max by (cluster, hold) (values_watcher_longest_hold_seconds{hold="rollout"}) > 6 * 3600
+                unless on (cluster) max_over_time(values_watcher_held_releases{hold=~"window|freeze"}[6h]) > 0
+            )
         for: 5m
         labels:
           severity: warning

@@ -1,4 +1,4 @@
-# In promtool's format: `promtool test rules` runs this file too. A series has one sample a minute.
+# For `promtool test rules`. A series has one sample a minute.
 rule_files:
   - ../../../deploy/components/monitoring/alerts.yaml
 evaluation_interval: 1m
@@ -234,6 +234,43 @@ tests:
             exp_annotations:
               summary: The watcher has long kept changed values from a HelmRelease.
               description: "The hold failed-dependency has lasted over half an hour. For the releases, run: values-watcher status -A"
+              runbook: docs/alerts.md#valueswatcherholdlasting
+
+  - name: a window and a freeze page nobody, nor does a rollout that waits behind them
+    interval: 1m
+    input_series:
+      - {series: 'values_watcher_longest_hold_seconds{hold="window"}', values: 0+60x480 0x420}
+      - {series: 'values_watcher_longest_hold_seconds{hold="freeze"}', values: 0+60x120 0x780}
+      - {series: 'values_watcher_held_releases{hold="window"}', values: 1x480 0x420}
+      - {series: 'values_watcher_held_releases{hold="freeze"}', values: 1x120 0x780}
+      - {series: 'values_watcher_longest_hold_seconds{hold="rollout"}', values: 0+60x900}
+    alert_rule_test:
+      - {eval_time: 1h, alertname: ValuesWatcherHoldLasting}
+      - {eval_time: 7h, alertname: ValuesWatcherHoldLasting}
+      # The rollout has six hours from the window's opening.
+      - {eval_time: 13h, alertname: ValuesWatcherHoldLasting}
+      - eval_time: 15h
+        alertname: ValuesWatcherHoldLasting
+        exp_alerts:
+          - exp_labels: {severity: warning, hold: rollout}
+            exp_annotations:
+              summary: The watcher has long kept changed values from a HelmRelease.
+              description: "The hold rollout has lasted over half an hour. For the releases, run: values-watcher status -A"
+              runbook: docs/alerts.md#valueswatcherholdlasting
+
+  - name: a setting that cannot be read
+    interval: 1m
+    input_series:
+      - {series: 'values_watcher_longest_hold_seconds{hold="bad-setting"}', values: 0+60x60}
+      - {series: 'values_watcher_held_releases{hold="freeze"}', values: 1x60}
+    alert_rule_test:
+      - eval_time: 36m
+        alertname: ValuesWatcherHoldLasting
+        exp_alerts:
+          - exp_labels: {severity: warning, hold: bad-setting}
+            exp_annotations:
+              summary: The watcher has long kept changed values from a HelmRelease.
+              description: "The hold bad-setting has lasted over half an hour. For the releases, run: values-watcher status -A"
               runbook: docs/alerts.md#valueswatcherholdlasting
 
   - name: a halted rollout is one page
