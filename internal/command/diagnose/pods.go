@@ -58,12 +58,12 @@ func (s *subject) lookAtInputs(w *workload.Workload) (l look) {
 		if err != nil {
 			l.join(unread(fmt.Sprintf("whether %s has changed since the pods started", input.ID), err))
 		}
-		if m == nil || slices.Contains(stale, input.ID.String()) {
+		if m == nil || slices.Contains(stale, input.String()) {
 			continue
 		}
 		// Each new version of a chart relabels the chart's own objects, which looks the same as an edit.
 		if written, writer := lastWrite(m, input.Key); written.After(readAt[input]) && writer != "helm-controller" {
-			stale = append(stale, input.ID.String())
+			stale = append(stale, input.String())
 		}
 	}
 	if len(stale) == 0 {

@@ -67,7 +67,7 @@ const fromGit = `metadata: {labels: {kustomize.toolkit.fluxcd.io/name: apps, kus
 // with is a release from Git, among objects that are given as "KIND NAME" and YAML in turn.
 func with(objects ...string) scene {
 	t := &trail{objects: map[string]string{}}
-	for i := 0; i < len(objects); i += 2 {
+	for i := 0; i+1 < len(objects); i += 2 {
 		t.objects[objects[i]] = objects[i+1]
 	}
 	return scene{patches: list(fromGit), trail: t}

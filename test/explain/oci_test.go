@@ -1,0 +1,53 @@
+package explain_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/test/flux"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+const ociRepositories = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: ocirepositories.source.toolkit.fluxcd.io}
+spec:
+  group: source.toolkit.fluxcd.io
+  scope: Namespaced
+  names: {kind: OCIRepository, plural: ocirepositories}
+  versions: [{name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+
+func TestValuesFromAnArtifactWaitForTheChartThatALaterKustomizationPins(t *testing.T) {
+	t.Parallel()
+	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
+	u := user{w, w.Cluster.Config}
+	u.Apply(ociRepositories)
+	u.Await(func() error {
+		return u.Cluster.Clientset.RESTClient().Get().AbsPath("/apis/source.toolkit.fluxcd.io/v1/ocirepositories").Do(t.Context()).Error()
+	})
+	applied := func(name string, n int) {
+		u.GitObject(gitops.KindKustomization, name, "{sourceRef: {kind: OCIRepository, name: fleet}}", fmt.Sprintf(
+			"{lastAttemptedRevision: 'v1@sha256:f%[1]d', lastAppliedRevision: 'v1@sha256:f%[1]d', lastAppliedOriginRevision: 'main@sha1:%07[1]d'}", n))
+	}
+	applied("config", 1)
+	applied("charts", 1)
+	u.Apply(fmt.Sprintf(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: app, namespace: %[1]s,
+		labels: {kustomize.toolkit.fluxcd.io/name: charts, kustomize.toolkit.fluxcd.io/namespace: %[1]s}}}`, u.Namespace))
+	u.ApplyValues("config", "cfg", "a: 1")
+	u.Release("web", harness.From("ConfigMap/cfg"), harness.NoController, "spec: {chart: null, chartRef: {kind: OCIRepository, name: app}}")
+	x := u.Watch()
+
+	applied("config", 2)
+	u.ApplyValues("config", "cfg", "a: 2")
+
+	awaited := "to reach the Kustomization " + u.Namespace + "/charts"
+	u.has(u.AwaitEvent("web", "Held").Message, awaited)
+	u.has(u.output(1, "wait", "--revision=0000002", "--timeout=3s"), "the commit 0000002 "+awaited)
+	if patches := x.Patches("web"); len(patches) > 0 {
+		t.Errorf("the watcher has sent %v", patches)
+	}
+	applied("charts", 2)
+	x.AwaitMetric(1, "triggers_total")
+}
