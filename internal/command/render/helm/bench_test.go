@@ -28,7 +28,7 @@ func benchChart(b *testing.B) []byte {
 
 // benchmarkChange times a whole run, from the download to the end of the workers. The mistyped key makes it try keys out.
 func benchmarkChange(b *testing.B, releases int) {
-	repository := newServer(b)
+	repository := newServer()
 	repository.publish("app", "1.0.0", nil)
 	repository.serve("/app-1.0.0.tgz", benchChart(b))
 	for b.Loop() {

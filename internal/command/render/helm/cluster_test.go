@@ -32,7 +32,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	t.Parallel()
-	c := cluster{newServer(t), t}
+	c := cluster{newServer(), t}
 	c.serve("/version", toJSON("{gitVersion: v1.30.2-gke.1, major: '1', minor: '30'}"))
 	c.serve("/api", toJSON("versions: [v1]"))
 	c.serve("/api/v1", toJSON("{groupVersion: v1, resources: [{name: configmaps, kind: ConfigMap}, {name: claims, kind: PersistentVolumeClaim}]}"))
@@ -86,7 +86,7 @@ func TestTheChartComesFromSourceControllerThroughTheAPIServerOnce(t *testing.T) 
 }
 
 func TestFluxsOwnVersionComesFromTheRepositoryIfSourceControllerCannotServeIt(t *testing.T) {
-	c, repository := newCluster(t), newServer(t)
+	c, repository := newCluster(t), newServer()
 	repository.publish("app", "1.0.0", app)
 	repository.publish("app", "2.0.0", withData(`{{ fail "Flux does not have this yet" }}`))
 	c.fetched("helmcharts/apps-web", chartOfApp, "1.0.0", nil)
@@ -97,7 +97,7 @@ func TestFluxsOwnVersionComesFromTheRepositoryIfSourceControllerCannotServeIt(t 
 }
 
 func TestARepositorysPasswordGoesOnlyWhereTheClusterSendsIt(t *testing.T) {
-	c, own, other := newCluster(t), newServer(t), newServer(t)
+	c, own, other := newCluster(t), newServer(), newServer()
 	own.publish("app", "1.0.0", app)
 	other.publish("app", "1.0.0", app)
 	c.secret("login", map[string][]byte{"username": []byte("u"), "password": []byte("p")})
@@ -124,7 +124,7 @@ func (s *server) push(tag string, archive []byte) digest.Digest {
 }
 
 func TestANewVersionComesFromTheRegistry(t *testing.T) {
-	c, registry := newCluster(t), newServer(t)
+	c, registry := newCluster(t), newServer()
 	address := strings.Replace(registry.URL, "http", "oci", 1)
 	oci := func(ref string) string { return "spec: {url: " + address + "/app, insecure: true, ref: " + ref + "}\n" }
 	c.fetched("ocirepositories/app", oci("{tag: 1.0.0}"), "1.0.0@"+digest.FromString("old").String(), pack("app", "1.0.0", app))
@@ -168,8 +168,10 @@ func TestTheRevertOfARefusedChangeIsSound(t *testing.T) {
 	c.fetched("helmcharts/apps-web", chartOfApp, "1.0.0", pack("app", "1.0.0", app))
 	refused := given{values: "selector: b", status: "{conditions: [{type: Ready, status: 'False'}], history: [{version: 2, status: failed}, {version: 1, status: deployed}]}"}
 	c.expect(refused, given{}, want{objects: restarts, notChecked: "what is deployed is not known"})
-	c.revision(1, "manifest: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}}}'")
-	c.expect(refused, given{}, want{objects: restarts})
+	c.revision(1, `manifest: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {helm.toolkit.fluxcd.io/name: web}},
+  spec: {replicas: 1, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: "nginx:1.0", imagePullPolicy: IfNotPresent}]}}}}'`)
+	c.expect(refused, given{}, want{})
 	c.expect(refused, set("selector: c"), want{objects: restarts, invalid: "spec.selector is immutable"})
 }
 

@@ -22,6 +22,8 @@ type comparison struct {
 	before, after *outcome
 	// reinstall means that Flux uninstalls the release first.
 	reinstall bool
+	// deployed has the objects of the job's Deployed manifest, or is nil.
+	deployed objects.Set
 	answer
 }
 
@@ -90,6 +92,11 @@ func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
 
 func newComparison(j *job, before *action, after action, reinstall bool) *comparison {
 	c := &comparison{job: j, reinstall: reinstall}
+	if j.Deployed != nil {
+		if set, err := objects.Deployed(*j.Deployed, after.Namespace); err == nil {
+			c.deployed = set
+		}
+	}
 	c.render(before, after)
 	if c.after.failure != nil {
 		c.judgeFailure()
@@ -146,7 +153,7 @@ func (c *comparison) listObjects() {
 	case rendered && c.reinstall:
 		changes = objects.Reinstall(c.before.set, c.after.set)
 	case rendered:
-		changes = objects.Changes(c.before.set, c.after.set)
+		changes = objects.Changes(c.standing(), c.after.set)
 	case !c.Exists || c.NeverDeployed:
 		c.before, changes = nil, objects.Changes(nil, c.after.set)
 	case c.before != nil:

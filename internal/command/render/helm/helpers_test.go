@@ -115,7 +115,8 @@ type server struct {
 	index    map[string][]any
 }
 
-func newServer(t testing.TB) *server {
+// newServer starts a server that lasts as long as the tests do. A Renderer knows a file by its URL, so no port may be used twice.
+func newServer() *server {
 	s := &server{bodies: map[string][]byte{}, index: map[string][]any{}}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
@@ -128,7 +129,6 @@ func newServer(t testing.TB) *server {
 		w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 		_, _ = w.Write(body)
 	}))
-	t.Cleanup(s.Close)
 	return s
 }
 
@@ -239,7 +239,7 @@ type scenario struct {
 }
 
 func (s scenario) run(t *testing.T, r *Renderer) render.Result {
-	repository := newServer(t)
+	repository := newServer()
 	if s.chart == nil {
 		s.chart = app
 	}

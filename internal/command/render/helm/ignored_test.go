@@ -32,6 +32,9 @@ func TestAKeyThatTheChartNeverReadsIsIgnored(t *testing.T) {
 		"the name behind an alias":    {chart: parent, after: set("db: {enabled: true}"), want: want{ignored: "db.enabled"}},
 		"a global that nobody reads":  {chart: parent, after: set("global: {zoen: b}"), want: want{ignored: "global.zoen for global.zone"}},
 		"below a named template":      {chart: helper, before: set("probe: {period: 1}"), after: set("probe: {period: 1, other: 2}"), want: want{ignored: "probe.other"}},
+		"though any key at the top may be read": {
+			chart: withData(`{{ range .Values.parts }}{{ index $.Values . }}{{ end }}`), after: set("imgae: {tag: '2'}"), want: want{ignored: "imgae.tag for image.tag"},
+		},
 		"beside a computed key": {
 			chart: withData(`{{ tpl (printf "{{ .Values.%s }}" (print "a" "b")) . }}`), after: set("{ab: x, nonsense: 1}"),
 			want: want{objects: "changed ConfigMap/more", ignored: "nonsense"},
@@ -56,8 +59,16 @@ func TestAKeyThatWorksByAnyWayIsNotIgnored(t *testing.T) {
 		"a file names it":                      {chart: withData(`{{ if .Values.on }}{{ tpl (.Files.Get "f") . }}{{ end }}`).with(files{"f": "{{ .Values.mine }}"}), after: set("mine: a")},
 		"dig names it":                         {chart: withData(`{{ if .Values.on }}{{ dig "a" "b" "" .Values.image }}{{ end }}`), after: set("image: {a: {b: c}}")},
 		"a helper that is off gets its parent": {chart: withData(`{{ if .Values.on }}{{ include "x" .Values.extra }}{{ end }}`), after: set("extra: {any: a}")},
-		"it holds an anchor":                   {after: set("{release: &tag v2, image: {tag: *tag}}"), want: want{objects: restarts}},
-		"it switches a subchart on":            {chart: parent, after: set("store: {enabled: true}"), want: want{objects: "added ConfigMap/db"}},
-		"its subchart is switched off":         {chart: parent, after: set("{store: {auth: {user: b}}, global: {zone: a}}")},
+		"a helper knows its parent by another name": {
+			chart: withData(`{{ include "x" (dict "root" .Values.image) }}{{ define "x" }}{{ .root.tag }}{{ if .root.pin }}{{ .root.digest }}{{ end }}{{ end }}`),
+			after: set("image: {digest: a}"),
+		},
+		"it is one more of its kind": {
+			chart: withData(`{{ if .Values.on }}{{ range .Values.pools }}{{ . }}{{ end }}{{ end }}`).with(files{"values.yaml": app["values.yaml"] + "\npools: {worker1: a}"}),
+			after: set("pools: {worker2: b}"),
+		},
+		"it holds an anchor":           {after: set("{release: &tag v2, image: {tag: *tag}}"), want: want{objects: restarts}},
+		"it switches a subchart on":    {chart: parent, after: set("store: {enabled: true}"), want: want{objects: "added ConfigMap/db"}},
+		"its subchart is switched off": {chart: parent, after: set("{store: {auth: {user: b}}, global: {zone: a}}")},
 	})
 }

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -120,9 +121,9 @@ func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
 		return nil
 	}
 	if c.Unsettled { // the change may be the revert of one that was refused
-		deployed, known := c.deployed(next)
+		deployed := c.deployed[next.ID(c.after.Namespace)]
 		switch {
-		case !known:
+		case c.deployed == nil:
 			c.note(c.called(next) + ", whose " + text.List(fields) + " cannot be changed: what is deployed is not known")
 			return nil
 		case deployed == nil:
@@ -144,14 +145,15 @@ func (c *comparison) randomlyNamed(o *objects.Object) bool {
 	return other.failure == nil && other.set[o.ID(again.Namespace)] == nil
 }
 
-// deployed returns an object as the deployed revision has it, or nil, and whether that is known.
-func (c *comparison) deployed(o *objects.Object) (deployed *objects.Object, known bool) {
-	if c.Deployed == nil {
-		return nil, false
+// standing returns the objects before the change as the cluster has them. One that the API server has refused is still as it was deployed.
+func (c *comparison) standing() objects.Set {
+	set := maps.Clone(c.before.set)
+	for id, deployed := range c.deployed {
+		if old := set[id]; old != nil && len(old.Faults())+len(objects.Immutable(deployed, old)) > 0 {
+			set[id] = deployed
+		}
 	}
-	all, err := objects.Parse(map[string]string{"manifest": *c.Deployed})
-	set, _ := objects.NewSet(all, c.after.Namespace)
-	return set[o.ID(c.after.Namespace)], err == nil
+	return set
 }
 
 func without(all, unwanted []string) []string {

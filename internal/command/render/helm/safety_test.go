@@ -67,7 +67,7 @@ func TestAResultIsTheSameWhateverASecretHolds(t *testing.T) {
 
 func TestAPostRendererIsNotQuotedIfASecretWasSubstitutedIntoIt(t *testing.T) {
 	t.Parallel()
-	repository := newServer(t)
+	repository := newServer()
 	repository.publish("app", "1.0.0", app)
 	after := given{spec: "postRenderers: [{kustomize: {patches: [{patch: 'canary9f3k'}]}}]"}.side("web", repository.URL)
 	after.Values = after.Values.Knowing(values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("canary9f3k")}}})
@@ -90,7 +90,7 @@ func TestNamesAreShownThoughAllValuesAreInASecret(t *testing.T) {
 }
 
 func TestAChartReachesNothingOutsideItself(t *testing.T) {
-	elsewhere, file := newServer(t), filepath.Join(t.TempDir(), "schema.json")
+	elsewhere, file := newServer(), filepath.Join(t.TempDir(), "schema.json")
 	elsewhere.serve("/schema.json", []byte("false"))
 	if err := os.WriteFile(file, []byte("false"), 0o600); err != nil {
 		t.Fatal(err)
@@ -136,7 +136,7 @@ func TestAChartThatCostsTooMuchIsNotChecked(t *testing.T) {
 
 func TestADownloadThatIsTooLargeIsRefused(t *testing.T) {
 	t.Parallel()
-	repository := newServer(t)
+	repository := newServer()
 	repository.publish("app", "1.0.0", app)
 	repository.serve("/app-1.0.0.tgz", make([]byte, 10<<20+1))
 	got := newRenderer(t, render.Options{}).Compare(t.Context(), render.Side{}, given{}.side("web", repository.URL))

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,6 +36,8 @@ func Read(c *chart.Chart) *Chart {
 			read.subcharts[d.Alias], aliased[d.Name] = sub, true
 		} else if sub != nil {
 			read.subcharts[d.Name] = sub
+		} else { // the package lacks it, so nothing is known of its keys
+			mark(read.usage.dumped, read.usage.follow([]string{top}, cmp.Or(d.Alias, d.Name)))
 		}
 	}
 	for name, sub := range byName {
@@ -79,6 +82,8 @@ type place struct {
 	chart *Chart
 	// defaults are what the charts' own values have here.
 	defaults []any
+	// inDump means that a node above it may be written out whole.
+	inDump bool
 	// own is the usage of the templates among the release's values.
 	own *usage
 }
@@ -96,21 +101,40 @@ func (c *Chart) all() []*Chart {
 	return charts
 }
 
-// down returns the place one step below, and whether any template may read it.
-func (p place) down(step any) (next place, read bool) {
-	next.own = p.own
+// reach is how templates get at a node.
+type reach int
+
+const (
+	unread reach = iota
+	// amongAll means that they read whatever keys its parent has.
+	amongAll
+	named
+)
+
+// down returns the place one step below, and how templates may get at it.
+func (p place) down(step any) (next place, read reach) {
+	next.own, next.inDump = p.own, p.inDump || p.dumped()
 	key, isKey := step.(string)
-	read = !isKey
+	if !isKey {
+		read = named
+	} else if next.inDump {
+		read = amongAll
+	}
 	for _, r := range p.readers {
 		below := reader{usage: r.usage, open: r.open || anyOf(r.escaped, r.names)}
 		for _, name := range r.names {
 			if r.ranged[name] {
-				below.names, read = append(below.names, name+element), true
+				below.names, read = append(below.names, name+element), max(read, amongAll)
 			}
-			read = read || r.children[name][key]
+			if r.children[name][key] {
+				read = named
+			}
 		}
 		if isKey {
-			below.names, read = append(below.names, key), read || below.open && r.children[anything][key]
+			below.names = append(below.names, key)
+		}
+		if below.open && r.readsOfEscaped(key) {
+			read = named
 		}
 		next.readers = append(next.readers, below)
 	}
@@ -119,8 +143,8 @@ func (p place) down(step any) (next place, read bool) {
 			next.defaults = append(next.defaults, below)
 		}
 	}
-	if p.chart != nil {
-		read = next.enter(p.chart, key) || read
+	if p.chart != nil && next.enter(p.chart, key) {
+		read = named
 	}
 	return next, read
 }

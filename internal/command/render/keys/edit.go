@@ -12,6 +12,16 @@ func removed(any) (any, bool) { return nil, false }
 
 // altered gives each leaf another value. It finds a key that is read, but has the value of its default.
 func altered(node any) (any, bool) {
+	switch node := node.(type) {
+	case map[string]any:
+		if len(node) == 0 {
+			return map[string]any{"x": "x"}, true
+		}
+	case []any:
+		if len(node) == 0 {
+			return []any{"x"}, true
+		}
+	}
 	return mapLeaves(node, func(leaf any) any {
 		switch leaf {
 		case true, false:

@@ -77,13 +77,14 @@ func (s *search) suspectsOn(steps []any) (suspects []suspect) {
 	at := s.top
 	var escaped []any
 	for i, step := range steps {
-		if at.dumped() {
-			break
-		} else if at.escapes() {
+		if at.escapes() {
 			escaped = steps[:i]
 		}
 		next, read := at.down(step)
-		if !read {
+		declared := len(next.defaults) > 0
+		mayBeHandedOn := declared && escaped != nil
+		looksMistyped := read == amongAll && !declared && at.mistypes(step.(string))
+		if read == unread && !mayBeHandedOn || looksMistyped {
 			suspects = append(suspects, suspect{steps: steps[:i+1], parent: at, escaped: escaped})
 		}
 		at = next
@@ -154,7 +155,7 @@ func (s *search) mayBeAnchor(found suspect) (copied bool) {
 	held := map[any]bool{}
 	eachLeaf(s.values[holder], func(leaf any) { held[leaf] = true })
 	for key, node := range s.values {
-		if _, read := s.top.down(key); read {
+		if _, read := s.top.down(key); read != unread {
 			eachLeaf(node, func(leaf any) { copied = copied || held[leaf] && distinctive(leaf) })
 		}
 	}

@@ -20,22 +20,42 @@ func (s *search) near(found suspect, leaf []any) (near []any, misspelt bool) {
 		for _, part := range parts {
 			nested = append(nested, part)
 		}
-		if nested = append(nested, below...); len(s.suspectsOn(nested)) == 0 && found.parent.knows(parts[0]) {
+		if nested = append(nested, below...); found.parent.knows(parts[0]) && len(s.suspectsOn(nested)) == 0 {
 			return nested, true
 		}
 	}
 	if meant := nearest(key, found.parent.keys()); meant != "" {
-		return slices.Concat(above, []any{meant}, below), len(key) >= minMisspelt || sameLetters(key, meant)
+		return slices.Concat(above, []any{meant}, below), isTypo(key, meant)
 	}
 	return s.elsewhere(leaf[depth:]), false
 }
 
-// keys returns the keys at a place that the chart declares or names.
-func (p place) keys() (keys []string) {
-	for _, node := range p.defaults {
-		declared, _ := node.(map[string]any)
-		keys = slices.AppendSeq(keys, maps.Keys(declared))
+// isTypo reports whether a key that is near another is unlikely to be meant, as worker2 is beside worker1.
+func isTypo(key, meant string) bool {
+	return !strings.ContainsAny(key+meant, "0123456789") && (len(key) >= minMisspelt || sameLetters(key, meant))
+}
+
+// mistypes reports whether a key looks like a slip for one that the chart declares at a place.
+func (p place) mistypes(key string) bool {
+	if first, rest, dotted := strings.Cut(key, "."); dotted {
+		second, _, _ := strings.Cut(rest, ".")
+		return p.declares([]any{first, second})
 	}
+	meant := nearest(key, p.declared())
+	return meant != "" && isTypo(key, meant)
+}
+
+func (p place) declared() (keys []string) {
+	for _, node := range p.defaults {
+		table, _ := node.(map[string]any)
+		keys = slices.AppendSeq(keys, maps.Keys(table))
+	}
+	return keys
+}
+
+// keys returns the keys at a place that the chart declares or names.
+func (p place) keys() []string {
+	keys := p.declared()
 	for _, r := range p.readers {
 		for _, name := range r.names {
 			keys = slices.AppendSeq(keys, maps.Keys(r.children[name]))

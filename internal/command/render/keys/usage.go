@@ -32,12 +32,17 @@ type usage struct {
 	ranged, dumped map[string]bool
 	// escaped names are given to a function or named template, where they are known as anything.
 	escaped map[string]bool
+	// parameters are the keys of the maps that templates make with dict. Each may be a name of whatever has escaped.
+	parameters map[string]bool
 
 	variables map[string][]string
 }
 
 func newUsage() *usage {
-	return &usage{children: map[string]map[string]bool{}, ranged: map[string]bool{}, dumped: map[string]bool{}, escaped: map[string]bool{}}
+	return &usage{
+		children: map[string]map[string]bool{}, ranged: map[string]bool{}, dumped: map[string]bool{}, escaped: map[string]bool{},
+		parameters: map[string]bool{anything: true},
+	}
 }
 
 // add takes in one template. One that does not parse reads nothing.
@@ -129,13 +134,7 @@ func (u *usage) call(function string, arguments []parse.Node, piped, dot []strin
 	if len(arguments) > 1 && (function == "index" || function == "get" || function == "hasKey") {
 		return u.index(u.operand(arguments[0], dot), arguments[1:], dot)
 	}
-	given := slices.Clone(piped)
-	for i, argument := range arguments {
-		if _, isText := argument.(*parse.StringNode); isText && i == 0 && function == "include" {
-			continue // the name of a template is no key
-		}
-		given = append(given, u.operand(argument, dot)...)
-	}
+	given := slices.Concat(piped, u.arguments(function, arguments, dot))
 	switch {
 	case slices.Contains(testers, function):
 		return nil
@@ -147,6 +146,18 @@ func (u *usage) call(function string, arguments []parse.Node, piped, dot []strin
 	}
 	mark(u.escaped, given)
 	return []string{anything}
+}
+
+func (u *usage) arguments(function string, arguments []parse.Node, dot []string) (names []string) {
+	for i, argument := range arguments {
+		if literal, isText := argument.(*parse.StringNode); isText && i == 0 && function == "include" {
+			continue // the name of a template is no key
+		} else if isText && (function == "dict" && i%2 == 0 || function == "set" && i == 1) {
+			u.parameters[literal.Text] = true
+		}
+		names = append(names, u.operand(argument, dot)...)
+	}
+	return names
 }
 
 func (u *usage) index(names []string, steps []parse.Node, dot []string) []string {
@@ -209,6 +220,16 @@ func (u *usage) elements(names []string) (elements []string) {
 		elements = append(elements, name)
 	}
 	return elements
+}
+
+// readsOfEscaped reports whether a key is read of something that may be any escaped node.
+func (u *usage) readsOfEscaped(key string) bool {
+	for name := range u.parameters {
+		if u.children[name][key] || u.children[name+element][key] {
+			return true
+		}
+	}
+	return false
 }
 
 func mark(set map[string]bool, names []string) {

@@ -4,7 +4,6 @@ package objects
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"sort"
@@ -88,13 +87,20 @@ func appendResources(all []*Object, resources []*resource.Resource) ([]*Object, 
 		if err != nil {
 			return nil, err
 		}
-		annotations, _ := o.field("metadata", "annotations").(map[string]any)
-		for key, value := range annotations { // kustomize rewrites an object's own annotations as texts
-			annotations[key] = fmt.Sprint(value)
-		}
 		all = append(all, o)
 	}
 	return all, nil
+}
+
+// Deployed reads the manifest of a revision, without the labels by which helm-controller marks its objects.
+func Deployed(manifest, namespace string) (Set, error) {
+	all, err := Parse(map[string]string{"manifest": manifest})
+	for _, o := range all {
+		labels, _ := o.field("metadata", "labels").(map[string]any)
+		maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, "helm.toolkit.fluxcd.io/") })
+	}
+	set, _ := NewSet(all, namespace)
+	return set, err
 }
 
 // Set is the objects of a release, without its hooks.
