@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -60,8 +61,21 @@ func play(t harness.T, out io.Writer) *harness.World {
 	say("   Skipped as cosmetic. Still revision %d.", w.Get("web").Status.Latest.Number)
 	say("   values_watcher_triggers_total: %v", x.Metric("triggers_total"))
 
+	showCheck(w, say)
 	showHalt(w, x, say)
 	return w
+}
+
+func showCheck(w *harness.World, say func(string, ...any)) {
+	const change = `{apiVersion: v1, kind: ConfigMap, metadata: {name: web-values}, data: {value.yaml: "name: web"}}`
+	say("\n4. A pull request has value.yaml for values.yaml. Its check runs values-watcher diff -f - --check.")
+	stdout, _, code := w.Pipe(w.Cluster.Config, change, "diff", "-f", "-", "--check", "-n", w.Namespace)
+	for line := range strings.Lines(stdout) {
+		if line = strings.TrimRight(line, "\n"); line != "" {
+			say("   %s", line)
+		}
+	}
+	say("   Exit code %d, and nothing has reached the cluster.", code)
 }
 
 func showHalt(w *harness.World, x *harness.Watcher, say func(string, ...any)) {
@@ -69,7 +83,7 @@ func showHalt(w *harness.World, x *harness.Watcher, say func(string, ...any)) {
 	upgraded := func() int {
 		return w.Count(func(r *release.Release) bool { return r.Policy.Rollout != nil && r.Status.Latest.Number > 1 })
 	}
-	say("\n4. Six releases share a ConfigMap, in the rollout group shop. Someone puts a bad value into it.")
+	say("\n5. Six releases share a ConfigMap, in the rollout group shop. Someone puts a bad value into it.")
 	w.Values("shop-values", "replicas: 2")
 	w.Each(members, func(i int) {
 		name := fmt.Sprint("shop", i+1)
@@ -79,9 +93,10 @@ func showHalt(w *harness.World, x *harness.Watcher, say func(string, ...any)) {
 	w.Values("shop-values", "name: Not_A_Name")
 	say("   Event on shop1: %s", w.AwaitEvent("shop1", "RolloutHalted").Message)
 	x.AwaitMetric(members-1, "release_state", "state=halted")
+	w.AwaitRelease("shop1", "shown with its failed revision", func(r *release.Release) bool { return r.Status.Latest.Number > 1 })
 	say("   Releases that have had the bad value: %d of %d\n", upgraded(), members)
 
-	say("5. Someone reverts it.")
+	say("6. Someone reverts it.")
 	w.Values("shop-values", "replicas: 2")
 	x.AwaitMetric(members, "rollout_members", "stage=done")
 	say("   All are Ready. Releases that Helm has touched: %d of %d", upgraded(), members)
