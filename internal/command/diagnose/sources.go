@@ -137,8 +137,8 @@ func (s *subject) checkSources() {
 			Detail:   "Flux cannot compose the values until that is corrected. " + s.nextTry(),
 			Commands: []string{s.reconcile()},
 		}
-		if summary, _, advised := strings.Cut(f.Summary, ", or set literal"); advised && s.lacksLiteral() {
-			f.Summary, f.Detail = summary, noLiteral+" "+f.Detail
+		if result.LiteralAdvice != "" && s.lacksLiteral() {
+			f.Summary, f.Detail = strings.TrimSuffix(result.Message, result.LiteralAdvice), noLiteral+" "+f.Detail
 		}
 		s.add(f)
 	}
