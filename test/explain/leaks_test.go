@@ -72,7 +72,7 @@ func TestNoCommandEventOrLogShowsASecretWhicheverWayItCame(t *testing.T) {
 		u.has(u.diff(0, edits+secret("values.yaml: '{db: {pw: a,@2}}', pw: '@3'"), format), "db.url")
 	}
 	viewer.diff(0, edits)
-	for keys, code := range map[string]int{"values.yaml: '*@', pw: a": 0, "values.yaml: '', pw: 'a,@'": 0, "pw:@": 1, "@": 1} {
+	for keys, code := range map[string]int{"values.yaml: '*@', pw: a": 0, "values.yaml: '', pw: 'a,@'": 0, "pw:@": 1, "@": 0} {
 		u.diff(code, secret(keys))
 	}
 

@@ -191,6 +191,9 @@ func knowsWhatIsNotApplied(u user) {
 		configMap("cfg", "pw: "+sealed+"\nsops:\n  mac: "+sealed):                                                                      "!is still encrypted with SOPS",
 		configMap("cfg", "a: 1") + strings.Replace(web, "own: 1", "own: 1, tag: 1.10", 1):                                              "tag in spec.values: 1.10 is read as 1.1; quote it",
 	})
+	u.GitObject("Kustomization", "apps", "{decryption: {provider: sops}}", "{}")
+	whole := strings.Replace(configMap("cfg", sealed), ", data:", ", sops: {mac: x}, data:", 1)
+	u.foretells(map[string]string{whole: "web unknown", configMap("cfg", "pw: "+sealed+"\nsops:\n  mac: "+sealed): "!is still encrypted"})
 }
 
 func TestDiffWithABaseNeedsNoCluster(t *testing.T) {

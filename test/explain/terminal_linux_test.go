@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -32,6 +33,9 @@ func (u user) onTerminal(env string, args ...string) string {
 
 	cmd := exec.CommandContext(u.T.Context(), u.Binary, append(args, "-n", u.Namespace)...)
 	cmd.Env, cmd.Stdout = []string{"KUBECONFIG=" + u.Kubeconfig(u.config), env}, terminal
+	if args[0] == "diff" { // its progress goes to standard error
+		cmd.Stderr = terminal
+	}
 	u.Must(cmd.Start())
 	u.Must(terminal.Close())
 	shown, _ := io.ReadAll(screen) // ends in EIO when the command does
@@ -53,4 +57,12 @@ func TestATerminalGetsColourAndWrappedProse(t *testing.T) {
 	text := u.onTerminal("NO_COLOR=1", "explain", "web")
 	u.lacks(text, "\x1b")
 	u.has(text, "    Flux cannot compose the values without it. Create it,\n")
+}
+
+func TestDiffShowsItsProgressOnATerminalAlone(t *testing.T) {
+	u := newUser(t)
+	input, file := helmRelease("web", echoChart)+helmRelease("api", echoChart), filepath.Join(t.TempDir(), "new.yaml")
+	u.Must(os.WriteFile(file, []byte(input), 0o600))
+	u.has(u.onTerminal("NO_COLOR=1", "diff", "-f", file), "Checked 1 of 2 releases\r")
+	u.lacks(u.diff(0, input), "Checked")
 }

@@ -34,6 +34,9 @@ func (p *Plan) After(obj *release.Object, view source.View, by func(*release.Key
 		}
 		if o := p.origin(manifest.RefOf(r.ID)); o != nil {
 			side.Substituted[r.String()] = o.substituted(by)
+			if r.Kind == source.Secret && o.Source.HasBareKey {
+				side.Sources[i].Last.Hint = ""
+			}
 		}
 	}
 	o := p.origin(manifest.Ref{Kind: release.Kind, Key: obj.Key()})

@@ -76,7 +76,8 @@ func (p *Plan) editOf(k *manifest.Kustomization) *variableEdit {
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(before.byName)), slices.Collect(maps.Keys(after.byName))) {
 		was, had := before.byName[name]
 		is, has := after.byName[name]
-		if had == has && was.value == is.value || !variableName.MatchString(name) {
+		// A new key with no value changes nothing, and may be the rest of a password that has a comma.
+		if was.value == is.value && (has || !had) || !variableName.MatchString(name) {
 			continue
 		}
 		if edit.old[name] = ""; was.unknown == "" {

@@ -69,7 +69,7 @@ func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
 	live, _ := p.before.Source(o.ID())
 	next, src := *o.Object, *o.Source
 	src.Unchecked, next.Source, o.Object = maps.Clone(src.Unchecked), &src, &next
-	undecrypted := k != nil && k.Spec.Decryption.Provider == "" && p.isInCluster(k.Key()) && p.base == nil
+	undecrypted := k != nil && p.base == nil && p.knowsAllOf(k.Key()) && !decrypts(k, o.Object)
 	edited := live != nil && (!src.Immutable || len(src.Data) < len(live.Data) || !maps.Equal(src.Binary, live.Binary))
 	for key, content := range src.Data {
 		same := live != nil && hasKey(live.Data, key, content)
@@ -83,6 +83,15 @@ func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
 		return
 	}
 	o.refused = fmt.Sprintf("%s is immutable, so the API server refuses the edit; give it a new name, or set force on its Kustomization", o.Ref)
+}
+
+// decrypts reports whether a Kustomization decrypts a source. It does so for a SOPS file in a key only if that is a Secret's.
+func decrypts(k *manifest.Kustomization, o *manifest.Object) bool {
+	var object struct {
+		SOPS any `json:"sops"`
+	}
+	_ = json.Unmarshal(o.JSON, &object) // it has been decoded before
+	return k.Spec.Decryption.Provider != "" && (o.Kind == source.Secret || object.SOPS != nil)
 }
 
 func (s *Source) says(name, value string) bool {

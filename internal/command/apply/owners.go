@@ -125,26 +125,42 @@ func (p *Plan) findOwners() {
 		reads.Go(func() error { found[i], exists[i] = p.statedOwner(p.input[ref]); return nil })
 	}
 	_ = reads.Wait()
-	all := map[release.Key]bool{}
+	stated, ofReader, declared := map[release.Key]bool{}, map[source.ID]owner{}, p.declared()
 	for i, ref := range refs {
-		if p.owners[ref] = found[i]; found[i].known() {
-			all[found[i].key] = true
+		if p.owners[ref] = found[i]; !found[i].known() {
+			continue
+		}
+		// A generated source has a new name with each edit, but the release that reads it has not.
+		if stated[found[i].key] = true; p.input[ref].Release != nil {
+			for _, use := range p.input[ref].Release.Release().Uses() {
+				ofReader[use.ID] = owner{key: found[i].key, sure: found[i].sure}
+			}
 		}
 	}
+	// Failing all else, an input is taken to be of one Kustomization: the only one that has applied any of it, or the only one in it.
+	sole := slices.Collect(maps.Keys(stated))
+	if len(sole) == 0 {
+		sole = slices.Collect(maps.Keys(declared))
+	}
 	for i, ref := range refs {
-		if o := p.input[ref]; !found[i].known() && !exists[i] {
-			p.owners[ref] = cmp.Or(p.ownerByFolder(o), p.ownerOfReader(o), p.soleOwner(o, all))
+		o := p.input[ref]
+		if found[i].known() || exists[i] {
+			continue
+		}
+		p.owners[ref] = cmp.Or(ofReader[ref.ID()], ownerByFolder(o, declared))
+		if !p.owners[ref].known() && len(sole) == 1 && (o.Kustomization == nil || o.Key != sole[0]) {
+			p.owners[ref] = owner{key: sole[0]}
 		}
 	}
 }
 
 func (p *Plan) statedOwner(o *manifest.Object) (_ owner, exists bool) {
-	if by := source.AppliedBy(o.Metadata.Labels); by != nil {
-		return owner{key: *by, sure: true, built: true}, true
-	}
 	var live *liveObject
 	if o.Named() {
 		live, _ = p.live(o.APIVersion, o.Ref) // whoever needs its content says that it is unread
+	}
+	if by := source.AppliedBy(o.Metadata.Labels); by != nil {
+		return owner{key: *by, sure: true, built: true}, true
 	}
 	switch {
 	case p.whole != nil && (o.Kustomization == nil || !p.isWhole(o.Key)):
@@ -156,20 +172,6 @@ func (p *Plan) statedOwner(o *manifest.Object) (_ owner, exists bool) {
 		return owner{key: *by, sure: true}, true
 	}
 	return owner{}, true
-}
-
-// ownerOfReader returns the owner of a release of the input that reads a source, as it does a generated one with a new name.
-func (p *Plan) ownerOfReader(o *manifest.Object) owner {
-	if o.Source == nil {
-		return owner{}
-	}
-	for _, ref := range sortedRefs(p.input) {
-		r := p.input[ref].Release
-		if r != nil && ref.Key.Namespace == o.Key.Namespace && p.owners[ref].known() && r.Release().MayUse(o.Kind, o.Key.Name) {
-			return owner{key: p.owners[ref].key, sure: p.owners[ref].sure}
-		}
-	}
-	return owner{}
 }
 
 // declared returns the Kustomizations of the input and of --base.
@@ -187,29 +189,15 @@ func (p *Plan) declared() map[release.Key]*manifest.Kustomization {
 }
 
 // ownerByFolder returns the Kustomization of the input whose path is the nearest to an object's file.
-func (p *Plan) ownerByFolder(o *manifest.Object) (found owner) {
-	if o.Folder == "" {
-		return owner{}
-	}
-	declared, longest := p.declared(), 0
-	for _, key := range slices.SortedFunc(maps.Keys(declared), release.CompareKeys) {
-		if k := declared[key]; k != o.Kustomization && k.Covers(o.Folder) && len(k.Spec.Path) > longest {
+func ownerByFolder(o *manifest.Object, declared map[release.Key]*manifest.Kustomization) (found owner) {
+	longest := 0
+	for key, k := range declared {
+		nearer := len(k.Spec.Path) > longest || len(k.Spec.Path) == longest && release.CompareKeys(key, found.key) < 0
+		if nearer && k != o.Kustomization && k.Covers(o.Folder) {
 			found, longest = owner{key: key}, len(k.Spec.Path)
 		}
 	}
 	return found
-}
-
-// soleOwner guesses that an input is of one Kustomization: the only one that has applied any of it, or else the only one in it.
-func (p *Plan) soleOwner(o *manifest.Object, stated map[release.Key]bool) owner {
-	keys := slices.Collect(maps.Keys(stated))
-	if len(keys) == 0 {
-		keys = slices.Collect(maps.Keys(p.declared()))
-	}
-	if len(keys) != 1 || o.Kustomization != nil && o.Key == keys[0] {
-		return owner{}
-	}
-	return owner{key: keys[0]}
 }
 
 // kustomization returns one as it would be after the change, or nil.

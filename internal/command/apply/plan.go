@@ -43,6 +43,9 @@ type Plan struct {
 	// makers has the object for which a controller makes each source.
 	makers map[source.ID]*applied
 
+	// lacksVariables means that some object could not be filled in.
+	lacksVariables bool
+
 	// These are used only while the plan is made.
 	resolved  map[manifest.Ref]*applied
 	variables map[release.Key]*variables

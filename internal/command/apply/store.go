@@ -85,9 +85,9 @@ func (b Base) Releases(namespace string) (all []*release.Object, _ error) {
 	return all, nil
 }
 
-// Before returns a release of the base and its sources, as one side of a comparison.
-func (b Base) Before(obj *release.Object, view source.View) preview.Side {
-	side := b.After(obj, view, func(*release.Key) *values.Substituted { return nil }, nil)
+// Before returns a release of the base and its sources, as one side of a comparison. By is as for After.
+func (b Base) Before(obj *release.Object, view source.View, by func(*release.Key) *values.Substituted) preview.Side {
+	side := b.After(obj, view, by, nil)
 	for i, r := range side.Sources {
 		side.Sources[i].Err = notEdited(r.Err)
 	}

@@ -181,8 +181,10 @@ func remark(c *Change, o *applied) {
 // foreseeSources covers the sources of a release, whose object is nil unless it is in the input.
 func (p *Plan) foreseeSources(c *Change, o *applied) (touched bool) {
 	rel := c.After.Release()
-	for ref := range p.objects {
-		touched = touched || ref.Key.Namespace == rel.Key.Namespace && rel.Excess().Unlisted.MayHave(ref.Kind, ref.Key.Name)
+	if unlisted := rel.Excess().Unlisted; unlisted != nil {
+		for ref := range p.objects {
+			touched = touched || ref.Key.Namespace == rel.Key.Namespace && unlisted.MayHave(ref.Kind, ref.Key.Name)
+		}
 	}
 	var leftOut []string
 	for i, use := range rel.Uses() {

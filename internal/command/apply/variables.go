@@ -174,21 +174,24 @@ func (p *Plan) fill(o *applied) {
 		err = p.whyFails(o, vars, filled)
 	}
 	// The output of flux build may have a plain ${NAME}, and a parent may patch more variables into a new Kustomization.
-	certain := o.owner.sure && !o.owner.built && p.isInCluster(o.owner.key) && len(filled.Unknown) == 0
+	certain := o.owner.sure && !o.owner.built && p.knowsAllOf(o.owner.key) && len(filled.Unknown) == 0
 	switch {
 	case err != nil && certain:
 		o.refused = fmt.Sprintf("%s would fail at %s: %s", Name(o.owner.key), o.Ref, err)
 		o.leaveUnfilled("")
 	case err != nil:
+		p.lacksVariables = true
 		o.leaveUnfilled(err.Error())
 	default:
 		o.take(filled, vars)
 	}
 }
 
-func (p *Plan) isInCluster(key release.Key) bool {
+// knowsAllOf reports whether a Kustomization is known as it runs, with what a parent patches into it.
+// In --base, the sign of that is that the base's own manifests lack no variable.
+func (p *Plan) knowsAllOf(key release.Key) bool {
 	k, _ := p.before.Kustomization(key)
-	return k != nil && (p.base == nil || p.isWhole(key))
+	return k != nil && (p.base == nil || p.isWhole(key) && !p.base.lacksVariables)
 }
 
 // whyFails says why the Kustomization would fail with an object whose variables are filled in, or returns nil.

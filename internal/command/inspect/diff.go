@@ -105,7 +105,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		switch {
 		case c.Before == nil:
 		case isBase:
-			was, manifestsBefore = base.Before(was.Object, was.Sources), base.Manifest
+			was, manifestsBefore = base.Before(was.Object, was.Sources, substitutions.by), base.Manifest
 		default:
 			was.Substituted = substitutions.into(was.Object, was.Sources)
 		}

@@ -120,7 +120,7 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 	}
 	kind, group := cmp.Or(outline.Kind, impliedKind), strings.Split(outline.APIVersion, "/")[0]
 	ours := map[string]string{source.ConfigMap: "v1", source.Secret: "v1", release.Kind: release.Group}
-	switch {
+	switch near := misspelt(group, kind); {
 	case kind == "" || strings.HasSuffix(kind, "List"):
 		from.YAML = nil
 		for _, item := range outline.Items {
@@ -128,16 +128,26 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 				return err
 			}
 		}
+	case near != "":
+		return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
 	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
 		return s.addObject(Object{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
 	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
-	case group == "v1" || group == release.Group:
-		if near := text.Nearest(norm.NFKC.String(kind), slices.Collect(maps.Keys(ours))); near != "" {
-			return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
-		}
 	}
 	return nil
+}
+
+// misspelt returns the kind that was probably meant, or "". One that is merely skipped would let the check pass.
+func misspelt(group, kind string) string {
+	core := []string{source.ConfigMap, source.Secret, release.Kind}
+	kinds := map[string][]string{
+		"v1": core, release.Group: core, KustomizeGroup: {KindKustomization}, SourceGroup: {KindOCIRepository, "HelmRepository", "GitRepository", "HelmChart"},
+	}[group]
+	if slices.Contains(kinds, kind) {
+		return ""
+	}
+	return text.Nearest(norm.NFKC.String(kind), kinds)
 }
 
 // isRelevant reports whether objects of a kind bear on a release without being one, or a source of one.

@@ -21,6 +21,8 @@ type Source struct {
 	// Unchecked says why a key's content cannot be known from the input, or is "".
 	Unchecked map[string]string
 	Immutable bool
+	// HasBareKey means that a key has no value. It may be the rest of a password with a comma, so no key may be shown.
+	HasBareKey bool
 }
 
 func (o *Object) parseSource() (*Source, error) {
@@ -46,12 +48,11 @@ func (o *Object) parseSource() (*Source, error) {
 // take adds the keys of one field, over those of an earlier one.
 func (src *Source) take(o *Object, field string, keys map[string]any, into map[string]string, inBase64 bool) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		// A typo such as {pw:hunter2} or {pw: a,hunter2} makes a key of a password.
+		// A typo such as {pw:hunter2} makes a key of a password.
 		if len(validation.IsConfigMapKey(key)) > 0 && o.whyUnknown(key) == "" {
 			return fmt.Errorf("a key of %s has a character other than letters, digits, '-', '_' and '.'; a colon needs a space after it", field)
-		} else if keys[key] == nil && o.Kind != source.ConfigMap {
-			return fmt.Errorf(`a key of %s has no value; write "" for an empty one, and quote one that has a comma`, field)
 		}
+		src.HasBareKey = src.HasBareKey || keys[key] == nil
 		content, isText := keys[key].(string)
 		if !isText && keys[key] != nil {
 			return fmt.Errorf("%s.%s must be a string; quote it, or start it with | for several lines", field, text.Name(key))

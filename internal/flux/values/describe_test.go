@@ -10,7 +10,11 @@ import (
 
 func expectFault(t *testing.T, got Result, fault Fault, message string) {
 	t.Helper()
-	if got != (Result{Fault: fault, Message: message}) {
+	want := Result{Fault: fault, Message: message}
+	if at := strings.Index(message, ", or set literal"); at >= 0 {
+		want.LiteralAdvice = message[at:]
+	}
+	if got != want {
 		t.Errorf("got %+v\nwant fault %d: %s", got, fault, message)
 	}
 }
@@ -18,8 +22,8 @@ func expectFault(t *testing.T, got Result, fault Fault, message string) {
 func TestAMissingSourceOrKeyIsNamed(t *testing.T) {
 	misspelt := from{last: source.Key{Presence: source.KeyMissing, Hint: "did you mean prod.yml?"}}
 	for cause, missing := range map[string]from{
-		"the ConfigMap does not exist":  absent(source.ObjectMissing),
-		"the ConfigMap has no such key": absent(source.KeyMissing),
+		"the ConfigMap does not exist":  lacking(source.ObjectMissing),
+		"the ConfigMap has no such key": lacking(source.KeyMissing),
 		"did you mean prod.yml?":        misspelt,
 	} {
 		got := compute("", file("invalid: ["), missing.in("ConfigMap", "web", "prod.yaml"))

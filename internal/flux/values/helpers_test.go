@@ -32,7 +32,7 @@ func at(path, content string) from {
 	return f
 }
 
-func absent(presence source.Presence) from { return from{last: source.Key{Presence: presence}} }
+func lacking(presence source.Presence) from { return from{last: source.Key{Presence: presence}} }
 
 func (f from) optional() from { f.ref.Optional = true; return f }
 

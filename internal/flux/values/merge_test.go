@@ -20,7 +20,7 @@ func expectValues(t *testing.T, name string, got Result, encoded string) {
 }
 
 func TestValuesMergeAsFluxMergesThem(t *testing.T) {
-	noObject, noKey := absent(source.ObjectMissing).optional(), absent(source.KeyMissing).optional()
+	noObject, noKey := lacking(source.ObjectMissing).optional(), lacking(source.KeyMissing).optional()
 	for name, c := range map[string]struct {
 		inline  string
 		sources []from

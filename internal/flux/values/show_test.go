@@ -43,7 +43,7 @@ func TestEachValueHasItsOriginAndWhatItOverrides(t *testing.T) {
 		"inline beats a path":     {trace(`{"a": 1}`, at("a", marker)), "a=1 spec.values[s1]"},
 		"a key with a dot":        {trace("", file("n: {a.b/c: {}}").public("x")), `false.a\.b/c=map[] x[]`},
 		"a value that is cut":     {trace("", at("pw", "a,"+marker+"=b")), "(a path made of the value of s1)=* s1[]; pw=* s1[]"},
-		"an unread source":        {trace("", file("a: 1").public("x"), absent(source.Unread)), "a=1 x[]"},
+		"an unread source":        {trace("", file("a: 1").public("x"), lacking(source.Unread)), "a=1 x[]"},
 	} {
 		var got []string
 		for _, leaf := range c.tree.Leaves(false) {
