@@ -79,7 +79,7 @@ func TestDiffKnowsWhatAKustomizationDoesWithItsManifests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			story(user{shared.World.Env.World(t), shared.config})
+			story(user{shared.Env.World(t), shared.config})
 		})
 	}
 }

@@ -64,25 +64,45 @@ func (p *Plan) whySkipped(o *applied, live *liveObject) string {
 	return ""
 }
 
-// judgeSource settles what is encrypted, and refuses an edit of what is immutable. The Kustomization is nil if it is not known.
-func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
-	live, _ := p.before.Source(o.ID())
-	next, src := *o.Object, *o.Source
-	src.Unchecked, next.Source, o.Object = maps.Clone(src.Unchecked), &src, &next
-	undecrypted := k != nil && p.base == nil && p.knowsAllOf(k.Key()) && !decrypts(k, o.Object)
-	edited := live != nil && (!src.Immutable || len(src.Data) < len(live.Data) || !maps.Equal(src.Binary, live.Binary))
-	for key, content := range src.Data {
-		same := live != nil && hasKey(live.Data, key, content)
-		// If the cluster has the very same text, then nothing decrypts or substitutes it.
-		if same && p.base == nil || undecrypted && src.Unchecked[key] == manifest.Encrypted && !strings.Contains(content, manifest.Masked) {
-			src.Unchecked[key] = ""
-		}
-		edited = edited || !same && src.Unchecked[key] == "" && !values.HasPlaceholder(content)
-	}
-	if live == nil || !live.Immutable || !edited || o.Metadata.Says("force", "enabled") || live.says("force", "enabled") || k != nil && k.Spec.Force {
+// settleUnchecked finds the keys that reach the cluster as they are, though they look encrypted or have a variable.
+// The live source is nil if there is none, and the Kustomization if it is not known.
+func (p *Plan) settleUnchecked(o *applied, live *Source, k *manifest.Kustomization) {
+	if p.base != nil {
 		return
 	}
-	o.refused = fmt.Sprintf("%s is immutable, so the API server refuses the edit; give it a new name, or set force on its Kustomization", o.Ref)
+	next, src := *o.Object, *o.Source
+	src.Unchecked, next.Source, o.Object = maps.Clone(src.Unchecked), &src, &next
+	undecrypted := k != nil && p.knowsAllOf(k.Key()) && !decrypts(k, o.Object)
+	for key, content := range src.Data {
+		staysEncrypted := undecrypted && src.Unchecked[key] == manifest.Encrypted && !strings.Contains(content, manifest.Masked)
+		if staysEncrypted || live != nil && hasKey(live.Data, key, content) {
+			src.Unchecked[key] = ""
+		}
+	}
+}
+
+// editsImmutable reports whether a manifest certainly changes a source that cannot be changed.
+func editsImmutable(next *manifest.Source, live *Source) bool {
+	if live == nil || !live.Immutable {
+		return false
+	}
+	for key, content := range next.Data {
+		if known := next.Unchecked[key] == "" && !values.HasPlaceholder(content); known && !hasKey(live.Data, key, content) {
+			return true
+		}
+	}
+	return !next.Immutable || len(next.Data) < len(live.Data) || !maps.Equal(next.Binary, live.Binary)
+}
+
+// judgeSource is judge for a ConfigMap or a Secret. The Kustomization is nil if it is not known.
+func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
+	live, _ := p.before.Source(o.ID())
+	if p.settleUnchecked(o, live, k); !editsImmutable(o.Source, live) {
+		return
+	}
+	if recreated := o.Metadata.Says("force", "enabled") || live.says("force", "enabled") || k != nil && k.Spec.Force; !recreated {
+		o.refused = fmt.Sprintf("%s is immutable, so the API server refuses the edit; give it a new name, or set force on its Kustomization", o.Ref)
+	}
 }
 
 // decrypts reports whether a Kustomization decrypts a source. It does so for a SOPS file in a key only if that is a Secret's.

@@ -30,19 +30,25 @@ type change struct {
 
 // effect says whether Helm would run.
 func (c *change) effect() (Effect, string) {
-	if c.outlook.ValuesUnknown {
+	switch {
+	case c.outlook.ValuesUnknown:
 		return Unknown, ""
-	} else if c.was == nil && c.rel.Suspended {
+	case c.was != nil:
+		return c.effectOfEdit()
+	case c.rel.Suspended:
 		return None, "a new release, which is suspended"
-	} else if c.was == nil {
-		return Upgrade, "a new release, which Flux installs"
 	}
+	return Upgrade, "a new release, which Flux installs"
+}
+
+// effectOfEdit is effect for a release that exists.
+func (c *change) effectOfEdit() (Effect, string) {
 	oldSpec, newSpec := comparableSpec(c.before.Object), comparableSpec(c.after.Object)
 	respecified := !reflect.DeepEqual(oldSpec, newSpec)
 	attempted := c.next.Digest().Compare(c.rel.Status.AttemptedDigest)
 	bySpec, whySpec := c.effectOfSpec(oldSpec, newSpec)
 	effect, why := c.effectOfValues(attempted, respecified)
-	if c.unsettled && !c.differs || c.outlook.SpecUnknown && effect == None {
+	if c.isUncertain(effect) {
 		effect, why = Unknown, ""
 	}
 	switch {
@@ -63,6 +69,11 @@ func (c *change) effect() (Effect, string) {
 		return effect, why + "; " + when
 	}
 	return effect, cmp.Or(when, why)
+}
+
+// isUncertain reports whether the effect of the values may be another, by something that the input does not give away.
+func (c *change) isUncertain(effect Effect) bool {
+	return c.unsettled && !c.differs || c.outlook.SpecUnknown && effect == None
 }
 
 func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (Effect, string) {

@@ -38,7 +38,7 @@ func unreadNotes(views ...source.View) []string {
 		}
 		what := r.ID.String()
 		if _, inInput := errors.AsType[Unchecked](r.Err); inInput {
-			what = r.Use.String()
+			what = r.String()
 		}
 		notes = withLine(notes, fmt.Sprintf("%s in %s: %s", what, text.Name(r.Namespace), WhyUnread(r.Err)))
 	}
