@@ -30,8 +30,8 @@ func (t *Tree) ForChart(showSecrets bool) ChartValues {
 // HidesInSpec reports whether a Kustomization may have substituted a Secret into a text of the HelmRelease's spec.
 func (t *Tree) HidesInSpec(text string) bool { return t.substituted[Inline].Holds(text) }
 
-// absent takes the place of a node that is left out.
-type absent struct{}
+// omitted takes the place of a node that is left out.
+type omitted struct{}
 
 // withoutSecrets returns a node as Masked and Public have it, and notes in found what it has met.
 func (t *Tree) withoutSecrets(node any, at path, found *ChartValues) (masked, public any) {
@@ -39,14 +39,14 @@ func (t *Tree) withoutSecrets(node any, at path, found *ChartValues) (masked, pu
 	if len(below) == 0 {
 		if pathName(at, false, t) != at.String() {
 			found.Secret, found.Spills = true, true
-			return absent{}, absent{}
+			return omitted{}, omitted{}
 		} else if t.value(at, node, false).Masked {
 			found.Secret = true
-			return standIn(node), absent{}
+			return standIn(node), omitted{}
 		}
 		return node, node
 	}
-	masked, public = absent{}, absent{}
+	masked, public = omitted{}, omitted{}
 	for _, step := range below {
 		next, _ := child(node, step)
 		maskedChild, publicChild := t.withoutSecrets(next, at.then(step), found)
@@ -56,7 +56,7 @@ func (t *Tree) withoutSecrets(node any, at path, found *ChartValues) (masked, pu
 }
 
 func withChild(parent, step, node any) any {
-	if _, leftOut := node.(absent); leftOut {
+	if _, leftOut := node.(omitted); leftOut {
 		return parent
 	}
 	key, isKey := step.(string)
