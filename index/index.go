@@ -165,10 +165,3 @@ func (ix *Index) Sources() []source.ID {
 	}
 	return ids
 }
-
-// Stir is Invalidate.
-//
-// Deprecated: Use Invalidate.
-func (ix *Index) Stir(id source.ID, resourceVersion string) bool {
-	return ix.Invalidate(id, resourceVersion)
-}

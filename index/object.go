@@ -86,7 +86,8 @@ func (o *object) key(name string, role source.Role) source.Key {
 	if o == nil {
 		return source.Key{Presence: source.ObjectMissing, HMAC: absentHMAC}
 	}
-	key := source.Key{Presence: source.Found}
+	salt := sha256.Sum256([]byte(o.meta.UID))
+	key := source.Key{Presence: source.Found, Salt: [16]byte(salt[:])}
 	hash := xxhash.New()
 	if o.write(hash, name, role) {
 		key.Hash = hash.Sum64()
@@ -125,23 +126,23 @@ func (o *object) write(hash io.Writer, name string, role source.Role) bool {
 	return found
 }
 
-func (o *object) hint(missing string) string {
+func (o *object) hint(missing string) (hint string, misplaced bool) {
 	if _, ok := o.binary[missing]; ok {
-		return "it is under binaryData, which Flux does not read; move it to data"
+		return "it is under binaryData, which Flux does not read; move it to data", true
 	}
 	// Comparing two names takes the product of their lengths.
 	if o.searched += len(o.data) * (len(missing) + 10) * (len(missing) + 10); o.searched > maxSearch {
-		return ""
+		return "", false
 	}
 	names := slices.Collect(maps.Keys(o.data))
 	near := text.Nearest(missing, names)
-	if near == "" && len(names) == 1 {
+	if misplaced = near != ""; !misplaced && len(names) == 1 {
 		near = names[0]
 	}
 	if near == "" {
-		return ""
+		return "", false
 	}
-	return fmt.Sprintf("did you mean %s?", text.Name(near))
+	return fmt.Sprintf("did you mean %s?", text.Name(near)), misplaced
 }
 
 // writer returns the field manager that most recently wrote a key, or failing

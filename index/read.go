@@ -66,7 +66,7 @@ func (ix *Index) examine(e *entry, obj *object) map[*trackedKey]source.Key {
 	for _, k := range keys {
 		next := obj.key(k.name, k.role)
 		if next.Presence == source.KeyMissing {
-			next.Hint = obj.hint(k.name)
+			next.Hint, next.Misplaced = obj.hint(k.name)
 		}
 		if k.differs(next) { // only this read writes k.last
 			next.Writer, next.WrittenAt = obj.writer(k.name)
@@ -104,8 +104,8 @@ func (ix *Index) update(id source.ID, k *trackedKey, next source.Key, obj *objec
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt
 	}
 	if next.AppliedBy = old.AppliedBy; obj != nil {
-		next.AppliedBy = source.AppliedBy(obj.meta.Labels)
+		next.AppliedBy, next.RenderedBy = source.AppliedBy(obj.meta.Labels), source.RenderedBy(obj.meta.Labels)
 	}
 	k.last = next
-	return changed || next.Presence != old.Presence || next.HMAC != old.HMAC
+	return changed || next.Presence != old.Presence || next.Salt != old.Salt || next.HMAC != old.HMAC
 }

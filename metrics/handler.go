@@ -9,8 +9,6 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue" // has every named workqueue report to the registry below
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 )
 
 // NewHandler is New with a registry of its own, and the handler that serves that,
@@ -18,7 +16,7 @@ import (
 //
 // A registry copies, checks and sorts every series of a scrape, which is too costly for
 // the two that each release has (see BenchmarkScrape). So those go straight to the handler.
-func NewHandler(version string) (tally.Recorder, http.Handler) {
+func NewHandler(version string) (*Recorder, http.Handler) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m := newRecorder(registry, version)

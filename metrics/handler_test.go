@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -38,9 +37,9 @@ func lines(t *testing.T, handler http.Handler, compressed bool) []string {
 func TestHandlerServesWhatARegistryWould(t *testing.T) {
 	plain, registry := setUp()
 	quick, handler := NewHandler("v1.2.3")
-	for _, m := range []tally.Recorder{plain, quick} {
-		m.SetState(web, tally.StateStalled)
-		m.SetState(api, tally.StateCurrent)
+	for _, m := range []*Recorder{plain, quick} {
+		m.SetState(web, decide.StateStalled)
+		m.SetState(api, decide.StateCurrent)
 		m.Triggered(web, decide.Changed, string(decide.Request), 0)
 	}
 	for _, compressed := range []bool{false, true} {
@@ -57,8 +56,8 @@ func BenchmarkScrape(b *testing.B) {
 		ours, handler := NewHandler("v1")
 		for i := range releases {
 			key := release.Key{Namespace: fmt.Sprint("team-", i%100), Name: fmt.Sprint("web-", i)}
-			plain.SetState(key, tally.StateCurrent)
-			ours.SetState(key, tally.StateCurrent)
+			plain.SetState(key, decide.StateCurrent)
+			ours.SetState(key, decide.StateCurrent)
 		}
 		for name, h := range map[string]http.Handler{"handler": handler, "registry": promhttp.HandlerFor(registry, promhttp.HandlerOpts{})} {
 			b.Run(fmt.Sprint(name, "/", releases), func(b *testing.B) {

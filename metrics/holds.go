@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -19,7 +19,7 @@ type holdCollector struct {
 }
 
 type heldRelease struct {
-	by    hold.Name
+	by    schedule.Hold
 	since time.Time
 }
 
@@ -31,7 +31,7 @@ func newHoldCollector() *holdCollector {
 	}
 }
 
-func (c *holdCollector) set(key release.Key, wait *hold.Wait) {
+func (c *holdCollector) set(key release.Key, wait *schedule.Wait) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if wait == nil {
@@ -47,14 +47,14 @@ func (c *holdCollector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *holdCollector) Collect(out chan<- prometheus.Metric) {
-	count, longest := map[hold.Name]int{}, map[hold.Name]time.Duration{}
+	count, longest := map[schedule.Hold]int{}, map[schedule.Hold]time.Duration{}
 	c.mu.Lock()
 	for _, held := range c.held {
 		count[held.by]++
 		longest[held.by] = max(longest[held.by], time.Since(held.since))
 	}
 	c.mu.Unlock()
-	for _, name := range hold.Names() {
+	for _, name := range schedule.Holds() {
 		out <- prometheus.MustNewConstMetric(c.count, prometheus.GaugeValue, float64(count[name]), string(name))
 		out <- prometheus.MustNewConstMetric(c.longest, prometheus.GaugeValue, longest[name].Seconds(), string(name))
 	}

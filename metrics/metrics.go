@@ -10,9 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -20,14 +19,14 @@ const prefix = "values_watcher_"
 
 // New registers the collectors, and returns what the watcher counts with.
 // Counters start at 0, because rate() misses a series' first sample.
-func New(registry prometheus.Registerer, version string) tally.Recorder {
+func New(registry prometheus.Registerer, version string) *Recorder {
 	m := newRecorder(registry, version)
 	registry.MustRegister(m.releases)
 	return m
 }
 
 // newRecorder registers all but the releases' own series.
-func newRecorder(registry prometheus.Registerer, version string) *recorder {
+func newRecorder(registry prometheus.Registerer, version string) *Recorder {
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
@@ -38,7 +37,7 @@ func newRecorder(registry prometheus.Registerer, version string) *recorder {
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return with.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + name, Help: help}, labels)
 	}
-	m := &recorder{
+	m := &Recorder{
 		triggers: counter("triggers_total", "Triggers that landed on a HelmRelease.", "reason", "action"),
 		skipped:  counter("skipped_total", "Source changes that needed no trigger, once per change and release.", "reason"),
 		outcomes: counter("outcomes_total", "How the triggers ended.", "outcome"),
@@ -56,13 +55,13 @@ func newRecorder(registry prometheus.Registerer, version string) *recorder {
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 
 	for _, reason := range decide.Reasons() {
-		for _, action := range []string{string(decide.Request), string(decide.Force), tally.DryRun} {
+		for _, action := range []string{string(decide.Request), string(decide.Force), engine.DryRun} {
 			m.triggers.WithLabelValues(string(reason), action)
 		}
 	}
 	startAtZero(m.skipped, decide.Skips())
-	startAtZero(m.outcomes, tally.Outcomes())
-	startAtZero(m.errors, tally.ErrorCodes())
+	startAtZero(m.outcomes, decide.Outcomes())
+	startAtZero(m.errors, ErrorCodes())
 	return m
 }
 
@@ -72,7 +71,8 @@ func startAtZero[T ~string](counter *prometheus.CounterVec, labels []T) {
 	}
 }
 
-type recorder struct {
+// Recorder takes the watcher's counts. It is safe for concurrent use.
+type Recorder struct {
 	triggers, skipped, outcomes, errors *prometheus.CounterVec
 	delay, delivery                     prometheus.Histogram
 	watchUp                             *prometheus.GaugeVec
@@ -81,37 +81,46 @@ type recorder struct {
 	rollouts                            *rolloutCollector
 }
 
-func (m *recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
+// Triggered implements engine.Metrics.
+func (m *Recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
 	m.releases.countTrigger(key)
 	m.delay.Observe(delay.Seconds())
 	m.triggers.WithLabelValues(string(reason), action).Inc()
 }
 
-func (m *recorder) Skipped(reason decide.Skip, changes int) {
+// Skipped implements engine.Metrics.
+func (m *Recorder) Skipped(reason decide.Skip, changes int) {
 	m.skipped.WithLabelValues(string(reason)).Add(float64(changes))
 }
 
-func (m *recorder) Ended(outcome tally.Outcome, took time.Duration) {
+// Ended implements engine.Metrics.
+func (m *Recorder) Ended(outcome decide.Outcome, took time.Duration) {
 	m.delivery.Observe(took.Seconds())
 	m.outcomes.WithLabelValues(string(outcome)).Inc()
 }
 
-func (m *recorder) PatchFailed(err error) { m.errors.WithLabelValues(tally.ErrorCode(err)).Inc() }
+// PatchFailed implements engine.Metrics.
+func (m *Recorder) PatchFailed(err error) { m.errors.WithLabelValues(ErrorCode(err)).Inc() }
 
-func (m *recorder) SetState(key release.Key, state tally.State) { m.releases.setState(key, state) }
+// SetState implements engine.Metrics.
+func (m *Recorder) SetState(key release.Key, state decide.State) { m.releases.setState(key, state) }
 
-func (m *recorder) SetHold(key release.Key, wait *hold.Wait) { m.holds.set(key, wait) }
+// SetHold implements engine.Metrics.
+func (m *Recorder) SetHold(key release.Key, wait *schedule.Wait) { m.holds.set(key, wait) }
 
-func (m *recorder) SetRollout(id rollout.ID, progress *rollout.Progress) {
+// SetRollout implements engine.Metrics.
+func (m *Recorder) SetRollout(id release.GroupID, progress *schedule.Figures) {
 	m.rollouts.set(id, progress)
 }
 
-func (m *recorder) Forget(key release.Key) {
+// Forget implements engine.Metrics.
+func (m *Recorder) Forget(key release.Key) {
 	m.releases.forget(key)
 	m.holds.set(key, nil)
 }
 
-func (m *recorder) SetWatchUp(kind, namespace string, up bool) {
+// SetWatchUp takes whether a watch is open.
+func (m *Recorder) SetWatchUp(kind, namespace string, up bool) {
 	value := 0.0
 	if up {
 		value = 1
@@ -119,4 +128,5 @@ func (m *recorder) SetWatchUp(kind, namespace string, up bool) {
 	m.watchUp.WithLabelValues(kind, namespace).Set(value)
 }
 
-func (m *recorder) ForgetWatches() { m.watchUp.Reset() }
+// ForgetWatches removes the series of all watches.
+func (m *Recorder) ForgetWatches() { m.watchUp.Reset() }

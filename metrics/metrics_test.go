@@ -15,8 +15,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -27,7 +26,7 @@ var (
 
 type samples = map[string]string
 
-func setUp() (tally.Recorder, *prometheus.Registry) {
+func setUp() (*Recorder, *prometheus.Registry) {
 	registry := prometheus.NewPedanticRegistry()
 	return New(registry, "v1.2.3"), registry
 }
@@ -90,10 +89,10 @@ func TestCountersAreThereAtZeroBeforeTheirFirstEvent(t *testing.T) {
 
 func TestWhatHappensIsCountedUnderNamesThatPassPromlint(t *testing.T) {
 	m, registry := setUp()
-	m.SetState(web, tally.StateStalled)
+	m.SetState(web, decide.StateStalled)
 	m.Triggered(web, decide.Reason("touched"), string(decide.Force), 2*time.Second)
-	m.Ended(tally.Recovered, 5*time.Second)
-	m.SetState(web, tally.StateCurrent)
+	m.Ended(decide.OutcomeRecovered, 5*time.Second)
+	m.SetState(web, decide.StateCurrent)
 	m.Skipped(decide.SkipCosmetic, 3)
 	m.PatchFailed(context.DeadlineExceeded)
 	m.SetWatchUp("Secret", "apps", true)
@@ -119,15 +118,15 @@ func TestWhatHappensIsCountedUnderNamesThatPassPromlint(t *testing.T) {
 
 func TestAReleaseHasOneStateInEveryScrape(t *testing.T) {
 	m, registry := setUp()
-	m.SetState(web, tally.StateCurrent)
+	m.SetState(web, decide.StateCurrent)
 	ctx, stop := context.WithCancel(t.Context())
 	var changes sync.WaitGroup
 	defer changes.Wait()
 	defer stop()
 	changes.Go(func() {
 		for ctx.Err() == nil {
-			m.SetState(web, tally.StateWaiting)
-			m.SetState(web, tally.StateRequested)
+			m.SetState(web, decide.StateWaiting)
+			m.SetState(web, decide.StateRequested)
 		}
 	})
 	for range 20 {
@@ -139,8 +138,8 @@ func TestAReleaseHasOneStateInEveryScrape(t *testing.T) {
 
 func TestSeriesGoWithTheirReleaseEvenIfAPatchLandsLate(t *testing.T) {
 	m, registry := setUp()
-	m.SetState(web, tally.StateRequested)
-	m.SetState(api, tally.StateBlocked)
+	m.SetState(web, decide.StateRequested)
+	m.SetState(api, decide.StateBlocked)
 	m.Forget(web)
 	m.Triggered(web, decide.Reason("changed"), string(decide.Request), 0)
 	expect(t, scrape(t, registry, "release_"), samples{
@@ -162,7 +161,7 @@ func TestHeldReleasesAreCountedByHoldUntilTheyGo(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	recorder := New(registry, "test")
 	for _, name := range []string{"a", "b", "c", "d"} {
-		recorder.SetHold(release.Key{Name: name}, &hold.Wait{Hold: hold.Action, Since: time.Now().Add(-time.Hour)})
+		recorder.SetHold(release.Key{Name: name}, &schedule.Wait{Hold: schedule.Action, Since: time.Now().Add(-time.Hour)})
 	}
 	recorder.SetHold(release.Key{Name: "c"}, nil)
 	recorder.Forget(release.Key{Name: "d"})
@@ -174,7 +173,7 @@ func TestHeldReleasesAreCountedByHoldUntilTheyGo(t *testing.T) {
 	got := map[string]int{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			if labels := m.GetLabel(); len(labels) == 1 && labels[0].GetValue() == string(hold.Action) {
+			if labels := m.GetLabel(); len(labels) == 1 && labels[0].GetValue() == string(schedule.Action) {
 				got[family.GetName()] = int(m.GetGauge().GetValue())
 			}
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -25,7 +25,7 @@ type releaseCollector struct {
 
 type releaseSeries struct {
 	triggers int
-	state    tally.State
+	state    decide.State
 }
 
 func newReleaseCollector() *releaseCollector {
@@ -36,7 +36,7 @@ func newReleaseCollector() *releaseCollector {
 	}
 }
 
-func (c *releaseCollector) setState(key release.Key, state tally.State) {
+func (c *releaseCollector) setState(key release.Key, state decide.State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	series := c.releases[key]

@@ -6,7 +6,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 // rolloutCollector makes each group's series at scrape time, so that its stages always add up.
@@ -14,7 +16,7 @@ type rolloutCollector struct {
 	members, halted *prometheus.Desc
 
 	mu     sync.Mutex
-	groups map[rollout.ID]*rollout.Progress
+	groups map[release.GroupID]*schedule.Figures
 }
 
 func newRolloutCollector() *rolloutCollector {
@@ -22,11 +24,11 @@ func newRolloutCollector() *rolloutCollector {
 		members: prometheus.NewDesc(prefix+"rollout_members", "Members of a staged rollout, by stage.", []string{"group", "stage"}, nil),
 		halted: prometheus.NewDesc(prefix+"rollout_halted", "1 for the failed HelmRelease that keeps a change from the rest of its group.",
 			[]string{"group", "namespace", "name"}, nil),
-		groups: map[rollout.ID]*rollout.Progress{},
+		groups: map[release.GroupID]*schedule.Figures{},
 	}
 }
 
-func (c *rolloutCollector) set(id rollout.ID, progress *rollout.Progress) {
+func (c *rolloutCollector) set(id release.GroupID, progress *schedule.Figures) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.groups[id] = progress; progress == nil {
@@ -44,11 +46,11 @@ func (c *rolloutCollector) Collect(out chan<- prometheus.Metric) {
 	groups := maps.Clone(c.groups)
 	c.mu.Unlock()
 	for id, p := range groups {
-		for _, stage := range rollout.Stages() {
+		for _, stage := range decide.Stages() {
 			out <- prometheus.MustNewConstMetric(c.members, prometheus.GaugeValue, float64(p.Members[stage]), id.String(), string(stage))
 		}
-		if p.Spared > 0 {
-			out <- prometheus.MustNewConstMetric(c.halted, prometheus.GaugeValue, 1, id.String(), p.HaltedBy.Namespace, p.HaltedBy.Name)
+		for _, by := range p.HaltedBy {
+			out <- prometheus.MustNewConstMetric(c.halted, prometheus.GaugeValue, 1, id.String(), by.Namespace, by.Name)
 		}
 	}
 }

@@ -197,10 +197,3 @@ func (k *anchorKeeper) patch(ctx context.Context, anchor *unstructured.Unstructu
 	}
 	return err
 }
-
-// anyGated reports whether a watched release has a gate.
-func (c releaseCache) anyGated() bool {
-	return slices.ContainsFunc(c, func(r *releases) bool {
-		return slices.ContainsFunc(r.informer.GetStore().List(), func(obj any) bool { return obj.(*releaseItem).Value.Gated })
-	})
-}

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/values-watcher/values-watcher/internal/decide/config"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 type cluster struct {
 	*eventSink
 	client  *kube.Client
-	options *config.Run
+	options *Options
 	lease   *guardedLease
 	ledger  *release.Ledger
 	// version is the HelmRelease version last discovered.
@@ -94,6 +94,12 @@ func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Rel
 		return nil, err
 	}
 	return obj.Release(), nil
+}
+
+func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.client.Workloads(ctx, rel.Key, rel.TargetNamespace)
 }
 
 func (c *cluster) ListUnlabelled(ctx context.Context, each func(*release.Release)) (err error) {

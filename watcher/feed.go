@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/metrics"
 )
 
 // relistBackoff is shorter than client-go's, which reaches a minute: edits wait while a watch is down.
@@ -87,7 +87,8 @@ func (f *feed) doesWithout(err error) bool {
 	return f.unavailable != nil && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }
 
-// reflect hands the feed's events to a store that keeps what it needs. An informer would cache every object.
+// reflect hands the feed's events to a store that keeps what it needs. An informer
+// would cache every object, and its back-off grows to a minute and cannot be set.
 func (f *feed) reflect(ctx context.Context, store cache.ReflectorStore) {
 	for backoff := relistBackoff; ; {
 		began := time.Now()
@@ -132,8 +133,8 @@ func (f *feed) setDown(err error) {
 	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err): // routine: the API server remembers only so much
 		f.log.Debug("watch has expired, and starts afresh")
 	case err != nil && !errors.Is(err, errNotOpen):
-		if err = f.advise(err); f.logged != tally.ErrorCode(err) {
-			f.logged = tally.ErrorCode(err)
+		if err = f.advise(err); f.logged != metrics.ErrorCode(err) {
+			f.logged = metrics.ErrorCode(err)
 			f.log.Error("watch is down, and will be retried", "error", err.Error())
 		}
 	}

@@ -63,7 +63,7 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 
 func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 	f := w.newOptionalFeed(store.kind, store.namespace, func(err error) {
-		_ = store.Replace(nil, "")
+		store.forReflector().replace(nil)
 		g.noteUnavailable(store.kind, store.namespace, err)
 	})
 	var resource schema.GroupVersionResource
@@ -82,7 +82,7 @@ func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 	f.watch = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		return kube.Watch(ctx, w.client, resource, store.namespace, options, func(obj *gitops.Object) runtime.Object { return store.item(obj) })
 	}
-	f.run = func(ctx context.Context) { f.reflect(ctx, store) }
+	f.run = func(ctx context.Context) { f.reflect(ctx, store.forReflector()) }
 	return f
 }
 
@@ -153,31 +153,17 @@ func (s gitStore) list(ctx context.Context, client *kube.Client, resource schema
 	})
 }
 
-func (s gitStore) Add(obj any) error { return s.Update(obj) }
-
-func (s gitStore) Update(obj any) error {
-	if item, ok := obj.(*gitItem); ok {
-		s.engine.SetGitObject(gitops.Ref{Kind: s.kind, Key: item.Key}, item.Value)
+func (s gitStore) forReflector() store[*gitItem] {
+	ref := func(item *gitItem) gitops.Ref { return gitops.Ref{Kind: s.kind, Key: item.Key} }
+	return store[*gitItem]{
+		set:    func(item *gitItem) { s.engine.SetGitObject(ref(item), item.Value) },
+		remove: func(item *gitItem) { s.engine.SetGitObject(ref(item), nil) },
+		replace: func(items []*gitItem) {
+			entries := make([]*gitops.Entry, len(items))
+			for i, item := range items {
+				entries[i] = item.Value
+			}
+			s.engine.ReplaceGitObjects(s.kind, s.namespace, entries)
+		},
 	}
-	return nil
 }
-
-func (s gitStore) Delete(obj any) error {
-	if item, ok := obj.(*gitItem); ok {
-		s.engine.SetGitObject(gitops.Ref{Kind: s.kind, Key: item.Key}, nil)
-	}
-	return nil
-}
-
-func (s gitStore) Replace(objects []any, _ string) error {
-	entries := make([]*gitops.Entry, 0, len(objects))
-	for _, obj := range objects {
-		if item, ok := obj.(*gitItem); ok {
-			entries = append(entries, item.Value)
-		}
-	}
-	s.engine.ReplaceGitObjects(s.kind, s.namespace, entries)
-	return nil
-}
-
-func (gitStore) Resync() error { return nil }

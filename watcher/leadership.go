@@ -37,30 +37,31 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	events := newEventSink(w.client, w.options.EventsAddr, w.log)
 	api := &cluster{eventSink: events, client: w.client, options: &w.options, lease: lease, ledger: release.NewLedger()}
 	queues := newQueues(w.options.Concurrent, w.client.Advise, w.log)
-	var informers releaseCache
-	for _, namespace := range w.options.Namespaces {
-		informers = append(informers, w.newReleases(ctx, api, namespace))
-	}
 	l := &leadership{engine: engine.New(w.options.Settings, engine.Ports{
-		Reader: api, Writer: api, Cache: informers, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
+		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
 	})}
+	namespaces := w.newNamespaces(l.engine)
 
 	var running, reporting sync.WaitGroup
-	for _, r := range informers {
-		r.notify(l.engine)
-		feeds := namespaceFeeds{r, []*feed{w.sourceFeed(l.engine, source.ConfigMap, r.namespace), w.sourceFeed(l.engine, source.Secret, r.namespace)}}
+	startFeeds(ctx, &running, []*feed{namespaces.feed})
+	for _, namespace := range w.options.Namespaces {
+		sources := []*feed{w.sourceFeed(l.engine, source.ConfigMap, namespace), w.sourceFeed(l.engine, source.Secret, namespace)}
+		feeds := namespaceFeeds{w.newReleases(api, l.engine, namespaces, namespace), sources}
 		l.namespaces = append(l.namespaces, feeds)
-		running.Go(func() { feeds.run(ctx) })
+		running.Go(func() { feeds.run(ctx, namespaces.known) })
 	}
 	w.leadership.Store(l)
-	w.log.Info("watching", "namespaces", w.options.Namespaces, "selector", w.releaseSelector(), "dryRun", w.options.DryRun)
+	w.log.Info("watching", "namespaces", w.options.Namespaces, "selector", w.options.LabelSelector, "dryRun", w.options.DryRun)
 
 	stopping, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
 	reporting.Go(func() { events.run(stopping, lease) })
 	w.newGitFeeds(l.engine).start(ctx, &running)
 	// A release may depend on one in another namespace, so all are listed before the first reconcile.
-	for _, r := range informers {
-		r.awaitFirstList(ctx)
+	for _, feeds := range l.namespaces {
+		<-feeds.releases.tried
+	}
+	if w.options.GateAnchor && !w.options.DryRun {
+		running.Go(func() { w.keepAnchor(ctx, lease, l.engine.AnyGated) })
 	}
 	l.engine.OpenAbandonedGates()
 	running.Go(func() {
@@ -79,11 +80,15 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 }
 
 // run starts the sources' watches first. A source that is read before its watch
-// has a starting point would have to be read again.
-func (n namespaceFeeds) run(ctx context.Context) {
+// has a starting point would have to be read again. The releases also wait for their Namespaces' settings.
+func (n namespaceFeeds) run(ctx context.Context, settingsKnown <-chan struct{}) {
 	var running sync.WaitGroup
 	startFeeds(ctx, &running, n.sources)
-	n.releases.run(ctx)
+	select {
+	case <-settingsKnown:
+		n.releases.run(ctx)
+	case <-ctx.Done():
+	}
 	n.releases.markTried()
 	running.Wait()
 }
@@ -110,10 +115,7 @@ func (l *leadership) ready() error {
 	}
 	var lists int64
 	for _, feeds := range l.namespaces {
-		n := feeds.releases.lists.Load()
-		if lists += n; n > 0 && !feeds.releases.handler.HasSynced() {
-			return errStarting
-		}
+		lists += feeds.releases.lists.Load()
 	}
 	// A release that is created later does not make the watcher unready.
 	if l.reconciledAt.Load() != lists {

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/values-watcher/values-watcher/internal/decide/fair"
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 )
 
@@ -25,14 +24,14 @@ type finalError struct{ error }
 // receiver costs events, which the log has too, and never delays a trigger.
 type outbox struct {
 	events workqueue.TypedInterface[*notice]
-	order  *fair.Order[*notice]
+	order  *fairOrder[*notice]
 	budget *budget.Budget
 	send   func(context.Context, *notice) error
 	log    *slog.Logger
 }
 
 func newOutbox(name string, send func(context.Context, *notice) error, log *slog.Logger) *outbox {
-	order := fair.NewOrder(1, func(event *notice) string { return event.Namespace })
+	order := newFairOrder(1, func(event *notice) string { return event.Namespace })
 	return &outbox{
 		events: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*notice]{Name: name, Queue: order}),
 		order:  order, budget: budget.New(outboxLimit), send: send, log: log,

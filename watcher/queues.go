@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
-	"github.com/values-watcher/values-watcher/internal/decide/fair"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -105,12 +104,12 @@ func (q *queues) run(ctx context.Context, e *engine.Engine) {
 
 type queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
-	order  *fair.Order[K]
+	order  *fairOrder[K]
 	failed func(K, error)
 }
 
 func newQueue[K comparable](name string, workers int, namespaceOf func(K) string, failed func(K, error)) queue[K] {
-	order := fair.NewOrder(workers, namespaceOf)
+	order := newFairOrder(workers, namespaceOf)
 	inTurns := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: name, Queue: order})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: inTurns})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -12,135 +13,107 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-const (
-	// crdGrace is how long releases are remembered while their API is not served.
-	// An API server that has just started does not serve its CRDs at once.
-	crdGrace = 30 * time.Second
-	// byDependency indexes releases by each entry of their dependsOn.
-	byDependency = "dependsOn"
-)
+// crdGrace is how long releases are remembered while their API is not served.
+// An API server that has just started does not serve its CRDs at once.
+const crdGrace = 30 * time.Second
 
-// releaseItem is a release in the informer's cache.
+// releaseItem is a release on its way to the engine. Its Value is nil if it is none of ours.
 type releaseItem = kube.Item[release.Release]
 
-// releaseSelector asks for the label's existence, so that a value we cannot read can be reported.
-func (w *Watcher) releaseSelector() string {
-	if w.options.WatchAllReleases {
-		return strings.TrimSpace(w.options.LabelSelector)
-	}
-	return withSelector(release.WatchLabel, w.options.LabelSelector)
-}
-
-// releases is the informer of one namespace's HelmReleases, in the version that discovery names before each list.
+// releases is the feed of one namespace's HelmReleases, in the version that discovery names before each list.
 type releases struct {
 	*feed
-	api      *cluster
-	selector string
-	informer cache.SharedIndexInformer
-	handler  cache.ResourceEventHandlerRegistration
-	// lists counts the lists that have succeeded.
+	api        *cluster
+	engine     *engine.Engine
+	namespaces *namespaces
+	// lists counts the lists that the engine has been given.
 	lists atomic.Int64
 
 	version     string
 	absentSince time.Time
+	// optedIn is the Namespaces whose unlabelled releases the last list has kept.
+	optedIn map[string]bool
 }
 
-// newReleases returns an informer that works until ctx ends, once it has been given an engine and run.
-func (w *Watcher) newReleases(ctx context.Context, api *cluster, namespace string) *releases {
-	r := &releases{feed: w.newFeed(release.Kind, namespace), api: api, selector: w.releaseSelector()}
-	r.informer = cache.NewSharedIndexInformerWithOptions(&informerListWatch{listWatch: listWatch{r.feed, ctx}}, nil,
-		cache.SharedIndexInformerOptions{ObjectDescription: release.Kind, Indexers: cache.Indexers{byDependency: dependencyKeys}})
-	r.list, r.watch, r.run = r.listReleases, r.watchReleases, r.informer.RunWithContext
-	// These fail only on an informer that has started.
-	_ = r.informer.SetTransform(func(obj any) (any, error) {
-		if item, whole := obj.(*kube.Item[release.Object]); whole {
-			return r.trim(item.Value), nil
-		}
-		return obj, nil
-	})
-	_ = r.informer.SetWatchErrorHandler(func(*cache.Reflector, error) {}) // the feed has logged it
+func (w *Watcher) newReleases(api *cluster, e *engine.Engine, namespaces *namespaces, namespace string) *releases {
+	r := &releases{feed: w.newFeed(release.Kind, namespace), api: api, engine: e, namespaces: namespaces}
+	r.list, r.watch = r.listReleases, r.watchReleases
+	r.run = func(ctx context.Context) { r.reflect(ctx, store[*releaseItem]{r.set, r.remove, r.replace}) }
 	return r
 }
 
+// selector asks for the label's existence, so that a value we cannot read can be reported.
+// No selector can ask for the label or a Namespace, so once any is opted in, trim does the choosing.
+func (r *releases) selector() string {
+	if r.api.options.WatchAllReleases || len(r.optedIn) > 0 {
+		return strings.TrimSpace(r.api.options.LabelSelector)
+	}
+	return withSelector(release.WatchLabel, r.api.options.LabelSelector)
+}
+
 // trim keeps what the rules read of a release, as far as its namespace's budget goes.
-func (r *releases) trim(obj *release.Object) *releaseItem {
-	r.api.ledger.Fit(obj)
-	return &releaseItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj.Release()}
+func (r *releases) trim(obj *release.Object, optedIn map[string]bool) *releaseItem {
+	item := &releaseItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion}
+	if _, labelled := obj.Metadata.Labels[release.WatchLabel]; labelled || r.api.options.WatchAllReleases || optedIn[item.Key.Namespace] {
+		r.api.ledger.Fit(obj)
+		item.Value = obj.Release()
+	}
+	return item
 }
 
-func dependencyKeys(obj any) (keys []string, _ error) {
-	if item, ok := obj.(*releaseItem); ok {
-		for _, key := range item.Value.DependsOn {
-			keys = append(keys, key.String())
-		}
+func (r *releases) set(item *releaseItem) {
+	if item.Value == nil {
+		r.remove(item)
+	} else {
+		r.engine.SetRelease(item.Value)
 	}
-	return keys, nil
 }
 
-// notify has the informer's events go to an engine.
-func (r *releases) notify(e *engine.Engine) {
-	set := func(obj any) {
-		if item, ok := obj.(*releaseItem); ok {
-			e.SetRelease(item.Value)
-		}
-	}
-	r.handler, _ = r.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{ // it fails only on an informer that has stopped
-		AddFunc: set,
-		UpdateFunc: func(before, obj any) {
-			// A gap in the watch can hide that a release was deleted and created again.
-			if old := before.(*releaseItem).Value; old.UID != obj.(*releaseItem).Value.UID {
-				r.api.ledger.Forget(old)
-			}
-			set(obj)
-		},
-		DeleteFunc: func(obj any) {
-			if missed, is := obj.(cache.DeletedFinalStateUnknown); is {
-				obj = missed.Obj
-			}
-			if item, ok := obj.(*releaseItem); ok {
-				r.api.ledger.Forget(item.Value)
-				e.RemoveRelease(item.Key)
-			}
-		},
-	})
+func (r *releases) remove(item *releaseItem) {
+	r.api.ledger.Forget(item.Key)
+	r.engine.RemoveRelease(item.Key)
 }
 
-// awaitFirstList waits until the engine has the releases of the first list, or that list has failed.
-func (r *releases) awaitFirstList(ctx context.Context) {
-	if <-r.tried; r.lists.Load() > 0 {
-		cache.WaitFor(ctx, "", r.handler.HasSyncedChecker())
+func (r *releases) replace(items []*releaseItem) {
+	listed := make(map[release.Key]bool, len(items))
+	for _, item := range items {
+		listed[item.Key] = true
+		r.set(item)
 	}
+	gone := func(key release.Key) bool { return !listed[key] && (r.namespace == "" || key.Namespace == r.namespace) }
+	r.api.ledger.ForgetAll(gone)
+	r.engine.RemoveReleases(gone)
+	r.lists.Add(1)
 }
 
 func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	list := &internalversion.List{}
 	var err error
 	if r.version, err = r.api.discover(ctx); err != nil {
-		if r.noteAbsence(err); !r.absentSince.IsZero() && time.Since(r.absentSince) > crdGrace && len(r.informer.GetStore().ListKeys()) > 0 {
-			return list, nil // empties the cache
+		if r.noteAbsence(err); !r.absentSince.IsZero() && time.Since(r.absentSince) > crdGrace {
+			r.replace(nil)
 		}
 		return nil, err
 	}
 	r.absentSince = time.Time{}
+	r.optedIn, _ = r.namespaces.optedIn(r.namespace)
 	err = listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
-		options := metav1.ListOptions{LabelSelector: r.selector}
+		options := metav1.ListOptions{LabelSelector: r.selector()}
 		list.ListMeta, err = r.api.client.ListReleases(ctx, r.version, r.namespace, options, func(obj *release.Object) {
 			progress()
-			list.Items = append(list.Items, r.trim(obj)) // the transform would come only once the whole list is in memory
+			if item := r.trim(obj, r.optedIn); item.Value != nil {
+				list.Items = append(list.Items, item)
+			}
 		})
 		return err
 	})
-	if err == nil {
-		r.lists.Add(1)
-		fitHeap(len(list.Items))
-	}
+	fitHeap(len(list.Items))
 	return list, err
 }
 
@@ -152,9 +125,11 @@ func (r *releases) noteAbsence(err error) {
 	}
 }
 
+// watchReleases answers "expired" when the last list no longer holds, which has the reflector list again.
 func (r *releases) watchReleases(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	if r.version == "" {
-		return nil, apierrors.NewResourceExpired(kube.ErrNoReleaseAPI.Error())
+	optedIn, outdated := r.namespaces.optedIn(r.namespace)
+	if !maps.Equal(optedIn, r.optedIn) {
+		return nil, apierrors.NewResourceExpired("a Namespace has been opted in or out")
 	}
 	// An upgrade of Flux changes the CRD, which ends the watch. It may have brought a version that can force.
 	if r.version != release.V2 {
@@ -162,23 +137,18 @@ func (r *releases) watchReleases(ctx context.Context, options metav1.ListOptions
 			return nil, apierrors.NewResourceExpired("the cluster now serves HelmRelease " + version)
 		}
 	}
-	options.LabelSelector = r.selector
-	return kube.Watch(ctx, r.api.client, kube.Releases(r.version), r.namespace, options, func(obj *release.Object) runtime.Object {
-		return &kube.Item[release.Object]{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj}
+	options.LabelSelector = r.selector()
+	events, err := kube.Watch(ctx, r.api.client, kube.Releases(r.version), r.namespace, options, func(obj *release.Object) runtime.Object {
+		return r.trim(obj, optedIn)
 	})
-}
-
-// releaseCache is the informers of all the namespaces.
-type releaseCache []*releases
-
-func (c releaseCache) Dependents(key release.Key) (dependents []release.Key) {
-	for _, r := range c {
-		items, _ := r.informer.GetIndexer().ByIndex(byDependency, key.String()) // the index exists
-		for _, obj := range items {
-			if item, ok := obj.(*releaseItem); ok {
-				dependents = append(dependents, item.Key)
+	if err == nil {
+		go func() {
+			select {
+			case <-outdated:
+				events.Stop()
+			case <-ctx.Done():
 			}
-		}
+		}()
 	}
-	return dependents
+	return events, err
 }

@@ -28,7 +28,7 @@ func sourceResource(kind string) schema.GroupVersionResource {
 func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 	resource := w.client.Metadata.Resource(sourceResource(kind)).Namespace(namespace)
 	f, gaps := w.newFeed(kind, namespace), &gaps{reread: func() { e.SourcesUnknown(kind, namespace) }}
-	f.run = func(ctx context.Context) { f.reflect(ctx, sourceStore{e, kind, gaps}) }
+	f.run = func(ctx context.Context) { f.reflect(ctx, sourceStore(e, kind, gaps)) }
 	f.list = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
@@ -51,33 +51,14 @@ func (w *Watcher) sourceFeed(e *engine.Engine, kind, namespace string) *feed {
 	return f
 }
 
-// sourceStore stores nothing: it tells the engine which source has had an event.
-type sourceStore struct {
-	engine *engine.Engine
-	kind   string
-	gaps   *gaps
-}
-
-func (s sourceStore) Add(obj any) error { return s.Update(obj) }
-
-func (s sourceStore) Update(obj any) error {
-	if m, ok := obj.(metav1.Object); ok {
-		s.engine.SourceChanged(source.ID{Kind: s.kind, Namespace: m.GetNamespace(), Name: m.GetName()}, m.GetResourceVersion())
+// sourceStore tells the engine which source has had an event. A list follows a gap in the watch, which may have hidden any change.
+func sourceStore(e *engine.Engine, kind string, gaps *gaps) store[metav1.Object] {
+	idOf := func(m metav1.Object) source.ID {
+		return source.ID{Kind: kind, Namespace: m.GetNamespace(), Name: m.GetName()}
 	}
-	return nil
-}
-
-func (s sourceStore) Delete(obj any) error {
-	if m, ok := obj.(metav1.Object); ok {
-		m.SetResourceVersion("")
+	return store[metav1.Object]{
+		set:     func(m metav1.Object) { e.SourceChanged(idOf(m), m.GetResourceVersion()) },
+		remove:  func(m metav1.Object) { e.SourceChanged(idOf(m), "") },
+		replace: func([]metav1.Object) { gaps.listed() },
 	}
-	return s.Update(obj)
 }
-
-// Replace follows a gap in the watch, which may have hidden any change.
-func (s sourceStore) Replace([]any, string) error {
-	s.gaps.listed()
-	return nil
-}
-
-func (sourceStore) Resync() error { return nil }

@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/values-watcher/values-watcher/internal/decide/config"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/metrics"
 )
 
 const (
@@ -32,9 +31,9 @@ var errStarting = errors.New("starting")
 // Watcher is one process's watcher. Its arguments are this module's internal
 // types: it serves the run command, and is not a library.
 type Watcher struct {
-	options config.Run
+	options Options
 	client  *kube.Client
-	metrics tally.Recorder
+	metrics *metrics.Recorder
 	log     *slog.Logger
 
 	// leadership is set while this process does the work, and standingBy once another has been seen to.
@@ -43,16 +42,17 @@ type Watcher struct {
 }
 
 // New returns a watcher, without sending a request. The options must be valid.
-func New(cluster *rest.Config, options config.Run, metrics tally.Recorder, log *slog.Logger) (*Watcher, error) {
+func New(cluster *rest.Config, options Options, recorder *metrics.Recorder, log *slog.Logger) (*Watcher, error) {
 	client, err := kube.New(cluster)
 	if err != nil {
 		return nil, err
 	}
 	options.Namespaces = slices.Compact(slices.Sorted(slices.Values(options.Namespaces)))
+	options.Forwards = options.EventsAddr != ""
 	if len(options.Namespaces) == 0 {
 		options.Namespaces = []string{metav1.NamespaceAll}
 	}
-	return &Watcher{options: options, client: client, metrics: metrics, log: rationed(log)}, nil
+	return &Watcher{options: options, client: client, metrics: recorder, log: rationed(log)}, nil
 }
 
 // Run works until ctx ends. It fails only if the cluster cannot be reached at

@@ -10,9 +10,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/metrics"
 	"github.com/values-watcher/values-watcher/test/manual"
@@ -39,9 +37,9 @@ func TestDocsHaveEveryFlagAndItsDefault(t *testing.T) {
 func TestDocsHaveEveryMetricAndItsLabels(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	recorder := metrics.New(registry, "test")
-	recorder.SetState(release.Key{Name: "web"}, tally.StateCurrent)
+	recorder.SetState(release.Key{Name: "web"}, decide.StateCurrent)
 	recorder.SetWatchUp("Secret", "", true)
-	recorder.SetRollout(rollout.ID{Name: "shop"}, &rollout.Progress{Spared: 1})
+	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.Figures{HaltedBy: []release.Key{{}}})
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)
@@ -71,7 +69,7 @@ func TestDocsHaveTheRulesInTheirOrder(t *testing.T) {
 
 func TestDocsHaveTheHoldsInTheirOrder(t *testing.T) {
 	var holds []string
-	for _, name := range hold.Names() {
+	for _, name := range schedule.Holds() {
 		holds = append(holds, string(name))
 	}
 	manual.Agrees(t, holds, documented(t, "how-it-decides.md", "What holds a trigger back", 1))

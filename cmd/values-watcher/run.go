@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/values-watcher/values-watcher/internal/decide/config"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/metrics"
 	"github.com/values-watcher/values-watcher/watcher"
 )
@@ -24,7 +24,7 @@ const (
 )
 
 type runFlags struct {
-	config.Run
+	watcher.Options
 	allNamespaces           bool
 	metricsAddr, healthAddr string
 	logLevel, logEncoding   string
@@ -51,18 +51,19 @@ func newRunCommand(cluster *clusterFlags) *cobra.Command {
 
 func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.DurationVar(&f.Debounce, "debounce", 2*time.Second, "quiet time before a trigger; steady edits delay it by at most five times this; 0 is off")
-	flags.DurationVar(&f.MissingGrace, "missing-grace", 30*time.Second, "how long a deleted source may stay away before that counts")
+	durationVar(flags, &f.Debounce, "debounce", 2*time.Second, "quiet time before a trigger; steady edits delay it by at most five times this; 0 is off")
+	durationVar(flags, &f.MissingGrace, "missing-grace", 30*time.Second, "how long a deleted source may stay away before that counts")
 	flags.IntVar(&f.FlapBurst, "flap-burst", 10, "triggers that a release gets freely, before --flap-interval applies")
-	flags.DurationVar(&f.FlapInterval, "flap-interval", time.Minute, "time between a release's triggers once its burst is used up; 0 is off")
-	flags.DurationVar(&f.DependencyWait, "dependency-wait", defaultDependencyWait, "longest wait for a dependency to apply its own change; 0 is off")
-	flags.DurationVar(&f.RevisionWait, "revision-wait", defaultRevisionWait, "longest wait for the rest of a Git commit to reach a release; 0 is off")
+	durationVar(flags, &f.FlapInterval, "flap-interval", time.Minute, "time between a release's triggers once its burst is used up; 0 is off")
+	durationVar(flags, &f.DependencyWait, "dependency-wait", defaultDependencyWait, "longest wait for a dependency to apply its own change; 0 is off")
+	durationVar(flags, &f.RevisionWait, "revision-wait", defaultRevisionWait, "longest wait for the rest of a Git commit to reach a release; 0 is off")
 	flags.Var(&f.Trigger, "trigger", "default for the trigger annotation: auto, request (never force) or force")
 	flags.BoolVar(&f.WakeKustomizations, "wake-kustomizations", false, "after a recovery, reconcile the Kustomization whose health check failed; needs patch on it")
 	flags.IntVar(&f.RolloutParallel, "rollout-parallel", defaultRolloutParallel, "members of a rollout group that may be under way at once")
 	flags.BoolVar(&f.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "give each namespace rollout groups of its own")
+	flags.BoolVar(&f.GateAnchor, "gate-anchor", false, "keep the suspended release values-watcher-gate, which gates name; the installs with gates set this")
 	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
-	flags.DurationVar(&f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
+	durationVar(flags, &f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")
 
 	flags.BoolVar(&f.WatchAllReleases, "watch-all-releases", false, "watch every release unless its label opts out")
@@ -110,7 +111,7 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 	}
 
 	recorder, scrape := metrics.NewHandler(buildVersion())
-	w, err := watcher.New(restConfig, f.Run, recorder, log)
+	w, err := watcher.New(restConfig, f.Options, recorder, log)
 	if err != nil {
 		return err
 	}
@@ -127,3 +128,20 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 	}
 	return errors.Join(err, stopHealth(), stopMetrics())
 }
+
+// duration is a flag that reads a duration as the annotations do, days included.
+type duration time.Duration
+
+func durationVar(flags *pflag.FlagSet, into *time.Duration, name string, byDefault time.Duration, usage string) {
+	*into = byDefault
+	flags.Var((*duration)(into), name, usage)
+}
+
+func (d *duration) Set(value string) error {
+	parsed, err := release.ParseDuration(value)
+	*d = duration(parsed)
+	return err
+}
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+func (*duration) Type() string     { return "duration" }

@@ -1,6 +1,6 @@
 // Package decide holds the rules: given the facts about one release, what to
 // do and why. It has no client and no clock. docs/how-it-decides.md lists the
-// same rules in the same order. Whether a trigger may go yet is for package hold.
+// same rules in the same order. Whether a trigger may go yet is for package schedule.
 package decide
 
 import "github.com/values-watcher/values-watcher/internal/flux/values"
@@ -82,7 +82,7 @@ func (d Decision) RunsHelm(f *Facts) bool {
 		return false
 	}
 	comparison := f.Comparison()
-	return d.Action == Force || comparison == values.Different || comparison == values.Incomparable && d.Row().Delivers != Nudge
+	return d.Action == Force || d.Rule == RuleSpec || comparison == values.Different || comparison == values.Incomparable && d.Row().Delivers != Nudge
 }
 
 // Row returns the row of the rule that decided.

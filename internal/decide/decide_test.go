@@ -57,6 +57,13 @@ var situations = []struct {
 	{"a comment, Stalled for another reason", facts(comment, stalledFor("AccessDenied")), nothing},
 	{"Stalled and left alone", facts(exhausted, first), nothing},
 
+	{"a comment, rolled back", facts(comment, exhausted, rolledBack), nothing},
+	{"a lookup, rolled back", facts(lookupEdit, exhausted, rolledBack), nothing},
+	{"a lookup and a fix, rolled back", facts(lookupEdit, edit, exhausted, rolledBack), force(RuleLookup, Changed)},
+	{"values that its own chart wrote", facts(edit, ownWrite), nothing},
+	{"a new chart at the gate", facts(specAtGate, pending), request(RuleSpec, Changed)},
+	{"a new interval at the gate", facts(specAtGate), request(RuleGate, Dependency)},
+
 	{"values are whole again", facts(valuesError), request(RuleUnblocked, Unblocked)},
 	{"the same, and Flux has been told", facts(valuesError, alreadyUnblocked), nothing},
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -28,6 +29,22 @@ type Facts struct {
 
 	History
 	Timing
+	Staging
+}
+
+// Staging is what is known of the changes of a staged release. It is zero for any other, and while the values are missing.
+type Staging struct {
+	// Wanted is all that Helm would be given now, and Pending the change that this is.
+	Wanted, Pending change.Set
+	// BarredBy is the stored bars on that change.
+	BarredBy []change.Bar
+	// Reverts means that it leads back to what the release ran with success before its last change.
+	Reverts bool
+	// Begun means that nothing is pending, but that Helm has yet to deploy what has been let go.
+	Begun bool
+	// Overtaken means that this was let go while Helm was at work on the change before.
+	Overtaken bool
+	Approved  bool
 }
 
 // History is what the watcher remembers of a release. The baseline is the
@@ -42,6 +59,8 @@ type History struct {
 	// merged values are those of the baseline.
 	Changed, AsBefore                bool
 	KubeConfigChanged, LookupChanged bool
+	// OwnWrite means that all that is new in the values was written by the release's own chart.
+	OwnWrite bool
 	// Before is the sources as of the baseline, if Changed and they are small. Variant is the merge to go by.
 	Before  source.View
 	Variant values.Variants
@@ -54,7 +73,7 @@ type History struct {
 	Sent [periods]int
 	// Requested means that our last trigger was a request, and is not concluded.
 	Requested bool
-	// Swallowed is the reason of our last force, if no Helm attempt has followed it.
+	// Swallowed is the reason of our last force, if no Helm attempt has followed it, or if it was for a lookup and has been undone.
 	Swallowed Reason
 	// DependencyReady means that the release's dependencies have become Ready
 	// since we last triggered it.
@@ -95,6 +114,17 @@ func (f *Facts) PendingKeys() source.View {
 		return slices.Concat(f.ChangedKeys, f.Sources.With(source.Values))
 	}
 	return f.ChangedKeys
+}
+
+// HasNewValues reports whether the sources hold values that Flux has not attempted, or may.
+func (f *Facts) HasNewValues() bool {
+	comparison := f.Comparison()
+	return comparison == values.Different || comparison == values.Incomparable && f.Changed && !f.AsBefore
+}
+
+// KeepsSomethingBetter reports whether a force would put values that have failed back over the revision that runs in their place.
+func (f *Facts) KeepsSomethingBetter() bool {
+	return f.Release.RunsSomethingBetter() && !f.HasNewValues() && !f.Release.SpecHeld()
 }
 
 // GaveUp reports whether Flux has twice answered a request without taking up the values.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -132,4 +133,14 @@ func TestRetriesRunOutOnlyOnceTheLastHasFailed(t *testing.T) {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
+}
+
+func rolledBack(f *Facts) {
+	f.Release.Status.Helm = release.HelmRecord{OfOtherAttempt: true, IsRollback: true}
+}
+func ownWrite(f *Facts) { f.OwnWrite = true }
+func pending(f *Facts)  { f.Pending = change.Set{1} }
+
+func specAtGate(f *Facts) {
+	f.Release.Gated, f.Release.GatesSpec, f.Release.PassingGeneration, f.Release.Generation = true, true, 1, 2
 }

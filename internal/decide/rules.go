@@ -20,6 +20,7 @@ const (
 	RuleLookup          Rule = "lookup"
 	RuleChanged         Rule = "changed"
 	RuleTouched         Rule = "touched"
+	RuleSpec            Rule = "spec"
 	RuleKubeConfig      Rule = "kubeconfig"
 	RuleUnblocked       Rule = "unblocked"
 	RuleMissed          Rule = "missed"
@@ -65,6 +66,11 @@ var rules = []Row{
 	},
 	{Name: RuleChanged, answer: changed, Delivers: Attempt, cause: "{changed} changed"},
 	{Name: RuleTouched, answer: touched, Delivers: Attempt, cause: "{changed} changed, though the merged values did not"},
+	{
+		Name: RuleSpec, answer: spec, Delivers: Attempt, Repeats: Limit{1, PerGate},
+		cause: "its spec changed",
+		plan:  "It opens the gate and requests a reconcile, because the spec has changed." + overdue,
+	},
 	{Name: RuleKubeConfig, answer: kubeConfig, Delivers: Attempt, cause: "{changed} changed"},
 	{
 		Name: RuleUnblocked, answer: unblocked, Delivers: Attempt, Repeats: Limit{1, PerRepair},
@@ -78,8 +84,8 @@ var rules = []Row{
 	},
 	{
 		Name: RuleSwallowed, answer: swallowed, Delivers: Attempt, Repeats: Limit{1, PerForce}, FromStatus: true,
-		cause: "no Helm attempt followed the last force",
-		plan:  "It forces once more, because no Helm attempt followed its last force.",
+		cause: "Helm has not deployed the last force",
+		plan:  "It forces once more, because Helm has not deployed its last force.",
 	},
 	{
 		Name: RuleStaleFailure, answer: staleFailure, Delivers: Attempt, FromStatus: true,
@@ -93,8 +99,8 @@ var rules = []Row{
 	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
 	{
 		Name: RuleGate, answer: gate, Delivers: Nudge, Repeats: Limit{1, PerGate},
-		cause: "its rollout gate has nothing left to hold",
-		plan:  "It opens the rollout gate and requests a reconcile, because there is nothing left to hold." + overdue,
+		cause: "its gate has nothing left to hold",
+		plan:  "It opens the gate and requests a reconcile, because there is nothing left to hold." + overdue,
 	},
 	{
 		Name: RuleRetry, answer: retry, Delivers: Attempt, Repeats: Limit{Per: PerStall},
@@ -139,7 +145,7 @@ func invalid(f *Facts) (Action, Reason) {
 	switch {
 	case f.Values.Fault != values.Invalid:
 		return pass, ""
-	case f.Changed && !f.Agreed:
+	case (f.Changed || f.Release.SpecHeld() && f.Sent[PerGate] == 0) && !f.Agreed && f.Values.Cause != values.Encrypted:
 		return Request, Changed
 	}
 	return None, ""
@@ -151,7 +157,7 @@ func lookup(f *Facts) (Action, Reason) { return when(f.LookupChanged, forceForEd
 // changed needs no force: Flux clears its failure counts for new values.
 func changed(f *Facts) (Action, Reason) {
 	switch {
-	case !f.Changed || f.AsBefore || f.Comparison() == values.Equal:
+	case !f.Changed || f.AsBefore || f.OwnWrite || f.Comparison() == values.Equal:
 		return pass, ""
 	case f.Mode() == release.TriggerForce:
 		return forceForEdit(f), Changed
@@ -162,7 +168,13 @@ func changed(f *Facts) (Action, Reason) {
 // touched takes a cosmetic edit of an exhausted release to mean "try again".
 func touched(f *Facts) (Action, Reason) {
 	wanted := f.Release.OutOfRetries() || f.Mode() == release.TriggerForce
-	return when(f.Changed && f.AsBefore && wanted, forceForEdit(f)), Touched
+	return when(f.Changed && f.AsBefore && !f.OwnWrite && wanted, forceForEdit(f)), Touched
+}
+
+// spec lets a new spec past the gate, if Helm would run for it. Any other is for the rule gate.
+func spec(f *Facts) (Action, Reason) {
+	bringsChange := len(f.Pending) > 0 || f.Comparison() == values.Different || f.Release.Failed()
+	return when(f.Release.SpecHeld() && bringsChange, Request), Changed
 }
 
 func kubeConfig(f *Facts) (Action, Reason) { return when(f.KubeConfigChanged, Request), Changed }
@@ -176,7 +188,7 @@ func unblocked(f *Facts) (Action, Reason) {
 // missed finds changes made while we were down, or between Flux's reading the
 // values and recording them.
 func missed(f *Facts) (Action, Reason) {
-	fits := f.Comparison() == values.Different
+	fits := f.Comparison() == values.Different && !f.OwnWrite
 	switch f.Release.Phase() {
 	case release.Idle, release.Retrying, release.BackingOff:
 	case release.Exhausted:
@@ -187,7 +199,7 @@ func missed(f *Facts) (Action, Reason) {
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
 	case release.AtGate: // Flux cannot read the values until we let it
-		fits = f.Comparison() != values.Equal
+		fits = f.Comparison() != values.Equal && !f.Release.SpecHeld()
 	default: // Flux is about to read the values, or cannot
 		fits = false
 	}
@@ -196,7 +208,7 @@ func missed(f *Facts) (Action, Reason) {
 	return when(fits, Request), Missed
 }
 
-// swallowed repeats a force that Flux dropped, as it does when a reconcile ends early.
+// swallowed repeats a force that Flux dropped, as it does when a reconcile ends early, or one for a lookup that was rolled back.
 func swallowed(f *Facts) (Action, Reason) {
 	action := forceOfOurOwn(f)
 	if f.Swallowed == Changed || f.Swallowed == Touched {
@@ -227,7 +239,7 @@ func dependencyReady(f *Facts) (Action, Reason) {
 
 // gate spares a release whose change was reverted the same poll, during which it would not be Ready.
 func gate(f *Facts) (Action, Reason) {
-	return when(f.Release.Phase() == release.AtGate, Request), Dependency
+	return when(f.Release.Phase() == release.AtGate || f.Release.SpecHeld(), Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {
@@ -238,6 +250,8 @@ func retry(f *Facts) (Action, Reason) {
 // forceForEdit is the most that an edit of a source may cause.
 func forceForEdit(f *Facts) Action {
 	switch action := forceOfOurOwn(f); {
+	case f.KeepsSomethingBetter():
+		return pass
 	case action == pass:
 		return Request
 	case f.Mode() == release.TriggerForce:

@@ -22,4 +22,6 @@ type Settings struct {
 	StalledRetryInterval time.Duration
 	DryRun               bool
 	WatchAllReleases     bool
+	// Forwards means that --events-addr is set.
+	Forwards bool
 }

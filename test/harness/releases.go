@@ -12,6 +12,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
+	"github.com/values-watcher/values-watcher/test/standin"
 )
 
 // Patches for Release and Patch.
@@ -46,7 +47,7 @@ func Setting(name, value string) string {
 
 // Gate is a patch that gives the release of this name the entry of dependsOn that obeys the held annotation.
 func Gate(name string) string {
-	return fmt.Sprintf(`spec: {dependsOn: [{name: %s, readyExpr: "%s"}]}`, name, release.GateExpr)
+	return fmt.Sprintf(`spec: {dependsOn: [{name: %s, readyExpr: "%s"}]}`, name, standin.GateExpr)
 }
 
 // Release creates a HelmRelease of the test chart that has opted in, and then has these YAML merge patches.

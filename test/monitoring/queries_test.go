@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/metrics"
 )
@@ -29,13 +29,13 @@ func exported(t *testing.T) model.Vector {
 	registry := prometheus.NewRegistry()
 	recorder := metrics.New(registry, "test")
 	recorder.SetWatchUp("Secret", "apps", true)
-	for _, state := range []tally.State{
-		tally.StateSuspended, tally.StateBlocked, tally.StateThrottled, tally.StateWaiting,
-		tally.StateRequested, tally.StateUnconfirmed, tally.StateStalled, tally.StateFailing, tally.StateHalted, tally.StateCurrent,
+	for _, state := range []decide.State{
+		decide.StateSuspended, decide.StateBlocked, decide.StateThrottled, decide.StateWaiting,
+		decide.StateRequested, decide.StateUnconfirmed, decide.StateStalled, decide.StateFailing, decide.StateHalted, decide.StateCurrent,
 	} {
 		recorder.SetState(release.Key{Namespace: "apps", Name: string(state)}, state)
 	}
-	recorder.SetRollout(rollout.ID{Name: "shop"}, &rollout.Progress{HaltedBy: release.Key{Namespace: "apps", Name: "web"}, Spared: 1})
+	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.Figures{HaltedBy: []release.Key{{Namespace: "apps", Name: "web"}}})
 	families, err := registry.Gather()
 	must(t, err)
 	series, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families...)

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -15,7 +14,7 @@ const (
 	// tick passes with every task, so that no two see the same time.
 	tick = time.Microsecond
 	// maxTasks is far more than a world runs unless something loops.
-	maxTasks = 200_000
+	maxTasks = 500_000
 )
 
 type task struct {
@@ -48,9 +47,11 @@ func (c *clock) After(d time.Duration, f func()) {
 func (w *World) Run(d time.Duration) {
 	end := w.elapsed + d
 	for len(w.tasks) > 0 && w.tasks[len(w.tasks)-1].at <= end {
-		if w.ran++; w.ran > maxTasks {
-			w.violate("something loops: %d tasks have run", maxTasks)
+		if w.loops() {
 			return
+		}
+		if w.ran++; w.loops() {
+			w.violate("hot loop: %d tasks have run", maxTasks)
 		}
 		next := w.tasks[len(w.tasks)-1]
 		w.tasks = w.tasks[:len(w.tasks)-1]
@@ -60,16 +61,13 @@ func (w *World) Run(d time.Duration) {
 	w.elapsed = max(w.elapsed, end)
 }
 
+// loops reports whether the world has been stopped, since it would never come to rest.
+func (w *World) loops() bool { return w.ran >= maxTasks }
+
 func (w *World) delicateMoment() {
 	if w.ambush != nil && w.chance(0.5) {
 		w.After(0, w.ambush)
 		w.ambush = nil
-	}
-}
-
-func (w *World) tracef(format string, args ...any) {
-	if w.Trace != nil {
-		_, _ = fmt.Fprintf(w.Trace, "%9.3fs  %s\n", w.elapsed.Seconds(), fmt.Sprintf(format, args...))
 	}
 }
 

@@ -34,9 +34,12 @@ type reconcile struct {
 	model *standin.Reconcile
 	slow  bool // the last step waits for the network or for Helm
 	// requeued means that the release has been queued again, and cutShort that the watcher did that, though the status showed this reconcile.
-	requeued, cutShort bool
-	shown, uninstalled bool
-	majorVersion       int
+	requeued, cutShort                             bool
+	shown, uninstalled, corrected, startsUnhealthy bool
+	// values are those that it has read. The two flags say that the watcher had had the time by then to hold their last edit, and their image.
+	values                      standin.Values
+	editWasKnown, imageWasKnown bool
+	majorVersion                int
 	// wake is set while it waits for a rollout, and ends that wait early.
 	wake func()
 }
@@ -105,8 +108,7 @@ func (c *reconcile) step(done func(bool)) {
 	c.slow = false
 	more := c.model.Step(context.Background())
 	if c.model.Attempted && !attempted {
-		c.tracef("flux: Helm runs for %s, forced=%t", c.read.Name, c.model.Forced)
-		c.noteAttempt(c.r, c.read, c.model.Forced)
+		c.noteAttempt()
 	}
 	if !more {
 		c.noteEnd()
@@ -146,19 +148,16 @@ func (c *reconcile) Dependency(_ context.Context, key types.NamespacedName) *sta
 	return nil
 }
 
-func (c *reconcile) ReadStorage(context.Context) error  { return nil }
-func (c *reconcile) RollBack(context.Context, int, int) {}
-func (c *reconcile) Drifted(context.Context, int) bool  { return false }
-func (c *reconcile) CorrectDrift(context.Context, int)  {}
-
 func (c *reconcile) Values(context.Context) (standin.Values, error) {
 	c.slow = true
 	values, err := c.merge(c.read)
+	c.startsUnhealthy = c.r.unhealthy()
+	c.values, c.editWasKnown, c.imageWasKnown = values, c.hadTime(c.r.editedAt), c.hadTime(c.r.imageAt)
 	if err == nil {
 		c.r.attemptedAt, c.r.attemptedShared = c.elapsed, values.Merged["s"]
 		c.r.attemptedNeed = max(c.r.attemptedNeed, neededChart(values))
 	}
-	return values, err
+	return withEffects(values), err
 }
 
 func (c *reconcile) Download(context.Context) (string, error) {
@@ -168,19 +167,6 @@ func (c *reconcile) Download(context.Context) (string, error) {
 	c.majorVersion = c.git.appliedChart
 	return strconv.Itoa(c.majorVersion) + "." + strconv.Itoa(c.chart), nil
 }
-
-func (c *reconcile) Apply(_ context.Context, _ int, values standin.Values) error {
-	c.slow = true
-	if c.Outage || values.Merged["fail"] == true {
-		return errHelm
-	}
-	if neededChart(values) > c.majorVersion {
-		return errOldChart
-	}
-	return nil
-}
-
-func (c *reconcile) Uninstall(context.Context) { c.slow, c.uninstalled = true, true }
 
 func (c *reconcile) WriteConditions(_ context.Context, status standin.Status) error {
 	next := *c.r.HelmRelease
@@ -196,6 +182,10 @@ func (c *reconcile) WriteRest(_ context.Context, status standin.Status) error {
 
 func (c *reconcile) write(next *standin.HelmRelease) error {
 	c.tracef("flux: %s", describeStatus{next})
+	if reason := readyReason(&next.Status); c.timeline != nil && reason != c.r.noted && condition(&next.Status, "Ready") != "Unknown" && reason != "" {
+		c.r.noted = reason
+		c.timeline.add(c.elapsed, fmt.Sprintf("flux: %s is Ready=%s, %s", next.Name, condition(&next.Status, "Ready"), reason))
+	}
 	c.noteStatus(c.r, next)
 	c.store(c.r, next)
 	return nil

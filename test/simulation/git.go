@@ -53,7 +53,7 @@ func (w *World) GitObject(kind, name string, edit func(*gitops.Object)) {
 		next.Spec.SourceRef.Kind, next.Spec.SourceRef.Name = gitops.KindRepository, "fleet"
 	}
 	edit(next)
-	w.tracef("flux: %s %s %+v", kind, name, &next.Status)
+	w.tracef("flux: %s %s %+v", kind, name, next.Status.Conditions)
 	w.git.objects[ref] = next
 	w.watcher.gitEvent(ref, next, w.git.commits)
 }
@@ -76,12 +76,14 @@ func (w *World) Commit(name, content string, newChart bool) {
 		w.git.headChart++
 		content += "\nneedsChart: " + strconv.Itoa(w.git.headChart)
 	}
+	w.notef("user: commit %d", w.git.commits)
 	w.Fetch("fleet")
 	w.kustomize(Config, func() { w.put(name, content, fluxWriter, appliedBy(Config)) })
 }
 
 // ApplyApps has Apps apply the last commit.
 func (w *World) ApplyApps() {
+	w.notef("flux: the Kustomization %s applies commit %d", Apps, w.git.commits)
 	w.kustomize(Apps, func() {
 		if chart := w.git.headChart; chart != w.git.appliedChart {
 			w.do(func(w *World) { w.git.appliedChart = chart })
@@ -136,6 +138,12 @@ func (p *watcher) RequestKustomization(_ context.Context, key release.Key, token
 	w := p.world
 	err := p.call(w.Weather.PatchFails, func() error {
 		w.Wakes++
+		for _, k := range w.repository.kustomizations {
+			if k.name == key.Name {
+				k.requested = token
+				k.add()
+			}
+		}
 		w.GitObject(gitops.KindKustomization, key.Name, func(o *gitops.Object) { o.Metadata.Annotations.RequestedAt = token })
 		return nil
 	})

@@ -1,12 +1,11 @@
 package simulation
 
 import (
-	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -17,18 +16,27 @@ func (r *helmRelease) group() string { return r.Annotations[release.RolloutAnnot
 
 func (r *helmRelease) held() bool { return r.Annotations[release.HeldAnnotation] != "" }
 
-func (r *helmRelease) gated() bool {
-	return slices.ContainsFunc(r.Spec.DependsOn, func(d standin.Dependency) bool { return d.ReadyExpr != "" })
+func (r *helmRelease) gated() bool { return slices.ContainsFunc(r.Spec.DependsOn, isGate) }
+
+// gateClosed reports whether Flux would stop at the release's gate.
+func (r *helmRelease) gateClosed() bool { return gateClosed(r.HelmRelease) }
+
+func gateClosed(hr *standin.HelmRelease) bool {
+	admitted, pinned := hr.Annotations[generationAnnotation]
+	newSpec := pinned && admitted != strconv.FormatInt(hr.Generation, 10)
+	return slices.ContainsFunc(hr.Spec.DependsOn, func(d standin.Dependency) bool {
+		return isGate(d) && (hr.Annotations[release.HeldAnnotation] != "" || newSpec && strings.Contains(d.ReadyExpr, generationAnnotation))
+	})
+}
+
+// finished reports whether Flux has said that an action has succeeded, and has only the rest of the status to write.
+func (r *helmRelease) finished() bool {
+	return r.reconcile != nil && r.reconcile.model.Attempted && condition(&r.Status, "Ready") == "True"
 }
 
 // fellows returns the other members of a release's group that the watcher may write to.
-func (w *World) fellows(r *helmRelease) (fellows []*helmRelease) {
-	for _, name := range w.names() {
-		if other := w.releases[name]; other != r && r.group() != "" && other.group() == r.group() && w.active(other) {
-			fellows = append(fellows, other)
-		}
-	}
-	return fellows
+func (w *World) fellows(r *helmRelease) []*helmRelease {
+	return slices.DeleteFunc(w.members(r), func(other *helmRelease) bool { return !w.active(other) })
 }
 
 // behind reports whether a release has values that merge, and that Flux has not attempted.
@@ -37,21 +45,20 @@ func (w *World) behind(r *helmRelease) bool {
 	return err == nil && r.Status.LastAttemptedConfigDigest != "" && values.Digest != r.Status.LastAttemptedConfigDigest
 }
 
-// checkTurn judges a trigger that brings a member new values.
+// checkTurn judges a trigger that brings a member new values. A fix, a revert and an approved change wait for no turn.
 func (w *World) checkTurn(r *helmRelease, decidedAt time.Duration) {
-	if r.staged = r.group() != "" && w.behind(r) && w.hasRead(r, decidedAt); !r.staged {
+	wanted, _ := w.wanted(r)
+	outOfTurn := r.unhealthy() || r.ranWell[wanted.Digest] || r.approved.Digest == wanted.Digest
+	if r.staged = r.group() != "" && w.behind(r) && w.hasRead(r, decidedAt) && !outOfTurn; !r.staged {
 		return
 	}
 	underWay := 0
 	for _, other := range w.fellows(r) {
-		running := condition(&other.Status, "Ready") == "Unknown" && !other.stalled() && other.Status.Failures == 0
-		if other.staged && other.outstanding() && (running || w.behind(other)) && !other.edited {
+		if w.underWay(other) {
 			underWay++
 		}
-		values, err := w.merge(other.HelmRelease)
-		failed := err == nil && other.stalled() && values.Digest == other.Status.LastAttemptedConfigDigest
-		if failed && w.hasKnown(other, decidedAt) && r.Ready() {
-			w.violate("%s was triggered although %s has halted its group", r.Name, other.Name)
+		if w.failedWithShared(other, r) && w.hasKnown(other, decidedAt) && r.Ready() && !w.Settings.DryRun {
+			w.violate("%s was triggered although %s has failed with the same change", r.Name, other.Name)
 		}
 	}
 	if r.edited = false; underWay >= w.Settings.RolloutParallel {
@@ -59,50 +66,41 @@ func (w *World) checkTurn(r *helmRelease, decidedAt time.Duration) {
 	}
 }
 
-func (w *World) checkGate(r *helmRelease, next *standin.HelmRelease) {
-	closes := !r.held() && next.Annotations[release.HeldAnnotation] != ""
-	triggers := next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt]
-	if closes && (!r.gated() || r.group() == "") || triggers && next.Annotations[release.HeldAnnotation] != "" {
-		w.violate("%s was held without a gate or a group, or triggered and left held", r.Name)
+// underWay reports whether a member takes up a place with a trigger of ours.
+func (w *World) underWay(r *helmRelease) bool {
+	running := condition(&r.Status, "Ready") == "Unknown" && !r.stalled() && r.Status.Failures == 0
+	return r.staged && r.outstanding() && (running || w.behind(r)) && !r.finished() && !r.edited
+}
+
+// failedWithShared reports whether a release that once ran well is Stalled on a bad value that another is yet to get.
+func (w *World) failedWithShared(failed, next *helmRelease) bool {
+	theirs, err := w.wanted(failed)
+	ours, _ := w.wanted(next)
+	if err != nil || !failed.stalled() || theirs.Digest != failed.Status.LastAttemptedConfigDigest || failed.deployed().Digest == "" {
+		return false
 	}
-}
-
-func (w *World) onlyOpensGate(r *helmRelease, next *standin.HelmRelease) bool {
-	opened := maps.Clone(r.Annotations)
-	delete(opened, release.HeldAnnotation)
-	return maps.Equal(opened, next.Annotations)
-}
-
-func (w *World) checkGateLeft(r *helmRelease) {
-	if r.held() && !w.Settings.DryRun && r.DeletionTimestamp == nil && (!w.active(r) || !w.heldBack(r)) {
-		w.violate("%s is left with its gate closed", r.Name)
-	}
-}
-
-// heldByGroup reports whether a member of a settled world may rightly still be waiting.
-func (w *World) heldByGroup(r *helmRelease) bool {
-	return (w.Holds[r.Name] == hold.Halted || w.Holds[r.Name] == hold.Turn) && w.waitsForTrouble(r, nil)
-}
-
-// waitsForTrouble reports whether a release can be waiting, through groups and dependencies, for one that cannot come right by itself.
-func (w *World) waitsForTrouble(r *helmRelease, seen []*helmRelease) bool {
-	return slices.ContainsFunc(slices.Concat(w.fellows(r), w.dependencies(r), w.missingDependencies(r)), func(other *helmRelease) bool {
-		if other == nil {
-			return true
-		}
-		_, err := w.merge(other.HelmRelease)
-		failed := condition(&other.Status, "Released") == "False" || other.stalled()
-		inTrouble := err != nil || !other.Ready() && (failed && !w.behind(other) || !w.active(other) || readyReason(&other.Status) != "DependencyNotReady")
-		return inTrouble || w.States[other.Name] == tally.StateUnconfirmed || !slices.Contains(seen, other) && w.waitsForTrouble(other, append(seen, r, other))
+	return slices.ContainsFunc([]change{{"fail", "true"}, {"rollout", "never"}}, func(c change) bool {
+		return theirs.has(c) && ours.has(c) && !failed.deployed().has(c) && !next.tried.has(c)
 	})
 }
 
-// missingDependencies has a nil for each dependency that does not exist.
-func (w *World) missingDependencies(r *helmRelease) (missing []*helmRelease) {
-	for _, ref := range r.Spec.DependsOn {
-		if w.releases[ref.Name] == nil {
-			missing = append(missing, nil)
-		}
+func (w *World) checkGate(r *helmRelease, next *standin.HelmRelease) {
+	if !r.held() && next.Annotations[release.HeldAnnotation] != "" && !r.gated() && r.group() == "" && w.calendarAt == 0 {
+		w.violate("%s was held without a gate, a group, a window or a freeze", r.Name)
 	}
-	return missing
+	if next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt] && gateClosed(next) {
+		w.violate("%s was triggered and left with its gate closed", r.Name)
+	}
+}
+
+// checkGateLeft judges a release at rest. A gate may stay closed only on a change, since Flux applies nothing behind it.
+func (w *World) checkGateLeft(r *helmRelease) {
+	if !r.gateClosed() || w.Settings.DryRun || r.DeletionTimestamp != nil || r.Spec.Suspend && w.optedIn(r) {
+		return
+	}
+	wanted, err := w.wanted(r)
+	unchanged := err == nil && len(r.pendingOf(wanted)) == 0 && r.Generation == r.Status.LastAttemptedGeneration
+	if !w.optedIn(r) || r.group() == "" || unchanged {
+		w.violate("%s is left with its gate closed on nothing", r.Name)
+	}
 }

@@ -3,7 +3,6 @@ package simulation
 import (
 	"errors"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -39,6 +38,7 @@ func (c *reconcile) noteEnd() {
 	if !c.model.Attempted {
 		return
 	}
+	c.noteOutcome()
 	h := &c.r.harm
 	h.failure, h.ours = c.model.Failure, errors.Is(c.model.Failure, standin.ErrCanceled) && c.cutShort
 	if remediated := condition(&c.r.Status, "Remediated") != ""; h.ours && remediated {
@@ -75,7 +75,7 @@ func (w *World) checkHarm(twin *World) {
 		if h.uninstalled || h.rolledBack {
 			w.violate("%s was uninstalled or rolled back because the watcher cancelled its action, and is healthy unwatched", name)
 		}
-		healable := w.active(r) && w.mayForce(r, false) && !w.Settings.DryRun && !r.tampered && !h.escalated && !w.heldBack(r)
+		healable := w.active(r) && w.mayForce(r, false) && !w.Settings.DryRun && !r.tampered && !h.escalated && !w.waits(r)
 		if r.stalled() && errors.Is(h.failure, standin.ErrCanceled) && readyReason(&r.Status) == "HealthCheckCanceled" && healable {
 			w.violate("%s ends Stalled on a cancelled action, and is healthy unwatched", name)
 		}
@@ -92,24 +92,13 @@ func (w *World) checkWholeCommit(r *helmRelease, decidedAt time.Duration) {
 	if err != nil || neededChart(values) <= max(w.git.appliedChart, r.attemptedNeed) {
 		return
 	}
-	var committed *configMap
-	for _, ref := range r.Spec.ValuesFrom {
-		switch cm := w.sources[ref.Name]; {
-		case cm == nil:
-		case cm.byHand && strings.Contains(cm.content, "needsChart"):
-			return // somebody has copied it from the commit
-		case strings.Contains(cm.content, "needsChart"):
-			committed = cm
-		case cm.byHand && committed != nil && cm.editedAt > committed.editedAt:
-			return // an edit by hand, which waits for no commit, may have taken away what overrode it
-		}
+	// An edit by hand waits for no commit: whoever makes one wants it now, and may be mending that very commit. So the
+	// watcher is not at fault if such an edit has itself brought in the value, by a copy or by taking away what overrode it.
+	if neededChart(values) <= r.neededByHand {
+		return
 	}
-	// The watcher ties a change to its commit when the debounce ends. The watch of Kustomizations may lag longer.
-	var readAt time.Duration
-	for _, ref := range r.Spec.ValuesFrom {
-		readAt = max(readAt, p.reads[ref.Name].at)
-	}
-	known := p.commits == w.git.commits && p.commitsAt < min(decidedAt, readAt+w.Settings.Debounce) && w.hasRead(r, decidedAt)
+	// A read can return a source's new content before the watch has told of its commit. Only that is beyond the watcher.
+	known := p.commits == w.git.commits && p.commitsAt < decidedAt && w.hasRead(r, decidedAt)
 	if known && w.Settings.RevisionWait == patientWait && w.Flux.Version != release.V2beta1 {
 		w.violate("%s was triggered with half of a commit", r.Name)
 	}

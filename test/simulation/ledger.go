@@ -1,13 +1,10 @@
 package simulation
 
 import (
-	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -41,13 +38,22 @@ type ledger struct {
 	blind bool
 	// gapped means that the watcher has ever been down or cut off, and tampered that another tool has changed our annotations.
 	gapped, tampered bool
-	// overwritten means that somebody else has ever changed requestedAt.
-	overwritten bool
+	// lostForce is the token of a force whose reply was lost, until the watcher has seen it. If somebody
+	// replaces it first, nothing shows that it has landed, and hiddenForces counts that.
+	lostForce    string
+	hiddenForces int
+	// requests counts all our triggers, and wasted our forces since the last also-watch edit, by the values that they met.
+	requests int
+	wasted   map[string]int
+	// ranWell has the digest of each revision that has been deployed.
+	ranWell map[string]bool
+	// neededByHand is the latest chart that an edit by hand has made its values need.
+	neededByHand, needed int
 
 	// usersForce is the token that carries a user's force, and usersForceRan whether Flux has run it.
 	usersForce    string
 	usersForceRan bool
-	// lookupOwed means that no Helm attempt has followed an edit of an also-watch source.
+	// lookupOwed means that an also-watch source has been edited since the watcher first stored a state.
 	lookupOwed bool
 	// staged means that a trigger of ours with new values has not been answered.
 	staged bool
@@ -63,36 +69,44 @@ type ledger struct {
 	retryFrom time.Duration
 }
 
-// Violations returns the promises that the watcher has broken so far.
-func (w *World) Violations() []string { return w.violations }
-
-func (w *World) violate(format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	if !slices.Contains(w.violations, message) {
-		w.tracef("VIOLATION: %s", message)
-		w.violations = append(w.violations, message)
-	}
-}
-
-func (r *helmRelease) noteEdit(name string) {
+func (w *World) noteEdit(r *helmRelease, name string) {
 	if r.Refers(source.ConfigMap, name) {
 		r.causes++
 		r.valueEdits++
+		w.noteInput(r)
+		w.noteNeed(r, w.sources[name] == nil || w.sources[name].byHand)
 	}
 	if slices.Contains(strings.Split(r.Annotations[release.AlsoWatchAnnotation], ","), "ConfigMap/"+name) {
 		r.causes++
 		r.lookupEdits++
+		clear(r.wasted)
 		// Until there is a state, nobody can tell that the source has changed.
-		state, _ := release.ParseState(r.Annotations[release.StateAnnotation])
-		r.lookupOwed = r.lookupOwed || len(state.Lookups) > 0
+		r.editedAt, r.lookupOwed = w.elapsed, r.lookupOwed || r.Annotations[release.StateAnnotation] != ""
 	}
+}
+
+// noteNeed notes which chart a release's values need after an edit.
+func (w *World) noteNeed(r *helmRelease, byHand bool) {
+	if w.git.headChart == 0 {
+		return
+	}
+	values, _ := w.merge(r.HelmRelease)
+	if needed := neededChart(values); byHand && needed > r.needed {
+		r.neededByHand = max(r.neededByHand, needed)
+	}
+	r.needed = neededChart(values)
 }
 
 func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
 	r.askedAt, r.edited = 0, true
 	changed := func(key string) bool { return next.Annotations[key] != r.Annotations[key] }
 	token := next.Annotations[release.RequestedAt]
-	r.overwritten = r.overwritten || changed(release.RequestedAt)
+	if changed(release.RequestedAt) && r.lostForce != "" {
+		r.lostForce, r.hiddenForces = "", r.hiddenForces+1
+	}
+	if changed(windowAnnotation) || changed(freezeAnnotation) {
+		w.calendarAt = w.elapsed
+	}
 	switch {
 	case changed(release.StateAnnotation), changed(release.RequestedAt) && token == "":
 		r.tampered = true
@@ -103,8 +117,11 @@ func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
 	if !slices.Equal(next.Spec.ValuesFrom, r.Spec.ValuesFrom) {
 		r.noteNewSources()
 	}
-	if !bytes.Equal(next.Spec.Values, r.Spec.Values) { // a watcher that starts before Flux has tried them cannot tell them from an edit
-		r.causes++
+	if next.Generation != r.Generation {
+		r.pinnable = r.pinnable || r.installedAt > 0 && w.hadTime(r.installedAt)
+		if gateClosed(next) { // elsewhere Flux acts on a new spec by itself, and no trigger is called for
+			r.causes++
+		}
 	}
 	if next.Labels[release.WatchLabel] != r.Labels[release.WatchLabel] {
 		r.noteGap()
@@ -120,14 +137,18 @@ func (r *helmRelease) noteNewSources() {
 }
 
 func (w *World) noteStart() {
+	w.refusals = nil // a new process starts its back-off afresh
 	for _, r := range w.releases {
 		r.landedAt = nil
 	}
 }
 
 func (w *World) noteGap() {
+	w.ableAt = max(w.ableAt, w.elapsed)
 	for _, r := range w.releases {
-		r.noteGap()
+		if r.noteGap(); r.causes == 0 && w.behind(r) { // a watcher that lists before Flux has tried a new spec cannot tell it from an edit
+			r.causes++
+		}
 	}
 }
 
@@ -140,9 +161,13 @@ func (r *helmRelease) noteGap() {
 	}
 }
 
-func (w *World) noteAttempt(r *helmRelease, read *standin.HelmRelease, forced bool) {
+func (c *reconcile) noteAttempt() {
+	r, read, forced := c.r, c.read, c.model.Forced
+	rendered := content{c.values, c.lookupOf(r)}
+	c.notef("flux: Helm runs for %s with %v%s", r.Name, rendered.changesFrom(r.deployed()), map[bool]string{true: ", forced"}[forced])
+	c.checkStart(rendered)
 	r.attempts++
-	r.lookupOwed = false
+	r.tried, r.triedInVain, r.noted, c.lastStarted = rendered, false, "", r.Name
 	if read.Annotations[release.ForceAt] == r.Annotations[release.ForceAt] && forced {
 		r.unanswered = 0
 	}
@@ -151,10 +176,25 @@ func (w *World) noteAttempt(r *helmRelease, read *standin.HelmRelease, forced bo
 	}
 }
 
+// noteOutcome follows a reconcile that has run an install or an upgrade.
+func (c *reconcile) noteOutcome() {
+	r := c.r
+	tests := r.Spec.Test
+	if r.triedInVain = c.model.Failure != nil || tests.Enable && !tests.IgnoreFailures && r.tried.bad() && !r.Ready(); !r.triedInVain {
+		r.ranWell[r.tried.Digest] = true
+		return
+	}
+	if c.failed[r.tried.image()] = true; c.model.Forced && r.forced {
+		r.causes++ // a force that has failed may be sent once more
+	}
+}
+
 func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 	was, is := &r.Status, &next.Status
+	r.noteHistory(is.History)
 	r.staged = r.staged && r.outstanding()
-	if r.held() && readyReason(is) == "DependencyNotReady" && readyReason(was) != "DependencyNotReady" { // a request ends the wait at the gate
+	w.noteHealth(r, next)
+	if r.gateClosed() && readyReason(is) == "DependencyNotReady" && readyReason(was) != "DependencyNotReady" { // a request ends the wait at the gate
 		r.causes++
 	}
 	if condition(is, "Ready") == "True" || was.LastAttemptedGeneration != is.LastAttemptedGeneration ||
@@ -213,13 +253,4 @@ func readyReason(s *standin.Status) string {
 		return c.Reason
 	}
 	return ""
-}
-
-// sharesWith reports whether two releases have a source in common.
-func (r *helmRelease) sharesWith(other *helmRelease) bool {
-	both := func(annotation string) bool {
-		return r.Annotations[annotation] != "" && other.Annotations[annotation] != ""
-	}
-	return both(release.AlsoWatchAnnotation) || r.Spec.KubeConfig.ConfigMapRef.Name != "" && other.Refers(source.ConfigMap, kubeConfig) ||
-		slices.ContainsFunc(r.Spec.ValuesFrom, func(ref meta.ValuesReference) bool { return other.Refers(ref.Kind, ref.Name) })
 }

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -16,26 +14,45 @@ import (
 // patientWait is a --dependency-wait or --revision-wait that no world outlasts.
 const patientWait = 24 * time.Hour
 
-// checkPatch judges a patch of the watcher's as it lands.
-func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt time.Duration) {
-	if !w.active(r) && !w.onlyOpensGate(r, next) || w.Settings.DryRun {
+// ours are the annotations that the watcher may write.
+var ours = []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation, release.HeldAnnotation, generationAnnotation}
+
+// checkWrite judges which annotations a patch changes.
+func (w *World) checkWrite(r *helmRelease, next *standin.HelmRelease) {
+	onlyRemoves := true
+	for _, key := range changedKeys(r.Annotations, next.Annotations) {
+		_, stays := next.Annotations[key]
+		if onlyRemoves = onlyRemoves && !stays; !slices.Contains(ours, key) && (key != approvedAnnotation || stays) {
+			w.violate("%s had an annotation changed that is not ours to write", r.Name)
+		}
+	}
+	// A suspended member keeps its place in its group, so its gate and its state may be written.
+	triggers := next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt]
+	keepsPlace := w.optedIn(r) && r.DeletionTimestamp == nil && (r.group() != "" || r.gated() || r.held() || r.Annotations[generationAnnotation] != "") && !triggers
+	if !w.active(r) && !onlyRemoves && !keepsPlace || w.Settings.DryRun {
 		w.violate("%s was written to, although it is suspended, being deleted or not opted in, or this is a dry run", r.Name)
 	}
-	foreign := func(annotations map[string]string) map[string]string {
-		annotations = maps.Clone(annotations)
-		for _, key := range []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation, release.HeldAnnotation} {
-			delete(annotations, key)
-		}
-		return annotations
-	}
-	if !maps.Equal(foreign(r.Annotations), foreign(next.Annotations)) {
-		w.violate("%s had an annotation changed that is not ours to write", r.Name)
-	}
+}
+
+func changedKeys(old, next map[string]string) []string {
+	keys := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next)))
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return old[key] == next[key] })
+}
+
+// checkPatch judges a patch of the watcher's as it lands.
+func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt time.Duration) {
+	w.checkWrite(r, next)
 	w.checkGate(r, next)
 	token := next.Annotations[release.RequestedAt]
-	if token == r.Annotations[release.RequestedAt] {
+	triggers := token != r.Annotations[release.RequestedAt]
+	if !gateClosed(next) && (triggers || r.gateClosed()) {
+		w.noteAdmission(r, decidedAt)
+	}
+	if !triggers {
 		return
 	}
+	r.requests++
 	force := next.Annotations[release.ForceAt] == token
 	if reset := next.Annotations[release.ResetAt] == token; reset != r.pending(release.ResetAt) {
 		w.violate("%s had a reset started or dropped", r.Name)
@@ -53,6 +70,9 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 	if r.triggers++; r.triggers > triggersPerCause*r.causes {
 		w.violate("%s has had more triggers than its %d edits and mishaps account for", r.Name, r.causes)
 	}
+	if wanted, _ := w.wanted(r); force {
+		r.wasted[wanted.Digest]++
+	}
 	w.checkFlapping(r)
 	w.checkOrder(r, decidedAt)
 	w.checkTurn(r, decidedAt)
@@ -62,8 +82,12 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 
 // active reports whether the watcher may write to a release.
 func (w *World) active(r *helmRelease) bool {
+	return w.optedIn(r) && !r.Spec.Suspend && r.DeletionTimestamp == nil
+}
+
+func (w *World) optedIn(r *helmRelease) bool {
 	label := r.Labels[release.WatchLabel]
-	return (label == "enabled" || w.Settings.WatchAllReleases && label != "disabled") && !r.Spec.Suspend && r.DeletionTimestamp == nil
+	return label == "enabled" || w.Settings.WatchAllReleases && label != "disabled"
 }
 
 func (r *helmRelease) outstanding() bool {
@@ -110,30 +134,54 @@ func (w *World) checkForce(r *helmRelease) {
 	idle := !r.outstanding() && condition(&r.Status, "Reconciling") == ""
 	onEveryEdit := w.mode(r) == "force"
 	mayEscalate, swallowed := idle && w.mayForce(r, false), idle && r.forceUnanswered()
+	failedAndReady := r.forced && r.triedInVain && r.Ready()
 	repeat := false
 	switch {
 	case !w.mayForce(r, true):
 		w.violate("%s was forced, although its settings forbid that", r.Name)
 	case mayEscalate && r.awaitsEscalation():
 		r.harm.escalated = true
-	case swallowed && r.repeatable:
+	case (swallowed || failedAndReady) && r.repeatable:
 		repeat = true
 	case mayEscalate && r.requested && r.oldFailure():
 		r.requested = false
-	case r.valueEdits > 0 && (onEveryEdit || r.stalled() || swallowed): // the last may have been taken for a repeat
-		r.valueEdits--
-	case r.lookupEdits > 0:
-		r.lookupEdits--
-	case !r.misled(onEveryEdit):
+	case w.paysForForce(r, swallowed), w.stillLacksLookup(r), r.misled(onEveryEdit):
+	case r.valueEdits > 0 && r.stalled():
+		w.violate("%s was forced from the values that it was rolled back to, by an edit that changed nothing", r.Name)
+	default:
 		w.violate("%s was forced, and no rule allows it", r.Name)
 	}
 	r.noteForce(!repeat, w.watcher.watch == nil)
 }
 
-// misled reports whether others have made a change look undelivered. A state that is pinned to an old one does so to each
-// new process. So does a force whose reply was lost, and whose token was replaced before the watcher could see it.
+// paysForForce uses up an edit that calls for a force.
+func (w *World) paysForForce(r *helmRelease, swallowed bool) bool {
+	touched := r.stalled() && (!r.rolledBack() || w.behind(r))
+	switch {
+	case r.valueEdits > 0 && (w.mode(r) == "force" || touched || swallowed): // the last may have been taken for a repeat
+		r.valueEdits--
+	case r.lookupEdits > 0:
+		r.lookupEdits--
+	default:
+		return false
+	}
+	return true
+}
+
+// stillLacksLookup reports whether the forces for an also-watch edit have come to nothing, and these values have not had their two.
+func (w *World) stillLacksLookup(r *helmRelease) bool {
+	wanted, _ := w.wanted(r)
+	return r.deployed().lookup != wanted.lookup && r.lookupOwed && r.wasted[wanted.Digest] < maxForces
+}
+
+// misled reports whether others have made a change look undelivered. A state that is pinned to an old one does so
+// to each new process. So does, once, a force whose reply was lost and whose token was replaced before it was seen.
 func (r *helmRelease) misled(onEveryEdit bool) bool {
-	return r.tampered && r.gapped && r.Annotations[release.AlsoWatchAnnotation] != "" || r.overwritten && r.blind && onEveryEdit
+	if r.hiddenForces > 0 && onEveryEdit {
+		r.hiddenForces--
+		return true
+	}
+	return r.tampered && r.gapped && r.Annotations[release.AlsoWatchAnnotation] != ""
 }
 
 // awaitsEscalation reports whether a cancelled action has left the release Stalled, and it has not had its force.
@@ -177,6 +225,9 @@ func (w *World) checkRetry(r *helmRelease) {
 
 func (w *World) checkFlapping(r *helmRelease) {
 	s := &w.Settings
+	if failing := r.unhealthy() || readyReason(&r.Status) == "ArtifactFailed"; failing && w.behind(r) { // a fix goes at once
+		return
+	}
 	r.landedAt = append(r.landedAt, w.elapsed)
 	for i, at := range r.landedAt {
 		// One more for the time that a patch is under way.
@@ -194,7 +245,8 @@ func (w *World) checkOrder(r *helmRelease, decidedAt time.Duration) {
 		return
 	}
 	for _, d := range w.dependencies(r) {
-		if r.dependsOn(d.Name) && d.askedAt > 0 && d.askedAt < decidedAt && d.outstanding() && !slices.Contains(w.dependencies(d), r) {
+		hasWork := d.outstanding() && !d.finished() && (w.behind(d) || d.pending(release.ForceAt) || !d.Ready()) // a request with the same values does nothing
+		if r.dependsOn(d.Name) && d.askedAt > 0 && d.askedAt < decidedAt && hasWork && !slices.Contains(w.dependencies(d), r) {
 			w.violate("%s was triggered while its dependency %s had a change to apply", r.Name, d.Name)
 		}
 	}
@@ -202,23 +254,16 @@ func (w *World) checkOrder(r *helmRelease, decidedAt time.Duration) {
 
 // checkSettled judges a world that has long been left alone.
 func (w *World) checkSettled() {
+	w.report(w.owing()...)
+	w.checkClaims()
 	listed := 0
 	for _, name := range w.names() {
 		r := w.releases[name]
 		if w.listed(r.HelmRelease) {
 			listed++
 		}
-		w.checkGateLeft(r)
-		if !w.active(r) || w.Settings.DryRun || w.heldBack(r) {
-			continue
-		}
-		state := w.States[name]
-		fluxWaits := state == tally.StateRequested && readyReason(&r.Status) == "DependencyNotReady" // so our trigger has no outcome yet
-		if !fluxWaits && slices.Contains([]tally.State{"", tally.StateWaiting, tally.StateThrottled, tally.StateHalted, tally.StateRequested}, state) {
-			w.violate("%s is left in the state %q", name, state)
-		}
-		if values, err := w.merge(r.HelmRelease); err == nil && readyReason(&r.Status) != "DependencyNotReady" {
-			w.checkDelivered(r, values)
+		if w.checkGateLeft(r); w.active(r) && !w.Settings.DryRun && !w.waits(r) {
+			w.checkAtRest(r)
 		}
 	}
 	if remembered, _ := w.Engine().Size(); remembered != listed {
@@ -229,37 +274,27 @@ func (w *World) checkSettled() {
 	}
 }
 
-// heldBack reports whether a release may rightly still be waiting for a dependency to come right.
-func (w *World) heldBack(r *helmRelease) bool {
-	return w.heldByGroup(r) || w.Settings.DependencyWait > 0 && slices.ContainsFunc(w.dependencies(r), func(d *helmRelease) bool {
-		if w.heldByGroup(d) || d.group() != "" && w.Holds[d.Name] == hold.FailedDependency && w.waitsForTrouble(d, nil) {
-			return true
-		}
-		if !d.Ready() && d.attempts > 0 && w.Holds[r.Name] == hold.FailedDependency && r.sharesWith(d) {
-			return true
-		}
-		_, err := w.merge(d.HelmRelease)
-		return w.Settings.DependencyWait == patientWait && w.active(d) && (err != nil || !d.Ready() || w.States[d.Name] == tally.StateUnconfirmed)
-	})
+// waits reports whether the world gives a release a reason to wait.
+func (w *World) waits(r *helmRelease) bool {
+	wanted, err := w.wanted(r)
+	return err == nil && w.mayWait(r, wanted, r.pendingOf(wanted)) || w.stoppedByDependency(r)
 }
 
-func (w *World) checkDelivered(r *helmRelease, values standin.Values) {
-	if values.Digest != r.Status.LastAttemptedConfigDigest && (w.States[r.Name] != tally.StateUnconfirmed || !r.tampered) {
-		w.violate("%s has not had its final values attempted", r.Name)
-	}
-	if w.States[r.Name] == tally.StateUnconfirmed && !r.tampered && r.unanswered == 0 && r.Ready() {
-		w.violate("%s is unconfirmed, although Flux has done all that it was asked", r.Name)
-	}
-	if r.tampered || condition(&r.Status, "Reconciling") != "" {
+func (w *World) checkAtRest(r *helmRelease) {
+	if _, err := w.merge(r.HelmRelease); err != nil || w.behind(r) {
 		return
 	}
-	// A force that Flux swallows twice is given up, and so is one that it swallows out of our sight.
-	givenUp := r.unanswered > 1 || r.unanswered == 1 && r.blind
-	if r.lookupOwed && w.mayForce(r, true) && !givenUp {
-		w.violate("%s has not been rendered with the final content of its also-watch source", r.Name)
+	switch state := string(w.States[r.Name]); state {
+	case "", "waiting", "throttled", "halted", "requested":
+		w.violate("%s has nothing to wait for, and is left in the state %q", r.Name, state)
+	case "unconfirmed":
+		if !r.tampered && r.unanswered == 0 && r.Ready() && !r.triedInVain {
+			w.violate("%s is unconfirmed, although Flux has done all that it was asked", r.Name)
+		}
 	}
-	state, _ := release.ParseState(r.Annotations[release.StateAnnotation])
-	if r.stalled() && w.mayForce(r, false) && state.Retried(w.view(r.HelmRelease)) < w.retries(r) {
-		w.violate("%s is Stalled, and has not had all its retries", r.Name)
+	if r.stalled() && w.mayForce(r, false) && !r.tampered && condition(&r.Status, "Reconciling") == "" {
+		if state, _ := release.ParseState(r.Annotations[release.StateAnnotation]); state.Retried(w.view(r.HelmRelease)) < w.retries(r) {
+			w.violate("%s is Stalled, and has not had all its retries", r.Name)
+		}
 	}
 }

@@ -5,9 +5,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -16,17 +14,17 @@ type Record struct {
 	Triggers []Trigger
 	Events   []engine.Event
 	Skips    map[decide.Skip]int
-	Outcomes map[tally.Outcome]int
+	Outcomes map[decide.Outcome]int
 	// States is the running watcher's state of each release.
-	States map[string]tally.State
+	States map[string]decide.State
 	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
 	Reconciles, Reads, Patches, PatchErrors int
 	// Rollout is the last figures of any group.
-	Rollout *rollout.Progress
+	Rollout *schedule.Figures
 	// Wakes counts the requests to Kustomizations.
 	Wakes int
 	// Holds has the hold of each release that the running watcher holds.
-	Holds map[string]hold.Name
+	Holds map[string]schedule.Hold
 }
 
 // Trigger is one that the engine counted.
@@ -38,7 +36,7 @@ type Trigger struct {
 }
 
 func newRecord() Record {
-	return Record{Skips: map[decide.Skip]int{}, Outcomes: map[tally.Outcome]int{}, States: map[string]tally.State{}, Holds: map[string]hold.Name{}}
+	return Record{Skips: map[decide.Skip]int{}, Outcomes: map[decide.Outcome]int{}, States: map[string]decide.State{}, Holds: map[string]schedule.Hold{}}
 }
 
 func (p *watcher) Emit(event engine.Event) {
@@ -46,12 +44,12 @@ func (p *watcher) Emit(event engine.Event) {
 		event.Message = event.Compose()
 	}
 	if p.alive() && event.Message != "" {
-		p.world.tracef("watcher: event on %s: %s: %s", event.Release.Key.Name, event.Reason, event.Message)
+		p.world.notef("watcher: event on %s: %s: %s", event.Release.Key.Name, event.Reason, event.Message)
 		p.world.Events = append(p.world.Events, event)
 	}
 }
 
-// recorder is a watcher's tally.Recorder.
+// recorder is a watcher's engine.Metrics.
 type recorder struct{ *watcher }
 
 func (r recorder) Triggered(key release.Key, reason decide.Reason, action string, _ time.Duration) {
@@ -66,7 +64,7 @@ func (r recorder) Skipped(reason decide.Skip, changes int) {
 	}
 }
 
-func (r recorder) Ended(outcome tally.Outcome, _ time.Duration) {
+func (r recorder) Ended(outcome decide.Outcome, _ time.Duration) {
 	if r.alive() {
 		r.world.tracef("watcher: outcome %s", outcome)
 		r.world.Outcomes[outcome]++
@@ -79,20 +77,20 @@ func (r recorder) PatchFailed(error) {
 	}
 }
 
-func (r recorder) SetState(key release.Key, state tally.State) {
+func (r recorder) SetState(key release.Key, state decide.State) {
 	if r.alive() && r.world.States[key.Name] != state {
 		r.world.tracef("watcher: %s is %s", key.Name, state)
 		r.world.States[key.Name] = state
 	}
 }
 
-func (r recorder) SetHold(key release.Key, wait *hold.Wait) {
+func (r recorder) SetHold(key release.Key, wait *schedule.Wait) {
 	switch {
 	case !r.alive():
 	case wait == nil:
 		delete(r.world.Holds, key.Name)
 	case r.world.Holds[key.Name] != wait.Hold:
-		r.world.tracef("watcher: holds %s for %s", key.Name, wait.For)
+		r.world.notef("watcher: holds %s for %s", key.Name, wait.For)
 		r.world.Holds[key.Name] = wait.Hold
 	}
 }
@@ -104,7 +102,7 @@ func (r recorder) Forget(key release.Key) {
 	}
 }
 
-func (r recorder) SetRollout(_ rollout.ID, progress *rollout.Progress) {
+func (r recorder) SetRollout(_ release.GroupID, progress *schedule.Figures) {
 	if r.alive() {
 		r.world.Rollout = progress
 	}

@@ -1,9 +1,9 @@
 package simulation
 
 import (
-	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -21,8 +21,8 @@ const (
 	shared, extra, lookup, kubeConfig = "shared", "extra", "lookup", "kubeconfig"
 )
 
-// schedule is one random story.
-type schedule struct {
+// script is one random story.
+type script struct {
 	*World
 	// specs holds how each release is created, to create it again.
 	specs   map[string][]Edit
@@ -34,30 +34,43 @@ type schedule struct {
 	rollout string
 }
 
-// Play runs the schedule that a seed stands for, lets things go quiet, and
-// returns the world. Prepare, if set, gets it before anything has happened.
-func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
-	s := &schedule{World: NewWorld(decide.Settings{}), specs: map[string][]Edit{}}
-	s.random, s.Trace = rand.New(rand.NewPCG(seed, 0)), trace
-	if s.configure(); seed%8 == 0 { // room for about two sources, so that most merges must read one again
-		s.ShelfLimit = budget.Limit{Namespace: 160, Total: 160}
+// Defaults returns the watcher's default flags.
+func Defaults() decide.Settings {
+	return decide.Settings{
+		Debounce: 2 * time.Second, MissingGrace: 30 * time.Second, FlapBurst: 10, FlapInterval: time.Minute,
+		DependencyWait: 10 * time.Minute, RevisionWait: 5 * time.Minute, RolloutParallel: 4, StalledRetryInterval: 5 * time.Minute,
 	}
+}
+
+func newScript(seed uint64) *script {
+	s := &script{World: NewWorld(Defaults()), specs: map[string][]Edit{}}
+	s.random = rand.New(rand.NewPCG(seed, 0))
+	return s
+}
+
+// PlayChaos runs the schedule of faults that a seed stands for, lets things go quiet, mends
+// all, and returns the world. Prepare, if set, gets it before anything has happened.
+func PlayChaos(seed uint64, prepare func(*World)) *World {
+	s := newScript(seed)
 	if prepare != nil {
 		prepare(s.World)
 	}
+	if s.configure(); seed%8 == 0 { // room for about two sources, so that most merges must read one again
+		s.ShelfLimit = budget.Limit{Namespace: 160, Total: 160}
+	}
 	// Each schedule draws on a few kinds of mishap only, so that those meet often.
-	menu := []func(*schedule){(*schedule).editValues, (*schedule).editValues}
+	menu := []func(*script){(*script).editValues, (*script).editValues}
 	for range 1 + s.random.IntN(6) {
 		menu = append(menu, pick(s, mishaps...))
 	}
 	if s.lookups = s.oneIn(3); s.lookups {
-		menu = append(menu, (*schedule).editLookup, (*schedule).editLookup)
+		menu = append(menu, (*script).editLookup, (*script).editLookup)
 	}
 	if s.oneIn(4) {
-		menu = append(menu, (*schedule).commit, (*schedule).commit)
+		menu = append(menu, (*script).commit, (*script).commit)
 	}
 	if s.groups = s.Flux.Version == "" && s.oneIn(3); s.groups {
-		menu = append(menu, (*schedule).editShared, (*schedule).editShared, (*schedule).regroup)
+		menu = append(menu, (*script).editShared, (*script).editShared, (*script).regroup)
 	}
 	s.populate()
 	s.Run(pick(s, 0, 10*time.Second, 10*time.Second))
@@ -78,14 +91,16 @@ func Play(seed uint64, trace io.Writer, prepare func(*World)) *World {
 	s.Run(at + s.delay(10*time.Second))
 	s.settle()
 	s.checkHarm(s.unwatched(seed))
+	s.mend()
+	s.awaitRecovery(patience)
 	return s.World
 }
 
-func pick[T any](s *schedule, options ...T) T { return options[s.random.IntN(len(options))] }
+func pick[T any](s *script, options ...T) T { return options[s.random.IntN(len(options))] }
 
-func (s *schedule) oneIn(n int) bool { return s.random.IntN(n) == 0 }
+func (s *script) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
-func (s *schedule) configure() {
+func (s *script) configure() {
 	s.Settings = decide.Settings{
 		Debounce:        pick(s, 0, 2*time.Second),
 		MissingGrace:    pick(s, 0, 10*time.Second),
@@ -105,12 +120,12 @@ func (s *schedule) configure() {
 		s.Flux.Version, s.Flux.CancelOnRequest = release.V2beta1, false
 	}
 	s.FluxWatches = s.oneIn(5)
-	s.tracef("settings: %+v", s.Settings)
-	s.tracef("flux: %+v watches=%t", s.Flux, s.FluxWatches)
+	s.notef("settings: %+v", s.Settings)
+	s.notef("helm-controller: %+v watches=%t", s.Flux, s.FluxWatches)
 	s.changeWeather()
 }
 
-func (s *schedule) populate() {
+func (s *script) populate() {
 	s.cast = []string{"a", "b", "c"}[:pick(s, 1, 1, 2, 2, 3)]
 	if s.groups {
 		s.cast = []string{"a", "b", "c", "d", "e"}[:pick(s, 2, 3, 4, 5)]
@@ -146,23 +161,50 @@ func (s *schedule) populate() {
 			spec = append(spec, DependsOn(s.cast[i-1-s.random.IntN(min(i, 2))]))
 		}
 		if s.groups {
-			spec = append(spec, ValuesFrom(shared, name), s.membership(), Gate(!s.Flux.Old && s.oneIn(2)))
+			spec = append(spec, ValuesFrom(shared, name), s.membership(), pick(s, Gate, AnchoredGate)(!s.Flux.Old && s.oneIn(2)))
 		}
 		s.specs[name] = spec
 		s.Create(name, spec...)
 	}
 }
 
-// retrying reports whether Flux is still using up a release's retries, or has only just done so.
-func (s *schedule) retrying() bool {
+// retrying reports whether Flux is still using up a limited number of retries, or has only just done so. Its back-off can
+// put each of them a quarter of an hour away, and the watcher's own retries begin after the last. No watcher can hasten that.
+func (s *script) retrying() bool {
 	return slices.ContainsFunc(s.names(), func(name string) bool {
-		rel := s.Release(name)
-		return rel.Phase() == release.Retrying || rel.Failed() && rel.Phase() != release.BackingOff && s.elapsed-s.releases[name].writtenAt < silence
+		r := s.releases[name]
+		backsOff := r.flux.backOff > 0 && r.flux.timer > 0 && r.Spec.Upgrade.Remediation.Retries >= 0 && r.Status.InstallFailures+r.Status.UpgradeFailures > 0
+		return backsOff || r.stalled() && s.elapsed-r.writtenAt < silence
 	})
 }
 
-func (s *schedule) settle() {
-	s.tracef("things go quiet")
+// mend does all that people must do for every release to come right. It leaves good values alone, since an upgrade would
+// hide a lost change. In a group it replaces them, since one that a member has dropped may stay barred.
+func (s *script) mend() {
+	s.do(func(w *World) { w.Outage = false })
+	for _, name := range slices.Concat([]string{shared, extra}, s.cast) {
+		cm := s.sources[name]
+		switch key := map[bool]string{true: "s", false: "v"}[name == shared]; {
+		case s.groups:
+			s.Put(name, key+": final")
+		case cm == nil && name != extra, cm != nil && slices.ContainsFunc(badValues, func(bad string) bool { return strings.HasPrefix(cm.content, bad) }):
+			s.Put(name, key+": 0"+s.rollout)
+		}
+	}
+	for _, name := range s.cast {
+		if s.SetTrouble(name, NoTrouble); s.releases[name] == nil {
+			s.Create(name, s.specs[name]...)
+		} else if s.releases[name].Spec.Suspend {
+			s.Change(name, Suspend(false))
+		}
+		if s.groups {
+			s.Change(name, ValuesFrom(shared, name), func(hr *standin.HelmRelease) { hr.Spec.Values = nil })
+		}
+	}
+}
+
+func (s *script) settle() {
+	s.notef("faults stop")
 	s.ambush = nil
 	s.do(func(w *World) {
 		w.Weather.ReadFails, w.Weather.PatchFails, w.Weather.ReplyLost, w.Weather.DownloadFails = 0, 0, 0, 0

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -79,14 +80,59 @@ type (
 )
 
 func (d describeSpec) String() string {
-	var from []string
+	var from, after, settings []string
 	for _, ref := range d.Spec.ValuesFrom {
 		from = append(from, ref.Name+map[bool]string{true: "?"}[ref.Optional])
 	}
-	text := fmt.Sprintf("%s generation=%d suspend=%t deleting=%t valuesFrom=%v dependsOn=%v upgrade=%d/%s %v %v",
-		d.Name, d.Generation, d.Spec.Suspend, d.DeletionTimestamp != nil, from, d.Spec.DependsOn,
-		d.Spec.Upgrade.Remediation.Retries, d.Spec.Upgrade.Remediation.Strategy, d.Labels, d.Annotations)
+	for _, ref := range d.Spec.DependsOn {
+		after = append(after, map[bool]string{true: "GATE", false: ref.Name}[isGate(ref)])
+	}
+	for _, key := range changedKeys(nil, d.Annotations) {
+		if key != release.StateAnnotation {
+			settings = append(settings, key+"="+abridged(d.Annotations[key]))
+		}
+	}
+	text := fmt.Sprintf("%s from%v after%v %v %s", d.Name, from, after, settings, d.Spec.Values)
+	for _, note := range []struct {
+		text  string
+		holds bool
+	}{
+		{"suspended", d.Spec.Suspend}, {"deleting", d.DeletionTimestamp != nil},
+		{"watch=" + d.Labels[release.WatchLabel], d.Labels[release.WatchLabel] != "enabled"},
+		{"in " + d.Labels["kustomize.toolkit.fluxcd.io/name"], d.Labels["kustomize.toolkit.fluxcd.io/name"] != ""},
+		{fmt.Sprintf("retries=%d%s", d.Spec.Upgrade.Remediation.Retries, d.Spec.Upgrade.Remediation.Strategy), d.Spec.Upgrade.Remediation.Retries != 0},
+		{d.Spec.Upgrade.Strategy.Name, d.Spec.Upgrade.Strategy.Name != ""},
+		{"interval=" + d.Spec.Interval.Duration.String(), d.Spec.Interval.Duration != 0},
+		{fmt.Sprint("tests ignored=", d.Spec.Test.IgnoreFailures), d.Spec.Test.Enable},
+	} {
+		if note.holds {
+			text += " " + note.text
+		}
+	}
 	return shorten.Replace(text)
+}
+
+// describeChange names what differs between two versions of a release. It leaves out tokens and states, which differ each time.
+type describeChange struct{ old, next *standin.HelmRelease }
+
+func (d describeChange) String() string {
+	parts := []string{d.next.Name}
+	for _, key := range changedKeys(d.old.Annotations, d.next.Annotations) {
+		switch value := d.next.Annotations[key]; {
+		case value == "":
+			parts = append(parts, "-"+key)
+		case strings.HasPrefix(value, "on-call"):
+			parts = append(parts, key+"=on-call")
+		case strings.HasPrefix(key, "reconcile."), key == release.StateAnnotation, key == approvedAnnotation:
+			parts = append(parts, key)
+		default:
+			parts = append(parts, key+"="+abridged(value))
+		}
+	}
+	if d.old.Generation != d.next.Generation || !maps.Equal(d.old.Labels, d.next.Labels) || d.old.DeletionTimestamp != d.next.DeletionTimestamp {
+		parts = append(parts, fmt.Sprintf("to generation %d: %s", d.next.Generation, describeSpec{d.next}))
+	}
+	return shorten.Replace(strings.Join(parts, " "))
 }
 
 func (d describeStatus) String() string {
@@ -107,4 +153,4 @@ func (d describeStatus) String() string {
 		s.LastAttemptedGeneration, s.LastAttemptedConfigDigest, s.Failures, s.LastHandledReconcileAt, s.LastHandledForceAt))
 }
 
-var shorten = strings.NewReplacer("valueswatcher.dev/", "", "reconcile.fluxcd.io/", "", "2026-01-01T", "", "sha256:", "", "map[", "[")
+var shorten = strings.NewReplacer("valueswatcher.dev/", "", "reconcile.fluxcd.io/", "", "2026-01-01T", "", "sha256:", "", "map[", "[", "apps/", "")

@@ -17,6 +17,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
@@ -45,15 +46,15 @@ type read struct {
 }
 
 // watch is a connection, with when the last event on each of its streams arrives.
-type watch struct{ releasesAt, sourcesAt time.Duration }
+type watch struct{ releasesAt, sourcesAt, namespacesAt time.Duration }
 
 // Start starts a watcher, in place of any that runs.
 func (w *World) Start() {
 	w.Stop()
-	w.tracef("watcher: starts")
+	w.notef("world: the watcher starts")
 	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}, reads: map[string]read{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
-		Reader: p, Writer: p, Cache: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
+		Reader: p, Writer: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
 		Shelf: source.NewShelf(cmp.Or(w.ShelfLimit, source.ShelfLimit)),
 	})
 	w.watcher = p
@@ -65,7 +66,7 @@ func (w *World) Start() {
 // Stop kills the watcher.
 func (w *World) Stop() {
 	if w.watcher != nil {
-		w.tracef("watcher: is killed")
+		w.notef("world: the watcher is killed")
 		w.watcher = nil
 		clear(w.States)
 		clear(w.Holds)
@@ -76,7 +77,7 @@ func (w *World) Stop() {
 // CutWatches loses every watch event, those under way too, until Relist.
 func (w *World) CutWatches() {
 	if w.watcher != nil {
-		w.tracef("watcher: its watches are cut")
+		w.notef("world: the watches are cut")
 		w.watcher.watch = nil
 		w.noteGap()
 	}
@@ -88,9 +89,12 @@ func (w *World) Relist() {
 	if p == nil || p.watch != nil {
 		return
 	}
-	w.tracef("watcher: lists")
+	w.notef("world: the watcher lists")
 	w.noteGap()
 	p.watch, p.listedAt = &watch{}, w.elapsed
+	for _, name := range []string{Namespace, Production} {
+		p.setNamespace(name, w.namespaces[name])
+	}
 	p.listGit()
 	for _, name := range slices.Sorted(maps.Keys(p.cache)) {
 		if w.releases[name] == nil {
@@ -122,6 +126,9 @@ func (p *watcher) releaseEvent(name string, hr *standin.HelmRelease) {
 
 // inform does an informer's part. A release that has been deleted is nil.
 func (p *watcher) inform(name string, hr *standin.HelmRelease) {
+	if r := p.world.releases[name]; r != nil && hr != nil && r.lostForce == hr.Annotations[release.RequestedAt] {
+		r.lostForce = ""
+	}
 	if p.world.listed(hr) {
 		p.cache[name] = p.world.view(hr)
 		p.engine.SetRelease(p.cache[name])
@@ -136,7 +143,7 @@ func (p *watcher) sourceEvent(name, version string) {
 		return
 	}
 	p.deliver(&p.watch.sourcesAt, p.world.Weather.SourceWatch, func() {
-		p.engine.SourceChanged(source.ID{Kind: source.ConfigMap, Namespace: Namespace, Name: name}, version)
+		p.engine.SourceChanged(source.ID{Kind: source.ConfigMap, Namespace: namespaceOf(name), Name: name}, version)
 	})
 }
 
@@ -174,6 +181,7 @@ func (p *watcher) Reconcile(key release.Key, after time.Duration) {
 	}
 	p.queue("reconcile "+key.Name, func() error {
 		p.world.Reconciles++
+		p.world.tracef("watcher: reconciles %s", key.Name)
 		return p.engine.Reconcile(context.Background(), key)
 	}).addAfter(after)
 }
@@ -183,16 +191,16 @@ func (p *watcher) Merge(job engine.MergeJob) {
 }
 
 func (p *watcher) Do(errand engine.Errand, after time.Duration) {
-	p.queue(string(errand.Kind)+errand.Key.Name, func() error { return p.engine.Do(context.Background(), errand) }).addAfter(after)
+	p.queue(fmt.Sprint("do ", errand), func() error { return p.engine.Do(context.Background(), errand) }).addAfter(after)
 }
 
-func (p *watcher) Dependents(key release.Key) (dependents []release.Key) {
-	for _, rel := range p.cache {
-		if slices.Contains(rel.DependsOn, key) {
-			dependents = append(dependents, rel.Key)
-		}
-	}
-	return dependents
+// Workloads returns a release's pods.
+func (p *watcher) Workloads(_ context.Context, rel *release.Release) (pods workload.Snapshot, err error) {
+	err = p.call(p.world.Weather.ReadFails, func() error {
+		pods = p.world.pods(p.world.releases[rel.Key.Name])
+		return nil
+	})
+	return pods, err
 }
 
 // call waits out the two halves of a call, and serves it in between.
@@ -258,9 +266,17 @@ func (p *watcher) Annotate(_ context.Context, rel *release.Release, changes rele
 			w.tracef("watcher: its patch of %s conflicts", r.Name)
 			return apierrors.NewConflict(helmReleases, r.Name, errors.New("the object has been modified"))
 		}
+		if w.RefusePatches {
+			w.notef("watcher: its patch of %s is refused", r.Name)
+			w.noteRefusal()
+			return apierrors.NewForbidden(helmReleases, r.Name, errors.New("an admission policy denied the request"))
+		}
 		version = w.patch(r, changes, decidedAt)
 		if w.chance(w.Weather.ReplyLost) {
-			w.tracef("watcher: the reply is lost")
+			w.notef("watcher: the reply is lost")
+			if changes[release.ForceAt] != nil {
+				r.lostForce = r.Annotations[release.ForceAt]
+			}
 			r.blind, r.askedAt = true, 0
 			return context.DeadlineExceeded
 		}
@@ -281,7 +297,8 @@ func (w *World) patch(r *helmRelease, changes release.Annotations, decidedAt tim
 			next.Annotations[key] = *value
 		}
 	}
-	w.tracef("watcher: patches %s", describeSpec{next})
+	w.notef("watcher: patches %s", describeChange{r.HelmRelease, next})
+	w.tracef("watcher: %s now has %v", r.Name, next.Annotations)
 	if !maps.Equal(next.Annotations, r.Annotations) {
 		w.checkPatch(r, next, decidedAt)
 		if c := r.reconcile; c != nil && !c.requeued && next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt] {

@@ -1,11 +1,14 @@
 // Package simulation runs the real engine against a cluster in memory and the
 // stand-in's model of helm-controller, on a fake clock and in one goroutine.
-// The engine's tests script a World; Play makes one from a seed. Either way, an
-// oracle that shares no rule with the engine checks every patch that lands.
+// The engine's tests script a World. PlayChaos makes one from a seed, with
+// faults of every kind, and PlayFleet one with gated groups and the people who
+// run them. Oracles that share no rule with the engine judge each patch, each
+// Helm action, and what has arrived in the end.
 //
-// A failing seed prints its trace and the command that replays it. For a long run:
+// A run counts its failures by kind, and prints the timeline of the shortest
+// story with the command that replays it. For a long run:
 //
-//	go test ./test/simulation -run Promises -schedules=2000000 -timeout=0
+//	go test ./test/simulation -run Promises -schedules=1000000 -timeout=0
 package simulation
 
 import (
@@ -29,8 +32,11 @@ import (
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
-// Namespace holds everything in a world.
-const Namespace = "apps"
+// Namespace holds everything in a world, except what has a name that begins with Production and a hyphen.
+const (
+	Namespace  = "apps"
+	Production = "prod"
+)
 
 // Anchor is the suspended release that a gate may name. Every world has it, and no watcher sees it.
 const Anchor = "values-watcher-gate"
@@ -51,6 +57,8 @@ type World struct {
 	LoseWakeUps bool
 	// Outage fails every Helm action.
 	Outage bool
+	// RefusePatches has an admission policy refuse the watcher's patches.
+	RefusePatches bool
 	// Forbidden names a source that the watcher may not read.
 	Forbidden string
 	// ShelfLimit, if set, takes the place of the watcher's usual limit on content.
@@ -74,9 +82,25 @@ type World struct {
 	watcher  *watcher
 	queued   []*queue
 	// fluxBusy counts Flux's workers that have a release, and fluxWaiting holds the reconciles that need one.
-	fluxBusy    int
-	fluxWaiting []func()
-	violations  []string
+	fluxBusy            int
+	fluxWaiting         []func()
+	violations, excuses []Violation
+	timeline            *timeline
+	repository          repository
+	// namespaces has the annotations of each, and troubles the trouble of each release.
+	namespaces map[string]map[string]string
+	troubles   map[string]Trouble
+	// staged turns on the oracles that need each image to be new. Restless is the release whose source keeps changing.
+	staged                bool
+	restless, lastStarted string
+	// trials has the members' attempts at each change, and reached those at each bad image that the watcher could have prevented.
+	trials  map[change][]trial
+	reached map[string][]trial
+	// failed has the images with which an action has failed.
+	failed map[string]bool
+	// ableAt is since when the watcher has been in good health, and calendarAt when a window or a freeze was last set.
+	ableAt, calendarAt time.Duration
+	refusals           []time.Duration
 	// ambush happens at the next delicate moment: Flux has read values or run Helm, or a patch has landed.
 	ambush func()
 }
@@ -96,7 +120,11 @@ type helmRelease struct {
 	// reconcile is the one that Flux is running, if any.
 	reconcile *reconcile
 	ledger
+	storage
+	passage
 	harm harm
+	// noted is the reason of Ready that the timeline has last shown.
+	noted string
 	// writtenAt is when it was last written.
 	writtenAt time.Duration
 }
@@ -105,7 +133,10 @@ type helmRelease struct {
 func NewWorld(settings decide.Settings) *World {
 	return &World{
 		Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{},
-		decoded: map[any]*release.Object{}, git: git{objects: map[gitops.Ref]*gitops.Object{}},
+		namespaces: map[string]map[string]string{Namespace: {}, Production: {}}, troubles: map[string]Trouble{},
+		trials: map[change][]trial{}, reached: map[string][]trial{}, failed: map[string]bool{},
+		repository: repository{owners: map[string]*kustomization{}},
+		decoded:    map[any]*release.Object{}, git: git{objects: map[gitops.Ref]*gitops.Object{}},
 	}
 }
 
@@ -133,7 +164,9 @@ func (w *World) put(name, content, writer string, labels map[string]string) {
 
 func (w *World) storeSource(name string, next *configMap) {
 	content := next.content
-	w.tracef("user: put %s %.60q", name, content)
+	if name != w.restless+"-tick" {
+		w.notef("%s: put %s %.60q", map[bool]string{true: "user", false: "git"}[next.byHand], name, content)
+	}
 	old := w.sources[name]
 	next.version, next.editedAt = w.nextVersion(), w.elapsed
 	if next.uid = next.version; old != nil {
@@ -151,7 +184,7 @@ func (w *World) Delete(name string) { w.do(func(w *World) { w.delete(name) }) }
 
 func (w *World) delete(name string) {
 	if w.sources[name] != nil {
-		w.tracef("user: delete %s", name)
+		w.notef("user: delete %s", name)
 		delete(w.sources, name)
 		w.sourceWritten(name, "", true)
 	}
@@ -161,7 +194,7 @@ func (w *World) sourceWritten(name, version string, edited bool) {
 	for _, releaseName := range w.names() {
 		r := w.releases[releaseName]
 		if edited {
-			r.noteEdit(name)
+			w.noteEdit(r, name)
 		}
 		if w.FluxWatches && r.Refers(source.ConfigMap, name) {
 			r.enqueue()
@@ -179,7 +212,7 @@ func (w *World) Create(name string, edits ...Edit) { w.do(func(w *World) { w.cre
 func (w *World) create(name string, edits []Edit) {
 	w.remove(name)
 	hr := &standin.HelmRelease{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Namespace: Namespace, UID: types.UID(w.nextVersion()), Generation: 1,
+		Name: name, Namespace: namespaceOf(name), UID: types.UID(w.nextVersion()), Generation: 1,
 		Labels: map[string]string{release.WatchLabel: "enabled"}, Annotations: map[string]string{},
 	}}
 	hr.Spec.Timeout.Duration = Timeout
@@ -187,9 +220,13 @@ func (w *World) create(name string, edits []Edit) {
 	for _, edit := range edits {
 		edit(hr)
 	}
-	w.tracef("user: create %s", describeSpec{hr})
+	w.notef("user: create %s", describeSpec{hr})
 	r := &helmRelease{HelmRelease: hr}
-	r.flux = w.fluxQueue(r)
+	r.flux, r.revisions, r.wasted, r.ranWell = w.fluxQueue(r), map[int]content{}, map[string]int{}, map[string]bool{}
+	if hr.Annotations[windowAnnotation]+hr.Annotations[freezeAnnotation] != "" {
+		w.calendarAt = w.elapsed
+	}
+	w.noteInput(r)
 	if w.releases[name] = r; w.watcher != nil {
 		r.noteNewSources()
 	}
@@ -209,9 +246,13 @@ func (w *World) change(name string, edits []Edit) {
 	if !reflect.DeepEqual(next.Spec, r.Spec) {
 		next.Generation++
 	}
-	w.tracef("user: change %s", describeSpec{next})
+	w.notef("user: change %s", describeChange{r.HelmRelease, next})
 	w.noteChange(r, next)
-	w.store(r, next)
+	newSpec := next.Generation != r.Generation
+	if w.store(r, next); newSpec {
+		w.noteInput(r)
+		w.noteNeed(r, true)
+	}
 }
 
 // Remove deletes a release.
@@ -219,7 +260,7 @@ func (w *World) Remove(name string) { w.do(func(w *World) { w.remove(name) }) }
 
 func (w *World) remove(name string) {
 	if w.releases[name] != nil {
-		w.tracef("user: remove %s", name)
+		w.notef("user: remove %s", name)
 		delete(w.releases, name)
 		w.removed = true
 		w.watcher.releaseEvent(name, nil)

@@ -1,12 +1,13 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -52,7 +53,7 @@ func (s *subject) arrival() (ArrivalState, string) {
 		return Waiting, "a source could not be read just now"
 	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
 		return Unknowable, "not checked: " + strings.Join(s.unreadNotes(), "; ")
-	case s.comparison == values.Equal && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended && rel.Status.Latest.Deployed):
+	case s.comparison == values.Equal && s.progress == decide.Deployed && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended):
 		return Delivered, "Ready with the current values"
 	case rel.Suspended:
 		return Failed, "it is suspended, and is not Ready with the current values"
@@ -63,15 +64,17 @@ func (s *subject) arrival() (ArrivalState, string) {
 // prospect judges a release that has usable values, and is not Ready with them.
 func (s *subject) prospect() (ArrivalState, string) {
 	phase := s.rel.Phase()
-	final := phase.AtRest() || phase == release.BackingOff // a limited number of retries is waited out
+	final := phase.Final() // a limited number of retries is waited out
 	switch {
-	case s.wait != nil && (s.wait.Hold == hold.Halted || s.wait.Hold == hold.FailedDependency):
+	case s.wait != nil && s.wait.Refused:
 		return Failed, s.account(Held)
 	case s.found(UninstallUnfinished):
 		return Failed, s.account(UninstallUnfinished)
 	case phase == release.Stalled:
 		return Failed, s.account(NotReady)
-	case s.comparison == values.Equal && s.rel.Failed() && final && !s.Decision.Triggers() && !s.found(StaleStatus):
+	case s.progress == decide.Failed && final && !s.Decision.Triggers() && s.rel.Status.Ready.True():
+		return Failed, cmp.Or(s.Member.Record.Crash.Cause, "it is Ready, but its last upgrade has failed, and the revision before it runs")
+	case s.progress == decide.Failed && final && !s.Decision.Triggers() && !s.found(StaleStatus):
 		return Failed, "it has failed with the current values: " + s.account(RetriesExhausted, NotReady)
 	case phase == release.Running:
 		return Waiting, "Flux is running a Helm action"

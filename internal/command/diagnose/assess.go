@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -17,9 +16,14 @@ import (
 type Assessment struct {
 	Facts    *decide.Facts
 	Decision decide.Decision
-	Standing hold.Standing
-	// Member is set for a member of a rollout.
-	Member rollout.Member
+	Standing decide.Standing
+	// Trigger is set if the decision is one, and Member for a member of a rollout.
+	Trigger *schedule.Trigger
+	Member  schedule.Member
+	// progress is that of its values, were the release watched and not suspended.
+	progress decide.Progress
+	// notes is what a running watcher has stored about a trigger that waits.
+	notes memory.Notes
 
 	// valuesRead means that every valuesFrom key is known. If not, values is zero.
 	valuesRead bool
@@ -35,15 +39,18 @@ func Assess(rel *release.Release, view source.View, settings *decide.Settings, n
 		a.values = merged.Best(values.PossibleVariants(rel), rel.Status.AttemptedDigest)
 		a.comparison = a.values.Desired.Compare(rel.Status.AttemptedDigest)
 	}
-	m, facts := memory.First(memory.Observation{Release: rel, Sources: withoutIdleUnread(rel, view), Settings: settings, Now: now}, merged)
+	m, facts := memory.First(memory.Observation{Release: rel, Sources: withoutIdleUnread(rel, view), Settings: settings, Now: now, Once: true}, merged)
 	facts.Watched = rel.Policy.Watched(settings.WatchAllReleases) && !rel.Deleting
 	facts.RetryDue = true // the question is what will happen, not when
-	a.Facts, a.Decision = facts, decide.Decide(facts)
-	if m.Decided(facts, a.Decision, false); facts.Watched && !rel.Suspended {
-		a.Standing = hold.Standing{Watched: true, Pending: m.Order.Pending(), Failed: m.Order.Failed(), Staged: rel.Policy.Rollout != nil && m.Order.Due()}
+	a.Facts, a.Decision, a.notes = facts, decide.Decide(facts), m.Stored.Notes()
+	a.progress = m.Arrival(facts)
+	m.Decided(facts, a.Decision)
+	if a.Standing = m.Settle(facts, a.Decision, false); a.Decision.Triggers() {
+		a.Trigger = m.Trigger(facts, a.Decision, now)
+		a.Trigger.StatusAt = time.Time{} // the sources have been read after the status
 	}
 	if rel.Policy.Rollout != nil {
-		a.Member, _ = m.Member(facts, a.Decision, now)
+		a.Member = m.Member(rel)
 	}
 	return a
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -37,8 +37,8 @@ type Cluster struct {
 	CRD CRD
 	// Releases holds each release's dependencies, and those of every dependency that is not Ready.
 	Releases map[release.Key]Lookup
-	// Peers answers what the holds ask about other objects. Without it, no hold is reported.
-	Peers hold.Cluster
+	// Without Peers, no hold is reported.
+	Peers Peers
 	// Around is what further findings need. Without it, they are left out.
 	Around Surroundings
 	// Trail is what explain and wait look along. Alone says that the command is about one release, and can afford all of it.
@@ -78,7 +78,7 @@ type subject struct {
 
 	Assessment
 	// wait is what the watcher's trigger would have to wait for, or nil.
-	wait *hold.Wait
+	wait *schedule.Wait
 
 	findings   []Finding
 	notChecked []string

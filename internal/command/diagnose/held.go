@@ -4,33 +4,29 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// holdDetails says why each hold exists, and how it ends.
-var holdDetails = map[hold.Name]string{
-	hold.FailedDependency: "The same change is likely to break this release too. Correct or revert it, and it goes down the chain in order; " +
-		"or suspend the dependency to let this release go ahead.",
-	hold.Revision:      "The rest of the commit may change the chart, which the new values may need. The wait ends after --revision-wait at most.",
-	hold.Dependency:    "It has a change of its own to apply first. The wait ends after --dependency-wait at most.",
-	hold.Action:        "A request now could cancel it, and Flux would take that for a failure. The wait ends with its timeout at most.",
-	hold.Halted:        "Correct or revert the change; or suspend that release, or take it out of the group, to let the others go on.",
-	hold.Turn:          "A change goes to one member first, and then wave by wave.",
-	hold.GroupRevision: "A rollout starts once its commit has reached every member. The wait ends after --revision-wait at most.",
-	hold.FluxBusy:      "A request now would make Flux run it twice.",
+// Peers runs the watcher's own scheduler on the other releases, as if nothing had been held before.
+type Peers interface {
+	// Admit returns what a trigger has to wait for, or nil.
+	Admit(*schedule.Trigger) *schedule.Wait
+	// Contradiction is the scheduler's method of that name.
+	Contradiction(*release.Release) string
 }
 
-// findHold asks the watcher's own holds, as if nothing had been held before.
-func (s *subject) findHold() *hold.Wait {
-	if !s.Decision.Triggers() || s.cluster.Peers == nil {
+// findHold asks the scheduler. A hold that only a running watcher can know of is in the state annotation.
+func (s *subject) findHold() *schedule.Wait {
+	if s.Trigger == nil || s.cluster.Peers == nil {
 		return nil
 	}
-	wait, _ := new(hold.Record).Admit(&hold.Trigger{
-		Facts: s.Facts, Decision: s.Decision, Settings: &s.Settings, Cluster: s.cluster.Peers, Now: s.cluster.Now,
-	})
-	return wait
+	if stored := s.notes.Wait; stored.Hold != "" && (stored.Until.IsZero() || stored.Until.After(s.cluster.Now)) {
+		return &schedule.Wait{Hold: schedule.Hold(text.Line(stored.Hold)), For: text.Line(stored.For), Until: stored.Until}
+	}
+	return s.cluster.Peers.Admit(s.Trigger)
 }
 
 // checkHeld names the hold, and takes back the advice that would break it.
@@ -45,20 +41,19 @@ func (s *subject) checkHeld() {
 		}
 		f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return strings.HasPrefix(command, "flux reconcile helmrelease ") })
 	}
+	row, on := s.wait.Hold.Row(), s.wait.On
 	f := Finding{
-		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.wait.For,
-		Detail: holdDetails[s.wait.Hold] + " A reconcile by hand, or Flux's own interval" + s.interval() + ", does not wait.",
+		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.wait.Describe(),
+		Detail: row.Why + " A reconcile by hand, or Flux's own interval" + s.interval() + ", does not wait.",
+		Stuck:  s.wait.Refused && on == schedule.Object{}, // nobody else is going to end it
 	}
-	if s.rel.Gated && s.rel.Held {
-		f.Detail = holdDetails[s.wait.Hold] + " Its rollout gate is closed, so Flux says DependencyNotReady meanwhile."
+	if s.rel.GateClosed() {
+		f.Detail = row.Why + " Its gate is closed, so Flux says DependencyNotReady meanwhile."
 	}
-	switch on := s.wait.On; on.Kind {
-	case release.Kind:
+	if on.Kind == release.Kind {
 		f.Commands = []string{s.commandOn("values-watcher explain", on.Key)}
-	case gitops.KindKustomization:
-		f.Commands = []string{s.commandOn("flux get kustomizations", on.Key)}
-	case gitops.KindChart:
-		f.Commands = []string{s.commandOn("flux get sources chart", on.Key)}
+	} else if on.Kind != "" {
+		f.Commands = []string{s.commandOn(gitops.GetCommand(on.Kind), on.Key)}
 	}
 	s.add(f)
 }

@@ -1,14 +1,12 @@
 package diagnose
 
 import (
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 func (s *subject) rolloutPlace() (place Rollout) {
 	place.Gated, place.Held = s.rel.Gated, s.rel.Held
-	if id, member := rollout.IDOf(s.rel, s.NoCrossNamespaceRefs); member {
+	if id, member := s.rel.Group(s.NoCrossNamespaceRefs); member {
 		place.Group, place.Wave = id.Name, int(s.rel.Policy.Rollout.Wave)
 	}
 	return place
@@ -16,14 +14,14 @@ func (s *subject) rolloutPlace() (place Rollout) {
 
 func (s *subject) checkRollout() {
 	if s.cluster.Peers != nil {
-		if contradiction := hold.Contradiction(s.cluster.Peers, &s.Settings, s.rel); contradiction != "" {
+		if contradiction := s.cluster.Peers.Contradiction(s.rel); contradiction != "" {
 			s.add(Finding{Code: BadSetting, Summary: contradiction, Detail: "Give this release the later wave, or that one the earlier."})
 		}
 	}
 	if s.rel.Policy.Rollout != nil && !s.rel.Gated && s.watched() {
 		s.add(Finding{
 			Code: NoGate, Summary: "in a rollout, but with no gate: Flux's own interval" + s.interval() + " can apply a change before its turn",
-			Detail: "On Flux 2.7 or later, add an entry to spec.dependsOn that has the release's own name and this readyExpr: " + release.GateExpr,
+			Detail: "The install gives it one on Flux 2.7 and Kubernetes 1.36 or later. On an older cluster, add the Kustomize patch from the manual.",
 		})
 	}
 	if !s.rel.Gated || !s.rel.Held || s.wait != nil || s.rel.Suspended {

@@ -17,12 +17,12 @@ const actionUnknown = "unknown"
 
 func (s *subject) checkSettings() {
 	const where = "Correct it where the HelmRelease is defined."
-	for _, problem := range s.rel.Policy.Problems {
-		s.add(Finding{Code: BadSetting, Summary: problem.Message, Detail: where})
+	for _, problem := range s.rel.Policy.AllProblems() {
+		s.add(Finding{Code: BadSetting, Summary: problem.Message, Detail: where, Stuck: problem.Withholds && s.watched()})
 	}
-	if _, err := release.ParseState(s.rel.State); err != nil && s.rel.KeepsState() {
+	if _, err := release.ParseState(s.rel.State); s.rel.StateProblem(err) != "" {
 		s.add(Finding{
-			Code: BadSetting, Summary: "cannot read the annotation " + release.StateAnnotation, Detail: "The watcher " + release.StateProblem(err) + ".",
+			Code: BadSetting, Summary: "cannot read the annotation " + release.StateAnnotation, Detail: "The watcher " + s.rel.StateProblem(err) + ".",
 			Commands: []string{s.commandOn("kubectl annotate helmrelease", s.rel.Key, release.StateAnnotation+"-")},
 		})
 	}
@@ -54,11 +54,13 @@ func (s *subject) plan() Plan {
 	d := s.Decision
 	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: s.because(d, s.Facts)}
 	switch {
+	case d.Action == decide.Wait && s.Facts.InGrace:
+		plan.Message = "It waits for a deleted source to come back, for --missing-grace at most."
 	case d.Action == decide.Wait:
 		plan.Action = actionUnknown
 	case s.wait != nil:
 		plan.Hold = string(s.wait.Hold)
-		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", s.wait.For))
+		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", s.wait.Describe()))
 	case d.Refused != "":
 		plan.Message += " It does not force, because a failure would uninstall the release."
 	}

@@ -13,9 +13,7 @@ import (
 )
 
 // Git returns a catalog of its own for each caller.
-func (p *peers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p lockedPeers) Git(rel *release.Release, sources source.View) *gitops.Catalog {
 	catalog, asked := gitops.NewCatalog(), map[gitops.Ref]bool{}
 	for more := true; more; { // each object that is read may lead to further ones
 		more = false

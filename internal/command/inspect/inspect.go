@@ -38,7 +38,8 @@ type Inspector struct {
 	version string
 	options diagnose.Options
 
-	ledger *release.Ledger
+	ledger     *release.Ledger
+	namespaces *namespaces
 	// largeMerge is held while large values are in memory.
 	largeMerge sync.Mutex
 }
@@ -56,7 +57,7 @@ func New(ctx context.Context, client *kube.Client, options diagnose.Options) (*I
 	if err != nil {
 		return nil, client.Advise(err)
 	}
-	return &Inspector{client: client, version: version, options: options, ledger: release.NewLedger()}, nil
+	return &Inspector{client: client, version: version, options: options, ledger: release.NewLedger(), namespaces: newNamespaces(ctx, client)}, nil
 }
 
 // Selection chooses releases. An empty field does not narrow it.

@@ -18,6 +18,7 @@ const largeValues = 128 << 10
 // keep makes a release fit to be held beside many others.
 func (in *Inspector) keep(obj *release.Object) *release.Object {
 	obj.Slim()
+	obj.Namespace = in.namespaces.read(obj.Metadata.Namespace).settings
 	in.ledger.Fit(obj)
 	return obj
 }

@@ -1,161 +1,154 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// peers answers what the holds ask about other objects. It reads each when it is
-// first asked for, and once, so a release that has no trigger pending costs no request.
+// peers runs the watcher's own scheduler on what it reads. It reads each object when that
+// is first asked for, and once, so a release that has no trigger pending costs no request.
 type peers struct {
 	ctx     context.Context
 	in      *Inspector
 	cluster *diagnose.Cluster
 
-	mu       sync.Mutex
-	sources  *index.Index
-	releases map[release.Key]*release.Release
-	assessed map[release.Key]assessment
-	git      map[gitops.Ref]*gitops.Entry
-	groups   map[rollout.ID]*rollout.Group
+	mu        sync.Mutex
+	scheduler *schedule.Scheduler
+	sources   *index.Index
+	objects   map[release.Key]*release.Object
+	releases  map[release.Key]*release.Release
+	assessed  map[release.Key]*assessment
+	git       map[gitops.Ref]*gitops.Entry
+	groups    map[release.GroupID]bool
 	// listed holds the members of all groups in a namespace, or under "" in all.
-	listed map[string][]*release.Release
+	listed map[string][]release.Key
 	// unread says what could not be read.
 	unread []string
 }
 
-// assessment is what the holds need of a diagnose.Assessment, which keeps the release's values alive.
+// assessment is what the scheduler needs of a diagnose.Assessment, which keeps the release's values alive.
 type assessment struct {
-	Standing hold.Standing
-	Member   rollout.Member
-	Watched  bool
+	standing decide.Standing
+	member   schedule.Member
+	trigger  *schedule.Trigger // nil if none is called for
 }
 
 func (in *Inspector) newPeers(ctx context.Context, sources *index.Index, cluster *diagnose.Cluster) *peers {
-	return &peers{
+	p := &peers{
 		ctx: ctx, in: in, cluster: cluster, sources: sources,
-		releases: map[release.Key]*release.Release{}, assessed: map[release.Key]assessment{}, git: map[gitops.Ref]*gitops.Entry{},
-		groups: map[rollout.ID]*rollout.Group{}, listed: map[string][]*release.Release{},
+		objects: map[release.Key]*release.Object{}, releases: map[release.Key]*release.Release{}, assessed: map[release.Key]*assessment{},
+		git: map[gitops.Ref]*gitops.Entry{}, groups: map[release.GroupID]bool{}, listed: map[string][]release.Key{},
 	}
+	p.scheduler = schedule.New(&in.options.Settings, lockedPeers{p}, func(release.Key) {})
+	for key, found := range cluster.Releases {
+		p.objects[key], p.releases[key] = found.Object, found.Release
+	}
+	return p
 }
 
-func (p *peers) Release(key release.Key) (*release.Release, bool) {
+// Admit implements diagnose.Peers.
+func (p *peers) Admit(t *schedule.Trigger) *schedule.Wait {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.release(key), true
+	if id, member := t.Release.Group(p.in.options.NoCrossNamespaceRefs); member {
+		p.loadGroup(id)
+	}
+	return p.scheduler.Admit(t).Wait
+}
+
+// Contradiction implements diagnose.Peers.
+func (p *peers) Contradiction(rel *release.Release) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.scheduler.Contradiction(rel)
+}
+
+// loadGroup shows the scheduler a whole group, and then the triggers of its members.
+func (p *peers) loadGroup(id release.GroupID) {
+	if p.groups[id] {
+		return
+	}
+	p.groups[id] = true
+	var waiting []*assessment
+	for _, key := range p.members(id.Namespace) {
+		if theirs, _ := p.releases[key].Group(p.in.options.NoCrossNamespaceRefs); theirs != id {
+			continue
+		}
+		if a := p.assess(key); a.standing.Watched {
+			if p.scheduler.SetMember(id, a.member); a.trigger != nil {
+				waiting = append(waiting, a)
+			}
+		}
+	}
+	for range 2 { // a wait can depend on those of the others
+		for _, a := range waiting {
+			p.scheduler.Admit(a.trigger)
+		}
+	}
 }
 
 func (p *peers) release(key release.Key) *release.Release {
-	if found, known := p.cluster.Releases[key]; known {
-		return found.Release
-	}
 	if _, known := p.releases[key]; !known {
 		found := p.in.get(p.ctx, key)
 		p.noteUnread(release.Kind, key, found.Err)
-		p.releases[key] = found.Release
+		p.objects[key], p.releases[key] = found.Object, found.Release
 	}
 	return p.releases[key]
 }
 
-func (p *peers) Standing(key release.Key) hold.Standing {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.assess(key).Standing
-}
-
-func (p *peers) Sources(key release.Key) source.View {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.assess(key)
-	return p.sources.View(key)
-}
-
-func (p *peers) assess(key release.Key) assessment {
-	earlier, known := p.assessed[key]
-	rel, settings := p.release(key), &p.in.options.Settings
-	if known || rel == nil || !rel.Policy.Watched(settings.WatchAllReleases) {
-		return earlier
+func (p *peers) assess(key release.Key) *assessment {
+	if a := p.assessed[key]; a != nil {
+		return a
+	}
+	a, rel, settings := &assessment{}, p.release(key), &p.in.options.Settings
+	if p.assessed[key] = a; rel == nil || !rel.Policy.Watched(settings.WatchAllReleases) {
+		return a
 	}
 	for _, id := range p.sources.Track(key, rel.Uses()) {
 		_, _, err := p.sources.Read(p.ctx, id)
 		p.noteUnread(id.Kind, release.Key{Namespace: id.Namespace, Name: id.Name}, err)
 	}
-	view := p.sources.View(key)
-	if view.Size() <= values.Limit {
-		if loaded, err := p.sources.Load(p.ctx, view); err == nil {
-			view = loaded
-		}
+	side := p.in.whole(p.ctx, p.objects[key], p.sources, p.sources.View(key))
+	whole := diagnose.Assess(side.Object.Release(), side.Sources, settings, p.cluster.Now)
+	if a.standing, a.member, a.trigger = whole.Standing, whole.Member, whole.Trigger; whole.Facts.Unread {
+		// One whose sources this user may not read is not known to be ahead of anybody.
+		a.standing.Progress, a.member.Standing.Progress, a.member.Unread = decide.Ignored, decide.Ignored, false
 	}
-	if rel.Excess().Inline > 0 {
-		if again, err := p.in.client.GetRelease(p.ctx, p.in.version, key); err == nil {
-			rel = cmp.Or(rel.WithInline(again.Release()), rel)
-		}
-	}
-	whole := diagnose.Assess(rel, view, settings, time.Now())
-	p.assessed[key] = assessment{Standing: whole.Standing, Member: whole.Member, Watched: whole.Facts.Watched}
-	return p.assessed[key]
+	whole.Facts.Release, whole.Facts.Sources = rel, whole.Facts.Sources.WithoutContent()
+	return a
 }
-
-// Group is never changed once returned.
-func (p *peers) Group(id rollout.ID) *rollout.Group {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.groups[id] != nil {
-		return p.groups[id]
-	}
-	group, settings := rollout.NewGroup(), &p.in.options.Settings
-	for _, rel := range p.members(id.Namespace) {
-		if theirs, _ := rollout.IDOf(rel, settings.NoCrossNamespaceRefs); theirs != id {
-			continue
-		}
-		if a := p.assess(rel.Key); a.Watched {
-			// One whose sources this user may not read is not known to be ahead of anybody.
-			a.Member.Pending = a.Member.Pending && (!a.Member.Unsettled || a.Member.Broken)
-			group.Set(a.Member)
-		}
-	}
-	p.groups[id] = group
-	return group
-}
-
-// Reserve does nothing: the commands send no trigger.
-func (*peers) Reserve(rollout.ID, release.Key) {}
 
 // members lists the members of any group. A user who may not list them all gets those in the namespaces at hand.
-func (p *peers) members(namespace string) []*release.Release {
+func (p *peers) members(namespace string) []release.Key {
 	if members, known := p.listed[namespace]; known {
 		return members
 	}
-	var members []*release.Release
-	list := func(namespace string) error {
-		_, err := p.in.client.ListReleases(p.ctx, p.in.version, namespace, metav1.ListOptions{}, func(obj *release.Object) {
-			if obj.Release().Policy.Rollout != nil {
-				rel := p.in.keep(obj).Release()
-				members, p.releases[rel.Key] = append(members, rel), rel
-			}
-		})
-		return err
-	}
-	if list(namespace) != nil {
+	objects, err := p.in.list(p.ctx, namespace, "")
+	if err != nil {
 		p.unread = append(p.unread, "every HelmRelease that may be in its rollout")
 		for _, own := range p.namespaces() {
-			_ = list(own) // that has just been noted
+			more, _ := p.in.list(p.ctx, own, "") // that has just been noted
+			objects = append(objects, more...)
+		}
+	}
+	var members []release.Key
+	for _, obj := range objects {
+		if rel := obj.Release(); rel.Policy.Rollout != nil {
+			if members = append(members, rel.Key); p.releases[rel.Key] == nil {
+				p.objects[rel.Key], p.releases[rel.Key] = obj, rel
+			}
 		}
 	}
 	p.listed[namespace] = members
@@ -180,14 +173,31 @@ func (p *peers) noteUnread(kind string, key release.Key, err error) {
 
 // addNotes tells the releases with a trigger that nothing was found to hold that the search was not complete.
 func (p *peers) addNotes(reports []diagnose.Report) {
-	if len(p.unread) == 0 {
-		return
-	}
 	slices.Sort(p.unread)
-	note := "whether the watcher holds its trigger: could not read " + text.List(slices.Compact(p.unread))
 	for i := range reports {
-		if r := &reports[i]; r.Watcher.Triggers() && r.Watcher.Hold == "" {
-			r.NotChecked = append(r.NotChecked, note)
+		r, unread := &reports[i], slices.Compact(slices.Clone(p.unread))
+		if !r.Watcher.Triggers() || r.Watcher.Hold != "" {
+			continue
+		}
+		if p.in.namespaces.unread(r.Namespace) {
+			unread = append(unread, "the Namespace "+r.Namespace)
+		}
+		if len(unread) > 0 {
+			r.NotChecked = append(r.NotChecked, "whether the watcher holds its trigger: could not read "+text.List(unread))
 		}
 	}
+}
+
+// lockedPeers is the scheduler's view of the cluster. It is called under the lock.
+type lockedPeers struct{ *peers }
+
+func (p lockedPeers) Release(key release.Key) (*release.Release, bool) { return p.release(key), true }
+
+func (p lockedPeers) Standing(key release.Key) (decide.Standing, time.Time) {
+	return p.assess(key).standing, time.Time{}
+}
+
+func (p lockedPeers) Sources(key release.Key) source.View {
+	p.assess(key)
+	return p.sources.View(key)
 }

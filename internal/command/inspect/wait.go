@@ -209,7 +209,7 @@ func (w *waiter) watch(ctx context.Context) {
 	go func() {
 		err := watchObjects(ctx, client, kube.Releases(w.in.version), namespace, func(obj *release.Object, deleted bool) {
 			if w.in.keep(obj); deleted {
-				w.in.ledger.Forget(obj.Release())
+				w.in.ledger.Forget(obj.Key())
 			}
 			w.tell(func(n *news) {
 				if n.releases[obj.Key()] = obj; deleted {

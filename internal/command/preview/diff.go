@@ -6,7 +6,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -101,7 +100,7 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release 
 		Namespace: rel.Key.Namespace, Name: rel.Key.Name, NotChecked: unreadNotes(views...),
 		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Objects: []render.Object{}, Ignored: []render.Ignored{},
 	}
-	if id, member := rollout.IDOf(rel, d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
+	if id, member := rel.Group(d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
 		r.Rollout = Place{Group: id.String(), Wave: int(rel.Policy.Rollout.Wave)}
 	}
 	return r

@@ -131,17 +131,16 @@ func (c *change) forces() bool {
 	if !mayForce || !rel.Policy.Watched(c.settings.WatchAllReleases) || !c.before.Sources.Complete() || !c.after.Sources.Complete() {
 		return false
 	}
-	o := memory.Observation{Release: c.was, Sources: c.before.Sources, Settings: c.settings, Now: time.Unix(0, 0)}
+	o := memory.Observation{Release: c.was, Sources: c.before.Sources, Settings: c.settings, Now: time.Unix(0, 0), Once: true}
 	m, facts := memory.First(o, values.ComputeAll(c.was, o.Sources, values.Limit))
-	m.Decided(facts, decide.Decide(facts), false)
+	m.Decided(facts, decide.Decide(facts))
 
 	o.Release, o.Sources = rel, c.after.Sources
 	m.ObserveRelease(c.was, rel, o.Now)
 	m.ObserveSources(o)
 	o.Now = o.Now.AddDate(1, 0, 0) // past any debounce
 	merged := values.ComputeAll(rel, o.Sources, values.Limit)
-	m.ObserveValues(o, merged)
-	d := decide.Decide(m.Facts(o, merged))
+	d := decide.Decide(m.Facts(o, memory.WithLeaves(merged, rel, o.Sources, values.Limit)))
 	return d.Action == decide.Force && (d.Reason == decide.Changed || d.Reason == decide.Touched)
 }
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -30,7 +30,7 @@ func TestSecondEditWaitsForARolloutWhoseFailureWouldBeRemediated(t *testing.T) {
 			s := rollingOut(t, slow, remediation)
 			s.Put("web", better)
 			s.Run(10 * time.Second)
-			expect(s, "hold", s.Holds["web"], hold.Action)
+			expect(s, "hold", s.Holds["web"], schedule.Action)
 			s.Run(time.Hour)
 
 			s.wantTriggers("web request changed", "web request changed")
@@ -63,7 +63,7 @@ func TestFixCutsABadRolloutShort(t *testing.T) {
 			s.Run(moment)
 
 			s.wantWebReady()
-			s.wantOutcomes(tally.Applied)
+			s.wantOutcomes(decide.OutcomeApplied)
 		})
 	}
 }
@@ -86,7 +86,7 @@ func TestReleaseStalledByACancelledActionIsForcedOnce(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request changed", "web force escalated")
-	s.wantState("web", tally.StateStalled)
+	s.wantState("web", decide.StateStalled)
 }
 
 func TestCancelledActionIsNotForcedWhereTheClusterSaysNever(t *testing.T) {

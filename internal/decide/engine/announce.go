@@ -42,7 +42,7 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 	f, d, commit := v.facts, v.decision, t.memory.Edit.Commit()
 	cause := func(paths string) string {
 		cause := d.Row().Cause(f, paths, commit)
-		for _, what := range v.outwaited {
+		for _, what := range v.Outwaited {
 			cause += "; gave up waiting for " + what
 		}
 		return cause
@@ -55,6 +55,9 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 	e.ports.Log.Info("triggered", "release", f.Release.Key.String(), "reason", string(d.Reason), "action", string(d.Action),
 		"cause", cause(""), "dryRun", !written)
 	e.ports.Writer.Emit(event)
+	if f.Approved {
+		e.say(t, reasonApproved, "The change has gone on an approval, which is now used up. It proves nothing for other releases")
+	}
 }
 
 // announceOverride explains an edit that has left the merged values as they were, unless it was only a comment or the like.

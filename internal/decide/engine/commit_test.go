@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -80,7 +80,7 @@ func TestWaitForACommitEndsWhenItHasArrivedOrCannot(t *testing.T) {
 			s := fromGit(t, good)
 			s.Commit("web", better, false)
 			s.Run(moment)
-			expect(s, "hold", s.Holds["web"], hold.Revision)
+			expect(s, "hold", s.Holds["web"], schedule.Revision)
 			end(s)
 			s.Run(moment)
 

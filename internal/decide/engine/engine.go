@@ -1,5 +1,5 @@
 // Package engine reconciles releases: it observes each with its sources, asks the
-// rules and the holds, patches, and reports. It reaches the cluster, the queues and
+// rules and the scheduler, patches, and reports. It reaches the cluster, the queues and
 // the clock through Ports only, and starts no goroutine, so a simulation can run it
 // step by step. reconcile.go is the place to start reading.
 package engine
@@ -14,9 +14,8 @@ import (
 
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -38,10 +37,12 @@ type Engine struct {
 	unreconciled map[release.Key]bool
 	tick         memory.Tick
 	links        links
-	waiters      waiters
-	workload     workload
-	groups       map[rollout.ID]*group
-	git          *gitops.Catalog
+	scheduler    *schedule.Scheduler
+	namespaces   map[string]*release.Namespace
+	// dependents has the releases that name each in dependsOn.
+	dependents map[release.Key][]release.Key
+	activity   activity
+	git        *gitops.Catalog
 	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
 	parents map[release.Key]bool
 }
@@ -54,10 +55,7 @@ type tracker struct {
 	awaitsRead bool
 
 	memory memory.Release
-	holds  hold.Record
 	writes writes
-	// group is its staged rollout, or nil.
-	group *group
 }
 
 // New returns an engine that knows no release.
@@ -65,7 +63,7 @@ func New(settings decide.Settings, ports Ports) *Engine {
 	if settings.DryRun {
 		ports.Writer = discard{}
 	}
-	return &Engine{
+	e := &Engine{
 		settings:     settings,
 		ports:        ports,
 		index:        index.NewOn(cmp.Or(ports.Shelf, source.NewShelf(source.ShelfLimit)), ports.Reader, ports.Now),
@@ -73,12 +71,14 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		trackers:     map[release.Key]*tracker{},
 		unreconciled: map[release.Key]bool{},
 		links:        newLinks(),
-		waiters:      newWaiters(),
-		workload:     newWorkload(),
-		groups:       map[rollout.ID]*group{},
+		namespaces:   map[string]*release.Namespace{},
+		dependents:   map[release.Key][]release.Key{},
+		activity:     newActivity(),
 		git:          gitops.NewCatalog(),
 		parents:      map[release.Key]bool{},
 	}
+	e.scheduler = schedule.New(&e.settings, peers{e}, func(key release.Key) { ports.Queues.Reconcile(key, 0) })
+	return e
 }
 
 // Resync queues every release once, spread over a period, so that a lost

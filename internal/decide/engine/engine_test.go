@@ -6,15 +6,14 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
 func TestEachTriggerHasOneOutcome(t *testing.T) {
-	for outcome, values := range map[tally.Outcome][2]string{
-		tally.Recovered: {failing, good}, tally.Applied: {good, better}, tally.Failed: {good, failing},
+	for outcome, values := range map[decide.Outcome][2]string{
+		decide.OutcomeRecovered: {failing, good}, decide.OutcomeApplied: {good, better}, decide.OutcomeFailed: {good, failing},
 	} {
 		t.Run(string(outcome), func(t *testing.T) {
 			s := newStory(t)
@@ -22,7 +21,7 @@ func TestEachTriggerHasOneOutcome(t *testing.T) {
 			s.start()
 			s.Weather.Helm = 10 * time.Second
 			s.edit("web", values[1])
-			s.wantState("web", tally.StateRequested)
+			s.wantState("web", decide.StateRequested)
 			s.wantOutcomes()
 			s.Run(time.Hour)
 
@@ -42,13 +41,13 @@ func TestTriggerThatFluxIgnoresIsUnconfirmedAfterTwiceTheTimeout(t *testing.T) {
 	s.Run(2*sim.Timeout - time.Second)
 	s.wantOutcomes()
 	s.Run(2 * time.Second)
-	s.wantOutcomes(tally.Unconfirmed)
-	s.wantState("web", tally.StateUnconfirmed)
+	s.wantOutcomes(decide.OutcomeUnconfirmed)
+	s.wantState("web", decide.StateUnconfirmed)
 	s.NoFlux = false
 	s.Reconcile("web")
 	s.Run(time.Hour)
 
-	s.wantState("web", tally.StateCurrent)
+	s.wantState("web", decide.StateCurrent)
 	s.wantWarnings("Unconfirmed")
 }
 
@@ -133,7 +132,7 @@ func TestFailedReadIsNotTakenForAMissingSource(t *testing.T) {
 	s.Put("extra", "e: 2")
 	s.Run(time.Hour)
 	s.wantTriggers()
-	s.wantState("web", tally.StateBlocked)
+	s.wantState("web", decide.StateBlocked)
 	s.Weather.ReadFails = 0
 	s.Run(time.Minute)
 
@@ -173,7 +172,8 @@ func TestFailedPatchIsRetriedAndCountedOnceItLands(t *testing.T) {
 	s.Put("web", better)
 	s.Run(time.Hour)
 	s.wantTriggers()
-	expect(s, "events", len(s.Events), 0)
+	expect(s, "events", len(s.Events), 1)
+	s.wantEvent("Held", "patch-retry")
 	s.Weather.PatchFails = 0
 	s.Run(time.Minute)
 
@@ -190,7 +190,7 @@ func TestPatchWhoseReplyIsLostIsCountedAndNotSentAgain(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request changed")
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 	expect(s, "patches", s.Patches, 1)
 }
 
@@ -204,7 +204,7 @@ func TestLateWatchEventDoesNotUndoOurOwnPatch(t *testing.T) {
 	s.Put("ca", "two")
 	s.Run(17 * time.Second)
 	s.wantOutcomes()
-	s.wantState("web", tally.StateRequested)
+	s.wantState("web", decide.StateRequested)
 	s.Run(time.Hour)
 
 	s.wantTriggers("web force changed")
@@ -254,7 +254,7 @@ func TestV2beta1IsOnlyEverRequested(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request changed")
-	s.wantOutcomes(tally.Recovered)
+	s.wantOutcomes(decide.OutcomeRecovered)
 }
 
 func TestDryRunCountsEachChangeOnceAndWritesNothing(t *testing.T) {

@@ -26,6 +26,7 @@ const (
 	surveyReleases ErrandKind = "list the releases that are not watched"
 	findGates      ErrandKind = "find the gates that were left closed"
 	openGate       ErrandKind = "open a gate"
+	checkPods      ErrandKind = "read the pods of a release in its soak"
 	wakeParent     ErrandKind = "wake a Kustomization"
 )
 
@@ -40,6 +41,8 @@ func (e *Engine) Do(ctx context.Context, errand Errand) error {
 		return e.findGates(ctx)
 	case openGate:
 		return e.openGate(ctx, errand.Key)
+	case checkPods:
+		e.checkPods(ctx, errand.Key)
 	case wakeParent:
 		return e.wakeParent(ctx, errand.Key)
 	}

@@ -15,7 +15,7 @@ type Event struct {
 	Holds int
 	// Once, if set, names an event that must not appear again after a restart.
 	Once string
-	// Withholds marks a warning that keeps values from the release, and Resolves the news that it has recovered.
+	// Withholds marks a warning that keeps values from the release, and Resolves the news that all is well again.
 	Withholds, Resolves bool
 }
 
@@ -24,6 +24,10 @@ const (
 	reasonForced           = "UpgradeForced"
 	reasonHeld             = "Held"
 	reasonRecovered        = "Recovered"
+	reasonResolved         = "Resolved"
+	reasonSoakPassed       = "SoakPassed"
+	reasonApproved         = "Approved"
+	reasonWaitCycle        = "WaitCycle"
 	reasonValuesOverridden = "ValuesOverridden"
 	reasonBadSetting       = "BadSetting"
 	reasonSourceMissing    = "SourceMissing"
@@ -40,7 +44,7 @@ const (
 // EventReasons lists the reasons of all events.
 func EventReasons() []string {
 	return []string{
-		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonValuesOverridden,
+		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonResolved, reasonSoakPassed, reasonApproved, reasonWaitCycle, reasonValuesOverridden,
 		reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
 		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonRolloutHalted, reasonUnconfirmed,
 	}

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -54,7 +54,7 @@ func TestValuesThatDoNotFitInMemoryAreStillCompared(t *testing.T) {
 
 	s.wantTriggers("web request changed")
 	s.wantWarnings()
-	s.wantState("web", tally.StateCurrent)
+	s.wantState("web", decide.StateCurrent)
 }
 
 func TestDependentGoesOnceTheFailedDependencyNoLongerSharesItsChange(t *testing.T) {
@@ -64,12 +64,12 @@ func TestDependentGoesOnceTheFailedDependencyNoLongerSharesItsChange(t *testing.
 	s.Outage = true
 	s.edit("shared", "s: 1")
 	s.Run(time.Minute)
-	expect(s, "the hold", s.Holds["app"], hold.FailedDependency)
+	expect(s, "the hold", s.Holds["app"], schedule.FailedDependency)
 	s.Weather.Queue = time.Second // so that the watcher does not see it between two failures
 
 	s.change("schema", sim.ValuesFrom("schema"))
 
-	expect(s, "the hold", s.Holds["app"], hold.Dependency)
+	expect(s, "the hold", s.Holds["app"], schedule.Dependency)
 }
 
 func TestOldReleaseThatWaitsForItsOwnDependencyHasNotFailed(t *testing.T) {

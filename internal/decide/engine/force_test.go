@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -57,7 +57,7 @@ func TestRevertedTemplateBreakIsForcedOnlyWhereFluxNeedsIt(t *testing.T) {
 
 			s.wantTriggers(append([]string{"web request changed", "web request changed"}, last...)...)
 			s.wantWebReady()
-			s.wantOutcomes(tally.Failed, tally.Recovered)
+			s.wantOutcomes(decide.OutcomeFailed, decide.OutcomeRecovered)
 		})
 	}
 }
@@ -70,7 +70,7 @@ func TestSwallowedForceIsRepeated(t *testing.T) {
 
 	s.wantTriggers("web force changed", "web force changed")
 	expect(s, "attempts", s.Attempts("web"), 2)
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 }
 
 func TestForceThatIsSwallowedTwiceIsGivenUpWithAWarning(t *testing.T) {
@@ -80,12 +80,12 @@ func TestForceThatIsSwallowedTwiceIsGivenUpWithAWarning(t *testing.T) {
 	s.until(func() bool { return s.Release("web").Idle() })
 	s.swallow()
 	s.Run(time.Hour)
-	s.wantState("web", tally.StateUnconfirmed)
+	s.wantState("web", decide.StateUnconfirmed)
 	s.start()
 
 	s.wantTriggers("web force changed", "web force changed")
 	s.wantWarnings("Unconfirmed")
-	s.wantOutcomes(tally.Unconfirmed)
+	s.wantOutcomes(decide.OutcomeUnconfirmed)
 }
 
 func TestSwallowedForceIsRepeatedAfterARestart(t *testing.T) {
@@ -147,7 +147,7 @@ func TestSwallowedForceIsRepeatedEvenIfFluxSeesASourceReturnFirst(t *testing.T) 
 
 func TestSwallowedForceIsNotRepeatedOnceTheReleaseHasRecovered(t *testing.T) {
 	s := newStory(t)
-	s.deploy("web", good, sim.Remediate(1, ""))
+	s.deploy("web", good)
 	s.edit("web", failing)
 	s.start()
 	s.Put("web", failing+" # try again")
@@ -156,7 +156,7 @@ func TestSwallowedForceIsNotRepeatedOnceTheReleaseHasRecovered(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request missed", "web force touched")
-	s.wantOutcomes(tally.Failed, tally.Recovered)
+	s.wantOutcomes(decide.OutcomeFailed, decide.OutcomeRecovered)
 }
 
 func TestForcedInstallIsNotRepeatedAfterARestart(t *testing.T) {
@@ -212,19 +212,52 @@ func TestTriggerWaitsWhileFluxActsOnAUsersForce(t *testing.T) {
 	expect(s, "forceAt", s.Release("web").Tokens.Force, "mine")
 }
 
-func TestForceForALookupIsNotLostInALaterForce(t *testing.T) {
+func TestLookupThatChangesWhileTheReleaseIsRolledBackArrivesWithTheRevert(t *testing.T) {
+	for name, restart := range map[string]bool{"running": false, "restarted": true} {
+		t.Run(name, func(t *testing.T) {
+			s := withLookup(t)
+			s.change("web", sim.Remediate(1, ""))
+			s.edit("web", failing)
+			s.edit("ca", "two")
+			if s.edit("web", failing+" # try again"); restart {
+				s.start()
+			}
+			s.wantTriggers("web request changed")
+			s.Put("web", good)
+			s.Run(time.Hour)
+
+			s.wantTriggers("web request changed", "web force changed")
+			s.wantState("web", decide.StateCurrent)
+		})
+	}
+}
+
+func TestLookupThatWentWithBadValuesIsForcedAgainAfterTheirRevert(t *testing.T) {
 	s := withLookup(t)
 	s.change("web", sim.Remediate(1, ""))
-	s.edit("web", failing)
-	s.NoFlux = true
+	s.Put("web", failing)
 	s.edit("ca", "two")
-	s.NoFlux = false
-	s.Put("web", failing+" # try again")
-	s.swallow()
+	s.start()
 	s.Put("web", good)
 	s.Run(time.Hour)
 
-	s.wantTriggers("web request changed", "web force changed", "web force touched", "web force changed")
+	s.wantTriggers("web force changed", "web request changed", "web force changed")
+	s.wantState("web", decide.StateCurrent)
+}
+
+func TestForceThatIsRolledBackIsAFailureAndIsRepeatedOnce(t *testing.T) {
+	s := withLookup(t)
+	s.change("web", sim.Remediate(5, ""))
+	s.Outage = true
+	s.Put("ca", "two")
+	s.Run(time.Hour)
+	s.start()
+	s.Run(time.Hour)
+
+	s.wantWebReady()
+	s.wantTriggers("web force changed", "web force changed")
+	s.wantState("web", decide.StateFailing)
+	expect(s, "outcomes that say applied", s.Outcomes[decide.OutcomeApplied], 0)
 }
 
 func TestForceWhoseReplyIsLostIsKnownByItsTokenAfterAGap(t *testing.T) {

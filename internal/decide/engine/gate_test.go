@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 )
@@ -26,7 +26,7 @@ func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 		expect(s, "attempts of "+name, s.Attempts(name), attempts)
 	}
 	expect(s, "phase", s.Release("d").Phase(), release.AtGate)
-	s.wantState("d", tally.StateHalted)
+	s.wantState("d", decide.StateHalted)
 	s.edit("shared", good)
 
 	for _, name := range []string{"b", "c", "d"} {
@@ -37,17 +37,33 @@ func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 
 func TestGateClosesBeforeTheDebounceAndOpensWithTheTrigger(t *testing.T) {
 	s := group(t, "a b", sim.Gate(true))
-	s.change("b", sim.Gate(false))
 	s.start()
+	patches := s.Patches
 	s.edit("shared", good+" # a note")
-	expect(s, "patches for a comment", s.Patches, 0)
+	expect(s, "patches for a comment", s.Patches, patches)
 	s.Put("shared", better)
 	s.Run(100 * time.Millisecond)
-	expect(s, "a and b are held", [2]bool{s.Release("a").Held, s.Release("b").Held}, [2]bool{true, false})
-	s.Run(time.Minute)
+	expect(s, "a is held", s.Release("a").Held, true)
+	s.untilTriggers(1)
 
-	expect(s, "patches", s.Patches, 3)
 	expect(s, "a is held", s.Release("a").Held, false)
+}
+
+func TestMemberThatIsSuspendedAndResumedDoesNotGetABarredChange(t *testing.T) {
+	for name, whileSuspended := range map[string]bool{"edited before": false, "edited while it is suspended": true} {
+		t.Run(name, func(t *testing.T) {
+			s := group(t, "a b", sim.Gate(true), sim.Interval(15*time.Second))
+			s.start()
+			s.change("b", sim.Suspend(whileSuspended))
+			s.Put("shared", failing)
+			s.Run(time.Minute)
+			s.change("b", sim.Suspend(true))
+			s.change("b", sim.Suspend(false))
+			s.Run(time.Hour)
+
+			expect(s, "attempts", s.Attempts("b"), 1)
+		})
+	}
 }
 
 func TestGateIsNeverLeftClosed(t *testing.T) {
@@ -61,8 +77,6 @@ func TestGateIsNeverLeftClosed(t *testing.T) {
 		"source deleted":        func(s *story) { s.Delete("shared") },
 		"source replaced":       func(s *story) { s.Put("other", good); s.Change("d", sim.ValuesFrom("other")) },
 		"out of the group":      func(s *story) { s.Change("d", leave) },
-		"gate removed":          func(s *story) { s.Change("d", sim.Gate(false)) },
-		"suspended":             func(s *story) { s.Change("d", sim.Suspend(true)) },
 		"opted out":             func(s *story) { s.Change("d", sim.Label("disabled")) },
 		"unlabelled":            func(s *story) { s.Change("d", sim.Label("")) },
 		"unlabelled in a gap":   func(s *story) { s.CutWatches(); s.Change("d", sim.Label("")); s.Relist() },
@@ -96,9 +110,9 @@ func TestSpecThatChangesAtTheGateLosesNoChange(t *testing.T) {
 	s.change("d", sim.Remediate(1, ""))
 	s.Run(time.Minute)
 	expect(s, "attempts", s.Attempts("d"), 1)
-	s.Change("a", sim.Suspend(true))
 	s.Change("b", sim.Suspend(true))
-	s.change("c", sim.Suspend(true))
+	s.Change("c", sim.Suspend(true))
+	s.change("a", sim.Annotate(release.RolloutAnnotation, ""))
 
 	expect(s, "it has had its change", s.Attempts("d") > 1, true)
 }

@@ -16,7 +16,7 @@ func (e *Engine) OpenAbandonedGates() { e.ports.Queues.Do(Errand{Kind: findGates
 
 func (e *Engine) findGates(ctx context.Context) error {
 	err := e.ports.Reader.ListUnlabelled(ctx, func(rel *release.Release) {
-		if rel.Held {
+		if hasGateAnnotation(rel) && !e.tracks(rel.Key) {
 			e.ports.Queues.Do(Errand{Kind: openGate, Key: rel.Key}, 0)
 		}
 	})
@@ -28,8 +28,8 @@ func (e *Engine) findGates(ctx context.Context) error {
 
 func (e *Engine) openGate(ctx context.Context, key release.Key) error {
 	rel, err := e.ports.Reader.GetRelease(ctx, key)
-	if err == nil && rel.Held && !rel.Deleting && !e.tracks(key) {
-		if _, err = e.ports.Writer.Annotate(ctx, rel, release.Annotations{release.HeldAnnotation: nil}); err == nil {
+	if err == nil && hasGateAnnotation(rel) && !rel.Deleting && !e.tracks(key) {
+		if _, err = e.ports.Writer.Annotate(ctx, rel, release.Annotations{release.HeldAnnotation: nil, release.GenerationAnnotation: nil}); err == nil {
 			e.ports.Log.Info("opened the gate of a release that is no longer watched", "release", key.String())
 		}
 	}
@@ -38,6 +38,8 @@ func (e *Engine) openGate(ctx context.Context, key release.Key) error {
 	}
 	return nil
 }
+
+func hasGateAnnotation(rel *release.Release) bool { return rel.Held || rel.PassingGeneration != 0 }
 
 func (e *Engine) tracks(key release.Key) bool {
 	e.mu.Lock()

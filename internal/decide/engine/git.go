@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 )
 
@@ -38,15 +37,8 @@ func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
 	default:
 		e.git.Set(entry)
 	}
-	e.wake(hold.Object(ref))
-	switch ref.Kind {
-	case gitops.KindKustomization:
+	e.scheduler.GitChanged(ref, e.git)
+	if ref.Kind == gitops.KindKustomization {
 		e.checkParent(ref.Key)
-	case gitops.KindRepository: // it can put a commit in order, or show that one cannot arrive
-		for object := range e.waiters.on {
-			if object.Kind == gitops.KindKustomization || object.Kind == gitops.KindChart {
-				e.wake(object)
-			}
-		}
 	}
 }

@@ -1,120 +1,109 @@
 package engine
 
 import (
-	"fmt"
-	"slices"
+	"context"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/memory"
-	"github.com/values-watcher/values-watcher/internal/decide/rollout"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
-// group is a staged rollout, and what has been said about it.
-type group struct {
-	*rollout.Group
-	id rollout.ID
-	// haltedBy is the failed member that the others have last been told of.
-	haltedBy release.Key
-	// reportedOn is the member that has had the warning of a halt, and reported the RetryScope of its attempt.
-	reportedOn release.Key
-	reported   string
+// updateMember keeps a release in the group that its settings name, and tells that where it stands.
+func (e *Engine) updateMember(t *tracker, now time.Time) {
+	id, isMember := t.rel.Group(e.settings.NoCrossNamespaceRefs)
+	isMember = isMember && t.watched
+	if g := e.scheduler.GroupOf(t.rel.Key); g != nil && (!isMember || g.ID != id) {
+		e.leaveGroup(t.rel.Key)
+	}
+	if isMember {
+		member := t.memory.Member(t.rel)
+		member.Reserved = now.Before(t.writes.doubtEnds()) // it keeps its place while its patch may have landed
+		e.scheduler.SetMember(id, member)
+	}
 }
 
-// join keeps a release in the group that its annotation names. Until its next reconcile, a new member may have a change.
-func (e *Engine) join(t *tracker) {
-	id, member := rollout.IDOf(t.rel, e.settings.NoCrossNamespaceRefs)
-	if member = member && t.watched; t.group != nil && (!member || t.group.id != id) {
-		e.leave(t)
+func (e *Engine) leaveGroup(key release.Key) {
+	if g := e.scheduler.GroupOf(key); g != nil {
+		e.scheduler.Leave(key, e.ports.Now())
+		e.ports.Metrics.SetRollout(g.ID, g.Figures())
 	}
-	if !member || t.group != nil {
+}
+
+// checkPods reads the pods of a release in its soak.
+func (e *Engine) checkPods(ctx context.Context, key release.Key) {
+	began := e.ports.Now()
+	t, rel := e.dueForLook(key, began)
+	if t == nil {
 		return
 	}
-	if e.groups[id] == nil {
-		e.groups[id] = &group{Group: rollout.NewGroup(), id: id}
+	var pods workload.Snapshot
+	var err error
+	remote := len(rel.KubeConfig) > 0
+	if !remote {
+		pods, err = e.ports.Reader.Workloads(ctx, rel)
 	}
-	t.group = e.groups[id]
-	t.group.Set(memory.NewMember(t.rel))
-	e.ports.Metrics.SetRollout(id, new(t.group.Progress()))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch staging := t.memory.Staging; {
+	case staging == nil:
+	case remote || apierrors.IsForbidden(err):
+		staging.MissedPods(true, began)
+	case err != nil:
+		e.ports.Log.Error("cannot read the pods of a release in its soak, and will retry", "release", key.String(), "error", err.Error())
+		staging.MissedPods(false, began)
+	default:
+		staging.SawPods(t.rel, pods, began)
+	}
+	e.ports.Queues.Reconcile(key, 0)
 }
 
-func (e *Engine) leave(t *tracker) {
-	g := t.group
-	if g == nil {
-		return
+func (e *Engine) dueForLook(key release.Key, now time.Time) (*tracker, *release.Release) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := e.trackers[key]
+	if t == nil {
+		return nil, nil
 	}
-	t.group = nil
-	if g.Remove(t.rel.Key); g.Size() > 0 {
-		e.groupChanged(g)
-		return
+	switch at := t.memory.Staging.NextLook(t.rel); {
+	case at.IsZero():
+		return nil, nil
+	case now.Before(at):
+		e.ports.Queues.Do(Errand{Kind: checkPods, Key: key}, at.Sub(now))
+		return nil, nil
 	}
-	delete(e.groups, g.id)
-	e.ports.Metrics.SetRollout(g.id, nil)
+	return t, t.rel
 }
 
-// updateMember tells a release's group where it stands, and returns when that changes by itself.
-func (e *Engine) updateMember(t *tracker, v *verdict) (next time.Time) {
-	if t.group == nil {
-		return time.Time{}
+// peers is the other objects as the holds see them. Its methods need the engine's lock.
+type peers struct{ e *Engine }
+
+func (p peers) Release(key release.Key) (rel *release.Release, fresh bool) {
+	if t := p.e.trackers[key]; t != nil {
+		return t.rel, true
 	}
-	member, next := t.memory.Member(v.facts, v.decision, v.now)
-	if end := t.writes.doubtEnds(); v.now.Before(end) { // it keeps its place while its patch may have landed
-		member.UnderWay, next = true, memory.Earliest(next, end)
-	}
-	if t.group.Set(member) {
-		e.groupChanged(t.group)
-	}
-	return next
+	l := p.e.links.known[key]
+	return l.rel, p.e.ports.Now().Before(l.expires)
 }
 
-// groupChanged queues the members whose turn it may now be. Only the start or
-// end of a halt concerns them all, so a rollout's work grows in step with its group.
-func (e *Engine) groupChanged(g *group) {
-	front := g.Front(e.settings.RolloutParallel)
-	for _, m := range front {
-		for _, key := range hold.Prerequisites(peers{e}, &e.settings, m.Key) {
-			e.ports.Queues.Reconcile(key, 0)
-		}
+// Standing must not rely on the release's own reconcile having run: one read
+// queues a release and its dependents in any order.
+func (p peers) Standing(key release.Key) (decide.Standing, time.Time) {
+	t := p.e.trackers[key]
+	if t == nil || !t.watched || t.rel.Suspended {
+		return decide.Standing{Watched: t != nil}, time.Time{}
 	}
-	if failed, _ := g.Halt(); failed != g.haltedBy {
-		g.haltedBy, front = failed, g.Front(g.Size())
+	s, view := t.memory.Standing, p.e.view(key)
+	if s.Watched = true; s.Progress == decide.Ignored || !view.Complete() || t.memory.Debounce.Unobserved(view) {
+		s.Progress = decide.Seen
 	}
-	for _, m := range slices.Concat(front, g.Broken()) {
-		if e.trackers[m.Key].holds.Wait() != nil {
-			e.ports.Queues.Reconcile(m.Key, 0)
-		}
-	}
-	progress := g.Progress()
-	e.ports.Metrics.SetRollout(g.id, &progress)
-	e.reportHalt(g, progress)
+	return s, view.StaleSince()
 }
 
-// reportHalt gives one warning for a halt, once it is known how many it has spared.
-func (e *Engine) reportHalt(g *group, progress rollout.Progress) {
-	if _, halted := g.Halt(); !halted && len(g.Broken()) == 0 && g.Settled() {
-		g.reported = ""
-	}
-	if progress.Spared == 0 || !g.Settled() {
-		return
-	}
-	rel := e.trackers[progress.HaltedBy].rel
-	scope := rel.RetryScope()
-	if earlier := e.trackers[g.reportedOn]; g.reported != "" && earlier != nil && earlier.rel.RetryScope() == g.reported {
-		if m, _ := g.Member(g.reportedOn); m.Failed { // another member has failed beside it, in the same halt
-			return
-		}
-	}
-	g.reported, g.reportedOn = scope, rel.Key
-	warning := memory.Warning{Reason: reasonRolloutHalted, Withholds: true, Message: fmt.Sprintf(
-		"halted the rollout %s: this release has failed with its current values, which spares %d of its %d members. "+
-			"Correct or revert the change, or suspend this release to let the others go on", g.id, progress.Spared, g.Size())}
-	if rel.Failed() { // if not, its values are missing or invalid, and nothing in the status tells one such halt from the next
-		revision := rel.Status.Latest.Number
-		if rel.Status.Failures == 0 {
-			revision++ // Flux writes the conditions first, and then the history and the counts
-		}
-		warning.Once = fmt.Sprintf("halted%s%d", scope, revision)
-	}
-	e.emitWarning(rel, warning)
-}
+func (p peers) Sources(key release.Key) source.View { return p.e.view(key) }
+
+func (p peers) Git(*release.Release, source.View) *gitops.Catalog { return p.e.git }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -29,16 +29,16 @@ type link struct {
 func newLinks() links { return links{known: map[release.Key]link{}, budget: budget.New(linksLimit)} }
 
 func (l *links) set(key release.Key, rel *release.Release, payer string, now time.Time) {
-	if now.Sub(l.sweptAt) > hold.LinkTTL {
+	if now.Sub(l.sweptAt) > schedule.LinkTTL {
 		l.sweptAt = now
 		for old, kept := range l.known {
-			if now.Sub(kept.expires) > hold.LinkTTL {
+			if now.Sub(kept.expires) > schedule.LinkTTL {
 				l.forget(old)
 			}
 		}
 	}
 	l.forget(key)
-	next := link{expires: now.Add(hold.LinkTTL), payer: payer}
+	next := link{expires: now.Add(schedule.LinkTTL), payer: payer}
 	if rel != nil {
 		if outline, bytes := rel.Outline(); l.budget.Take(payer, bytes) {
 			next.rel, next.bytes = outline, bytes
@@ -61,5 +61,5 @@ func (e *Engine) fetch(ctx context.Context, errand Errand) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.links.set(errand.Key, rel, errand.For, e.ports.Now())
-	e.wake(hold.Object{Kind: release.Kind, Key: errand.Key})
+	e.scheduler.Wake(schedule.Object{Kind: release.Kind, Key: errand.Key})
 }

@@ -51,13 +51,19 @@ func (e *Engine) dueMerge(key release.Key) *mergeInput {
 
 // mergeLight reports whether the values were small enough to merge at once, and in memory.
 func (e *Engine) mergeLight(input *mergeInput) bool {
-	results := e.memo.ComputeAll(input.Release, input.Sources, lightLimit)
-	if results.Fault() == values.TooLarge && input.Release.Excess().Unlisted == nil {
+	view, _ := input.Sources.Pinned()
+	results := e.memo.ComputeAll(input.Release, view, lightLimit)
+	if beyond(results, input.Release, view, lightLimit) && input.Release.Excess().Unlisted == nil {
 		e.ports.Queues.Merge(MergeJob{Key: input.Release.Key})
 		return false
 	}
-	e.keep(input, results)
+	e.keep(input, memory.WithLeaves(results, input.Release, view, lightLimit))
 	return true
+}
+
+// beyond reports whether a merge needs a higher limit. The memo can spare a release its merge, but not that for its leaves.
+func beyond(results values.Results, rel *release.Release, view source.View, limit int) bool {
+	return results.Fault() == values.TooLarge || rel.Staged() && results.Fault() == values.NoFault && !values.Fits(rel, view, limit)
 }
 
 // Merge merges a release's values that a reconcile could not, and queues the release again.
@@ -87,11 +93,11 @@ func (e *Engine) finishMerge(ctx context.Context, job MergeJob, input *mergeInpu
 			return fmt.Errorf("merge the values of HelmRelease %s: %w", job.Key, err)
 		}
 		results := e.memo.ComputeAll(rel, view, limit)
-		if results.Fault() == values.TooLarge && !job.Large {
+		if beyond(results, rel, view, limit) && !job.Large {
 			e.ports.Queues.Merge(MergeJob{Key: job.Key, Large: true})
 			return nil
 		}
-		e.keep(input, results)
+		e.keep(input, memory.WithLeaves(results, rel, view, limit))
 	}
 	e.ports.Queues.Reconcile(job.Key, 0)
 	return nil
@@ -121,7 +127,7 @@ func (e *Engine) load(ctx context.Context, rel *release.Release, view source.Vie
 	return rel, view, nil
 }
 
-func (e *Engine) keep(input *mergeInput, results values.Results) {
+func (e *Engine) keep(input *mergeInput, results memory.Values) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	input.tracker.memory.Merged.Keep(input.Merge, results, input.tracker.rel)

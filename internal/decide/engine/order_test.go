@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 )
@@ -52,7 +52,7 @@ func TestOrderHoldsThroughAReleaseThatIsNotWatched(t *testing.T) {
 	s.start()
 	s.edit("shared", "s: 1")
 	s.wantTriggers("schema request changed")
-	s.wantState("app", tally.StateWaiting)
+	s.wantState("app", decide.StateWaiting)
 	s.Run(time.Minute)
 
 	s.wantTriggers("schema request changed", "app request changed")
@@ -105,7 +105,7 @@ func TestWaitEndsWhenADependencysSourceTurnsOutUnchanged(t *testing.T) {
 	s.Weather.Reply = 3 * time.Second
 	s.Put("migration", good)
 	s.Run(2 * time.Second)
-	s.wantState("migration", tally.StateCurrent)
+	s.wantState("migration", decide.StateCurrent)
 	s.Run(moment)
 
 	s.wantTriggers("app request changed")
@@ -188,7 +188,7 @@ func TestChangeThatADependencyHasFailedWithIsHeldUntilItsFixGoesDownTheChain(t *
 			s.Run(24 * time.Hour)
 			s.wantTriggers("migrate request changed")
 			s.wantEvent("Held", "the dependency apps/migrate, which has failed with ConfigMap/shared")
-			expect(s, "hold", s.Holds["web"], hold.FailedDependency)
+			expect(s, "hold", s.Holds["web"], schedule.FailedDependency)
 			s.Put("shared", "s: 1\nrollout: 20")
 			s.Run(time.Hour)
 

@@ -3,9 +3,8 @@ package engine
 import (
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 // follow counts the outcome of the open delivery, once there is one. Until then
@@ -13,12 +12,12 @@ import (
 func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 	m, rel := &t.memory, t.rel
 	settled := !v.now.Before(m.Timeline.SettledAt())
-	end := m.Delivery.Follow(v.facts, v.decision, settled, m.Baseline.Ignored())
+	end := m.Follow(v.facts, v.decision, settled)
 	if m.Delivery.Open() {
 		next = e.deadline(t, v.now)
 		if !next.IsZero() && !v.now.Before(next) {
 			end, next = m.Delivery.Expire(rel), time.Time{}
-		} else if !settled && rel.Phase() == release.BackingOff {
+		} else if !settled && rel.Phase().Final() {
 			next = m.Timeline.SettledAt()
 		}
 	}
@@ -27,8 +26,12 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 		e.ports.Log.Info("trigger ended", "release", rel.Key.String(), "outcome", string(end.Outcome), "seconds", took.Seconds())
 		e.ports.Metrics.Ended(end.Outcome, took)
 	}
-	if end != nil && end.Outcome == tally.Recovered {
-		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonRecovered, Resolves: true, Message: "The release had failed, and is Ready after our trigger"})
+	if end != nil && end.Outcome == decide.OutcomeRecovered {
+		resolves := !m.Warnings.Withholding()
+		if resolves {
+			m.Warnings.Resolved()
+		}
+		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonRecovered, Resolves: resolves, Message: "The release had failed, and is Ready after our trigger"})
 		e.noteRecovery(rel, v.facts.Sources)
 	}
 	return next
@@ -42,12 +45,12 @@ func (e *Engine) deadline(t *tracker, now time.Time) time.Time {
 		return deadline
 	}
 	patience := memory.Patience(t.rel)
-	deadline = memory.Latest(deadline, e.workload.busyAt(t.rel.Shard, now).Add(patience))
-	if now.Before(deadline) || !e.workload.surveyedAt.Before(deadline) {
+	deadline = memory.Latest(deadline, e.activity.busyAt(t.rel.Shard, now).Add(patience))
+	if now.Before(deadline) || !e.activity.surveyedAt.Before(deadline) {
 		return deadline
 	}
 	// Flux may be at work on releases that we do not watch.
-	after := max(e.workload.surveyedAt.Add(surveyGap).Sub(now), 0)
+	after := max(e.activity.surveyedAt.Add(surveyGap).Sub(now), 0)
 	e.ports.Queues.Do(Errand{Kind: surveyReleases}, after)
 	return now.Add(after + surveyPoll)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/fluxcd/pkg/apis/meta"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -20,14 +19,14 @@ func TestOutcomeAndStateSayWhatBecameOfTheValues(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec    sim.Edit
 		values  string
-		outcome tally.Outcome
-		state   tally.State
+		outcome decide.Outcome
+		state   decide.State
 	}{
-		"a broken template":         {sim.Remediate(0, ""), noRender, tally.Failed, tally.StateFailing},
-		"RetryOnFailure":            {sim.RetryOnFailure(10 * time.Minute), neverReady, tally.Failed, tally.StateFailing},
-		"retries for ever":          {sim.Remediate(-1, ""), neverReady, tally.Failed, tally.StateFailing},
-		"an upgrade's own timeout":  {sim.Timeouts(6*time.Second, 90*time.Second), "rollout: 18", tally.Applied, tally.StateCurrent},
-		"two retries and rollbacks": {sim.Remediate(2, ""), neverReady, tally.Failed, tally.StateStalled},
+		"a broken template":         {sim.Remediate(0, ""), noRender, decide.OutcomeFailed, decide.StateFailing},
+		"RetryOnFailure":            {sim.RetryOnFailure(10 * time.Minute), neverReady, decide.OutcomeFailed, decide.StateFailing},
+		"retries for ever":          {sim.Remediate(-1, ""), neverReady, decide.OutcomeFailed, decide.StateFailing},
+		"an upgrade's own timeout":  {sim.Timeouts(6*time.Second, 90*time.Second), "rollout: 18", decide.OutcomeApplied, decide.StateCurrent},
+		"two retries and rollbacks": {sim.Remediate(2, ""), neverReady, decide.OutcomeFailed, decide.StateStalled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStory(t)
@@ -57,7 +56,7 @@ func TestRetryThatSucceedsIsNoFailure(t *testing.T) {
 	s.Outage = false
 	s.Run(time.Hour)
 
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 }
 
 func TestChartThatCannotBeFetchedIsAFailureAndNotUnconfirmed(t *testing.T) {
@@ -69,8 +68,8 @@ func TestChartThatCannotBeFetchedIsAFailureAndNotUnconfirmed(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request changed")
-	s.wantOutcomes(tally.Failed)
-	s.wantState("web", tally.StateFailing)
+	s.wantOutcomes(decide.OutcomeFailed)
+	s.wantState("web", decide.StateFailing)
 	s.wantWarnings()
 }
 
@@ -85,7 +84,7 @@ func TestSuspendingStopsTheClock(t *testing.T) {
 	s.Change("web", sim.Suspend(false))
 	s.Run(time.Hour)
 
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 	s.wantWarnings()
 }
 
@@ -101,7 +100,7 @@ func TestReleasesThatQueueForFluxsWorkersAreNotUnconfirmed(t *testing.T) {
 	s.Put("shared", neverReady)
 	s.Run(time.Hour)
 
-	s.wantOutcomes(slices.Repeat([]tally.Outcome{tally.Failed}, 36)...)
+	s.wantOutcomes(slices.Repeat([]decide.Outcome{decide.OutcomeFailed}, 36)...)
 	s.wantWarnings()
 }
 
@@ -116,7 +115,7 @@ func TestReleaseThatQueuesBehindOneThatIsNotWatchedIsNotUnconfirmed(t *testing.T
 	s.edit("web", better)
 	s.Run(time.Hour)
 
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 	s.wantWarnings()
 }
 
@@ -128,7 +127,7 @@ func TestControllerThatDiesInAnActionLeavesTheTriggerUnconfirmed(t *testing.T) {
 	s.CutWatches() // so the last that we see is the running action
 	s.Run(time.Hour)
 
-	s.wantOutcomes(tally.Unconfirmed)
+	s.wantOutcomes(decide.OutcomeUnconfirmed)
 }
 
 func TestTriggerDuringAFirstInstallIsNoRecovery(t *testing.T) {
@@ -139,7 +138,7 @@ func TestTriggerDuringAFirstInstallIsNoRecovery(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web request dependency")
-	s.wantOutcomes(tally.Applied)
+	s.wantOutcomes(decide.OutcomeApplied)
 }
 
 func TestFixMadeBeforeTheStartDoesNotWaitForFluxsBackOff(t *testing.T) {
@@ -162,7 +161,7 @@ func TestFixMadeBeforeTheStartDoesNotWaitForFluxsBackOff(t *testing.T) {
 
 			s.wantWebReady()
 			s.wantTriggers("web request missed")
-			s.wantOutcomes(tally.Recovered)
+			s.wantOutcomes(decide.OutcomeRecovered)
 		})
 	}
 }
@@ -182,7 +181,7 @@ func TestWatcherLearnsThatAnOldControllerLetsInlineValuesWin(t *testing.T) {
 
 	s.wantTriggers()
 	s.wantSkips(decide.SkipCosmetic)
-	s.wantState("web", tally.StateCurrent)
+	s.wantState("web", decide.StateCurrent)
 }
 
 func TestEditIsNotHiddenByAVariantThatFluxMayNotUse(t *testing.T) {

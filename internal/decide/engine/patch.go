@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -24,38 +21,47 @@ type patch struct {
 	token  string
 	stored memory.Stored
 	tick   memory.Tick
-	// denied means that the API server has refused it for good, as for annotations that are too long.
-	landed, denied bool
+	landed bool
 }
 
 // prepare returns the patch that a verdict calls for, or nil.
 func (e *Engine) prepare(t *tracker, v *verdict) *patch {
-	rel, stored := t.rel, &t.memory.Stored
-	triggers := v.decision.Triggers() && v.wait == nil
-	storesState := t.watched && !rel.Suspended && stored.NeedsWrite(rel)
-	closes, opens := false, rel.Held // a trigger opens the gate in the same patch
-	if !triggers {
-		closes, opens = t.memory.GateChange(v.facts, v.decision)
-	}
-	if !triggers && !storesState && !closes && !opens {
+	rel, m, goes := t.rel, &t.memory, v.goes()
+	if v.now.Before(t.writes.retryAt) {
 		return nil
 	}
-	p := &patch{tracker: t, verdict: v, on: rel, changes: release.Annotations{}, stored: *stored, tick: e.tick}
-	if closes {
-		p.changes[release.HeldAnnotation] = new("true")
-		t.memory.Gate.Closing()
-	} else if opens {
-		p.changes[release.HeldAnnotation] = nil
+	p := &patch{tracker: t, verdict: v, on: rel, changes: m.GateChanges(v.facts, v.decision, goes), stored: m.Stored, tick: e.tick}
+	if t.watched && !rel.Suspended {
+		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
+		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v), &e.settings, v.now)
+		if goes || rel.Phase() != release.Preparing && stored.NeedsWrite(rel) {
+			p.stored = stored.AddTo(p.changes, rel)
+		}
 	}
-	if triggers {
+	if goes {
 		p.token = addTokens(p.changes, rel, v.decision.Action, v.now)
-		p.stored = stored.WithTrigger(v.facts, v.decision, v.now)
 		t.writes.begin(p)
 	}
-	if triggers || storesState {
-		p.stored = p.stored.AddTo(p.changes, rel)
+	if len(p.changes) == 0 {
+		return nil
 	}
 	return p
+}
+
+// notesOf returns what the commands could not find out about a wait by themselves.
+func notesOf(v *verdict) (notes memory.Notes) {
+	wait := v.Wait
+	if wait == nil {
+		return notes
+	}
+	row := wait.Hold.Row()
+	if row.Private && lasts(wait, v.now) {
+		notes.Wait = release.Wait{Hold: string(wait.Hold), For: wait.For, Until: wait.Until.UTC().Round(time.Second)}
+	}
+	if row.Approvable() && (wait.Refused || row.Planned || lasts(wait, v.now)) {
+		notes.Approval = decide.Approval(v.facts.Release, v.facts.Sources)
+	}
+	return notes
 }
 
 // addTokens adds Flux's annotations for a request or a force, and returns their value.
@@ -83,10 +89,7 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 	t := p.tracker
 	if err != nil {
 		e.ports.Metrics.PatchFailed(err)
-		p.denied = apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
-		if apierrors.IsConflict(err) {
-			t.writes.refused(p, err, e.ports.Now())
-		}
+		t.writes.failed(p, err, e.ports.Now())
 		return fmt.Errorf("patch HelmRelease %s: %w", p.on.Key, err)
 	}
 	written := resourceVersion != ""
@@ -111,29 +114,18 @@ func (e *Engine) landed(p *patch, written bool) {
 	t, now := p.tracker, e.ports.Now()
 	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
 	m.Stored.Written(p.stored)
-	if value, changed := p.changes[release.HeldAnnotation]; changed {
-		m.Gate.Written(value != nil)
-	}
-	if p.token == "" {
+	if m.Gate.Written(p.changes, p.on); p.token == "" {
 		return
-	}
-	if t.rel.Generation == p.on.Generation {
-		m.Baseline.Triggered(f, d)
 	}
 	_, heardAt := m.Debounce.Take()
 	heardAt = memory.Earliest(heardAt, p.verdict.now)
+	m.Triggered(f, d, t.rel, written, heardAt, p.verdict.now, now)
 	m.Throttle.Spend(&e.settings, now)
 	m.Order.Checked(p.tick)
-	t.holds.Clear()
-
+	e.scheduler.Forget(p.on.Key)
 	action := string(d.Action)
-	if written {
-		m.Order.Sent(d)
-		m.Delivery.Start(f, d, heardAt, now)
-	} else {
-		action = tally.DryRun
-		m.Baseline.NotAsked()
-		m.Delivery.NotAsked()
+	if !written {
+		action = DryRun
 	}
 	e.announce(t, p.verdict, written)
 	e.ports.Metrics.Triggered(p.on.Key, d.Reason, action, now.Sub(heardAt))

@@ -6,18 +6,19 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/index"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
 // Ports is the world outside.
 type Ports struct {
 	Reader  Reader
 	Writer  Writer
-	Cache   Cache
 	Queues  Queues
-	Metrics tally.Recorder
+	Metrics Metrics
 	Log     *slog.Logger
 	Now     func() time.Time
 	// Shelf keeps the content of sources. Nil is one with the usual limit.
@@ -31,6 +32,8 @@ type Reader interface {
 	GetRelease(ctx context.Context, key release.Key) (*release.Release, error)
 	// ListUnlabelled hands over the releases that the watch leaves out for lack of our label.
 	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
+	// Workloads reads a release's workloads and their pods.
+	Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error)
 }
 
 // Writer is every way in which the engine changes the cluster.
@@ -58,12 +61,24 @@ func (discard) RequestKustomization(context.Context, release.Key, string) (bool,
 
 func (discard) Emit(Event) {}
 
-// Cache is the indexes of the informer. They may be ahead of what the engine has
-// been given, so they serve only to find releases to reconcile.
-type Cache interface {
-	// Dependents returns the releases that name this one in dependsOn.
-	Dependents(key release.Key) []release.Key
+// Metrics takes the counts. It is safe for concurrent use.
+type Metrics interface {
+	// Triggered counts a landed trigger. The action is a decide.Action or DryRun.
+	Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration)
+	Skipped(reason decide.Skip, changes int)
+	Ended(outcome decide.Outcome, took time.Duration)
+	PatchFailed(err error)
+	// SetState creates a release's series, and Forget removes them.
+	SetState(key release.Key, state decide.State)
+	// SetHold takes what a release's trigger waits for, or nil.
+	SetHold(key release.Key, wait *schedule.Wait)
+	Forget(key release.Key)
+	// SetRollout takes a group's figures, or nil once it has no member.
+	SetRollout(id release.GroupID, figures *schedule.Figures)
 }
+
+// DryRun is the action of a trigger that was not sent.
+const DryRun = "dry-run"
 
 // Queues call back the Engine's method of the same name, never twice at once
 // for one key, and again after an error. Adding to them must not block.

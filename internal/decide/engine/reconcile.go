@@ -5,24 +5,26 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// verdict is what one reconcile has found. It is not changed once made.
+// verdict is what one reconcile has decided. It is not changed once made.
 type verdict struct {
 	facts    *decide.Facts
 	decision decide.Decision
-	// wait is set if the decision is a trigger that may not go yet. Outwaited is what holds that ran out were for.
-	wait      *hold.Wait
-	outwaited []string
-	now       time.Time
+	// Answer is the scheduler's, if the decision is a trigger.
+	schedule.Answer
+	now time.Time
+	// next is when the verdict can change with no event to show it, or zero.
+	next time.Time
 }
 
-// Reconcile applies the rules to a release, and sends the patch that they call for.
-// The merge and the patch are slow, so they run outside the lock.
+// goes reports whether a trigger is to be sent now.
+func (v *verdict) goes() bool { return v.decision.Triggers() && v.Wait == nil }
+
+// Reconcile reads a release's facts, decides, and acts. The merge and the patch are slow, so they run outside the lock.
 func (e *Engine) Reconcile(ctx context.Context, key release.Key) error {
 	if input := e.dueMerge(key); input != nil && !e.mergeLight(input) {
 		return nil // a Merge queue brings the release back
@@ -46,34 +48,23 @@ func (e *Engine) evaluate(key release.Key) (*patch, error) {
 	if err := t.writes.recentConflict(now); err != nil {
 		return nil, err
 	}
-	facts, outdated := e.observe(t, now)
+	facts, outdated := e.read(t, now)
 	if outdated {
 		e.ports.Queues.Reconcile(key, 0)
 	}
 	if facts == nil {
 		return nil, nil
 	}
-	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
-	t.memory.Decided(facts, v.decision, outdated)
-	deadline := e.follow(t, v)
-	turnChanges := e.updateMember(t, v)
-	if v.decision.Triggers() {
-		e.pinCommit(t, v)
-		v.wait, v.outwaited = t.holds.Admit(e.trigger(t, v, outdated))
-	} else if v.decision.Action == decide.None {
-		t.holds.Clear()
-	}
-	p := e.prepare(t, v)
+	v := e.decide(t, facts, outdated, now)
 	e.report(t, v)
-	e.publish(key)
-	e.requeue(t, v, memory.Earliest(deadline, turnChanges))
-	return p, nil
+	e.requeue(t, v)
+	return e.prepare(t, v), nil
 }
 
-// observe brings the release's memory up to date, and returns the facts. Outdated
+// read brings the release's memory up to date, and returns the facts. Outdated
 // means that the sources have changed since their values were merged. The facts are
 // then those of that merge, or nil if it has been used already.
-func (e *Engine) observe(t *tracker, now time.Time) (facts *decide.Facts, outdated bool) {
+func (e *Engine) read(t *tracker, now time.Time) (facts *decide.Facts, outdated bool) {
 	if !t.watched {
 		return &decide.Facts{Release: t.rel}, false
 	}
@@ -90,7 +81,6 @@ func (e *Engine) observe(t *tracker, now time.Time) (facts *decide.Facts, outdat
 	if older != nil {
 		o.Sources = older
 	}
-	m.ObserveValues(o, merged)
 	facts = m.Facts(o, merged)
 	facts.DependencyReady = e.dependenciesBecameReady(t)
 	return facts, older != nil
@@ -100,29 +90,40 @@ func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
 	return memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
 }
 
-func (e *Engine) trigger(t *tracker, v *verdict, outdated bool) *hold.Trigger {
-	m := &t.memory
-	var newer source.View
-	if outdated {
-		newer = e.view(t.rel.Key).Since(v.facts.Sources.Marks())
+// decide asks the rules what the release needs, and the scheduler whether that may go now.
+func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time.Time) *verdict {
+	m, key := &t.memory, t.rel.Key
+	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
+	m.Decided(facts, v.decision)
+	v.next = memory.Earliest(facts.Next, e.follow(t, v), t.writes.nextChange(now))
+	m.Settle(facts, v.decision, outdated)
+	e.updateMember(t, now)
+	if v.decision.Triggers() {
+		e.pinCommit(t, v)
+		trigger := m.Trigger(facts, v.decision, now)
+		if trigger.RetryAt = t.writes.retryAt; outdated {
+			trigger.Newer = e.view(key).Since(facts.Sources.Marks())
+		}
+		v.Answer = e.scheduler.Admit(trigger)
+	} else if v.decision.Action == decide.None {
+		e.scheduler.Forget(key)
 	}
-	return &hold.Trigger{
-		Facts: v.facts, Decision: v.decision, Settings: &e.settings, Cluster: peers{e}, Now: v.now,
-		FreeAt: m.Throttle.FreeAt(&e.settings, v.now), StatusAt: m.Timeline.ChangedAt(), SettledAt: m.Timeline.SettledAt(),
-		QuietAt: m.Debounce.QuietAt(), Newer: newer,
+	if v.goes() && v.decision.RunsHelm(facts) {
+		e.scheduler.Reserve(key)
 	}
+	if m.Staging != nil && facts.Wanted != nil {
+		m.Staging.KeepBars(e.scheduler.BarsOn(key, facts.BarredBy, now))
+	}
+	e.scheduler.ReleaseChanged(key)
+	return v
 }
 
-// requeue arranges for the next reconcile: at a time, or when what the release waits for has changed.
-func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
-	key, next := t.rel.Key, memory.Earliest(v.facts.Next, deadline)
+// requeue arranges for the next reconcile, and for the reads that it needs.
+func (e *Engine) requeue(t *tracker, v *verdict) {
+	key, next := t.rel.Key, v.next
 	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale()
-	e.waiters.remove(key)
-	if wait := v.wait; wait != nil {
-		next = memory.Earliest(next, wait.Until, wait.Recheck, t.holds.ReportAt())
-		if !wait.InGroup {
-			e.await(key, wait.On)
-		}
+	if wait := v.Wait; wait != nil {
+		next = memory.Earliest(next, wait.Until, wait.Recheck)
 		for _, id := range wait.Reread {
 			t.awaitsRead = true
 			e.reread(id, "")
@@ -133,5 +134,8 @@ func (e *Engine) requeue(t *tracker, v *verdict, deadline time.Time) {
 	}
 	if !next.IsZero() {
 		e.ports.Queues.Reconcile(key, next.Sub(v.now))
+	}
+	if at := t.memory.Staging.NextLook(t.rel); !at.IsZero() {
+		e.ports.Queues.Do(Errand{Kind: checkPods, Key: key}, at.Sub(v.now))
 	}
 }

@@ -1,8 +1,10 @@
 package engine
 
 import (
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"reflect"
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -10,79 +12,175 @@ import (
 func (e *Engine) SetRelease(rel *release.Release) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	watched := rel.Policy.Watched(e.settings.WatchAllReleases) && !rel.Deleting
-	t := e.trackers[rel.Key]
-	if t != nil && t.writes.supersedes(rel) {
-		return
+	if t := e.trackers[rel.Key]; t == nil || !t.writes.supersedes(rel) {
+		e.setRelease(rel, true)
 	}
-	if t != nil && (t.rel.UID != rel.UID || t.watched != watched) {
-		e.remove(rel.Key)
-		t = nil
-	}
-	if t == nil {
-		t = &tracker{watched: watched}
-		e.trackers[rel.Key], e.unreconciled[rel.Key] = t, true
-		if watched {
-			e.ports.Metrics.SetState(rel.Key, tally.StateWaiting)
+}
+
+// setRelease takes a new version from the watch, or else the same one under new settings of its Namespace.
+func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
+	rel = rel.In(e.namespaces[rel.Key.Namespace])
+	t := e.trackerFor(rel)
+	old, now := t.rel, e.ports.Now()
+	e.indexDependents(old, rel)
+	if t.rel = rel; fromWatch {
+		// A trigger can land although its reply is lost or still to come. It must be counted, and not sent twice.
+		for _, p := range t.writes.observe(rel) {
+			e.landed(p, true)
 		}
 	}
-	old, now := t.rel, e.ports.Now()
-	t.rel = rel
-	// A trigger can land although its reply is lost or still to come. It must be counted, and not sent twice.
-	for _, p := range t.writes.observe(rel) {
-		e.landed(p, true)
-	}
 	t.memory.ObserveRelease(old, rel, now)
-	e.workload.observe(old, rel, now)
-	e.join(t)
-	if watched {
+	e.activity.observe(old, rel, now)
+	if t.watched {
 		for _, id := range e.index.Track(rel.Key, rel.Uses()) {
 			e.ports.Queues.Read(id)
 		}
 		e.unlisted.track(rel.Key, rel.Excess().Unlisted)
 		e.noteReadiness(t, old)
 	}
-	if old != nil && !rel.SameSpec(old) { // it may no longer share a source or a dependency with those that wait for it
-		e.wake(hold.Object{Kind: release.Kind, Key: rel.Key})
-	}
+	e.updateMember(t, now)
 	e.ports.Queues.Reconcile(rel.Key, 0)
+}
+
+// trackerFor starts afresh for a release that has been created again, or opted in or out.
+func (e *Engine) trackerFor(rel *release.Release) *tracker {
+	watched := rel.Policy.Watched(e.settings.WatchAllReleases) && !rel.Deleting
+	earlier := e.trackers[rel.Key]
+	if earlier != nil && earlier.rel.UID == rel.UID && earlier.watched == watched {
+		return earlier
+	}
+	t := &tracker{watched: watched}
+	if earlier != nil {
+		t.memory.Warnings.TakeOver(&earlier.memory.Warnings)
+		e.remove(rel.Key)
+	}
+	e.trackers[rel.Key], e.unreconciled[rel.Key] = t, true
+	if watched {
+		e.ports.Metrics.SetState(rel.Key, decide.StateWaiting)
+	}
+	return t
 }
 
 // RemoveRelease forgets a release that was deleted, or has left the watch.
 func (e *Engine) RemoveRelease(key release.Key) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if t := e.trackers[key]; t != nil && t.memory.Gate.MayBeClosed(t.rel) && !t.rel.Deleting {
+	e.lose(key)
+}
+
+// RemoveReleases does the same for each that a full list has shown to be gone.
+func (e *Engine) RemoveReleases(gone func(release.Key) bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for key := range e.trackers {
+		if gone(key) {
+			e.lose(key)
+		}
+	}
+}
+
+// AnyGated reports whether any release has a gate.
+func (e *Engine) AnyGated() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, t := range e.trackers {
+		if t.rel.Gated {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) lose(key release.Key) {
+	t := e.trackers[key]
+	if t == nil {
+		return
+	}
+	if t.memory.Gate.MayBeSet(t.rel) && !t.rel.Deleting {
 		e.ports.Queues.Do(Errand{Kind: openGate, Key: key}, 0)
 	}
+	t.memory.Warnings.Forget()
+	e.resolve(t)
 	e.remove(key)
+}
+
+// SetNamespace takes a Namespace that was added or changed.
+func (e *Engine) SetNamespace(namespace *release.Namespace) {
+	if name := namespace.Name; namespace.HasSettings() {
+		e.setNamespace(name, namespace)
+	} else {
+		e.RemoveNamespace(name)
+	}
+}
+
+// RemoveNamespace takes one that is gone.
+func (e *Engine) RemoveNamespace(name string) { e.setNamespace(name, nil) }
+
+func (e *Engine) setNamespace(name string, namespace *release.Namespace) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if reflect.DeepEqual(e.namespaces[name], namespace) {
+		return
+	}
+	if e.namespaces[name] = namespace; namespace == nil {
+		delete(e.namespaces, name)
+	}
+	var own []*release.Release
+	for key, t := range e.trackers {
+		if key.Namespace == name {
+			own = append(own, t.rel)
+		}
+	}
+	slices.SortFunc(own, func(a, b *release.Release) int { return release.CompareKeys(a.Key, b.Key) })
+	for _, rel := range own {
+		e.setRelease(rel, false)
+	}
 }
 
 // Close forgets every release, which takes their series out of the metrics.
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for id := range e.groups {
-		e.ports.Metrics.SetRollout(id, nil)
+	for key := range e.trackers {
+		if g := e.scheduler.GroupOf(key); g != nil {
+			e.ports.Metrics.SetRollout(g.ID, nil)
+		}
+		e.ports.Metrics.Forget(key)
 	}
-	for key, t := range e.trackers {
-		t.group = nil // or the members that are left would take this for news
-		e.remove(key)
-	}
+	clear(e.trackers)
 }
 
 func (e *Engine) remove(key release.Key) {
-	if t := e.trackers[key]; t != nil {
-		e.leave(t)
-	}
+	e.indexDependents(e.trackers[key].rel, nil)
+	e.leaveGroup(key)
+	e.scheduler.Forget(key)
 	delete(e.trackers, key)
 	delete(e.unreconciled, key)
-	e.waiters.remove(key)
-	e.workload.forget(key)
+	e.links.forget(key)
+	e.activity.forget(key)
 	e.index.Track(key, nil)
 	e.unlisted.track(key, nil)
 	e.ports.Metrics.Forget(key)
-	e.publish(key)
+	e.scheduler.ReleaseChanged(key)
+}
+
+// indexDependents takes two versions of a release, either of which may be nil.
+func (e *Engine) indexDependents(old, rel *release.Release) {
+	if old != nil && rel != nil && slices.Equal(old.DependsOn, rel.DependsOn) {
+		return
+	}
+	if old != nil {
+		for _, key := range old.DependsOn {
+			if e.dependents[key] = slices.DeleteFunc(e.dependents[key], func(k release.Key) bool { return k == old.Key }); len(e.dependents[key]) == 0 {
+				delete(e.dependents, key)
+			}
+		}
+	}
+	if rel != nil {
+		for _, key := range rel.DependsOn {
+			e.dependents[key] = append(e.dependents[key], rel.Key)
+		}
+	}
 }
 
 // noteReadiness queues the releases that Flux keeps waiting for one that has just become Ready.
@@ -96,8 +194,8 @@ func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 	}
 	e.tick++
 	t.memory.Order.BecameReady(e.tick)
-	for _, key := range e.ports.Cache.Dependents(t.rel.Key) {
-		if dependent := e.trackers[key]; dependent != nil && dependent.rel.Phase() == release.AwaitingDependency {
+	for _, key := range e.dependents[t.rel.Key] {
+		if e.trackers[key].rel.Phase() == release.AwaitingDependency {
 			e.ports.Queues.Reconcile(key, 0)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 	"github.com/values-watcher/values-watcher/test/standin"
@@ -98,7 +98,7 @@ func TestBadValueStopsAtOneMemberAndItsRevertUpgradesNoOther(t *testing.T) {
 			}
 			s.Run(time.Hour)
 			s.wantBatches("a")
-			s.wantState("f", tally.StateHalted)
+			s.wantState("f", decide.StateHalted)
 			s.wantEvent("RolloutHalted", "the rollout shop", "spares 5 of its 6 members")
 			s.wantEvent("Held", "apps/a, which has failed")
 			once := map[string]bool{}
@@ -112,21 +112,21 @@ func TestBadValueStopsAtOneMemberAndItsRevertUpgradesNoOther(t *testing.T) {
 			s.Run(time.Hour)
 
 			s.wantBatches("a | a")
-			s.wantState("f", tally.StateCurrent)
+			s.wantState("f", decide.StateCurrent)
 			expect(s, "attempts of another", s.Attempts("f"), 1)
 		})
 	}
 }
 
-func TestHaltEndsWithAFixOrWhenTheFailedMemberStepsAside(t *testing.T) {
+func TestHaltEndsOnlyWithAFixOrWhenTheFailedMemberIsTakenOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		end  func(*story)
 		want string
 	}{
-		"fixed":            {func(s *story) { s.Put("a", takesTen) }, "a | a | b c"},
-		"suspended":        {func(s *story) { s.Change("a", sim.Suspend(true)) }, "a | b | c"},
+		"fixed":            {func(s *story) { s.Put("a", "other: 1") }, "a | a | b c"},
+		"suspended":        {func(s *story) { s.Change("a", sim.Suspend(true)) }, "a"},
 		"out of the group": {func(s *story) { s.Change("a", sim.Annotate(release.RolloutAnnotation, "")) }, "a | b | c"},
-		"deleted":          {func(s *story) { s.Remove("a") }, "a | b | c"},
+		"deleted":          {func(s *story) { s.Remove("a") }, "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := group(t, "a b c")
@@ -181,7 +181,7 @@ func TestRolloutStartsOnlyOnceTheCommitHasReachedEveryMember(t *testing.T) {
 	s.start()
 	s.Commit("bulk", takesTen, false)
 	s.Run(time.Minute)
-	expect(s, "hold", s.Holds["bulk"], hold.GroupRevision)
+	expect(s, "hold", s.Holds["bulk"], schedule.GroupRevision)
 	s.Put("canary", takesTen)
 	s.ApplyApps()
 	s.Run(time.Hour)
@@ -216,7 +216,7 @@ func TestGroupsThatDependOnEachOtherCrosswiseDoNotDeadlock(t *testing.T) {
 	s.Put("shared", takesTen)
 	s.Run(time.Minute)
 
-	s.wantBatches("b2 y2 | a0 x0")
+	s.wantBatches("y2 | a0 | b2 | x0")
 }
 
 func TestDependentOutsideTheGroupWaitsOutALongSoak(t *testing.T) {
@@ -282,5 +282,5 @@ func TestFailedPatchDoesNotKeepAMembersPlaceForEver(t *testing.T) {
 	s.Run(time.Hour)
 
 	expect(s, "attempts of the canary", s.Attempts("a0"), 2)
-	s.wantState("b", tally.StateCurrent)
+	s.wantState("b", decide.StateCurrent)
 }

@@ -54,7 +54,7 @@ func (e *Engine) Read(ctx context.Context, id source.ID) error {
 		if t := e.trackers[key]; t != nil && (changed || t.awaitsRead || err != nil) {
 			e.ports.Queues.Reconcile(key, 0)
 		}
-		e.publish(key)
+		e.scheduler.ReleaseChanged(key)
 		if edited && !changed {
 			unchanged++
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 )
@@ -35,7 +35,7 @@ func TestRetriesDoubleAndEndWhateverTheRestarts(t *testing.T) {
 			s.wantRetryAfter(2, s.Triggers[1].At, 20*time.Minute)
 			expect(s, "patches", s.Patches, 3)
 			s.wantEvent("UpgradeForced", "retry 3 of 3")
-			s.wantState("web", tally.StateStalled)
+			s.wantState("web", decide.StateStalled)
 			once := map[string]bool{}
 			for _, event := range s.Events[3:] {
 				once[event.Reason+" "+event.Once] = event.Once != ""
@@ -56,7 +56,7 @@ func TestRetryRecoversFromAnOutageAndLeavesNoState(t *testing.T) {
 	s.Run(time.Hour)
 
 	s.wantTriggers("web force retry", "web force retry")
-	s.wantOutcomes(tally.Failed, tally.Recovered)
+	s.wantOutcomes(decide.OutcomeFailed, decide.OutcomeRecovered)
 	expect(s, "state", s.Release("web").State, "")
 }
 
@@ -173,7 +173,7 @@ func TestWebhookThatUndoesOurPatchesStartsNoLoop(t *testing.T) {
 	}
 
 	s.wantTriggers("web request changed", "web request missed", "web request missed")
-	s.wantState("web", tally.StateUnconfirmed)
+	s.wantState("web", decide.StateUnconfirmed)
 	s.wantWarnings("Unconfirmed")
 }
 
@@ -187,7 +187,7 @@ func TestAlsoWatchForcesForAChangeAndNotForOptingIn(t *testing.T) {
 	s.edit("ca", "two")
 
 	s.wantTriggers("web force changed")
-	expect(s, "patches", s.Patches, 2)
+	expect(s, "patches: the baseline, the force, and that it is deployed", s.Patches, 3)
 	s.change("web", sim.Annotate(release.AlsoWatchAnnotation, ""))
 	expect(s, "state", s.Release("web").State, "")
 }
@@ -203,7 +203,7 @@ func TestAlsoWatchFindsAChangeMadeWhileTheWatcherWasDown(t *testing.T) {
 	s.start()
 
 	s.wantTriggers("web force changed")
-	expect(s, "patches", s.Patches, 2)
+	expect(s, "patches: the baseline, the force, and that it is deployed", s.Patches, 3)
 }
 
 func TestAlsoWatchSourceThatIsRecreatedTheSameIsNoChange(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 )
@@ -157,7 +156,7 @@ func (s *story) count(reason string) (n int) {
 	return n
 }
 
-func (s *story) wantState(name string, want tally.State) {
+func (s *story) wantState(name string, want decide.State) {
 	s.t.Helper()
 	expect(s, "the state of "+name, s.States[name], want)
 }
@@ -167,7 +166,7 @@ func (s *story) wantWebReady() {
 	expect(s, "web is Ready", s.Release("web").Ready(), true)
 }
 
-func (s *story) wantOutcomes(want ...tally.Outcome) {
+func (s *story) wantOutcomes(want ...decide.Outcome) {
 	s.t.Helper()
 	wantCounts(s, s.Outcomes, want)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
 )
@@ -18,7 +18,7 @@ func TestEditsASecondApartAreOneTriggerAfterTheDebounce(t *testing.T) {
 	s.start()
 	s.Put("shared", "s: 1")
 	s.Run(time.Second)
-	s.wantState("web", tally.StateWaiting)
+	s.wantState("web", decide.StateWaiting)
 	last := s.Elapsed()
 	s.edit("web", better)
 
@@ -72,7 +72,7 @@ func TestEditThatIsUndoneWithinTheDebounceTriggersNothing(t *testing.T) {
 	s.edit("web", good)
 
 	s.wantTriggers()
-	s.wantState("web", tally.StateCurrent)
+	s.wantState("web", decide.StateCurrent)
 }
 
 func TestSourceThatReturnsWithinTheGraceTriggersNothing(t *testing.T) {
@@ -84,7 +84,7 @@ func TestSourceThatReturnsWithinTheGraceTriggersNothing(t *testing.T) {
 			s.start()
 			s.Delete("extra")
 			s.Run(29 * time.Second)
-			s.wantState("web", tally.StateWaiting)
+			s.wantState("web", decide.StateWaiting)
 			s.Put("extra", "e: 1")
 			s.Run(time.Hour)
 
@@ -115,7 +115,7 @@ func TestReleaseIsSparedFluxsBackOffEachTimeItsSourceReturns(t *testing.T) {
 		s.Delete("web")
 		s.Reconcile("web")
 		s.Run(10 * time.Minute)
-		s.wantState("web", tally.StateBlocked)
+		s.wantState("web", decide.StateBlocked)
 		s.edit("web", good)
 		s.wantWebReady()
 	}
@@ -133,7 +133,7 @@ func TestFlappingSourceIsThrottledAndItsLastValueDelivered(t *testing.T) {
 		s.Writer = []string{"operator-a", "operator-b"}[i%2]
 		s.edit("web", fmt.Sprintf("v: %d", i+1))
 	}
-	s.wantState("web", tally.StateThrottled)
+	s.wantState("web", decide.StateThrottled)
 	s.Run(time.Hour)
 
 	expect(s, "triggers", len(s.Triggers), 6)
@@ -142,7 +142,7 @@ func TestFlappingSourceIsThrottledAndItsLastValueDelivered(t *testing.T) {
 	}
 	s.wantWarnings("Throttled")
 	s.wantEvent("Throttled", "ConfigMap/web", "operator-a, operator-b")
-	s.wantState("web", tally.StateCurrent)
+	s.wantState("web", decide.StateCurrent)
 }
 
 func TestFlappingIsReportedAgainAfterACalm(t *testing.T) {

@@ -2,10 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/hold"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -14,44 +15,59 @@ var faultReasons = map[values.Fault]string{
 	values.Missing: reasonSourceMissing, values.Invalid: reasonValuesInvalid, values.TooLarge: reasonValuesTooLarge,
 }
 
+// haltPoll is how often a release with an open incident looks whether it may still halt its group.
+const haltPoll = 30 * time.Second
+
 // warn emits each warning once, when it begins to hold.
 func (e *Engine) warn(t *tracker, v *verdict) {
 	m := &t.memory
 	var fresh []memory.Warning
 	if v.decision.HadValues(v.facts) {
-		fresh = m.Warnings.SetRules(ruleWarnings(v.facts, v.decision, whyUnconfirmed(m)))
+		fresh = m.Warnings.SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
 	}
-	setup := setupWarnings(v.facts, m.Stored.Err())
-	if t.group != nil {
-		if contradiction := hold.Contradiction(peers{e}, &e.settings, t.rel); contradiction != "" {
-			setup = append(setup, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
-		}
-	}
-	fresh = append(fresh, m.Warnings.SetSetup(setup)...)
-	if v.heldBy(hold.Throttled) {
+	fresh = append(fresh, m.Warnings.SetSetup(append(setupWarnings(v.facts, m.Stored.Err()), e.groupWarnings(t, v)...))...)
+	if v.Wait != nil && v.Wait.Hold == schedule.Throttled {
 		if message := m.Throttle.Report(&e.settings); message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
 		}
 	}
 	for _, w := range fresh {
-		e.emitWarning(t.rel, w)
+		if w.Withholds {
+			m.Warnings.Opened()
+		}
+		e.ports.Log.Warn("release needs attention", "release", t.rel.Key.String(), "reason", w.Reason, "detail", w.Message)
+		e.ports.Writer.Emit(Event{Release: t.rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
+	}
+	switch {
+	case !m.Warnings.Resolvable() || m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended:
+	case e.scheduler.GroupOf(t.rel.Key).MayHalt(t.rel.Key):
+		e.ports.Queues.Reconcile(t.rel.Key, haltPoll)
+	default:
+		e.resolve(t)
 	}
 }
 
-func (e *Engine) emitWarning(rel *release.Release, w memory.Warning) {
-	e.ports.Log.Warn("release needs attention", "release", rel.Key.String(), "reason", w.Reason, "detail", w.Message)
-	e.ports.Writer.Emit(Event{Release: rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
+// resolve ends the incident that a warning of ours has opened. PagerDuty keeps one incident
+// for each release, so that must wait until Flux has no failure of its own to report.
+func (e *Engine) resolve(t *tracker) {
+	rel, warnings := t.rel, &t.memory.Warnings
+	fluxIsContent := rel.Ready() && rel.Idle() && !rel.Undone()
+	if warnings.Resolvable() && (fluxIsContent || rel.Deleting) {
+		warnings.Resolved()
+		e.ports.Log.Info("resolved", "release", rel.Key.String())
+		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonResolved, Resolves: true, Message: "What the watcher warned of has ended"})
+	}
 }
 
 func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) {
-	for _, problem := range f.Release.Policy.Problems {
-		if f.Watched || problem.Key == release.WatchLabel {
-			withholds := problem.Key == release.WatchLabel || problem.Key == release.RolloutAnnotation
-			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: withholds})
+	rel := f.Release
+	for _, problem := range rel.Policy.AllProblems() {
+		if !rel.Deleting && (f.Watched || problem.Key == release.WatchLabel) {
+			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: problem.Withholds})
 		}
 	}
-	if stateErr != nil && f.Release.KeepsState() {
-		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: release.StateProblem(stateErr)})
+	if problem := rel.StateProblem(stateErr); problem != "" {
+		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem})
 	}
 	if r := forbidden(f.Sources); r != nil {
 		message := fmt.Sprintf("may not read %s: grant the watcher get on it", r.ID)
@@ -60,11 +76,45 @@ func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) 
 	return warnings
 }
 
+func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warning) {
+	rel, g := t.rel, e.scheduler.GroupOf(t.rel.Key)
+	if g == nil {
+		return nil
+	}
+	if contradiction := e.scheduler.Contradiction(rel); contradiction != "" {
+		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
+	}
+	if v.Deadlocked {
+		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, Message: "waits in a cycle: for " + v.Wait.For +
+			". Correct this release's values too, fix the other's source by hand, or approve the change here"})
+	}
+	spared := g.Spared(rel.Key)
+	if spared == 0 {
+		return warnings
+	}
+	halt := memory.Warning{Reason: reasonRolloutHalted, Withholds: true, ByReason: true}
+	record, what := t.memory.Staging.Record(), "has failed with a change"
+	switch bars := record.Bars(rel.Key); {
+	case len(bars) == 0:
+		what = "has values that are missing or invalid"
+	case record.Crash.Cause != "":
+		what = "has failed its soak (" + record.Crash.Cause + ")"
+	case !bars[0].Failed:
+		what = "has given a change up before the end of its soak"
+	}
+	if bars := record.Bars(rel.Key); len(bars) > 0 { // the same halt after a restart is no news, but the same change tried again is
+		halt.Once = fmt.Sprintf("halted%s%d", rel.RetryScope(), record.Attempts)
+	}
+	halt.Message = fmt.Sprintf("halted the rollout %s: this release %s, which spares %d of its %d members. "+
+		"Correct or revert the change, or take this release out of the group to let the others go on", g.ID.Name, what, spared, g.Size())
+	return append(warnings, halt)
+}
+
 func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warnings []memory.Warning) {
 	rel := f.Release
 	if fault := f.Values.Fault; fault != values.NoFault {
 		blocks := fault != values.TooLarge
-		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Withholds: blocks, Blocks: blocks, ByReason: !blocks})
+		warnings = append(warnings, memory.Warning{Reason: faultReasons[fault], Message: f.Values.Message, Withholds: blocks, ByReason: !blocks})
 	}
 	if d.Refused != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonForceRefused, PerEdit: true, Withholds: f.LookupChanged, Message: fmt.Sprintf(
@@ -81,17 +131,4 @@ func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warni
 		warnings = append(warnings, memory.Warning{Reason: reasonUnconfirmed, Message: unconfirmed, Withholds: true})
 	}
 	return warnings
-}
-
-// whyUnconfirmed says how Flux has failed to follow our triggers, or returns "".
-func whyUnconfirmed(m *memory.Release) string {
-	switch {
-	case m.Baseline.Ignored():
-		return "Flux has answered two requests, and its digest of the values still differs from ours"
-	case m.Delivery.TimedOut():
-		return "Flux has shown no work on our trigger for twice the release's timeout; values-watcher explain may say why"
-	case m.Delivery.SwallowedTwice():
-		return "Flux has dropped two forces without a Helm attempt"
-	}
-	return ""
 }

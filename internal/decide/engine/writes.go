@@ -4,7 +4,10 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -15,6 +18,8 @@ const (
 	maxDoubt = time.Minute
 	// afterConflict is how long the watch gets to bring the version that a patch has conflicted with.
 	afterConflict = 200 * time.Millisecond
+	// The wait after a patch that has failed doubles between these.
+	firstBackOff, lastBackOff = 100 * time.Millisecond, 15 * time.Second
 )
 
 // writes keeps our own patches of one release in step with its watch.
@@ -25,6 +30,9 @@ type writes struct {
 	superseded []string
 	// conflict is the last, until the watch brings a version.
 	conflict *conflict
+	// backOff is the last wait after any other error, and retryAt its end.
+	backOff time.Duration
+	retryAt time.Time
 }
 
 type conflict struct {
@@ -42,7 +50,6 @@ func (w *writes) recentConflict(now time.Time) error {
 }
 
 func (w *writes) begin(p *patch) {
-	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(old *patch) bool { return old.denied }) // each keeps a view alive
 	if len(w.unconfirmed) == maxUnconfirmed {
 		drop := 0
 		if w.conflict != nil { // one of the first may be what the later ones have conflicted with
@@ -61,16 +68,33 @@ func (w *writes) doubtEnds() time.Time {
 	return w.unconfirmed[len(w.unconfirmed)-1].verdict.now.Add(maxDoubt)
 }
 
-// refused takes a patch that has certainly not landed.
-func (w *writes) refused(p *patch, err error, now time.Time) {
-	if p.on.ResourceVersion == p.tracker.rel.ResourceVersion {
+// failed takes a patch that has returned an error. Whatever wakes the release, the next one waits for a back-off.
+func (w *writes) failed(p *patch, err error, now time.Time) {
+	conflicts := apierrors.IsConflict(err)
+	if conflicts || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p }) // it has certainly not landed
+	}
+	switch {
+	case !conflicts:
+		w.backOff = min(max(2*w.backOff, firstBackOff), lastBackOff)
+		w.retryAt = now.Add(w.backOff)
+	case p.on.ResourceVersion == p.tracker.rel.ResourceVersion:
 		w.conflict = &conflict{err, now}
 	}
-	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p })
+}
+
+// nextChange returns when a back-off or a doubt ends, or zero.
+func (w *writes) nextChange(now time.Time) (next time.Time) {
+	for _, at := range []time.Time{w.retryAt, w.doubtEnds()} {
+		if now.Before(at) {
+			next = memory.Earliest(next, at)
+		}
+	}
+	return next
 }
 
 // confirmed takes a patch that has landed. Its precondition means that no earlier one has, or can.
-func (w *writes) confirmed() { w.unconfirmed = nil }
+func (w *writes) confirmed() { w.unconfirmed, w.backOff, w.retryAt = nil, 0, time.Time{} }
 
 // replaced takes the version of the release that our patch has made.
 func (w *writes) replaced(old, rel *release.Release) {

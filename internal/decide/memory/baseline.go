@@ -114,8 +114,8 @@ func (b *Baseline) move(f *decide.Facts) {
 	b.moved = true
 }
 
-// Triggered takes a trigger that has landed on this generation.
-func (b *Baseline) Triggered(f *decide.Facts, d decide.Decision) {
+// triggered takes a trigger that has landed on this generation.
+func (b *Baseline) triggered(f *decide.Facts, d decide.Decision) {
 	b.move(f)
 	b.repaired = f.Values.Fault != values.Invalid
 	switch d.Row().Repeats.Per {
@@ -133,9 +133,3 @@ func (b *Baseline) noteAnswer(f *decide.Facts) {
 		b.answer = ignored
 	}
 }
-
-// NotAsked takes a trigger that was not written. Flux's silence about these values is then no news.
-func (b *Baseline) NotAsked() { b.missed, b.answer = decide.MaxMissed, notAsked }
-
-// Ignored reports whether Flux has answered two requests without attempting the values.
-func (b *Baseline) Ignored() bool { return b.answer == ignored }

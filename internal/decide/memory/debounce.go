@@ -20,6 +20,8 @@ type Debounce struct {
 	since, until time.Time
 	// quietAt is the last such end, and stays when the wait is over.
 	quietAt time.Time
+	// specHeld means that a new spec has come to the gate. Its commit may be about to change a source too.
+	specHeld bool
 }
 
 // observe returns what has changed in a complete view since the last, and restarts the wait if anything has.
@@ -28,10 +30,12 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 	if len(changed) > 0 || !view.SameUses(d.seen) {
 		d.seen = view.Marks()
 	}
-	if len(changed) == 0 {
+	if len(changed) == 0 && !d.specHeld {
 		return nil
 	}
-	d.changes++
+	if d.specHeld = false; len(changed) > 0 {
+		d.changes++
+	}
 	d.edits++
 	for _, r := range changed {
 		d.heardAt = Earliest(d.heardAt, r.Last.ChangedAt)
@@ -42,9 +46,6 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 	return changed
 }
 
-// QuietAt returns when the wait for the latest change ended, or will.
-func (d *Debounce) QuietAt() time.Time { return d.quietAt }
-
 // share saves memory: between edits, the baseline has the same marks.
 func (d *Debounce) share(marks source.Marks) {
 	if slices.Equal(d.seen, marks) {
@@ -53,7 +54,9 @@ func (d *Debounce) share(marks source.Marks) {
 }
 
 // Unobserved reports whether the view holds a change that no reconcile has seen.
-func (d *Debounce) Unobserved(view source.View) bool { return len(view.Since(d.seen)) > 0 }
+func (d *Debounce) Unobserved(view source.View) bool {
+	return d.specHeld || len(view.Since(d.seen)) > 0
+}
 
 // end ends the wait, so that the next change starts a whole new one.
 func (d *Debounce) end() { d.since, d.until = time.Time{}, time.Time{} }

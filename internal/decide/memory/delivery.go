@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/tally"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -32,12 +31,12 @@ type openDelivery struct {
 
 // Ending is how a delivery ended, and when its first change was heard of.
 type Ending struct {
-	Outcome tally.Outcome
+	Outcome decide.Outcome
 	HeardAt time.Time
 }
 
-// Start takes a trigger that has landed.
-func (d *Delivery) Start(f *decide.Facts, decision decide.Decision, heardAt, now time.Time) {
+// start takes a trigger that has landed.
+func (d *Delivery) start(f *decide.Facts, decision decide.Decision, heardAt, now time.Time) {
 	if d.open == nil {
 		d.open = &openDelivery{heardAt: heardAt, wasUnhealthy: f.Release.Unhealthy()}
 	}
@@ -48,17 +47,14 @@ func (d *Delivery) Start(f *decide.Facts, decision decide.Decision, heardAt, now
 	}
 }
 
-// NotAsked takes a trigger that was not written, for which Flux owes no attempt.
-func (d *Delivery) NotAsked() { d.force = nil }
-
 // Open reports whether a trigger has yet to have its outcome.
 func (d *Delivery) Open() bool { return d.open != nil }
 
-// TimedOut reports whether Flux has shown no work since a trigger's deadline passed.
-func (d *Delivery) TimedOut() bool { return d.timedOut }
+// awaitsAttempt reports whether a force of ours is on its way.
+func (d *Delivery) awaitsAttempt() bool { return d.force != nil && d.open != nil }
 
-// SwallowedTwice reports whether the repeat of a force has ended without a Helm attempt too.
-func (d *Delivery) SwallowedTwice() bool { return d.force != nil && d.force.repeated && d.open == nil }
+// swallowedTwice reports whether the repeat of a force has ended without a Helm attempt too.
+func (d *Delivery) swallowedTwice() bool { return d.force != nil && d.force.repeated && d.open == nil }
 
 func (d *Delivery) observe(old, rel *release.Release) {
 	if d.force != nil && d.force.observe(rel) {
@@ -88,15 +84,16 @@ func (d *Delivery) unansweredForce() (reason decide.Reason, repeats int) {
 
 // Follow ends the open delivery if the facts show its outcome. A status that has
 // not settled can look like a back-off when a remediation is about to start.
-// Ignored is the Baseline's answer.
-func (d *Delivery) Follow(f *decide.Facts, decision decide.Decision, settled, ignored bool) (end *Ending) {
-	rel, phase := f.Release, f.Release.Phase()
-	if d.open != nil && (phase.AtRest() || phase == release.BackingOff && settled) {
+// And Flux says Ready a moment before it records the revision.
+func (m *Release) Follow(f *decide.Facts, decision decide.Decision, settled bool) (end *Ending) {
+	d, rel, phase := &m.Delivery, f.Release, f.Release.Phase()
+	recorded := !rel.Ready() || rel.Deployed() || settled
+	if d.open != nil && (phase.AtRest() && recorded || phase == release.BackingOff && settled) {
 		attempted := d.open.desired.Compare(rel.Status.AttemptedDigest) != values.Different && d.force == nil
 		nothingFollows := decision.Action == decide.None
 		switch {
-		case nothingFollows && phase.AtRest() && (ignored || d.force != nil):
-			end = d.end(tally.Unconfirmed)
+		case nothingFollows && phase.AtRest() && (m.Baseline.answer == ignored || d.force != nil):
+			end = d.end(decide.OutcomeUnconfirmed)
 		case nothingFollows || attempted && !rel.StaleFailure() && !rel.Canceled():
 			end = d.end(d.open.outcome(rel))
 		}
@@ -141,24 +138,24 @@ func Patience(rel *release.Release) time.Duration { return 2 * rel.Timeout }
 // Expire ends the open delivery, whose deadline has passed.
 func (d *Delivery) Expire(rel *release.Release) *Ending {
 	if rel.Phase() == release.Obstructed {
-		return d.end(tally.Failed)
+		return d.end(decide.OutcomeFailed)
 	}
 	d.timedOut = true
-	return d.end(tally.Unconfirmed)
+	return d.end(decide.OutcomeUnconfirmed)
 }
 
-func (d *Delivery) end(outcome tally.Outcome) *Ending {
+func (d *Delivery) end(outcome decide.Outcome) *Ending {
 	end := &Ending{outcome, d.open.heardAt}
 	d.open = nil
 	return end
 }
 
-func (o *openDelivery) outcome(rel *release.Release) tally.Outcome {
+func (o *openDelivery) outcome(rel *release.Release) decide.Outcome {
 	switch {
-	case !rel.Status.Ready.True():
-		return tally.Failed
+	case !rel.Status.Ready.True() || rel.Undone():
+		return decide.OutcomeFailed
 	case o.wasUnhealthy:
-		return tally.Recovered
+		return decide.OutcomeRecovered
 	}
-	return tally.Applied
+	return decide.OutcomeApplied
 }

@@ -27,7 +27,7 @@ func (e *Edit) Commit() string { return e.commit }
 
 // TakeNotice reports whether there may be one more event about an edit that has no effect, and counts it.
 func (e *Edit) TakeNotice(s *decide.Settings, now time.Time) bool {
-	if now.Before(e.notices.FreeAt(s, now)) {
+	if now.Before(e.notices.FreeAt(now)) {
 		return false
 	}
 	e.notices.Spend(s, now)

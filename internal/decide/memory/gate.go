@@ -1,49 +1,110 @@
 package memory
 
 import (
+	"strconv"
+
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Gate keeps the held annotation, with which a member of a rollout keeps Flux's
-// own interval from applying a change before its turn. For each change it closes
-// the gate once and opens it once, so whoever undoes that has the last word.
+// Gate keeps the annotations with which a staged release keeps Flux's own interval from applying a change
+// before its turn. For each change it closes the gate once and opens it once, so whoever undoes that has the last word.
 type Gate struct {
-	// closed and opened say what we did last. Closing stays set if that patch may have landed unseen.
+	// closed and opened say what we last did to the held annotation. Closing stays set if a patch may have landed unseen.
 	closed, opened, closing bool
+	// editedAsleep means that a source has changed while the release is suspended.
+	editedAsleep bool
+	// approvalInDoubt means that a source has changed since the approval was seen.
+	approvalInDoubt bool
+	// written is the generation that we last wrote into its annotation, or removed.
+	written int64
 }
 
-func (g *Gate) noteEdit(rel *release.Release) { g.closed, g.opened = rel.Held, false }
+// removed is the value of Gate.written once the annotation has been taken away.
+const removed = -1
 
-func (g *Gate) change(f *decide.Facts, d decide.Decision, awaited bool) (closes, opens bool) {
-	rel := f.Release
-	wanted := rel.Gated && rel.Policy.Rollout != nil && f.Watched && !rel.Suspended && hasUndelivered(f, d, awaited)
-	return wanted && !rel.Held && !g.closed, !wanted && rel.Held && !g.opened && !rel.Deleting
-}
-
-// hasUndelivered reports whether there are values for the gate to keep from Flux.
-func hasUndelivered(f *decide.Facts, d decide.Decision, awaited bool) bool {
-	rel, comparison := f.Release, f.Comparison()
-	switch {
-	case d.Action == decide.Wait: // nothing is known well enough to open it
-		return rel.Held || f.Changed && !f.AsBefore && comparison != values.Equal
-	case d.Triggers():
-		return d.RunsHelm(f) && comparison != values.Equal
-	}
-	// The rules do not speak while Flux is on its way to the gate.
-	phase := rel.Phase()
-	return rel.Held && comparison == values.Different && awaited && (phase == release.Queued || phase.AtWork())
+func (g *Gate) noteEdit(rel *release.Release) {
+	g.closed, g.opened, g.editedAsleep, g.approvalInDoubt = rel.Held, false, rel.Suspended, rel.Approved != ""
 }
 
 // observe notes a gate that an earlier process has closed.
-func (g *Gate) observe(rel *release.Release) { g.closed = g.closed || rel.Held && !g.opened }
+func (g *Gate) observe(rel *release.Release) {
+	g.closed, g.editedAsleep = g.closed || rel.Held && !g.opened, g.editedAsleep && rel.Suspended
+}
 
-// Closing takes a patch that is about to close the gate.
-func (g *Gate) Closing() { g.closing, g.opened = true, false }
+// hasOpened reports whether we have already opened the gate at which the release stands.
+func (g *Gate) hasOpened(rel *release.Release) bool {
+	if rel.SpecHeld() {
+		return g.written == rel.Generation
+	}
+	return g.opened
+}
 
-// Written takes a patch that has landed, and has closed or opened the gate.
-func (g *Gate) Written(closes bool) { *g = Gate{closed: closes, opened: !closes} }
+// GateChanges returns what the gate's annotations need. If the trigger goes, that is to open the gate in the same patch.
+func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
+	g, rel, changes := &m.Gate, f.Release, release.Annotations{}
+	if rel.Deleting {
+		return changes
+	}
+	// The annotations are kept on a release with no gate too, since the admission policy may give it one with any write.
+	staged := f.Watched && rel.Staged() && !rel.NeverAttempted()
+	switch wanted := !goes && staged && m.hasUndelivered(f, d); {
+	case wanted && !rel.Held && !g.closed:
+		changes[release.HeldAnnotation], g.closing, g.opened = new("true"), true, false
+	case !wanted && rel.Held && (goes || !g.opened):
+		changes[release.HeldAnnotation] = nil
+	}
+	// That policy goes by the second annotation. To add or remove it makes a new generation, which can cancel a running action.
+	calm := !rel.Phase().AtWork() && !f.Unread && !rel.Suspended
+	switch mayPass := goes || !rel.SpecHeld() && g.written != rel.Generation && calm; {
+	case staged && rel.PassingGeneration != rel.Generation && mayPass:
+		changes[release.GenerationAnnotation], g.closing = new(strconv.FormatInt(rel.Generation, 10)), true
+	case !staged && rel.PassingGeneration != 0 && g.written != removed && (!rel.Phase().AtWork() || rel.SpecHeld()):
+		changes[release.GenerationAnnotation] = nil
+	}
+	// An approval must not come back to life when its values do.
+	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
+	if rel.Approved != "" && (goes && d.RunsHelm(f) || g.approvalInDoubt && f.Wanted != nil) {
+		changes[release.ApprovedAnnotation] = nil
+	}
+	return changes
+}
 
-// MayBeClosed reports whether the release may have the annotation.
-func (g *Gate) MayBeClosed(rel *release.Release) bool { return rel.Held || g.closed || g.closing }
+// hasUndelivered reports whether there are values for the gate to keep from Flux.
+func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
+	rel, comparison := f.Release, f.Comparison()
+	switch {
+	case rel.Suspended: // Flux reads the values as soon as it is resumed
+		return rel.Held || m.Gate.editedAsleep && rel.Gated && !rel.GatesSpec
+	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
+		return true
+	case d.Action == decide.Wait: // nothing is known well enough to open it
+		return rel.Held || comparison == values.Different || f.Changed && !f.AsBefore && comparison != values.Equal
+	case d.Triggers():
+		return d.RunsHelm(f) && comparison != values.Equal
+	}
+	// No rule calls for a trigger while Flux has a reconcile in hand. That reconcile is going to end at the gate.
+	phase := rel.Phase()
+	return rel.Held && comparison == values.Different && m.Baseline.answer == awaited && (phase == release.Queued || phase.AtWork())
+}
+
+// Written takes a patch that has landed on this version of the release.
+func (g *Gate) Written(changes release.Annotations, on *release.Release) {
+	if value, changed := changes[release.HeldAnnotation]; changed {
+		g.closed, g.opened, g.closing = value != nil, value == nil, false
+	}
+	if value, changed := changes[release.GenerationAnnotation]; value != nil {
+		g.written = on.Generation
+	} else if changed {
+		g.written = removed
+	}
+	if _, changed := changes[release.ApprovedAnnotation]; changed {
+		g.approvalInDoubt = false
+	}
+}
+
+// MayBeSet reports whether the release may have one of the annotations.
+func (g *Gate) MayBeSet(rel *release.Release) bool {
+	return rel.Held || rel.PassingGeneration != 0 || g.closed || g.closing
+}

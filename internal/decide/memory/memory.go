@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -27,6 +28,10 @@ type Release struct {
 	Gate     Gate
 	Warnings Warnings
 	Edit     Edit
+	Staging  *Staging
+	// Standing is the last result of Settle.
+	Standing decide.Standing
+	blocked  bool
 }
 
 // Observation is a watched release and its sources at one moment.
@@ -35,6 +40,22 @@ type Observation struct {
 	Sources  source.View
 	Settings *decide.Settings
 	Now      time.Time
+	// Once marks the single look of a command, which starts no clock.
+	Once bool
+}
+
+// Values is a merge of a release's sources. Only a staged release has Leaves.
+type Values struct {
+	values.Results
+	Leaves change.Set
+}
+
+// WithLeaves completes the results of a merge. For a staged release that takes one more, within the limit.
+func WithLeaves(results values.Results, rel *release.Release, view source.View, limit int) Values {
+	if !rel.Staged() {
+		return Values{Results: results}
+	}
+	return Values{results, change.Of(rel, view, limit)}
 }
 
 // First returns the memory and the facts of a watcher that starts now. The
@@ -43,22 +64,30 @@ func First(o Observation, merged values.Results) (*Release, *decide.Facts) {
 	m := &Release{}
 	m.ObserveRelease(nil, o.Release, o.Now)
 	m.ObserveSources(o)
-	if !m.NeedsValues(o) {
+	if !o.Sources.Complete() { // a command asks about the values of a suspended release too
 		return m, m.WaitingFacts(o)
 	}
-	m.ObserveValues(o, merged)
-	return m, m.Facts(o, merged)
+	return m, m.Facts(o, WithLeaves(merged, o.Release, o.Sources, values.Limit))
 }
 
 // ObserveRelease takes the next version of the release. The old one is nil at first.
 func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	m.Timeline.observe(old, rel, now)
+	if staged := rel.Staged(); staged != (m.Staging != nil) {
+		if m.Merged.reset(); staged {
+			m.Staging = &Staging{}
+		} else {
+			m.Staging = nil
+		}
+	}
 	if old == nil {
+		m.Standing.Progress = decide.Seen
 		return
 	}
-	if !rel.SameSpec(old) { // Flux reconciles a new spec by itself
+	if !rel.SameSpec(old) { // Flux reconciles a new spec by itself, unless it has to get past the gate
 		m.Merged.reset()
 		m.Baseline.reset()
+		m.Debounce.specHeld = rel.SpecHeld()
 	}
 	if !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
 		m.Merged.DropView()
@@ -69,42 +98,53 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 // ObserveSources takes in what has changed in the sources and the state annotation.
 func (m *Release) ObserveSources(o Observation) {
 	rel := o.Release
-	if m.Stored.observe(rel) && m.Stored.awaitsForce(rel) {
-		m.Delivery.adoptForce(rel)
+	if m.Stored.observe(rel) {
+		m.adoptState(rel)
 	}
 	m.Delivery.observe(rel, rel)
 	m.Gate.observe(rel)
-	m.Stored.setAwaitsForce(rel, m.Delivery.awaitsLookupForce())
+	m.Stored.followLookupForce(rel, m.Delivery.awaitsLookupForce())
 	if !o.Sources.Complete() {
 		return
 	}
 	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
 		m.Baseline.noteEdit(changed)
-		m.Order.noteEdit()
 		m.Gate.noteEdit(rel)
 		m.Throttle.noteWriters(changed, o.Settings, o.Now)
 		m.Warnings.noteEdit()
 	}
 	m.Stored.observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
+	if m.Staging != nil {
+		m.Staging.open(m.Stored.state.Changes, o.Sources)
+	}
+}
+
+// adoptState takes over what an earlier process has stored.
+func (m *Release) adoptState(rel *release.Release) {
+	if m.Stored.awaitsForce(rel) {
+		m.Delivery.adoptForce(rel)
+	}
+	m.Warnings.incident = m.Warnings.incident || m.Stored.state.Incident
+	if m.Staging != nil && m.Stored.state.Changes != "" {
+		m.Staging.opened = false
+	}
 }
 
 // NeedsValues reports whether the rules would get as far as the merged values.
 func (m *Release) NeedsValues(o Observation) bool {
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
-	// A gate must close before the debounce, but only for a real change.
-	debouncing := o.Now.Before(m.Debounce.until) && m.Baseline.taken && !o.Release.Gated
+	// A staged release must close its gate, and take its place in the line, before the debounce.
+	debouncing := o.Now.Before(m.Debounce.until) && m.Baseline.taken && m.Staging == nil
 	return o.Sources.Complete() && !o.Release.Suspended && !debouncing
-}
-
-// ObserveValues takes the merge of the observed sources.
-func (m *Release) ObserveValues(o Observation, merged values.Results) {
-	m.Baseline.observe(o.Release, o.Sources, merged)
-	m.Debounce.share(m.Baseline.marks)
-	m.Stored.observeLookups(o.Release, o.Sources)
 }
 
 // WaitingFacts returns the facts of a release that does not need its values.
 func (m *Release) WaitingFacts(o Observation) *decide.Facts {
+	m.observeTrials(o)
+	return m.timingFacts(o)
+}
+
+func (m *Release) timingFacts(o Observation) *decide.Facts {
 	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources, DefaultTrigger: o.Settings.Trigger}
 	f.Unread = !o.Sources.Complete()
 	if f.Debouncing = o.Now.Before(m.Debounce.until); f.Debouncing {
@@ -113,29 +153,65 @@ func (m *Release) WaitingFacts(o Observation) *decide.Facts {
 	return f
 }
 
-// Facts returns the facts of a release whose values have been observed.
-// DependencyReady is left to the caller, who knows the other releases.
-func (m *Release) Facts(o Observation, merged values.Results) *decide.Facts {
-	f, rel := m.WaitingFacts(o), o.Release
-	f.AllValues = merged
-	f.Values, f.History = m.Baseline.compare(rel, o.Sources, merged)
+func (m *Release) observeTrials(o Observation) {
+	if m.Staging != nil && m.Staging.opened {
+		m.Staging.observeStatus(o.Release, o.Release.ForcePending() || m.Delivery.awaitsAttempt(), m.Stored.owesLookup(), o.Now)
+	}
+}
 
-	lookups := m.Stored.changedLookups(o.Sources)
+// Facts takes the merge of the observed sources, and returns the facts.
+// DependencyReady is left to the caller, who knows the other releases.
+func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
+	f, rel := m.timingFacts(o), o.Release
+	merged.Results = merged.Following(m.Baseline.merged, rel)
+	m.Baseline.observe(rel, o.Sources, merged.Results)
+	m.Debounce.share(m.Baseline.marks)
+	m.Stored.observeLookups(rel, o.Sources)
+	f.AllValues = merged.Results
+	f.Values, f.History = m.Baseline.compare(rel, o.Sources, merged.Results)
+	f.OwnWrite = onlyOwnWrite(f)
+	lookups := m.Stored.changedLookups(rel, o.Sources)
 	f.ChangedKeys, f.LookupChanged = append(f.ChangedKeys, lookups...), len(lookups) > 0
-	if m.Gate.opened {
+	if m.Gate.hasOpened(rel) {
 		f.Sent[decide.PerGate] = 1
 	}
+	m.addForces(f)
+	m.addGrace(f, o)
+	m.addRetries(f, o)
+	if m.Staging != nil {
+		m.observeTrials(o) // the last attempt may have ended before Flux took up newer values
+		f.Staging = m.Staging.observeValues(f, merged.Leaves, o.Now)
+		m.observeTrials(o)
+		f.Overtaken = m.Staging.record.Overtaken
+	}
+	return f
+}
+
+func (m *Release) addForces(f *decide.Facts) {
+	rel := f.Release
 	f.Requested = m.Delivery.requested
 	f.Swallowed, f.Sent[decide.PerForce] = m.Delivery.unansweredForce()
-	if m.Stored.err == nil {
-		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored.state.Retried(rel)
+	if f.Swallowed == "" && m.Stored.owesLookup() && rel.Ready() { // the force was attempted, and undone
+		f.Swallowed = decide.Changed
 	}
+	if m.Stored.hasForcedAgain(rel) {
+		f.Sent[decide.PerForce] = 1
+	}
+}
 
-	if gone := o.Sources.LastGone(); !gone.IsZero() {
+func (m *Release) addGrace(f *decide.Facts, o Observation) {
+	if gone := m.Stored.missingSince(f, o); !gone.IsZero() {
 		end := gone.Add(o.Settings.MissingGrace)
 		if f.InGrace = o.Now.Before(end); f.InGrace {
 			f.Next = Earliest(f.Next, end)
 		}
+	}
+}
+
+func (m *Release) addRetries(f *decide.Facts, o Observation) {
+	rel := f.Release
+	if m.Stored.err == nil {
+		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored.state.Retried(rel)
 	}
 	if retried := f.Sent[decide.PerStall]; retried < f.Retries && rel.OutOfRetries() {
 		due := m.Stored.nextRetry(rel, m.Timeline.exhaustedAt, retried, o.Settings.StalledRetryInterval)
@@ -143,28 +219,54 @@ func (m *Release) Facts(o Observation, merged values.Results) *decide.Facts {
 			f.Next = Earliest(f.Next, due)
 		}
 	}
-	return f
 }
 
-// Decided takes a decision. A trigger counts only once it has landed. Outdated
-// means that the sources have changed since the facts were made.
-func (m *Release) Decided(f *decide.Facts, d decide.Decision, outdated bool) {
+// onlyOwnWrite reports whether all that is new in the values has been written by the release's own upgrade.
+// Of edits from before the baseline, only their order is known.
+func onlyOwnWrite(f *decide.Facts) bool {
+	rel, candidates := f.Release, f.ChangedKeys.With(source.Values)
+	if !slices.ContainsFunc(f.Sources, rel.Wrote) {
+		return false
+	}
+	if all := f.Sources.With(source.Values); len(candidates) == 0 && len(all) > 0 {
+		candidates = source.View{slices.MaxFunc(all, func(a, b source.Reading) int { return a.Last.WrittenAt.Compare(b.Last.WrittenAt) })}
+	}
+	byOthers := slices.ContainsFunc(candidates, func(r source.Reading) bool { return !rel.Wrote(r) })
+	return len(candidates) > 0 && !byOthers && !rel.Held
+}
+
+// Decided takes a decision. A trigger counts only once it has landed.
+func (m *Release) Decided(f *decide.Facts, d decide.Decision) {
 	if !f.Debouncing && !f.Unread || d.Action == decide.None {
 		m.Debounce.end()
 	}
 	if d.Row().UpToDate {
 		m.Baseline.move(f)
-		m.Stored.acceptLookups(f.Sources) // if they differ, the force was refused and reported
+		m.Stored.upToDate(f)
 	}
-	if m.Order.settled = d.Action != decide.Wait && !outdated; d.HadValues(f) {
+	if d.HadValues(f) {
 		m.Baseline.noteAnswer(f)
-		m.Order.decided(f, d, outdated, m.Baseline.answer == awaited)
 	}
 }
 
-// GateChange returns what the held annotation needs, in a reconcile that sends no trigger.
-func (m *Release) GateChange(f *decide.Facts, d decide.Decision) (closes, opens bool) {
-	return m.Gate.change(f, d, m.Baseline.answer == awaited)
+// Triggered takes a trigger that has landed, or that a dry run has not written. Rel is the release as it is by now.
+func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Release, written bool, heardAt, decidedAt, now time.Time) {
+	if rel.Generation == f.Release.Generation {
+		m.Baseline.triggered(f, d)
+	}
+	if s := m.Staging; s != nil {
+		s.record, s.pending = s.given(f, d, decidedAt), nil
+		if !written {
+			s.record.Trials = nil
+		}
+	}
+	if written {
+		m.Delivery.start(f, d, heardAt, now)
+		return
+	}
+	// Flux owes no answer, and its silence about these values is no news.
+	m.Baseline.missed, m.Baseline.answer, m.Delivery.force = decide.MaxMissed, notAsked, nil
+	m.Stored.forgetForce()
 }
 
 // Earliest returns the first of the times that are set.
@@ -186,5 +288,5 @@ func Latest(a, b time.Time) time.Time {
 	return a
 }
 
-// unusable reports whether Flux could not use these values either.
+// unusable reports whether the values cannot be given to Flux.
 func unusable(r values.Result) bool { return r.Fault == values.Missing || r.Fault == values.Invalid }

@@ -12,7 +12,7 @@ import (
 type Merged struct {
 	valid       bool
 	fingerprint uint64
-	results     values.Results
+	results     Values
 	// view is what was merged, until a reconcile has used it. A source that
 	// changes faster than it can be merged would otherwise never get a decision.
 	view source.View
@@ -41,8 +41,8 @@ func (m *Merged) Input(rel *release.Release, view source.View) *Merge {
 }
 
 // Keep takes the results of a merge, given the release as it is by now.
-func (m *Merged) Keep(input *Merge, results values.Results, rel *release.Release) {
-	if !rel.SameSpec(input.Release) {
+func (m *Merged) Keep(input *Merge, results Values, rel *release.Release) {
+	if !rel.SameSpec(input.Release) || rel.Staged() != input.Release.Staged() {
 		return
 	}
 	m.valid, m.fingerprint, m.results, m.view = true, input.Sources.Fingerprint(source.Values), results, nil
@@ -53,12 +53,12 @@ func (m *Merged) Keep(input *Merge, results values.Results, rel *release.Release
 
 // Take returns the merged values for a reconcile. If the sources have moved on
 // since the merge, it also returns the older view that the values belong to.
-func (m *Merged) Take(rel *release.Release, view source.View) (results values.Results, older source.View) {
+func (m *Merged) Take(rel *release.Release, view source.View) (results Values, older source.View) {
 	if !m.Covers(view) {
 		older = m.view
 	} else if m.results.Fault() == values.Missing {
 		// The fingerprint does not tell a missing key from a missing object, and this parses nothing.
-		m.results = values.ComputeAll(rel, view, 0)
+		m.results.Results = values.ComputeAll(rel, view, 0)
 	}
 	m.view = nil
 	m.taken++

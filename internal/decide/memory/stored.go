@@ -1,7 +1,7 @@
 package memory
 
 import (
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -49,91 +49,88 @@ func (s *Stored) observe(rel *release.Release) (adopted bool) {
 	return adopted
 }
 
-// awaitsForce reports whether the state holds a force for a lookup that no Helm attempt has followed.
-func (s *Stored) awaitsForce(rel *release.Release) bool {
-	return s.state.ForcedAfter != "" && s.state.ForcedAfter == rel.AttemptMark()
+// missingSince returns when the grace for a deleted source began, or zero. That of an optional one is stored, since
+// a restart must neither end it nor begin it anew. One that went while no watcher ran has its grace from the start.
+func (s *Stored) missingSince(f *decide.Facts, o Observation) time.Time {
+	since := &s.state.MissingSince
+	if !slices.ContainsFunc(o.Sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing }) {
+		*since = time.Time{}
+	}
+	gone := Latest(o.Sources.LastGone(), *since)
+	if gone.IsZero() && f.First && !o.Once && mayHaveLostSource(f) {
+		gone = o.Now
+	}
+	if f.Values.Fault != values.Missing && o.Now.Before(gone.Add(o.Settings.MissingGrace)) {
+		*since = gone.UTC()
+	}
+	return gone
 }
 
-// setAwaitsForce stores that. Nothing else could tell the next process that the change is undelivered.
-func (s *Stored) setAwaitsForce(rel *release.Release, awaits bool) {
-	if awaits {
-		s.state.ForcedAfter = rel.AttemptMark()
-	} else if s.awaitsForce(rel) {
-		s.state.ForcedAfter = ""
+func mayHaveLostSource(f *decide.Facts) bool {
+	suspects := f.ChangedKeys
+	if f.Comparison() == values.Different {
+		suspects = slices.Concat(suspects, f.Sources.With(source.Values))
+	}
+	return slices.ContainsFunc(suspects, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
+}
+
+// upToDate takes a decision that the release needs nothing.
+func (s *Stored) upToDate(f *decide.Facts) {
+	rel := f.Release
+	if s.state.MissingSince = (time.Time{}); !f.KeepsSomethingBetter() {
+		s.acceptLookups(f.Sources) // if they differ, the force was refused and reported
+	}
+	if declined := rel.Idle() && rel.Ready() && !s.hasForcedAgain(rel); declined {
+		s.forgetForce()
 	}
 }
 
-// observeLookups keeps one entry for each also-watch source. A new one starts
-// from what its source holds now: opting in is no change.
-func (s *Stored) observeLookups(rel *release.Release, view source.View) {
-	if rel.Policy.Unreadable(release.AlsoWatchAnnotation) {
-		return // keep the entries for when the annotation is mended
-	}
-	lookups := view.With(source.Lookup)
-	if len(lookups) == 0 {
-		s.state.Lookups, s.state.ForcedAfter, s.hashes = nil, "", nil
-		return
-	}
-	macs, hashes := map[string]string{}, map[string]uint64{}
-	for _, r := range lookups {
-		entry := release.LookupEntry(r.Use)
-		mac, hash, hashed := r.Last.HMAC, r.Last.Hash, true
-		if s.lookupChanged(r) {
-			mac = s.state.Lookups[entry]
-			hash, hashed = s.hashes[entry]
+// Notes is what the state annotation tells the commands, and the next process, of a trigger that waits.
+type Notes struct {
+	Wait     release.Wait
+	Approval string
+}
+
+// Snapshot returns the state that is to be stored now: with a trigger, if one goes.
+func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
+	s := m.Stored
+	s.state.Incident = m.Warnings.incident && settings.Forwards
+	if d.Action != decide.Wait {
+		if old := s.state.Wait; old.Hold != notes.Wait.Hold || old.For != notes.Wait.For { // its time is no reason for a write
+			s.state.Wait = notes.Wait
 		}
-		if macs[entry] = mac; hashed {
-			hashes[entry] = hash
-		}
+		s.state.Approval = notes.Approval
 	}
-	s.state.Lookups, s.hashes = macs, hashes
+	switch staging := m.Staging; {
+	case staging == nil:
+		s.state.Changes = ""
+	case staging.opened && goes:
+		s.state.Changes = staging.seal(staging.given(f, d, now))
+	case staging.opened && (staging.record.Given != nil || len(staging.record.BarredBy) > 0):
+		s.state.Changes = staging.seal(staging.record)
+	}
+	if goes {
+		s.addTrigger(f, d, now)
+	}
+	return s
 }
 
-func (s *Stored) lookupChanged(r source.Reading) bool {
-	entry := release.LookupEntry(r.Use)
-	mac, known := s.state.Lookups[entry]
-	hash, hashed := s.hashes[entry]
-	return known && mac != r.Last.HMAC && (!hashed || hash != r.Last.Hash)
-}
-
-// changedLookups returns the also-watch entries that differ from what was last delivered.
-func (s *Stored) changedLookups(view source.View) (changed source.View) {
-	for _, r := range view {
-		if r.Role == source.Lookup && s.lookupChanged(r) {
-			changed = append(changed, r)
-		}
-	}
-	return changed
-}
-
-// acceptLookups takes the view's also-watch entries as delivered.
-func (s *Stored) acceptLookups(view source.View) {
-	lookups := view.With(source.Lookup)
-	if len(lookups) == 0 {
-		return
-	}
-	s.state.Lookups, s.hashes = maps.Clone(s.state.Lookups), maps.Clone(s.hashes)
-	for _, r := range lookups {
-		entry := release.LookupEntry(r.Use)
-		s.state.Lookups[entry], s.hashes[entry] = r.Last.HMAC, r.Last.Hash
-	}
-}
-
-// WithTrigger returns the state that goes into the same patch as a trigger.
-func (s Stored) WithTrigger(f *decide.Facts, d decide.Decision, now time.Time) Stored {
-	if f.Values.Fault != values.Invalid { // with invalid values, nothing is rendered
+func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
+	if s.state.MissingSince = (time.Time{}); f.Values.Fault != values.Invalid && !f.KeepsSomethingBetter() { // or else nothing is rendered
 		s.acceptLookups(f.Sources)
 	}
 	switch row := d.Row(); {
 	case row.Delivers == decide.Lookup && d.Action == decide.Force:
-		s.state.ForcedAfter = f.Release.AttemptMark()
-	case row.Repeats.Per == decide.PerForce:
-		s.state.ForcedAfter = ""
+		s.state.ForcedAfter, s.state.ForcedAgain, s.state.Undeployed = f.Release.AttemptMark(), "", !f.Release.Status.Latest.Deployed
+	case row.Repeats.Per == decide.PerForce && s.owesLookup():
+		s.state.ForcedAgain = f.Release.RetryScope()
 	case row.Repeats.Per == decide.PerStall:
 		s.state.Retry = release.Retry{Scope: f.Release.RetryScope(), Count: f.Sent[decide.PerStall] + 1, Last: now.UTC()}
 	}
-	return s
 }
+
+// Notes returns what the annotation says of a trigger that waits.
+func (s *Stored) Notes() Notes { return Notes{s.state.Wait, s.state.Approval} }
 
 // NeedsWrite reports whether the annotation is worth a patch of its own.
 func (s *Stored) NeedsWrite(rel *release.Release) bool {

@@ -15,9 +15,13 @@ import (
 // maxNamed is how many sources and writers a warning about flapping names.
 const maxNamed = 5
 
+// Any new values of a release that has failed may be its fix, so they go at once, past the burst.
+// They have an allowance of their own, since a source that flaps would otherwise run Helm without end.
+const fixBurst, fixInterval = 20, 15 * time.Second
+
 // Throttle limits one release's triggers, and remembers who keeps changing its sources.
 type Throttle struct {
-	limiter *rate.Limiter // nil until the first trigger
+	limiter, fixes *rate.Limiter // nil until their first trigger
 	// episode is nil until the first change.
 	episode *episode
 }
@@ -30,17 +34,24 @@ type episode struct {
 }
 
 // FreeAt returns when the next trigger may go.
-func (t *Throttle) FreeAt(s *decide.Settings, now time.Time) time.Time {
-	if t.limiter == nil {
+func (t *Throttle) FreeAt(now time.Time) time.Time { return freeAt(t.limiter, now) }
+
+// fixFreeAt is FreeAt for new values of a release that has failed.
+func (t *Throttle) fixFreeAt(now time.Time) time.Time {
+	return Earliest(freeAt(t.limiter, now), freeAt(t.fixes, now))
+}
+
+func freeAt(limiter *rate.Limiter, now time.Time) time.Time {
+	if limiter == nil {
 		return now
 	}
-	if short := 1 - t.limiter.TokensAt(now); short > 0 {
-		return now.Add(time.Duration(short*float64(s.FlapInterval)) + time.Millisecond)
+	if short := 1 - limiter.TokensAt(now); short > 0 {
+		return now.Add(time.Duration(short/float64(limiter.Limit())*float64(time.Second)) + time.Millisecond)
 	}
 	return now
 }
 
-// Spend takes a trigger that has landed.
+// Spend takes a trigger that has landed. One that the burst does not cover was a fix.
 func (t *Throttle) Spend(s *decide.Settings, now time.Time) {
 	if s.FlapInterval == 0 {
 		return
@@ -48,12 +59,18 @@ func (t *Throttle) Spend(s *decide.Settings, now time.Time) {
 	if t.limiter == nil {
 		t.limiter = rate.NewLimiter(rate.Every(s.FlapInterval), max(s.FlapBurst, 1))
 	}
-	t.limiter.ReserveN(now, 1)
+	if t.limiter.AllowN(now, 1) {
+		return
+	}
+	if t.fixes == nil {
+		t.fixes = rate.NewLimiter(rate.Every(fixInterval), fixBurst)
+	}
+	t.fixes.AllowN(now, 1)
 }
 
 // Flapping reports whether the release has been throttled in this episode, and still has no trigger to spend.
-func (t *Throttle) Flapping(s *decide.Settings, now time.Time) bool {
-	return t.episode != nil && t.episode.reported && now.Before(t.FreeAt(s, now))
+func (t *Throttle) Flapping(now time.Time) bool {
+	return t.episode != nil && t.episode.reported && now.Before(t.FreeAt(now))
 }
 
 // Report returns the warning for a throttled trigger, or "" if this episode has had it.

@@ -13,6 +13,7 @@ const settleTime = 500 * time.Millisecond
 // Timeline remembers, by this process's clock, when a release's status changed.
 // The times in the status are whole seconds, and by another machine's clock.
 type Timeline struct {
+	// changedAt is when the status, the spec or a request last changed, or the release was first seen.
 	changedAt, settledAt time.Time
 	progressAt           time.Time
 	// exhaustedAt is when the release ran out of retries.
@@ -40,10 +41,7 @@ func (t *Timeline) observe(old, rel *release.Release, now time.Time) {
 	}
 }
 
-// ChangedAt returns when the status, the spec or a request last changed, or the release was first seen.
-func (t *Timeline) ChangedAt() time.Time { return t.changedAt }
-
-// SettledAt returns when that change can be trusted to be complete.
+// SettledAt returns when the last change can be trusted to be complete.
 func (t *Timeline) SettledAt() time.Time { return t.settledAt }
 
 // ProgressAt returns when Flux last wrote a status, or was given a new spec, as by a resume.

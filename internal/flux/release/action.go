@@ -68,7 +68,7 @@ func firstDuration(texts ...string) time.Duration {
 			continue
 		}
 		if d, err := time.ParseDuration(text); err == nil && d > 0 {
-			return min(d, maxDuration)
+			return min(d, MaxDuration)
 		}
 	}
 	return defaultTimeout
@@ -144,6 +144,11 @@ func (a *objectAction) failurePolicy(uninstall bool) FailurePolicy {
 
 type objectTimeout struct {
 	Timeout string `json:"timeout"`
+}
+
+type objectTest struct {
+	Timeout        string `json:"timeout"`
+	IgnoreFailures bool   `json:"ignoreFailures"`
 }
 
 // timeoutOf returns the timeout that the spec sets for one action, or "".

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 )
 
@@ -57,12 +55,12 @@ type Ledger struct {
 	mu      sync.Mutex
 	budgets [len(parts)]*budget.Budget
 	// charged has only the releases that are past an allowance.
-	charged map[types.UID][len(parts)]int
+	charged map[Key][len(parts)]int
 }
 
 // NewLedger returns an empty one.
 func NewLedger() *Ledger {
-	l := &Ledger{charged: map[types.UID][len(parts)]int{}}
+	l := &Ledger{charged: map[Key][len(parts)]int{}}
 	for i, p := range parts {
 		l.budgets[i] = budget.New(p.limit)
 	}
@@ -74,33 +72,43 @@ func (l *Ledger) Fit(o *Object) {
 	o.Bound()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	namespace, uid := o.Metadata.Namespace, o.Metadata.UID
-	l.refund(namespace, uid)
+	l.refund(o.Key())
 	var charges [len(parts)]int
 	for i, p := range parts {
-		if bytes := max(p.size(o)-p.allowance, 0); l.budgets[i].Take(namespace, bytes) {
+		if bytes := max(p.size(o)-p.allowance, 0); l.budgets[i].Take(o.Metadata.Namespace, bytes) {
 			charges[i] = bytes
 		} else {
 			p.leaveOut(o)
 		}
 	}
 	if charges != [len(parts)]int{} {
-		l.charged[uid] = charges
+		l.charged[o.Key()] = charges
 	}
 }
 
 // Forget takes a release that is no longer held.
-func (l *Ledger) Forget(rel *Release) {
+func (l *Ledger) Forget(key Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.refund(rel.Key.Namespace, rel.UID)
+	l.refund(key)
 }
 
-func (l *Ledger) refund(namespace string, uid types.UID) {
-	if charges, found := l.charged[uid]; found {
-		for i, bytes := range charges {
-			l.budgets[i].Return(namespace, bytes)
+// ForgetAll is Forget for each release that is gone.
+func (l *Ledger) ForgetAll(gone func(Key) bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key := range l.charged {
+		if gone(key) {
+			l.refund(key)
 		}
-		delete(l.charged, uid)
+	}
+}
+
+func (l *Ledger) refund(key Key) {
+	if charges, found := l.charged[key]; found {
+		for i, bytes := range charges {
+			l.budgets[i].Return(key.Namespace, bytes)
+		}
+		delete(l.charged, key)
 	}
 }

@@ -33,6 +33,8 @@ type Excess struct {
 	Inline int
 	// Settings says which other fields are ignored.
 	Settings BadSetting
+
+	postRenderers uint32 // their hash, from before they were left out
 }
 
 // Excess returns what has been left out.
@@ -74,7 +76,7 @@ func (o *Object) inlineSize() int {
 }
 
 func (o *Object) dropInline() {
-	o.noteExcess(func(e *Excess) { e.Inline = o.inlineSize() })
+	o.noteExcess(func(e *Excess) { e.Inline, e.postRenderers = o.inlineSize(), o.rendering().PostRenderers })
 	o.Spec.Values, o.Spec.PostRenderers, o.Spec.CommonMetadata = nil, nil, nil
 }
 
@@ -112,11 +114,6 @@ func (o *Object) WithInline(whole *Object) *Object {
 	return &next
 }
 
-// KeepsState reports false if the state annotation has been left out.
-func (r *Release) KeepsState() bool {
-	return r.State != stateNotKept || r.Excess().Settings.Message == ""
-}
-
 // Outline returns what the releases that depend on this one need of it, and about how many bytes that takes.
 func (r *Release) Outline() (outline *Release, bytes int) {
 	o := *r
@@ -140,7 +137,7 @@ func slimmed(all map[string]string) map[string]string {
 	kept, strays := map[string]string{}, 0
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		switch value := all[key]; {
-		case key == WatchLabel || slices.Contains(annotationKeys, key) || slices.Contains(rolloutKeys, key):
+		case slices.Contains(ownAnnotations, key) || slices.ContainsFunc(releaseSettings, func(s setting) bool { return s.key == key }):
 			kept[key] = value
 		case strings.Contains(key, ".fluxcd.io/") && len(kept) < maxListed || key == RequestedAt || key == ForceAt || key == ResetAt:
 			kept[key] = clip(value)

@@ -44,6 +44,8 @@ type Object struct {
 	} `json:"metadata"`
 	Spec   objectSpec   `json:"spec"`
 	Status objectStatus `json:"status"`
+	// Namespace is the settings of its Namespace, if the reader knows of any.
+	Namespace *Namespace `json:"-"`
 }
 
 type objectSpec struct {
@@ -63,7 +65,7 @@ type objectSpec struct {
 	} `json:"kubeConfig"`
 	Install   objectAction  `json:"install"`
 	Upgrade   objectAction  `json:"upgrade"`
-	Test      objectTimeout `json:"test"`
+	Test      objectTest    `json:"test"`
 	Rollback  objectTimeout `json:"rollback"`
 	Uninstall objectTimeout `json:"uninstall"`
 	Chart     struct {
@@ -112,12 +114,7 @@ type objectStatus struct {
 	InstallFailures                    int64             `json:"installFailures"`
 	UpgradeFailures                    int64             `json:"upgradeFailures"`
 	Conditions                         []ObjectCondition `json:"conditions"`
-	History                            []struct {
-		Name         string `json:"name"`
-		ConfigDigest string `json:"configDigest"`
-		Version      int    `json:"version"`
-		Status       string `json:"status"`
-	} `json:"history"`
+	History                            []objectSnapshot  `json:"history"`
 }
 
 // ObjectCondition is a status condition as it was written. Its message may quote a Secret.
@@ -171,6 +168,8 @@ func (o *Object) Release() *Release {
 		ChartIsOCI:      spec.ChartRef.Kind == "OCIRepository",
 		EventMetadata:   eventMetadata(m.Annotations),
 		Inline:          spec.Values,
+		Rendering:       o.rendering(),
+		TargetNamespace: shared(cmp.Or(spec.TargetNamespace, m.Namespace)),
 		ValuesFrom:      spec.ValuesFrom,
 		KubeConfig:      o.kubeConfigUses(),
 		Install:         spec.Install.failurePolicy(true),
@@ -181,14 +180,8 @@ func (o *Object) Release() *Release {
 	if problem := r.Excess().Settings; problem.Message != "" {
 		r.Policy.Problems = append(r.Policy.Problems, problem)
 	}
-	for _, dep := range spec.DependsOn {
-		key := Key{Namespace: clip(cmp.Or(dep.Namespace, m.Namespace)), Name: clip(dep.Name)}
-		gate, nothingElse := isGate(dep.ReadyExpr, key == r.Key)
-		if r.Gated = r.Gated || gate; !nothingElse {
-			r.DependsOn = append(r.DependsOn, key)
-		}
-	}
-	_, r.Held = m.Annotations[HeldAnnotation]
+	r.Policy.Namespace = o.Namespace
+	o.readGate(r)
 	return r
 }
 
@@ -253,6 +246,7 @@ func (o *Object) status(step Step) Status {
 		c := o.Condition(conditionType)
 		return Condition{Status: shared(c.Status), Reason: shared(c.Reason), Since: ParseTime(c.LastTransitionTime)}
 	}
+	testFailed := o.Condition(TestSuccessCondition).Status == "False" && !o.Spec.Test.IgnoreFailures
 	status := Status{
 		ObservedGeneration:  s.ObservedGeneration,
 		AttemptedGeneration: s.LastAttemptedGeneration,
@@ -267,14 +261,10 @@ func (o *Object) status(step Step) Status {
 		UpgradeFailures:     s.UpgradeFailures,
 		Step:                step,
 		LastAction:          actions[s.LastAttemptedReleaseAction],
-		LastActionFailed:    o.Condition(ReleasedCondition).Status == "False" || o.Condition(TestSuccessCondition).Status == "False",
+		LastActionFailed:    o.Condition(ReleasedCondition).Status == "False" || testFailed,
 		TimesActions:        s.LastAttemptedReleaseActionDuration != "",
 	}
-	for _, h := range s.History {
-		if h.Version > status.Latest.Number {
-			status.Latest = Revision{Number: h.Version, Deployed: h.Status == "deployed"}
-		}
-	}
+	o.readHistory(&status)
 	return status
 }
 

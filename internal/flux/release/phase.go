@@ -20,7 +20,7 @@ const (
 	Running
 	// AwaitingDependency means that Flux polls a release in dependsOn.
 	AwaitingDependency
-	// AtGate is that wait, while our held annotation keeps the release from getting past its dependsOn.
+	// AtGate is that wait, while the release's gate is closed.
 	AtGate
 	// AwaitingChart means that Flux waits for source-controller to build the chart.
 	AwaitingChart
@@ -46,6 +46,9 @@ func (p Phase) String() string {
 // AtRest reports whether Flux has nothing in hand, and no retry to come.
 func (p Phase) AtRest() bool { return p == Idle || p == Exhausted || p == Stalled }
 
+// Final reports whether no limited number of retries is left to wait out.
+func (p Phase) Final() bool { return p.AtRest() || p == BackingOff }
+
 // AtWork reports whether a reconcile is under way.
 func (p Phase) AtWork() bool { return p == Preparing || p == Running }
 
@@ -58,10 +61,7 @@ var remediationResults = []string{"RollbackSucceeded", reasonRollbackFailed, "Un
 // Phase classifies the release.
 func (r *Release) Phase() Phase {
 	phase := r.shownPhase()
-	attempted := r.Status.AttemptedGeneration
-	if attempted == 0 { // v2beta1 does not record it
-		attempted = r.Status.ObservedGeneration
-	}
+	attempted := r.AttemptedGeneration()
 	switch phase {
 	case Preparing, Running:
 		return phase
@@ -104,7 +104,7 @@ func (r *Release) reconcilingPhase() Phase {
 		return BackingOff
 	case s.Step.IsAction():
 		return r.actionPhase()
-	case s.Ready.FalseBecause(ReasonDependencyNotReady) && r.Gated && r.Held:
+	case s.Ready.FalseBecause(ReasonDependencyNotReady) && r.GateClosed():
 		return AtGate
 	case s.Ready.FalseBecause(ReasonDependencyNotReady):
 		return AwaitingDependency
@@ -163,7 +163,8 @@ func (r *Release) Failed() bool {
 		return s.Ready.Status == "False"
 	default:
 		// New values clear the count, but a retry that succeeds does not.
-		return s.Failures > 0 && (s.LastActionFailed || phase == Running)
+		runsAttempt := s.Latest.Deployed && !s.Helm.OfOtherAttempt
+		return s.Failures > 0 && (s.LastActionFailed || phase == Running && !runsAttempt)
 	}
 }
 

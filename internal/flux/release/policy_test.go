@@ -37,7 +37,14 @@ func TestSettingsAreReadInAnyCaseAndSpacing(t *testing.T) {
 		{TriggerAnnotation, []string{"auto", "Auto"}, Policy{Trigger: TriggerAuto}},
 		{TriggerAnnotation, []string{"request", "REQUEST\n"}, Policy{Trigger: TriggerRequest}},
 		{TriggerAnnotation, []string{"force", " Force\u00a0"}, Policy{Trigger: TriggerForce}},
-		{DebounceAnnotation, []string{"90s", "1m 30s", " 90 S ", "1.5m"}, Policy{Debounce: new(90 * time.Second)}},
+		{DebounceAnnotation, []string{"90s", "1m 30s", " 90 S ", "1.5m", "90 seconds", "1 min, 30 sec"}, Policy{Debounce: new(90 * time.Second)}},
+		{DebounceAnnotation, []string{"1.5d", "1d12h", "1 Day and 12 hours", "36h"}, Policy{Debounce: new(36 * time.Hour)}},
+		{FreezeAnnotation, []string{"true", " True\n"}, Policy{Calendar: &Calendar{Frozen: true}}},
+		{FreezeAnnotation, []string{"false"}, Policy{Calendar: &Calendar{}}},
+		{
+			FreezeAnnotation, []string{"2030-01-02T08:00:00Z", "2030-01-02 09:00:00+01:00", "2030-01-02t08:00:00z"},
+			Policy{Calendar: &Calendar{Frozen: true, FrozenUntil: time.Date(2030, 1, 2, 8, 0, 0, 0, time.UTC)}},
+		},
 		{DebounceAnnotation, []string{"0", "0s"}, Policy{Debounce: new(time.Duration(0))}},
 		{RetriesAnnotation, []string{"3", " 3\r\n", "03"}, Policy{Retries: new(3)}},
 		{RetriesAnnotation, []string{"0"}, Policy{Retries: new(0)}},
@@ -58,26 +65,30 @@ func TestSettingsAreReadInAnyCaseAndSpacing(t *testing.T) {
 	}
 }
 
-func TestAnUnreadableSettingKeepsItsDefaultAndNamesTheAcceptedForms(t *testing.T) {
+func TestAnUnreadableSettingHasItsMostCarefulMeaningAndNamesTheAcceptedForms(t *testing.T) {
+	closed := Policy{Calendar: &Calendar{Unreadable: true}}
 	for _, c := range []struct {
 		key      string
 		values   []string
 		accepted string
+		want     Policy
 	}{
-		{WatchLabel, []string{"", "yes", "enable"}, "enabled or disabled"},
-		{TriggerAnnotation, []string{"", "always", "force,request"}, "auto, request or force"},
-		{DebounceAnnotation, []string{"", "10", "-1s", "2d", "721h", "9999999999h"}, "a duration such as"},
-		{RetriesAnnotation, []string{"", "-1", "1.5", "three", "99999999999999999999"}, "a whole number"},
+		{WatchLabel, []string{"", "yes", "enable", "disabeld"}, "enabled or disabled", Policy{Watch: new(false)}},
+		{TriggerAnnotation, []string{"", "reqest", "force,request"}, "auto, request or force", Policy{Trigger: TriggerRequest}},
+		{DebounceAnnotation, []string{"", "10", "-1s", "1 5s", "1,5h", "1mo", "31d", "721h", "9999999999h"}, "a duration such as", Policy{}},
+		{RetriesAnnotation, []string{"", "-1", "1.5", "three", "99999999999999999999"}, "a whole number", Policy{Retries: new(0)}},
 		{AlsoWatchAnnotation, []string{
 			"db", "Pod/db", "Secret/", "Secret/DB", "Secret/other/db", "Secret/db:", "Secret/db:a:b", "Secret/a Secret/b",
-		}, "(entry 1 is not)"},
-		{AlsoWatchAnnotation, []string{"Secret/a,,\nSekret/b"}, "(entry 2 is not)"},
-		{AlsoWatchAnnotation, []string{entries(maxAlsoWatch + 1)}, "at most 256 entries"},
+		}, "(entry 1 is not)", Policy{}},
+		{AlsoWatchAnnotation, []string{"Secret/a,,\nSekret/b"}, "(entry 2 is not)", Policy{}},
+		{AlsoWatchAnnotation, []string{entries(maxAlsoWatch + 1)}, "at most 256 entries", Policy{}},
+		{FreezeAnnotation, []string{"", "ture", "2030-01-02", "2030-01-02T08:00:00"}, "with a zone", closed},
+		{WindowAnnotation, []string{"", "nights"}, "changes are held", closed},
 	} {
 		for _, value := range c.values {
 			p := policyOf(c.key, value)
-			if len(p.Problems) != 1 || !p.Unreadable(c.key) || !cmp.Equal(p, Policy{Problems: p.Problems}) {
-				t.Errorf("%s: %.40q gives %+v, want the defaults and one problem", c.key, value, p)
+			if c.want.Problems = p.Problems; len(p.Problems) != 1 || !p.Unreadable(c.key) || !cmp.Equal(p, c.want) {
+				t.Errorf("%s: %.40q gives %+v, want %+v and one problem", c.key, value, p, c.want)
 			} else if message := p.Problems[0].Message; !strings.Contains(message, c.key) || !strings.Contains(message, c.accepted) {
 				t.Errorf("%s: %.40q gives %q, want the key and %q", c.key, value, message, c.accepted)
 			}
@@ -99,26 +110,50 @@ func TestAlsoWatchMayBeFull(t *testing.T) {
 	}
 }
 
-func TestAMisspeltOrMisplacedKeyGetsAdvice(t *testing.T) {
-	for _, c := range []struct{ what, key, advice string }{
-		{"annotation", "valueswatcher.dev/watch", "did you mean the label valueswatcher.dev/watch?"},
-		{"label", "valueswatcher.dev/Watch", "did you mean the label valueswatcher.dev/watch?"},
-		{"label", "values-watcher.dev/watch", "did you mean the label valueswatcher.dev/watch?"},
-		{"label", "valueswatcher.dev/trigger", "did you mean the annotation valueswatcher.dev/trigger?"},
-		{"annotation", "ValuesWatcher.dev/trigger", "did you mean the annotation valueswatcher.dev/trigger?"},
-		{"annotation", "valueswatcher.dev/alsoWatch", "did you mean the annotation valueswatcher.dev/also-watch?"},
-		{"annotation", "valueswatcher.dev/interval", "the keys are the label watch and the annotations trigger, debounce, retries, also-watch, rollout, wave and soak"},
-		{"label", "reconcile.fluxcd.io/watch", ""},
-		{"label", "valueswatcher.dev", ""},
-		{"annotation", "watch", ""},
+func TestAMisspeltOrMisplacedKeyGetsAdviceAndMakesNothingLessCareful(t *testing.T) {
+	neverForced := Policy{Trigger: TriggerRequest}
+	for _, c := range []struct {
+		place, key, advice string
+		want               Policy
+	}{
+		{annotation, "valueswatcher.dev/watch", "has no effect: did you mean the label valueswatcher.dev/watch?", Policy{}},
+		{label, "valueswatcher.dev/Watch", "did you mean the label valueswatcher.dev/watch?", Policy{}},
+		{label, "values-watcher.dev/watch", "did you mean the label valueswatcher.dev/watch?", Policy{}},
+		{label, "valueswatcher.dev/trigger", "never forced: did you mean the annotation valueswatcher.dev/trigger?", neverForced},
+		{annotation, "ValuesWatcher.dev/trigger", "did you mean the annotation valueswatcher.dev/trigger?", neverForced},
+		{annotation, "valueswatcher.dev/alsoWatch", "did you mean the annotation valueswatcher.dev/also-watch?", Policy{}},
+		{annotation, "valueswatcher.dev/rolout", "changes are held", Policy{Rollout: &Rollout{Wave: 1}}},
+		{annotation, "valueswatcher.dev/freez", "changes are held", Policy{Calendar: &Calendar{Unreadable: true}}},
+		{annotation, "valueswatcher.dev/interval", "has no effect: there is no such setting", Policy{}},
+		{label, "reconcile.fluxcd.io/watch", "", Policy{}},
+		{label, "valueswatcher.dev", "", Policy{}},
+		{annotation, "watch", "", Policy{}},
 	} {
-		settings := map[string]map[string]string{c.what: {c.key: "force"}}
-		var want Policy
-		if c.advice != "" {
-			want.Problems = []BadSetting{{c.what + " " + c.key, fmt.Sprintf("the %s %s has no effect: %s", c.what, c.key, c.advice)}}
+		settings := map[string]map[string]string{c.place: {c.key: "force"}}
+		p := ParsePolicy("apps", settings[label], settings[annotation])
+		advised := len(p.Problems) == 1 && strings.Contains(p.Problems[0].Message, c.advice) && strings.Contains(p.Problems[0].Message, c.place+" "+c.key)
+		if c.want.Problems = p.Problems; !cmp.Equal(p, c.want) || advised != (c.advice != "") {
+			t.Errorf("%s %s gives %+v, want %+v and the advice %q", c.place, c.key, p, c.want, c.advice)
 		}
-		if diff := cmp.Diff(want, ParsePolicy("apps", settings["label"], settings["annotation"])); diff != "" {
-			t.Errorf("%s %s (-want +got):\n%s", c.what, c.key, diff)
+	}
+}
+
+func TestANamespaceOptsInAndSharesGroupsButTheReleasesOwnLabelWins(t *testing.T) {
+	apps := NewNamespace("apps", map[string]string{WatchLabel: "enabled"}, map[string]string{SharedRolloutsAnnotation: " Shop,\ncart "})
+	for spec, want := range map[string]struct {
+		watched bool
+		group   string
+	}{
+		`{annotations: {valueswatcher.dev/rollout: shop}`:                                                  {true, "shop"},
+		`{annotations: {valueswatcher.dev/rollout: search}`:                                                {true, "apps/search"},
+		`{annotations: {valueswatcher.dev/rollout: cart}, labels: {valueswatcher.dev/watch: disabled}`:     {false, "cart"},
+		`{annotations: {valueswatcher.dev/rollout: cart}, labels: {valueswatcher.dev/watch: switched-off}`: {false, "cart"},
+	} {
+		rel := decode(t, `{metadata: `+spec+`, namespace: apps}}`).In(apps)
+		group, _ := rel.Group(false)
+		apart, _ := rel.Group(true)
+		if rel.Policy.Watched(false) != want.watched || group.String() != want.group || apart.Namespace != "apps" {
+			t.Errorf("%s: watched %t, in %s or %s", spec, rel.Policy.Watched(false), group, apart)
 		}
 	}
 }
@@ -151,7 +186,13 @@ func TestOffOnAReleaseOverridesTheFlags(t *testing.T) {
 
 func FuzzAnySettingIsReadOrReportedWithoutItsValue(f *testing.F) {
 	const marker = "hunter2marker"
-	for _, key := range append([]string{WatchLabel, prefix + "<!here>\n", "other"}, annotationKeys...) {
+	keys := []string{prefix + "<!here>\n", "other", StateAnnotation}
+	for _, s := range releaseSettings {
+		if s.key != WindowAnnotation { // its errors show where in the text they are, and it has a property test of its own
+			keys = append(keys, s.key)
+		}
+	}
+	for _, key := range keys {
 		for _, value := range []string{"Enabled", "force", "1m 30s", "-1", "Secret/a:b", "\xff"} {
 			f.Add(key, value)
 		}
@@ -160,7 +201,7 @@ func FuzzAnySettingIsReadOrReportedWithoutItsValue(f *testing.F) {
 		for _, value := range []string{value, value + marker} {
 			settings := map[string]string{key: value}
 			p := ParsePolicy("apps", settings, settings)
-			if d := p.DebounceOr(0); d < 0 || d > maxDuration || p.RetriesOr(0) < 0 || len(p.Problems) > 2 {
+			if d := p.DebounceOr(0); d < 0 || d > MaxDuration || p.RetriesOr(0) < 0 || len(p.Problems) > 2 {
 				t.Errorf("out of range: %+v", p)
 			}
 			for _, problem := range p.Problems {

@@ -60,9 +60,17 @@ type Release struct {
 	Inline     []byte // spec.values, as JSON
 	ValuesFrom []meta.ValuesReference
 	KubeConfig []source.Use
-	// DependsOn leaves out the entry that is the gate. Gated means that there is one, and Held that the annotation which closes it stands.
-	Gated, Held      bool
+	// Gated means that dependsOn has the gate, and GatesSpec that the gate also obeys PassingGeneration, which is 0 if it is not set.
+	// Held means that the annotation of that name stands, and Approved is that annotation's token.
+	Gated, GatesSpec, Held bool
+	// HasReadyExpr means that some dependency need not be Ready.
+	HasReadyExpr      bool
+	PassingGeneration int64
+	Approved          string
+	// DependsOn leaves out the entry that is the gate.
 	DependsOn        []Key
+	Rendering        Rendering
+	TargetNamespace  string
 	Install, Upgrade FailurePolicy
 	// Timeout is spec.timeout. ActionTimeout is how long the step in the status
 	// may take, since each action can have a timeout of its own.
@@ -121,7 +129,7 @@ func (r *Release) With(changes Annotations, resourceVersion string) *Release {
 	next.ResourceVersion = resourceVersion
 	for name, field := range map[string]*string{
 		RequestedAt: &next.Tokens.Requested, ForceAt: &next.Tokens.Force,
-		ResetAt: &next.Tokens.Reset, StateAnnotation: &next.State,
+		ResetAt: &next.Tokens.Reset, StateAnnotation: &next.State, ApprovedAnnotation: &next.Approved,
 	} {
 		if value, ok := changes[name]; value != nil {
 			*field = *value
@@ -131,6 +139,11 @@ func (r *Release) With(changes Annotations, resourceVersion string) *Release {
 	}
 	if value, ok := changes[HeldAnnotation]; ok {
 		next.Held = value != nil
+	}
+	if value, ok := changes[GenerationAnnotation]; value != nil {
+		next.PassingGeneration = parseGeneration(*value)
+	} else if ok {
+		next.PassingGeneration = 0
 	}
 	return &next
 }

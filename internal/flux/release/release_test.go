@@ -112,7 +112,7 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 
 func TestAnOddTimeoutDoesNotFailTheRelease(t *testing.T) {
 	for timeout, want := range map[string]time.Duration{
-		"null": 5 * time.Minute, "0s": 5 * time.Minute, "99999999999h": 5 * time.Minute, "2000000h": maxDuration,
+		"null": 5 * time.Minute, "0s": 5 * time.Minute, "99999999999h": 5 * time.Minute, "2000000h": MaxDuration,
 	} {
 		if got := decode(t, "spec: {timeout: "+timeout+"}").Timeout; got != want {
 			t.Errorf("timeout %s is %v, want %v", timeout, got, want)

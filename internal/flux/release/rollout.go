@@ -1,27 +1,21 @@
 package release
 
 import (
+	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// The annotations of a staged rollout.
 const (
-	RolloutAnnotation = prefix + "rollout"
-	WaveAnnotation    = prefix + "wave"
-	SoakAnnotation    = prefix + "soak"
-	// HeldAnnotation is ours. While it stands, a release that has the gate does not get past its dependsOn.
-	HeldAnnotation = prefix + "held"
+	// LastWave is the wave of a release whose own cannot be read, so that it jumps nobody.
+	LastWave = math.MaxInt32
+	// EndlessSoak is the soak of a release whose own cannot be read.
+	EndlessSoak = 100 * 365 * 24 * time.Hour
 )
-
-// GateExpr is the readyExpr with which a release obeys that annotation.
-const GateExpr = `!has(self.metadata.annotations) || !('` + HeldAnnotation + `' in self.metadata.annotations)`
-
-// LastWave is the wave of a release whose own cannot be read, so that it jumps nobody.
-const LastWave = math.MaxInt32
 
 var groupName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)
 
@@ -33,45 +27,55 @@ type Rollout struct {
 	Soak  time.Duration
 }
 
-// setRollout reads the three settings. They are annotations, but count as labels
-// too: ignoring one in the wrong place would let the release jump its group.
-func (p *Policy) setRollout(labels, annotations map[string]string) {
-	r := Rollout{Wave: 1}
-	read := func(key, accepted, otherwise string, parse func(value string) bool) (set bool) {
-		value, set := annotations[key]
-		if !set {
-			value, set = labels[key]
-		}
-		if set && !parse(strings.ToLower(strings.TrimSpace(value))) {
-			p.Problems = append(p.Problems, BadSetting{Key: key, Message: "cannot read " + key + ", so " + otherwise + ": it must be " + accepted})
-		}
-		return set
+// GroupID names a staged rollout. The namespace is "" for one that Namespaces share.
+type GroupID struct{ Namespace, Name string }
+
+func (id GroupID) String() string {
+	if id.Namespace == "" {
+		return id.Name
 	}
-	member := read(RolloutAnnotation, "a name of at most 63 letters, digits, dots, hyphens and underscores", "the release's changes are held",
-		func(value string) bool {
-			if groupName.MatchString(value) {
-				r.Group = strings.Clone(value) // the annotation may be padded to any length
-			}
-			return r.Group != ""
-		})
-	read(WaveAnnotation, "a whole number, such as 0 for a canary", "the release goes last", func(value string) bool {
-		wave, err := strconv.ParseInt(value, 10, 32)
-		if r.Wave = int32(wave); err != nil {
-			r.Wave = LastWave
-		}
-		return err == nil
-	})
-	read(SoakAnnotation, durationForms, "the default applies", func(value string) (ok bool) {
-		r.Soak, ok = parseDuration(value)
-		return ok
-	})
-	if member {
-		p.Rollout = new(r)
-	}
+	return id.Namespace + "/" + id.Name
 }
 
-// isGate reports whether an entry of dependsOn obeys the held annotation, and whether that is all it does.
-func isGate(readyExpr string, namesItself bool) (gate, nothingElse bool) {
-	gate = strings.Contains(readyExpr, HeldAnnotation)
-	return gate, gate && (namesItself || !strings.Contains(readyExpr, "dep."))
+// Group returns the release's group, if it has one whose name can be read. A group belongs to
+// its namespace, unless the Namespace shares it and noCrossNamespace is false.
+func (r *Release) Group(noCrossNamespace bool) (id GroupID, member bool) {
+	if r.Policy.Rollout == nil || r.Policy.Rollout.Group == "" {
+		return GroupID{}, false
+	}
+	id = GroupID{Namespace: r.Key.Namespace, Name: r.Policy.Rollout.Group}
+	if ns := r.Policy.Namespace; ns != nil && !noCrossNamespace && slices.Contains(ns.SharedRollouts, id.Name) {
+		id.Namespace = ""
+	}
+	return id, true
+}
+
+// Soak returns how long the release must stay healthy with a change before others follow.
+func (r *Release) Soak() time.Duration { return valueOr(r.Policy.Rollout, Rollout{}).Soak }
+
+func parseGroupName(value string) (string, error) {
+	if name := strings.ToLower(strings.TrimSpace(value)); groupName.MatchString(name) {
+		return strings.Clone(name), nil // the annotation may be padded to any length
+	}
+	return "", errors.New("it must be a name of at most 63 letters, digits, dots, hyphens and underscores")
+}
+
+func readGroup(d *draft, value string) (err error) {
+	d.member = true
+	d.rollout.Group, err = parseGroupName(value)
+	return err
+}
+
+func readWave(d *draft, value string) error {
+	wave, err := strconv.ParseInt(strings.TrimSpace(value), 10, 32)
+	if err != nil {
+		return errors.New("it must be a whole number, such as 0 for a canary")
+	}
+	d.rollout.Wave = int32(wave)
+	return nil
+}
+
+func readSoak(d *draft, value string) (err error) {
+	d.rollout.Soak, err = ParseDuration(value)
+	return err
 }

@@ -16,8 +16,9 @@ func TestRolloutSettingsNeverLetAReleaseJumpItsGroup(t *testing.T) {
 		{"shop", "0", "5m", Rollout{"shop", 0, 5 * time.Minute}, 0},
 		{" Shop\r\n", " 02 ", "1m 30s", Rollout{"shop", 2, 90 * time.Second}, 0},
 		{"shop", "first", "0", Rollout{"shop", LastWave, 0}, 1},
-		{"shop", "1 0", "1 5s", Rollout{"shop", LastWave, 0}, 2},
-		{"shop", "99999999999", "-1s", Rollout{"shop", LastWave, 0}, 2},
+		{"shop", "1 0", "1 5s", Rollout{"shop", LastWave, EndlessSoak}, 2},
+		{"shop", "99999999999", "-1s", Rollout{"shop", LastWave, EndlessSoak}, 2},
+		{"shop", "0", "1d", Rollout{"shop", 0, 24 * time.Hour}, 0},
 		{"my shop", "1", "0", Rollout{"", 1, 0}, 1},
 		{"", "1", "0", Rollout{"", 1, 0}, 1},
 	} {
@@ -39,10 +40,11 @@ func TestTheGateIsNoDependency(t *testing.T) {
 		gated        bool
 		dependencies int
 	}{
-		`{name: web, readyExpr: "` + gate + `"}`:                     {true, 0},
-		`{name: always, readyExpr: "` + gate + `"}`:                  {true, 0},
-		`{name: db, readyExpr: "` + gate + ` && has(dep.status.x)"}`: {true, 1},
-		`{name: db, readyExpr: "has(dep.status.x)"}`:                 {false, 1},
+		`{name: web, readyExpr: "` + gate + `"}`:                               {true, 0},
+		`{name: always, readyExpr: "` + gate + `"}`:                            {true, 0},
+		`{name: db, readyExpr: "` + gate + ` && has(dep.status.x)"}`:           {true, 1},
+		`{name: db, readyExpr: "has(dep.status.x)"}`:                           {false, 1},
+		`{name: values-watcher-gate, readyExpr: "has(dep.x) || ` + gate + `"}`: {true, 0},
 		`{name: web}`: {false, 1},
 	} {
 		if rel := decode(t, `{metadata: {name: web}, spec: {dependsOn: [`+entry+`]}}`); rel.Gated != want.gated || len(rel.DependsOn) != want.dependencies {

@@ -21,7 +21,29 @@ type State struct {
 	Lookups map[string]string `json:"lookups,omitempty"`
 	// ForcedAfter is the AttemptMark at our last force for a lookup. While the
 	// release still has that mark, no Helm attempt has followed the force.
+	// It stays until Helm has deployed an upgrade after it.
 	ForcedAfter string `json:"forcedAfter,omitempty"`
+	// Undeployed means that the newest revision has failed or been uninstalled since. A new install starts counting again.
+	Undeployed bool `json:"undeployed,omitempty"`
+	// ForcedAgain is the RetryScope in which that force has had its one repeat.
+	ForcedAgain string `json:"forcedAgain,omitempty"`
+	// MissingSince is when an optional source was found deleted. Its grace counts from then.
+	MissingSince time.Time `json:"missingSince,omitzero"`
+	// Incident means that an error event has been forwarded, and not yet resolved.
+	Incident bool `json:"incident,omitempty"`
+	// Wait is a hold that only the running watcher can know of.
+	Wait Wait `json:"wait,omitzero"`
+	// Approval is the token that would approve the change that waits, for those who may not read its sources.
+	Approval string `json:"approval,omitempty"`
+	// Changes is the sealed record of a staged release's changes; see package change.
+	Changes string `json:"changes,omitempty"`
+}
+
+// Wait is what a trigger waits for, in the watcher's words.
+type Wait struct {
+	Hold  string    `json:"hold"`
+	For   string    `json:"for"`
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Retry counts our forces of one stalled attempt.
@@ -62,15 +84,19 @@ func ParseState(annotation string) (State, error) {
 	return stored.State, nil
 }
 
-// StateProblem describes an error of ParseState and what follows from it.
-func StateProblem(err error) string {
+// StateProblem describes the error of ParseState on the release's annotation, or returns "" if there is none to report.
+func (r *Release) StateProblem(err error) string {
+	if leftOut := r.State == stateNotKept && r.Excess().Settings.Message != ""; err == nil || leftOut {
+		return ""
+	}
 	return fmt.Sprintf("cannot read the annotation %s: %v. It is left as it is; until you remove it there are "+
-		"no retries, and also-watch misses changes made while the watcher is down", StateAnnotation, err)
+		"no retries, and a restart forgets what also-watch and a rollout have seen", StateAnnotation, err)
 }
 
 // Encode returns the annotation, or "" if there is nothing to keep.
 func (s State) Encode() string {
-	if s.Retry == (Retry{}) && len(s.Lookups) == 0 {
+	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
+	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && s.Changes == "" {
 		return ""
 	}
 	encoded, _ := json.Marshal(versionedState{stateVersion, s}) // only a year past 9999 can fail

@@ -95,7 +95,7 @@ func TestCorruptOrLaterStateIsReportedAndNotHalfRead(t *testing.T) {
 		state, err := ParseState(annotation)
 		if err == nil || !cmp.Equal(state, State{}) {
 			t.Errorf("%s gives %+v, error %v", annotation, state, err)
-		} else if message := StateProblem(err); !strings.Contains(message, StateAnnotation) ||
+		} else if message := new(Release).StateProblem(err); !strings.Contains(message, StateAnnotation) ||
 			!strings.Contains(message, cause) || strings.Contains(message, "hunter2") {
 			t.Errorf("%s gives %q, want the key and %q", annotation, message, cause)
 		}

@@ -43,6 +43,7 @@ type Status struct {
 
 	Failures, InstallFailures, UpgradeFailures int64
 	Latest                                     Revision
+	Helm                                       HelmRecord
 
 	// Step is what Flux last said that it was doing, and LastAction its last install or upgrade.
 	Step, LastAction Step

@@ -12,8 +12,16 @@ import (
 // maxStrays is how many stray keys get a warning each. More share one.
 const maxStrays = 4
 
-// stray is a label or an annotation that is none of our settings.
-type stray struct{ what, key string }
+// The places of a setting.
+const label, annotation = "label", "annotation"
+
+// stray is a label or an annotation that looks like one of our settings, and is none.
+type stray struct {
+	place, key string
+	// meant is the setting that it misspells or misplaces, or nil. Applied means that this has taken its most careful meaning.
+	meant   *setting
+	applied bool
+}
 
 // looksOurs reports whether a key has our prefix, or nearly.
 func looksOurs(key string) bool {
@@ -21,29 +29,68 @@ func looksOurs(key string) bool {
 	return prefixed && (owner == domain || text.Nearest(owner, []string{domain}) != "")
 }
 
-// noteStrays reports the keys of ours that are misspelt or in the wrong place.
-func (p *Policy) noteStrays(strays []stray) {
-	strays = slices.DeleteFunc(strays, func(s stray) bool { return !looksOurs(s.key) })
-	if len(strays) > maxStrays {
-		problem := slices.MinFunc(strays, func(a, b stray) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.what, b.what)) }).problem()
-		problem.Message = fmt.Sprintf("more than %d labels and annotations under %s are unknown. For one, %s", maxStrays, prefix, problem.Message)
-		p.Problems = append(p.Problems, problem)
-		return
+func findStrays(settings []setting, labels, annotations map[string]string) (strays []stray) {
+	for place, all := range map[string]map[string]string{label: labels, annotation: annotations} {
+		for key := range all {
+			known := place == annotation && slices.Contains(ownAnnotations, key) || slices.ContainsFunc(settings, func(s setting) bool {
+				return s.key == key && (s.place() == place || s.orLabel)
+			})
+			if !known && looksOurs(key) {
+				strays = append(strays, stray{place: place, key: key, meant: nearestSetting(settings, key)})
+			}
+		}
 	}
-	for _, s := range strays {
-		p.Problems = append(p.Problems, s.problem())
+	return strays
+}
+
+func nearestSetting(settings []setting, key string) *setting {
+	names := make([]string, len(settings))
+	for i := range settings {
+		names[i] = strings.TrimPrefix(settings[i].key, prefix)
+	}
+	_, name, _ := strings.Cut(key, "/")
+	if i := slices.Index(names, text.Nearest(name, names)); i >= 0 {
+		return &settings[i]
+	}
+	return nil
+}
+
+// takeMisspelt treats a setting whose key is misspelt like one whose value is. The label is
+// left out: a stray key must not take a release out of the watch that its Namespace has put it in.
+func (d *draft) takeMisspelt(s setting, strays []stray) {
+	for i := range strays {
+		if meant := strays[i].meant; meant != nil && meant.key == s.key && s.key != WatchLabel {
+			s.careful(d)
+			strays[i].applied = true
+		}
 	}
 }
 
-func (s stray) problem() BadSetting {
-	_, name, _ := strings.Cut(s.key, "/")
-	advice := "the keys are the label watch and the annotations trigger, debounce, retries, also-watch, rollout, wave and soak"
-	switch meant := text.Nearest(name, []string{"watch", "trigger", "debounce", "retries", "also-watch", "rollout", "wave", "soak"}); meant {
-	case "":
-	case "watch":
-		advice = "did you mean the label " + WatchLabel + "?"
-	default:
-		advice = "did you mean the annotation " + prefix + meant + "?"
+func (d *draft) noteStrays(strays []stray) {
+	if len(strays) <= maxStrays {
+		for _, s := range strays {
+			d.Problems = append(d.Problems, s.problem())
+		}
+		return
 	}
-	return BadSetting{Key: s.what + " " + s.key, Message: fmt.Sprintf("the %s %s has no effect: %s", s.what, text.Name(s.key), advice)}
+	slices.SortFunc(strays, func(a, b stray) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.place, b.place)) })
+	withholding := slices.IndexFunc(strays, func(s stray) bool { return s.applied && s.meant.withholds })
+	problem := strays[max(withholding, 0)].problem()
+	problem.Message = fmt.Sprintf("more than %d labels and annotations under %s are unknown. For one, %s", maxStrays, prefix, problem.Message)
+	d.Problems = append(d.Problems, problem)
+}
+
+func (s stray) problem() BadSetting {
+	problem := BadSetting{Key: s.place + " " + s.key}
+	name := s.place + " " + text.Name(s.key)
+	switch {
+	case s.meant == nil:
+		problem.Message = fmt.Sprintf("the %s has no effect: there is no such setting", name)
+	case s.applied:
+		problem.Withholds = s.meant.withholds
+		problem.Message = fmt.Sprintf("the %s is no setting, so %s: did you mean the %s %s?", name, s.meant.otherwise, s.meant.place(), s.meant.key)
+	default:
+		problem.Message = fmt.Sprintf("the %s has no effect: did you mean the %s %s?", name, s.meant.place(), s.meant.key)
+	}
+	return problem
 }

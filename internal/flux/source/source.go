@@ -107,11 +107,17 @@ type Key struct {
 	HMAC string
 	// Hint suggests what a missing key was meant to be.
 	Hint string
+	// Misplaced means that the hint is more than a guess: the key is under binaryData, or one with a near name exists.
+	Misplaced bool
 	// Writer is the field manager that owns the key, and WrittenAt its last write.
 	Writer    string
 	WrittenAt time.Time
 	// AppliedBy is the Kustomization that the object's labels name, or did until it was deleted.
 	AppliedBy *types.NamespacedName
+	// RenderedBy is the HelmRelease that the object's labels name, as they do on what its chart renders.
+	RenderedBy *types.NamespacedName
+	// Salt is a hash of the object's UID, which those who cannot read the object do not know.
+	Salt [16]byte
 	// ChangedAt is when this process heard of the key's latest change.
 	ChangedAt time.Time
 }
@@ -130,7 +136,18 @@ func (k *Key) WrittenByFlux() *types.NamespacedName {
 
 // AppliedBy returns the Kustomization that an object's labels name, or nil.
 func AppliedBy(labels map[string]string) *types.NamespacedName {
-	const prefix = "kustomize.toolkit.fluxcd.io/"
+	return namedBy("kustomize.toolkit.fluxcd.io/", labels)
+}
+
+// HelmWriter is the field manager of what a HelmRelease applies.
+const HelmWriter = "helm-controller"
+
+// RenderedBy returns the HelmRelease that an object's labels name, or nil.
+func RenderedBy(labels map[string]string) *types.NamespacedName {
+	return namedBy("helm.toolkit.fluxcd.io/", labels)
+}
+
+func namedBy(prefix string, labels map[string]string) *types.NamespacedName {
 	if labels[prefix+"name"] == "" {
 		return nil
 	}

@@ -77,22 +77,27 @@ func (d *Digest) Compare(attempted string) Comparison {
 }
 
 func (s *sums) compare(attempted string) Comparison {
-	var sum []byte
 	algorithm, encoded, _ := strings.Cut(attempted, ":")
-	switch algorithm {
-	case "sha256":
-		sum = s.sha256[:]
-	case "sha384":
-		sum = s.sha384[:]
-	case "sha512":
-		sum = s.sha512[:]
-	default:
+	switch sum := s.in(algorithm); {
+	case sum == nil:
 		return Incomparable
-	}
-	if hex.EncodeToString(sum) == encoded {
+	case hex.EncodeToString(sum) == encoded:
 		return Equal
 	}
 	return Different
+}
+
+// in returns the sum in an algorithm, or nil if that is unknown.
+func (s *sums) in(algorithm string) []byte {
+	switch algorithm {
+	case "sha256":
+		return s.sha256[:]
+	case "sha384":
+		return s.sha384[:]
+	case "sha512":
+		return s.sha512[:]
+	}
+	return nil
 }
 
 // Same reports whether both exist and stand for the same values.

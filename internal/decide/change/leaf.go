@@ -1,0 +1,166 @@
+// Package change gives a change of a staged release an identity, and records what has become of it.
+//
+// A change is the leaves of the merged values that it sets or removes, each a path with its new value.
+// So members of a group have the same change whether they share a source, have copies of it, or hold the
+// value inline; and a member that overrides the value does not have it. The package has no client and no clock.
+package change
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// maxLeaves bounds what a release stores. Past it, each key of a source counts as one leaf.
+const maxLeaves = 2048
+
+// Leaf has a hash of a path in its upper half, and of the value in its lower half. A lower half of 0 is a removal.
+type Leaf uint64
+
+const valueBits Leaf = 1<<32 - 1
+
+func newLeaf(path, value uint64) Leaf { return Leaf(path)&^valueBits | max(Leaf(value)&valueBits, 1) }
+
+// Path returns the leaf that removes the same path. It serves as the path's identity.
+func (l Leaf) Path() Leaf { return l &^ valueBits }
+
+// PathOf is Path for a path that is spelt out.
+func PathOf(path string) Leaf { return Leaf(xxhash.Sum64String(path)).Path() }
+
+// The paths of what is not among the values, but makes Flux run Helm too. No path of the values has an unescaped bracket first.
+const (
+	ChartPath         = "[chart]"
+	PostRenderersPath = "[postRenderers]"
+	TargetPath        = "[name or namespace]"
+	InlinePath        = "[spec.values]"
+)
+
+// KeyPath is the path of a source's key that counts as one leaf.
+func KeyPath(use source.Use) string { return "[" + use.String() + "]" }
+
+// Set is leaves in order. It is never changed once made.
+type Set []Leaf
+
+// NewSet sorts the leaves in place.
+func NewSet(leaves ...Leaf) Set {
+	slices.Sort(leaves)
+	return slices.Clip(slices.Compact(leaves))
+}
+
+// Of returns what Helm would be given for a release. It merges the values, within the limit.
+func Of(rel *release.Release, view source.View, limit int) Set {
+	leaves := OfSpec(rel)
+	if hashed, ok := values.HashLeaves(rel, view, limit, maxLeaves); ok {
+		for _, h := range hashed {
+			leaves = append(leaves, newLeaf(h.Path, h.Value))
+		}
+		return NewSet(leaves...)
+	}
+	return NewSet(append(leaves, leafAt(InlinePath, xxhash.Sum64(rel.Inline)))...).Union(OfKeys(view.With(source.Values)))
+}
+
+// OfSpec returns the leaves that stand for the chart and the like.
+func OfSpec(rel *release.Release) Set {
+	r := rel.Rendering
+	return NewSet(leafAt(ChartPath, uint64(r.Chart)), leafAt(PostRenderersPath, uint64(r.PostRenderers)), leafAt(TargetPath, uint64(r.Target)))
+}
+
+func leafAt(path string, value uint64) Leaf { return newLeaf(uint64(PathOf(path)), value) }
+
+// OfKeys returns one leaf for each key.
+func OfKeys(keys source.View) Set {
+	var leaves []Leaf
+	for _, r := range keys {
+		leaves = append(leaves, leafAt(KeyPath(r.Use), r.Last.Hash))
+	}
+	return NewSet(leaves...)
+}
+
+// Has reports whether the leaf is in the set.
+func (s Set) Has(l Leaf) bool {
+	_, found := slices.BinarySearch(s, l)
+	return found
+}
+
+// HasPath reports whether the set has any leaf with the path of this one.
+func (s Set) HasPath(l Leaf) bool {
+	i, _ := slices.BinarySearch(s, l.Path())
+	return i < len(s) && s[i].Path() == l.Path()
+}
+
+// Shows reports whether values with these leaves have the change that l is.
+func (s Set) Shows(l Leaf) bool {
+	if l == l.Path() {
+		return !s.HasPath(l)
+	}
+	return s.Has(l)
+}
+
+// Split returns the leaves for which test holds, and the others.
+func (s Set) Split(test func(Leaf) bool) (yes, no Set) {
+	for _, l := range s {
+		if test(l) {
+			yes = append(yes, l)
+		} else {
+			no = append(no, l)
+		}
+	}
+	return yes, no
+}
+
+// Where returns the leaves for which test holds.
+func (s Set) Where(test func(Leaf) bool) Set {
+	yes, _ := s.Split(test)
+	return yes
+}
+
+// Union returns the leaves of both.
+func (s Set) Union(other Set) Set { return NewSet(slices.Concat(s, other)...) }
+
+// Since returns the change that leads from the leaves before to these.
+func (s Set) Since(before Set) Set {
+	_, leaves := s.Split(before.Has)
+	for _, l := range before {
+		if !s.HasPath(l) {
+			leaves = append(leaves, l.Path())
+		}
+	}
+	return NewSet(leaves...)
+}
+
+// ID stands for the whole set.
+func (s Set) ID() uint64 { return xxhash.Sum64(s.bytes()) }
+
+func (s Set) bytes() (packed []byte) {
+	for _, l := range s {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(l))
+	}
+	return packed
+}
+
+// MarshalText is a part of the state format, and so are the hashes.
+func (s Set) MarshalText() ([]byte, error) {
+	return base64.RawStdEncoding.AppendEncode(nil, s.bytes()), nil
+}
+
+// UnmarshalText reads what MarshalText has written.
+func (s *Set) UnmarshalText(text []byte) error {
+	const size = 8
+	packed, err := base64.RawStdEncoding.AppendDecode(nil, text)
+	if err != nil || len(packed)%size != 0 {
+		return errors.New("not a set of leaves")
+	}
+	var leaves []Leaf
+	for leaf := range slices.Chunk(packed, size) {
+		leaves = append(leaves, Leaf(binary.BigEndian.Uint64(leaf)))
+	}
+	*s = NewSet(leaves...)
+	return nil
+}

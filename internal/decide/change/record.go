@@ -1,0 +1,205 @@
+package change
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+const (
+	// maxTrials and maxDropped bound the record of a release whose source never rests.
+	maxTrials, maxDropped = 8, 4
+	// droppedFor is how long a change stays barred once its release has moved on, unless a member still waits with it.
+	droppedFor = 24 * time.Hour
+)
+
+// Record is what has become of one staged release's changes. Flux's status cannot tell that, so it is stored.
+// Its slices are replaced and never changed, so a copy is a snapshot. Its JSON is a part of the state format.
+type Record struct {
+	// Given is what Flux was last let have, or nil if that is unknown.
+	Given Set `json:"given,omitempty"`
+	// Generation and Digest tell whether Flux's last attempt was of Given. Digest is a values.TagOf, or 0 if there is none.
+	Generation int64  `json:"generation,omitempty"`
+	Digest     uint64 `json:"digest,omitempty"`
+	// Attempts counts what it has been given.
+	Attempts int `json:"attempts,omitempty"`
+	// Trials are the changes in Given that have yet to come through their soak, oldest first.
+	Trials []Trial `json:"trials,omitempty"`
+	// Proved is those that have, and that others may follow. TimeOnly means that the last soak could not see the pods.
+	Proved   Set  `json:"proved,omitempty"`
+	TimeOnly bool `json:"timeOnly,omitempty"`
+	// Previous is the ID of what the release ran with success before its last change.
+	Previous uint64 `json:"previous,omitempty"`
+	// Dropped is the changes that were superseded before they were proved.
+	Dropped []Bar `json:"dropped,omitempty"`
+	// BarredBy repeats the other members' bars on this release's pending change, so that those outlive their members.
+	BarredBy []Bar `json:"barredBy,omitempty"`
+	// Crash is set if the pods have failed a soak.
+	Crash Crash `json:"crash,omitzero"`
+	// Overtaken means that the last change was sent while Helm was still at work on the one before.
+	Overtaken bool `json:"overtaken,omitempty"`
+}
+
+// Trial is a change that a release has been given.
+type Trial struct {
+	Leaves Set `json:"leaves"`
+	// Since is when its soak began. It is zero until Helm has deployed it, and after an interruption.
+	Since time.Time `json:"since,omitzero"`
+	// Failed stays set through a retry, until the trial ends.
+	Failed bool `json:"failed,omitempty"`
+	// NoProof marks one that was approved, or that was found running.
+	NoProof bool `json:"noProof,omitempty"`
+}
+
+// Bar keeps leaves from the other members of a group.
+type Bar struct {
+	By     release.Key `json:"by"`
+	Leaves Set         `json:"leaves"`
+	// Failed is false if the member gave the change up before its soak had ended.
+	Failed bool `json:"failed,omitempty"`
+	// Until is zero for as long as the member has the change.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Crash is what was wrong with the pods of one Helm revision.
+type Crash struct {
+	Revision int    `json:"revision"`
+	Cause    string `json:"cause"`
+}
+
+// Give takes what Flux has been let have, or has taken by itself. It begins a trial of what is new.
+func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof bool, now time.Time) {
+	if len(r.Trials) == 0 && r.Given != nil && !slices.Equal(r.Given, next) {
+		r.Previous = r.Given.ID()
+	}
+	r.Overtaken = r.AwaitsHelm() && rel.Upgrading()
+	var trials []Trial
+	for _, trial := range r.Trials {
+		kept, dropped := trial.Leaves.Split(next.Shows)
+		r.drop(Bar{By: rel.Key, Leaves: dropped, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+		if trial.Leaves = kept; len(kept) > 0 {
+			trials = append(trials, trial)
+		}
+	}
+	trial := Trial{Leaves: next.Since(r.Given), NoProof: noProof}
+	if len(trials) == maxTrials {
+		last := trials[maxTrials-1]
+		trials, trial = trials[:maxTrials-1], Trial{Leaves: trial.Leaves.Union(last.Leaves), Failed: last.Failed, NoProof: noProof || last.NoProof}
+	}
+	r.Trials, r.Proved, r.Crash = append(trials, trial), r.Proved.Where(next.Shows), Crash{}
+	r.Given, r.Generation, r.Digest, r.Attempts = next, rel.Generation, digest, r.Attempts+1
+}
+
+func (r *Record) drop(bar Bar) {
+	if len(bar.Leaves) == 0 {
+		return
+	}
+	if r.Dropped = append(slices.Clone(r.Dropped), bar); len(r.Dropped) > maxDropped { // a failure is the last to be forgotten
+		oldest := max(slices.IndexFunc(r.Dropped[:maxDropped], func(b Bar) bool { return !b.Failed }), 0)
+		r.Dropped = slices.Delete(r.Dropped, oldest, oldest+1)
+	}
+}
+
+func (r *Record) editTrials(edit func(*Trial)) {
+	r.Trials = slices.Clone(r.Trials)
+	for i := range r.Trials {
+		edit(&r.Trials[i])
+	}
+}
+
+// Fail takes a failure. Any change that has not been proved may be its cause.
+func (r *Record) Fail() {
+	r.Overtaken = false
+	r.editTrials(func(t *Trial) { t.Failed, t.Since = true, time.Time{} })
+}
+
+// Interrupt has each soak start again.
+func (r *Record) Interrupt() { r.editTrials(func(t *Trial) { t.Since = time.Time{} }) }
+
+// Start takes the news that Helm has deployed Given. A rollback is no success of what has failed.
+func (r *Record) Start(since time.Time, rolledBack bool) {
+	r.Overtaken = false
+	r.editTrials(func(t *Trial) {
+		if t.Since.IsZero() && (!t.Failed || !rolledBack) {
+			t.Since = since.UTC()
+		}
+	})
+}
+
+// Pass ends the trials whose soak began no later than a time, and reports whether there were any.
+func (r *Record) Pass(beganBy time.Time) (passed bool) {
+	var open []Trial
+	for _, trial := range r.Trials {
+		if trial.Since.IsZero() || trial.Since.After(beganBy) {
+			open = append(open, trial)
+			continue
+		}
+		passed, r.Dropped = true, Lift(r.Dropped, func(_ Bar, l Leaf) bool { return trial.Leaves.Has(l) })
+		if !trial.NoProof {
+			r.Proved = r.Proved.Union(trial.Leaves)
+		}
+	}
+	r.Trials = open
+	return passed
+}
+
+// Lift returns the bars without the leaves that are no longer barred.
+func Lift(bars []Bar, lifted func(Bar, Leaf) bool) (left []Bar) {
+	for _, bar := range bars {
+		if _, bar.Leaves = bar.Leaves.Split(func(l Leaf) bool { return lifted(bar, l) }); len(bar.Leaves) > 0 {
+			left = append(left, bar)
+		}
+	}
+	return left
+}
+
+// Expired reports whether the bar has run out.
+func (b Bar) Expired(now time.Time) bool { return !b.Until.IsZero() && now.After(b.Until) }
+
+// AwaitsHelm reports whether a change has been given that is not in its soak.
+func (r *Record) AwaitsHelm() bool {
+	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() })
+}
+
+// SoakingSince returns when the oldest soak began, or zero.
+func (r *Record) SoakingSince() time.Time {
+	for _, trial := range r.Trials {
+		if !trial.Since.IsZero() {
+			return trial.Since
+		}
+	}
+	return time.Time{}
+}
+
+// Trying returns the leaves of all trials.
+func (r *Record) Trying() (leaves Set) {
+	for _, trial := range r.Trials {
+		leaves = leaves.Union(trial.Leaves)
+	}
+	return leaves
+}
+
+// Bars returns the changes that the release has failed with, or has dropped.
+func (r *Record) Bars(own release.Key) (bars []Bar) {
+	for _, trial := range r.Trials {
+		if trial.Failed && len(trial.Leaves) > 0 {
+			bars = append(bars, Bar{By: own, Leaves: trial.Leaves, Failed: true})
+		}
+	}
+	return append(bars, r.Dropped...)
+}
+
+// LeftBehind returns the bars that remain if the release is deleted: each of its trials ends unproved.
+func (r *Record) LeftBehind(own release.Key, now time.Time) []Bar {
+	bars := slices.Clone(r.Dropped)
+	for _, trial := range r.Trials {
+		bars = append(bars, Bar{By: own, Leaves: trial.Leaves, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+	}
+	return bars
+}
+
+// Runs reports whether the release has come through a soak with the leaf, and still has it.
+func (r *Record) Runs(l Leaf) bool {
+	return r.Given != nil && r.Given.Shows(l) && !slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Leaves.Has(l) })
+}

@@ -1,0 +1,84 @@
+package memory
+
+import (
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
+)
+
+// The pods are read some twenty times in a soak, within these bounds. Their restart counts show a crash in between.
+const (
+	looksPerSoak              = 20
+	shortestLook, longestLook = 2 * time.Second, 30 * time.Second
+)
+
+// Soak judges a release's pods during its soak. Flux never looks at them again once it is Ready.
+type Soak struct {
+	monitor workload.Monitor
+	// lookedAt is when the pods were last read, and wellAt when they were last found well.
+	lookedAt, wellAt time.Time
+	// blind means that they cannot be read, so that the soak is time only.
+	blind bool
+	// passed is news for TakePassed.
+	passed bool
+}
+
+// NextLook returns when the release's pods are to be read, or zero if it is not in a soak.
+func (s *Staging) NextLook(rel *release.Release) time.Time {
+	if s == nil || s.record.SoakingSince().IsZero() {
+		return time.Time{}
+	}
+	since := s.record.SoakingSince()
+	next := Latest(s.Soak.lookedAt, since).Add(min(max(rel.Soak()/looksPerSoak, shortestLook), longestLook))
+	if end := since.Add(rel.Soak()); s.Soak.lookedAt.Before(end) {
+		return Earliest(next, end)
+	}
+	return next
+}
+
+// SawPods takes a read of the pods that began at a time.
+func (s *Staging) SawPods(rel *release.Release, pods workload.Snapshot, at time.Time) {
+	since := s.record.SoakingSince()
+	if since.IsZero() || at.Before(since) {
+		return
+	}
+	s.Soak.lookedAt, s.Soak.blind = at, false
+	switch verdict := s.Soak.monitor.Observe(pods, since, at); verdict.Health {
+	case workload.Healthy:
+		s.Soak.wellAt = at
+	case workload.Unhealthy:
+		s.record.Crash = change.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
+		s.record.Fail()
+	default: // the soak goes on until they are one or the other
+	}
+}
+
+// MissedPods takes a read that has failed. If no later one could succeed either, time alone ends the soak.
+func (s *Staging) MissedPods(forGood bool, at time.Time) {
+	if s.Soak.lookedAt = at; forGood {
+		s.Soak.blind, s.Soak.wellAt = true, at
+	}
+}
+
+// conclude passes the trials that have lasted their time, with the pods found well at its end.
+func (k *Soak) conclude(r *change.Record, rel *release.Release, now time.Time) {
+	if rel.Soak() == 0 {
+		r.Pass(now)
+	} else if !k.wellAt.IsZero() && r.Pass(k.wellAt.Add(-rel.Soak())) {
+		k.passed, r.TimeOnly = true, k.blind
+	}
+	if len(r.Trials) == 0 {
+		k.monitor = workload.Monitor{}
+	}
+}
+
+// TakePassed reports, once, that a soak has ended well, and whether it was time only.
+func (s *Staging) TakePassed() (passed, timeOnly bool) {
+	if s == nil {
+		return false, false
+	}
+	passed, s.Soak.passed = s.Soak.passed, false
+	return passed, s.record.TimeOnly
+}

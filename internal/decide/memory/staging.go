@@ -1,0 +1,148 @@
+package memory
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Staging follows the changes of a release that is in a group or has a calendar. It is nil for any other.
+type Staging struct {
+	record change.Record
+	// looked means that the sources have been read, which hold the key of the stored record. Opened means
+	// that this has been read or given up. Until then a source that is missing may bring the key back.
+	looked, opened bool
+	pending        change.Set
+	Soak           Soak
+	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
+	sealed          string
+	sealedRecord    change.Record
+	key, sealedWith change.Key
+}
+
+func (s *Staging) crashed() bool { return s != nil && s.record.Crash.Cause != "" }
+
+// Record returns a snapshot.
+func (s *Staging) Record() change.Record { return s.record }
+
+// open reads the stored record, once the view is complete.
+func (s *Staging) open(sealed string, view source.View) {
+	s.looked, s.key = true, change.KeyOf(view)
+	if !s.opened {
+		s.record, s.opened = s.key.Open(sealed)
+	}
+}
+
+// seal returns the record as it is to be stored.
+func (s *Staging) seal(record change.Record) string {
+	if s.sealed == "" || !reflect.DeepEqual(record, s.sealedRecord) || s.key != s.sealedWith {
+		s.sealed, s.sealedRecord, s.sealedWith = s.key.Seal(&record), record, s.key
+	}
+	return s.sealed
+}
+
+// observeValues notes what Flux has taken by itself, and returns what is left for a trigger to bring.
+func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Time) (staging decide.Staging) {
+	rel, r := f.Release, &s.record
+	if s.opened = s.opened || !unusable(f.Values) && !f.InGrace; !s.opened || f.Values.Fault == values.Missing {
+		s.pending = nil
+		return staging
+	}
+	// No digest covers an also-watch source, so its leaf moves only with a trigger of ours.
+	lookups, changed := change.OfKeys(f.Sources.With(source.Lookup)), change.OfKeys(f.ChangedKeys.With(source.Lookup))
+	if f.KeepsSomethingBetter() { // no trigger is going to bring them
+		changed = nil
+	}
+	current := leaves.Union(r.Given.Where(lookups.HasPath))
+	if fluxHasAttempted(f) {
+		s.takeAttempt(rel, current, now)
+	}
+	staging.Wanted = current.Where(func(l change.Leaf) bool { return !changed.HasPath(l) }).Union(changed)
+	before := r.Given
+	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
+		before = change.OfSpec(rel)
+	}
+	if s.pending = staging.Wanted.Since(before); unusable(f.Values) {
+		s.pending = nil
+	}
+	staging.Pending, staging.BarredBy, staging.Overtaken = s.pending, r.BarredBy, r.Overtaken
+	staging.Reverts = staging.Wanted.ID() == r.Previous
+	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
+	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
+	return staging
+}
+
+func fluxHasAttempted(f *decide.Facts) bool {
+	rel, comparison := f.Release, f.Comparison()
+	// Without a digest to compare, all that can be said is that nothing is known to be on its way.
+	presumably := comparison == values.Incomparable && !unusable(f.Values) && !f.Changed && !rel.Outstanding() && !rel.Held
+	return rel.AttemptedSpec() && !rel.NeverAttempted() && (comparison == values.Equal || presumably)
+}
+
+func (s *Staging) takeAttempt(rel *release.Release, current change.Set, now time.Time) {
+	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
+	unknown := r.Given == nil
+	if !slices.Equal(r.Given, current) {
+		r.Give(rel, current, tag, unknown, now)
+	}
+	if r.Generation != rel.Generation {
+		r.Interrupt()
+	}
+	if r.Generation, r.Digest = rel.Generation, tag; unknown && rel.Deployed() { // only the status can say how long it has run
+		r.Start(Earliest(rel.Status.Ready.Since.Add(time.Second), now), false)
+		r.Pass(now.Add(-rel.Soak()))
+	}
+}
+
+// observeStatus moves the trials on. Forcing means that a force has yet to be attempted, and owed that one has yet to be deployed.
+func (s *Staging) observeStatus(rel *release.Release, forcing, owed bool, now time.Time) {
+	r := &s.record
+	if rel.Suspended {
+		s.pending = nil
+	}
+	r.Dropped = change.Lift(r.Dropped, func(bar change.Bar, _ change.Leaf) bool { return bar.Expired(now) })
+	if r.Crash.Revision != rel.Status.Latest.Number { // a new revision is a new try
+		r.Crash = change.Crash{}
+	}
+	if len(r.Trials) == 0 {
+		return
+	}
+	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
+	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
+	switch {
+	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
+		r.Fail()
+	case rel.Generation != r.Generation || !sameValues && !r.AwaitsHelm() || rel.Soak() > 0 && interrupted(rel):
+		r.Interrupt()
+	case isGiven && rel.Deployed() && !owed:
+		r.Start(now, rel.Status.Helm.IsRollback)
+	}
+	s.Soak.conclude(r, rel, now)
+}
+
+// interrupted reports whether the release has stopped being healthy, without failing. Our own
+// gate does not count, and nor does a correction of drift, during which Ready is Unknown.
+func interrupted(rel *release.Release) bool {
+	ready := rel.Status.Ready
+	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && (rel.GateClosed() || rel.Outstanding())
+	return rel.Suspended || ready.Status == "False" && !atGate
+}
+
+// given returns the record as it is once a trigger has landed.
+func (s *Staging) given(f *decide.Facts, d decide.Decision, now time.Time) change.Record {
+	r := s.record
+	if d.RunsHelm(f) && f.Wanted != nil {
+		r.Give(f.Release, f.Wanted, f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), f.Approved, now)
+		r.BarredBy = nil
+	}
+	return r
+}
+
+// KeepBars takes the other members' bars on the pending change.
+func (s *Staging) KeepBars(bars []change.Bar) { s.record.BarredBy = bars }

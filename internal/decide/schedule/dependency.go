@@ -1,0 +1,136 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// dependency holds a trigger until the releases that it depends on, directly or
+// not, have applied their own changes. Flux would start them all together,
+// because a dependency that has yet to be upgraded still looks Ready.
+func dependency(t *Trigger) *Wait {
+	if wait := t.awaitReadiness(); wait != nil {
+		return wait
+	}
+	dependencies, unread := t.dependenciesOf(t.Release)
+	var slow *Wait
+	for _, key := range dependencies {
+		if t.waives(aRelease(key)) || !t.goesFirst(key) {
+			continue
+		}
+		if t.keptByUs(key) {
+			return waitForDependency(key)
+		}
+		if slow == nil {
+			slow = waitForDependency(key)
+		}
+	}
+	if t.settings.DependencyWait == 0 {
+		return nil
+	}
+	if slow == nil && len(unread) > 0 {
+		slow = waitForDependency(unread[0])
+		slow.Fetch = unread
+	}
+	if slow != nil {
+		slow.bound = t.settings.DependencyWait
+	}
+	return slow
+}
+
+// goesFirst reports whether a dependency has a change that this trigger should follow.
+func (t *Trigger) goesFirst(key release.Key) bool {
+	s := t.standingOf(key)
+	inTrouble := s.Progress == decide.Blocked || s.Progress == decide.Failed && s.Broken
+	held := s.Progress == decide.Waiting && t.WaitOf(key) != nil
+	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
+		return t.sharedKey(key) != nil
+	}
+	return s.Pending() || s.Followed || inTrouble
+}
+
+// keptByUs reports whether a dependency is not slow, but waits for a turn or a time. The wait for it then has no bound.
+func (t *Trigger) keptByUs(key release.Key) bool {
+	if g := t.groupOf[key]; g != nil && g == t.groupOf[t.Release.Key] {
+		return g.members[key].Standing.Pending()
+	}
+	theirs := t.WaitOf(key)
+	return t.settings.DependencyWait > 0 && theirs != nil && theirs.bound == 0 && theirs.row.Approvable()
+}
+
+// awaitReadiness keeps a staged change back while Flux would not start it. Once the gate is open,
+// Flux would start it whenever the dependency is Ready: outside the window, or beside another canary.
+func (t *Trigger) awaitReadiness() *Wait {
+	if !t.Release.Staged() || t.Release.HasReadyExpr || t.kind()&aNudge != 0 {
+		return nil
+	}
+	unready := t.unreadyDependencies(t.Release)
+	if len(unready) == 0 {
+		return nil
+	}
+	wait := waitForDependency(unready[0])
+	wait.For, wait.strength, wait.Refused = wait.For+" to be Ready", ofFlux, t.hasDeadDependency(t.Release)
+	wait.Recheck = t.Now.Add(LinkTTL) // a failure further down the chain shows in no event of this one
+	_, wait.Fetch = t.dependenciesOf(t.Release)
+	return wait
+}
+
+func waitForDependency(key release.Key) *Wait {
+	return &Wait{For: "the dependency " + text.Name(key.String()), On: aRelease(key)}
+}
+
+// unreadyDependencies returns the direct dependencies that are known not to be Ready.
+func (s *Scheduler) unreadyDependencies(rel *release.Release) []release.Key {
+	return slices.DeleteFunc(slices.Clone(rel.DependsOn), func(key release.Key) bool {
+		dep, _ := s.cluster.Release(key)
+		return dep == nil || dep.Ready()
+	})
+}
+
+// hasDeadDependency reports whether a release depends on one that will not become Ready by itself.
+func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
+	dependencies, _ := s.dependenciesOf(rel)
+	return slices.ContainsFunc(dependencies, func(key release.Key) bool {
+		dep, _ := s.cluster.Release(key)
+		if dep == nil || dep.Ready() {
+			return false
+		}
+		standing, _ := s.cluster.Standing(key)
+		givenUp := dep.Unhealthy() && dep.Phase() != release.Retrying && !dep.Phase().AtWork() && !standing.Pending()
+		return dep.Suspended || givenUp
+	})
+}
+
+// maxLinks is how many entries of dependsOn are followed from one release. The holds run under the engine's lock.
+const maxLinks = 512
+
+// dependenciesOf returns all that a release depends on, nearest first, and those of them that should be read.
+func (s *Scheduler) dependenciesOf(rel *release.Release) (found, unread []release.Key) {
+	if len(rel.DependsOn) == 0 {
+		return nil, nil
+	}
+	seen, left := map[release.Key]bool{rel.Key: true}, maxLinks
+	add := func(of *release.Release) {
+		links := of.DependsOn[:min(len(of.DependsOn), left)]
+		left -= len(links)
+		for _, key := range links {
+			if !seen[key] {
+				seen[key], found = true, append(found, key)
+			}
+		}
+	}
+	add(rel)
+	for i := 0; i < len(found); i++ {
+		next, fresh := s.cluster.Release(found[i])
+		if !fresh {
+			unread = append(unread, found[i])
+		}
+		if next != nil {
+			add(next)
+		}
+	}
+	return found, unread
+}

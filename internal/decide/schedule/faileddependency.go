@@ -1,0 +1,47 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// failedDependency holds a change for as long as a release that this one depends
+// on, directly or not, has failed with it. Flux would stop only the direct dependents.
+func failedDependency(t *Trigger) *Wait {
+	if t.settings.DependencyWait == 0 {
+		return nil
+	}
+	dependencies, _ := t.dependenciesOf(t.Release)
+	for _, key := range dependencies {
+		if shared, final := t.failedOn(key); shared != nil && !t.waives(aRelease(key)) {
+			return t.watching(&Wait{
+				On: aRelease(key), Refused: final, For: "the dependency " + text.Name(key.String()) + ", which has failed with " + shared.String(),
+			})
+		}
+	}
+	return nil
+}
+
+// failedOn returns the pending key with which a release has failed, or nil; and whether Flux has no limited retry left.
+func (t *Trigger) failedOn(key release.Key) (shared *source.Reading, final bool) {
+	standing, _ := t.cluster.Standing(key)
+	if standing.Progress == decide.Failed {
+		return t.sharedKey(key), standing.Final
+	}
+	rel, _ := t.cluster.Release(key)
+	if standing.Watched || rel == nil || rel.Suspended || !rel.Failed() {
+		return nil, false
+	}
+	// We do not read its sources, so only the times can say that it has tried this content.
+	uses := rel.Uses()
+	for _, r := range t.pendingKeys() {
+		if slices.Contains(uses, r.Use) && !rel.Status.Ready.Since.Before(r.Last.WrittenAt) {
+			return &r, rel.Phase().Final()
+		}
+	}
+	return nil, false
+}

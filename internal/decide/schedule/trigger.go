@@ -1,0 +1,111 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// LinkTTL is how long a read of a release that the watch does not show is trusted. Flux polls a dependency as often.
+const LinkTTL = 30 * time.Second
+
+// Cluster is what the holds may ask about other objects.
+type Cluster interface {
+	// Release returns another release, or nil. If fresh is false, it should be read (again).
+	Release(key release.Key) (rel *release.Release, fresh bool)
+	// Standing says where a release stands. StaleSince is the first watch event of its sources that no read has followed, or zero.
+	Standing(key release.Key) (_ decide.Standing, staleSince time.Time)
+	// Sources returns the readings of a watched release.
+	Sources(key release.Key) source.View
+	// Git returns a catalog that has the parts of a release and their sources, as far as they can be known.
+	Git(rel *release.Release, sources source.View) *gitops.Catalog
+}
+
+// Trigger is a request or a force that the rules call for.
+type Trigger struct {
+	*decide.Facts
+	Decision decide.Decision
+	Standing decide.Standing
+	Now      time.Time
+	// FreeAt is when the release has earned its next trigger.
+	FreeAt time.Time
+	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
+	StatusAt, SettledAt time.Time
+	// QuietAt is when the debounce of its latest change ended.
+	QuietAt time.Time
+	// RetryAt is when a patch that has failed may be tried again.
+	RetryAt time.Time
+	// Newer is the keys that have changed since the facts were made, as during a slow merge. Flux would read those too.
+	Newer source.View
+
+	*Scheduler
+	entry *entry
+	// row is the hold being checked, and last its previous wait, if it held then.
+	row  *Row
+	last Wait
+	// awaitsRead means that an event of another release's sources, from before entry.readsUpTo, has yet to be read.
+	awaitsRead bool
+	// deadlocked means that the wait is in a cycle which only a person can break.
+	deadlocked bool
+}
+
+// kind returns the ways in which the trigger may pass a hold.
+func (t *Trigger) kind() (is pass) {
+	for kind, holds := range map[pass]bool{
+		aNudge: !t.Decision.RunsHelm(t.Facts) || t.Release.NeverAttempted(),
+		aFix:   t.Standing.Broken, aRevert: t.Reverts, anApproval: t.Approved, oneBegun: t.Begun,
+	} {
+		if holds {
+			is |= kind
+		}
+	}
+	return is
+}
+
+// pendingKeys returns the keys whose content the trigger would bring to the release.
+func (t *Trigger) pendingKeys() source.View { return slices.Concat(t.PendingKeys(), t.Newer) }
+
+// sharedKey returns a pending key that another release reads too, or a copy of; or nil.
+func (t *Trigger) sharedKey(other release.Key) *source.Reading {
+	theirs := t.cluster.Sources(other)
+	for _, r := range t.pendingKeys() {
+		if slices.ContainsFunc(theirs, r.SameOrCopy) {
+			return &r
+		}
+	}
+	return nil
+}
+
+// standingOf returns where another release stands. An event of its sources that has yet to be read may be a part of the
+// trigger's own change, so the trigger waits for that read. It does not wait for the events that come meanwhile:
+// a source whose metadata is updated all the time always has one.
+func (t *Trigger) standingOf(key release.Key) decide.Standing {
+	s, staleSince := t.cluster.Standing(key)
+	if s.Progress != decide.Ignored && !staleSince.IsZero() && !staleSince.After(t.entry.readsUpTo) {
+		s.Progress, t.awaitsRead = decide.Seen, true
+	}
+	return s
+}
+
+// waives reports whether the hold's wait on an object has given way in a cycle. The hold then goes on to its next.
+func (t *Trigger) waives(on Object) bool { return t.waivesAt(on, t.row.strength) }
+
+func (t *Trigger) waivesAt(on Object, s strength) bool {
+	upTo, found := t.entry.waived[on]
+	return found && s <= upTo
+}
+
+// watching makes a wait on a release end in time even if the watch does not show that release.
+func (t *Trigger) watching(wait *Wait) *Wait {
+	if s, _ := t.cluster.Standing(wait.On.Key); !s.Watched {
+		wait.Recheck = t.Now.Add(LinkTTL)
+		if _, fresh := t.cluster.Release(wait.On.Key); !fresh {
+			wait.Fetch = []release.Key{wait.On.Key}
+		}
+	}
+	return wait
+}

@@ -1,0 +1,121 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// turn holds a member of a group until those before it have proved its change, and a place is free.
+func turn(t *Trigger) *Wait {
+	g, self := t.member()
+	if g == nil {
+		return nil
+	}
+	after := func(m, named *member) *Wait {
+		return &Wait{On: aRelease(m.Key), For: fmt.Sprintf("its turn in the rollout %s, after %s (%s)", g.ID.Name, text.Name(named.Key.String()), named.Standing.Stage())}
+	}
+	urgent := t.Standing.Broken || t.Reverts // it can only get better, so all that counts is the limit
+	if !t.Reverts {
+		for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
+			if by := g.members[bar.By]; by != nil && !t.waivesAt(aRelease(bar.By), ofFailure) { // it is trying the change again
+				wait := after(by, by)
+				wait.strength = ofFailure
+				return wait
+			}
+		}
+	}
+	for i := 0; i < len(self.Pending) && !urgent; i++ {
+		leaf := g.leaf(self.Pending[i])
+		next, tester := t.predecessor(leaf, self), t.tester(leaf, self)
+		switch {
+		case next != nil && tester != nil:
+			return after(next, tester)
+		case next != nil:
+			return after(next, leaf.pending[0])
+		case tester != nil:
+			return after(tester, tester)
+		}
+	}
+	return t.awaitPlace(g, self, urgent)
+}
+
+// predecessor returns the nearest member ahead that is to get the leaf first. Each waits on its
+// predecessor and not on the front of the line, so that a step of a rollout wakes one member.
+func (t *Trigger) predecessor(leaf *leafState, self *member) *member {
+	for _, m := range slices.Backward(leaf.pending.ahead(self)) {
+		wait := t.WaitOf(m.Key)
+		inLine := wait == nil && m.Standing.Progress != decide.Requested || wait != nil && wait.row.keepsPlace
+		earlierWave := m.Wave < self.Wave || m.Standing.Broken
+		if (inLine || earlierWave) && !t.waives(aRelease(m.Key)) && !t.behindFailure(m.Key) {
+			return m
+		}
+	}
+	return nil
+}
+
+// behindFailure reports whether a release waits for another that has failed. It is not going to get the change, for now.
+func (t *Trigger) behindFailure(key release.Key) bool {
+	if wait := t.WaitOf(key); wait != nil {
+		return wait.Refused && wait.On != Object{}
+	}
+	rel, _ := t.cluster.Release(key)
+	return rel != nil && rel.Phase() == release.AwaitingDependency && t.hasDeadDependency(rel)
+}
+
+// tester returns a member whose trial of the leaf must end first.
+func (t *Trigger) tester(leaf *leafState, self *member) *member {
+	crowded := len(leaf.trying) >= t.settings.RolloutParallel
+	for _, m := range leaf.trying {
+		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
+		if mustEnd && m != self && !t.waives(aRelease(m.Key)) {
+			return m
+		}
+	}
+	return nil
+}
+
+// awaitPlace limits how many members are under way at once. Those that wait for a place get one in the order in which they came.
+func (t *Trigger) awaitPlace(g *Group, self *member, urgent bool) *Wait {
+	taken := len(g.underWay)
+	if self.Standing.UnderWay {
+		return nil
+	}
+	position := slices.Index(g.forPlace, self.Key)
+	if position < 0 && !urgent {
+		position = len(g.forPlace)
+	}
+	if taken+max(position, 0) < t.settings.RolloutParallel {
+		return nil
+	}
+	return &Wait{forPlace: true, For: fmt.Sprintf("a place in the rollout %s, where %d members go at a time", g.ID.Name, t.settings.RolloutParallel)}
+}
+
+// unproven reports whether the member would be the first to run some part of its change.
+func (g *Group) unproven(m *member) bool {
+	return slices.ContainsFunc(m.Pending, func(l change.Leaf) bool { return g.leaf(l).proofs == 0 })
+}
+
+// Contradiction describes a dependency of a release that has a later wave in its group, or returns "".
+func (s *Scheduler) Contradiction(rel *release.Release) string {
+	id, member := rel.Group(s.settings.NoCrossNamespaceRefs)
+	if !member {
+		return ""
+	}
+	dependencies, _ := s.dependenciesOf(rel)
+	for _, key := range dependencies {
+		dep, _ := s.cluster.Release(key)
+		if dep == nil {
+			continue
+		}
+		if theirs, _ := dep.Group(s.settings.NoCrossNamespaceRefs); theirs == id && dep.Policy.Rollout.Wave > rel.Policy.Rollout.Wave {
+			return fmt.Sprintf("its wave in the rollout %s comes before that of %s, which it depends on. dependsOn wins, so that release goes first",
+				id.Name, text.Name(key.String()))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,43 @@
+package values
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Hashed is a leaf of the merged values, as hashes of its path and of its value. That of a short password can be guessed.
+type Hashed struct{ Path, Value uint64 }
+
+// HashLeaves returns the leaves of a release's merged values. It reports false if they do not merge within the limit, or are more than most.
+func HashLeaves(rel *release.Release, view source.View, limit, most int) (leaves []Hashed, ok bool) {
+	merged, result := mergeWithin(current, rel, view[:len(rel.ValuesFrom)], limit)
+	if result.Fault != NoFault {
+		return nil, false
+	}
+	ok = true
+	eachLeaf(merged, nil, func(at path, value any) {
+		if ok = ok && len(leaves) < most; ok {
+			_, isText := value.(string) // a number is the same whether it was parsed as an integer or not
+			leaves = append(leaves, Hashed{xxhash.Sum64String(at.String()), xxhash.Sum64String(fmt.Sprint(isText, value))})
+		}
+	})
+	return leaves, ok
+}
+
+// TagOf shortens a digest in a release's status.
+func TagOf(digest string) uint64 { return xxhash.Sum64String(digest) }
+
+// Tag returns what TagOf will once Flux has attempted these values, given its present digest. It is 0 if that cannot be foreseen.
+func (d *Digest) Tag(attempted string) uint64 {
+	if d.Compare(attempted) == Incomparable {
+		return 0
+	}
+	algorithm, _, _ := strings.Cut(attempted, ":")
+	return TagOf(algorithm + ":" + hex.EncodeToString(d.in(algorithm)))
+}

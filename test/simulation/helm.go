@@ -1,0 +1,260 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
+	"github.com/values-watcher/values-watcher/test/standin"
+)
+
+// This file holds what Helm has really done to each release, whatever its status or the watcher says.
+
+// The value image decides how a release goes, if it begins with one of these.
+const (
+	imageRefused  = "refused"  // the action fails at once
+	imageHangs    = "hangs"    // the action times out
+	imageUnusable = "unusable" // the template fails
+	imageUntrue   = "untrue"   // the chart's test fails
+	imageCrashes  = "crashes"  // the pods crash soon after the release is Ready
+
+	// tickKey is the value that a restless source keeps changing. Nobody can promise its latest.
+	tickKey = "tick"
+	// lookupKey stands for the content of the also-watch source in a list of changes.
+	lookupKey = "also-watch"
+
+	firstCrash = 8 * time.Second
+)
+
+// Trouble is a cause of failure outside a release's values.
+type Trouble string
+
+// The troubles.
+const (
+	NoTrouble Trouble = ""
+	// Refused fails each Helm action, and RefusedOnce only the next.
+	Refused     Trouble = "a webhook refuses its objects"
+	RefusedOnce Trouble = "a webhook refuses its objects once"
+	// BrokenLookup fails the template, so that Helm stores no revision.
+	BrokenLookup Trouble = "its template fails on a lookup"
+	// NoRights keeps Flux from reading Helm's storage.
+	NoRights Trouble = "its service account has lost its rights"
+)
+
+// SetTrouble starts or mends a release's trouble.
+func (w *World) SetTrouble(name string, trouble Trouble) {
+	w.do(func(w *World) {
+		if w.troubles[name] != trouble {
+			w.notef("world: the trouble of %s is now %q", name, trouble)
+			w.troubles[name] = trouble
+		}
+	})
+}
+
+// content is what a Helm action renders.
+type content struct {
+	standin.Values
+	lookup string
+}
+
+func (c content) image() string {
+	image, _ := c.Merged["image"].(string)
+	return image
+}
+
+func badImage(image string) bool {
+	kind, _, _ := strings.Cut(image, "-")
+	return slices.Contains([]string{imageRefused, imageHangs, imageUnusable, imageUntrue, imageCrashes}, kind)
+}
+
+func (c content) bad() bool {
+	return badImage(c.image()) || c.Merged["fail"] == true || c.Merged["breakTemplate"] == true || c.Merged["rollout"] == "never"
+}
+
+// change is a key and its new value, which is empty if the key has been removed.
+type change struct{ key, value string }
+
+func (c change) String() string { return c.key + "=" + c.value }
+
+func (c content) get(key string) string {
+	if value, set := c.Merged[key]; set {
+		return fmt.Sprint(value)
+	} else if key == lookupKey {
+		return c.lookup
+	}
+	return ""
+}
+
+func (c content) has(change change) bool { return c.get(change.key) == change.value }
+
+// changesFrom lists what is new since an earlier content.
+func (c content) changesFrom(earlier content) (changes []change) {
+	if c.Digest != earlier.Digest {
+		keys := slices.Concat(slices.Collect(maps.Keys(c.Merged)), slices.Collect(maps.Keys(earlier.Merged)))
+		slices.Sort(keys)
+		for _, key := range slices.Compact(keys) {
+			if key != tickKey && !reflect.DeepEqual(c.Merged[key], earlier.Merged[key]) {
+				changes = append(changes, change{key, c.get(key)})
+			}
+		}
+	}
+	if c.lookup != earlier.lookup {
+		changes = append(changes, change{lookupKey, c.lookup})
+	}
+	return changes
+}
+
+func (c content) sameValues(other content) bool {
+	return other.Digest != "" && len(content{Values: c.Values}.changesFrom(content{Values: other.Values})) == 0
+}
+
+// storage is Helm's record of one release, and the objects that it has made.
+type storage struct {
+	revisions map[int]content
+	stored    content
+	// tried is what the last install or upgrade rendered, and triedInVain whether that failed.
+	tried       content
+	triedInVain bool
+	// live is what the objects were last made from, and liveAt when its pod was created.
+	live   content
+	liveAt time.Duration
+	// drifts means that something undoes each correction of drift at once, and hiccupAt is when a healthy pod restarted.
+	drifts   bool
+	hiccupAt time.Duration
+}
+
+// deployed returns the content of the revision that Helm calls deployed, if there is one.
+func (r *helmRelease) deployed() content { return r.stored }
+
+// noteHistory keeps that revision, which a status loses after five failures in a row.
+func (r *helmRelease) noteHistory(history standin.History) {
+	if i := slices.IndexFunc(history, func(h standin.Revision) bool { return h.Status == "deployed" }); len(history) > 0 && history[0].Status == "uninstalled" {
+		r.stored = content{}
+	} else if i >= 0 {
+		r.stored = r.revisions[history[i].Version]
+	}
+}
+
+// unhealthy reports whether a release has failed, or runs something bad.
+func (r *helmRelease) unhealthy() bool {
+	s := &r.Status
+	return r.live.bad() || r.stalled() || condition(s, "Released") == "False" || condition(s, "Remediated") != "" || readyReason(s) == "StateError"
+}
+
+// rolledBack reports whether a release runs other values than those that it has failed with.
+func (r *helmRelease) rolledBack() bool {
+	s := &r.Status
+	return len(s.History) > 0 && s.History[0].Status == "deployed" && s.History[0].ConfigDigest != s.LastAttemptedConfigDigest
+}
+
+// wanted returns what Helm would render now.
+func (w *World) wanted(r *helmRelease) (content, error) {
+	values, err := w.merge(r.HelmRelease)
+	return content{values, w.lookupOf(r)}, err
+}
+
+func (w *World) lookupOf(r *helmRelease) string {
+	if cm := w.sources[strings.TrimPrefix(r.Annotations[release.AlsoWatchAnnotation], "ConfigMap/")]; cm != nil {
+		return cm.content
+	}
+	return ""
+}
+
+// withEffects gives the stand-in the values by which it knows what an image does. The digest stays.
+func withEffects(values standin.Values) standin.Values {
+	if image := (content{Values: values}).image(); badImage(image) {
+		values.Merged = maps.Clone(values.Merged)
+		values.Merged["fail"] = strings.HasPrefix(image, imageRefused)
+		values.Merged["breakTemplate"] = strings.HasPrefix(image, imageUnusable)
+		values.Merged["failTest"] = values.Merged["failTest"] == true || strings.HasPrefix(image, imageUntrue)
+		if strings.HasPrefix(image, imageHangs) {
+			values.Merged["rollout"] = "never"
+		}
+	}
+	return values
+}
+
+func (c *reconcile) ReadStorage(context.Context) error {
+	if c.troubles[c.r.Name] == NoRights {
+		rendered := content{c.values, c.lookupOf(c.r)}
+		c.noteTrial(rendered) // the status shows it as attempted
+		c.failed[rendered.image()] = true
+		return errors.New("secrets is forbidden")
+	}
+	return nil
+}
+
+func (c *reconcile) Apply(_ context.Context, revision int, values standin.Values) error {
+	r, trouble := c.r, c.troubles[c.r.Name]
+	if c.slow = true; trouble == BrokenLookup {
+		return standin.ErrTemplate
+	}
+	r.revisions[revision] = content{c.values, c.lookupOf(r)}
+	switch {
+	case trouble == RefusedOnce:
+		delete(c.troubles, r.Name)
+		return errHelm
+	case c.Outage || trouble == Refused || values.Merged["fail"] == true:
+		return errHelm
+	case neededChart(values) > c.majorVersion:
+		return errOldChart
+	}
+	c.bringUp(r.revisions[revision])
+	return nil
+}
+
+func (c *reconcile) RollBack(_ context.Context, revision, earlier int) {
+	c.r.revisions[revision] = c.r.revisions[earlier]
+	c.bringUp(c.r.revisions[earlier])
+}
+
+// bringUp replaces the pod only for a new image. No other value is in its template.
+func (c *reconcile) bringUp(next content) {
+	if r := c.r; r.live.Digest == "" || r.live.image() != next.image() {
+		r.liveAt = c.elapsed
+	}
+	c.r.live = next
+}
+
+func (c *reconcile) Uninstall(context.Context) {
+	c.slow, c.uninstalled, c.r.live = true, true, content{}
+}
+
+func (c *reconcile) Drifted(context.Context, int) bool {
+	return c.r.drifts && !c.corrected && !c.model.Attempted
+}
+
+func (c *reconcile) CorrectDrift(context.Context, int) { c.corrected = true }
+
+// pods returns the one Deployment of a release, with one pod.
+func (w *World) pods(r *helmRelease) workload.Snapshot {
+	if r == nil || r.live.Digest == "" {
+		return workload.Snapshot{}
+	}
+	container := workload.Container{Name: "app"}
+	switch image := r.live.image(); {
+	case strings.HasPrefix(image, imageCrashes):
+		rollout, _ := r.live.Merged["rollout"].(float64)
+		at, backOff := r.liveAt+time.Duration(rollout)*time.Second+firstCrash, 10*time.Second
+		for crashes := 0; at <= w.elapsed; crashes++ {
+			container.Restarts, container.LastExit, container.Waiting = crashes, epoch.Add(at), workload.CrashLoop
+			at, backOff = at+backOff, min(2*backOff, 5*time.Minute)
+		}
+	case strings.HasPrefix(image, imageHangs):
+		container.Waiting = "ImagePullBackOff"
+	case r.hiccupAt > r.liveAt:
+		container.Restarts, container.LastExit = 1, epoch.Add(r.hiccupAt)
+	}
+	pod := workload.Pod{
+		Name: r.Name + "-0", UID: r.liveAt.String(), Created: epoch.Add(r.liveAt), Template: r.live.image(),
+		Ready: container.Waiting == "", Containers: []workload.Container{container},
+	}
+	return workload.Snapshot{Workloads: []workload.Workload{{Kind: "Deployment", Namespace: r.Namespace, Name: r.Name, Desired: 1, Pods: []workload.Pod{pod}}}}
+}

@@ -1,0 +1,114 @@
+package watcher
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/leaderelection"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// Options is what the flags of run ask of the watcher.
+type Options struct {
+	decide.Settings
+	// Namespaces is empty for all of them.
+	Namespaces []string
+	// OwnNamespace is where the watcher runs.
+	OwnNamespace  string
+	LabelSelector string
+	Concurrent    int
+	EventsAddr    string
+	Election      Election
+	// GateAnchor asks for the release that gates name to be kept in OwnNamespace.
+	GateAnchor bool
+}
+
+// Election is the leader election flags.
+type Election struct {
+	Enabled, ReleaseOnCancel                  bool
+	Namespace                                 string
+	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+}
+
+// Check returns an error that names the first flag that is wrong.
+func (r *Options) Check() error {
+	for _, err := range []error{
+		between("debounce", r.Debounce, 0),
+		between("missing-grace", r.MissingGrace, 0),
+		between("flap-interval", r.FlapInterval, 0),
+		between("dependency-wait", r.DependencyWait, 0),
+		between("revision-wait", r.RevisionWait, 0),
+		between("stalled-retry-interval", r.StalledRetryInterval, time.Millisecond),
+		atLeast("flap-burst", r.FlapBurst, 0),
+		atLeast("stalled-retries", r.StalledRetries, 0),
+		atLeast("rollout-parallel", r.RolloutParallel, 1),
+		atLeast("concurrent", r.Concurrent, 1),
+		namespaceNames("watch-namespaces", r.Namespaces...),
+		selector(r.LabelSelector),
+		eventsAddr(r.EventsAddr),
+		r.Election.check(),
+	} {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Election) check() error {
+	switch {
+	case !e.Enabled:
+		return nil
+	case e.RetryPeriod <= 0:
+		return errors.New("--leader-election-retry-period must be more than 0")
+	case float64(e.RenewDeadline) <= leaderelection.JitterFactor*float64(e.RetryPeriod):
+		return errors.New("--leader-election-renew-deadline must be more than 1.2 times --leader-election-retry-period")
+	case e.LeaseDuration.Truncate(time.Second) <= e.RenewDeadline: // a Lease holds whole seconds
+		return errors.New("--leader-election-lease-duration, in whole seconds, must be more than --leader-election-renew-deadline")
+	}
+	return namespaceNames("leader-election-namespace", e.Namespace)
+}
+
+func between(flag string, d, least time.Duration) error {
+	if d < least || d > release.MaxDuration {
+		return fmt.Errorf("--%s must be between %s and 720h, not %s", flag, least, d)
+	}
+	return nil
+}
+
+func atLeast(flag string, n, least int) error {
+	if n < least {
+		return fmt.Errorf("--%s must be %d or more, not %d", flag, least, n)
+	}
+	return nil
+}
+
+func namespaceNames(flag string, names ...string) error {
+	for _, name := range names {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("--%s: %q is not the name of a namespace", flag, name)
+		}
+	}
+	return nil
+}
+
+func selector(s string) error {
+	if _, err := labels.Parse(s); err != nil {
+		return fmt.Errorf("--watch-label-selector must be a label selector such as team=a: %s", strings.TrimSpace(err.Error()))
+	}
+	return nil
+}
+
+func eventsAddr(addr string) error {
+	if u, err := url.Parse(addr); addr != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("--events-addr must be the http:// or https:// URL of Flux's notification-controller")
+	}
+	return nil
+}
