@@ -36,7 +36,7 @@ func TestChartGrantsTheSameRightsAsKustomize(t *testing.T) {
 	expectSame(t, u.kustomize("deploy/base"), u.chart(), rbacKinds...)
 	expectSame(t, u.kustomize("several"), u.chart("--set=watch.namespaces={team-b,team-c}"), rbacKinds...)
 	expectSame(t, u.kustomize("tenant"), u.chart("--set=watch.namespaces={team-a}", "--namespace=team-a"), rbacKinds...)
-	expectSame(t, u.kustomize("waking"), u.chart("--set=wakeKustomizations=true"), rbacKinds...)
+	expectSame(t, u.kustomize("plain"), u.chart("--set=wakeKustomizations=true"), rbacKinds...)
 }
 
 func TestChartShipsTheSameAlertsAndDashboardAsKustomize(t *testing.T) {

@@ -107,19 +107,14 @@ func TestOnePatchOptsInEveryReleaseThatHasNotOptedOut(t *testing.T) {
 	}
 	releases := read(t, u.dir, "examples/opt-in-folder/releases.yaml") + release("apps", "legacy", "valueswatcher.dev/watch: disabled") + release("infra", "ingress", "")
 	u.write("examples/opt-in-folder/releases.yaml", releases)
-	u.write("as-flux/releases.yaml", releases)
-	for dir, want := range map[string][]string{
-		"examples/opt-in-folder": {"api", "ingress", "web"}, u.asFlux("examples/opt-in-namespace", "releases.yaml"): {"api", "web"},
-	} {
-		var watched []string
-		for _, o := range u.kustomize(dir) {
-			if o.GetLabels()["valueswatcher.dev/watch"] == "enabled" {
-				watched = append(watched, o.GetName())
-			}
+	var watched []string
+	for _, o := range u.kustomize("examples/opt-in-folder") {
+		if o.GetLabels()["valueswatcher.dev/watch"] == "enabled" {
+			watched = append(watched, o.GetName())
 		}
-		if slices.Sort(watched); !slices.Equal(watched, want) {
-			t.Errorf("%s opts in %v, want %v", dir, watched, want)
-		}
+	}
+	if slices.Sort(watched); !slices.Equal(watched, []string{"api", "ingress", "web"}) {
+		t.Errorf("the patch opts in %v", watched)
 	}
 }
 
