@@ -113,18 +113,17 @@ func (w window) String() string {
 
 func (d days) String() string {
 	var runs []string
-	for first := 0; first < len(d); first++ {
-		if !d[first] {
-			continue
+	var first string // The day on which the present run began, or "" between runs.
+	for i, name := range dayNames {
+		switch {
+		case !d[i]:
+			first = ""
+		case first == "":
+			first = name[:3]
+			runs = append(runs, first)
+		default:
+			runs[len(runs)-1] = first + "-" + name[:3]
 		}
-		run := dayNames[first][:3]
-		if first+1 < len(d) && d[first+1] {
-			for first+1 < len(d) && d[first+1] {
-				first++
-			}
-			run += "-" + dayNames[first][:3]
-		}
-		runs = append(runs, run)
 	}
 	return strings.Join(runs, ",")
 }
