@@ -118,6 +118,12 @@ func (k *anchorKeeper) reconcile(ctx context.Context, store cache.Store) error {
 	switch {
 	case anchor.GetDeletionTimestamp() != nil:
 		return k.replace(ctx, anchor)
+	case len(anchor.GetOwnerReferences()) == 0: // A restore from a backup can drop them.
+		owners, err := k.owners(ctx)
+		if err != nil {
+			return err
+		}
+		return k.patch(ctx, anchor, "/metadata/ownerReferences", owners)
 	case !slices.Contains(finalizers, anchorFinalizer) && k.inUse():
 		return k.patch(ctx, anchor, "/metadata/finalizers", append(finalizers, anchorFinalizer))
 	case !anchorIsReady(anchor) && suspended:
@@ -145,25 +151,34 @@ func anchorSpec() map[string]any {
 
 func anchorIsReady(anchor *unstructured.Unstructured) bool {
 	conditions, _, _ := unstructured.NestedSlice(anchor.Object, "status", "conditions")
-	return slices.ContainsFunc(conditions, func(c any) bool {
+	observed, _, _ := unstructured.NestedInt64(anchor.Object, "status", "observedGeneration")
+	return observed == anchor.GetGeneration() && slices.ContainsFunc(conditions, func(c any) bool {
 		condition, _ := c.(map[string]any)
 		return condition["type"] == "Ready" && condition["status"] == string(metav1.ConditionTrue)
 	})
 }
 
-func (k *anchorKeeper) create(ctx context.Context, options metav1.CreateOptions) error {
-	owner, err := k.roles.Get(ctx, anchorName, metav1.GetOptions{})
+func (k *anchorKeeper) owners(ctx context.Context) ([]metav1.OwnerReference, error) {
+	role, err := k.roles.Get(ctx, anchorName, metav1.GetOptions{})
 	if err != nil {
-		return fmt.Errorf("read the Role that is to own it: %w", err)
+		return nil, fmt.Errorf("read the Role that is to own it: %w", err)
 	}
-	if owner.GetDeletionTimestamp() != nil {
-		return fmt.Errorf("the Role %s, which is to own it, is being deleted", anchorName)
+	if role.GetDeletionTimestamp() != nil {
+		return nil, fmt.Errorf("the Role %s, which is to own it, is being deleted", anchorName)
+	}
+	return []metav1.OwnerReference{{APIVersion: role.GetAPIVersion(), Kind: role.GetKind(), Name: anchorName, UID: role.GetUID()}}, nil
+}
+
+func (k *anchorKeeper) create(ctx context.Context, options metav1.CreateOptions) error {
+	owners, err := k.owners(ctx)
+	if err != nil {
+		return err
 	}
 	anchor := &unstructured.Unstructured{Object: map[string]any{"spec": anchorSpec()}}
 	anchor.SetGroupVersionKind(kube.Releases(release.V2).GroupVersion().WithKind(release.Kind))
 	anchor.SetName(anchorName)
 	anchor.SetLabels(map[string]string{"app.kubernetes.io/name": name, release.WatchLabel: "disabled"})
-	anchor.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: anchorName, UID: owner.GetUID()}})
+	anchor.SetOwnerReferences(owners)
 	if k.inUse() {
 		anchor.SetFinalizers([]string{anchorFinalizer})
 	}

@@ -64,7 +64,9 @@ spec:
         object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
       message: values-watcher may not change finalizers
       reason: Forbidden
-    - expression: oldObject == null || object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
+    - expression: >-
+        oldObject == null || variables.isAnchor ||
+        object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
       message: values-watcher may not change owners
       reason: Forbidden
     - expression: >-
