@@ -50,8 +50,9 @@ func (f *Finder) fromIndex(ctx context.Context, from source, name, version strin
 	for i, entry := range entries {
 		versions[i] = entry.Version
 	}
-	chosen := slices.Index(versions, newest(versions, version))
-	if chosen < 0 || len(entries[chosen].URLs) == 0 {
+	best := newest(versions, version)
+	chosen := slices.Index(versions, best)
+	if best == "" || len(entries[chosen].URLs) == 0 {
 		return Archive{}, fmt.Errorf("it has no version %s of the chart %s", text.Name(version), text.Name(name))
 	}
 	address, err := base.Parse(entries[chosen].URLs[0])

@@ -32,9 +32,9 @@ func TestAResultIsTheSameWhateverASecretHolds(t *testing.T) {
 		},
 		"it is a template":   {chart: withData(`{{ tpl (.Values.password | default "") . }}`), after: given{secret: "password: '{{ %s }}'"}, want: want{invalid: withheld}},
 		"it breaks the YAML": {after: given{secret: "selector: '*%s'"}, want: want{invalid: withheld}},
-		"it is a name":       {chart: named("ConfigMap", "{{ . }}"), want: want{objects: "added ConfigMap/" + secretName}},
-		"it is a kind":       {chart: named("{{ . }}", "a"), want: want{objects: "added (a kind that is withheld)/" + secretName}},
-		"it is a bad name":   {chart: named("ConfigMap", "{{ upper . }}"), want: want{objects: "added ConfigMap/" + secretName, invalid: "not a valid name"}},
+		"it is a name":       {chart: named("ConfigMap", "{{ . }}"), want: want{objects: "added ConfigMap/" + withheldName}},
+		"it is a kind":       {chart: named("{{ . }}", "a"), want: want{objects: "added (a kind that is withheld)/" + withheldName}},
+		"it is a bad name":   {chart: named("ConfigMap", "{{ upper . }}"), want: want{objects: "added ConfigMap/" + withheldName, invalid: "not a valid name"}},
 		"it is a field": {
 			chart: named("ConfigMap", "a, {{ . }}: 1"), after: given{spec: "upgrade: {serverSideApply: enabled}"}, want: want{objects: "added ConfigMap/a", invalid: "an unknown field" + withheld},
 		},

@@ -16,8 +16,8 @@ import (
 // Secret. Instead, each text that is shown is taken from a rendering that has not seen the Secrets.
 
 const (
-	withheld   = "; the details may quote a Secret, and --show-secrets shows them"
-	secretName = "(a name made of a Secret)"
+	withheld     = "; the details may quote a Secret, and --show-secrets shows them"
+	withheldName = "(a name made of a Secret)"
 )
 
 // outcome is an action's rendering, with the means to speak of it.
@@ -77,9 +77,9 @@ func nameOf(object *objects.Object, in ...*outcome) (kind, name string) {
 	if slices.ContainsFunc(in, func(o *outcome) bool { return o != nil && o.public(object) != nil }) {
 		return text.Name(object.GetKind()), text.Name(object.GetName())
 	} else if object.BuiltIn() {
-		return object.GetKind(), secretName
+		return object.GetKind(), withheldName
 	}
-	return "(a kind that is withheld)", secretName
+	return "(a kind that is withheld)", withheldName
 }
 
 // formsOf returns All, Masked and Public.
