@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	cluster := &clusterFlags{}
 	cluster.addTo(root.PersistentFlags())
 	root.AddCommand(newRunCommand(cluster), newStatusCommand(cluster), newExplainCommand(cluster),
-		newDiffCommand(cluster), newValuesCommand(cluster), newHistoryCommand(cluster), newWaitCommand(cluster), newVersionCommand())
+		newDiffCommand(cluster), newValuesCommand(cluster), newHistoryCommand(cluster), newWaitCommand(cluster),
+		newApproveCommand(cluster), newVersionCommand())
 	return root
 }

@@ -53,13 +53,18 @@ type reportFlags struct {
 // addTo adds the flags that all have. Formats are those besides JSON and YAML.
 func (f *reportFlags) addTo(cmd *cobra.Command, timeout time.Duration, formats ...string) {
 	f.formats = append([]string{"json", "yaml"}, formats...)
+	f.addScope(cmd, timeout)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", strings.Join(f.formats, " or ")+" (default: text)")
+	// Registering fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.formats, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addScope is addTo for a command that prints only text.
+func (f *reportFlags) addScope(cmd *cobra.Command, timeout time.Duration) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace (default: that of the kubeconfig's context)")
-	flags.StringVarP(&f.output, "output", "o", "", strings.Join(f.formats, " or ")+" (default: text)")
 	flags.DurationVar(&f.timeout, "timeout", timeout, "longest time to take")
-	// Registering fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.formats, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("namespace", f.completeNamespace)
 }
 

@@ -16,6 +16,8 @@ type Peers interface {
 	Admit(*schedule.Trigger) *schedule.Wait
 	// Contradiction is the scheduler's method of that name.
 	Contradiction(*release.Release) string
+	// NamespaceUnread returns why the settings of a Namespace are not known, or nil.
+	NamespaceUnread(name string) error
 }
 
 // findHold asks the scheduler. A hold that only a running watcher can know of is in the state annotation.
@@ -23,7 +25,10 @@ func (s *subject) findHold() *schedule.Wait {
 	if s.Trigger == nil || s.cluster.Peers == nil {
 		return nil
 	}
-	if stored := s.notes.Wait; stored.Hold != "" && (stored.Until.IsZero() || stored.Until.After(s.cluster.Now)) {
+	stored := s.notes.Wait
+	over := !stored.Until.IsZero() && !stored.Until.After(s.cluster.Now)
+	passed := s.Facts.Approved && schedule.Hold(stored.Hold).Row().Approvable()
+	if stored.Hold != "" && !over && !passed {
 		return &schedule.Wait{Hold: schedule.Hold(text.Line(stored.Hold)), For: text.Line(stored.For), Until: stored.Until}
 	}
 	return s.cluster.Peers.Admit(s.Trigger)

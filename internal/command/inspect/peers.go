@@ -75,6 +75,9 @@ func (p *peers) Contradiction(rel *release.Release) string {
 	return p.scheduler.Contradiction(rel)
 }
 
+// NamespaceUnread implements diagnose.Peers.
+func (p *peers) NamespaceUnread(name string) error { return p.in.namespaces.read(name).err }
+
 // loadGroup shows the scheduler a whole group, and then the triggers of its members.
 func (p *peers) loadGroup(id release.GroupID) {
 	if p.groups[id] {
