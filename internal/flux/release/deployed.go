@@ -55,7 +55,7 @@ func (o *Object) readHistory(status *Status) {
 	rollback := latest.Action == "rollback" || latest.Action == "" && remediates && previous.Status == "failed" && o.repeatsOlderRevision(latest)
 	status.Latest = Revision{Number: latest.Version, Deployed: latest.Status == "deployed"}
 	status.Helm = HelmRecord{
-		OfOtherAttempt: otherValues || otherChart, IsRollback: rollback, BeganAt: began.Unix(),
+		OfOtherAttempt: otherValues || otherChart, IsRollback: rollback, BeganAt: max(began.Unix(), 0),
 		FailedSince: rollback && s.UpgradeFailures > 0 || o.failedWithoutRevision(began),
 	}
 }

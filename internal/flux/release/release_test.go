@@ -79,6 +79,7 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 		Policy: Policy{Watch: new(true), Trigger: TriggerForce}, Tokens: Tokens{"r2", "f2", "x2"}, State: `{"version":1}`,
 		Suspended: true, Timeout: 90 * time.Second, ActionTimeout: 90 * time.Second,
 		Install: FailurePolicy{Uninstall: true}, Upgrade: FailurePolicy{Retries: 2, Uninstall: true},
+		TargetNamespace: "apps", Rendering: Rendering{Chart: 1729649519}, // the hash is a part of the state format
 		Inline:     []byte(`{"id":9007199254740993}`),
 		ValuesFrom: []meta.ValuesReference{{Kind: "Secret", Name: "db", ValuesKey: "password", TargetPath: "db.password", Optional: true}},
 		DependsOn:  []Key{{Namespace: "apps", Name: "db"}, {Namespace: "infra", Name: "ingress"}},
