@@ -37,6 +37,8 @@ type Record struct {
 	BarredBy []Bar `json:"barredBy,omitempty"`
 	// Crash is set if the pods have failed a soak.
 	Crash Crash `json:"crash,omitzero"`
+	// Undone means that Flux has called the release Ready after Given failed. It forgets that failure at the next change of the spec.
+	Undone bool `json:"undone,omitempty"`
 	// Overtaken means that the last change was sent while Helm was still at work on the one before.
 	Overtaken bool `json:"overtaken,omitempty"`
 }
@@ -73,7 +75,7 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	if len(r.Trials) == 0 && r.Given != nil && !slices.Equal(r.Given, next) {
 		r.Previous = r.Given.ID()
 	}
-	r.Overtaken = r.AwaitsHelm() && rel.Upgrading()
+	r.Overtaken, r.Undone = r.AwaitsHelm() && rel.Upgrading(), false
 	var trials []Trial
 	for _, trial := range r.Trials {
 		kept, dropped := trial.Leaves.Split(next.Shows)
@@ -109,19 +111,22 @@ func (r *Record) editTrials(edit func(*Trial)) {
 }
 
 // Fail takes a failure. Any change that has not been proved may be its cause.
-func (r *Record) Fail() {
-	r.Overtaken = false
+func (r *Record) Fail(undone bool) {
+	r.Overtaken, r.Undone = false, r.Undone || undone
 	r.editTrials(func(t *Trial) { t.Failed, t.Since = true, time.Time{} })
 }
 
 // Interrupt has each soak start again.
 func (r *Record) Interrupt() { r.editTrials(func(t *Trial) { t.Since = time.Time{} }) }
 
-// Start takes the news that Helm has deployed Given. A rollback is no success of what has failed.
+// Start takes the news that Helm has deployed Given. The rollback of an upgrade that was undone is not that.
 func (r *Record) Start(since time.Time, rolledBack bool) {
-	r.Overtaken = false
+	if r.Undone && rolledBack {
+		return
+	}
+	r.Overtaken, r.Undone = false, false
 	r.editTrials(func(t *Trial) {
-		if t.Since.IsZero() && (!t.Failed || !rolledBack) {
+		if t.Since.IsZero() {
 			t.Since = since.UTC()
 		}
 	})

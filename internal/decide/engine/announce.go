@@ -2,9 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -23,12 +25,18 @@ func (e *Engine) pinCommit(t *tracker, v *verdict) {
 	})
 }
 
-// describeEdit merges the values before and after an edit, so it must run outside the lock.
-func (e *Engine) describeEdit(f *decide.Facts) values.Edit {
-	if f.Before == nil {
-		return values.Edit{}
+// describer returns what describes an edit. That merges the values before and after, so it must run outside the lock.
+// It names no path if a Kustomization may have put a Secret's text into a source, where it could stand as a key.
+func (e *Engine) describer(f *decide.Facts) func() values.Edit {
+	substituted := slices.ContainsFunc(f.ChangedKeys, func(r source.Reading) bool {
+		return r.Last.AppliedBy != nil && e.git.MayUseSecret(*r.Last.AppliedBy)
+	})
+	return func() values.Edit {
+		if f.Before == nil || substituted {
+			return values.Edit{}
+		}
+		return e.edits.Describe(f.Release, f.Before, f.Sources, f.Variant)
 	}
-	return e.edits.Describe(f.Release, f.Before, f.Sources, f.Variant)
 }
 
 // weigh returns about how much memory the facts take.
@@ -51,7 +59,8 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 	if d.Action == decide.Force {
 		event.Reason, verb = reasonForced, "Forced an upgrade"
 	}
-	event.Compose = func() string { return fmt.Sprintf("%s (%s): %s", verb, d.Reason, cause(e.describeEdit(f).Changed)) }
+	describe := e.describer(f)
+	event.Compose = func() string { return fmt.Sprintf("%s (%s): %s", verb, d.Reason, cause(describe().Changed)) }
 	e.ports.Log.Info("triggered", "release", f.Release.Key.String(), "reason", string(d.Reason), "action", string(d.Action),
 		"cause", cause(""), "dryRun", !written)
 	e.ports.Writer.Emit(event)
@@ -67,8 +76,9 @@ func (e *Engine) announceOverride(t *tracker, v *verdict) {
 	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit.TakeNotice(&e.settings, v.now) {
 		return
 	}
+	describe := e.describer(f)
 	e.ports.Writer.Emit(Event{Release: f.Release, Reason: reasonValuesOverridden, Holds: weigh(f), Compose: func() string {
-		overridden := e.describeEdit(f).Overridden
+		overridden := describe().Overridden
 		if overridden == "" {
 			return ""
 		}

@@ -256,6 +256,7 @@ func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rel
 	}
 	if s := m.Staging; s != nil {
 		s.record, s.pending = s.given(f, d, decidedAt), nil
+		m.Standing.UnderWay = m.Standing.UnderWay || written && d.RunsHelm(f) // it keeps its place until its next reconcile
 		if !written {
 			s.record.Trials = nil
 		}

@@ -50,7 +50,7 @@ func (s *Staging) SawPods(rel *release.Release, pods workload.Snapshot, at time.
 		s.Soak.wellAt = at
 	case workload.Unhealthy:
 		s.record.Crash = change.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
-		s.record.Fail()
+		s.record.Fail(false)
 	default: // the soak goes on until they are one or the other
 	}
 }

@@ -117,7 +117,7 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed bool, now ti
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	switch {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
-		r.Fail()
+		r.Fail(rel.Undone())
 	case rel.Generation != r.Generation || !sameValues && !r.AwaitsHelm() || rel.Soak() > 0 && interrupted(rel):
 		r.Interrupt()
 	case isGiven && rel.Deployed() && !owed:

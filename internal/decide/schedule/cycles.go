@@ -46,6 +46,9 @@ func (t *Trigger) checkPastCycles() *Wait {
 		if wait.Hold, wait.row, wait.strength = t.row.Name, t.row, max(wait.strength, t.row.strength); t.waivesAt(wait.On, wait.strength) {
 			return nil
 		}
+		if wait.endsByItself {
+			return wait
+		}
 		cycle := t.findCycle(edge{self, wait.On, wait.strength})
 		weakest, found := weakestOf(cycle)
 		if !found {
@@ -108,7 +111,9 @@ func (t *Trigger) edgesFrom(from Object) (edges []edge) {
 	case release.Kind:
 		rel, _ := t.cluster.Release(from.Key)
 		if wait := t.WaitOf(from.Key); wait != nil {
-			edges = append(edges, edge{from, wait.On, wait.strength})
+			if !wait.endsByItself {
+				edges = append(edges, edge{from, wait.On, wait.strength})
+			}
 			add(release.Kind, t.waitingDependencies(rel)...) // its present wait, as for a window, may hide those
 			return edges
 		}

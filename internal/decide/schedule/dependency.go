@@ -49,13 +49,24 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
 		return t.sharedKey(key) != nil
 	}
+	if m := t.fellow(key); m != nil && !slices.ContainsFunc(t.Pending, m.isToRun) && slices.ContainsFunc(t.Pending, m.Record.Proved.Has) {
+		return false // it has had this change, and its later ones are its own affair
+	}
 	return s.Pending() || s.Followed || inTrouble
+}
+
+// fellow returns another member of the release's group, or nil.
+func (t *Trigger) fellow(key release.Key) *member {
+	if g := t.groupOf[t.Release.Key]; g != nil {
+		return g.members[key]
+	}
+	return nil
 }
 
 // keptByUs reports whether a dependency is not slow, but waits for a turn or a time. The wait for it then has no bound.
 func (t *Trigger) keptByUs(key release.Key) bool {
-	if g := t.groupOf[key]; g != nil && g == t.groupOf[t.Release.Key] {
-		return g.members[key].Standing.Pending()
+	if m := t.fellow(key); m != nil && m.Standing.Pending() && slices.ContainsFunc(t.Pending, m.isToRun) {
+		return true
 	}
 	theirs := t.WaitOf(key)
 	return t.settings.DependencyWait > 0 && theirs != nil && theirs.bound == 0 && theirs.row.Approvable()

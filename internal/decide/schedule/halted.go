@@ -62,10 +62,12 @@ func (t *Trigger) readsSameName(other release.Key) bool {
 
 // triesAgain reports whether the member is on its way to another try of all that is barred, as with a fix of something else.
 func (m *member) triesAgain(bar change.Bar) bool {
-	gone := func(l change.Leaf) bool { return !m.trying.Has(l) && !m.Pending.Has(l) }
 	onItsWay := m.Standing.Pending() || m.Standing.Soaking
-	return onItsWay && !slices.ContainsFunc(bar.Leaves, gone)
+	return onItsWay && len(bar.Leaves.Where(m.isToRun)) == len(bar.Leaves)
 }
+
+// isToRun reports whether the member has yet to get a leaf, or to prove it.
+func (m *member) isToRun(l change.Leaf) bool { return m.trying.Has(l) || m.Pending.Has(l) }
 
 // BarsOn returns the bars on a member's pending change, one for each release that they are of. Known is
 // those that the member has stored: they stay for as long as it has the change, whatever their time.

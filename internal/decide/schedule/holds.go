@@ -177,6 +177,8 @@ type Wait struct {
 	bound time.Duration
 	// strength, if set, takes the place of the row's.
 	strength strength
+	// endsByItself means that what it is for goes on whatever that release waits for, so that it can be in no cycle.
+	endsByItself bool
 	// forPlace means that only a place in the group is lacking.
 	forPlace bool
 	commits  []pinnedCommit

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -103,6 +104,8 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	if !t.QuietAt.Equal(e.quietAt) {
 		e.quietAt, e.waived, e.readsUpTo = t.QuietAt, nil, time.Time{}
 	}
+	// What protects a release gives way only for as long as the cycle stands, so that is looked for each time.
+	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofFailure })
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
 	kind := t.kind()

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,32 +17,46 @@ func turn(t *Trigger) *Wait {
 	if g == nil {
 		return nil
 	}
-	after := func(m, named *member) *Wait {
-		return &Wait{On: aRelease(m.Key), For: fmt.Sprintf("its turn in the rollout %s, after %s (%s)", g.ID.Name, text.Name(named.Key.String()), named.Standing.Stage())}
-	}
 	urgent := t.Standing.Broken || t.Reverts // it can only get better, so all that counts is the limit
 	if !t.Reverts {
 		for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
 			if by := g.members[bar.By]; by != nil && !t.waivesAt(aRelease(bar.By), ofFailure) { // it is trying the change again
-				wait := after(by, by)
-				wait.strength = ofFailure
-				return wait
+				return t.awaitTrial(g, by)
 			}
 		}
 	}
 	for i := 0; i < len(self.Pending) && !urgent; i++ {
 		leaf := g.leaf(self.Pending[i])
 		next, tester := t.predecessor(leaf, self), t.tester(leaf, self)
-		switch {
-		case next != nil && tester != nil:
-			return after(next, tester)
-		case next != nil:
-			return after(next, leaf.pending[0])
-		case tester != nil:
-			return after(tester, tester)
+		if next != nil {
+			return t.after(g, next, cmp.Or(tester, leaf.pending[0]))
+		}
+		if tester != nil {
+			return t.awaitTrial(g, tester)
 		}
 	}
 	return t.awaitPlace(g, self, urgent)
+}
+
+// after returns a wait on one member, in words that name another: people want to know who is at the front.
+func (t *Trigger) after(g *Group, on, front *member) *Wait {
+	wait := &Wait{
+		On:  aRelease(on.Key),
+		For: fmt.Sprintf("its turn in the rollout %s, after %s (%s)", g.ID.Name, text.Name(front.Key.String()), front.Standing.Stage()),
+	}
+	if rel, _ := t.cluster.Release(on.Key); rel != nil && rel.Phase() == release.AwaitingDependency {
+		_, wait.Fetch = t.dependenciesOf(rel) // what becomes of those shows in no event of the member
+		wait.Recheck = t.Now.Add(LinkTTL)
+	}
+	return wait
+}
+
+// awaitTrial returns a wait for a member to prove the change. That protects as a halt does, and is as firm.
+func (t *Trigger) awaitTrial(g *Group, m *member) *Wait {
+	wait := t.after(g, m, m)
+	wait.strength = ofFailure
+	wait.endsByItself = m.Standing.UnderWay || m.Standing.Soaking && !m.Record.AwaitsHelm() && !m.Standing.Broken
+	return wait
 }
 
 // predecessor returns the nearest member ahead that is to get the leaf first. Each waits on its
@@ -72,7 +87,8 @@ func (t *Trigger) tester(leaf *leafState, self *member) *member {
 	crowded := len(leaf.trying) >= t.settings.RolloutParallel
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
-		if mustEnd && m != self && !t.waives(aRelease(m.Key)) {
+		notGetting := m.Record.AwaitsHelm() && !m.Standing.Broken && t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
+		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
 			return m
 		}
 	}

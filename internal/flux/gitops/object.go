@@ -78,6 +78,9 @@ type Object struct {
 		DependsOn    []objectRef `json:"dependsOn"`
 		Wait         bool        `json:"wait"`
 		HealthChecks []objectRef `json:"healthChecks"`
+		PostBuild    struct {
+			SubstituteFrom []objectRef `json:"substituteFrom"`
+		} `json:"postBuild"`
 	} `json:"spec"`
 	Status struct {
 		Conditions                []release.ObjectCondition `json:"conditions"`
@@ -146,6 +149,8 @@ type Entry struct {
 	// failure is the reason for which a Kustomization could not apply what it attempted.
 	failure             string
 	ready, checksHealth bool
+	// usesSecret means that a Kustomization substitutes variables from a Secret.
+	usesSecret bool
 	// dependsOn is a list of namespace/name with spaces between, so that entries can be compared.
 	dependsOn string
 	// pastApply means that revision was read from a Kustomization's conditions, since lastAppliedRevision lags.

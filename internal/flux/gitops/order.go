@@ -19,6 +19,7 @@ func (o *Object) describeOrder(e *Entry) {
 		keys = append(keys, text.Clip(cmp.Or(dep.Namespace, o.Metadata.Namespace)+"/"+dep.Name))
 	}
 	e.dependsOn = strings.Join(keys, " ")
+	e.usesSecret = slices.ContainsFunc(o.Spec.PostBuild.SubstituteFrom, func(from objectRef) bool { return from.Kind == "Secret" })
 	e.checksHealth = o.Spec.Wait || slices.ContainsFunc(o.Spec.HealthChecks, func(check objectRef) bool { return check.Kind == release.Kind })
 }
 
@@ -51,4 +52,10 @@ func (c *Catalog) Behind(kustomization release.Key) bool {
 	}
 	source := c.entries[e.source]
 	return source != nil && source.revision != "" && source.revision != e.revision
+}
+
+// MayUseSecret reports whether a Kustomization substitutes variables from a Secret, or is not known not to.
+func (c *Catalog) MayUseSecret(kustomization release.Key) bool {
+	e := c.entries[Ref{KindKustomization, kustomization}]
+	return e == nil || e.usesSecret
 }
