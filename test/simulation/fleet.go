@@ -260,6 +260,7 @@ func (f *fleet) mend() {
 	uniform := true
 	for _, v := range f.services {
 		f.SetTrouble(v.name, NoTrouble)
+		f.releases[v.name].drifts = false // Flux swallows each force for as long as it finds drift
 		if r := f.releases[v.name]; r.Spec.Suspend || r.Annotations[freezeAnnotation] == "true" {
 			f.Change(v.name, Suspend(false), Annotate(freezeAnnotation, ""))
 		}

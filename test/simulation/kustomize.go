@@ -197,17 +197,3 @@ func (repo *repository) blocked() string {
 	}
 	return ""
 }
-
-// blocks reports whether a Kustomization waits for one release, and so keeps a commit from that of another.
-func (repo *repository) blocks(awaited, other string) bool {
-	first, behind := repo.owners[awaited], repo.owners[other]
-	if first == nil || !first.wait || first.attempted == behind.attempted {
-		return false
-	}
-	for k := behind.dependsOn; k != nil; k = k.dependsOn {
-		if k == first {
-			return true
-		}
-	}
-	return false
-}

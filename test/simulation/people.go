@@ -190,7 +190,7 @@ func (f *fleet) troubleOne() {
 
 func (f *fleet) drift() {
 	name := f.someone().name
-	f.notef("world: from now on, %s has drifted at each reconcile", name)
+	f.notef("world: until all is mended, %s has drifted at each reconcile", name)
 	f.releases[name].drifts = true
 }
 

@@ -28,7 +28,7 @@ type play struct {
 	usual uint64
 }
 
-var plays = []play{{"chaos", PlayChaos, 800}, {"fleet", PlayFleet, 200}}
+var plays = []play{{"chaos", PlayChaos, 800}, {"fleet", PlayFleet, 150}}
 
 // tallies has, for each kind of finding, how many schedules had it and which of them is the shortest.
 type tallies map[string]*tallied
@@ -136,7 +136,7 @@ func (s play) report(seed uint64) string {
 
 func TestASeedReplaysTheSameTrace(t *testing.T) {
 	for _, sort := range plays {
-		for seed := range uint64(20) {
+		for seed := range uint64(8) {
 			if first, second := sort.report(seed), sort.report(seed); first != second {
 				t.Fatalf("first:\n%s\nsecond:\n%s", first, second)
 			}

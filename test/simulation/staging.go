@@ -119,8 +119,6 @@ func (c *reconcile) checkBadChange(rendered content) {
 			c.excuse("a failed member got a bad change as its fix, before the change was known to be bad")
 		case now != nil && slices.Contains(c.dependencies(now), r):
 			c.excuse("a bad change reached a second member, on which the failed one depends")
-		case c.repository.blocks(r.Name, first.by.Name):
-			c.excuse("a bad change reached a second member, whose Kustomization kept a commit from the failed one")
 		default:
 			c.violate("the bad change %s reached %s after %s", image, r.Name, first.by.Name)
 		}
