@@ -28,7 +28,7 @@ trigger: ""
 wakeKustomizations: false
 # Members of a rollout group that may be under way at once. 0 is the flag's default.
 rolloutParallel: 0
-# Give each namespace rollout groups of its own. Set this on a cluster that tenants share.
+# Keep each rollout group within its namespace, even where the Namespaces ask to share it.
 noCrossNamespaceRefs: false
 # Decide, log and count, but write nothing.
 dryRun: false
@@ -48,6 +48,11 @@ rbac:
 admissionPolicy:
   # Limit the right to patch to what the watcher needs. Unless set to true or false, this is on
   # from Kubernetes 1.30, except for a tenant: a watcher that sees its own namespace only.
+  enabled: null
+gates:
+  # Keep Flux from applying a change that a rollout group, a window or a freeze holds. Unless set to true or false, this
+  # is on where the cluster serves MutatingAdmissionPolicy, except for a tenant, a shard, a dry run or your own RBAC.
+  # Where it is not served, true gives the anchor alone, for gates that you write in Git.
   enabled: null
 serviceAccount:
   create: true

@@ -27,7 +27,12 @@ type admin struct {
 
 func newAdmin(t *testing.T) *admin {
 	t.Helper()
-	a := &admin{newUser(t), harness.New(t)}
+	return newAdminOf(t, harness.New(t))
+}
+
+func newAdminOf(t *testing.T, world *harness.World) *admin {
+	t.Helper()
+	a := &admin{newUser(t), world}
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
 	// The harness has granted these, and an install must work without them.

@@ -95,3 +95,22 @@ subjects:
 {{- define "values-watcher.policyName" -}}
 {{- include "values-watcher.fullname" . }}.{{ .Release.Namespace -}}
 {{- end }}
+
+{{/* The newest API version in which the cluster serves MutatingAdmissionPolicy, or nothing. */}}
+{{- define "values-watcher.mutatingPolicyVersion" -}}
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1
+{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1beta1
+{{- end -}}
+{{- end }}
+
+{{/* Not empty if the install has gates. Shards go without by default, since they would share one anchor. */}}
+{{- define "values-watcher.gates" -}}
+{{- $enabled := (.Values.gates).enabled -}}
+{{- if not (kindIs "bool" $enabled) -}}
+{{- $served := and (include "values-watcher.mutatingPolicyVersion" .) (.Capabilities.APIVersions.Has "helm.toolkit.fluxcd.io/v2") -}}
+{{- $enabled = and $served .Values.rbac.create (not (or .Values.dryRun .Values.watch.labelSelector (include "values-watcher.isTenant" .))) -}}
+{{- end -}}
+{{- if $enabled }}true{{ end -}}
+{{- end }}

@@ -78,6 +78,9 @@ spec:
             {{- if .Values.noCrossNamespaceRefs }}
             - --no-cross-namespace-refs
             {{- end }}
+            {{- if include "values-watcher.gates" . }}
+            - --gate-anchor
+            {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run
             {{- end }}
