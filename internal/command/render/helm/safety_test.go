@@ -85,7 +85,7 @@ func TestNamesAreShownThoughAllValuesAreInASecret(t *testing.T) {
 	t.Parallel()
 	scenario{
 		chart: withData(`{{ if not (has .Values.image.pullPolicy (list "Always" "IfNotPresent")) }}{{ fail "no policy" }}{{ end }}`),
-		after: given{secret: "image: {pullPolicy: Always}"}, want: want{objects: restarts},
+		isNew: true, after: given{secret: "image: {pullPolicy: Always}"}, want: want{objects: "added ConfigMap/more, added Deployment/web"},
 	}.run(t, newRenderer(t, render.Options{}))
 }
 
