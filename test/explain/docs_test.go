@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -36,7 +37,8 @@ func TestTheManualListsEveryJSONField(t *testing.T) {
 func jsonFields(prefix string, of reflect.Type) (paths []string) {
 	for field := range of.Fields() {
 		switch path, kind := prefix+field.Tag.Get("json"), field.Type.Kind(); {
-		case kind == reflect.Struct:
+		case !field.IsExported():
+		case kind == reflect.Struct && field.Type != reflect.TypeFor[time.Time]():
 			paths = append(paths, jsonFields(path+".", field.Type)...)
 		case kind == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:
 			paths = append(paths, jsonFields(path+"[].", field.Type.Elem())...)

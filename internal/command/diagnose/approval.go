@@ -63,8 +63,8 @@ func (s *subject) takesApproval() error {
 		return errors.New("it is suspended, and no approval passes that; resume it first")
 	case watcherHolds || s.watched() && s.rel.Staged():
 		return nil
-	case s.namespaceUnread() != nil:
-		return fmt.Errorf("it has no change that is known to wait, and its Namespace could not be read: %s", WhyUnread(s.namespaceUnread()))
+	case s.rel.NamespaceUnread() != nil:
+		return fmt.Errorf("it has no change that is known to wait, and its Namespace could not be read: %s", WhyUnread(s.rel.NamespaceUnread()))
 	case !s.watched():
 		return errors.New("it is not watched, so the watcher holds none of its changes")
 	}
@@ -87,12 +87,4 @@ func (s *subject) approveUnseen() Approval {
 		a.WaitsFor = text.Line(wait.Describe())
 	}
 	return a
-}
-
-// namespaceUnread returns why the settings of the release's Namespace are not known, or nil.
-func (s *subject) namespaceUnread() error {
-	if s.cluster.Peers == nil {
-		return nil
-	}
-	return s.cluster.Peers.NamespaceUnread(s.rel.Key.Namespace)
 }

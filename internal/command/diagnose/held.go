@@ -16,8 +16,6 @@ type Peers interface {
 	Admit(*schedule.Trigger) *schedule.Wait
 	// Contradiction is the scheduler's method of that name.
 	Contradiction(*release.Release) string
-	// NamespaceUnread returns why the settings of a Namespace are not known, or nil.
-	NamespaceUnread(name string) error
 }
 
 // findHold asks the scheduler. A hold that only a running watcher can know of is in the state annotation.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -49,7 +50,7 @@ func DiffFromBase(ctx context.Context, manifests *manifest.Set, proposal Proposa
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	diff, err := (&Inspector{options: options}).diff(ctx, base, proposal)
+	diff, err := (&Inspector{options: options, namespaces: namespacesOf(manifests)}).diff(ctx, base, proposal)
 	if chosen := proposal.Chosen; err == nil && chosen.Name != "" && len(diff.Releases) == 0 && base.Manifest(release.Kind, chosen.Namespace, chosen.Name) == nil {
 		err = fmt.Errorf("HelmRelease %s is neither in the input nor in --base, in the namespace %s", text.Name(chosen.Name), text.Name(chosen.Namespace))
 	}
@@ -70,6 +71,7 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 		m := &c.After.Metadata
 		return proposal.Chosen.Name != "" && m.Name != proposal.Chosen.Name || !selector.Matches(labels.Set(m.Labels))
 	})
+	in.namespaces.layOver(changes, proposal.Input)
 	diff := preview.Diff{Releases: in.compare(ctx, store, plan, changes, proposal), NotChecked: append([]string{}, plan.Notes...)}
 	diff.Number()
 	return diff, ctx.Err()
@@ -86,7 +88,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 	sourcesBefore, sourcesAfter := readSources(ctx, sourceReader(store.Source), before), readSources(ctx, sourceReader(plan.Source), after)
 	base, isBase := store.(apply.Base)
 	substitutions := &substitutions{store: store}
-	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
+	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets, Now: time.Now()}
 
 	releases := make([]preview.Release, len(changes))
 	var progress sync.Mutex

@@ -143,11 +143,16 @@ func (in *Inspector) advise(err error) error {
 
 func (in *Inspector) list(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
-		objects = append(objects, in.keep(obj))
+		if !isAnchor(obj) {
+			objects = append(objects, in.keep(obj))
+		}
 	})
 	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
 }
+
+// isAnchor reports whether a release is the watcher's own, which gates name and which deploys nothing.
+func isAnchor(obj *release.Object) bool { return obj.Metadata.Name == release.AnchorName }
 
 func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	if !diagnose.ValidKey(key) {

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
+	"github.com/values-watcher/values-watcher/internal/command/apply"
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -23,6 +26,7 @@ const (
 // namespaces reads the settings of Namespaces, each when it is first asked for. It is safe for concurrent use.
 type namespaces struct {
 	ctx context.Context
+	// api is nil without a cluster.
 	api metadata.ResourceInterface
 
 	mu     sync.Mutex
@@ -33,14 +37,27 @@ type namespaces struct {
 
 type namespaceRead struct {
 	settings *release.Namespace // nil if it has none
-	err      error
+	// labels and annotations are kept if there are settings.
+	labels, annotations map[string]string
 }
 
 func newNamespaces(ctx context.Context, client *kube.Client) *namespaces {
 	return &namespaces{ctx: ctx, api: client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))}
 }
 
+// namespacesOf returns the Namespaces among manifests that stand in for a cluster.
+func namespacesOf(manifests *manifest.Set) *namespaces {
+	n := &namespaces{known: map[string]namespaceRead{}}
+	for name, m := range manifests.Namespaces {
+		n.known[name] = namespaceRead{settings: release.NewNamespace(name, m.Labels, m.Annotations)}
+	}
+	return n
+}
+
 func (n *namespaces) read(name string) namespaceRead {
+	if n.api == nil {
+		return n.known[name]
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if time.Since(n.since) > namespaceTTL {
@@ -58,7 +75,7 @@ func (n *namespaces) read(name string) namespaceRead {
 		if found, err := n.api.Get(n.ctx, name, metav1.GetOptions{}); err == nil {
 			n.known[name] = settingsOf(found)
 		} else if n.known[name] = (namespaceRead{}); !kube.IsAbsent(err) {
-			n.known[name] = namespaceRead{err: err}
+			n.known[name] = namespaceRead{settings: &release.Namespace{Name: name, Unread: err}}
 		}
 	}
 	return n.known[name]
@@ -66,10 +83,40 @@ func (n *namespaces) read(name string) namespaceRead {
 
 func settingsOf(m *metav1.PartialObjectMetadata) (read namespaceRead) {
 	if settings := release.NewNamespace(m.Name, m.Labels, m.Annotations); settings.HasSettings() {
-		read.settings = settings
+		read = namespaceRead{settings: settings, labels: m.Labels, annotations: m.Annotations}
 	}
 	return read
 }
 
-// unread reports whether a Namespace may have settings that could not be read.
-func (n *namespaces) unread(name string) bool { return n.read(name).err != nil }
+// layOver puts both sides of each change under the settings that their Namespace has once the input is applied.
+func (n *namespaces) layOver(changes []apply.Change, input *manifest.Set) {
+	within := func(obj *release.Object) *release.Object {
+		if obj == nil {
+			return nil
+		}
+		name, next := obj.Metadata.Namespace, *obj
+		read := n.read(name)
+		if m, edited := input.Namespaces[name]; edited {
+			if n.api != nil { // Flux leaves alone what others have set, such as a freeze by hand
+				m.Labels, m.Annotations = merged(read.labels, m.Labels), merged(read.annotations, m.Annotations)
+			}
+			settings := release.NewNamespace(name, m.Labels, m.Annotations)
+			if read.settings != nil {
+				settings.Unread = read.settings.Unread
+			}
+			read.settings = settings
+		}
+		next.Namespace = read.settings
+		return &next
+	}
+	for i := range changes {
+		changes[i].Before, changes[i].After = within(changes[i].Before), within(changes[i].After)
+	}
+}
+
+func merged(under, over map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
+}

@@ -75,9 +75,6 @@ func (p *peers) Contradiction(rel *release.Release) string {
 	return p.scheduler.Contradiction(rel)
 }
 
-// NamespaceUnread implements diagnose.Peers.
-func (p *peers) NamespaceUnread(name string) error { return p.in.namespaces.read(name).err }
-
 // loadGroup shows the scheduler a whole group, and then the triggers of its members.
 func (p *peers) loadGroup(id release.GroupID) {
 	if p.groups[id] {
@@ -182,7 +179,7 @@ func (p *peers) addNotes(reports []diagnose.Report) {
 		if !r.Watcher.Triggers() || r.Watcher.Hold != "" {
 			continue
 		}
-		if p.in.namespaces.unread(r.Namespace) {
+		if rel := p.releases[release.Key{Namespace: r.Namespace, Name: r.Name}]; rel != nil && rel.NamespaceUnread() != nil {
 			unread = append(unread, "the Namespace "+r.Namespace)
 		}
 		if len(unread) > 0 {

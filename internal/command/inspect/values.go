@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
@@ -46,7 +47,7 @@ func (in *Inspector) Pending(ctx context.Context, key release.Key, renderer rend
 		return preview.Diff{}, err
 	}
 	stored, notes := in.revisions(ctx, now.Object)
-	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets}
+	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets, Now: time.Now()}
 	side := render.Side{Release: now.Object}
 	pending := differ.Pending(now, stored, notes, rendererOf(ctx, renderer, side, side))
 	return preview.Diff{Releases: []preview.Release{pending}, NotChecked: []string{}}, ctx.Err()

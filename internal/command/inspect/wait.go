@@ -178,7 +178,8 @@ func (a *awaited) concernedBy(n *news, anyReleaseChanged bool) bool {
 }
 
 func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
-	if objects = slices.DeleteFunc(objects, func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" }); len(objects) == 0 {
+	leftOut := func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" || isAnchor(obj) }
+	if objects = slices.DeleteFunc(objects, leftOut); len(objects) == 0 {
 		return
 	}
 	judged := make([]*awaited, len(objects))

@@ -128,6 +128,8 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 				return err
 			}
 		}
+	case kind == "Namespace" && group == "v1":
+		return s.addNamespace(object)
 	case near != "":
 		return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
 	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):

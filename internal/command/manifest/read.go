@@ -38,6 +38,8 @@ var ErrEmpty = errors.New("the input holds no manifest; in a directory, only .ya
 // Set is what the input holds.
 type Set struct {
 	Objects map[Ref]*Object
+	// Namespaces has the metadata of each Namespace, by its name.
+	Namespaces map[string]Metadata
 	// Folders are the directories that were read.
 	Folders []string
 	// Notes says what was left out.

@@ -59,6 +59,9 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 	if r.Message = text.Line(r.Message); outlook.Doubt != "" {
 		r.Effect, r.Message = Unknown, text.Line(outlook.Doubt)
 	}
+	if c.was != nil { // a first install never waits
+		d.addPlannedWait(&r, c.rel, c.isGated())
+	}
 	if renderer != nil && (r.Effect != None || len(r.Changes) > 0) {
 		c.render(&r, renderer, next)
 	}

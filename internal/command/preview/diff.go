@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -62,6 +63,9 @@ type Place struct {
 	Group string `json:"group"`
 	Wave  int    `json:"wave"`
 	Order int    `json:"order"`
+
+	// id tells groups of one name apart.
+	id release.GroupID
 }
 
 // Side is a release and its sources, before or after a change. The zero value is one that does not exist.
@@ -90,6 +94,8 @@ type Differ struct {
 	// Settings are the flags that the watcher is taken to run with.
 	Settings    decide.Settings
 	ShowSecrets bool
+	// Now is the time for which windows and freezes are read.
+	Now time.Time
 
 	tracer values.Tracer
 	listed listing
@@ -101,7 +107,10 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release 
 		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Objects: []render.Object{}, Ignored: []render.Ignored{},
 	}
 	if id, member := rel.Group(d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
-		r.Rollout = Place{Group: id.String(), Wave: int(rel.Policy.Rollout.Wave)}
+		r.Rollout = Place{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
+		if d.Settings.NoCrossNamespaceRefs {
+			r.Rollout.Group = id.String()
+		}
 	}
 	return r
 }
@@ -124,9 +133,9 @@ func (d *Diff) Number() {
 		}
 	}
 	slices.SortStableFunc(places, func(a, b *Place) int { return cmp.Compare(a.Wave, b.Wave) })
-	counts := map[string]int{}
+	counts := map[release.GroupID]int{}
 	for _, place := range places {
-		counts[place.Group]++
-		place.Order = counts[place.Group]
+		counts[place.id]++
+		place.Order = counts[place.id]
 	}
 }

@@ -71,6 +71,10 @@ func (c *change) effectOfEdit() (Effect, string) {
 	return effect, cmp.Or(when, why)
 }
 
+func (c *change) respecified() bool {
+	return !reflect.DeepEqual(comparableSpec(c.before.Object), comparableSpec(c.after.Object))
+}
+
 // isUncertain reports whether the effect of the values may be another, by something that the input does not give away.
 func (c *change) isUncertain(effect Effect) bool {
 	return c.unsettled && !c.differs || c.outlook.SpecUnknown && effect == None
@@ -151,6 +155,8 @@ func delivery(rel *release.Release, settings *decide.Settings, respecified bool)
 		return None, "it is suspended, and gets the change when it is resumed"
 	case respecified || rel.Policy.Watched(settings.WatchAllReleases):
 		return Upgrade, ""
+	case rel.WatchUnknown():
+		return Upgrade, "it is not known whether it is watched"
 	case rel.OutOfRetries():
 		return None, "it is Stalled and not watched, so it gets the change only with flux reconcile"
 	}

@@ -33,6 +33,9 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 		helmHas = len(r.Changes) == 0
 	}
 	r.Effect, r.Message = d.pendingEffect(now.Object, attempted, compared, helmHas)
+	if attempted != values.Equal && !rel.NeverAttempted() && !rel.Upgrading() {
+		d.addPlannedWait(&r, rel, rel.Gated)
+	}
 	if r.Effect == None && helmHas && deployed == nil {
 		r.Changes = []Change{}
 	}

@@ -16,6 +16,8 @@ type Namespace struct {
 	// SharedRollouts names the groups that span this and each other Namespace that names them.
 	SharedRollouts []string
 	Problems       []BadSetting
+	// Unread is why a command could not read the Namespace, which may then have any settings.
+	Unread error
 }
 
 var namespaceSettings = []setting{
@@ -44,6 +46,17 @@ func (n *Namespace) HasSettings() bool {
 func (n *Namespace) OptsIn() bool {
 	return n != nil && (valueOr(n.Watch, false) || (&Policy{Problems: n.Problems}).Unreadable(WatchLabel))
 }
+
+// NamespaceUnread returns why the settings of the release's Namespace are not known, or nil.
+func (r *Release) NamespaceUnread() error {
+	if r.Policy.Namespace == nil {
+		return nil
+	}
+	return r.Policy.Namespace.Unread
+}
+
+// WatchUnknown reports whether only its Namespace, which could not be read, can tell if the release is watched.
+func (r *Release) WatchUnknown() bool { return r.Policy.Watch == nil && r.NamespaceUnread() != nil }
 
 // In returns the release under the settings of its Namespace, which may be nil.
 func (r *Release) In(namespace *Namespace) *Release {
