@@ -22,11 +22,30 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/internal/decide/*.go", "**/internal/flux/gitops/*.go", "**/internal/decide/hold/*.go", "**/internal/decide/memory/*.go", "**/internal/decide/rollout/*.go", "**/internal/command/preview/*.go", "**/internal/command/diagnose/*.go"]
+          files:
+            - "**/internal/decide/*.go"
+            - "**/internal/decide/{change,memory,schedule}/*.go"
+            - "**/internal/flux/{gitops,release,window,workload}/*.go"
+            - "**/internal/command/{diagnose,preview}/*.go"
           deny:
             - { pkg: k8s.io/client-go, desc: the rules and the findings have no client }
             - { pkg: sigs.k8s.io/controller-runtime, desc: the rules and the findings have no client }
             - { pkg: github.com/values-watcher/values-watcher/internal/flux/kube, desc: the rules and the findings have no client }
+        flux:
+          files: ["**/internal/flux/**/*.go", "**/index/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/values-watcher/values-watcher/internal/decide, desc: what we know does not depend on what we decide }
+            - { pkg: github.com/values-watcher/values-watcher/internal/command, desc: what we know does not depend on the commands }
+            - { pkg: github.com/values-watcher/values-watcher/watcher, desc: what we know does not depend on the watcher }
+        decide:
+          files: ["**/internal/decide/*.go", "**/internal/decide/*/*.go", "**/watcher/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/values-watcher/values-watcher/internal/command, desc: the watcher does not depend on the commands }
+        command:
+          files: ["**/internal/command/**/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/values-watcher/values-watcher/internal/decide/engine, desc: the commands ask the memory and the scheduler }
+            - { pkg: github.com/values-watcher/values-watcher/watcher, desc: only cmd may reach the package that writes }
     exhaustive:
       default-signifies-exhaustive: true
     forbidigo:

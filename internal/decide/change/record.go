@@ -39,7 +39,7 @@ type Record struct {
 	Crash Crash `json:"crash,omitzero"`
 	// Undone means that Flux has called the release Ready after Given failed. It forgets that failure at the next change of the spec.
 	Undone bool `json:"undone,omitempty"`
-	// Overtaken means that the last change was sent while Helm was still at work on the one before.
+	// Overtaken means that a change was sent while Helm was at work on the one before, and that none has been deployed or has failed since.
 	Overtaken bool `json:"overtaken,omitempty"`
 }
 
@@ -75,7 +75,7 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	if len(r.Trials) == 0 && r.Given != nil && !slices.Equal(r.Given, next) {
 		r.Previous = r.Given.ID()
 	}
-	r.Overtaken, r.Undone = r.AwaitsHelm() && rel.Upgrading(), false
+	r.Overtaken, r.Undone = r.Overtaken || r.AwaitsHelm() && rel.Upgrading(), false
 	var trials []Trial
 	for _, trial := range r.Trials {
 		kept, dropped := trial.Leaves.Split(next.Shows)

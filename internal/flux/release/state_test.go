@@ -23,6 +23,11 @@ var storedVersion1 = map[string]State{
 		Lookups:     map[string]string{"Secret/db": "absent"},
 		ForcedAfter: "4/3/2/1",
 	},
+	`{"version":1,"forcedAfter":"1/1/1/0","undeployed":true,"forcedAgain":"00ff","missingSince":"2026-03-01T12:00:00Z","incident":true,` +
+		`"wait":{"hold":"throttled","for":"its next trigger"},"approval":"0a1b","changes":"c2VhbGVk"}`: {
+		ForcedAfter: "1/1/1/0", Undeployed: true, ForcedAgain: "00ff", MissingSince: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Incident: true,
+		Wait: Wait{Hold: "throttled", For: "its next trigger"}, Approval: "0a1b", Changes: "c2VhbGVk",
+	},
 }
 
 func TestStoredVersion1StateOpensWhole(t *testing.T) {

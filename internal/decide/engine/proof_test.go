@@ -1,0 +1,244 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	sim "github.com/values-watcher/values-watcher/test/simulation"
+)
+
+const crashes = "image: crashes-1"
+
+var (
+	gated     = []sim.Edit{inGroup, sim.AnchoredGate(true), sim.Interval(15 * time.Second)}
+	soaksFive = sim.Annotate(release.SoakAnnotation, "5m")
+)
+
+// copies starts a story of the gated members canary, cart and search. Each has a source of its own name.
+func copies(t *testing.T, canary ...sim.Edit) *story {
+	s := newStory(t)
+	s.deploy("canary", good, append(append(canary, wave("0")), gated...)...)
+	s.deploy("cart", good, gated...)
+	s.deploy("search", good, gated...)
+	s.Run(10 * time.Minute)
+	s.start()
+	return s
+}
+
+func (s *story) putInAll(content string) {
+	for _, name := range []string{"canary", "cart", "search"} {
+		s.Put(name, content)
+	}
+}
+
+// wantUpgrades takes how often Helm has run for cart and for search, beyond their installs.
+func (s *story) wantUpgrades(cart, search int) {
+	s.t.Helper()
+	expect(s, "upgrades of cart and search", [2]int{s.Attempts("cart") - 1, s.Attempts("search") - 1}, [2]int{cart, search})
+}
+
+// reactions are what a person on call does to a canary. None of them proves its change.
+var reactions = map[string]func(*story){
+	"its copy is reverted": func(s *story) { s.Put("canary", good) },
+	"it is pinned":         func(s *story) { s.Change("canary", sim.Inline(`{"fail":false,"v":0}`)) },
+	"it is suspended":      func(s *story) { s.Change("canary", sim.Suspend(true)) },
+	"it is deleted":        func(s *story) { s.Remove("canary") },
+	"it is created again": func(s *story) {
+		s.Remove("canary")
+		s.Run(time.Minute)
+		s.deploy("canary", good, append(gated[:3:3], wave("0"))...)
+	},
+}
+
+func TestChangeThatIsNotProvedStaysBarredWhateverIsDoneToTheCanary(t *testing.T) {
+	for what, change := range map[string]string{"failed": failing, "soaking": better} {
+		for how, react := range reactions {
+			t.Run(what+" and "+how, func(t *testing.T) {
+				s := copies(t, soaksFive)
+				s.putInAll(change)
+				s.Run(time.Minute)
+				react(s)
+				s.Run(time.Hour)
+				s.start()
+				s.Run(time.Hour)
+
+				s.wantUpgrades(0, 0)
+			})
+		}
+	}
+}
+
+func TestBadCommitThatArrivesAfterItsRevertIsStillBarred(t *testing.T) {
+	s := copies(t)
+	s.edit("canary", failing)
+	s.edit("canary", good)
+	s.start()
+	s.Put("cart", failing)
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 0)
+	s.wantState("cart", decide.StateHalted)
+}
+
+func TestChangeThatSucceedsOnARetryGoesOn(t *testing.T) {
+	s := copies(t, sim.RetryOnFailure(time.Minute))
+	s.Outage = true
+	s.putInAll(better)
+	s.Run(10 * time.Minute)
+	s.wantUpgrades(0, 0)
+	s.Outage = false
+	s.Run(10 * time.Minute)
+	s.wantUpgrades(1, 1)
+	s.putInAll(best) // the count of failures that Flux has kept halts nothing
+	s.Run(time.Minute)
+
+	s.wantUpgrades(2, 2)
+	expect(s, "halts", s.count("RolloutHalted"), 1)
+}
+
+func TestHaltLetsAnUnrelatedChangeGo(t *testing.T) {
+	s := copies(t)
+	s.edit("canary", failing)
+	s.Put("cart", failing)
+	s.edit("search", good+"\npassword: rotated")
+
+	s.wantUpgrades(0, 1)
+}
+
+func TestRevertToWhatAMemberRanBeforeWaitsForNoSoak(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.putInAll(better)
+	s.Run(10 * time.Minute)
+	s.start()
+	s.putInAll(good)
+	s.Run(moment)
+
+	s.wantUpgrades(2, 2)
+}
+
+func TestSoakStartsAgainWhenTheCanarysSpecChanges(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.putInAll(better)
+	s.Run(4 * time.Minute)
+	s.change("canary", sim.Interval(20*time.Second))
+	s.Run(4 * time.Minute)
+	s.wantUpgrades(0, 0)
+	s.Run(2 * time.Minute)
+
+	s.wantUpgrades(1, 1)
+	s.wantEvent("SoakPassed", "the pods are well")
+}
+
+func TestCanaryWhosePodsCrashHaltsTheRolloutAndItsRevertUpgradesNoOther(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.putInAll(crashes)
+	s.Run(time.Hour)
+	s.wantEvent("RolloutHalted", "has failed its soak", "spares 2")
+	s.wantState("canary", decide.StateFailing)
+	s.start()
+	s.putInAll(good)
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 0)
+	s.wantState("canary", decide.StateCurrent)
+}
+
+func TestCanaryWithABusySourceDoesNotStarveTheOthers(t *testing.T) {
+	s := copies(t, sim.Annotate(release.SoakAnnotation, "30s"))
+	s.Settings.FlapInterval = 0
+	s.start()
+	s.putInAll(takesTen)
+	for tick := range 40 {
+		s.Put("canary", fmt.Sprint(takesTen, "\ntick: ", tick))
+		s.Run(3 * time.Second)
+	}
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestInlineValuesAreStagedAndAHaltedChangeAndItsFixMakeOneRevision(t *testing.T) {
+	s := copies(t)
+	inline := func(values string) {
+		for _, name := range []string{"search", "cart", "canary"} {
+			s.Change(name, sim.Inline(`{"host":"`+name+`",`+values+`}`))
+		}
+		s.Run(10 * time.Minute)
+	}
+	inline(`"fail":true`)
+	s.wantUpgrades(0, 0)
+	inline(`"fail":false`)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestSpecThatRunsNoHelmPassesTheGateDuringAHalt(t *testing.T) {
+	s := copies(t)
+	s.edit("canary", failing)
+	s.change("cart", sim.Interval(time.Hour))
+
+	expect(s, "cart is Ready", s.Release("cart").Ready(), true)
+	s.wantUpgrades(0, 0)
+}
+
+func TestMemberThatWaitsForAFailedReleaseOutsideItsGroupHoldsNobody(t *testing.T) {
+	s := copies(t)
+	s.deploy("db", good)
+	s.change("canary", sim.DependsOn("db"))
+	s.edit("db", failing)
+	s.putInAll(better)
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestHaltGivesWayToTheMemberThatTheFailedOneDependsOn(t *testing.T) {
+	s := copies(t, sim.RetryOnFailure(time.Minute), sim.DependsOn("cart"))
+	s.Outage = true
+	s.edit("canary", better)
+	s.NoFlux = true // until cart's gate has closed
+	s.putInAll(better)
+	s.Run(time.Minute)
+	s.NoFlux, s.Outage = false, false
+	s.Reconcile("cart")
+	s.Run(time.Second)
+	s.Reconcile("canary")
+	s.Run(10 * time.Minute)
+
+	s.wantEvent("WaitCycle", "apps/canary")
+	s.wantUpgrades(1, 1)
+	s.wantState("canary", decide.StateCurrent)
+}
+
+func TestPatchesThatAreRefusedBackOffAndTheChangeStillArrives(t *testing.T) {
+	s := copies(t)
+	s.RefusePatches = true
+	s.putInAll(better)
+	if s.Run(30 * time.Second); s.PatchErrors == 0 || s.PatchErrors > 40 {
+		t.Errorf("%d patches were refused in 30 s", s.PatchErrors)
+	}
+	s.RefusePatches = false
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestGroupSpansNamespacesOnlyWhereEachSharesIt(t *testing.T) {
+	const other = sim.Production + "-web"
+	for shares, upgrades := range map[string]int{"": 1, sim.Production: 1, sim.Namespace + " " + sim.Production: 0} {
+		t.Run(shares, func(t *testing.T) {
+			s := copies(t)
+			s.deploy(other, good, inGroup)
+			for namespace := range strings.FieldsSeq(shares) {
+				s.AnnotateNamespace(namespace, release.SharedRolloutsAnnotation, "other, shop")
+			}
+			s.edit("canary", failing)
+			s.edit(other, failing)
+
+			expect(s, "upgrades in the other namespace", s.Attempts(other)-1, upgrades)
+		})
+	}
+}
