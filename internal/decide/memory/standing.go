@@ -31,7 +31,8 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s.Followed = m.Delivery.Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
 	if m.Staging != nil {
 		record := &m.Staging.record
-		onItsWay := record.AwaitsHelm() && m.Delivery.Open() && rel.Outstanding() || record.AwaitsHelm() && phase == release.Preparing
+		askedFor := m.Delivery.Open() && rel.Outstanding()
+		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing)
 		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (onItsWay || rel.Upgrading())
 		s.Soaking = !record.SoakingSince().IsZero()
 	}
@@ -59,10 +60,11 @@ func (m *Release) Arrival(f *decide.Facts) decide.Progress {
 	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
 	unseen := comparison == values.Incomparable && (f.Changed && !f.AsBefore || m.Delivery.Open() && rel.Outstanding())
 	forcing := rel.ForcePending() || m.Delivery.awaitsAttempt()
+	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
 	switch {
 	case unusable(f.Values):
 		return decide.Blocked
-	case differs || unseen || forcing || !rel.AttemptedSpec() && rel.Phase() != release.Stalled:
+	case differs || unseen || forcing || newSpec:
 		return decide.Requested
 	case rel.Failed() || rel.Undone() || m.Staging.crashed() || m.Stored.lookupHasFailed(rel):
 		return decide.Failed

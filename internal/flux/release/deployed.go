@@ -104,7 +104,7 @@ func (r *Release) Deployed() bool {
 	// Ready is Unknown between an upgrade and its tests too.
 	finished := !r.Upgrading() && (s.Ready.Status != "Unknown" || s.Step == StepOtherAction)
 	succeeded := s.Latest.Deployed && !s.Helm.OfOtherAttempt && !s.Helm.FailedSince && !s.LastActionFailed && !r.Failed()
-	return r.AttemptedSpec() && finished && succeeded
+	return (r.AttemptedSpec() || r.Suspended) && finished && succeeded // to suspend a release makes a new generation
 }
 
 // RunsSomethingBetter reports whether what Flux last attempted has failed, and an earlier revision runs in its place.

@@ -83,7 +83,8 @@ func (p *Policy) AllProblems() []BadSetting {
 	if p.Namespace == nil {
 		return p.Problems
 	}
-	return slices.Concat(p.Problems, p.Namespace.Problems)
+	overridden := func(b BadSetting) bool { return b.Key == WatchLabel && p.Watch != nil }
+	return slices.Concat(p.Problems, slices.DeleteFunc(slices.Clone(p.Namespace.Problems), overridden))
 }
 
 func valueOr[T any](set *T, fallback T) T {
