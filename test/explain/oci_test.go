@@ -9,24 +9,10 @@ import (
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-const ociRepositories = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: ocirepositories.source.toolkit.fluxcd.io}
-spec:
-  group: source.toolkit.fluxcd.io
-  scope: Namespaced
-  names: {kind: OCIRepository, plural: ocirepositories}
-  versions: [{name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
-
 func TestValuesFromAnArtifactWaitForTheChartThatALaterKustomizationPins(t *testing.T) {
 	t.Parallel()
 	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
 	u := user{w, w.Cluster.Config}
-	u.Apply(ociRepositories)
-	u.Await(func() error {
-		return u.Cluster.Clientset.RESTClient().Get().AbsPath("/apis/source.toolkit.fluxcd.io/v1/ocirepositories").Do(t.Context()).Error()
-	})
 	applied := func(name string, n int) {
 		u.GitObject(gitops.KindKustomization, name, "{sourceRef: {kind: OCIRepository, name: fleet}}", fmt.Sprintf(
 			"{lastAttemptedRevision: 'v1@sha256:f%[1]d', lastAppliedRevision: 'v1@sha256:f%[1]d', lastAppliedOriginRevision: 'main@sha1:%07[1]d'}", n))

@@ -54,3 +54,18 @@ func TestExplainShowsASecretOnlyWhenAsked(t *testing.T) {
 	shown, _, _ := u.Command(u.config, "explain", "web", "-n", u.Namespace, "--show-secrets")
 	u.has(shown, password)
 }
+
+func TestStatusListsTheReleasesOfARolloutOnce(t *testing.T) {
+	u := newUser(t)
+	u.shop()
+	u.Patch("web", harness.Setting("rollout", u.Namespace))
+	u.Values("common", "a: edited")
+	through := u.Proxy(u.config)
+
+	stdout, _, _ := u.Command(through.Config, "status", "-A")
+
+	u.has(stdout, "pending")
+	if lists := through.Requests("list", "helmreleases"); len(lists) != 1 {
+		t.Errorf("it has listed them %d times", len(lists))
+	}
+}

@@ -65,6 +65,7 @@ func (s *subject) arrival() (ArrivalState, string) {
 func (s *subject) prospect() (ArrivalState, string) {
 	phase := s.rel.Phase()
 	final := phase.Final() // a limited number of retries is waited out
+	failedForGood := s.progress == decide.Failed && final && !s.Decision.Triggers()
 	switch {
 	case s.wait != nil && s.wait.Refused:
 		return Failed, s.account(Held)
@@ -72,9 +73,9 @@ func (s *subject) prospect() (ArrivalState, string) {
 		return Failed, s.account(UninstallUnfinished)
 	case phase == release.Stalled:
 		return Failed, s.account(NotReady)
-	case s.progress == decide.Failed && final && !s.Decision.Triggers() && s.rel.Status.Ready.True():
-		return Failed, cmp.Or(s.Member.Record.Crash.Cause, "it is Ready, but its last upgrade has failed, and the revision before it runs")
-	case s.progress == decide.Failed && final && !s.Decision.Triggers() && !s.found(StaleStatus):
+	case failedForGood && s.rel.Status.Ready.True():
+		return Failed, cmp.Or(s.Member.Record.Crash.Cause, "it is Ready, but its last upgrade has failed")
+	case failedForGood && !s.found(StaleStatus):
 		return Failed, "it has failed with the current values: " + s.account(RetriesExhausted, NotReady)
 	case phase == release.Running:
 		return Waiting, "Flux is running a Helm action"

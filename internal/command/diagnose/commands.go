@@ -48,6 +48,10 @@ func (s *subject) reconcile() string { return s.commandOn("flux reconcile helmre
 
 func (s *subject) resume() string { return s.commandOn("flux resume helmrelease", s.rel.Key) }
 
+func (s *subject) events() string {
+	return s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)
+}
+
 func (s *subject) controllerPods() string {
 	return s.command("kubectl", "get", "pods", "-A", "-l", "app=helm-controller")
 }

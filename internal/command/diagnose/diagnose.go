@@ -141,6 +141,7 @@ func (s *subject) check() {
 	s.checkStaleStatus()
 	s.checkDrift()
 	s.checkNotReady()
+	s.checkUndone()
 	if s.rel.Suspended {
 		s.excuseSuspended()
 		s.checkSuspended()

@@ -116,7 +116,7 @@ func (s *subject) checkDrift() {
 	correcting := s.ready().Status != "False" && strings.Contains(reconciling.Message+s.ready().Message, " cluster drift")
 	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
 	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
-	f := Finding{Code: Drifting, Commands: []string{s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)}}
+	f := Finding{Code: Drifting, Commands: []string{s.events()}}
 	switch mode := s.obj.Spec.DriftDetection.Mode; {
 	case mode == "enabled" && (correcting || retrying && s.rel.Status.Ready.True()):
 		f.Stuck = retrying || s.longerThan(s.rel.Status.Reconciling.Since, patience)
@@ -174,6 +174,9 @@ func (s *subject) checkNotReady() {
 		f.Detail = "The release is Stalled: Flux will not try again until its spec changes or a reconcile is requested."
 	case status.Failures >= tooMany && s.comparison != values.Different:
 		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
+	}
+	if s.neverReachedHelm() {
+		f.Detail += " Its status shows the current values as attempted, but its history has no revision with them."
 	}
 	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == reasonArtifactFailed {
 		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}

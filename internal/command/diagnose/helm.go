@@ -13,7 +13,10 @@ import (
 
 // The findings in this file are about Helm's own record of a release.
 
-const statusUninstalling = "uninstalling"
+const (
+	statusUninstalling = "uninstalling"
+	reasonStateError   = "StateError"
+)
 
 var rollbackTarget = regexp.MustCompile(`^Helm rollback to previous release \S+\.v(\d+) `)
 
@@ -65,6 +68,29 @@ func (s *subject) checkTwins() {
 		Detail: "Unless it is suspended, each overwrites what the other has deployed. Deleting one, or changing its releaseName, can uninstall the release of both: " +
 			"suspend the one that is to go, and then delete it.",
 	})
+}
+
+// checkUndone reports a failed upgrade that Ready does not show.
+func (s *subject) checkUndone() {
+	if !s.rel.Undone() || !s.rel.Status.Ready.True() {
+		return
+	}
+	f := Finding{
+		Code: UpgradeUndone, Stuck: s.rel.Idle() && s.comparison != values.Different && !s.Decision.Triggers(),
+		Summary: fmt.Sprintf("Ready, but its last upgrade has failed, and revision %d has what was deployed before it", s.rel.Status.Latest.Number),
+		Detail: "That upgrade had the same chart and values, as with a force or a new post-renderer, so Flux sees nothing more to do. " +
+			"Only its UpgradeFailed event says why. Correct the cause; if that leaves the spec and the values as they are, force one more attempt.",
+		Commands: []string{s.events()},
+	}
+	s.offerForce(&f)
+	s.add(f)
+}
+
+// neverReachedHelm reports whether Flux has recorded the values as attempted, and then could not read Helm's storage.
+func (s *subject) neverReachedHelm() bool {
+	history := s.obj.Status.History
+	return s.comparison == values.Equal && s.rel.Status.Ready.FalseBecause(reasonStateError) &&
+		(len(history) == 0 || history[0].ConfigDigest != s.rel.Status.AttemptedDigest)
 }
 
 // checkPreserved reports keys that upgrade.preserveValues keeps deployed.

@@ -12,7 +12,6 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -144,9 +143,7 @@ func (s scene) stage(t *testing.T) (*release.Object, source.View, *Cluster, Opti
 	obj, cluster := s.object(t, "web"), s.cluster
 	ledger := release.NewLedger()
 	for i := range s.crowd {
-		earlier := s.object(t, "earlier")
-		earlier.Metadata.UID = types.UID(fmt.Sprint(i))
-		ledger.Fit(earlier)
+		ledger.Fit(s.object(t, fmt.Sprint("earlier", i)))
 	}
 	ledger.Fit(obj)
 	secrets := map[source.ID]map[string]source.Content{}
@@ -190,7 +187,7 @@ func (s scene) read(use source.Use) source.Reading {
 	case gone:
 		r.Last.Presence = source.ObjectMissing
 	case keyless:
-		r.Last = source.Key{Presence: source.KeyMissing, Hint: "did you mean values.yml?"}
+		r.Last = source.Key{Presence: source.KeyMissing, Hint: "did you mean values.yml?", Misplaced: true}
 	default:
 		r.Last = source.Key{Presence: source.Found, Content: source.NewContent(content), HMAC: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
 		if s.written != 0 {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -21,8 +20,7 @@ func (s *subject) checkOptional() {
 			continue
 		}
 		found, advice := s.whereElse(r, true)
-		// With one key in the object, the hint names it however unlike it is.
-		if near := strings.TrimSuffix(strings.TrimPrefix(r.Last.Hint, "did you mean "), "?"); r.Last.Hint != "" && (near == r.Last.Hint || text.Nearest(r.Key, []string{near}) != "") {
+		if r.Last.Misplaced {
 			found = r.Last.Hint
 		}
 		if found != "" {

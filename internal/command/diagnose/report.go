@@ -36,6 +36,7 @@ const (
 	ValueOverridden     Code = "ValueOverridden"
 	BadSetting          Code = "BadSetting"
 	NoGate              Code = "NoGate"
+	UpgradeUndone       Code = "UpgradeUndone"
 	ChangedByHand       Code = "ChangedByHand"
 	CommitsBlocked      Code = "CommitsBlocked"
 	VariablesNotApplied Code = "VariablesNotApplied"
@@ -50,7 +51,7 @@ func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
 		SourceMissing, ValuesInvalid, DependencyNotReady, Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
-		ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadUnhealthy, PodsOutdated,
+		UpgradeUndone, ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadUnhealthy, PodsOutdated,
 		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, ValuesEncrypted, BadSetting, NoGate, NotWatched,
 	}
 }

@@ -61,6 +61,8 @@ func (s *subject) valuesState() ValuesState {
 		return ValuesMissing
 	case s.found(ValuesInvalid) || s.values.Fault == values.Invalid:
 		return ValuesBroken
+	case s.neverReachedHelm():
+		return ValuesPending
 	case s.comparison == values.Equal:
 		return ValuesCurrent
 	case s.comparison == values.Different || s.values.Desired != nil && s.neverAttempted():

@@ -264,3 +264,16 @@ func TestWaitConsultsTheTrailBeforeItsVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestReadyAndAnAttemptedDigestAreNoProof(t *testing.T) {
+	undone := scene{patches: list(`status: {failures: 1, upgradeFailures: 1, history: [{version: 3, status: deployed, action: rollback}, {version: 2, status: failed}]}`)}
+	tell(t, map[string]story{
+		"a post-renderer that was rolled back": {scene: undone, codes: "UpgradeUndone!", says: list("revision 3", "kubectl events", force)},
+		"a service account without its rights": {
+			scene: scene{conditions: notReady("StateError", "secrets is forbidden")}, codes: "NotReady", values: ValuesPending, says: list("no revision with them"),
+		},
+	})
+	if got := Arrive(undone.stage(t)); got.State != Failed {
+		t.Errorf("wait says %+v", got)
+	}
+}

@@ -40,6 +40,8 @@ type Inspector struct {
 
 	ledger     *release.Ledger
 	namespaces *namespaces
+	// lists holds each list of releases, for a command that shows one moment. It is nil for wait.
+	lists *sync.Map
 	// largeMerge is held while large values are in memory.
 	largeMerge sync.Mutex
 }
@@ -71,19 +73,18 @@ type Selection struct {
 
 // Report reports on the chosen releases.
 func (in *Inspector) Report(ctx context.Context, chosen Selection) (Result, error) {
+	in.lists = &sync.Map{}
 	objects, err := in.choose(ctx, chosen)
 	if err != nil {
 		return Result{}, err
 	}
 	around := &surroundings{ctx: ctx, in: in}
-	if chosen == (Selection{}) {
-		around.all = objects
-	}
 	return in.report(ctx, objects, diagnose.Cluster{Around: around, Substitutions: around})
 }
 
 // Explain reports on one release, and follows its values from the Kustomizations to the pods.
 func (in *Inspector) Explain(ctx context.Context, key release.Key) (Result, error) {
+	in.lists = &sync.Map{}
 	obj, err := in.one(ctx, key)
 	if err != nil {
 		return Result{}, err
@@ -141,7 +142,18 @@ func (in *Inspector) advise(err error) error {
 	return in.client.Advise(err)
 }
 
-func (in *Inspector) list(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
+// list returns releases, sorted. The caller may change the slice.
+func (in *Inspector) list(ctx context.Context, namespace, selector string) ([]*release.Object, error) {
+	if in.lists == nil {
+		return in.listAnew(ctx, namespace, selector)
+	}
+	read := func() ([]*release.Object, error) { return in.listAnew(ctx, namespace, selector) }
+	kept, _ := in.lists.LoadOrStore([2]string{namespace, selector}, sync.OnceValues(read))
+	objects, err := kept.(func() ([]*release.Object, error))()
+	return slices.Clone(objects), err
+}
+
+func (in *Inspector) listAnew(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
 		if !isAnchor(obj) {
 			objects = append(objects, in.keep(obj))

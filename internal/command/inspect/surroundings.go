@@ -27,10 +27,8 @@ import (
 
 // surroundings implements diagnose.Surroundings.
 type surroundings struct {
-	ctx context.Context
-	in  *Inspector
-	// all is every release of the cluster, if the command has listed that already.
-	all   []*release.Object
+	ctx   context.Context
+	in    *Inspector
 	reads sync.Map
 }
 
@@ -62,12 +60,7 @@ func everywhere[Item, Result any](s *surroundings, what string, near []string, l
 }
 
 func (s *surroundings) Fleet(near ...string) (*diagnose.Fleet, error) {
-	list := func(namespace string) ([]*release.Object, error) {
-		if s.all != nil {
-			return s.all, nil
-		}
-		return s.in.list(s.ctx, namespace, "")
-	}
+	list := func(namespace string) ([]*release.Object, error) { return s.in.list(s.ctx, namespace, "") }
 	return everywhere(s, "releases", near, list, func(all []*release.Object) *diagnose.Fleet { return diagnose.NewFleet(all, time.Now()) })
 }
 
