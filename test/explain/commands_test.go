@@ -150,6 +150,12 @@ func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing
 		got[request.Verb+" "+request.Resource]++
 	}
 	got["list helmreleases"] = max(got["list helmreleases"], 6) // pages of the chosen, and of all; other tests' releases may add a third to each
+	// How many Namespaces are read for their settings depends on the other tests, but not on the number of releases.
+	if reads := got["get namespaces"] + got["list namespaces"]; reads > 50 {
+		t.Errorf("it has read Namespaces %d times", reads)
+	}
+	delete(got, "get namespaces")
+	delete(got, "list namespaces")
 	want := map[string]int{
 		"rows": releases, "get ": 1, "get customresourcedefinitions": 1,
 		"list helmreleases": 6, "list helmrepositories": 2, "get helmreleases": 1, "get configmaps": own + 1, "get secrets": 1,

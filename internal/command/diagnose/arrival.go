@@ -45,7 +45,6 @@ func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Opt
 }
 
 func (s *subject) arrival() (ArrivalState, string) {
-	rel, phase := s.rel, s.rel.Phase()
 	switch state := s.valuesState(); {
 	case state == ValuesMissing || state == ValuesBroken:
 		return Failed, s.account(SourceMissing, ValuesInvalid)
@@ -53,12 +52,25 @@ func (s *subject) arrival() (ArrivalState, string) {
 		return Waiting, "a source could not be read just now"
 	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
 		return Unknowable, "not checked: " + strings.Join(s.unreadNotes(), "; ")
-	case s.comparison == values.Equal && s.progress == decide.Deployed && rel.Status.Ready.True() && (phase == release.Idle || rel.Suspended):
+	case s.delivered():
 		return Delivered, "Ready with the current values"
-	case rel.Suspended:
+	case s.rel.Suspended:
 		return Failed, "it is suspended, and is not Ready with the current values"
 	}
 	return s.prospect()
+}
+
+// delivered reports whether the release is Ready, and Flux's history shows the current values as deployed.
+func (s *subject) delivered() bool {
+	rel, status := s.rel, &s.rel.Status
+	if s.comparison != values.Equal || !status.Ready.True() {
+		return false
+	} else if !rel.Suspended {
+		return s.progress == decide.Deployed && rel.Phase() == release.Idle
+	}
+	// Suspending is an edit of the spec, which Flux never attempts and which changes nothing that is deployed.
+	onlySuspended := rel.Generation-rel.AttemptedGeneration() <= 1 && !rel.ForcePending()
+	return onlySuspended && status.Latest.Deployed && !status.Helm.OfOtherAttempt && !status.Helm.FailedSince
 }
 
 // prospect judges a release that has usable values, and is not Ready with them.

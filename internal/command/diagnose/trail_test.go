@@ -255,6 +255,8 @@ func TestWaitConsultsTheTrailBeforeItsVerdict(t *testing.T) {
 		"one that may mend a failure": {mended, Waiting, "ConfigMap/vars"},
 		"one that cannot arrive":      {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), Failed, "suspended"},
 		"a rollback by hand":          {stored(Revision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), Failed, "rolled back"},
+		"suspended with its values":   {scene{patches: list(suspended, `{metadata: {generation: 3}, status: {observedGeneration: 3}}`), trail: &trail{}}, Delivered, "Ready"},
+		"suspended, and edited since": {scene{patches: list(suspended, `{metadata: {generation: 4}, status: {observedGeneration: 4}}`), trail: &trail{}}, Failed, "suspended"},
 		"a read that failed":          {scene{trail: &trail{refusal: errors.New("timeout")}}, Waiting, "timeout"},
 		"a read that is forbidden":    {scene{trail: &trail{refusal: errForbidden}}, Delivered, "not checked (explain says why): whether Helm's storage"},
 		"pods that crash":             {running(workload.Container{Waiting: workload.CrashLoop}), Delivered, "but Deployment/web"},
