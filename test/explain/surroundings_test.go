@@ -1,9 +1,12 @@
 package explain_test
 
 import (
+	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/test/harness"
+	"github.com/values-watcher/values-watcher/test/proxy"
 )
 
 func TestASourceInTheTargetNamespaceOrWithASuffixIsFound(t *testing.T) {
@@ -61,11 +64,18 @@ func TestStatusListsTheReleasesOfARolloutOnce(t *testing.T) {
 	u.Patch("web", harness.Setting("rollout", u.Namespace))
 	u.Values("common", "a: edited")
 	through := u.Proxy(u.config)
+	var lists atomic.Int32
+	through.SetFault(func(request proxy.Request, w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if request.Is("list", "helmreleases") && !r.URL.Query().Has("continue") { // other tests' releases may add pages
+			lists.Add(1)
+		}
+		next.ServeHTTP(w, r)
+	})
 
 	stdout, _, _ := u.Command(through.Config, "status", "-A")
 
 	u.has(stdout, "pending")
-	if lists := through.Requests("list", "helmreleases"); len(lists) != 1 {
-		t.Errorf("it has listed them %d times", len(lists))
+	if lists.Load() != 1 {
+		t.Errorf("it has listed them %d times", lists.Load())
 	}
 }

@@ -89,6 +89,7 @@ func TestWaitNoticesAHaltInAnotherNamespace(t *testing.T) {
 	u := newUser(t)
 	canary := u.Neighbour()
 	for wave, w := range []*harness.World{canary, u.World} {
+		w.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + w.Namespace + ", annotations: {valueswatcher.dev/shared-rollouts: " + u.Namespace + "}}}")
 		w.Values("common", "a: 1")
 		w.Release("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace), harness.Setting("wave", strconv.Itoa(wave)), "spec: {timeout: 3s}")
 		w.AwaitInstalled("web")

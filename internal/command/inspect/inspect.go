@@ -147,6 +147,11 @@ func (in *Inspector) list(ctx context.Context, namespace, selector string) ([]*r
 	if in.lists == nil {
 		return in.listAnew(ctx, namespace, selector)
 	}
+	if _, listedAll := in.lists.Load([2]string{"", selector}); listedAll && namespace != "" {
+		if all, err := in.list(ctx, "", selector); err == nil {
+			return slices.DeleteFunc(all, func(obj *release.Object) bool { return obj.Metadata.Namespace != namespace }), nil
+		}
+	}
 	read := func() ([]*release.Object, error) { return in.listAnew(ctx, namespace, selector) }
 	kept, _ := in.lists.LoadOrStore([2]string{namespace, selector}, sync.OnceValues(read))
 	objects, err := kept.(func() ([]*release.Object, error))()
