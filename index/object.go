@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/cespare/xxhash/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -158,7 +159,7 @@ func (o *object) writer(name string) (manager string, at time.Time) {
 	if write == nil {
 		return "", time.Time{}
 	}
-	return write.Manager, timeOf(write)
+	return unique.Make(write.Manager).Value(), timeOf(write) // a few managers write all sources
 }
 
 // anyField stands for the whole object. No key can have this name.

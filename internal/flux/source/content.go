@@ -3,6 +3,8 @@ package source
 import (
 	"slices"
 	"sync/atomic"
+
+	"github.com/klauspost/compress/s2"
 )
 
 // Content is the data of one key. It prints and marshals as nothing, so that it cannot reach a log by accident.
@@ -10,35 +12,63 @@ import (
 // Content that a Shelf has made can be dropped at any moment. Pin a view before reading its data.
 type Content struct {
 	// One of these is set, or neither if there is no content.
-	pinned *string
+	pinned *packed
 	slot   *slot
 }
 
 // slot is where a Shelf keeps one content.
 type slot struct {
-	data atomic.Pointer[string] // nil once dropped
+	data atomic.Pointer[packed] // nil once dropped
 	size int
 	// older and newer link the current contents of a namespace, under the shelf's lock.
 	older, newer *slot
 }
 
+// packed is data that is compressed if it is shorter than size.
+type packed struct {
+	data *string // behind a pointer, fmt does not print it
+	size int
+}
+
+// pack compresses a small content. It is kept for as long as its key is used, and read only at an edit.
+// A large one stays as it is, since a merge would need memory for a second copy.
+func pack(data string) *packed {
+	if len(data) <= maxMarked {
+		if short := s2.Encode(nil, []byte(data)); len(short) < len(data) {
+			return &packed{new(string(short)), len(data)}
+		}
+	}
+	return &packed{&data, len(data)}
+}
+
+func (p *packed) unpack() string {
+	if len(*p.data) == p.size {
+		return *p.data
+	}
+	data, _ := s2.Decode(nil, []byte(*p.data)) // pack has encoded it
+	return string(data)
+}
+
 // NewContent wraps data for good.
-func NewContent(data string) Content { return Content{pinned: &data} }
+func NewContent(data string) Content { return Content{pinned: &packed{&data, len(data)}} }
 
 // Reveal returns the data, or "" if it has been dropped. The linter allows the call in few places.
 func (c Content) Reveal() string {
 	if c = c.pin(); c.pinned == nil {
 		return ""
 	}
-	return *c.pinned
+	return c.pinned.unpack()
 }
 
 // Size returns the length of the data, dropped or not.
 func (c Content) Size() int {
-	if c.slot != nil {
+	switch {
+	case c.slot != nil:
 		return c.slot.size
+	case c.pinned != nil:
+		return c.pinned.size
 	}
-	return len(c.Reveal())
+	return 0
 }
 
 // Dropped reports whether the data must be read again.

@@ -13,8 +13,8 @@ var ShelfLimit = budget.Limit{Namespace: 8 << 20, Total: 32 << 20}
 // slotCost is what a content takes besides its data.
 const slotCost = 64
 
-// Shelf keeps content within a limit, by dropping the oldest. Whether a key has
-// changed is known from its hash, so dropped content costs only a read before the next merge.
+// Shelf keeps content within a limit on its uncompressed size, by dropping the oldest. Whether
+// a key has changed is known from its hash, so dropped content costs only a read before the next merge.
 type Shelf struct {
 	limit budget.Limit
 
@@ -50,7 +50,7 @@ func (s *Shelf) Put(namespace, data string) Content {
 		r.ring.older, r.ring.newer, s.rows[namespace] = &r.ring, &r.ring, r
 	}
 	next := &slot{size: len(data), older: r.ring.older, newer: &r.ring}
-	next.data.Store(&data)
+	next.data.Store(pack(data))
 	next.older.newer, r.ring.older = next, next
 	s.charge(r, next.size+slotCost)
 	s.shrink(namespace, s.limit.Namespace)

@@ -27,6 +27,17 @@ func TestShelfDropsTheOldestOfTheNamespaceThatIsFull(t *testing.T) {
 	}
 }
 
+func TestShelfGivesBackWhatWasPutWhetherItCompressesOrNot(t *testing.T) {
+	noise := make([]byte, 1000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for data, compressed := range map[string]bool{"": false, "a: 1": false, string(noise): false, kilobyte: true, strings.Repeat("x", maxMarked+1): false} {
+		content := NewShelf(ShelfLimit).Put("apps", data).pin()
+		if kept := len(*content.pinned.data); content.Reveal() != data || content.Size() != len(data) || (kept < len(data)) != compressed {
+			t.Errorf("%d bytes are kept in %d, have the size %d, and come back as %d", len(data), kept, content.Size(), len(content.Reveal()))
+		}
+	}
+}
+
 func TestShelfDropsReplacedContentBeforeCurrent(t *testing.T) {
 	s := NewShelf(budget.Limit{Namespace: 3000, Total: 10_000})
 	current, old := s.Put("apps", kilobyte), s.Put("apps", kilobyte)

@@ -98,7 +98,9 @@ const (
 // Key is what the last read found under one key.
 type Key struct {
 	Presence Presence
-	Content  Content
+	// Misplaced means that the Hint is more than a guess: the key is under binaryData, or one with a near name exists.
+	Misplaced bool
+	Content   Content
 	// Hash is the xxhash of the content, with absence marked. It must stay in
 	// memory: the xxhash of a short Secret can be inverted.
 	Hash uint64
@@ -107,8 +109,6 @@ type Key struct {
 	HMAC string
 	// Hint suggests what a missing key was meant to be.
 	Hint string
-	// Misplaced means that the hint is more than a guess: the key is under binaryData, or one with a near name exists.
-	Misplaced bool
 	// Writer is the field manager that owns the key, and WrittenAt its last write.
 	Writer    string
 	WrittenAt time.Time

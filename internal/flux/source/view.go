@@ -2,6 +2,7 @@ package source
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -83,11 +84,15 @@ func (v View) Names() []string {
 type Marks []mark
 
 type mark struct {
-	use  Use
-	hash uint64
+	// use is the hash of a Use, which is a tenth of its size, and hash that of the key.
+	use, hash uint64
 	// content is shared with the index, so it costs memory only between an edit and its trigger.
 	content Content
 }
+
+var useSeed = maphash.MakeSeed()
+
+func (u Use) hash() uint64 { return maphash.Comparable(useSeed, u) }
 
 // maxMarked is the most content that a release's marks keep.
 const maxMarked = 64 << 10
@@ -96,7 +101,7 @@ const maxMarked = 64 << 10
 func (v View) Marks() Marks {
 	marks, small := make(Marks, len(v)), v.Size() <= maxMarked
 	for i := range v {
-		if marks[i] = (mark{use: v[i].Use, hash: v[i].Last.Hash}); small {
+		if marks[i] = (mark{use: v[i].hash(), hash: v[i].Last.Hash}); small {
 			marks[i].content = v[i].Last.Content
 		}
 	}
@@ -112,7 +117,7 @@ func (v View) AsMarked(marks Marks) View {
 	for i, r := range v {
 		switch {
 		case r.Role != Values:
-		case i >= len(marks) || marks[i].use != r.Use:
+		case i >= len(marks) || marks[i].use != r.hash():
 			return nil
 		case marks[i].hash == r.Last.Hash:
 		case marks[i].hash == 0:
@@ -131,8 +136,8 @@ func (v View) AsMarked(marks Marks) View {
 func (v View) Since(marks Marks) View {
 	var changed View
 	for i, r := range v {
-		if i >= len(marks) || marks[i].use != r.Use {
-			i = slices.IndexFunc(marks, func(m mark) bool { return m.use == r.Use })
+		if use := r.hash(); i >= len(marks) || marks[i].use != use {
+			i = slices.IndexFunc(marks, func(m mark) bool { return m.use == use })
 		}
 		if i >= 0 && r.Last.Presence != Unread && marks[i].hash != r.Last.Hash {
 			changed = append(changed, r)
@@ -143,5 +148,5 @@ func (v View) Since(marks Marks) View {
 
 // SameUses reports whether the marks were made of the same uses as the view.
 func (v View) SameUses(marks Marks) bool {
-	return slices.EqualFunc(v, marks, func(r Reading, m mark) bool { return r.Use == m.use })
+	return slices.EqualFunc(v, marks, func(r Reading, m mark) bool { return r.hash() == m.use })
 }
