@@ -20,11 +20,10 @@ type Digest struct {
 	orderings *orderings
 }
 
-type sums struct {
-	sha256 [sha256.Size]byte
-	sha384 [sha512.Size384]byte
-	sha512 [sha512.Size]byte
-}
+// sums holds the first 128 bits of each sum. They serve a comparison as well, in a third of the memory.
+type sums struct{ sha256, sha384, sha512 [keptBytes]byte }
+
+const keptBytes = 16
 
 // Comparison is how a Digest stands to the one that Flux last attempted.
 type Comparison uint8
@@ -54,9 +53,9 @@ func digestOf(merged map[string]any, unsorted bool) (d *Digest, err error) {
 func sumsOf(write func(io.Writer) error) (s sums, err error) {
 	h256, h384, h512 := sha256.New(), sha512.New384(), sha512.New()
 	err = write(io.MultiWriter(h256, h384, h512))
-	h256.Sum(s.sha256[:0])
-	h384.Sum(s.sha384[:0])
-	h512.Sum(s.sha512[:0])
+	copy(s.sha256[:], h256.Sum(nil))
+	copy(s.sha384[:], h384.Sum(nil))
+	copy(s.sha512[:], h512.Sum(nil))
 	return s, err
 }
 
@@ -81,13 +80,13 @@ func (s *sums) compare(attempted string) Comparison {
 	switch sum := s.in(algorithm); {
 	case sum == nil:
 		return Incomparable
-	case hex.EncodeToString(sum) == encoded:
+	case strings.HasPrefix(encoded, hex.EncodeToString(sum)):
 		return Equal
 	}
 	return Different
 }
 
-// in returns the sum in an algorithm, or nil if that is unknown.
+// in returns what is kept of the sum in an algorithm, or nil if that is unknown.
 func (s *sums) in(algorithm string) []byte {
 	switch algorithm {
 	case "sha256":

@@ -31,7 +31,10 @@ func HashLeaves(rel *release.Release, view source.View, limit, most int) (leaves
 }
 
 // TagOf shortens a digest in a release's status.
-func TagOf(digest string) uint64 { return xxhash.Sum64String(digest) }
+func TagOf(digest string) uint64 {
+	known := len("sha256:") + hex.EncodedLen(keptBytes) // a Digest has no more
+	return xxhash.Sum64String(digest[:min(len(digest), known)])
+}
 
 // Tag returns what TagOf will once Flux has attempted these values, given its present digest. It is 0 if that cannot be foreseen.
 func (d *Digest) Tag(attempted string) uint64 {

@@ -12,7 +12,7 @@ func TestMemoSharesAMergeOnlyAmongReleasesWithTheSameInput(t *testing.T) {
 	compute := func(differ func(*release.Release, source.View), limit int) *Digest {
 		rel, view := setUp(`{"a":1}`, file("b: 2"))
 		differ(rel, view)
-		return memo.ComputeAll(rel, view, limit).current.Desired
+		return memo.ComputeAll(rel, view, limit).current().Desired
 	}
 	renamed := func(r *release.Release, _ source.View) { r.Key.Name = "other" }
 	if compute(renamed, 1) != nil {

@@ -75,19 +75,16 @@ func (r Result) takenAsIs() Result {
 // Following returns the results that follow an edit. If the release was already
 // deployed with the same keys encrypted, then that is no fault now either.
 func (r Results) Following(before Results, rel *release.Release) Results {
-	if r.current.Cause != Encrypted || r.current.EncryptedKeys != before.current.EncryptedKeys {
+	if r.current().Cause != Encrypted || r.current().EncryptedKeys != before.current().EncryptedKeys {
 		return r
 	}
 	deployed := rel.Status.Latest.Deployed && before.Matching(AnyVariant, rel.Status.AttemptedDigest) != 0
-	if !deployed && before.current.Cause == Encrypted {
+	if !deployed && before.current().Cause == Encrypted {
 		return r
 	}
-	next := Results{current: r.current.takenAsIs()}
-	if r.all != nil {
-		next.all = new(*r.all)
-		for i, result := range r.all {
-			next.all[i] = result.takenAsIs()
-		}
+	next := Results{each: new([len(variants)]Result)}
+	for i := range variants {
+		next.each[i] = r.at(i).takenAsIs()
 	}
 	return next
 }

@@ -60,32 +60,43 @@ func PossibleVariants(rel *release.Release) Variants {
 
 // Results holds a release's Result under each variant. It is never changed once made.
 type Results struct {
-	current Result
-	// all is nil where every variant gives the current result, as is usual.
-	all *[len(variants)]Result
+	// usual is set where every variant gives this digest and has no more to say. That keeps a healthy release small.
+	usual *Digest
+	// each has the Result of each variant otherwise.
+	each *[len(variants)]Result
+}
+
+// sameForAll returns the results of values that every variant merges alike.
+func sameForAll(result Result) Results {
+	if result == (Result{Desired: result.Desired}) {
+		return Results{usual: result.Desired}
+	}
+	return Results{each: repeated(result)}
+}
+
+func repeated(result Result) *[len(variants)]Result {
+	each := new([len(variants)]Result)
+	for i := range each {
+		each[i] = result
+	}
+	return each
 }
 
 // ComputeAll is Compute under each possible variant that can give another result.
 func ComputeAll(rel *release.Release, view source.View, limit int) Results {
 	view, _ = view.Pinned() // every variant must see the same content
-	results := Results{current: Compute(rel, view, limit)}
-	if fault := results.current.Fault; fault == Missing || fault == TooLarge {
-		return results
+	first := Compute(rel, view, limit)
+	differing := PossibleVariants(rel) & mayDiffer(rel, &first)
+	if differing == 0 || first.Fault == Missing || first.Fault == TooLarge {
+		return sameForAll(first)
 	}
-	differing := PossibleVariants(rel) & mayDiffer(rel, &results.current)
+	each := repeated(first)
 	for i, v := range variants {
-		if differing&(1<<i) == 0 {
-			continue
+		if differing&(1<<i) != 0 {
+			each[i] = computeAs(v, rel, view, limit)
 		}
-		if results.all == nil {
-			results.all = new([len(variants)]Result)
-			for j := range results.all {
-				results.all[j] = results.current
-			}
-		}
-		results.all[i] = computeAs(v, rel, view, limit)
 	}
-	return results
+	return Results{each: each}
 }
 
 // mayDiffer returns the variants whose result need not be the current one.
@@ -105,11 +116,14 @@ func mayDiffer(rel *release.Release, current *Result) (differing Variants) {
 }
 
 func (r Results) at(i int) Result {
-	if r.all == nil {
-		return r.current
+	if r.each == nil {
+		return Result{Desired: r.usual}
 	}
-	return r.all[i]
+	return r.each[i]
 }
+
+// current returns the result under the variant Current.
+func (r Results) current() Result { return r.at(0) }
 
 func (r Results) where(among Variants, fits func(i int) bool) (found Variants) {
 	for i := range variants {
@@ -146,8 +160,8 @@ func (r Results) Best(among Variants, attempted string) Result {
 }
 
 func (r Results) best(among Variants, attempted string) Result {
-	if r.all == nil {
-		return r.current
+	if r.each == nil {
+		return r.current()
 	}
 	mayMatch := r.where(r.Merging(among), func(i int) bool {
 		orderings := r.at(i).Desired.orderings
@@ -160,11 +174,11 @@ func (r Results) best(among Variants, attempted string) Result {
 			}
 		}
 	}
-	return r.current
+	return r.current()
 }
 
 // Fault returns why there is no digest under the current variant. Missing and TooLarge hold for all.
-func (r Results) Fault() Fault { return r.current.Fault }
+func (r Results) Fault() Fault { return r.current().Fault }
 
 // inlineValues decodes a copy for each merge, which writes into it. Flux ignores an error here, too.
 func inlineValues(rel *release.Release) (inline map[string]any) {
