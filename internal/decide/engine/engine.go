@@ -112,6 +112,14 @@ func (e *Engine) Unreconciled() (count int, cause error) {
 	return len(e.unreconciled), cause
 }
 
+// noteReconciled takes a release that no longer keeps the watcher from being ready.
+func (e *Engine) noteReconciled(key release.Key) {
+	if len(e.unreconciled) == 1 && e.unreconciled[key] {
+		e.unreconciled = map[release.Key]bool{} // a map does not shrink, and at a start this one holds every release
+	}
+	delete(e.unreconciled, key)
+}
+
 // Size returns how many releases and sources are remembered.
 func (e *Engine) Size() (releases, sources int) {
 	e.mu.Lock()

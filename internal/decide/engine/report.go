@@ -16,7 +16,7 @@ import (
 func (e *Engine) report(t *tracker, v *verdict) {
 	key := t.rel.Key
 	if !v.facts.Unread || forbidden(v.facts.Sources) != nil {
-		delete(e.unreconciled, key)
+		e.noteReconciled(key)
 	}
 	if v.decision.Action == decide.None {
 		e.countSkip(t, v)

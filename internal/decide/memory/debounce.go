@@ -12,16 +12,37 @@ const maxDebounces = 5
 
 // Debounce remembers the changes of a release's sources until they are triggered or dismissed.
 type Debounce struct {
-	seen    source.Marks
+	seen  source.Marks
+	edits uint32 // counts the changes for good
+	// specHeld means that a new spec has come to the gate. Its commit may be about to change a source too.
+	specHeld bool
+	// wait is nil until the first change.
+	wait *debounceWait
+}
+
+type debounceWait struct {
 	changes int
-	edits   uint32    // counts them for good
 	heardAt time.Time // the first of those changes
 
 	since, until time.Time
 	// quietAt is the last such end, and stays when the wait is over.
 	quietAt time.Time
-	// specHeld means that a new spec has come to the gate. Its commit may be about to change a source too.
-	specHeld bool
+}
+
+// until returns when the wait ends, or zero if there is none.
+func (d *Debounce) until() time.Time {
+	if d.wait == nil {
+		return time.Time{}
+	}
+	return d.wait.until
+}
+
+// quietAt returns when the last wait ends or has ended, or zero if there has been none.
+func (d *Debounce) quietAt() time.Time {
+	if d.wait == nil {
+		return time.Time{}
+	}
+	return d.wait.quietAt
 }
 
 // observe returns what has changed in a complete view since the last, and restarts the wait if anything has.
@@ -33,16 +54,20 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 	if len(changed) == 0 && !d.specHeld {
 		return nil
 	}
+	if d.wait == nil {
+		d.wait = &debounceWait{}
+	}
+	w := d.wait
 	if d.specHeld = false; len(changed) > 0 {
-		d.changes++
+		w.changes++
 	}
 	d.edits++
 	for _, r := range changed {
-		d.heardAt = Earliest(d.heardAt, r.Last.ChangedAt)
+		w.heardAt = Earliest(w.heardAt, r.Last.ChangedAt)
 	}
-	d.since = Earliest(d.since, now)
-	d.until = Earliest(now.Add(period), d.since.Add(maxDebounces*period))
-	d.quietAt = d.until
+	w.since = Earliest(w.since, now)
+	w.until = Earliest(now.Add(period), w.since.Add(maxDebounces*period))
+	w.quietAt = w.until
 	return changed
 }
 
@@ -59,11 +84,17 @@ func (d *Debounce) Unobserved(view source.View) bool {
 }
 
 // end ends the wait, so that the next change starts a whole new one.
-func (d *Debounce) end() { d.since, d.until = time.Time{}, time.Time{} }
+func (d *Debounce) end() {
+	if w := d.wait; w != nil {
+		w.since, w.until = time.Time{}, time.Time{}
+	}
+}
 
 // Take forgets the changes so far. It returns how many there were, and when the first was heard of.
 func (d *Debounce) Take() (changes int, heardAt time.Time) {
-	changes, heardAt = d.changes, d.heardAt
-	d.changes, d.heardAt = 0, time.Time{}
+	if w := d.wait; w != nil {
+		changes, heardAt = w.changes, w.heardAt
+		w.changes, w.heardAt = 0, time.Time{}
+	}
 	return changes, heardAt
 }

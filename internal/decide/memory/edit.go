@@ -11,8 +11,8 @@ type Edit struct {
 	// commit came with the edit that has this number. While its trigger is held, later commits can arrive.
 	commit string
 	number uint32
-	// notices limits the events about edits that have no effect, since a flapping source has many.
-	notices Throttle
+	// notices limits the events about edits that have no effect, since a flapping source has many. It is nil until the first.
+	notices *Throttle
 }
 
 // PinCommit keeps the commit that brought the present edit, unless it has one.
@@ -27,6 +27,9 @@ func (e *Edit) Commit() string { return e.commit }
 
 // TakeNotice reports whether there may be one more event about an edit that has no effect, and counts it.
 func (e *Edit) TakeNotice(s *decide.Settings, now time.Time) bool {
+	if e.notices == nil {
+		e.notices = &Throttle{}
+	}
 	if now.Before(e.notices.FreeAt(now)) {
 		return false
 	}

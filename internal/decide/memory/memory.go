@@ -134,7 +134,7 @@ func (m *Release) adoptState(rel *release.Release) {
 func (m *Release) NeedsValues(o Observation) bool {
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
 	// A staged release must close its gate, and take its place in the line, before the debounce.
-	debouncing := o.Now.Before(m.Debounce.until) && m.Baseline.taken && m.Staging == nil
+	debouncing := o.Now.Before(m.Debounce.until()) && m.Baseline.taken && m.Staging == nil
 	return o.Sources.Complete() && !o.Release.Suspended && !debouncing
 }
 
@@ -147,8 +147,8 @@ func (m *Release) WaitingFacts(o Observation) *decide.Facts {
 func (m *Release) timingFacts(o Observation) *decide.Facts {
 	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources, DefaultTrigger: o.Settings.Trigger}
 	f.Unread = !o.Sources.Complete()
-	if f.Debouncing = o.Now.Before(m.Debounce.until); f.Debouncing {
-		f.Next = m.Debounce.until
+	if f.Debouncing = o.Now.Before(m.Debounce.until()); f.Debouncing {
+		f.Next = m.Debounce.until()
 	}
 	return f
 }
