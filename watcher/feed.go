@@ -87,8 +87,9 @@ func (f *feed) doesWithout(err error) bool {
 	return f.unavailable != nil && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }
 
-// reflect hands the feed's events to a store that keeps what it needs. An informer
-// would cache every object, and its back-off grows to a minute and cannot be set.
+// reflect has client-go's reflector hand the feed's events to a store that keeps what it needs. An informer
+// would cache every object. The loop stands in for Reflector.Run, which only logs why a list or a watch has ended:
+// readiness and watch_up need that error, and a kind that is not served or not allowed needs a longer pause.
 func (f *feed) reflect(ctx context.Context, store cache.ReflectorStore) {
 	for backoff := relistBackoff; ; {
 		began := time.Now()

@@ -22,6 +22,9 @@ const reopenAfter = time.Second
 
 // keepWatching hands over events until the context ends. Each new watch starts with
 // an event for every object, so nothing but a deletion is missed between two. It returns a refusal.
+//
+// client-go's reflector and informers retry a refusal for ever, where a command must end or do without the kind.
+// Its RetryWatcher needs a list to start from, and ends for good when its resourceVersion expires.
 func keepWatching(ctx context.Context, open func() (watch.Interface, error), handle func(runtime.Object, bool)) error {
 	return wait.PollUntilContextCancel(ctx, reopenAfter, true, func(context.Context) (bool, error) {
 		w, err := open()
