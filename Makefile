@@ -30,6 +30,7 @@ lint: ## Run go vet and golangci-lint in every module, and actionlint on the wor
 
 bench: ## Measure it (HELM_CONTROLLER, RELOADER and BASELINE name binaries that add columns)
 	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench
-	@.cache/bench $(BENCHFLAGS)
+	@CGO_ENABLED=0 go build -tags controller -o .cache/controller ./cmd/values-watcher
+	@.cache/bench -program $(CURDIR)/.cache/controller $(BENCHFLAGS)
 
 include deploy/deploy.mk

@@ -18,6 +18,8 @@ import (
 // bench is one run.
 type bench struct {
 	helmController, reloader string
+	// program is the build of values-watcher that is measured. If it is empty, the harness builds the full program.
+	program string
 	// baseline is another build of values-watcher, measured turn about with this one.
 	baseline string
 	only     *regexp.Regexp
@@ -37,6 +39,7 @@ type workload struct {
 var workloads = append([]workload{
 	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
 	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 5) }},
+	{"shared-10000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 10_000, 1) }},
 	{"metadata", true, (*bench).metadataOnly},
 	{"lone", true, (*bench).loneEdit},
 	{"bad-value", true, (*bench).badSharedValue},
@@ -45,7 +48,8 @@ var workloads = append([]workload{
 	{"latency", false, (*bench).latency},
 	{"fan-out", false, (*bench).fanOut},
 	{"secrets", false, (*bench).unrelatedSecrets},
-	{"releases", false, func(b *bench, t harness.T) { b.manyReleases(t, 5000, 3) }},
+	{"few", false, func(b *bench, t harness.T) { b.manyReleases(t, 100, 3) }},
+	{"releases", false, func(b *bench, t harness.T) { b.manyReleases(t, 10_000, 3) }},
 	{"50000", false, func(b *bench, t harness.T) { b.manyReleases(t, 50_000, 1) }},
 	{"commands", false, (*bench).commands},
 	{"large", false, (*bench).largeValues},
@@ -54,6 +58,7 @@ var workloads = append([]workload{
 
 func main() {
 	b := &bench{helmController: os.Getenv("HELM_CONTROLLER"), reloader: os.Getenv("RELOADER"), baseline: os.Getenv("BASELINE"), only: regexp.MustCompile("")}
+	flag.StringVar(&b.program, "program", "", "measure this build of values-watcher, and not a fresh one of the full program")
 	flag.TextVar(b.only, "only", b.only, "run only the workloads whose names match this regular expression")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the numbers of releases and Secrets by this")
 	flag.BoolVar(&b.brief, "brief", false, "take one sample of each measure")

@@ -39,3 +39,16 @@ func TestSummaryIsTheMedianAndTheRange(t *testing.T) {
 		}
 	}
 }
+
+func TestP99LeavesOutTheHighestOfAHundredSamples(t *testing.T) {
+	var figures table
+	for i := range 100 {
+		figures.add("edits", "ms", ours, float64(100-i))
+	}
+
+	figures.addP99("edits", "ms", "p99")
+
+	if got := summary(figures.row("edits", "p99").samples[ours]); got != "99" {
+		t.Errorf("the p99 of 1 to 100 is %s", got)
+	}
+}

@@ -14,6 +14,7 @@ import (
 const betweenEdits = 450 * time.Millisecond
 
 func (b *bench) latency(t harness.T) {
+	const measure = "edit stored to patch stored, ms"
 	releases := b.sized(200)
 	workload := fmt.Sprintf("%d releases with a ConfigMap each; one edited", releases)
 	s := b.newStage(t, "")
@@ -25,13 +26,13 @@ func (b *bench) latency(t harness.T) {
 			s.edit(name, "values.yaml", kilobyte)
 			react(name)
 			s.audit.awaitQuiet(betweenEdits / 10) // so that reading the log competes with nothing
-			b.table.add(workload, "edit stored to patch stored, ms", column, s.sinceEdit(1, wrote(resource, name)))
+			b.table.add(workload, measure, column, s.sinceEdit(1, wrote(resource, name)))
 		}
 	}
 	if b.reloader != "" {
 		s.createDeployments(releases)
 	}
-	for range b.samples(3) {
+	for range b.samples(5) {
 		for _, build := range b.builds() {
 			x := s.startWatcher(build, "--debounce=0")
 			round(build, "helmreleases", func(string) {})
@@ -48,6 +49,7 @@ func (b *bench) latency(t harness.T) {
 			p.Kill()
 		}
 	}
+	b.table.addP99(workload, measure, "the same at p99, ms")
 }
 
 func (b *bench) fanOut(t harness.T) {

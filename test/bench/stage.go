@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
+
+// shippedMemoryLimit is GOMEMLIMIT in the manifests.
+const shippedMemoryLimit = "GOMEMLIMIT=230MiB"
 
 // stage is a fresh cluster for one workload.
 type stage struct {
@@ -37,14 +41,14 @@ func (b *bench) newStage(t harness.T, helmController string) *stage {
 		Flux:           flux.Options{Binary: helmController, Flags: []string{"--concurrent=32"}}, // until install is done
 		APIServerFlags: []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log, "--audit-log-maxsize=100000"},
 	}).NamedWorld(t, "apps")
-	w.Patience = 30 * time.Minute
+	w.Patience, w.Environment = 30*time.Minute, []string{shippedMemoryLimit}
 	if helmController == "" {
 		w.Must(flux.InstallCRD(t.Context(), w.Cluster, "v2"))
 	}
 	file, err := os.Open(log)
 	w.Must(err)
 	t.Cleanup(func() { _ = file.Close() })
-	s := &stage{World: w, audit: &audit{w: w, file: file}, binaries: map[string]string{ours: w.Binary, baseline: b.baseline}}
+	s := &stage{World: w, audit: &audit{w: w, file: file}, binaries: map[string]string{ours: cmp.Or(b.program, w.Binary), baseline: b.baseline}}
 	s.audit.mark()
 	return s
 }

@@ -25,11 +25,24 @@ type row struct {
 }
 
 func (t *table) add(workload, measure, column string, sample float64) {
+	r := t.row(workload, measure)
+	r.samples[column] = append(r.samples[column], sample)
+}
+
+// row returns a row, which it adds if that is new.
+func (t *table) row(workload, measure string) *row {
 	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.workload == workload && r.measure == measure })
 	if i < 0 {
 		i, t.rows = len(t.rows), append(t.rows, &row{workload, measure, map[string][]float64{}})
 	}
-	t.rows[i].samples[column] = append(t.rows[i].samples[column], sample)
+	return t.rows[i]
+}
+
+// addP99 adds a row with the 99th percentile of another.
+func (t *table) addP99(workload, of, measure string) {
+	for column, samples := range t.row(workload, of).samples {
+		t.add(workload, measure, column, slices.Sorted(slices.Values(samples))[(len(samples)*99-1)/100])
+	}
 }
 
 // print writes Markdown, without the columns that are empty.

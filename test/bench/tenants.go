@@ -11,9 +11,6 @@ import (
 	"github.com/values-watcher/values-watcher/test/heavy"
 )
 
-// shippedMemoryLimit is GOMEMLIMIT in the manifests.
-const shippedMemoryLimit = "GOMEMLIMIT=230MiB"
-
 func heavyTenants() (all []workload) {
 	for _, tenant := range heavy.Tenants {
 		all = append(all, workload{"tenant-" + tenant.Name, false, func(b *bench, t harness.T) { b.heavyTenant(t, tenant) }})
@@ -25,7 +22,6 @@ func heavyTenants() (all []workload) {
 // The neighbour has a release with 1 KB of values, and one with 100 KB, which needs a queue for its merge.
 func (b *bench) heavyTenant(t harness.T, tenant heavy.Tenant) {
 	s := b.newStage(t, "")
-	s.Environment = []string{shippedMemoryLimit}
 	sizes := []int{1000, 100_000}
 	for i, size := range sizes {
 		s.Values(app(i), ordinaryValues(size, 0))
