@@ -69,7 +69,7 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	p.paragraph("  ", r.Watcher.Message)
 
 	rows := [][]cell{
-		cells("Watched:", yesNo(r.Watched)),
+		cells("Watched:", watchedOf(r)),
 		cells("Suspended:", yesNo(r.Suspended)),
 		cells("Ready:", r.Ready),
 		cells("Values:", string(r.Values)),

@@ -41,6 +41,6 @@ func newRootCommand() *cobra.Command {
 	cluster.addTo(root.PersistentFlags())
 	root.AddCommand(newRunCommand(cluster), newStatusCommand(cluster), newExplainCommand(cluster),
 		newDiffCommand(cluster), newValuesCommand(cluster), newHistoryCommand(cluster), newWaitCommand(cluster),
-		newApproveCommand(cluster), newVersionCommand())
+		newRolloutsCommand(cluster), newApproveCommand(cluster), newVersionCommand())
 	return root
 }

@@ -111,7 +111,7 @@ func (f *statusFlags) render(p *page, reports []diagnose.Report) {
 		rows[0] = slices.Insert(rows[0], afterStuck, cells("GROUP", "WAVE")...)
 	}
 	for _, r := range reports {
-		row := cells(r.Namespace, r.Name, yesNo(r.Watched), yesNo(r.Suspended), r.Ready, string(r.Values), yesNo(r.Stuck))
+		row := cells(r.Namespace, r.Name, watchedOf(r), yesNo(r.Suspended), r.Ready, string(r.Values), yesNo(r.Stuck))
 		if grouped {
 			row = append(row, cells(cmp.Or(r.Rollout.Group, "-"), waveOf(r.Rollout))...)
 		}
@@ -119,7 +119,7 @@ func (f *statusFlags) render(p *page, reports []diagnose.Report) {
 			row = append(row, cells("-", "")...)
 		} else {
 			main := r.Findings[0]
-			row = append(row, cell{string(main.Code), findingStyle(main)}, cell{text: text.Shorten(main.Summary, maxSummary)})
+			row = append(row, cell{string(main.Code), findingStyle(main)}, cell{text: summaryInRow(main)})
 		}
 		rows = append(rows, row)
 	}
@@ -140,6 +140,7 @@ func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 		}
 		fmt.Fprintf(out, "No HelmReleases found %s.\n", where)
 	}
+	printUnenforced(out, reports)
 	var notes []string
 	releases := map[string]int{}
 	for _, r := range reports {
@@ -154,6 +155,36 @@ func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 		notes[i] = fmt.Sprintf("%s [%d of %d releases]", note, releases[note], len(reports))
 	}
 	f.printNotChecked(out, notes)
+}
+
+func summaryInRow(f diagnose.Finding) string {
+	if f.Code == diagnose.Held { // its end says when the change will go
+		return f.Summary
+	}
+	return text.Shorten(f.Summary, maxSummary)
+}
+
+func watchedOf(r diagnose.Report) string {
+	if r.WatchUnknown() {
+		return "unknown"
+	}
+	return yesNo(r.Watched)
+}
+
+// printUnenforced names the releases with a finding about their gate, which a row with another finding does not show.
+func printUnenforced(out io.Writer, reports []diagnose.Report) {
+	names := map[diagnose.Code][]string{}
+	for _, r := range reports {
+		for _, f := range r.Findings[min(1, len(r.Findings)):] {
+			names[f.Code] = append(names[f.Code], r.Namespace+"/"+r.Name)
+		}
+	}
+	if ungated := names[diagnose.NoGate]; len(ungated) > 0 {
+		fmt.Fprintf(out, "\nWithout a gate, a group, window or freeze is not enforced: %s\n", text.List(ungated))
+	}
+	if partly := names[diagnose.PartialGate]; len(partly) > 0 {
+		fmt.Fprintf(out, "\nA hand-written gate does not stage inline values: %s\n", text.List(partly))
+	}
 }
 
 func waveOf(place diagnose.Rollout) string {

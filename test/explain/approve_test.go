@@ -113,6 +113,8 @@ func TestApproveWritesNothingWhereNoApprovalWouldHelp(t *testing.T) {
 			t.Errorf("%s has been written", name)
 		}
 	}
+	u.Release("new", frozen, harness.NoController, "spec: {values: {a: 1}}")
+	u.has(u.output(0, "approve", "new", "--yes"), "Nothing to approve")
 }
 
 func TestApproveNamesTheHoldThatItDoesNotPass(t *testing.T) {

@@ -93,6 +93,7 @@ func TestWaitNoticesAHaltInAnotherNamespace(t *testing.T) {
 		w.Values("common", "a: 1")
 		w.Release("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace), harness.Setting("wave", strconv.Itoa(wave)), "spec: {timeout: 3s}")
 		w.AwaitInstalled("web")
+		user{w, u.config}.annotateNamespace("shared-rollouts", u.Namespace)
 		w.Values("common", "rollout: never")
 	}
 	end := u.waiting("web")

@@ -38,6 +38,8 @@ func Approve(obj *release.Object, view source.View, cluster *Cluster, options Op
 	switch state := s.valuesState(); {
 	case state == ValuesMissing || state == ValuesBroken:
 		return Approval{}, fmt.Errorf("no approval passes values that are %s: %s", state, s.account(SourceMissing, ValuesInvalid))
+	case s.rel.NeverAttempted():
+		return Approval{Why: "a first install needs no approval"}, nil
 	case len(a.Pending) == 0 && !s.Decision.RunsHelm(s.Facts) && a.Token != s.notes.Approval:
 		return Approval{Why: "it has no change that waits"}, nil
 	}

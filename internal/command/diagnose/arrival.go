@@ -80,18 +80,20 @@ func (s *subject) prospect() (ArrivalState, string) {
 	failedForGood := s.progress == decide.Failed && final && !s.Decision.Triggers()
 	switch {
 	case s.wait != nil && s.wait.Refused:
-		return Failed, s.account(Held)
+		return Failed, s.heldAccount()
 	case s.found(UninstallUnfinished):
 		return Failed, s.account(UninstallUnfinished)
 	case phase == release.Stalled:
 		return Failed, s.account(NotReady)
 	case failedForGood && s.rel.Status.Ready.True():
-		return Failed, cmp.Or(s.Member.Record.Crash.Cause, "it is Ready, but its last upgrade has failed")
+		return Failed, cmp.Or(s.soakFailure(), "it is Ready, but its last upgrade has failed")
 	case failedForGood && !s.found(StaleStatus):
 		return Failed, "it has failed with the current values: " + s.account(RetriesExhausted, NotReady)
 	case phase == release.Running:
 		return Waiting, "Flux is running a Helm action"
 	case s.wait != nil:
+		return Waiting, s.heldAccount()
+	case s.found(Held):
 		return Waiting, s.account(Held)
 	case s.comparison == values.Different && final && s.watched():
 		return Waiting, "Flux has not attempted the current values"

@@ -45,7 +45,7 @@ func (s *subject) checkDependencies() {
 }
 
 func atGate(rel *release.Release) bool {
-	return rel.Gated && rel.Held && rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
+	return rel.GateClosed() && rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
 }
 
 // follow reports what holds obj back, and whether anything does or may.
@@ -146,7 +146,7 @@ func (w *walk) standstill(obj *release.Object, rel *release.Release) (state stri
 func progress(rel *release.Release) string {
 	switch ready := rel.Status.Ready; {
 	case atGate(rel):
-		return "waits at its rollout gate"
+		return "waits at its gate"
 	case ready.True():
 		return fmt.Sprintf("shows Ready for an older generation (%d, now %d)", rel.Status.ObservedGeneration, rel.Generation)
 	case ready.Status == "":

@@ -44,6 +44,8 @@ type Cluster struct {
 	// Trail is what explain and wait look along. Alone says that the command is about one release, and can afford all of it.
 	Trail Trail
 	Alone bool
+	// Watcher is set for explain.
+	Watcher Watcher
 	// Substitutions lets Flux's messages be redacted of what a Kustomization has put in from Secrets.
 	Substitutions SubstitutionFinder
 	// Secret returns the content of a referenced Secret by key, to be redacted from Flux's messages, if that is known.
@@ -89,6 +91,10 @@ func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options O
 	s := examine(obj, view, cluster, options)
 	if cluster.Trail != nil && !s.rel.Deleting {
 		s.checkTrail()
+		s.sortFindings()
+	}
+	if cluster.Watcher != nil && !s.rel.Deleting {
+		s.checkWatcher()
 		s.sortFindings()
 	}
 	return Report{

@@ -44,15 +44,21 @@ const (
 	WorkloadUnhealthy   Code = "WorkloadUnhealthy"
 	PodsOutdated        Code = "PodsOutdated"
 	NotWatched          Code = "NotWatched"
+	WatcherDown         Code = "WatcherDown"
+	SoakFailed          Code = "SoakFailed"
+	PartialGate         Code = "PartialGate"
+	RolloutNotShared    Code = "RolloutNotShared"
 )
 
 // Codes lists every Code. Where one finding can cause another, the cause comes first.
 func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
-		SourceMissing, ValuesInvalid, DependencyNotReady, Held, ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
+		SourceMissing, ValuesInvalid, DependencyNotReady, SoakFailed, WatcherDown, Held,
+		ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
 		UpgradeUndone, ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadUnhealthy, PodsOutdated,
-		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, ValuesEncrypted, BadSetting, NoGate, NotWatched,
+		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, ValuesEncrypted, BadSetting,
+		NoGate, PartialGate, RolloutNotShared, NotWatched,
 	}
 }
 
@@ -132,6 +138,11 @@ type Plan struct {
 
 // Triggers reports whether the watcher has a request or a force to send.
 func (p Plan) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
+
+// WatchUnknown reports whether Watched is false only for want of a read of the Namespace.
+func (r Report) WatchUnknown() bool {
+	return r.Watcher.Rule == string(decide.RuleNotWatched) && r.Watcher.Action == actionUnknown
+}
 
 // printable is the last step of every finding, so that no check can forget it.
 func (f Finding) printable() Finding {

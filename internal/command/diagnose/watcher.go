@@ -16,8 +16,11 @@ import (
 const actionUnknown = "unknown"
 
 func (s *subject) checkSettings() {
-	const where = "Correct it where the HelmRelease is defined."
-	for _, problem := range s.rel.Policy.AllProblems() {
+	for i, problem := range s.rel.Policy.AllProblems() {
+		where := "Correct it where the HelmRelease is defined."
+		if i >= len(s.rel.Policy.Problems) {
+			where = "Correct it where the Namespace is defined."
+		}
 		s.add(Finding{Code: BadSetting, Summary: problem.Message, Detail: where, Stuck: problem.Withholds && s.watched()})
 	}
 	if _, err := release.ParseState(s.rel.State); s.rel.StateProblem(err) != "" {
@@ -26,7 +29,14 @@ func (s *subject) checkSettings() {
 			Commands: []string{s.commandOn("kubectl annotate helmrelease", s.rel.Key, release.StateAnnotation+"-")},
 		})
 	}
-	if s.watched() {
+	s.checkWatched()
+}
+
+func (s *subject) checkWatched() {
+	if s.rel.WatchUnknown() {
+		s.skip("whether the Namespace " + s.rel.Key.Namespace + " opts its releases in or out: " + WhyUnread(s.rel.NamespaceUnread()))
+	}
+	if s.watched() || s.rel.WatchUnknown() {
 		return
 	}
 	const label = release.WatchLabel + "=enabled"
@@ -37,6 +47,8 @@ func (s *subject) checkSettings() {
 	}
 	if s.rel.Policy.Watch != nil {
 		f.Summary = "opted out with the label " + release.WatchLabel
+	} else if ns := s.rel.Policy.Namespace; ns != nil && ns.Watch != nil {
+		f.Summary = "opted out with the label " + release.WatchLabel + " on its Namespace"
 	}
 	if owner := s.rel.AppliedBy; owner != nil {
 		f.Detail += fmt.Sprintf(" The Kustomization %s applies it, so the label belongs in Git.", keyName(*owner))
@@ -54,13 +66,18 @@ func (s *subject) plan() Plan {
 	d := s.Decision
 	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: s.because(d, s.Facts)}
 	switch {
+	case !s.watched() && s.rel.WatchUnknown() && !s.rel.Deleting:
+		plan.Action, plan.Message = actionUnknown, "That depends on its Namespace, which could not be read from here."
+	case s.wait != nil:
+		plan.Hold = string(s.wait.Hold)
+		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", s.wait.Describe()))
+		if s.Trigger == nil {
+			plan.Action = actionUnknown
+		}
 	case d.Action == decide.Wait && s.Facts.InGrace:
 		plan.Message = "It waits for a deleted source to come back, for --missing-grace at most."
 	case d.Action == decide.Wait:
 		plan.Action = actionUnknown
-	case s.wait != nil:
-		plan.Hold = string(s.wait.Hold)
-		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", s.wait.Describe()))
 	case d.Refused != "":
 		plan.Message += " It does not force, because a failure would uninstall the release."
 	}

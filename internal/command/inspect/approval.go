@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -38,7 +39,7 @@ func (in *Inspector) Approval(ctx context.Context, key release.Key) (a Approval,
 	now.Substituted = in.newSubstitutions(ctx).into(obj, now.Sources)
 	stored, notes := in.revisions(ctx, now.Object)
 	if len(stored) > 0 {
-		pending := (&preview.Differ{Settings: in.options.Settings}).Pending(now, stored, notes, nil)
+		pending := (&preview.Differ{Settings: in.options.Settings, Now: time.Now()}).Pending(now, stored, notes, nil)
 		a.Changes, notes = pending.Changes, pending.NotChecked
 	}
 	a.NotChecked = append(a.NotChecked, notes...)

@@ -90,7 +90,7 @@ func (in *Inspector) Explain(ctx context.Context, key release.Key) (Result, erro
 		return Result{}, err
 	}
 	t := in.newTrail(ctx)
-	return in.report(ctx, []*release.Object{obj}, diagnose.Cluster{Around: &t.surroundings, Substitutions: t, Trail: t})
+	return in.report(ctx, []*release.Object{obj}, diagnose.Cluster{Around: &t.surroundings, Substitutions: t, Trail: t, Watcher: t})
 }
 
 func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.Object, error) {

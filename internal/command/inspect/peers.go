@@ -34,6 +34,8 @@ type peers struct {
 	groups    map[release.GroupID]bool
 	// listed holds the members of all groups in a namespace, or under "" in all.
 	listed map[string][]release.Key
+	// everywhere means that the list under "" is complete.
+	everywhere bool
 	// unread says what could not be read.
 	unread []string
 }
@@ -43,6 +45,9 @@ type assessment struct {
 	standing decide.Standing
 	member   schedule.Member
 	trigger  *schedule.Trigger // nil if none is called for
+	// noted is a wait that only the watcher knows of, or nil. Unknown means that a source could not be read.
+	noted   *schedule.Wait
+	unknown bool
 }
 
 func (in *Inspector) newPeers(ctx context.Context, sources *index.Index, cluster *diagnose.Cluster) *peers {
@@ -122,7 +127,8 @@ func (p *peers) assess(key release.Key) *assessment {
 	}
 	side := p.in.whole(p.ctx, p.objects[key], p.sources, p.sources.View(key))
 	whole := diagnose.Assess(side.Object.Release(), side.Sources, settings, p.cluster.Now)
-	if a.standing, a.member, a.trigger = whole.Standing, whole.Member, whole.Trigger; whole.Facts.Unread {
+	a.noted, a.unknown = whole.NotedWait(p.cluster.Now), whole.Facts.Unread
+	if a.standing, a.member, a.trigger = whole.Standing, whole.Member, whole.Trigger; a.unknown {
 		// One whose sources this user may not read is not known to be ahead of anybody.
 		a.standing.Progress, a.member.Standing.Progress, a.member.Unread = decide.Ignored, decide.Ignored, false
 	}
@@ -130,20 +136,42 @@ func (p *peers) assess(key release.Key) *assessment {
 	return a
 }
 
-// members lists the members of any group. A user who may not list them all gets those in the namespaces at hand.
+// members lists the members of all groups in a namespace, or in any for "". A user who may not list them all gets those in the namespaces at hand.
 func (p *peers) members(namespace string) []release.Key {
 	if members, known := p.listed[namespace]; known {
 		return members
 	}
-	objects, err := p.in.list(p.ctx, namespace, "")
-	if err != nil {
-		p.unread = append(p.unread, "every HelmRelease that may be in its rollout")
-		for _, own := range p.namespaces() {
-			more, _ := p.in.list(p.ctx, own, "") // that has just been noted
-			objects = append(objects, more...)
-		}
+	if p.everywhere {
+		return p.listed[""]
 	}
-	var members []release.Key
+	scope := namespace
+	if p.cluster.Around != nil { // the findings list them all anyway
+		scope = ""
+	}
+	objects, err := p.in.list(p.ctx, scope, "")
+	if err != nil && scope != namespace {
+		scope = namespace
+		objects, err = p.in.list(p.ctx, scope, "")
+	}
+	if err == nil {
+		p.list(scope, objects)
+		return p.listed[scope]
+	}
+	p.unread = append(p.unread, "every HelmRelease that may be in its rollout")
+	for _, own := range p.namespaces() {
+		more, _ := p.in.list(p.ctx, own, "") // that has just been noted
+		objects = append(objects, more...)
+	}
+	p.listed[namespace] = p.keepMembers(objects)
+	return p.listed[namespace]
+}
+
+// list takes a complete list of the members in a namespace, or in all for "".
+func (p *peers) list(namespace string, objects []*release.Object) {
+	p.listed[namespace], p.everywhere = p.keepMembers(objects), p.everywhere || namespace == ""
+}
+
+func (p *peers) keepMembers(objects []*release.Object) (members []release.Key) {
 	for _, obj := range objects {
 		if rel := obj.Release(); rel.Policy.Rollout != nil {
 			if members = append(members, rel.Key); p.releases[rel.Key] == nil {
@@ -151,7 +179,6 @@ func (p *peers) members(namespace string) []release.Key {
 			}
 		}
 	}
-	p.listed[namespace] = members
 	return members
 }
 
@@ -180,7 +207,7 @@ func (p *peers) addNotes(reports []diagnose.Report) {
 			continue
 		}
 		if rel := p.releases[release.Key{Namespace: r.Namespace, Name: r.Name}]; rel != nil && rel.NamespaceUnread() != nil {
-			unread = append(unread, "the Namespace "+r.Namespace)
+			unread = append(unread, "the Namespace "+r.Namespace+", which may have a window or a freeze")
 		}
 		if len(unread) > 0 {
 			r.NotChecked = append(r.NotChecked, "whether the watcher holds its trigger: could not read "+text.List(unread))

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+func newRolloutsCommand(cluster *clusterFlags) *cobra.Command {
+	f := &selectionFlags{}
+	f.cluster = cluster
+	cmd := &cobra.Command{
+		Use:   "rollouts [-n NAMESPACE | -A]",
+		Short: "Show each staged rollout, and how far its changes have come",
+		Long: "Show each group and its changes: the paths, who has proved each, who runs it, who waits\n" +
+			"and for what, and what to do about a halt. It only reads, and prints no value.\n\n" + plainExitCodes,
+		Example: `  # Where is my change?
+  values-watcher rollouts -n apps
+
+  # The groups that are halted
+  values-watcher rollouts -A -o json | jq -r '.groups[] | select(any(.changes[]; .halted)) | .name'`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return showRollouts(cmd, f) },
+	}
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "cover the groups of all namespaces")
+	f.reportFlags.addTo(cmd, defaultTimeout)
+	f.addWatcherFlags(cmd)
+	return cmd
+}
+
+func showRollouts(cmd *cobra.Command, f *selectionFlags) error {
+	if err := f.checkSelection(nil); err != nil {
+		return err
+	}
+	var rollouts inspect.Rollouts
+	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
+		rollouts, err = in.Rollouts(ctx, f.chosen(nil).Namespace)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(rollouts.Groups) == 0 && f.output == "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "No rollouts found %s.\n", f.where())
+	}
+	defer f.printNotChecked(cmd.ErrOrStderr(), rollouts.NotChecked)
+	return f.print(cmd.OutOrStdout(), rollouts, func(p *page) {
+		for i, g := range rollouts.Groups {
+			if i > 0 {
+				p.line("")
+			}
+			renderGroup(p, g, time.Now())
+		}
+	})
+}
+
+func renderGroup(p *page, g diagnose.Group, now time.Time) {
+	name := g.Namespace + "/" + g.Name
+	if g.Namespace == "" {
+		name = g.Name + " (shared)"
+	}
+	short := func(release string) string { return strings.TrimPrefix(release, g.Namespace+"/") }
+	var stages, counts []string
+	inStage, withGate := map[string]int{}, map[diagnose.Gate][]string{}
+	for _, m := range g.Members {
+		if inStage[m.Stage]++; inStage[m.Stage] == 1 {
+			stages = append(stages, m.Stage)
+		}
+		withGate[m.Gate] = append(withGate[m.Gate], short(m.Release))
+	}
+	for _, stage := range stages {
+		counts = append(counts, fmt.Sprintf("%d %s", inStage[stage], stage))
+	}
+	p.line(p.paint(name, bold) + ": " + strings.Join(counts, ", "))
+	if ungated := withGate[diagnose.GateNone]; len(ungated) > 0 {
+		p.paragraph("  ", "The group is not enforced. Without a gate, Flux's own interval can apply a change to "+text.List(ungated)+".")
+	}
+	if partly := withGate[diagnose.GateSources]; len(partly) > 0 {
+		p.paragraph("  ", "A hand-written gate does not stage the inline values or the chart's version of "+text.List(partly)+".")
+	}
+	if len(g.Changes) == 0 && inStage["unknown"] == 0 {
+		p.line("  No change is on its way.")
+	}
+	for _, c := range g.Changes {
+		renderChange(p, c, short, now)
+	}
+}
+
+func renderChange(p *page, c diagnose.Change, short func(string) string, now time.Time) {
+	title := "Change"
+	if c.Halted {
+		title = p.paint("Halted", red)
+	}
+	p.line("\n  " + title + ": " + text.List(c.Paths))
+	// Members of which the same is said share a row, so that a large group stays readable.
+	type said struct {
+		state      diagnose.StepState
+		time, note string
+	}
+	var order []said
+	names := map[said][]string{}
+	for _, step := range c.Steps {
+		s := said{step.State, timeOf(step, now), step.Message}
+		if names[s] = append(names[s], short(step.Release)); len(names[s]) == 1 {
+			order = append(order, s)
+		}
+	}
+	looks := map[diagnose.StepState]style{diagnose.StepFailed: red, diagnose.StepSuperseded: red, diagnose.StepWaiting: yellow}
+	var rows [][]cell
+	for _, s := range order {
+		rows = append(rows, slices.Concat(cells(text.List(names[s])), []cell{{string(s.state), looks[s.state]}}, cells(s.time, s.note)))
+	}
+	p.table("    ", rows)
+	p.paragraph("    ", c.Advice)
+	for _, command := range c.Commands {
+		p.line("      " + p.paint(command, cyan))
+	}
+}
+
+// timeOf says how long a soak or a wait has lasted, and how long it has to go.
+func timeOf(step diagnose.Step, now time.Time) string {
+	var parts []string
+	if step.Since != nil {
+		parts = append(parts, diagnose.Age(*step.Since, now))
+	}
+	if step.Until != nil {
+		parts = append(parts, diagnose.Age(now, *step.Until)+" left")
+	}
+	return strings.Join(parts, ", ")
+}

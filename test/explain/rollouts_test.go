@@ -1,0 +1,204 @@
+package explain_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/test/harness"
+	"github.com/values-watcher/values-watcher/test/manual"
+	"github.com/values-watcher/values-watcher/test/proxy"
+)
+
+// group installs a canary and two further members that share sources, and starts a watcher.
+func (u user) group(canary ...string) {
+	u.T.Helper()
+	u.Values("common", "name: good")
+	u.Source("Secret/db", "values.yaml", "pw: old")
+	members := []string{"canary", "eu", "us"}
+	u.Each(len(members), func(i int) {
+		patches := []string{harness.From("ConfigMap/common", "Secret/db"), harness.Setting("rollout", "shop")}
+		if i == 0 {
+			patches = slices.Concat(patches, canary, []string{harness.Setting("wave", "0")})
+		}
+		u.installed(members[i], patches...)
+	})
+	u.Watch("--debounce=1s")
+	for _, name := range members {
+		u.awaitState(name, "recorded", hasRecord)
+	}
+}
+
+// awaitOutput waits until a command prints all of these, but for padding and with any time as AGE.
+func (u user) awaitOutput(command string, wanted ...string) (text string) {
+	u.T.Helper()
+	u.Await(func() error {
+		text = anAge.ReplaceAllString(u.output(0, strings.Fields(command)...), "AGE")
+		missing := slices.IndexFunc(wanted, func(want string) bool { return !strings.Contains(text, want) })
+		return harness.Unless(missing < 0, "%q is not in:\n%s", wanted[max(missing, 0)], text)
+	})
+	return text
+}
+
+var anAge = regexp.MustCompile(`\b(\d+[smh])+\b`)
+
+func TestRolloutsShowsAHaltAndWhatToDoAboutIt(t *testing.T) {
+	u := newUser(t)
+	u.has(u.output(0, "rollouts"), "No rollouts found")
+	u.group()
+	u.awaitOutput("rollouts", u.Namespace+"/shop: 3 done", "not enforced", "No change is on its way")
+
+	u.Values("common", "name: NOT_VALID")
+
+	u.awaitOutput("rollouts", "1 failed, 2 pending", "Halted: name\ncanary failed\neu, us waiting AGE for "+u.Namespace+"/canary, which has failed",
+		"Correct or revert", "values-watcher explain canary -n", "values-watcher approve eu -n")
+	stdout, _ := u.run(0, "rollouts", "-A", "-o", "json")
+	var all inspect.Rollouts
+	u.Must(json.Unmarshal([]byte(stdout), &all))
+	var steps []string
+	for _, g := range all.Groups {
+		if g.Namespace == u.Namespace && !g.Enforced && g.Changes[0].Halted {
+			for _, step := range g.Changes[0].Steps {
+				steps = append(steps, string(step.State)+" "+step.Hold)
+			}
+		}
+	}
+	if want := []string{"failed ", "waiting halted", "waiting halted"}; !slices.Equal(steps, want) {
+		t.Errorf("the steps are %q, want %q", steps, want)
+	}
+	u.lacks(regexp.MustCompile(`"(since|until)": null`).ReplaceAllString(stdout, ""), "null", "NOT_VALID")
+
+	blind := u.viewer().output(0, "rollouts")
+	u.has(blind, "3 unknown", "Secret/db", "whether the Namespace")
+	u.lacks(blind, "No change")
+}
+
+func TestRolloutsShowsASoakAndNoTextOfASecret(t *testing.T) {
+	u := newUser(t)
+	u.group(harness.Setting("soak", "1h"))
+
+	u.Source("Secret/db", "values.yaml", "{pw: "+password+", token:"+password+"}")
+
+	u.awaitOutput("rollouts", "Change: ", "pw", "canary soaking AGE, AGE left", "eu, us waiting AGE for its turn in the rollout shop, after "+u.Namespace+"/canary (soaking)")
+	u.awaitOutput("explain eu", "values-watcher approve eu -n "+u.Namespace, "not enforced")
+}
+
+func TestAPlannedWaitIsNamedWithItsEndAndIsNotStuck(t *testing.T) {
+	u := newUser(t)
+	u.Values("common", "a: 1")
+	u.installed("web", harness.From("ConfigMap/common"))
+	opens := time.Now().UTC().Add(3 * time.Hour).Truncate(time.Hour)
+	window := fmt.Sprintf("Mon-Sun %s-%s", opens.Format("15:04"), opens.Add(time.Hour).Format("15:04"))
+	u.annotateNamespace("window", window)
+	u.Values("common", "a: 2")
+	named := []string{"the window ", " on the Namespace " + u.Namespace + ", until " + opens.Format(time.RFC3339), "not enforced"}
+	approve := "values-watcher approve web -n " + u.Namespace
+
+	u.has(u.explain("web", "Held", "ValuesNotApplied", "NoGate"), append(named, approve, "The change goes in")...)
+	u.has(u.output(0, "status", "--check"), named...)
+	u.has(u.output(1, "wait", "web", "--timeout=5s"), append(named, approve)...)
+	u.has(u.viewer().output(0, "explain", "web"), "the Namespace "+u.Namespace+", which may have a window or a freeze")
+
+	u.annotateNamespace("window", "at night")
+	u.has(u.explain("web", "Held!", "BadSetting!", "ValuesNotApplied"), "where the Namespace is defined")
+}
+
+func TestWhoMayNotReadTheNamespaceIsNotToldThatAReleaseIsUnwatched(t *testing.T) {
+	u := newUser(t)
+	u.installed("web", harness.Unlabelled)
+	u.Apply(namespace(u.Namespace, optedIn))
+	u.awaitRow("web yes no True")
+
+	viewer := u.viewer()
+	text := viewer.output(0, "explain", "web") + viewer.output(0, "status")
+	u.has(text, "Watched: unknown", "web unknown no", "whether the Namespace "+u.Namespace+" opts its releases in")
+	u.lacks(text, "NotWatched", "not watched")
+}
+
+func TestAMemberIsToldOfItsGroupsNameInAnotherNamespace(t *testing.T) {
+	u := newUser(t)
+	other := user{u.Neighbour(), u.config}
+	for _, each := range []user{u, other} {
+		each.installed("web", harness.Setting("rollout", u.Namespace), harness.Gate("web"))
+	}
+	u.has(u.explain("web", "PartialGate", "RolloutNotShared"), "also stands in "+other.Namespace, release.SharedRolloutsAnnotation, "inline values")
+	u.annotateNamespace("shared-rollouts", u.Namespace)
+	u.explain("web", "PartialGate", "RolloutNotShared")
+	other.annotateNamespace("shared-rollouts", u.Namespace)
+	u.explain("web", "PartialGate")
+	u.has(u.output(0, "rollouts"), u.Namespace+" (shared): 2 done")
+}
+
+func TestAGateThatIsClosedForTheSpecIsNoDependencyAndALapsedLeaseIsTold(t *testing.T) {
+	t.Parallel()
+	w := harness.NewEnv(t, harness.Options{}).World(t) // a lease speaks for the whole cluster
+	u := user{w, w.Cluster.Config}
+	gate := fmt.Sprintf("dependsOn: [{name: %s, namespace: %s, readyExpr: \"'%s' in a && '%s' in a\"}]",
+		release.AnchorName, u.Namespace, release.HeldAnnotation, release.GenerationAnnotation)
+	u.staged("web", "{metadata: {annotations: {valueswatcher.dev/rollout: shop, valueswatcher.dev/generation: '7'}}, spec: {"+gate+"}}",
+		"Reconciling True Progressing Fulfilling prerequisites", "Ready False DependencyNotReady dependency 'values-watcher-gate' is not ready")
+	renewedAt := func(at time.Time) {
+		u.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: values-watcher-leader-election-00ff, namespace: %s}, "+
+			"spec: {holderIdentity: a, leaseDurationSeconds: 600, renewTime: %q}}", u.Namespace, at.UTC().Format("2006-01-02T15:04:05.000000Z")))
+	}
+	u.has(u.explain("web", "Held"), "its gate is closed for its edited spec", "there is no lease")
+	renewedAt(time.Now())
+	u.lacks(u.explain("web", "Held"), "whether a watcher", "lapsed")
+
+	renewedAt(time.Now().Add(-time.Hour))
+
+	u.has(u.explain("web", "WatcherDown!", "Held"), "lapsed 50m ago", "valueswatcher.dev/held- valueswatcher.dev/generation-")
+	u.has(u.viewer().output(0, "explain", "web"), "whether a watcher is running: its lease: you may not")
+	through := u.Proxy(u.config)
+	user{w, through.Config}.output(0, "status")
+	if reads := len(through.Requests("", "leases")) + len(through.Requests("", "events")); reads > 0 {
+		t.Errorf("status has made %d reads of leases and events", reads)
+	}
+}
+
+func TestExplainQuotesTheWatcherOnAHoldThatItCannotStore(t *testing.T) {
+	u := newUser(t)
+	u.Values("common", "a: 1")
+	u.installed("web", harness.From("ConfigMap/common"))
+	through := u.Proxy(u.Shipped())
+	through.SetFault(proxy.On("patch", "helmreleases", proxy.Refuse(http.StatusForbidden)))
+	u.Start(through).AwaitReady()
+
+	u.Values("common", "a: 2")
+
+	u.awaitOutput("explain web", "the watcher said AGE ago: "+u.AwaitEvent("web", "Held").Message, "patch-retry")
+	u.has(u.viewer().output(0, "explain", "web"), "the watcher's events")
+}
+
+func TestTheManualHasTheFlagsAndFieldsOfRolloutsAndApprove(t *testing.T) {
+	var fields []string
+	for _, name := range documented(t, "rollout-commands.md", "rollouts") {
+		if strings.HasPrefix(name, ".") { // a sibling of the field before
+			last := fields[len(fields)-1]
+			name = last[:strings.LastIndex(last, ".")] + name
+		}
+		fields = append(fields, name)
+	}
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[inspect.Rollouts]()), fields)
+
+	u := newUser(t)
+	var flags []string
+	for _, command := range []string{"rollouts", "approve"} {
+		help, _ := u.run(0, command, "--help")
+		u.has(help, "Examples:", "Exits with 0")
+		own, _, _ := strings.Cut(help, "Global Flags:")
+		for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)`).FindAllStringSubmatch(own, -1) {
+			flags = append(flags, flag[1:]...)
+		}
+	}
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "" || flag == "-h" || flag == "--help" })
+	manual.Agrees(t, slices.Compact(slices.Sorted(slices.Values(flags))), slices.Sorted(slices.Values(documented(t, "rollout-commands.md", "Flags"))))
+}
