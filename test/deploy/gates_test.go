@@ -88,6 +88,7 @@ func TestGatesFromInstallToUninstall(t *testing.T) {
 	p.Stop() // From here on, the test writes the watcher's annotations.
 	g.onlyStagedReleasesGetAGate()
 	g.gateComesAndGoesWithTheWatchersAnnotation()
+	g.failedReleaseGainsItsGateOnlyWithARequest()
 	g.watcherMayChangeNothingElse()
 	g.uninstallLeavesTheAnchorUntilTheGatesAreRemoved()
 }
@@ -168,6 +169,18 @@ func (g *gated) gateComesAndGoesWithTheWatchersAnnotation() {
 	must(g.t, g.patchAsWatcher("apps", "web", "metadata: {annotations: {"+generation+": null}}"))
 	if _, has := g.get("apps", "web").Object["spec"].(map[string]any)["dependsOn"]; has {
 		g.t.Error("dependsOn stays on a release that is no longer staged")
+	}
+}
+
+func (g *gated) failedReleaseGainsItsGateOnlyWithARequest() {
+	g.world.Release("failed")
+	stalled := `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"RetriesExceeded","message":"","lastTransitionTime":"2026-01-01T00:00:00Z"}]}}`
+	must(g.t, g.world.Cluster.Client.Status().Patch(g.t.Context(), g.get("apps", "failed"), client.RawPatch(types.MergePatchType, []byte(stalled))))
+	for gates, annotation := range []string{generation + ": '1'", "reconcile.fluxcd.io/requestedAt: now"} {
+		must(g.t, g.patchAsWatcher("apps", "failed", "metadata: {annotations: {"+annotation+"}}"))
+		if got := g.get("apps", "failed"); got.GetGeneration() != int64(gates+1) || len(dependsOn(got)) != gates {
+			g.t.Errorf("after %s it has the generation %d, and depends on %v", annotation, got.GetGeneration(), dependsOn(got))
+		}
 	}
 }
 

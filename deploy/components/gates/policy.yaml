@@ -27,6 +27,14 @@ spec:
       expression: params.spec.?dependsOn.orValue([]).exists(d, has(d.readyExpr))
     - name: anchor-is-ready
       expression: params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
+    # A new generation has Flux run a failed upgrade again. So such a release's gate comes or goes only with a request or a new spec.
+    - name: retries-no-failed-release
+      expression: >-
+        request.operation != 'UPDATE' || dyn(object).spec != dyn(oldObject).spec ||
+        dyn(object).metadata.?annotations[?'reconcile.fluxcd.io/requestedAt'].orValue('') !=
+        dyn(oldObject).metadata.?annotations[?'reconcile.fluxcd.io/requestedAt'].orValue('') ||
+        !dyn(oldObject).?status.?conditions.orValue([]).exists(c,
+        c.type == 'Stalled' && c.status == 'True' || c.type == 'Released' && c.status == 'False')
   variables:
     - name: gateExpr
       expression: >-

@@ -29,8 +29,10 @@ type Record struct {
 	// Proved is those that have, and that others may follow. TimeOnly means that the last soak could not see the pods.
 	Proved   Set  `json:"proved,omitempty"`
 	TimeOnly bool `json:"timeOnly,omitempty"`
-	// Previous is the ID of what the release ran with success before its last change.
-	Previous uint64 `json:"previous,omitempty"`
+	// Previous is the ID of what the release had last proved before a change. PreviousInSoak is that of what it
+	// ran before its last change, if that was well but still in its soak.
+	Previous       uint64 `json:"previous,omitempty"`
+	PreviousInSoak uint64 `json:"previousInSoak,omitempty"`
 	// Dropped is the changes that were superseded before they were proved.
 	Dropped []Bar `json:"dropped,omitempty"`
 	// BarredBy repeats the other members' bars on this release's pending change, so that those outlive their members.
@@ -50,6 +52,8 @@ type Trial struct {
 	Since time.Time `json:"since,omitzero"`
 	// Failed stays set through a retry, until the trial ends.
 	Failed bool `json:"failed,omitempty"`
+	// Interrupted means that a soak had begun, so the release does run the change.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// NoProof marks one that was approved, or that was found running.
 	NoProof bool `json:"noProof,omitempty"`
 }
@@ -72,8 +76,12 @@ type Crash struct {
 
 // Give takes what Flux has been let have, or has taken by itself. It begins a trial of what is new.
 func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof bool, now time.Time) {
-	if len(r.Trials) == 0 && r.Given != nil && !slices.Equal(r.Given, next) {
-		r.Previous = r.Given.ID()
+	switch {
+	case r.Given == nil || slices.Equal(r.Given, next) || r.AwaitsHelm():
+	case len(r.Trials) == 0:
+		r.Previous, r.PreviousInSoak = r.Given.ID(), 0
+	default:
+		r.PreviousInSoak = r.Given.ID()
 	}
 	r.Overtaken, r.Undone = r.Overtaken || r.AwaitsHelm() && rel.Upgrading(), false
 	var trials []Trial
@@ -117,7 +125,9 @@ func (r *Record) Fail(undone bool) {
 }
 
 // Interrupt has each soak start again.
-func (r *Record) Interrupt() { r.editTrials(func(t *Trial) { t.Since = time.Time{} }) }
+func (r *Record) Interrupt() {
+	r.editTrials(func(t *Trial) { t.Interrupted, t.Since = t.Interrupted || !t.Since.IsZero(), time.Time{} })
+}
 
 // Start takes the news that Helm has deployed Given. The rollback of an upgrade that was undone is not that.
 func (r *Record) Start(since time.Time, rolledBack bool) {
@@ -132,7 +142,7 @@ func (r *Record) Start(since time.Time, rolledBack bool) {
 	})
 }
 
-// Pass ends the trials whose soak began no later than a time, and reports whether there were any.
+// Pass ends the trials whose soak began no later than a time, and reports whether that has proved anything.
 func (r *Record) Pass(beganBy time.Time) (passed bool) {
 	var open []Trial
 	for _, trial := range r.Trials {
@@ -140,9 +150,9 @@ func (r *Record) Pass(beganBy time.Time) (passed bool) {
 			open = append(open, trial)
 			continue
 		}
-		passed, r.Dropped = true, Lift(r.Dropped, func(_ Bar, l Leaf) bool { return trial.Leaves.Has(l) })
+		r.Dropped = Lift(r.Dropped, func(_ Bar, l Leaf) bool { return trial.Leaves.Has(l) })
 		if !trial.NoProof {
-			r.Proved = r.Proved.Union(trial.Leaves)
+			passed, r.Proved = true, r.Proved.Union(trial.Leaves)
 		}
 	}
 	r.Trials = open
@@ -166,6 +176,14 @@ func (b Bar) Expired(now time.Time) bool { return !b.Until.IsZero() && now.After
 func (r *Record) AwaitsHelm() bool {
 	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() })
 }
+
+// NeverRan reports whether the release has been given a leaf, and has neither deployed it nor failed with it.
+func (r *Record) NeverRan(l Leaf) bool {
+	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() && !t.Interrupted && !t.Failed && t.Leaves.Has(l) })
+}
+
+// IsRevert reports whether these leaves are what the release ran with success before.
+func (r *Record) IsRevert(to Set) bool { return to.ID() == r.Previous || to.ID() == r.PreviousInSoak }
 
 // SoakingSince returns when the oldest soak began, or zero.
 func (r *Record) SoakingSince() time.Time {

@@ -133,6 +133,34 @@ func TestSoakStartsAgainWhenTheCanarysSpecChanges(t *testing.T) {
 	s.wantEvent("SoakPassed", "the pods are well")
 }
 
+func TestCanaryThatStopsBeingReadyInItsSoakMakesNobodyElseTheCanary(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.deploy("db", good)
+	s.change("canary", sim.DependsOn("db"))
+	s.putInAll(better)
+	s.Run(time.Minute)
+	s.Put("db", failing)
+	s.Run(time.Hour)
+	s.wantUpgrades(0, 0)
+	s.Put("db", good)
+	s.Run(10 * time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestRevertToValuesThatWereStillInTheirSoakWaitsForNoSoakEither(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.change("cart", sim.Annotate(release.SoakAnnotation, "1d"))
+	for _, values := range []string{better, best} {
+		s.putInAll(values)
+		s.Run(10 * time.Minute)
+	}
+	s.putInAll(better)
+	s.Run(moment)
+
+	expect(s, "upgrades of cart", s.Attempts("cart")-1, 3)
+}
+
 func TestCanaryWhosePodsCrashHaltsTheRolloutAndItsRevertUpgradesNoOther(t *testing.T) {
 	s := copies(t, soaksFive)
 	s.putInAll(crashes)

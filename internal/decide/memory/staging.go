@@ -72,7 +72,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 		s.pending = nil
 	}
 	staging.Pending, staging.BarredBy, staging.Overtaken = s.pending, r.BarredBy, r.Overtaken
-	staging.Reverts = staging.Wanted.ID() == r.Previous
+	staging.Reverts = r.IsRevert(staging.Wanted)
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
 	return staging

@@ -27,7 +27,7 @@ func turn(t *Trigger) *Wait {
 	}
 	for i := 0; i < len(self.Pending) && !urgent; i++ {
 		leaf := g.leaf(self.Pending[i])
-		next, tester := t.predecessor(leaf, self), t.tester(leaf, self)
+		next, tester := t.predecessor(leaf, self), t.tester(self.Pending[i], leaf, self)
 		if next != nil {
 			return t.after(g, next, cmp.Or(tester, leaf.pending[0]))
 		}
@@ -83,11 +83,11 @@ func (t *Trigger) behindFailure(key release.Key) bool {
 }
 
 // tester returns a member whose trial of the leaf must end first.
-func (t *Trigger) tester(leaf *leafState, self *member) *member {
+func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 	crowded := len(leaf.trying) >= t.settings.RolloutParallel
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
-		notGetting := m.Record.AwaitsHelm() && !m.Standing.Broken && t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
+		notGetting := m.Record.NeverRan(l) && t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
 		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
 			return m
 		}
