@@ -64,7 +64,9 @@ func TestShelfNeverHoldsMoreThanItsLimit(t *testing.T) {
 		for namespace, own := range all {
 			held := 0
 			for _, content := range own {
-				held += len(content.Reveal())
+				if !content.Dropped() {
+					held += content.Size()
+				}
 			}
 			if total += held; held > limit.Namespace || total > limit.Total {
 				t.Fatalf("%s holds %d, and all at least %d", namespace, held, total)
