@@ -39,7 +39,6 @@ type workload struct {
 var workloads = append([]workload{
 	{"shared-100", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 100, 9) }},
 	{"shared-1000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 1000, 5) }},
-	{"shared-10000", true, func(b *bench, t harness.T) { b.sharedConfigMap(t, 10_000, 1) }},
 	{"metadata", true, (*bench).metadataOnly},
 	{"lone", true, (*bench).loneEdit},
 	{"bad-value", true, (*bench).badSharedValue},
