@@ -97,7 +97,8 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 		last := trials[maxTrials-1]
 		trials, trial = trials[:maxTrials-1], Trial{Leaves: trial.Leaves.Union(last.Leaves), Failed: last.Failed, NoProof: noProof || last.NoProof}
 	}
-	r.Trials, r.Proved, r.Crash = append(trials, trial), r.Proved.Where(next.Shows), Crash{}
+	trials = append(trials, trial)
+	r.Trials, r.Proved, r.Crash = trials, r.Proved.Where(next.Shows), Crash{}
 	r.Given, r.Generation, r.Digest, r.Attempts = next, rel.Generation, digest, r.Attempts+1
 }
 

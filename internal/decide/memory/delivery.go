@@ -100,12 +100,16 @@ func (m *Release) Follow(f *decide.Facts, decision decide.Decision, settled bool
 	}
 	// While the values look missing or invalid to us, Flux may have seen them return, so a repeat may yet be needed.
 	if phase.AtRest() && decision.Row().UpToDate {
-		d.requested = false
-		if d.force != nil && !d.force.repeated { // the rules have declined to repeat it
-			d.force = nil
-		}
+		d.upToDate()
 	}
 	return end
+}
+
+func (d *Delivery) upToDate() {
+	d.requested = false
+	if d.force != nil && !d.force.repeated { // the rules have declined to repeat it
+		d.force = nil
+	}
 }
 
 // Deadline returns when to stop waiting for the open delivery, or zero if no

@@ -49,26 +49,41 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 	}
 	// The annotations are kept on a release with no gate too, since the admission policy may give it one with any write.
 	staged := f.Watched && rel.Staged() && !rel.NeverAttempted()
-	switch wanted := !goes && staged && m.hasUndelivered(f, d); {
+	g.setHeld(changes, rel, staged && !goes && m.hasUndelivered(f, d), goes)
+	g.setGeneration(changes, f, staged, goes)
+	// An approval must not come back to life when its values do.
+	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
+	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil
+	if rel.Approved != "" && (usedUp || outdated) {
+		changes[release.ApprovedAnnotation] = nil
+	}
+	return changes
+}
+
+func (g *Gate) setHeld(changes release.Annotations, rel *release.Release, wanted, goes bool) {
+	switch {
 	case wanted && !rel.Held && !g.closed:
 		changes[release.HeldAnnotation], g.closing, g.opened = new("true"), true, false
 	case !wanted && rel.Held && (goes || !g.opened):
 		changes[release.HeldAnnotation] = nil
 	}
-	// That policy goes by the second annotation. To add or remove it makes a new generation, which can cancel a running action.
-	calm := !rel.Phase().AtWork() && !f.Unread && !rel.Suspended
-	switch mayPass := goes || !rel.SpecHeld() && g.written != rel.Generation && calm; {
-	case staged && rel.PassingGeneration != rel.Generation && mayPass:
+}
+
+// setGeneration keeps the annotation by which the admission policy adds and removes the gate.
+// That makes a new generation, which can cancel a running action, so it waits for Flux to finish.
+func (g *Gate) setGeneration(changes release.Annotations, f *decide.Facts, staged, goes bool) {
+	rel := f.Release
+	busy := rel.Phase().AtWork()
+	if !staged {
+		if rel.PassingGeneration != 0 && g.written != removed && (!busy || rel.SpecHeld()) {
+			changes[release.GenerationAnnotation] = nil
+		}
+		return
+	}
+	onlyCatchesUp := !rel.SpecHeld() && g.written != rel.Generation && !busy && !f.Unread && !rel.Suspended
+	if rel.PassingGeneration != rel.Generation && (goes || onlyCatchesUp) {
 		changes[release.GenerationAnnotation], g.closing = new(strconv.FormatInt(rel.Generation, 10)), true
-	case !staged && rel.PassingGeneration != 0 && g.written != removed && (!rel.Phase().AtWork() || rel.SpecHeld()):
-		changes[release.GenerationAnnotation] = nil
 	}
-	// An approval must not come back to life when its values do.
-	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
-	if rel.Approved != "" && (goes && d.RunsHelm(f) || g.approvalInDoubt && f.Wanted != nil) {
-		changes[release.ApprovedAnnotation] = nil
-	}
-	return changes
 }
 
 // hasUndelivered reports whether there are values for the gate to keep from Flux.

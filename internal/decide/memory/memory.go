@@ -155,7 +155,7 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 
 func (m *Release) observeTrials(o Observation) {
 	if m.Staging != nil && m.Staging.opened {
-		m.Staging.observeStatus(o.Release, o.Release.ForcePending() || m.Delivery.awaitsAttempt(), m.Stored.owesLookup(), o.Now)
+		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored.owesLookup(), o.Now)
 	}
 }
 

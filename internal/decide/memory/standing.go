@@ -23,7 +23,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 		Unusable:    m.blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
-		Untried:     f.Comparison() == values.Different && m.Baseline.answer == awaited && !f.OwnWrite,
+		Untried:     m.untried(f),
 		Stalled:     rel.Status.Stalled.True(),
 	}
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()
@@ -55,16 +55,10 @@ func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) de
 
 // Arrival is the progress of the values in the facts by Flux's and Helm's records alone, whatever the watcher is about to do.
 func (m *Release) Arrival(f *decide.Facts) decide.Progress {
-	rel, comparison := f.Release, f.Comparison()
-	differs := comparison == values.Different && m.Baseline.answer == awaited && !f.OwnWrite
-	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
-	unseen := comparison == values.Incomparable && (f.Changed && !f.AsBefore || m.Delivery.Open() && rel.Outstanding())
-	forcing := rel.ForcePending() || m.Delivery.awaitsAttempt()
-	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
-	switch {
+	switch rel := f.Release; {
 	case unusable(f.Values):
 		return decide.Blocked
-	case differs || unseen || forcing || newSpec:
+	case m.attemptIsDue(f):
 		return decide.Requested
 	case rel.Failed() || rel.Undone() || m.Staging.crashed() || m.Stored.lookupHasFailed(rel):
 		return decide.Failed
@@ -72,6 +66,26 @@ func (m *Release) Arrival(f *decide.Facts) decide.Progress {
 		return decide.Deployed
 	}
 	return decide.Requested
+}
+
+// attemptIsDue reports whether Flux has yet to make an attempt, so that its status is about an earlier one.
+func (m *Release) attemptIsDue(f *decide.Facts) bool {
+	rel := f.Release
+	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
+	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery.Open() && rel.Outstanding()
+	unseen := f.Comparison() == values.Incomparable && (edited || askedFor)
+	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
+	return m.untried(f) || unseen || newSpec || m.forcing(rel)
+}
+
+// untried reports whether the digests differ, and Flux is still expected to take up the values.
+func (m *Release) untried(f *decide.Facts) bool {
+	return f.Comparison() == values.Different && m.Baseline.answer == awaited && !f.OwnWrite
+}
+
+// forcing reports whether a force, ours or anybody's, has yet to be attempted.
+func (m *Release) forcing(rel *release.Release) bool {
+	return rel.ForcePending() || m.Delivery.awaitsAttempt()
 }
 
 // WhyUnconfirmed says how Flux has failed to follow our triggers, or returns "".

@@ -61,7 +61,7 @@ func TestNamespacePastItsBudgetCostsNoOtherAnything(t *testing.T) {
 		"valuesFrom": {"", valuesFrom(1000), 23, func(r *Release) bool { return r.Excess().Unlisted != nil && len(r.ValuesFrom) == 0 }},
 		"inline":     {"", `"spec": {"values": {"a": "` + megabyte + `"}}`, 8, func(r *Release) bool { return r.Excess().Inline > 0 && r.Inline == nil }},
 		"state": {`"annotations": {"valueswatcher.dev/state": "` + megabyte[:250_000] + `"}`, `"spec": {}`, 11,
-			func(r *Release) bool { return !(r.StateProblem(errCorruptState) != "") && len(r.Policy.Problems) == 1 }},
+			func(r *Release) bool { return r.StateProblem(errCorruptState) == "" && len(r.Policy.Problems) == 1 }},
 		"also-watch": {`"annotations": {"valueswatcher.dev/also-watch": "` + numbered(256, "cm/c%d") + `"}`, `"spec": {}`, 46,
 			func(r *Release) bool { return r.Policy.AlsoWatch == nil && r.Policy.Unreadable(AlsoWatchAnnotation) }},
 		"dependsOn": {"", `"spec": {"dependsOn": [` + numbered(256, `{"name": "d%d"}`) + `]}`, 94, func(r *Release) bool { return len(r.DependsOn) == fewDependsOn }},

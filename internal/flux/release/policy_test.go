@@ -73,7 +73,7 @@ func TestAnUnreadableSettingHasItsMostCarefulMeaningAndNamesTheAcceptedForms(t *
 		accepted string
 		want     Policy
 	}{
-		{WatchLabel, []string{"", "yes", "enable", "disabeld"}, "enabled or disabled", Policy{Watch: new(false)}},
+		{WatchLabel, []string{"", "yes", "enable", "off"}, "enabled or disabled", Policy{Watch: new(false)}},
 		{TriggerAnnotation, []string{"", "reqest", "force,request"}, "auto, request or force", Policy{Trigger: TriggerRequest}},
 		{DebounceAnnotation, []string{"", "10", "-1s", "1 5s", "1,5h", "1mo", "31d", "721h", "9999999999h"}, "a duration such as", Policy{}},
 		{RetriesAnnotation, []string{"", "-1", "1.5", "three", "99999999999999999999"}, "a whole number", Policy{Retries: new(0)}},
