@@ -62,6 +62,63 @@ func TestOnlyARecoveryIsForwardedAsAnEventThatResolvesAnIncident(t *testing.T) {
 	}
 }
 
+// incidentIsOpen reads events as notification-controller's PagerDuty provider does.
+func incidentIsOpen(events []eventv1.Event) (open bool) {
+	for _, event := range events {
+		if event.Severity == eventv1.EventSeverityError || event.Reason != "Progressing" {
+			open = event.Severity == eventv1.EventSeverityError
+		}
+	}
+	return open
+}
+
+func TestIncidentIsResolvedWhenItsCauseEndsWithNoUpgrade(t *testing.T) {
+	for name, restart := range map[string]bool{"while the watcher runs": false, "while it is down": true} {
+		t.Run(name, func(t *testing.T) {
+			w := healthy(t)
+			url, taken := receiver(t)
+			x := w.Watch("--events-addr=" + url)
+			w.Values("values", "a: [")
+			w.Await(func() error { return unless(incidentIsOpen(taken()), "no incident is open") })
+			if restart {
+				x.Stop()
+			}
+
+			w.Values("values", "a: 1")
+
+			if restart {
+				w.Watch("--events-addr=" + url)
+			}
+			w.Await(func() error { return unless(!incidentIsOpen(taken()), "the incident is still open: %v", taken()) })
+			equal(t, "type", w.AwaitEvent("web", "Resolved").Type, "Normal")
+			equal(t, "revision", revision(w.AwaitReady("web")), 1)
+		})
+	}
+}
+
+func TestIncidentOfAReleaseThatIsStillFailedIsNotResolved(t *testing.T) {
+	w := stalled(t, setting("trigger", "request"))
+	url, taken := receiver(t)
+	x := w.Watch("--events-addr=" + url)
+	w.Values("values", "a: [")
+	x.AwaitState("web", "blocked")
+
+	w.Values("values", bad)
+
+	x.AwaitState("web", "stalled")
+	w.Values("values", "a: 1")
+	w.AwaitEvent("web", "Recovered")
+	w.Await(func() error {
+		return unless(len(taken()) > 0 && !incidentIsOpen(taken()), "the incident is still open")
+	})
+	for i, event := range taken() { // they arrive in order
+		if event.Reason == "Recovered" {
+			break
+		}
+		equal(t, "open after "+event.Message, incidentIsOpen(taken()[:i+1]), true)
+	}
+}
+
 func TestEventWhoseCreateTimedOutButLandedIsForwardedOnce(t *testing.T) {
 	w := healthy(t)
 	url, taken := receiver(t)

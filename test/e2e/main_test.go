@@ -96,6 +96,13 @@ func triggers(t *testing.T, x *harness.Watcher, state string, requests, forces f
 	equal(t, "forces", x.Metric("triggers_total", "action=force"), forces)
 }
 
+// command runs one of the commands in the world's namespace, as an administrator. It returns all that it has printed.
+func command(w *harness.World, line string) (output string, exitCode int) {
+	w.T.Helper()
+	stdout, stderr, exitCode := w.Command(w.Cluster.Config, append(strings.Fields(line), "-n", w.Namespace)...)
+	return stdout + stderr, exitCode
+}
+
 // noWrites checks that the watcher has sent nothing but reads.
 func noWrites(t *testing.T, x *harness.Watcher) {
 	t.Helper()

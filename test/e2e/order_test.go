@@ -33,7 +33,7 @@ func TestApplicationWaitsForItsMigrationAcrossNamespacesAndAnUnwatchedLink(t *te
 	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
 }
 
-func TestWaitForADependencyEndsAndACycleDoesNotWait(t *testing.T) {
+func TestWaitForADependencyEndsAndOneReleaseOfACycleGoesFirst(t *testing.T) {
 	w := newWorld(t)
 	w.Values("values", "a: 1")
 	for name, dependency := range map[string]string{"egg": "hen", "hen": "egg", "web": "hen"} {
@@ -45,9 +45,10 @@ func TestWaitForADependencyEndsAndACycleDoesNotWait(t *testing.T) {
 
 	x.AwaitMetric(3, "triggers_total")
 	contains(t, w.AwaitEvent("web", "ReconcileRequested").Message, "gave up waiting for the dependency")
-	for _, name := range []string{"egg", "hen"} {
-		equal(t, name, w.AwaitEvent(name, "ReconcileRequested").Message, "Requested a reconcile (changed): ConfigMap/values key values.yaml changed (a)")
-	}
+	first := w.AwaitEvent("", "WaitCycle").InvolvedObject.Name
+	equal(t, first, w.AwaitEvent(first, "ReconcileRequested").Message, "Requested a reconcile (changed): ConfigMap/values key values.yaml changed (a)")
+	second := map[string]string{"egg": "hen", "hen": "egg"}[first]
+	contains(t, w.AwaitEvent(second, "ReconcileRequested").Message, "gave up waiting for the dependency "+w.Namespace+"/"+first)
 }
 
 func TestChainOfDependentsRecoversWithoutWaitingForFluxsPoll(t *testing.T) {

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -78,5 +80,48 @@ subjects: [{kind: ServiceAccount, name: values-watcher, namespace: flux-system},
 		if err := try(other, c.name, c.patch); err != nil {
 			t.Errorf("%s on %s by another account: %v", c.patch, c.name, err)
 		}
+	}
+}
+
+func TestPatchesThatAPolicyRefusesAreFewAndTheChangeArrivesOnceAllowed(t *testing.T) {
+	w := newWorld(t)
+	members(w, "shop", "a", nil)
+	for _, link := range [][]string{{"b", "a"}, {"c", "b"}} { // members that wait for each other also wake each other
+		members(w, "shop", link[0], func(string) []string { return []string{dependsOn(link[1])} })
+	}
+	x := w.Watch()
+	w.Apply(fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [helm.toolkit.fluxcd.io], apiVersions: ["*"], resources: [helmreleases], operations: [UPDATE]}]
+  validations: [{expression: "!request.userInfo.username.endsWith(':values-watcher')"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`, w.Namespace))
+	api := kubernetes.NewForConfigOrDie(w.Shipped()).RESTClient()
+	w.Await(func() error {
+		err := api.Patch(types.MergePatchType).AbsPath("/apis/helm.toolkit.fluxcd.io", w.Version).Namespace(w.Namespace).Resource("helmreleases").
+			Name("a").Param("dryRun", "All").Body([]byte("{}")).Do(t.Context()).Error()
+		return unless(err != nil, "the policy is not in force")
+	})
+	before, began := len(x.Patches("")), time.Now()
+
+	w.Values("values", "a: 2")
+
+	w.Await(func() error { // a slow machine can only make the count smaller
+		return unless(time.Since(began) > 30*time.Second && x.Metric("trigger_errors_total") > 0, "no patch was refused")
+	})
+	if sent := len(x.Patches("")) - before; sent > 40 {
+		t.Errorf("%d patches in %s", sent, time.Since(began))
+	}
+	w.Must(w.Cluster.Clientset.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(t.Context(), w.Namespace, metav1.DeleteOptions{}))
+	for _, name := range []string{"a", "b", "c"} {
+		equal(t, "revision of "+name, revision(w.AwaitDeployed(name, "a: 2")), 2)
 	}
 }

@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -33,16 +37,44 @@ func TestEditsThatLeaveTheValuesAsTheyAreCauseNoWrite(t *testing.T) {
 	equal(t, "patches", len(x.Patches("web")), 0)
 }
 
-func TestOptionalSourceThatIsRecreatedTheSameCausesNoWrite(t *testing.T) {
+func TestOptionalSourceThatIsRecreatedTheSameCausesNoTriggerAndLeavesNoState(t *testing.T) {
 	w := healthy(t, from("ConfigMap/values?"))
 	x := w.Watch()
 
 	w.DeleteSource("ConfigMap/values")
-	x.AwaitState("web", "waiting")
+	awaitStoredGrace(w)
 	w.Values("values", "a: 1")
 
-	x.AwaitState("web", "current")
-	noWrites(t, x)
+	w.AwaitRelease("web", "free of its state", func(r *release.Release) bool { return r.State == "" })
+	triggers(t, x, "current", 0, 0)
+	equal(t, "events", len(w.Events("", "")), 0)
+	for _, patch := range x.Patches("web") {
+		equal(t, "a request in "+patch.Body, strings.Contains(patch.Body, release.RequestedAt), false)
+	}
+}
+
+func awaitStoredGrace(w *harness.World) {
+	w.T.Helper()
+	w.AwaitRelease("web", "given the start of its grace", func(r *release.Release) bool { return r.State != "" })
+}
+
+func TestGraceForADeletedOptionalSourceSurvivesARestartAndThenEnds(t *testing.T) {
+	const grace = 12 * time.Second
+	w := newWorld(t)
+	w.Source("Secret/db", "values.yaml", "password: x")
+	deploy(w, from("ConfigMap/values", "Secret/db?"))
+	x := w.Watch(fmt.Sprint("--missing-grace=", grace))
+	deletedAt := time.Now()
+	w.DeleteSource("Secret/db")
+	awaitStoredGrace(w)
+
+	x.Kill()
+	w.Watch(fmt.Sprint("--missing-grace=", grace))
+
+	w.AwaitDeployed("web", "a: 1")
+	if waited := time.Since(deletedAt); waited < grace-time.Second { // a stored time has whole seconds
+		t.Errorf("the release lost its password after %s", waited)
+	}
 }
 
 func TestSuspendedDeletedAndUnlabelledReleasesAreNeverWrittenTo(t *testing.T) {

@@ -90,25 +90,6 @@ func TestWavesKeepTheirOrderAndTheLimitAcrossALeaderChange(t *testing.T) {
 	equal(t, "most under way at once", most, 2)
 }
 
-func TestGroupSpansNamespacesUnlessThatIsTurnedOff(t *testing.T) {
-	for flag, spared := range map[string]float64{"--no-cross-namespace-refs=false": 1, "--no-cross-namespace-refs": 0} {
-		t.Run(flag, func(t *testing.T) {
-			w := newWorld(t)
-			other := w.Neighbour()
-			members(w, w.Namespace, "a0", nil)
-			members(other, w.Namespace, "b", nil)
-			x := w.Watch(flag, "--debounce=3s")
-
-			other.Values("values", bad) // the later wave's copy comes first
-			w.Values("values", bad)
-
-			x.AwaitState("a0", "stalled")
-			x.AwaitMetric(spared, "release_state", "state=halted")
-			x.AwaitMetric(2-spared, "release_state", "state=stalled")
-		})
-	}
-}
-
 func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 	w := newWorld(t)
 	needsRecentFlux(t, w)

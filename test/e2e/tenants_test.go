@@ -56,7 +56,9 @@ func TestWatchAllNamespacesFalseKeepsToTheWatchersOwn(t *testing.T) {
 
 	equal(t, "watches", x.Metric("watch_up", "namespace=flux-system"), 3)
 	for _, request := range slices.Concat(x.Proxy.Requests("list", ""), x.Proxy.Requests("watch", "")) {
-		equal(t, "namespace of "+request.Resource, request.Namespace, "flux-system")
+		if request.Resource != "namespaces" { // its own may have settings, and is in no namespace
+			equal(t, "namespace of "+request.Resource, request.Namespace, "flux-system")
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -62,6 +63,13 @@ func (w *World) Neighbour() *World {
 
 func namespaceManifest(name string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: Namespace\nmetadata: {name: %s}", name)
+}
+
+// PatchNamespace sends the World's Namespace a merge patch, written in YAML.
+func (w *World) PatchNamespace(patch string) {
+	w.T.Helper()
+	_, err := w.Cluster.Clientset.CoreV1().Namespaces().Patch(w.T.Context(), w.Namespace, types.MergePatchType, w.toJSON(patch), metav1.PatchOptions{})
+	w.Must(err)
 }
 
 // Must fails the test if there is an error.
