@@ -101,29 +101,38 @@ func renderChange(p *page, c diagnose.Change, short func(string) string, now tim
 		title = p.paint("Halted", red)
 	}
 	p.line("\n  " + title + ": " + text.List(c.Paths))
-	// Members of which the same is said share a row, so that a large group stays readable.
-	type said struct {
-		state      diagnose.StepState
-		time, note string
-	}
-	var order []said
-	names := map[said][]string{}
-	for _, step := range c.Steps {
-		s := said{step.State, timeOf(step, now), step.Message}
-		if names[s] = append(names[s], short(step.Release)); len(names[s]) == 1 {
-			order = append(order, s)
-		}
-	}
 	looks := map[diagnose.StepState]style{diagnose.StepFailed: red, diagnose.StepSuperseded: red, diagnose.StepWaiting: yellow}
 	var rows [][]cell
-	for _, s := range order {
-		rows = append(rows, slices.Concat(cells(text.List(names[s])), []cell{{string(s.state), looks[s.state]}}, cells(s.time, s.note)))
+	for _, r := range rowsOf(c.Steps, short) {
+		rows = append(rows, slices.Concat(cells(text.List(r.names)), []cell{{string(r.State), looks[r.State]}}, cells(timeOf(r.Step, now), r.Message)))
 	}
 	p.table("    ", rows)
 	p.paragraph("    ", c.Advice)
 	for _, command := range c.Commands {
 		p.line("      " + p.paint(command, cyan))
 	}
+}
+
+// stepRow is the members of which the same is said, so that a large group stays readable. Since is the earliest of theirs.
+type stepRow struct {
+	diagnose.Step
+	names []string
+}
+
+func rowsOf(steps []diagnose.Step, short func(string) string) (rows []*stepRow) {
+	byText := map[string]*stepRow{}
+	for _, step := range steps {
+		said := fmt.Sprint(step.State, step.Message, step.Until)
+		row := byText[said]
+		if row == nil {
+			row = &stepRow{Step: step}
+			byText[said], rows = row, append(rows, row)
+		}
+		if row.names = append(row.names, short(step.Release)); step.Since != nil && (row.Since == nil || step.Since.Before(*row.Since)) {
+			row.Since = step.Since
+		}
+	}
+	return rows
 }
 
 // timeOf says how long a soak or a wait has lasted, and how long it has to go.

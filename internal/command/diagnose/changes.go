@@ -30,7 +30,7 @@ type history struct {
 	earlier *history
 }
 
-// findChanges returns the changes that some member has yet to get or to prove, or has left unproved. It visits each leaf of each member once.
+// findChanges returns the changes that some member has yet to get or to prove, or has left unproved.
 func findChanges(members []MemberFacts) (changes []foundChange) {
 	histories := map[change.Leaf]*history{}
 	for i := range members {
@@ -56,7 +56,36 @@ func findChanges(members []MemberFacts) (changes []foundChange) {
 		}
 		changes[position[h]].leaves = append(changes[position[h]].leaves, l)
 	}
-	return changes
+	for i := range changes {
+		changes[i].addRunning(members)
+	}
+	return slices.DeleteFunc(changes, foundChange.isOld)
+}
+
+// addRunning adds the members that have all of the change, and no record of a trial of it.
+func (c *foundChange) addRunning(members []MemberFacts) {
+	if !slices.ContainsFunc(c.leaves, func(l change.Leaf) bool { return l != l.Path() }) {
+		return // a member that lacks the removed paths may never have had them
+	}
+	known := c.parts
+	c.parts = nil
+	for i := range members {
+		m := &members[i]
+		if len(known) > 0 && known[0].MemberFacts == m {
+			c.parts, known = append(c.parts, known[0]), known[1:]
+		} else if !slices.ContainsFunc(c.leaves, func(l change.Leaf) bool { return !m.Record.Given.Shows(l) }) {
+			c.parts = append(c.parts, part{MemberFacts: m, state: StepRunning})
+		}
+	}
+}
+
+// isOld reports whether the leaves are only what the members ran before. When the watcher first
+// sees a member, it puts all that this runs on a trial that proves nothing, and nobody waits for that.
+func (c foundChange) isOld() bool {
+	isNews := func(p part) bool { return p.state == StepWaiting || p.trial != nil && !p.trial.NoProof }
+	endedBadly := func(p part) bool { return p.state == StepFailed || p.state == StepSuperseded }
+	runs := func(p part) bool { return p.state == StepRunning || p.state == StepSoaking }
+	return !slices.ContainsFunc(c.parts, isNews) && (slices.ContainsFunc(c.parts, runs) || !slices.ContainsFunc(c.parts, endedBadly))
 }
 
 func (h *history) parts() (parts []part) {
@@ -100,18 +129,14 @@ func (m *MemberFacts) stateOf(trial *change.Trial) StepState {
 	return StepUpgrading
 }
 
-// parts adds those of the group's open leaves that the member is done with.
+// parts adds those of the group's open leaves that the member has proved.
 func (m *MemberFacts) parts(open map[change.Leaf]*history) map[change.Leaf]part {
 	parts := m.openParts()
-	add := func(leaves change.Set, state StepState) {
-		for _, l := range leaves {
-			if _, isOpen := open[l]; isOpen && parts[l].state == "" {
-				parts[l] = part{MemberFacts: m, state: state}
-			}
+	for _, l := range m.Record.Proved {
+		if _, isOpen := open[l]; isOpen && parts[l].state == "" {
+			parts[l] = part{MemberFacts: m, state: StepProved}
 		}
 	}
-	add(m.Record.Proved, StepProved)
-	add(m.Record.Given, StepRunning)
 	return parts
 }
 

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ func namesOfLeaves(leaves change.Set, _ release.Key) (names []string) {
 	for _, l := range leaves {
 		names = append(names, map[change.Leaf]string{imageLeaf: "image", tokenLeaf: "token"}[l])
 	}
+	slices.Sort(names)
 	return names
 }
 
@@ -43,6 +45,7 @@ func TestAGroupsChangesSayWhatEachMemberHasMadeOfThem(t *testing.T) {
 		"image: proved time only, waiting":              {member("a", change.Record{Given: both, Proved: both, TimeOnly: true}, nil), waiter},
 		"image: running, waiting":                       {member("a", change.Record{Given: newImage}, nil), waiter},
 		"image: superseded, waiting":                    {member("a", change.Record{Dropped: []change.Bar{{Leaves: newImage}}}, nil), waiter},
+		"image token: waiting":                          {member("a", change.Record{Given: newToken}, nil), member("b", change.Record{}, both)},
 		"halted image: failed, waiting; token: waiting": {member("a", change.Record{Trials: []change.Trial{{Leaves: newImage, Failed: true}}}, nil), halted},
 	} {
 		var changes []string
@@ -59,6 +62,13 @@ func TestAGroupsChangesSayWhatEachMemberHasMadeOfThem(t *testing.T) {
 		}
 		if got := strings.Join(changes, "; "); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	other := member("b", change.Record{Given: both}, nil)
+	for _, found := range []change.Trial{{Leaves: both, Since: now, NoProof: true}, {Leaves: both, Failed: true, NoProof: true}} {
+		members := []MemberFacts{member("a", change.Record{Given: both, Trials: []change.Trial{found}}, nil), other}
+		if changes := DescribeGroup(release.GroupID{Name: "shop"}, members, namesOfLeaves, Options{}).Changes; len(changes) > 0 {
+			t.Errorf("what the members were found running is shown as %+v", changes)
 		}
 	}
 }
