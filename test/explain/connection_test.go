@@ -17,7 +17,7 @@ import (
 func TestKubectlsFlagsChooseTheUser(t *testing.T) {
 	u := newUser(t)
 	u.Source("Secret/db", "values.yaml", "a: 1")
-	u.Release("web", harness.From("Secret/db"), harness.NoController, harness.Unlabelled)
+	u.Release("web", harness.From("Secret/db"), harness.NoController, "metadata: {labels: {valueswatcher.dev/watch: disabled}}")
 	viewer := u.viewer()
 	as := "--as=system:serviceaccount:" + u.Namespace + ":viewer"
 

@@ -38,14 +38,13 @@ func (u user) group(canary ...string) {
 }
 
 // awaitOutput waits until a command prints all of these, but for padding and with any time as AGE.
-func (u user) awaitOutput(command string, wanted ...string) (text string) {
+func (u user) awaitOutput(command string, wanted ...string) {
 	u.T.Helper()
 	u.Await(func() error {
-		text = anAge.ReplaceAllString(u.output(0, strings.Fields(command)...), "AGE")
+		text := anAge.ReplaceAllString(u.output(0, strings.Fields(command)...), "AGE")
 		missing := slices.IndexFunc(wanted, func(want string) bool { return !strings.Contains(text, want) })
 		return harness.Unless(missing < 0, "%q is not in:\n%s", wanted[max(missing, 0)], text)
 	})
-	return text
 }
 
 var anAge = regexp.MustCompile(`\b(\d+[smh])+\b`)
