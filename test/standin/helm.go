@@ -138,8 +138,12 @@ func (r *Reconcile) release(ctx context.Context, action string) step {
 	s := &r.hr.Status
 	r.Attempted, s.LastAttemptedReleaseAction = true, action
 	s.remove(testSuccess)
-	if s.remove(remediated); !r.options.Old {
-		s.LastAttemptedReleaseActionDuration = "1s"
+	s.remove(remediated)
+	began := r.world.Now()
+	noteDuration := func() {
+		if !r.options.Old {
+			s.LastAttemptedReleaseActionDuration = r.world.Now().Sub(began).String()
+		}
 	}
 	if action == install {
 		s.History = nil
@@ -152,7 +156,11 @@ func (r *Reconcile) release(ctx context.Context, action string) step {
 	if err == nil {
 		err = r.world.Apply(ctx, revision.Version, r.values)
 	}
-	done := func(err error) step { return r.released(action, revision, err) }
+	noteDuration()
+	done := func(err error) step {
+		noteDuration()
+		return r.released(action, revision, err)
+	}
 	switch {
 	case err == nil:
 		return r.await(action, revision.Rollout, done)

@@ -95,8 +95,10 @@ func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warnin
 	halt := memory.Warning{Reason: reasonRolloutHalted, Withholds: true, ByReason: true}
 	record, what := t.memory.Staging.Record(), "has failed with a change"
 	switch bars := record.Bars(rel.Key); {
-	case len(bars) == 0:
+	case len(bars) == 0 && t.memory.Standing.Progress == decide.Blocked:
 		what = "has values that are missing or invalid"
+	case len(bars) == 0:
+		what = "has not proved a change that it had before"
 	case record.Crash.Cause != "":
 		what = "has failed its soak (" + record.Crash.Cause + ")"
 	case !bars[0].Failed:

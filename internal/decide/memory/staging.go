@@ -54,16 +54,17 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 		s.pending = nil
 		return staging
 	}
-	// No digest covers an also-watch source, so its leaf moves only with a trigger of ours.
-	lookups, changed := change.OfKeys(f.Sources.With(source.Lookup)), change.OfKeys(f.ChangedKeys.With(source.Lookup))
-	if f.KeepsSomethingBetter() { // no trigger is going to bring them
-		changed = nil
-	}
-	current := leaves.Union(r.Given.Where(lookups.HasPath))
+	// No digest covers an also-watch source, so one that has changed keeps its old leaf until a trigger of ours.
+	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
+	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
+	current := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
 	if fluxHasAttempted(f) {
-		s.takeAttempt(rel, current, now)
+		onlyLookups := !slices.ContainsFunc(current.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
+		s.takeAttempt(rel, current, onlyLookups, now)
 	}
-	staging.Wanted = current.Where(func(l change.Leaf) bool { return !changed.HasPath(l) }).Union(changed)
+	if staging.Wanted = leaves.Union(lookups); f.KeepsSomethingBetter() { // no trigger is going to bring them
+		staging.Wanted = current
+	}
 	before := r.Given
 	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
 		before = change.OfSpec(rel)
@@ -85,11 +86,12 @@ func fluxHasAttempted(f *decide.Facts) bool {
 	return rel.AttemptedSpec() && !rel.NeverAttempted() && (comparison == values.Equal || presumably)
 }
 
-func (s *Staging) takeAttempt(rel *release.Release, current change.Set, now time.Time) {
+// takeAttempt takes what Flux has attempted. If nothing but also-watch sources are new in that, Helm has not run, and nothing is proved.
+func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLookups bool, now time.Time) {
 	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
 	unknown := r.Given == nil
 	if !slices.Equal(r.Given, current) {
-		r.Give(rel, current, tag, unknown, now)
+		r.Give(rel, current, tag, unknown || onlyLookups, now)
 	}
 	if r.Generation != rel.Generation {
 		r.Interrupt()
