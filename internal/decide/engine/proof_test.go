@@ -270,3 +270,18 @@ func TestGroupSpansNamespacesOnlyWhereEachSharesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestCanaryKeepsItsTurnWhileItsValuesAreMerged(t *testing.T) {
+	s := newStory(t)
+	s.Settings.Debounce = 0
+	large := "blob: " + strings.Repeat("x", 100<<10) + "\n"
+	s.deploy("canary", large+good, inGroup, wave("0"))
+	s.deploy("cart", good, inGroup)
+	s.start()
+	s.NoFlux, s.Weather.Queue = true, 100*time.Millisecond
+	s.Put("canary", large+better)
+	s.Put("cart", better)
+	s.Run(time.Minute)
+
+	s.wantTriggers("canary request changed")
+}

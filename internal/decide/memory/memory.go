@@ -108,6 +108,7 @@ func (m *Release) ObserveSources(o Observation) {
 		return
 	}
 	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
+		m.Standing.Progress = decide.Seen // until Settle, so that the release keeps its turn while its values are merged
 		m.Baseline.noteEdit(changed)
 		m.Gate.noteEdit(rel)
 		m.Throttle.noteWriters(changed, o.Settings, o.Now)
