@@ -90,16 +90,22 @@ func TestCommentDoesNotForceAReleaseThatAFailureWouldUninstall(t *testing.T) {
 func TestRequiredSourceThatReturnsDoesNotWaitForFluxsBackOff(t *testing.T) {
 	w := healthy(t)
 	x := w.Watch("--missing-grace=0")
-	w.DeleteSource("ConfigMap/values")
-	x.AwaitState("web", "blocked")
-	for range 7 { // each failure doubles the back-off, to more than half a minute
-		w.Reconcile("web")
-		w.AwaitReason("web", release.ReasonValuesError)
-	}
 
-	w.Values("values", "a: 1")
+	w.Await(func() error {
+		w.DeleteSource("ConfigMap/values")
+		x.AwaitState("web", "blocked")
+		for range 7 { // each failure doubles the back-off, to more than half a minute
+			w.Reconcile("web")
+			w.AwaitReason("web", release.ReasonValuesError)
+		}
 
-	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 1")), 1)
+		w.Values("values", "a: 1")
+
+		equal(t, "revision", revision(w.AwaitDeployed("web", "a: 1")), 1)
+		x.AwaitState("web", "current")
+		// Flux keeps the timer of its first, short back-off. If that ends within our debounce, there is nothing to request.
+		return unless(len(x.Patches("web")) > 0, "Flux's own retry has always come first")
+	})
 	triggers(t, x, "current", 1, 0)
 	equal(t, "unblocked", x.Metric("triggers_total", "reason=unblocked"), 1)
 }
