@@ -113,6 +113,9 @@ func (c *reconcile) step(done func(bool)) {
 	if !more {
 		c.noteEnd()
 		r, result := c.r, c.model.Result
+		if !result.Exact && c.random != nil {
+			result.After += c.delay(result.After/10) - result.After/20
+		}
 		if done(result.BackOff); result.After > 0 {
 			r.flux.addAfter(result.After)
 		}

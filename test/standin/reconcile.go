@@ -55,6 +55,8 @@ type World interface {
 type Result struct {
 	BackOff bool
 	After   time.Duration
+	// Exact means that helm-controller adds no jitter to After. It does to its intervals, by 5 % either way.
+	Exact bool
 }
 
 // Reconcile is one reconcile of one release. Like the real one, it works on
@@ -117,7 +119,7 @@ func (r *Reconcile) checkDependencies(ctx context.Context) step {
 		key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, r.hr.Namespace), Name: ref.Name}
 		if unmet := r.unmet(ref, r.world.Dependency(ctx, key)); unmet != "" {
 			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", fmt.Sprintf(unmet, key))
-			return r.leave(Result{After: cmp.Or(r.options.RequeueDependency, defaultRequeueDependency)})
+			return r.leave(Result{After: cmp.Or(r.options.RequeueDependency, defaultRequeueDependency), Exact: true})
 		}
 	}
 	r.passed("DependencyNotReady")
