@@ -46,6 +46,10 @@ func ValidKey(key release.Key) bool {
 
 func (s *subject) reconcile() string { return s.commandOn("flux reconcile helmrelease", s.rel.Key) }
 
+func (s *subject) force() string {
+	return s.commandOn("flux reconcile helmrelease", s.rel.Key, "--force")
+}
+
 func (s *subject) resume() string { return s.commandOn("flux resume helmrelease", s.rel.Key) }
 
 func (s *subject) events() string {
@@ -68,6 +72,6 @@ func (s *subject) offerForce(f *Finding) {
 		f.Detail += " This Flux has no force: suspend and resume the release instead."
 		f.Commands = append(f.Commands, s.commandOn("flux suspend helmrelease", s.rel.Key), s.resume())
 	default:
-		f.Commands = append(f.Commands, s.commandOn("flux reconcile helmrelease", s.rel.Key, "--force"))
+		f.Commands = append(f.Commands, s.force())
 	}
 }

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
@@ -59,7 +58,7 @@ func (s *subject) checkHeld() {
 		if f.Code == ValuesNotApplied { // the watcher will deliver them
 			f.Stuck, f.Summary, f.Detail = false, "Flux has not attempted the current values", s.valuesOrigin()
 		}
-		f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return strings.HasPrefix(command, "flux reconcile helmrelease ") })
+		f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return command == s.reconcile() || command == s.force() })
 	}
 	row, on := s.wait.Hold.Row(), s.wait.On
 	f := Finding{

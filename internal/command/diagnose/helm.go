@@ -44,7 +44,7 @@ func (s *subject) checkUninstalling() {
 			"After that, the command below has Flux install it afresh.",
 	}
 	if s.rel.CanForce() && !s.rel.Suspended {
-		f.Commands = []string{s.commandOn("flux reconcile helmrelease", s.rel.Key, "--force")}
+		f.Commands = []string{s.force()}
 	}
 	s.add(f)
 }
