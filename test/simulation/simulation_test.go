@@ -34,8 +34,9 @@ var plays = []play{{"chaos", PlayChaos, 800}, {"fleet", PlayFleet, 150}}
 type tallies map[string]*tallied
 
 type tallied struct {
-	count, deeds int
-	seed         uint64
+	deeds int
+	seed  uint64
+	seeds []uint64
 }
 
 func (t tallies) add(seed uint64, found []Violation) {
@@ -48,7 +49,7 @@ func (t tallies) add(seed uint64, found []Violation) {
 			t[v.Kind] = &tallied{deeds: v.Deeds, seed: seed}
 		}
 		best := t[v.Kind]
-		if best.count++; cmp.Or(cmp.Compare(v.Deeds, best.deeds), cmp.Compare(seed, best.seed)) < 0 {
+		if best.seeds = append(best.seeds, seed); cmp.Or(cmp.Compare(v.Deeds, best.deeds), cmp.Compare(seed, best.seed)) < 0 {
 			best.deeds, best.seed = v.Deeds, seed
 		}
 	}
@@ -56,13 +57,14 @@ func (t tallies) add(seed uint64, found []Violation) {
 
 // kinds returns the most frequent first.
 func (t tallies) kinds() []string {
-	return slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(t[b].count-t[a].count, cmp.Compare(a, b)) })
+	return slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(len(t[b].seeds)-len(t[a].seeds), cmp.Compare(a, b)) })
 }
 
 func (t tallies) String() string {
-	table := "schedules  shortest seed  kind\n"
+	table := "schedules  shortest seed  kind, and its first seeds\n"
 	for _, kind := range t.kinds() {
-		table += fmt.Sprintf("%9d  %13d  %s\n", t[kind].count, t[kind].seed, kind)
+		seeds := slices.Sorted(slices.Values(t[kind].seeds))
+		table += fmt.Sprintf("%9d  %13d  %s %v\n", len(seeds), t[kind].seed, kind, seeds[:min(len(seeds), 8)])
 	}
 	return table
 }
@@ -132,6 +134,32 @@ func (s play) report(seed uint64) string {
 	})
 	return fmt.Sprintf("seed %d:\n%s\n%s\nreplay with: go test ./test/simulation -run Promises/%s -schedules=1 -seed=%[1]d (and -full for every step)",
 		seed, story, strings.Join(w.Violations(), "\n"), s.name)
+}
+
+// These are too rare for the usual few schedules. A change to the world's use of chance gives each seed another story.
+func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
+	chaos, fleet := plays[0], plays[1]
+	for name, tc := range map[string]struct {
+		sort play
+		seed uint64
+	}{
+		"a failed member that is never forced does not halt an also-watch change": {chaos, 9220},
+		"a member in its first install has no place of its own":                   {chaos, 7724},
+		"a repeated force meets invalid values":                                   {chaos, 4957},
+		"three releases poll a dependency that is not watched":                    {chaos, 5728},
+		"the canary's source is deleted before Helm has run":                      {chaos, 7871},
+		"Flux has recorded values that Helm never had":                            {fleet, 1717},
+		"a failed canary is created again before the watch tells of it":           {fleet, 1606},
+		"the fix for a canary's typo waits behind a gate":                         {fleet, 399},
+		"the fix waits behind a change that the canary got when it had failed":    {fleet, 2176},
+		"the fix for a halted member waits behind a member that follows it":       {fleet, 2721},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {
+				t.Error(tc.sort.report(tc.seed))
+			}
+		})
+	}
 }
 
 func TestASeedReplaysTheSameTrace(t *testing.T) {

@@ -60,6 +60,10 @@ func (e *Engine) fetch(ctx context.Context, errand Errand) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if rel != nil {
+		rel = rel.In(e.namespaces[errand.Key.Namespace])
+	}
+	old := e.links.known[errand.Key].rel
 	e.links.set(errand.Key, rel, errand.For, e.ports.Now())
-	e.scheduler.Wake(schedule.Object{Kind: release.Kind, Key: errand.Key})
+	e.scheduler.Fetched(errand.Key, old == nil || rel == nil || old.ResourceVersion != rel.ResourceVersion)
 }

@@ -188,6 +188,22 @@ func TestCanaryWithABusySourceDoesNotStarveTheOthers(t *testing.T) {
 	s.wantUpgrades(1, 1)
 }
 
+func TestSoakGoesOnWhileFluxTakesFurtherValuesOfACanaryWithoutAGate(t *testing.T) {
+	s := newStory(t)
+	s.Settings.FlapBurst, s.Settings.FlapInterval = 1, time.Hour
+	s.deploy("canary", good, inGroup, wave("0"), soaksFive, sim.Interval(time.Minute))
+	s.deploy("cart", good, gated...)
+	s.Run(10 * time.Minute)
+	s.start()
+	s.Put("cart", better)
+	for tick := range 20 {
+		s.Put("canary", fmt.Sprint(better, "\ntick: ", tick))
+		s.Run(25 * time.Second)
+	}
+
+	expect(s, "upgrades of cart", s.Attempts("cart")-1, 1)
+}
+
 func TestInlineValuesAreStagedAndAHaltedChangeAndItsFixMakeOneRevision(t *testing.T) {
 	s := copies(t)
 	inline := func(values string) {

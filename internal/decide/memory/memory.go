@@ -141,7 +141,7 @@ func (m *Release) NeedsValues(o Observation) bool {
 
 // WaitingFacts returns the facts of a release that does not need its values.
 func (m *Release) WaitingFacts(o Observation) *decide.Facts {
-	m.observeTrials(o)
+	m.observeTrials(o, false)
 	return m.timingFacts(o)
 }
 
@@ -154,9 +154,9 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 	return f
 }
 
-func (m *Release) observeTrials(o Observation) {
+func (m *Release) observeTrials(o Observation, valuesKnown bool) {
 	if m.Staging != nil && m.Staging.opened {
-		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored.owesLookup(), o.Now)
+		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored.owesLookup(), valuesKnown, o.Now)
 	}
 }
 
@@ -180,9 +180,9 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	m.addGrace(f, o)
 	m.addRetries(f, o)
 	if m.Staging != nil {
-		m.observeTrials(o) // the last attempt may have ended before Flux took up newer values
+		m.observeTrials(o, fluxHasAttempted(f)) // the last attempt may have ended before Flux took up newer values
 		f.Staging = m.Staging.observeValues(f, merged.Leaves, o.Now)
-		m.observeTrials(o)
+		m.observeTrials(o, false)
 		f.Overtaken = m.Staging.record.Overtaken
 	}
 	return f
@@ -190,6 +190,9 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 
 func (m *Release) addForces(f *decide.Facts) {
 	rel := f.Release
+	if force := m.Delivery.force; force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
+		force.repeated, m.Stored.state.ForcedAgain = false, ""
+	}
 	f.Requested = m.Delivery.requested
 	f.Swallowed, f.Sent[decide.PerForce] = m.Delivery.unansweredForce()
 	if f.Swallowed == "" && m.Stored.owesLookup() && rel.Ready() { // the force was attempted, and undone

@@ -86,12 +86,15 @@ func fluxHasAttempted(f *decide.Facts) bool {
 	return rel.AttemptedSpec() && !rel.NeverAttempted() && (comparison == values.Equal || presumably)
 }
 
-// takeAttempt takes what Flux has attempted. If nothing but also-watch sources are new in that, Helm has not run, and nothing is proved.
+// takeAttempt takes what Flux has attempted. If nothing but also-watch sources are new in that, Helm has not run, so they are on no trial.
 func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLookups bool, now time.Time) {
 	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
 	unknown := r.Given == nil
 	if !slices.Equal(r.Given, current) {
-		r.Give(rel, current, tag, unknown || onlyLookups, now)
+		if onlyLookups {
+			r.Given = current
+		}
+		r.Give(rel, current, tag, unknown, now)
 	}
 	if r.Generation != rel.Generation {
 		r.Interrupt()
@@ -103,7 +106,8 @@ func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLook
 }
 
 // observeStatus moves the trials on. Forcing means that a force has yet to be attempted, and owed that one has yet to be deployed.
-func (s *Staging) observeStatus(rel *release.Release, forcing, owed bool, now time.Time) {
+// ValuesKnown means that observeValues is about to find out which trials Flux's last attempt has kept.
+func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown bool, now time.Time) {
 	r := &s.record
 	if rel.Suspended {
 		s.pending = nil
@@ -120,7 +124,7 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed bool, now ti
 	switch {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
 		r.Fail(rel.Undone())
-	case rel.Generation != r.Generation || !sameValues && !r.AwaitsHelm() || rel.Soak() > 0 && interrupted(rel):
+	case rel.Generation != r.Generation || !sameValues && !valuesKnown && !r.AwaitsHelm() || rel.Soak() > 0 && interrupted(rel):
 		r.Interrupt()
 	case isGiven && rel.Deployed() && !owed:
 		r.Start(now, rel.Status.Helm.IsRollback)

@@ -23,7 +23,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 		Unusable:    m.blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
-		Untried:     m.untried(f),
+		Untried:     m.untried(f) || rel.Status.Helm.OfOtherAttempt && !rel.Ready() && !phase.AtWork(),
 		Stalled:     rel.Status.Stalled.True(),
 	}
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()

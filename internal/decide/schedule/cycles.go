@@ -16,7 +16,7 @@ import (
 //
 // The rule: the weakest wait in a cycle gives way. Of several as weak, it is that of the release which is most
 // firmly waited for. So dependsOn wins over waves, and a halt gives way only to a release that the failed one depends on.
-// It does not give way to a Kustomization: nothing shows that the commit which waits there is the fix.
+// It gives way to a Kustomization only if the change cannot have caused the failure: nothing shows that the commit which waits there is the fix.
 
 // strength is how firm a wait is.
 type strength uint8
@@ -54,7 +54,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 		if !found {
 			return wait
 		}
-		if i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization }); i >= 0 && weakest.strength == ofFailure {
+		if i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization }); i >= 0 && t.protects(weakest, wait) {
 			wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[i].to.Key.String()) + " for this release to be Ready"
 			t.deadlocked = true
 			return wait
@@ -65,6 +65,14 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
+}
+
+// protects reports whether an edge keeps a release from a change that may have broken another. Own is the trigger's new wait.
+func (t *Trigger) protects(e edge, own *Wait) bool {
+	if e.from.Key != t.Release.Key {
+		own = t.WaitOf(e.from.Key)
+	}
+	return e.strength == ofFailure && !own.blameless
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.
@@ -115,6 +123,7 @@ func (t *Trigger) edgesFrom(from Object) (edges []edge) {
 				edges = append(edges, edge{from, wait.On, wait.strength})
 			}
 			add(release.Kind, t.waitingDependencies(rel)...) // its present wait, as for a window, may hide those
+			add(gitops.KindKustomization, t.bringersOfFix(rel)...)
 			return edges
 		}
 		if rel != nil && rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
@@ -146,12 +155,13 @@ func (t *Trigger) unreadyAtGate(kustomization release.Key) []release.Key {
 	})
 }
 
-// bringersOfFix returns the Kustomizations that have a newer commit for a release that has failed.
+// bringersOfFix returns the Kustomizations that have a newer commit for a release that has failed, or whose change is refused.
 func (t *Trigger) bringersOfFix(rel *release.Release) (behind []release.Key) {
 	if rel == nil {
 		return nil
 	}
-	if s, _ := t.cluster.Standing(rel.Key); s.Progress != decide.Failed && s.Progress != decide.Blocked {
+	s, _ := t.cluster.Standing(rel.Key)
+	if wait := t.WaitOf(rel.Key); s.Progress != decide.Failed && s.Progress != decide.Blocked && (wait == nil || !wait.Refused) {
 		return nil
 	}
 	sources := t.cluster.Sources(rel.Key)

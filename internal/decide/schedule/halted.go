@@ -20,17 +20,20 @@ func halted(t *Trigger) *Wait {
 	}
 	refuse := func(by release.Key, what string, final bool) *Wait {
 		return t.watching(&Wait{
-			On: aRelease(by), Refused: final, For: fmt.Sprintf("%s, which %s and halts the rollout %s", text.Name(by.String()), what, g.ID.Name),
+			On: aRelease(by), Refused: final, strength: ofFailure,
+			For: fmt.Sprintf("%s, which %s and halts the rollout %s", text.Name(by.String()), what, g.ID.Name),
 		})
 	}
 	for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
 		switch by := g.members[bar.By]; {
-		case t.waives(aRelease(bar.By)) || by != nil && by.triesAgain(bar):
+		case t.waivesAt(aRelease(bar.By), ofFailure) || by != nil && by.triesAgain(bar):
 		case by != nil && by.Standing.Progress == decide.Failed && bar.Until.IsZero() && by.Record.Crash.Cause != "":
 			return refuse(bar.By, "has failed its soak ("+by.Record.Crash.Cause+")", true)
 		case bar.Failed:
 			retrying := by != nil && by.Standing.Progress == decide.Failed && !by.Standing.Final && bar.Until.IsZero()
-			return refuse(bar.By, "has failed", !retrying)
+			wait := refuse(bar.By, "has failed", !retrying)
+			wait.blameless = by != nil && len(bar.Leaves.Where(by.Record.Blameless)) == len(bar.Leaves)
+			return wait
 		default:
 			return refuse(bar.By, "has given this change up before the end of its soak", true)
 		}
@@ -38,7 +41,9 @@ func halted(t *Trigger) *Wait {
 	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.
 	for _, m := range g.blocked.ahead(self) {
 		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) {
-			return refuse(m.Key, "has values that are missing or invalid", true)
+			wait := refuse(m.Key, "has values that are missing or invalid", true)
+			wait.strength = ofDependency // nothing has failed with the change, so this release can be its canary
+			return wait
 		}
 	}
 	return nil
@@ -106,7 +111,17 @@ func (g *Group) bars(self *member, by release.Key, l change.Leaf) bool {
 	if other := g.members[by]; other != nil {
 		return !other.Record.Runs(l)
 	}
-	rel, _ := g.scheduler.cluster.Release(by)
-	takenOut := rel != nil && !rel.Deleting
-	return !takenOut
+	return !g.hasLeft(by)
+}
+
+// hasLeft reports whether a person has taken a release out of the group. One that
+// has been created again can be read before the watch has made it a member.
+func (g *Group) hasLeft(key release.Key) bool {
+	settings := g.scheduler.settings
+	rel, _ := g.scheduler.cluster.Release(key)
+	if rel == nil || rel.Deleting {
+		return false
+	}
+	id, _ := rel.Group(settings.NoCrossNamespaceRefs)
+	return id != g.ID || !rel.Policy.Watched(settings.WatchAllReleases)
 }

@@ -84,7 +84,7 @@ var holds = []Row{
 			"or suspend the dependency to let this release go ahead.",
 	},
 	{
-		Name: Halted, check: halted, passes: aNudge | aRevert | anApproval, strength: ofFailure,
+		Name: Halted, check: halted, passes: aNudge | aRevert | anApproval, strength: ofDependency,
 		Why: "Correct or revert the change. To let it go on, take that release out of the group, or approve the change for this one.",
 	},
 	{
@@ -179,6 +179,8 @@ type Wait struct {
 	strength strength
 	// endsByItself means that what it is for goes on whatever that release waits for, so that it can be in no cycle.
 	endsByItself bool
+	// blameless means that the release which halts the change had failed before it got it.
+	blameless bool
 	// forPlace means that only a place in the group is lacking.
 	forPlace bool
 	commits  []pinnedCommit

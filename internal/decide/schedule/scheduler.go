@@ -252,8 +252,17 @@ func (s *Scheduler) ReleaseChanged(key release.Key) {
 	}
 }
 
-// Wake wakes all that wait on an object.
-func (s *Scheduler) Wake(on Object) {
+// Fetched takes a read of a release that the watch does not show. One that has found no change is no news to those that poll it.
+func (s *Scheduler) Fetched(key release.Key, changed bool) {
+	for waiter := range s.waiters[aRelease(key)] {
+		if changed || s.entries[waiter].wait.Recheck.IsZero() {
+			s.wake(waiter)
+		}
+	}
+}
+
+// wakeAll wakes all that wait on an object.
+func (s *Scheduler) wakeAll(on Object) {
 	for waiter := range s.waiters[on] {
 		s.wake(waiter)
 	}
@@ -261,14 +270,14 @@ func (s *Scheduler) Wake(on Object) {
 
 // GitChanged takes a change of an object that carries commits.
 func (s *Scheduler) GitChanged(ref gitops.Ref, git *gitops.Catalog) {
-	s.Wake(Object(ref))
+	s.wakeAll(Object(ref))
 	// A source can put a commit in order, or show that one cannot arrive. A blocked Kustomization can close a cycle.
 	if ref.Kind == gitops.KindChart || ref.Kind == gitops.KindKustomization && len(git.BlockedBy(ref.Key)) == 0 {
 		return
 	}
 	for on := range s.waiters {
 		if on.Kind != release.Kind && on.Kind != "" {
-			s.Wake(on)
+			s.wakeAll(on)
 		}
 	}
 	for kustomization, gated := range s.atGate {

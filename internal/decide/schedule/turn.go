@@ -87,7 +87,8 @@ func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 	crowded := len(leaf.trying) >= t.settings.RolloutParallel
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
-		notGetting := m.Record.NeverRan(l) && t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
+		stuck := m.Standing.Progress == decide.Blocked || t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
+		notGetting := m.Record.NeverRan(l) && stuck
 		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
 			return m
 		}
@@ -98,7 +99,7 @@ func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 // awaitPlace limits how many members are under way at once. Those that wait for a place get one in the order in which they came.
 func (t *Trigger) awaitPlace(g *Group, self *member, urgent bool) *Wait {
 	taken := len(g.underWay)
-	if self.Standing.UnderWay {
+	if self.Standing.UnderWay && taken <= t.settings.RolloutParallel { // Flux can start more by itself, as for first installs
 		return nil
 	}
 	position := slices.Index(g.forPlace, self.Key)
