@@ -28,7 +28,7 @@ type Reader interface {
 type Index struct {
 	reader Reader
 	now    func() time.Time
-	shelf  *source.Shelf
+	cache  *source.ContentCache
 
 	mu      sync.Mutex
 	sources map[source.ID]*entry
@@ -63,12 +63,12 @@ func (e *entry) find(use source.Use) (at int, found bool) {
 
 // New returns an empty index. The reader must not be a caching one.
 func New(reader Reader, now func() time.Time) *Index {
-	return NewOn(source.NewShelf(source.ShelfLimit), reader, now)
+	return NewWith(source.NewContentCache(source.CacheLimit), reader, now)
 }
 
-// NewOn is New for an index that keeps its content on this shelf.
-func NewOn(shelf *source.Shelf, reader Reader, now func() time.Time) *Index {
-	return &Index{reader: reader, now: now, shelf: shelf, sources: map[source.ID]*entry{}, uses: map[release.Key][]source.Use{}}
+// NewWith is New for an index that keeps its content in this cache.
+func NewWith(cache *source.ContentCache, reader Reader, now func() time.Time) *Index {
+	return &Index{reader: reader, now: now, cache: cache, sources: map[source.ID]*entry{}, uses: map[release.Key][]source.Use{}}
 }
 
 // Track sets the keys that a release uses; none forgets the release. It
@@ -116,7 +116,7 @@ func (ix *Index) remove(user release.Key, use source.Use) {
 	at := slices.Index(key.users, user)
 	if key.users = slices.Delete(key.users, at, at+1); len(key.users) == 0 {
 		e.keys = slices.Delete(e.keys, i, i+1)
-		ix.shelf.Retire(use.Namespace, key.last.Content)
+		ix.cache.Retire(use.Namespace, key.last.Content)
 	}
 	if len(e.keys) == 0 {
 		delete(ix.sources, use.ID)

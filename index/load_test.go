@@ -12,7 +12,7 @@ import (
 
 func TestDroppedContentIsReadAgainOnlyAsItWas(t *testing.T) {
 	f := newFixture(t, data{"a": "1", "b": "2"})
-	f.Index = NewOn(source.NewShelf(budget.Limit{}), f, time.Now)
+	f.Index = NewWith(source.NewContentCache(budget.Limit{}), f, time.Now)
 	f.Track(web, valuesFrom(secret, "a", "b"))
 	f.read(secret)
 

@@ -96,9 +96,9 @@ func (ix *Index) update(id source.ID, k *trackedKey, next source.Key, obj *objec
 	old, changed := k.last, k.differs(next)
 	if changed {
 		next.ChangedAt = heardAt
-		ix.shelf.Retire(id.Namespace, old.Content)
+		ix.cache.Retire(id.Namespace, old.Content)
 		if k.role == source.Values && next.Presence == source.Found {
-			next.Content = ix.shelf.Put(id.Namespace, obj.data[k.name])
+			next.Content = ix.cache.Put(id.Namespace, obj.data[k.name])
 		}
 	} else {
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt

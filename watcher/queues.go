@@ -28,7 +28,7 @@ type queues struct {
 	reads               queue[source.ID]
 	reconciles          queue[release.Key]
 	merges, largeMerges queue[engine.MergeJob]
-	errands             queue[engine.Errand]
+	tasks               queue[engine.BackgroundTask]
 	// concurrent is how many workers each has, but for the merges, which have one.
 	concurrent int
 }
@@ -56,9 +56,9 @@ func newQueues(concurrent int, advise func(error) error, log *slog.Logger) *queu
 			}
 		}),
 		merges: newMerges("merges"), largeMerges: newMerges("large-merges"),
-		errands: newQueue("errands", concurrent, engine.Errand.Namespace, func(errand engine.Errand, err error) {
-			log.Error("a request failed, and will be retried", "namespace", errand.Namespace(), "to", string(errand.Kind),
-				"object", errand.Key.String(), "error", advise(err).Error())
+		tasks: newQueue("errands", concurrent, engine.BackgroundTask.Namespace, func(task engine.BackgroundTask, err error) {
+			log.Error("a request failed, and will be retried", "namespace", task.Namespace(), "to", string(task.Kind),
+				"object", task.Key.String(), "error", advise(err).Error())
 		}),
 	}
 }
@@ -77,7 +77,7 @@ func (q *queues) Reconcile(key release.Key, after time.Duration) {
 	q.reconciles.AddAfter(key, min(after, longestWait))
 }
 
-func (q *queues) Do(errand engine.Errand, after time.Duration) { q.errands.AddAfter(errand, after) }
+func (q *queues) Do(task engine.BackgroundTask, after time.Duration) { q.tasks.AddAfter(task, after) }
 
 // run serves the queues until ctx ends. Only reconciles trigger, so at most
 // concurrent triggers are in flight.
@@ -88,7 +88,7 @@ func (q *queues) run(ctx context.Context, e *engine.Engine) {
 	for range q.concurrent {
 		workers.Go(func() { q.reads.serve(ctx, func(id source.ID) error { return e.Read(ctx, id) }) })
 		workers.Go(func() { q.reconciles.serve(ctx, func(key release.Key) error { return e.Reconcile(patching, key) }) })
-		workers.Go(func() { q.errands.serve(ctx, func(errand engine.Errand) error { return e.Do(ctx, errand) }) })
+		workers.Go(func() { q.tasks.serve(ctx, func(task engine.BackgroundTask) error { return e.Do(ctx, task) }) })
 	}
 	for _, merges := range []queue[engine.MergeJob]{q.merges, q.largeMerges} {
 		workers.Go(func() { merges.serve(ctx, func(job engine.MergeJob) error { return e.Merge(ctx, job) }) })
@@ -96,7 +96,7 @@ func (q *queues) run(ctx context.Context, e *engine.Engine) {
 	<-ctx.Done()
 	q.reads.ShutDown()
 	q.reconciles.ShutDown()
-	q.errands.ShutDown()
+	q.tasks.ShutDown()
 	q.merges.ShutDown()
 	q.largeMerges.ShutDown()
 	workers.Wait()

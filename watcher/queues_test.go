@@ -30,9 +30,9 @@ func TestNeighbourIsSecondInEveryQueue(t *testing.T) {
 		q.Reconcile(key, 0)
 		q.Merge(engine.MergeJob{Key: key})
 		q.Merge(engine.MergeJob{Key: key, Large: true})
-		q.Do(engine.Errand{Key: release.Key{Namespace: fmt.Sprint("made-up", i)}, For: namespace}, 0)
+		q.Do(engine.BackgroundTask{Key: release.Key{Namespace: fmt.Sprint("made-up", i)}, For: namespace}, 0)
 	}
-	got := []string{second(q.reads).Namespace, second(q.reconciles).Namespace, second(q.merges).Key.Namespace, second(q.largeMerges).Key.Namespace, second(q.errands).For}
+	got := []string{second(q.reads).Namespace, second(q.reconciles).Namespace, second(q.merges).Key.Namespace, second(q.largeMerges).Key.Namespace, second(q.tasks).For}
 	if !slices.Equal(got, slices.Repeat([]string{"other"}, 5)) {
 		t.Errorf("got %v", got)
 	}

@@ -56,7 +56,7 @@ func PlayChaos(seed uint64, prepare func(*World)) *World {
 		prepare(s.World)
 	}
 	if s.configure(); seed%8 == 0 { // room for about two sources, so that most merges must read one again
-		s.ShelfLimit = budget.Limit{Namespace: 160, Total: 160}
+		s.CacheLimit = budget.Limit{Namespace: 160, Total: 160}
 	}
 	// Each schedule draws on a few kinds of mishap only, so that those meet often.
 	menu := []func(*script){(*script).editValues, (*script).editValues}

@@ -55,7 +55,7 @@ func (w *World) Start() {
 	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}, reads: map[string]read{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
 		Reader: p, Writer: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
-		Shelf: source.NewShelf(cmp.Or(w.ShelfLimit, source.ShelfLimit)),
+		ContentCache: source.NewContentCache(cmp.Or(w.CacheLimit, source.CacheLimit)),
 	})
 	w.watcher = p
 	w.noteStart()
@@ -190,8 +190,8 @@ func (p *watcher) Merge(job engine.MergeJob) {
 	p.queue(fmt.Sprint("merge ", job), func() error { return p.engine.Merge(context.Background(), job) }).add()
 }
 
-func (p *watcher) Do(errand engine.Errand, after time.Duration) {
-	p.queue(fmt.Sprint("do ", errand), func() error { return p.engine.Do(context.Background(), errand) }).addAfter(after)
+func (p *watcher) Do(task engine.BackgroundTask, after time.Duration) {
+	p.queue(fmt.Sprint("do ", task), func() error { return p.engine.Do(context.Background(), task) }).addAfter(after)
 }
 
 // Workloads returns a release's pods.

@@ -61,8 +61,8 @@ type World struct {
 	RefusePatches bool
 	// Forbidden names a source that the watcher may not read.
 	Forbidden string
-	// ShelfLimit, if set, takes the place of the watcher's usual limit on content.
-	ShelfLimit budget.Limit
+	// CacheLimit, if set, takes the place of the watcher's usual limit on content.
+	CacheLimit budget.Limit
 	// Writer is the field manager of the edits that follow.
 	Writer string
 	// Admit, if set, may change the watcher's patches, as a webhook would.

@@ -66,7 +66,7 @@ func New(settings decide.Settings, ports Ports) *Engine {
 	e := &Engine{
 		settings:     settings,
 		ports:        ports,
-		index:        index.NewOn(cmp.Or(ports.Shelf, source.NewShelf(source.ShelfLimit)), ports.Reader, ports.Now),
+		index:        index.NewWith(cmp.Or(ports.ContentCache, source.NewContentCache(source.CacheLimit)), ports.Reader, ports.Now),
 		unlisted:     unlisted{byNamespace: map[string]map[string]*eventCount{}},
 		trackers:     map[release.Key]*tracker{},
 		unreconciled: map[release.Key]bool{},

@@ -46,7 +46,7 @@ func TestRestartsDoNotPutOffTheFirstRetry(t *testing.T) {
 
 func TestValuesThatDoNotFitInMemoryAreStillCompared(t *testing.T) {
 	s := chain(t, "web")
-	s.ShelfLimit = budget.Limit{Namespace: 1, Total: 1}
+	s.CacheLimit = budget.Limit{Namespace: 1, Total: 1}
 	s.start()
 
 	s.edit("web", good+" # a comment")

@@ -12,12 +12,12 @@ import (
 // A release that loses our label leaves the watch, and no reconcile would ever open its gate.
 
 // OpenAbandonedGates opens the gates of the releases that lost the label while no watcher was running.
-func (e *Engine) OpenAbandonedGates() { e.ports.Queues.Do(Errand{Kind: findGates}, 0) }
+func (e *Engine) OpenAbandonedGates() { e.ports.Queues.Do(BackgroundTask{Kind: findGates}, 0) }
 
 func (e *Engine) findGates(ctx context.Context) error {
 	err := e.ports.Reader.ListUnlabelled(ctx, func(rel *release.Release) {
 		if hasGateAnnotation(rel) && !e.tracks(rel.Key) {
-			e.ports.Queues.Do(Errand{Kind: openGate, Key: rel.Key}, 0)
+			e.ports.Queues.Do(BackgroundTask{Kind: openGate, Key: rel.Key}, 0)
 		}
 	})
 	if apierrors.IsForbidden(err) { // that namespace's watch reports it

@@ -22,7 +22,7 @@ func (e *Engine) updateMember(t *tracker, now time.Time) {
 	}
 	if isMember {
 		member := t.memory.Member(t.rel)
-		member.Reserved = now.Before(t.writes.doubtEnds()) // it keeps its place while its patch may have landed
+		member.Reserved = now.Before(t.writes.unconfirmedExpiry()) // it keeps its place while its patch may have landed
 		e.scheduler.SetMember(id, member)
 	}
 }
@@ -73,7 +73,7 @@ func (e *Engine) dueForLook(key release.Key, now time.Time) (*tracker, *release.
 	case at.IsZero():
 		return nil, nil
 	case now.Before(at):
-		e.ports.Queues.Do(Errand{Kind: checkPods, Key: key}, at.Sub(now))
+		e.ports.Queues.Do(BackgroundTask{Kind: checkPods, Key: key}, at.Sub(now))
 		return nil, nil
 	}
 	return t, t.rel

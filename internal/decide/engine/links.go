@@ -53,17 +53,17 @@ func (l *links) forget(key release.Key) {
 }
 
 // fetch reads a link. One that cannot be read ends its chain: order is worth less than delivery.
-func (e *Engine) fetch(ctx context.Context, errand Errand) {
-	rel, err := e.ports.Reader.GetRelease(ctx, errand.Key)
+func (e *Engine) fetch(ctx context.Context, task BackgroundTask) {
+	rel, err := e.ports.Reader.GetRelease(ctx, task.Key)
 	if err != nil {
-		e.ports.Log.Debug("cannot read a dependency", "namespace", errand.For, "dependency", errand.Key.String(), "error", err.Error())
+		e.ports.Log.Debug("cannot read a dependency", "namespace", task.For, "dependency", task.Key.String(), "error", err.Error())
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if rel != nil {
-		rel = rel.In(e.namespaces[errand.Key.Namespace])
+		rel = rel.In(e.namespaces[task.Key.Namespace])
 	}
-	old := e.links.known[errand.Key].rel
-	e.links.set(errand.Key, rel, errand.For, e.ports.Now())
-	e.scheduler.Fetched(errand.Key, old == nil || rel == nil || old.ResourceVersion != rel.ResourceVersion)
+	old := e.links.known[task.Key].rel
+	e.links.set(task.Key, rel, task.For, e.ports.Now())
+	e.scheduler.Fetched(task.Key, old == nil || rel == nil || old.ResourceVersion != rel.ResourceVersion)
 }

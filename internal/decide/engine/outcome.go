@@ -51,6 +51,6 @@ func (e *Engine) deadline(t *tracker, now time.Time) time.Time {
 	}
 	// Flux may be at work on releases that we do not watch.
 	after := max(e.activity.surveyedAt.Add(surveyGap).Sub(now), 0)
-	e.ports.Queues.Do(Errand{Kind: surveyReleases}, after)
+	e.ports.Queues.Do(BackgroundTask{Kind: surveyReleases}, after)
 	return now.Add(after + surveyPoll)
 }

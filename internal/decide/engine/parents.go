@@ -43,7 +43,7 @@ func (e *Engine) checkParent(key release.Key) {
 	case gitops.InProgress: // its health check may yet pass
 	case gitops.FailedHealthCheck:
 		delete(e.parents, key)
-		e.ports.Queues.Do(Errand{Kind: wakeParent, Key: key}, 0)
+		e.ports.Queues.Do(BackgroundTask{Kind: wakeParent, Key: key}, 0)
 	case gitops.Other:
 		delete(e.parents, key)
 	}

@@ -21,8 +21,8 @@ type Ports struct {
 	Metrics Metrics
 	Log     *slog.Logger
 	Now     func() time.Time
-	// Shelf keeps the content of sources. Nil is one with the usual limit.
-	Shelf *source.Shelf
+	// ContentCache keeps the content of sources. Nil is one with the usual limit.
+	ContentCache *source.ContentCache
 }
 
 // Reader reads from the API server. Its calls may block, and are never made under the engine's lock.
@@ -86,5 +86,5 @@ type Queues interface {
 	Read(id source.ID)
 	Reconcile(key release.Key, after time.Duration)
 	Merge(job MergeJob)
-	Do(errand Errand, after time.Duration)
+	Do(task BackgroundTask, after time.Duration)
 }

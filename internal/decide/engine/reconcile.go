@@ -129,13 +129,13 @@ func (e *Engine) requeue(t *tracker, v *verdict) {
 			e.reread(id, "")
 		}
 		for _, other := range wait.Fetch {
-			e.ports.Queues.Do(Errand{Kind: fetchRelease, Key: other, For: key.Namespace}, 0)
+			e.ports.Queues.Do(BackgroundTask{Kind: fetchRelease, Key: other, For: key.Namespace}, 0)
 		}
 	}
 	if !next.IsZero() {
 		e.ports.Queues.Reconcile(key, next.Sub(v.now))
 	}
 	if at := t.memory.Staging.NextLook(t.rel); !at.IsZero() {
-		e.ports.Queues.Do(Errand{Kind: checkPods, Key: key}, at.Sub(v.now))
+		e.ports.Queues.Do(BackgroundTask{Kind: checkPods, Key: key}, at.Sub(v.now))
 	}
 }

@@ -97,7 +97,7 @@ func (e *Engine) lose(key release.Key) {
 		return
 	}
 	if t.memory.Gate.MayBeSet(t.rel) && !t.rel.Deleting {
-		e.ports.Queues.Do(Errand{Kind: openGate, Key: key}, 0)
+		e.ports.Queues.Do(BackgroundTask{Kind: openGate, Key: key}, 0)
 	}
 	t.memory.Warnings.Forget()
 	e.resolve(t)

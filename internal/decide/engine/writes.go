@@ -60,8 +60,8 @@ func (w *writes) begin(p *patch) {
 	w.unconfirmed = append(w.unconfirmed, p)
 }
 
-// doubtEnds returns when a trigger of unknown fate can be taken not to have landed, or zero if there is none.
-func (w *writes) doubtEnds() time.Time {
+// unconfirmedExpiry returns when a trigger of unknown fate can be taken not to have landed, or zero if there is none.
+func (w *writes) unconfirmedExpiry() time.Time {
 	if len(w.unconfirmed) == 0 {
 		return time.Time{}
 	}
@@ -85,7 +85,7 @@ func (w *writes) failed(p *patch, err error, now time.Time) {
 
 // nextChange returns when a back-off or a doubt ends, or zero.
 func (w *writes) nextChange(now time.Time) (next time.Time) {
-	for _, at := range []time.Time{w.retryAt, w.doubtEnds()} {
+	for _, at := range []time.Time{w.retryAt, w.unconfirmedExpiry()} {
 		if now.Before(at) {
 			next = memory.Earliest(next, at)
 		}

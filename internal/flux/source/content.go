@@ -9,18 +9,18 @@ import (
 
 // Content is the data of one key. It prints and marshals as nothing, so that it cannot reach a log by accident.
 //
-// Content that a Shelf has made can be dropped at any moment. Pin a view before reading its data.
+// Content that a ContentCache has made can be dropped at any moment. Pin a view before reading its data.
 type Content struct {
 	// One of these is set, or neither if there is no content.
 	pinned *packed
 	slot   *slot
 }
 
-// slot is where a Shelf keeps one content.
+// slot is where a ContentCache keeps one content.
 type slot struct {
 	data atomic.Pointer[packed] // nil once dropped
 	size int
-	// older and newer link the current contents of a namespace, under the shelf's lock.
+	// older and newer link the current contents of a namespace, under the cache's lock.
 	older, newer *slot
 }
 

@@ -9,11 +9,11 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 )
 
-// kilobyte takes 1,000 bytes on a shelf.
+// kilobyte takes 1,000 bytes in a cache.
 var kilobyte = strings.Repeat("x", 1000-slotCost)
 
-func TestShelfDropsTheOldestOfTheNamespaceThatIsFull(t *testing.T) {
-	s := NewShelf(budget.Limit{Namespace: 2000, Total: 10_000})
+func TestCacheDropsTheOldestOfTheNamespaceThatIsFull(t *testing.T) {
+	s := NewContentCache(budget.Limit{Namespace: 2000, Total: 10_000})
 	neighbour, first, second := s.Put("quiet", kilobyte), s.Put("busy", kilobyte), s.Put("busy", kilobyte)
 	pinned, _ := View{{Last: Key{Content: first}}}.Pinned()
 
@@ -27,19 +27,19 @@ func TestShelfDropsTheOldestOfTheNamespaceThatIsFull(t *testing.T) {
 	}
 }
 
-func TestShelfGivesBackWhatWasPutWhetherItCompressesOrNot(t *testing.T) {
+func TestCacheGivesBackWhatWasPutWhetherItCompressesOrNot(t *testing.T) {
 	noise := make([]byte, 1000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for data, compressed := range map[string]bool{"": false, "a: 1": false, string(noise): false, kilobyte: true, strings.Repeat("x", maxMarked+1): false} {
-		content := NewShelf(ShelfLimit).Put("apps", data).pin()
+		content := NewContentCache(CacheLimit).Put("apps", data).pin()
 		if kept := len(*content.pinned.data); content.Reveal() != data || content.Size() != len(data) || (kept < len(data)) != compressed {
 			t.Errorf("%d bytes are kept in %d, have the size %d, and come back as %d", len(data), kept, content.Size(), len(content.Reveal()))
 		}
 	}
 }
 
-func TestShelfDropsReplacedContentBeforeCurrent(t *testing.T) {
-	s := NewShelf(budget.Limit{Namespace: 3000, Total: 10_000})
+func TestCacheDropsReplacedContentBeforeCurrent(t *testing.T) {
+	s := NewContentCache(budget.Limit{Namespace: 3000, Total: 10_000})
 	current, old := s.Put("apps", kilobyte), s.Put("apps", kilobyte)
 	s.Retire("apps", old)
 	if s.Put("apps", kilobyte); old.Dropped() {
@@ -50,9 +50,9 @@ func TestShelfDropsReplacedContentBeforeCurrent(t *testing.T) {
 	}
 }
 
-func TestShelfNeverHoldsMoreThanItsLimit(t *testing.T) {
+func TestCacheNeverHoldsMoreThanItsLimit(t *testing.T) {
 	limit, random := budget.Limit{Namespace: 200_000, Total: 500_000}, rand.New(rand.NewPCG(1, 2))
-	s, all := NewShelf(limit), map[string][]Content{}
+	s, all := NewContentCache(limit), map[string][]Content{}
 	for range 2000 {
 		namespace := fmt.Sprint(random.IntN(6))
 		if own := all[namespace]; len(own) > 0 && random.IntN(3) == 0 {

@@ -7,15 +7,15 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/budget"
 )
 
-// ShelfLimit has room for the largest values of two releases in each namespace.
-var ShelfLimit = budget.Limit{Namespace: 8 << 20, Total: 32 << 20}
+// CacheLimit has room for the largest values of two releases in each namespace.
+var CacheLimit = budget.Limit{Namespace: 8 << 20, Total: 32 << 20}
 
 // slotCost is what a content takes besides its data.
 const slotCost = 64
 
-// Shelf keeps content within a limit on its uncompressed size, by dropping the oldest. Whether
+// ContentCache keeps content within a limit on its uncompressed size, by dropping the oldest. Whether
 // a key has changed is known from its hash, so dropped content costs only a read before the next merge.
-type Shelf struct {
+type ContentCache struct {
 	limit budget.Limit
 
 	mu    sync.Mutex
@@ -37,11 +37,13 @@ type replaced struct {
 	bytes int
 }
 
-// NewShelf returns an empty one, which is safe for concurrent use.
-func NewShelf(limit budget.Limit) *Shelf { return &Shelf{limit: limit, rows: map[string]*row{}} }
+// NewContentCache returns an empty one, which is safe for concurrent use.
+func NewContentCache(limit budget.Limit) *ContentCache {
+	return &ContentCache{limit: limit, rows: map[string]*row{}}
+}
 
 // Put wraps data. The caller must Retire the content when its key changes or is forgotten.
-func (s *Shelf) Put(namespace, data string) Content {
+func (s *ContentCache) Put(namespace, data string) Content {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := s.rows[namespace]
@@ -66,7 +68,7 @@ func (s *Shelf) Put(namespace, data string) Content {
 }
 
 // Retire takes content that is no longer current.
-func (s *Shelf) Retire(namespace string, c Content) {
+func (s *ContentCache) Retire(namespace string, c Content) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old, r := c.slot, s.rows[namespace]
@@ -83,7 +85,7 @@ func (s *Shelf) Retire(namespace string, c Content) {
 }
 
 // shrink drops a namespace's content until it takes at most so many bytes.
-func (s *Shelf) shrink(namespace string, bytes int) {
+func (s *ContentCache) shrink(namespace string, bytes int) {
 	r := s.rows[namespace]
 	for r.bytes > bytes {
 		if len(r.replaced) == 0 {
@@ -101,13 +103,13 @@ func (s *Shelf) shrink(namespace string, bytes int) {
 	}
 }
 
-func (s *Shelf) drop(r *row, old *slot) {
+func (s *ContentCache) drop(r *row, old *slot) {
 	old.unlink()
 	old.data.Store(nil)
 	s.charge(r, -old.size-slotCost)
 }
 
-func (s *Shelf) charge(r *row, bytes int) { r.bytes, s.total = r.bytes+bytes, s.total+bytes }
+func (s *ContentCache) charge(r *row, bytes int) { r.bytes, s.total = r.bytes+bytes, s.total+bytes }
 
 func (s *slot) unlink() {
 	s.older.newer, s.newer.older = s.newer, s.older
