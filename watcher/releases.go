@@ -113,7 +113,6 @@ func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runt
 		})
 		return err
 	})
-	fitHeap(len(list.Items))
 	return list, err
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -110,6 +112,7 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 		return err
 	}
 
+	saveMemory()
 	recorder, scrape := metrics.NewHandler(buildVersion())
 	w, err := watcher.New(restConfig, f.Options, recorder, log)
 	if err != nil {
@@ -127,6 +130,14 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 		log.Info("stopped")
 	}
 	return errors.Join(err, stopHealth(), stopMetrics())
+}
+
+// saveMemory trades some CPU at a start, the only time that the watcher is busy, for memory. GOGC, if it is set, has the last word.
+func saveMemory() {
+	runtime.MemProfileRate = 0 // no profile is served
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 // duration is a flag that reads a duration as the annotations do, days included.

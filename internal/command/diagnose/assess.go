@@ -42,7 +42,7 @@ func Assess(rel *release.Release, view source.View, settings *decide.Settings, n
 	m, facts := memory.First(memory.Observation{Release: rel, Sources: withoutIdleUnread(rel, view), Settings: settings, Now: now, Once: true}, merged)
 	facts.Watched = rel.Policy.Watched(settings.WatchAllReleases) && !rel.Deleting
 	facts.RetryDue = true // the question is what will happen, not when
-	a.Facts, a.Decision, a.notes = facts, decide.Decide(facts), m.Stored.Notes()
+	a.Facts, a.Decision, a.notes = facts, decide.Decide(facts), m.Stored().Notes()
 	a.progress = m.Arrival(facts)
 	m.Decided(facts, a.Decision)
 	if a.Standing = m.Settle(facts, a.Decision, false); a.Decision.Triggers() {

@@ -47,7 +47,7 @@ func weigh(f *decide.Facts) int {
 
 // announce reports a trigger that has landed.
 func (e *Engine) announce(t *tracker, v *verdict, written bool) {
-	f, d, commit := v.facts, v.decision, t.memory.Edit.Commit()
+	f, d, commit := v.facts, v.decision, t.memory.Edit().Commit()
 	cause := func(paths string) string {
 		cause := d.Row().Cause(f, paths, commit)
 		for _, what := range v.Outwaited {
@@ -73,7 +73,7 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 func (e *Engine) announceOverride(t *tracker, v *verdict) {
 	f := v.facts
 	onlyOrigin := len(f.Release.ValuesFrom) == 1 && len(f.Release.Inline) == 0
-	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit.TakeNotice(&e.settings, v.now) {
+	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit().TakeNotice(&e.settings, v.now) {
 		return
 	}
 	describe := e.describer(f)

@@ -13,10 +13,10 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 	m, rel := &t.memory, t.rel
 	settled := !v.now.Before(m.Timeline.SettledAt())
 	end := m.Follow(v.facts, v.decision, settled)
-	if m.Delivery.Open() {
+	if m.Delivery().Open() {
 		next = e.deadline(t, v.now)
 		if !next.IsZero() && !v.now.Before(next) {
-			end, next = m.Delivery.Expire(rel), time.Time{}
+			end, next = m.Delivery().Expire(rel), time.Time{}
 		} else if !settled && rel.Phase().Final() {
 			next = m.Timeline.SettledAt()
 		}
@@ -27,9 +27,9 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 		e.ports.Metrics.Ended(end.Outcome, took)
 	}
 	if end != nil && end.Outcome == decide.OutcomeRecovered {
-		resolves := !m.Warnings.Withholding()
+		resolves := !m.Warnings().Withholding()
 		if resolves {
-			m.Warnings.Resolved()
+			m.Warnings().Resolved()
 		}
 		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonRecovered, Resolves: resolves, Message: "The release had failed, and is Ready after our trigger"})
 		e.noteRecovery(rel, v.facts.Sources)
@@ -40,7 +40,7 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 // deadline returns when the open delivery's wait ends or must be judged again.
 // A release in Flux's queue waits for as long as Flux shows work on others.
 func (e *Engine) deadline(t *tracker, now time.Time) time.Time {
-	deadline, queued := t.memory.Delivery.Deadline(t.rel, t.memory.Timeline.ProgressAt())
+	deadline, queued := t.memory.Delivery().Deadline(t.rel, t.memory.Timeline.ProgressAt())
 	if !queued || now.Before(deadline) {
 		return deadline
 	}

@@ -30,7 +30,7 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 	if v.now.Before(t.writes.retryAt) {
 		return nil
 	}
-	p := &patch{tracker: t, verdict: v, on: rel, changes: m.GateChanges(v.facts, v.decision, goes), stored: m.Stored, tick: e.tick}
+	p := &patch{tracker: t, verdict: v, on: rel, changes: m.GateChanges(v.facts, v.decision, goes), stored: *m.Stored(), tick: e.tick}
 	if t.watched && !rel.Suspended {
 		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
 		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v), &e.settings, v.now)
@@ -113,14 +113,14 @@ func (e *Engine) landed(p *patch, written bool) {
 	p.landed = true
 	t, now := p.tracker, e.ports.Now()
 	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
-	m.Stored.Written(p.stored)
-	if m.Gate.Written(p.changes, p.on); p.token == "" {
+	m.Stored().Written(p.stored)
+	if m.Gate().Written(p.changes, p.on); p.token == "" {
 		return
 	}
 	_, heardAt := m.Debounce.Take()
 	heardAt = memory.Earliest(heardAt, p.verdict.now)
 	m.Triggered(f, d, t.rel, written, heardAt, p.verdict.now, now)
-	m.Throttle.Spend(&e.settings, now)
+	m.Throttle().Spend(&e.settings, now)
 	m.Order.Checked(p.tick)
 	e.scheduler.Forget(p.on.Key)
 	action := string(d.Action)

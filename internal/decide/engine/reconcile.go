@@ -44,6 +44,7 @@ func (e *Engine) evaluate(key release.Key) (*patch, error) {
 	if t == nil {
 		return nil, nil
 	}
+	defer t.memory.Compact()
 	now := e.ports.Now()
 	if err := t.writes.recentConflict(now); err != nil {
 		return nil, err

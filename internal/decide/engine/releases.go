@@ -51,7 +51,7 @@ func (e *Engine) trackerFor(rel *release.Release) *tracker {
 	}
 	t := &tracker{watched: watched}
 	if earlier != nil {
-		t.memory.Warnings.TakeOver(&earlier.memory.Warnings)
+		t.memory.Warnings().TakeOver(earlier.memory.Warnings())
 		e.remove(rel.Key)
 	}
 	e.trackers[rel.Key], e.unreconciled[rel.Key] = t, true
@@ -96,10 +96,10 @@ func (e *Engine) lose(key release.Key) {
 	if t == nil {
 		return
 	}
-	if t.memory.Gate.MayBeSet(t.rel) && !t.rel.Deleting {
+	if t.memory.Gate().MayBeSet(t.rel) && !t.rel.Deleting {
 		e.ports.Queues.Do(BackgroundTask{Kind: openGate, Key: key}, 0)
 	}
-	t.memory.Warnings.Forget()
+	t.memory.Warnings().Forget()
 	e.resolve(t)
 	e.remove(key)
 }

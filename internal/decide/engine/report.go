@@ -34,7 +34,7 @@ func (e *Engine) report(t *tracker, v *verdict) {
 	if t.watched {
 		standing := v.Wait.Mark(t.memory.Standing)
 		// A debounce does not end a throttle, or alerts on it would start over with each edit.
-		standing.Throttled = standing.Throttled || v.decision.Action == decide.Wait && t.memory.Throttle.Flapping(v.now)
+		standing.Throttled = standing.Throttled || v.decision.Action == decide.Wait && t.memory.Throttle().Flapping(v.now)
 		e.ports.Metrics.SetState(key, standing.State())
 	}
 }

@@ -23,23 +23,23 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 	m := &t.memory
 	var fresh []memory.Warning
 	if v.decision.HadValues(v.facts) {
-		fresh = m.Warnings.SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
+		fresh = m.Warnings().SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
 	}
-	fresh = append(fresh, m.Warnings.SetSetup(append(setupWarnings(v.facts, m.Stored.Err()), e.groupWarnings(t, v)...))...)
+	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored().Err()), e.groupWarnings(t, v)...))...)
 	if v.Wait != nil && v.Wait.Hold == schedule.Throttled {
-		if message := m.Throttle.Report(&e.settings); message != "" {
+		if message := m.Throttle().Report(&e.settings); message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
 		}
 	}
 	for _, w := range fresh {
 		if w.Withholds {
-			m.Warnings.Opened()
+			m.Warnings().Opened()
 		}
 		e.ports.Log.Warn("release needs attention", "release", t.rel.Key.String(), "reason", w.Reason, "detail", w.Message)
 		e.ports.Writer.Emit(Event{Release: t.rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
 	}
 	switch {
-	case !m.Warnings.Resolvable() || m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended:
+	case !m.Warnings().Resolvable() || m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended:
 	case e.scheduler.GroupOf(t.rel.Key).MayHalt(t.rel.Key):
 		e.ports.Queues.Reconcile(t.rel.Key, haltPoll)
 	default:
@@ -50,7 +50,7 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 // resolve ends the incident that a warning of ours has opened. PagerDuty keeps one incident
 // for each release, so that must wait until Flux has no failure of its own to report.
 func (e *Engine) resolve(t *tracker) {
-	rel, warnings := t.rel, &t.memory.Warnings
+	rel, warnings := t.rel, t.memory.Warnings()
 	fluxIsContent := rel.Ready() && rel.Idle() && !rel.Undone()
 	if warnings.Resolvable() && (fluxIsContent || rel.Deleting) {
 		warnings.Resolved()

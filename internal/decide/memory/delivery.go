@@ -86,7 +86,7 @@ func (d *Delivery) unansweredForce() (reason decide.Reason, repeats int) {
 // not settled can look like a back-off when a remediation is about to start.
 // And Flux says Ready a moment before it records the revision.
 func (m *Release) Follow(f *decide.Facts, decision decide.Decision, settled bool) (end *Ending) {
-	d, rel, phase := &m.Delivery, f.Release, f.Release.Phase()
+	d, rel, phase := m.Delivery(), f.Release, f.Release.Phase()
 	recorded := !rel.Ready() || rel.Deployed() || settled
 	if d.open != nil && (phase.AtRest() && recorded || phase == release.BackingOff && settled) {
 		attempted := d.open.desired.Compare(rel.Status.AttemptedDigest) != values.Different && d.force == nil

@@ -17,8 +17,8 @@ type Edit struct {
 
 // PinCommit keeps the commit that brought the present edit, unless it has one.
 func (m *Release) PinCommit(find func() string) {
-	if m.Edit.number != m.Debounce.edits {
-		m.Edit.number, m.Edit.commit = m.Debounce.edits, find()
+	if m.Edit().number != m.Debounce.edits {
+		m.Edit().number, m.Edit().commit = m.Debounce.edits, find()
 	}
 }
 

@@ -43,7 +43,7 @@ func (g *Gate) hasOpened(rel *release.Release) bool {
 
 // GateChanges returns what the gate's annotations need. If the trigger goes, that is to open the gate in the same patch.
 func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
-	g, rel, changes := &m.Gate, f.Release, release.Annotations{}
+	g, rel, changes := m.Gate(), f.Release, release.Annotations{}
 	if rel.Deleting {
 		return changes
 	}
@@ -91,7 +91,7 @@ func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
 	rel, comparison := f.Release, f.Comparison()
 	switch {
 	case rel.Suspended: // Flux reads the values as soon as it is resumed
-		return rel.Held || m.Gate.editedAsleep && rel.Gated && !rel.GatesSpec
+		return rel.Held || m.Gate().editedAsleep && rel.Gated && !rel.GatesSpec
 	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
 		return true
 	case d.Action == decide.Wait: // nothing is known well enough to open it

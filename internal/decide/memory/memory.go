@@ -21,17 +21,11 @@ type Release struct {
 	Debounce Debounce
 	Merged   Merged
 	Baseline Baseline
-	Delivery Delivery
-	Throttle Throttle
 	Order    Order
-	Stored   Stored
-	Gate     Gate
-	Warnings Warnings
-	Edit     Edit
 	Staging  *Staging
 	// Standing is the last result of Settle.
 	Standing decide.Standing
-	blocked  bool
+	active   *active
 }
 
 // Observation is a watched release and its sources at one moment.
@@ -92,41 +86,41 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	if !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
 		m.Merged.DropView()
 	}
-	m.Delivery.observe(old, rel)
+	m.Delivery().observe(old, rel)
 }
 
 // ObserveSources takes in what has changed in the sources and the state annotation.
 func (m *Release) ObserveSources(o Observation) {
 	rel := o.Release
-	if m.Stored.observe(rel) {
+	if m.Stored().observe(rel) {
 		m.adoptState(rel)
 	}
-	m.Delivery.observe(rel, rel)
-	m.Gate.observe(rel)
-	m.Stored.followLookupForce(rel, m.Delivery.awaitsLookupForce())
+	m.Delivery().observe(rel, rel)
+	m.Gate().observe(rel)
+	m.Stored().followLookupForce(rel, m.Delivery().awaitsLookupForce())
 	if !o.Sources.Complete() {
 		return
 	}
 	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
 		m.Standing.Progress = decide.Seen // until Settle, so that the release keeps its turn while its values are merged
 		m.Baseline.noteEdit(changed)
-		m.Gate.noteEdit(rel)
-		m.Throttle.noteWriters(changed, o.Settings, o.Now)
-		m.Warnings.noteEdit()
+		m.Gate().noteEdit(rel)
+		m.Throttle().noteWriters(changed, o.Settings, o.Now)
+		m.Warnings().noteEdit()
 	}
-	m.Stored.observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
+	m.Stored().observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
 	if m.Staging != nil {
-		m.Staging.open(m.Stored.state.Changes, o.Sources)
+		m.Staging.open(m.Stored().state.Changes, o.Sources)
 	}
 }
 
 // adoptState takes over what an earlier process has stored.
 func (m *Release) adoptState(rel *release.Release) {
-	if m.Stored.awaitsForce(rel) {
-		m.Delivery.adoptForce(rel)
+	if m.Stored().awaitsForce(rel) {
+		m.Delivery().adoptForce(rel)
 	}
-	m.Warnings.incident = m.Warnings.incident || m.Stored.state.Incident
-	if m.Staging != nil && m.Stored.state.Changes != "" {
+	m.Warnings().incident = m.Warnings().incident || m.Stored().state.Incident
+	if m.Staging != nil && m.Stored().state.Changes != "" {
 		m.Staging.opened = false
 	}
 }
@@ -156,7 +150,7 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 
 func (m *Release) observeTrials(o Observation, valuesKnown bool) {
 	if m.Staging != nil && m.Staging.opened {
-		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored.owesLookup(), valuesKnown, o.Now)
+		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored().owesLookup(), valuesKnown, o.Now)
 	}
 }
 
@@ -167,13 +161,13 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	merged.Results = merged.Following(m.Baseline.merged, rel)
 	m.Baseline.observe(rel, o.Sources, merged.Results)
 	m.Debounce.share(m.Baseline.marks)
-	m.Stored.observeLookups(rel, o.Sources)
+	m.Stored().observeLookups(rel, o.Sources)
 	f.AllValues = merged.Results
 	f.Values, f.History = m.Baseline.compare(rel, o.Sources, merged.Results)
 	f.OwnWrite = onlyOwnWrite(f)
-	lookups := m.Stored.changedLookups(rel, o.Sources)
+	lookups := m.Stored().changedLookups(rel, o.Sources)
 	f.ChangedKeys, f.LookupChanged = append(f.ChangedKeys, lookups...), len(lookups) > 0
-	if m.Gate.hasOpened(rel) {
+	if m.Gate().hasOpened(rel) {
 		f.Sent[decide.PerGate] = 1
 	}
 	m.addForces(f)
@@ -190,21 +184,21 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 
 func (m *Release) addForces(f *decide.Facts) {
 	rel := f.Release
-	if force := m.Delivery.force; force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
-		force.repeated, m.Stored.state.ForcedAgain = false, ""
+	if force := m.Delivery().force; force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
+		force.repeated, m.Stored().state.ForcedAgain = false, ""
 	}
-	f.Requested = m.Delivery.requested
-	f.Swallowed, f.Sent[decide.PerForce] = m.Delivery.unansweredForce()
-	if f.Swallowed == "" && m.Stored.owesLookup() && rel.Ready() { // the force was attempted, and undone
+	f.Requested = m.Delivery().requested
+	f.Swallowed, f.Sent[decide.PerForce] = m.Delivery().unansweredForce()
+	if f.Swallowed == "" && m.Stored().owesLookup() && rel.Ready() { // the force was attempted, and undone
 		f.Swallowed = decide.Changed
 	}
-	if m.Stored.hasForcedAgain(rel) {
+	if m.Stored().hasForcedAgain(rel) {
 		f.Sent[decide.PerForce] = 1
 	}
 }
 
 func (m *Release) addGrace(f *decide.Facts, o Observation) {
-	if gone := m.Stored.missingSince(f, o); !gone.IsZero() {
+	if gone := m.Stored().missingSince(f, o); !gone.IsZero() {
 		end := gone.Add(o.Settings.MissingGrace)
 		if f.InGrace = o.Now.Before(end); f.InGrace {
 			f.Next = Earliest(f.Next, end)
@@ -214,11 +208,11 @@ func (m *Release) addGrace(f *decide.Facts, o Observation) {
 
 func (m *Release) addRetries(f *decide.Facts, o Observation) {
 	rel := f.Release
-	if m.Stored.err == nil {
-		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored.state.Retried(rel)
+	if m.Stored().err == nil {
+		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored().state.Retried(rel)
 	}
 	if retried := f.Sent[decide.PerStall]; retried < f.Retries && rel.OutOfRetries() {
-		due := m.Stored.nextRetry(rel, m.Timeline.exhaustedAt, retried, o.Settings.StalledRetryInterval)
+		due := m.Stored().nextRetry(rel, m.Timeline.exhaustedAt, retried, o.Settings.StalledRetryInterval)
 		if f.RetryDue = !o.Now.Before(due); !f.RetryDue {
 			f.Next = Earliest(f.Next, due)
 		}
@@ -246,7 +240,7 @@ func (m *Release) Decided(f *decide.Facts, d decide.Decision) {
 	}
 	if d.Row().UpToDate {
 		m.Baseline.move(f)
-		m.Stored.upToDate(f)
+		m.Stored().upToDate(f)
 	}
 	if d.HadValues(f) {
 		m.Baseline.noteAnswer(f)
@@ -266,12 +260,12 @@ func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rel
 		}
 	}
 	if written {
-		m.Delivery.start(f, d, heardAt, now)
+		m.Delivery().start(f, d, heardAt, now)
 		return
 	}
 	// Flux owes no answer, and its silence about these values is no news.
-	m.Baseline.missed, m.Baseline.answer, m.Delivery.force = decide.MaxMissed, notAsked, nil
-	m.Stored.forgetForce()
+	m.Baseline.missed, m.Baseline.answer, m.Delivery().force = decide.MaxMissed, notAsked, nil
+	m.Stored().forgetForce()
 }
 
 // Earliest returns the first of the times that are set.

@@ -15,12 +15,12 @@ import (
 func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) decide.Standing {
 	rel, phase := f.Release, f.Release.Phase()
 	if d.HadValues(f) { // a wait does not end a block, or alerts on it would start over with each edit
-		m.blocked = unusable(f.Values)
+		m.use().blocked = unusable(f.Values)
 	}
 	s := decide.Standing{
 		Watched: f.Watched, Suspended: rel.Suspended, Progress: m.progress(f, d, outdated),
 		Broken:      rel.Failed() || m.Staging.crashed(),
-		Unusable:    m.blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
+		Unusable:    m.use().blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
 		Untried:     m.untried(f) || rel.Status.Helm.OfOtherAttempt && !rel.Ready() && !phase.AtWork(),
@@ -28,10 +28,10 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	}
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()
 	s.Failing = s.Progress == decide.Failed || rel.Failing()
-	s.Followed = m.Delivery.Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
+	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
 	if m.Staging != nil {
 		record := &m.Staging.record
-		askedFor := m.Delivery.Open() && rel.Outstanding()
+		askedFor := m.Delivery().Open() && rel.Outstanding()
 		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing)
 		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (onItsWay || rel.Upgrading())
 		s.Soaking = !record.SoakingSince().IsZero()
@@ -60,9 +60,9 @@ func (m *Release) Arrival(f *decide.Facts) decide.Progress {
 		return decide.Blocked
 	case m.attemptIsDue(f):
 		return decide.Requested
-	case rel.Failed() || rel.Undone() || m.Staging.crashed() || m.Stored.lookupHasFailed(rel):
+	case rel.Failed() || rel.Undone() || m.Staging.crashed() || m.Stored().lookupHasFailed(rel):
 		return decide.Failed
-	case rel.Deployed() && !f.LookupChanged && !m.Stored.owesLookup():
+	case rel.Deployed() && !f.LookupChanged && !m.Stored().owesLookup():
 		return decide.Deployed
 	}
 	return decide.Requested
@@ -72,7 +72,7 @@ func (m *Release) Arrival(f *decide.Facts) decide.Progress {
 func (m *Release) attemptIsDue(f *decide.Facts) bool {
 	rel := f.Release
 	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
-	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery.Open() && rel.Outstanding()
+	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery().Open() && rel.Outstanding()
 	unseen := f.Comparison() == values.Incomparable && (edited || askedFor)
 	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
 	return m.untried(f) || unseen || newSpec || m.forcing(rel)
@@ -85,7 +85,7 @@ func (m *Release) untried(f *decide.Facts) bool {
 
 // forcing reports whether a force, ours or anybody's, has yet to be attempted.
 func (m *Release) forcing(rel *release.Release) bool {
-	return rel.ForcePending() || m.Delivery.awaitsAttempt()
+	return rel.ForcePending() || m.Delivery().awaitsAttempt()
 }
 
 // WhyUnconfirmed says how Flux has failed to follow our triggers, or returns "".
@@ -93,9 +93,9 @@ func (m *Release) WhyUnconfirmed() string {
 	switch {
 	case m.Baseline.answer == ignored:
 		return "Flux has answered two requests, and its digest of the values still differs from ours"
-	case m.Delivery.timedOut:
+	case m.Delivery().timedOut:
 		return "Flux has shown no work on our trigger for twice the release's timeout; values-watcher explain may say why"
-	case m.Delivery.swallowedTwice():
+	case m.Delivery().swallowedTwice():
 		return "Flux has dropped two forces without a Helm attempt"
 	}
 	return ""
@@ -112,9 +112,9 @@ func (m *Release) Member(rel *release.Release) schedule.Member {
 
 // Trigger returns what the holds need to know of a decision to trigger.
 func (m *Release) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
-	freeAt := m.Throttle.FreeAt(now)
+	freeAt := m.Throttle().FreeAt(now)
 	if m.Standing.Broken && (f.HasNewValues() || f.Release.SpecHeld()) {
-		freeAt = m.Throttle.fixFreeAt(now)
+		freeAt = m.Throttle().fixFreeAt(now)
 	}
 	return &schedule.Trigger{
 		Facts: f, Decision: d, Standing: m.Standing, Now: now, FreeAt: freeAt,

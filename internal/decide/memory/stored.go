@@ -93,8 +93,8 @@ type Notes struct {
 
 // Snapshot returns the state that is to be stored now: with a trigger, if one goes.
 func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
-	s := m.Stored
-	s.state.Incident = m.Warnings.incident && settings.Forwards
+	s := *m.Stored()
+	s.state.Incident = m.Warnings().incident && settings.Forwards
 	if d.Action != decide.Wait {
 		if old := s.state.Wait; old.Hold != notes.Wait.Hold || old.For != notes.Wait.For { // its time is no reason for a write
 			s.state.Wait = notes.Wait
