@@ -91,7 +91,9 @@ func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLook
 	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
 	unknown := r.Given == nil
 	if !slices.Equal(r.Given, current) {
-		if onlyLookups {
+		// A first install is no change either. With the strategy uninstall, an install can follow a failed upgrade.
+		firstInstall := unknown && rel.Status.LastAction == release.StepInstall && !rel.UninstallsOnFailure()
+		if onlyLookups || firstInstall {
 			r.Given = current
 		}
 		r.Give(rel, current, tag, unknown, now)
@@ -143,7 +145,7 @@ func interrupted(rel *release.Release) bool {
 // given returns the record as it is once a trigger has landed.
 func (s *Staging) given(f *decide.Facts, d decide.Decision, now time.Time) change.Record {
 	r := s.record
-	if d.RunsHelm(f) && f.Wanted != nil {
+	if d.RunsHelm(f) && f.Wanted != nil && !unusable(f.Values) {
 		r.Give(f.Release, f.Wanted, f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), f.Approved, now)
 		r.BarredBy = nil
 	}

@@ -17,13 +17,14 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	if d.HadValues(f) { // a wait does not end a block, or alerts on it would start over with each edit
 		m.use().blocked = unusable(f.Values)
 	}
+	helmLacksChange := rel.Status.Helm.OfOtherAttempt || m.Stored().owesLookup()
 	s := decide.Standing{
 		Watched: f.Watched, Suspended: rel.Suspended, Progress: m.progress(f, d, outdated),
 		Broken:      rel.Failed() || m.Staging.crashed(),
 		Unusable:    m.use().blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
-		Untried:     m.untried(f) || rel.Status.Helm.OfOtherAttempt && !rel.Ready() && !phase.AtWork(),
+		Untried:     m.untried(f) || helmLacksChange && !rel.Ready() && !phase.AtWork(),
 		Stalled:     rel.Status.Stalled.True(),
 	}
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()

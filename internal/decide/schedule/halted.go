@@ -35,7 +35,9 @@ func halted(t *Trigger) *Wait {
 			wait.blameless = by != nil && len(bar.Leaves.Where(by.Record.Blameless)) == len(bar.Leaves)
 			return wait
 		default:
-			return refuse(bar.By, "has given this change up before the end of its soak", true)
+			wait := refuse(bar.By, "has given this change up before the end of its soak", true)
+			wait.blameless = true
+			return wait
 		}
 	}
 	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.

@@ -151,7 +151,9 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 		return nil
 	}
 	wait.bound = cmp.Or(wait.bound, bound)
-	if wait.Since = t.last.Since; wait.Since.IsZero() || t.last.bound == 0 && wait.bound != 0 {
+	// A wait with no bound does not use up the bound of the next. One for Flux does, or a dependency that is Ready by turns would never be outwaited.
+	boundBegins := wait.bound != 0 && t.last.bound == 0 && t.last.strength != ofFlux
+	if wait.Since = t.last.Since; wait.Since.IsZero() || boundBegins {
 		wait.Since = t.Now
 	}
 	if wait.bound != 0 {
@@ -160,7 +162,7 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 	if e.earlier == nil {
 		e.earlier = map[Hold]Wait{}
 	}
-	e.earlier[row.Name] = Wait{Since: wait.Since, bound: wait.bound, commits: wait.commits}
+	e.earlier[row.Name] = Wait{Since: wait.Since, bound: wait.bound, strength: wait.strength, commits: wait.commits}
 	return wait
 }
 

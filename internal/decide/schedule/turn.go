@@ -65,8 +65,8 @@ func (t *Trigger) predecessor(leaf *leafState, self *member) *member {
 	for _, m := range slices.Backward(leaf.pending.ahead(self)) {
 		wait := t.WaitOf(m.Key)
 		inLine := wait == nil && m.Standing.Progress != decide.Requested || wait != nil && wait.row.keepsPlace
-		earlierWave := m.Wave < self.Wave || m.Standing.Broken
-		if (inLine || earlierWave) && !t.waives(aRelease(m.Key)) && !t.behindFailure(m.Key) {
+		getsFix := m.Standing.Broken && (wait == nil || wait.strength != ofFlux)
+		if (inLine || getsFix || m.Wave < self.Wave) && !t.waives(aRelease(m.Key)) && !t.behindFailure(m.Key) {
 			return m
 		}
 	}
@@ -87,8 +87,8 @@ func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 	crowded := len(leaf.trying) >= t.settings.RolloutParallel
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
-		stuck := m.Standing.Progress == decide.Blocked || t.WaitOf(m.Key) == nil && t.behindFailure(m.Key)
-		notGetting := m.Record.NeverRan(l) && stuck
+		blocked := m.Standing.Progress == decide.Blocked && !m.Standing.UnderWay
+		notGetting := m.Record.NeverRan(l) && (blocked || t.WaitOf(m.Key) == nil && t.behindFailure(m.Key))
 		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
 			return m
 		}
