@@ -151,15 +151,15 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"Flux has recorded values that Helm never had":                            {fleet, 1717},
 		"a failed canary is created again before the watch tells of it":           {fleet, 1606},
 		"the fix for a canary's typo waits behind a gate":                         {fleet, 399},
-		"the fix waits behind a change that the canary got when it had failed":    {fleet, 2176},
 		"the fix for a halted member waits behind a member that follows it":       {fleet, 2721},
-		"a member whose first install has failed halts nobody":                    {chaos, 10679},
 		"the canary's values break while Helm runs":                               {fleet, 14649},
 		"a member is triggered with invalid values, and then reverted":            {fleet, 14176},
-		"the revert waits behind a change that the canary has dropped":            {fleet, 12605},
 		"an also-watch change is owed after a restart":                            {fleet, 14877},
 		"a failed member waits for a frozen dependency":                           {fleet, 14600},
 		"a dependency is Ready by turns":                                          {fleet, 138},
+		"a failed canary is created again, and its install fails":                 {fleet, 22907},
+		"the failed member leaves, and the last wave hears of it first":           {fleet, 23677},
+		"a change that the canary got when it had failed stays barred in a cycle": {fleet, 21701},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

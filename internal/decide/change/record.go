@@ -52,8 +52,6 @@ type Trial struct {
 	Since time.Time `json:"since,omitzero"`
 	// Failed stays set through a retry, until the trial ends.
 	Failed bool `json:"failed,omitempty"`
-	// Suspect means that it may be the cause. One that was given to a release which had failed already is not.
-	Suspect bool `json:"suspect,omitempty"`
 	// Interrupted means that a soak had begun, so the release does run the change.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// NoProof marks one that was approved, or that was found running.
@@ -97,7 +95,7 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	trial := Trial{Leaves: next.Since(r.Given), NoProof: noProof}
 	if len(trials) == maxTrials {
 		last := trials[maxTrials-1]
-		trials, trial = trials[:maxTrials-1], Trial{Leaves: trial.Leaves.Union(last.Leaves), Failed: last.Failed, Suspect: last.Suspect, NoProof: noProof || last.NoProof}
+		trials, trial = trials[:maxTrials-1], Trial{Leaves: trial.Leaves.Union(last.Leaves), Failed: last.Failed, NoProof: noProof || last.NoProof}
 	}
 	trials = append(trials, trial)
 	r.Trials, r.Proved, r.Crash = trials, r.Proved.Where(next.Shows), Crash{}
@@ -124,8 +122,7 @@ func (r *Record) editTrials(edit func(*Trial)) {
 // Fail takes a failure. Any change that has not been proved may be its cause.
 func (r *Record) Fail(undone bool) {
 	r.Overtaken, r.Undone = false, r.Undone || undone
-	explained := slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Suspect && len(t.Leaves) > 0 })
-	r.editTrials(func(t *Trial) { t.Failed, t.Suspect, t.Since = true, t.Suspect || !explained, time.Time{} })
+	r.editTrials(func(t *Trial) { t.Failed, t.Since = true, time.Time{} })
 }
 
 // Interrupt has each soak start again.
@@ -184,11 +181,6 @@ func (r *Record) AwaitsHelm() bool {
 // NeverRan reports whether the release has been given a leaf, and has neither deployed it nor failed with it.
 func (r *Record) NeverRan(l Leaf) bool {
 	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() && !t.Interrupted && !t.Failed && t.Leaves.Has(l) })
-}
-
-// Blameless reports whether the release had failed already when it was given a leaf, with a change that it still has.
-func (r *Record) Blameless(l Leaf) bool {
-	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Failed && !t.Suspect && t.Leaves.Has(l) })
 }
 
 // IsRevert reports whether these leaves are what the release ran with success before.

@@ -91,9 +91,7 @@ func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLook
 	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
 	unknown := r.Given == nil
 	if !slices.Equal(r.Given, current) {
-		// A first install is no change either. With the strategy uninstall, an install can follow a failed upgrade.
-		firstInstall := unknown && rel.Status.LastAction == release.StepInstall && !rel.UninstallsOnFailure()
-		if onlyLookups || firstInstall {
+		if onlyLookups {
 			r.Given = current
 		}
 		r.Give(rel, current, tag, unknown, now)

@@ -16,7 +16,7 @@ import (
 //
 // The rule: the weakest wait in a cycle gives way. Of several as weak, it is that of the release which is most
 // firmly waited for. So dependsOn wins over waves, and a halt gives way only to a release that the failed one depends on.
-// It gives way to a Kustomization only if the change cannot have caused the failure: nothing shows that the commit which waits there is the fix.
+// It does not give way to a Kustomization: nothing shows that the commit which waits there is the fix.
 
 // strength is how firm a wait is.
 type strength uint8
@@ -54,7 +54,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 		if !found {
 			return wait
 		}
-		if i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization }); i >= 0 && t.protects(weakest, wait) {
+		if i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization }); i >= 0 && weakest.strength == ofFailure {
 			wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[i].to.Key.String()) + " for this release to be Ready"
 			t.deadlocked = true
 			return wait
@@ -65,14 +65,6 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
-}
-
-// protects reports whether an edge keeps a release from a change that may have broken another. Own is the trigger's new wait.
-func (t *Trigger) protects(e edge, own *Wait) bool {
-	if e.from.Key != t.Release.Key {
-		own = t.WaitOf(e.from.Key)
-	}
-	return e.strength == ofFailure && !own.blameless
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.

@@ -111,6 +111,12 @@ func (s *Scheduler) Leave(key release.Key, now time.Time) {
 		return
 	}
 	s.Forget(key)
+	// Those that it has halted are in line again until their next reconcile, or a later wave could pass them meanwhile.
+	for _, halted := range slices.SortedFunc(maps.Keys(g.halts[key]), release.CompareKeys) {
+		g.noteWait(halted, s.entries[halted].wait, nil, false)
+		s.unlist(halted, s.entries[halted])
+		s.wake(halted)
+	}
 	m := g.members[key]
 	g.list(m, false)
 	delete(g.members, key)

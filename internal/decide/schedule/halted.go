@@ -31,13 +31,9 @@ func halted(t *Trigger) *Wait {
 			return refuse(bar.By, "has failed its soak ("+by.Record.Crash.Cause+")", true)
 		case bar.Failed:
 			retrying := by != nil && by.Standing.Progress == decide.Failed && !by.Standing.Final && bar.Until.IsZero()
-			wait := refuse(bar.By, "has failed", !retrying)
-			wait.blameless = by != nil && len(bar.Leaves.Where(by.Record.Blameless)) == len(bar.Leaves)
-			return wait
+			return refuse(bar.By, "has failed", !retrying)
 		default:
-			wait := refuse(bar.By, "has given this change up before the end of its soak", true)
-			wait.blameless = true
-			return wait
+			return refuse(bar.By, "has given this change up before the end of its soak", true)
 		}
 	}
 	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.

@@ -179,8 +179,6 @@ type Wait struct {
 	strength strength
 	// endsByItself means that what it is for goes on whatever that release waits for, so that it can be in no cycle.
 	endsByItself bool
-	// blameless means that the release which halts the change has not failed with it, or had failed before it got it.
-	blameless bool
 	// forPlace means that only a place in the group is lacking.
 	forPlace bool
 	commits  []pinnedCommit
