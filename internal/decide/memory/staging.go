@@ -121,10 +121,11 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown
 	}
 	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
+	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
 	switch {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
 		r.Fail(rel.Undone())
-	case rel.Generation != r.Generation || !sameValues && !valuesKnown && !r.AwaitsHelm() || rel.Soak() > 0 && interrupted(rel):
+	case rel.Generation != r.Generation || ranUnknownValues || interrupted(rel):
 		r.Interrupt()
 	case isGiven && rel.Deployed() && !owed:
 		r.Start(now, rel.Status.Helm.IsRollback)
@@ -132,12 +133,12 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown
 	s.Soak.conclude(r, rel, now)
 }
 
-// interrupted reports whether the release has stopped being healthy, without failing. Our own
+// interrupted reports whether a release with a soak has stopped being healthy, without failing. Our own
 // gate does not count, and nor does a correction of drift, during which Ready is Unknown.
 func interrupted(rel *release.Release) bool {
 	ready := rel.Status.Ready
 	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && (rel.GateClosed() || rel.Outstanding())
-	return rel.Suspended || ready.Status == "False" && !atGate
+	return rel.Soak() > 0 && (rel.Suspended || ready.Status == "False" && !atGate)
 }
 
 // given returns the record as it is once a trigger has landed.

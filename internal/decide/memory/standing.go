@@ -17,14 +17,13 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	if d.HadValues(f) { // a wait does not end a block, or alerts on it would start over with each edit
 		m.use().blocked = unusable(f.Values)
 	}
-	helmLacksChange := rel.Status.Helm.OfOtherAttempt || m.Stored().owesLookup()
 	s := decide.Standing{
 		Watched: f.Watched, Suspended: rel.Suspended, Progress: m.progress(f, d, outdated),
 		Broken:      rel.Failed() || m.Staging.crashed(),
 		Unusable:    m.use().blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
-		Untried:     m.untried(f) || helmLacksChange && !rel.Ready() && !phase.AtWork(),
+		Untried:     m.untried(f) || m.waitsForHelm(rel),
 		Stalled:     rel.Status.Stalled.True(),
 	}
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()
@@ -82,6 +81,12 @@ func (m *Release) attemptIsDue(f *decide.Facts) bool {
 // untried reports whether the digests differ, and Flux is still expected to take up the values.
 func (m *Release) untried(f *decide.Facts) bool {
 	return f.Comparison() == values.Different && m.Baseline.answer == awaited && !f.OwnWrite
+}
+
+// waitsForHelm reports whether Flux has taken a change, and then stopped short of Helm, as for a dependency.
+func (m *Release) waitsForHelm(rel *release.Release) bool {
+	helmLacksChange := rel.Status.Helm.OfOtherAttempt || m.Stored().owesLookup()
+	return helmLacksChange && !rel.Ready() && !rel.Phase().AtWork()
 }
 
 // forcing reports whether a force, ours or anybody's, has yet to be attempted.
