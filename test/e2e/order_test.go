@@ -73,7 +73,7 @@ func TestValueThatStallsADependencyGoesNoFurtherAndItsFixGoesInOrder(t *testing.
 		w.Release(link[0], fromValues, link[1])
 		settle(w, link[0])
 	}
-	x := w.Watch("--dependency-wait=3s")
+	x := w.Watch("--dependency-wait=5s")
 
 	w.Values("values", bad)
 

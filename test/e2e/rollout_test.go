@@ -63,7 +63,7 @@ func TestWavesKeepTheirOrderAndTheLimitAcrossALeaderChange(t *testing.T) {
 	members(w, w.Namespace, "a2 b2 c d e y0 z0", nil)
 	x := w.Watch("--rollout-parallel=2")
 
-	w.Values("values", "rollout: 1")
+	w.Values("values", "rollout: 3")
 
 	most, restarted := 0, false
 	w.Await(func() error {
