@@ -66,8 +66,13 @@ func TestValuesPastTheNamespacesBudgetsAreStillCompared(t *testing.T) {
 	w.AwaitDeployed("web", fmt.Sprintf("{a: 2, b: %[1]s, c: %[1]s}", inline))
 	triggers(t, x, "current", 1, 0)
 	equal(t, "inline values were read again", len(x.Proxy.Requests("get", "helmreleases")) > 0, true)
-	stdout, _, _ := w.Command(w.Cluster.Config, "status", "-n", w.Namespace, "-l", "!test.valueswatcher.dev/none")
-	contains(t, stdout[strings.LastIndex(stdout, "web"):], " current ")
+	// status does merge the fillers, which takes minutes under the race detector on a busy machine.
+	stdout, stderr, _ := w.Command(w.Cluster.Config, "status", "-n", w.Namespace, "-l", "!test.valueswatcher.dev/none", "--timeout=15m")
+	_, row, listed := strings.Cut(stdout, "\nweb ")
+	if !listed {
+		t.Fatalf("status does not list web: %s", stderr)
+	}
+	contains(t, row, " current ")
 }
 
 func TestBacklogAndRequestsShowInTheUsualMetrics(t *testing.T) {

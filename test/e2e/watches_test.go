@@ -51,7 +51,7 @@ func TestExpiredWatchIsRoutine(t *testing.T) {
 			w := healthy(t)
 			x := w.Watch()
 			w.Await(func() error { // the cut is for the watches alone
-				return unless(x.Metric("workqueue_work_duration_seconds_count", "name=tasks") > 0, "it is still looking for closed gates")
+				return unless(x.Metric("workqueue_work_duration_seconds_count", "name=errands") > 0, "it is still looking for closed gates")
 			})
 			x.Proxy.SetFault(proxy.On("watch", "", fault))
 			x.Proxy.Cut()
