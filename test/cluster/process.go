@@ -3,12 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -98,22 +95,5 @@ func (p *Process) Await(ctx context.Context, ready func() error) error {
 		case <-p.exited:
 		}
 		return fmt.Errorf("%s did not get ready: %w\n%s", filepath.Base(p.cmd.Path), err, p.LogTail())
-	}
-}
-
-var handedOut sync.Map
-
-// FreeAddress returns a loopback address that nothing listens on. Its port is
-// below the range that outgoing connections take theirs from.
-func FreeAddress() string {
-	for {
-		addr := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(12000))
-		if _, taken := handedOut.LoadOrStore(addr, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			_ = listener.Close()
-			return addr
-		}
 	}
 }
