@@ -173,7 +173,7 @@ func (w *World) storeSource(name string, next *configMap) {
 		next.uid = old.uid
 	}
 	if old != nil && old.content == content {
-		next.editedAt = old.editedAt
+		next.editedAt, next.writer = old.editedAt, old.writer // an update that leaves a field as it is does not take it over
 	}
 	w.sources[name] = next
 	w.sourceWritten(name, next.version, old == nil || old.content != content)

@@ -54,7 +54,7 @@ type Trial struct {
 	Failed bool `json:"failed,omitempty"`
 	// Interrupted means that a soak had begun, so the release does run the change.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// NoProof marks one that was approved, or that was found running.
+	// NoProof marks one that was approved, was found running, or may not have been rendered.
 	NoProof bool `json:"noProof,omitempty"`
 }
 
@@ -76,8 +76,10 @@ type Crash struct {
 
 // Give takes what Flux has been let have, or has taken by itself. It begins a trial of what is new.
 func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof bool, now time.Time) {
+	// A new spec interrupts a soak just before it is given, and that says nothing against what the release ran.
+	neverWell := slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() && (t.Failed || !t.Interrupted) })
 	switch {
-	case r.Given == nil || slices.Equal(r.Given, next) || r.AwaitsHelm():
+	case r.Given == nil || slices.Equal(r.Given, next) || neverWell:
 	case len(r.Trials) == 0:
 		r.Previous, r.PreviousInSoak = r.Given.ID(), 0
 	default:
@@ -128,6 +130,11 @@ func (r *Record) Fail(undone bool) {
 // Interrupt has each soak start again.
 func (r *Record) Interrupt() {
 	r.editTrials(func(t *Trial) { t.Interrupted, t.Since = t.Interrupted || !t.Since.IsZero(), time.Time{} })
+}
+
+// Doubt keeps the trials that have yet to begin their soak from proving anything.
+func (r *Record) Doubt() {
+	r.editTrials(func(t *Trial) { t.NoProof = t.NoProof || t.Since.IsZero() })
 }
 
 // Start takes the news that Helm has deployed Given. The rollback of an upgrade that was undone is not that.

@@ -94,6 +94,8 @@ func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
 		return rel.Held || m.Gate().editedAsleep && rel.Gated && !rel.GatesSpec
 	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
 		return true
+	case m.staysBlocked(f):
+		return rel.Held
 	case d.Action == decide.Wait: // nothing is known well enough to open it
 		return rel.Held || comparison == values.Different || f.Changed && !f.AsBefore && comparison != values.Equal
 	case d.Triggers():

@@ -149,9 +149,15 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 }
 
 func (m *Release) observeTrials(o Observation, valuesKnown bool) {
-	if m.Staging != nil && m.Staging.opened {
-		m.Staging.observeStatus(o.Release, m.forcing(o.Release), m.Stored().owesLookup(), valuesKnown, o.Now)
+	if m.Staging == nil || !m.Staging.opened {
+		return
 	}
+	forcing, owed := m.forcing(o.Release), m.Stored().owesLookup()
+	if !forcing && m.Stored().lookupHasFailed(o.Release) { // no force is to come, so the next member must be the canary
+		m.Staging.record.Doubt()
+		owed = false
+	}
+	m.Staging.observeStatus(o.Release, forcing, owed, valuesKnown, o.Now)
 }
 
 // Facts takes the merge of the observed sources, and returns the facts.

@@ -31,7 +31,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
 	if m.Staging != nil {
 		record := &m.Staging.record
-		askedFor := m.Delivery().Open() && rel.Outstanding()
+		askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
 		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing)
 		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (onItsWay || rel.Upgrading())
 		s.Soaking = !record.SoakingSince().IsZero()
@@ -45,12 +45,19 @@ func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) de
 	switch {
 	case !f.Watched || rel.Suspended:
 		return decide.Ignored
+	case m.staysBlocked(f) && !outdated:
+		return decide.Blocked
 	case d.Action == decide.Wait || outdated:
 		return decide.Seen
 	case d.Triggers() && d.Row().Delivers != decide.Nudge:
 		return decide.Waiting
 	}
 	return m.Arrival(f)
+}
+
+// staysBlocked reports whether an edit that is still in its debounce has left the values as unusable as they were.
+func (m *Release) staysBlocked(f *decide.Facts) bool {
+	return f.Debouncing && m.use().blocked && unusable(f.Values)
 }
 
 // Arrival is the progress of the values in the facts by Flux's and Helm's records alone, whatever the watcher is about to do.

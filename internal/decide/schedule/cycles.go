@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -16,7 +17,8 @@ import (
 //
 // The rule: the weakest wait in a cycle gives way. Of several as weak, it is that of the release which is most
 // firmly waited for. So dependsOn wins over waves, and a halt gives way only to a release that the failed one depends on.
-// It does not give way to a Kustomization: nothing shows that the commit which waits there is the fix.
+// To a Kustomization it gives way only if a part of the failed change has been withdrawn from the halted
+// release. Nothing else shows that the commit which waits there is the fix.
 
 // strength is how firm a wait is.
 type strength uint8
@@ -54,7 +56,8 @@ func (t *Trigger) checkPastCycles() *Wait {
 		if !found {
 			return wait
 		}
-		if i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization }); i >= 0 && weakest.strength == ofFailure {
+		i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization })
+		if i >= 0 && weakest.strength == ofFailure && !t.isCorrected(weakest) {
 			wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[i].to.Key.String()) + " for this release to be Ready"
 			t.deadlocked = true
 			return wait
@@ -65,6 +68,27 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
+}
+
+// noteWithdrawn keeps what isCorrected needs.
+func (t *Trigger) noteWithdrawn() {
+	g, self := t.member()
+	if g == nil {
+		return
+	}
+	e := t.entry
+	for _, bar := range slices.Concat(t.BarredBy, self.bars) {
+		e.barred = e.barred.Union(bar.Leaves)
+	}
+	_, e.withdrawn = e.barred.Split(t.Wanted.Shows)
+}
+
+// isCorrected reports whether a release that waits for another is no longer to get all of what that has failed with.
+func (t *Trigger) isCorrected(wait edge) bool {
+	g, withdrawn := t.groupOf[wait.to.Key], t.entries[wait.from.Key].withdrawn
+	return g != nil && slices.ContainsFunc(g.members[wait.to.Key].bars, func(bar change.Bar) bool {
+		return bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, withdrawn.Has)
+	})
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.

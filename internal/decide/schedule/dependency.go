@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -21,12 +22,11 @@ func dependency(t *Trigger) *Wait {
 		if t.waives(aRelease(key)) || !t.goesFirst(key) {
 			continue
 		}
-		if t.keptByUs(key) {
-			return waitForDependency(key)
+		wait := waitForDependency(key)
+		if wait.endsByItself = t.isUnderWay(key); t.keptByUs(key) {
+			return wait
 		}
-		if slow == nil {
-			slow = waitForDependency(key)
-		}
+		slow = cmp.Or(slow, wait)
 	}
 	if t.settings.DependencyWait == 0 {
 		return nil
@@ -47,12 +47,22 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	inTrouble := s.Progress == decide.Blocked || s.Progress == decide.Failed && s.Broken
 	held := s.Progress == decide.Waiting && t.WaitOf(key) != nil
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
-		return t.sharedKey(key) != nil
+		return t.sharedKey(key) != nil || held && t.isUnderWay(key)
+	}
+	if t.Begun && !t.isUnderWay(key) { // it has had its wait, and Flux has turned it back
+		return false
 	}
 	if m := t.fellow(key); m != nil && !slices.ContainsFunc(t.Pending, m.isToRun) && slices.ContainsFunc(t.Pending, m.Record.Proved.Has) {
 		return false // it has had this change, and its later ones are its own affair
 	}
 	return s.Pending() || s.Followed || inTrouble
+}
+
+// isUnderWay reports whether Flux has yet to finish with a trigger of ours, whatever the release's next one waits for.
+func (s *Scheduler) isUnderWay(key release.Key) bool {
+	standing, _ := s.cluster.Standing(key)
+	rel, _ := s.cluster.Release(key)
+	return standing.Followed && rel.Outstanding()
 }
 
 // fellow returns another member of the release's group, or nil.

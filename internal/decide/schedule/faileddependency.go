@@ -29,10 +29,10 @@ func failedDependency(t *Trigger) *Wait {
 // failedOn returns the pending key with which a release has failed, or nil; and whether Flux has no limited retry left.
 func (t *Trigger) failedOn(key release.Key) (shared *source.Reading, final bool) {
 	standing, _ := t.cluster.Standing(key)
-	if standing.Progress == decide.Failed {
+	rel, _ := t.cluster.Release(key)
+	if standing.Progress == decide.Failed && (standing.Broken || rel.Undone()) { // forces that Flux has dropped say nothing of the change
 		return t.sharedKey(key), standing.Final
 	}
-	rel, _ := t.cluster.Release(key)
 	if standing.Watched || rel == nil || rel.Suspended || !rel.Failed() {
 		return nil, false
 	}

@@ -38,7 +38,7 @@ func halted(t *Trigger) *Wait {
 	}
 	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.
 	for _, m := range g.blocked.ahead(self) {
-		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) {
+		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) && !t.behindFailure(m.Key) {
 			wait := refuse(m.Key, "has values that are missing or invalid", true)
 			wait.strength = ofDependency // nothing has failed with the change, so this release can be its canary
 			return wait

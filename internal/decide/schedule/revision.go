@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,7 +17,7 @@ func revisionWait(s *decide.Settings) time.Duration { return s.RevisionWait }
 // next, it stops later commits from moving the goal.
 type pinnedCommit struct {
 	gitops.Commit
-	// content stands for the changed keys, so that the pin goes with the next edit.
+	// content stands for what the trigger brings. The pin goes with the next edit of that, and outlasts a comment.
 	content uint64
 }
 
@@ -36,7 +37,7 @@ func revision(t *Trigger) *Wait {
 // commitsOf returns the commits that brought the trigger's changes.
 func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	keys := t.pendingKeys()
-	content := keys.Fingerprint(source.Values) ^ keys.Fingerprint(source.Lookup)<<1 ^ keys.Fingerprint(source.KubeConfig)<<2
+	content := cmp.Or(t.Values.Desired.Tag("sha256:"), keys.Fingerprint(source.Values)) ^ keys.Fingerprint(source.Lookup)<<1 ^ keys.Fingerprint(source.KubeConfig)<<2
 	var bringers []*release.Key
 	for _, r := range keys {
 		bringers = append(bringers, r.Last.WrittenByFlux())
@@ -44,13 +45,12 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	if t.Release.SpecHeld() {
 		bringers, content = append(bringers, t.Release.AppliedBy), content+uint64(t.Release.Generation) //nolint:gosec // a hash
 	}
+	commits = slices.DeleteFunc(slices.Clone(t.last.commits), func(c pinnedCommit) bool { return c.content != content })
 	for _, by := range bringers {
 		if by == nil || slices.ContainsFunc(commits, func(c pinnedCommit) bool { return c.By == *by }) {
 			continue
 		}
-		if i := slices.IndexFunc(t.last.commits, func(c pinnedCommit) bool { return c.By == *by && c.content == content }); i >= 0 {
-			commits = append(commits, t.last.commits[i])
-		} else if commit, known := t.cluster.Git(t.Release, t.Sources).Attempted(*by); known {
+		if commit, known := t.cluster.Git(t.Release, t.Sources).Attempted(*by); known {
 			commits = append(commits, pinnedCommit{commit, content})
 		}
 	}

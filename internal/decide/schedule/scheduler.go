@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -42,6 +43,8 @@ type entry struct {
 	waived  map[Object]strength
 	cycles  []string
 	quietAt time.Time
+	// barred has the leaves that the release has been halted with, or has failed with. Withdrawn is those that it is no longer to get.
+	barred, withdrawn change.Set
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
 	appliedBy *release.Key
@@ -50,12 +53,12 @@ type entry struct {
 // sight is all that a wait can depend on in another release.
 type sight struct {
 	decide.Standing
-	staleSince               time.Time
-	generation               int64
-	ready, awaiting, refused bool
-	hold                     Hold
-	group                    *Group
-	memberVersion            uint32
+	staleSince                            time.Time
+	generation                            int64
+	ready, awaiting, outstanding, refused bool
+	hold                                  Hold
+	group                                 *Group
+	memberVersion                         uint32
 }
 
 // index holds a set of releases under each key.
@@ -108,6 +111,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofFailure })
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
+	t.noteWithdrawn()
 	kind := t.kind()
 	for i := range holds {
 		wait := t.try(&holds[i], kind)
@@ -231,7 +235,8 @@ func (s *Scheduler) look(on Object) (seen sight) {
 	}
 	seen.Standing, seen.staleSince = s.cluster.Standing(on.Key)
 	if rel, _ := s.cluster.Release(on.Key); rel != nil {
-		seen.generation, seen.ready, seen.awaiting = rel.Generation, rel.Ready(), rel.Phase() == release.AwaitingDependency
+		seen.generation, seen.ready, seen.outstanding = rel.Generation, rel.Ready(), rel.Outstanding()
+		seen.awaiting = rel.Phase() == release.AwaitingDependency
 	}
 	if wait := s.WaitOf(on.Key); wait != nil {
 		seen.hold, seen.refused = wait.Hold, wait.Refused

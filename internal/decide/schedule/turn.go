@@ -75,11 +75,16 @@ func (t *Trigger) predecessor(leaf *leafState, self *member) *member {
 
 // behindFailure reports whether a release waits for another that has failed. It is not going to get the change, for now.
 func (t *Trigger) behindFailure(key release.Key) bool {
-	if wait := t.WaitOf(key); wait != nil {
-		return wait.Refused && wait.On != Object{}
+	if wait := t.WaitOf(key); wait != nil && wait.Refused && wait.On != (Object{}) {
+		return true
 	}
+	// Any other wait, as for a window, may hide that Flux would not start it.
 	rel, _ := t.cluster.Release(key)
-	return rel != nil && rel.Phase() == release.AwaitingDependency && t.hasDeadDependency(rel)
+	if rel == nil || rel.Phase().AtWork() {
+		return false
+	}
+	stopped := rel.Phase() == release.AwaitingDependency || !rel.HasReadyExpr && len(t.unreadyDependencies(rel)) > 0
+	return stopped && t.hasDeadDependency(rel)
 }
 
 // tester returns a member whose trial of the leaf must end first.
