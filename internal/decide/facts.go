@@ -45,6 +45,10 @@ type Staging struct {
 	// Overtaken means that this was let go while Helm was at work on the change before.
 	Overtaken bool
 	Approved  bool
+	// Restless means that the release is throttled, and that all that is pending is at paths which no other member has.
+	Restless bool
+	// TurnedBack means that a change has been let go, and that Flux now keeps it waiting for a dependency that is not Ready.
+	TurnedBack bool
 }
 
 // History is what the watcher remembers of a release. The baseline is the
@@ -64,6 +68,8 @@ type History struct {
 	// Before is the sources as of the baseline, if Changed and they are small. Variant is the merge to go by.
 	Before  source.View
 	Variant values.Variants
+	// Untried is the keys that have changed since Flux last attempted the values, or all keys if that is not known.
+	Untried source.View
 	// BaselinePending means that the values of the baseline are not those that Flux last attempted either.
 	BaselinePending bool
 	// Agreed means that our digest has equalled Flux's in this generation, and no
@@ -107,11 +113,10 @@ func (f *Facts) Mode() release.Trigger {
 }
 
 // PendingKeys returns the keys whose content a trigger would bring to the release.
-// Of a change from before the baseline, we know only that it is in the values.
 func (f *Facts) PendingKeys() source.View {
 	neverAttempted := f.Release.Status.AttemptedDigest == "" && f.Release.Version != release.V2beta1
 	if (f.Comparison() == values.Different || neverAttempted) && (!f.Changed || f.BaselinePending) {
-		return slices.Concat(f.ChangedKeys, f.Sources.With(source.Values))
+		return slices.Concat(f.ChangedKeys, f.Untried.With(source.Values))
 	}
 	return f.ChangedKeys
 }

@@ -258,10 +258,10 @@ func (w *World) retryByHand() {
 		failedWithThese := r.triedInVain && wanted.sameValues(r.tried) || w.staleFailure(r)
 		givenUp := r.wasted[wanted.Digest] >= maxForces && (w.lacksLookup(r, wanted) || r.unanswered >= maxForces) && wanted.sameValues(r.deployed())
 		switch token := fmt.Sprint("on-call-", w.nextVersion()); {
-		case r.outstanding() || r.reconcile != nil:
+		case r.outstanding() || r.reconcile != nil, r.Ready() && w.active(r) && !w.mayStart(r, w.elapsed):
 		case failedWithThese && !r.Ready() && w.Flux.Version == release.V2beta1: // it knows no force
 			w.Change(name, func(hr *standin.HelmRelease) { hr.Generation++ })
-		case failedWithThese && !r.Ready(), givenUp:
+		case failedWithThese && (!r.Ready() || !r.forced && w.Flux.Version != release.V2beta1), givenUp: // a force of their own may have been rolled back
 			w.Change(name, Annotate(release.RequestedAt, token, release.ForceAt, token, release.ResetAt, token))
 		case !w.active(r) || w.Settings.DryRun:
 			w.Reconcile(name)

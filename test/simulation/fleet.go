@@ -266,7 +266,7 @@ func (f *fleet) mend() {
 		}
 		uniform = uniform && v.pin == "" && !v.typo && f.images[v.imageFrom] == f.good
 		v.pin, v.typo = "", false
-		if f.dropped(change{"replicas", v.replicas}) {
+		if f.dropped(v.replicas) {
 			v.replicas, uniform = "1"+f.unique(), false
 		}
 	}
@@ -279,9 +279,11 @@ func (f *fleet) mend() {
 	}
 }
 
-// dropped reports whether a member has tried a change that it no longer has. That may stay barred for the others.
-func (f *fleet) dropped(c change) bool {
-	return c.value != "1" && slices.ContainsFunc(f.trials[c], func(t trial) bool { return !f.isToGet(f.releases[t.by.Name], c) })
+// dropped reports whether a member has tried a number of replicas that its owners no longer want. That may stay barred for the others.
+func (f *fleet) dropped(replicas string) bool {
+	return replicas != "1" && slices.ContainsFunc(f.trials[change{"replicas", replicas}], func(t trial) bool {
+		return slices.ContainsFunc(f.services, func(v *service) bool { return v.name == t.by.Name && v.replicas != replicas })
+	})
 }
 
 // checkRequests bounds the triggers of a whole story. Each step may cost a release its own, one for a dependency, and a repeat.

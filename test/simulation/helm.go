@@ -145,7 +145,7 @@ func (r *helmRelease) noteHistory(history standin.History) {
 // unhealthy reports whether a release has failed, or runs something bad.
 func (r *helmRelease) unhealthy() bool {
 	s := &r.Status
-	return r.live.bad() || r.stalled() || condition(s, "Released") == "False" || condition(s, "Remediated") != "" || readyReason(s) == "StateError"
+	return r.live.bad() || r.deployed().bad() || r.stalled() || condition(s, "Released") == "False" || condition(s, "Remediated") != "" || readyReason(s) == "StateError"
 }
 
 // rolledBack reports whether a release runs other values than those that it has failed with.

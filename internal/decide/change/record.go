@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 const (
@@ -54,8 +55,12 @@ type Trial struct {
 	Failed bool `json:"failed,omitempty"`
 	// Interrupted means that a soak had begun, so the release does run the change.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// NoProof marks one that was approved, was found running, or may not have been rendered.
+	// NoProof marks one that was approved, may not have been rendered, or was found running.
 	NoProof bool `json:"noProof,omitempty"`
+	// Found marks the last of those: it is all that the release had, and no change of its own.
+	Found bool `json:"found,omitempty"`
+	// After is the values.TagOf what Flux had attempted before, if that was something else.
+	After uint64 `json:"after,omitempty"`
 }
 
 // Bar keeps leaves from the other members of a group.
@@ -89,12 +94,19 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	var trials []Trial
 	for _, trial := range r.Trials {
 		kept, dropped := trial.Leaves.Split(next.Shows)
-		r.drop(Bar{By: rel.Key, Leaves: dropped, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+		if !trial.untested(rel) {
+			r.drop(Bar{By: rel.Key, Leaves: dropped, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+		}
 		if trial.Leaves = kept; len(kept) > 0 {
 			trials = append(trials, trial)
 		}
 	}
 	trial := Trial{Leaves: next.Since(r.Given), NoProof: noProof}
+	if attempted := values.TagOf(rel.Status.AttemptedDigest); digest == attempted {
+		trial.Found = r.Given == nil && rel.Deployed()
+	} else if digest != 0 && rel.Status.AttemptedDigest != "" {
+		trial.After = attempted
+	}
 	if len(trials) == maxTrials {
 		last := trials[maxTrials-1]
 		trials, trial = trials[:maxTrials-1], Trial{Leaves: trial.Leaves.Union(last.Leaves), Failed: last.Failed, NoProof: noProof || last.NoProof}
@@ -204,9 +216,13 @@ func (r *Record) SoakingSince() time.Time {
 }
 
 // Trying returns the leaves of all trials.
-func (r *Record) Trying() (leaves Set) {
-	for _, trial := range r.Trials {
-		leaves = leaves.Union(trial.Leaves)
+func (r *Record) Trying() Set { return r.leavesOf(func(*Trial) bool { return true }) }
+
+func (r *Record) leavesOf(fits func(*Trial) bool) (leaves Set) {
+	for i := range r.Trials {
+		if fits(&r.Trials[i]) {
+			leaves = leaves.Union(r.Trials[i].Leaves)
+		}
 	}
 	return leaves
 }
@@ -222,10 +238,12 @@ func (r *Record) Bars(own release.Key) (bars []Bar) {
 }
 
 // LeftBehind returns the bars that remain if the release is deleted: each of its trials ends unproved.
-func (r *Record) LeftBehind(own release.Key, now time.Time) []Bar {
+func (r *Record) LeftBehind(own release.Key, untested Set, now time.Time) []Bar {
 	bars := slices.Clone(r.Dropped)
 	for _, trial := range r.Trials {
-		bars = append(bars, Bar{By: own, Leaves: trial.Leaves, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+		if _, tried := trial.Leaves.Split(untested.Has); len(tried) > 0 {
+			bars = append(bars, Bar{By: own, Leaves: tried, Failed: trial.Failed, Until: now.Add(droppedFor).UTC()})
+		}
 	}
 	return bars
 }

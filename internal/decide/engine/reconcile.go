@@ -83,8 +83,18 @@ func (e *Engine) read(t *tracker, now time.Time) (facts *decide.Facts, outdated 
 		o.Sources = older
 	}
 	facts = m.Facts(o, merged)
-	facts.DependencyReady = e.dependenciesBecameReady(t)
+	e.addOthers(t, facts)
 	return facts, older != nil
+}
+
+// addOthers adds the facts that depend on other releases.
+func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
+	rel := t.rel
+	if facts.DependencyReady = e.dependenciesBecameReady(t); len(facts.Pending) == 0 {
+		return
+	}
+	facts.Restless = t.memory.Throttle().Restless() && len(rel.Calendars()) == 0 && e.scheduler.GroupOf(rel.Key).IsPrivate(rel.Key, facts.Pending)
+	facts.TurnedBack = rel.Gated && rel.Phase() == release.AwaitingDependency && e.scheduler.HasUnreadyDependency(rel)
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
@@ -122,7 +132,7 @@ func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time
 // requeue arranges for the next reconcile, and for the reads that it needs.
 func (e *Engine) requeue(t *tracker, v *verdict) {
 	key, next := t.rel.Key, v.next
-	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale()
+	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale() || v.facts.Sources.Failed()
 	if wait := v.Wait; wait != nil {
 		next = memory.Earliest(next, wait.Until, wait.Recheck)
 		for _, id := range wait.Reread {

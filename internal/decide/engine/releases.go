@@ -183,17 +183,19 @@ func (e *Engine) indexDependents(old, rel *release.Release) {
 	}
 }
 
-// noteReadiness queues the releases that Flux keeps waiting for one that has just become Ready.
+// noteReadiness queues the releases that Flux keeps waiting for one that is new, or has just become Ready or stopped being so.
 func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 	// Flux says Reconciling before it checks dependencies, so that check is still to come.
 	if old == nil || old.Idle() || old.Generation != t.rel.Generation {
 		t.memory.Order.Checked(e.tick)
 	}
-	if old == nil || old.Ready() || !t.rel.Ready() {
+	if old != nil && old.Ready() == t.rel.Ready() {
 		return
 	}
-	e.tick++
-	t.memory.Order.BecameReady(e.tick)
+	if old != nil && t.rel.Ready() {
+		e.tick++
+		t.memory.Order.BecameReady(e.tick)
+	}
 	for _, key := range e.dependents[t.rel.Key] {
 		if e.trackers[key].rel.Phase() == release.AwaitingDependency {
 			e.ports.Queues.Reconcile(key, 0)

@@ -20,6 +20,8 @@ const (
 	afterConflict = 200 * time.Millisecond
 	// The wait after a patch that has failed doubles between these.
 	firstBackOff, lastBackOff = 100 * time.Millisecond, 15 * time.Second
+	// afterRefusal is the least wait after a patch that the API server has refused. That takes a person to mend.
+	afterRefusal = time.Second
 )
 
 // writes keeps our own patches of one release in step with its watch.
@@ -71,12 +73,15 @@ func (w *writes) unconfirmedExpiry() time.Time {
 // failed takes a patch that has returned an error. Whatever wakes the release, the next one waits for a back-off.
 func (w *writes) failed(p *patch, err error, now time.Time) {
 	conflicts := apierrors.IsConflict(err)
-	if conflicts || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
+	refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
+	if conflicts || refused {
 		w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p }) // it has certainly not landed
 	}
 	switch {
 	case !conflicts:
-		w.backOff = min(max(2*w.backOff, firstBackOff), lastBackOff)
+		if w.backOff = min(max(2*w.backOff, firstBackOff), lastBackOff); refused {
+			w.backOff = max(w.backOff, afterRefusal)
+		}
 		w.retryAt = now.Add(w.backOff)
 	case p.on.ResourceVersion == p.tracker.rel.ResourceVersion:
 		w.conflict = &conflict{err, now}

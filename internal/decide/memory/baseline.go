@@ -24,6 +24,8 @@ type Baseline struct {
 
 	// These outlast a generation.
 	moved bool
+	// attempted is the sources as they last were when Flux had attempted their values.
+	attempted source.Marks
 	// variants holds the ways of merging that fit what Flux has recorded for this release. Zero is unknown.
 	variants values.Variants
 }
@@ -39,7 +41,9 @@ const (
 	notAsked
 )
 
-func (b *Baseline) reset() { *b = Baseline{moved: b.moved, variants: b.variants} }
+func (b *Baseline) reset() {
+	*b = Baseline{moved: b.moved, attempted: b.attempted, variants: b.variants}
+}
 
 func (b *Baseline) noteEdit(changed source.View) {
 	for _, r := range changed.With(source.Values) {
@@ -61,6 +65,9 @@ func (b *Baseline) observe(rel *release.Release, view source.View, merged values
 	result, _ := b.result(rel, merged, edited)
 	if result.Desired.Compare(rel.Status.AttemptedDigest) == values.Equal {
 		b.agreed, b.missed, b.answer = true, 0, awaited
+		if b.attempted = b.marks; edited {
+			b.attempted = view.Marks()
+		}
 	}
 	if rel.Status.Ready.True() {
 		b.escalatedAt = ""
@@ -94,6 +101,9 @@ func (b *Baseline) compare(rel *release.Release, view source.View, merged values
 	result, h.AsBefore = b.result(rel, merged, h.Changed)
 	if h.Variant = b.candidates(rel).First(); h.Changed {
 		h.Before = view.AsMarked(b.marks)
+	}
+	if h.Untried = view; view.SameUses(b.attempted) {
+		h.Untried = view.Since(b.attempted)
 	}
 	h.BaselinePending = h.Changed && b.merged.Matching(b.candidates(rel), rel.Status.AttemptedDigest) == 0
 	h.Agreed = b.agreed && (result.Desired != nil || merged.Merging(b.candidates(rel)) == 0)

@@ -94,12 +94,17 @@ func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
 		return rel.Held || m.Gate().editedAsleep && rel.Gated && !rel.GatesSpec
 	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
 		return true
+	case f.Restless: // a closed gate would keep it from ever being Ready, and protect nobody
+		return false
 	case m.staysBlocked(f):
 		return rel.Held
 	case d.Action == decide.Wait: // nothing is known well enough to open it
 		return rel.Held || comparison == values.Different || f.Changed && !f.AsBefore && comparison != values.Equal
 	case d.Triggers():
 		return d.RunsHelm(f) && comparison != values.Equal
+	}
+	if f.TurnedBack { // Flux would start it at a time of its own, when it may have failed elsewhere
+		return true
 	}
 	// No rule calls for a trigger while Flux has a reconcile in hand. That reconcile is going to end at the gate.
 	phase := rel.Phase()

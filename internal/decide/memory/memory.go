@@ -161,7 +161,7 @@ func (m *Release) observeTrials(o Observation, valuesKnown bool) {
 }
 
 // Facts takes the merge of the observed sources, and returns the facts.
-// DependencyReady is left to the caller, who knows the other releases.
+// Those that depend on other releases are left to the caller.
 func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	f, rel := m.timingFacts(o), o.Release
 	merged.Results = merged.Following(m.Baseline.merged, rel)
@@ -180,7 +180,7 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	m.addGrace(f, o)
 	m.addRetries(f, o)
 	if m.Staging != nil {
-		m.observeTrials(o, fluxHasAttempted(f)) // the last attempt may have ended before Flux took up newer values
+		m.observeTrials(o, fluxHasAttempted(f) || m.Staging.attemptedVersion(rel) >= 0) // the last attempt may have ended before Flux took up newer values
 		f.Staging = m.Staging.observeValues(f, merged.Leaves, o.Now)
 		m.observeTrials(o, false)
 		f.Overtaken = m.Staging.record.Overtaken
@@ -259,7 +259,7 @@ func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rel
 		m.Baseline.triggered(f, d)
 	}
 	if s := m.Staging; s != nil {
-		s.record, s.pending = s.given(f, d, decidedAt), nil
+		s.record, s.pending, s.recent = s.given(f, d, decidedAt), nil, nil
 		m.Standing.UnderWay = m.Standing.UnderWay || written && d.RunsHelm(f) // it keeps its place until its next reconcile
 		if !written {
 			s.record.Trials = nil

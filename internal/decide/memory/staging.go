@@ -19,12 +19,23 @@ type Staging struct {
 	// that this has been read or given up. Until then a source that is missing may bring the key back.
 	looked, opened bool
 	pending        change.Set
-	Soak           Soak
+	// recent is the last few values that were pending. Flux may turn out to have read one of them, just before the next edit.
+	recent []version
+	Soak   Soak
 	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
 	sealed          string
 	sealedRecord    change.Record
 	key, sealedWith change.Key
 }
+
+// version is what Helm would have been given at one time.
+type version struct {
+	digest    *values.Digest
+	rendering release.Rendering
+	leaves    change.Set
+}
+
+const maxRecent = 3
 
 func (s *Staging) crashed() bool { return s != nil && s.record.Crash.Cause != "" }
 
@@ -61,6 +72,15 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if fluxHasAttempted(f) {
 		onlyLookups := !slices.ContainsFunc(current.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
 		s.takeAttempt(rel, current, onlyLookups, now)
+		s.recent = nil
+	} else {
+		if i := s.attemptedVersion(rel); i >= 0 {
+			s.takeAttempt(rel, s.recent[i].leaves, false, now)
+			s.recent = s.recent[i+1:]
+		}
+		if n := len(s.recent); f.Values.Desired != nil && (n == 0 || !s.recent[n-1].digest.Same(f.Values.Desired)) {
+			s.recent = append(slices.Clone(s.recent[max(n+1-maxRecent, 0):]), version{f.Values.Desired, rel.Rendering, current})
+		}
 	}
 	if staging.Wanted = leaves.Union(lookups); f.KeepsSomethingBetter() { // no trigger is going to bring them
 		staging.Wanted = current
@@ -69,7 +89,11 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
 		before = change.OfSpec(rel)
 	}
-	if s.pending = staging.Wanted.Since(before); unusable(f.Values) {
+	s.pending = staging.Wanted.Since(before)
+	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
+		s.pending = s.pending.Union(r.Unattempted(rel).Where(staging.Wanted.Shows)) // it has to pass the holds again
+	}
+	if unusable(f.Values) {
 		s.pending = nil
 	}
 	staging.Pending, staging.BarredBy, staging.Overtaken = s.pending, r.BarredBy, r.Overtaken
@@ -77,6 +101,13 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
 	return staging
+}
+
+// attemptedVersion returns the index of the recent values that Flux has attempted, or -1.
+func (s *Staging) attemptedVersion(rel *release.Release) int {
+	return slices.IndexFunc(s.recent, func(v version) bool {
+		return v.rendering == rel.Rendering && rel.AttemptedSpec() && v.digest.Compare(rel.Status.AttemptedDigest) == values.Equal
+	})
 }
 
 func fluxHasAttempted(f *decide.Facts) bool {
@@ -119,6 +150,7 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown
 	if len(r.Trials) == 0 {
 		return
 	}
+	r.NoteAttempt(rel)
 	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()

@@ -1,13 +1,11 @@
 package memory
 
 import (
-	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -20,7 +18,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s := decide.Standing{
 		Watched: f.Watched, Suspended: rel.Suspended, Progress: m.progress(f, d, outdated),
 		Broken:      rel.Failed() || m.Staging.crashed(),
-		Unusable:    m.use().blocked || slices.ContainsFunc(f.Sources, func(r source.Reading) bool { return r.Err != nil }),
+		Unusable:    m.use().blocked || f.Sources.Failed(),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
 		Untried:     m.untried(f) || m.waitsForHelm(rel),
@@ -119,6 +117,7 @@ func (m *Release) Member(rel *release.Release) schedule.Member {
 	member := schedule.Member{Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Standing: m.Standing, Unread: true}
 	if s := m.Staging; s != nil {
 		member.Unread, member.Record, member.Pending = !s.looked, s.record, s.pending
+		member.Untested = s.record.Untested(rel)
 	}
 	return member
 }
@@ -126,7 +125,7 @@ func (m *Release) Member(rel *release.Release) schedule.Member {
 // Trigger returns what the holds need to know of a decision to trigger.
 func (m *Release) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
 	freeAt := m.Throttle().FreeAt(now)
-	if m.Standing.Broken && (f.HasNewValues() || f.Release.SpecHeld()) {
+	if m.Standing.Broken && !unusable(f.Values) && (f.HasNewValues() || f.Release.SpecHeld()) {
 		freeAt = m.Throttle().fixFreeAt(now)
 	}
 	return &schedule.Trigger{

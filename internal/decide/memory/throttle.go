@@ -68,10 +68,11 @@ func (t *Throttle) Spend(s *decide.Settings, now time.Time) {
 	t.fixes.AllowN(now, 1)
 }
 
-// Flapping reports whether the release has been throttled in this episode, and still has no trigger to spend.
-func (t *Throttle) Flapping(now time.Time) bool {
-	return t.episode != nil && t.episode.reported && now.Before(t.FreeAt(now))
-}
+// Restless reports whether the release has been throttled in this episode.
+func (t *Throttle) Restless() bool { return t.episode != nil && t.episode.reported }
+
+// Flapping reports whether it is restless, and still has no trigger to spend.
+func (t *Throttle) Flapping(now time.Time) bool { return t.Restless() && now.Before(t.FreeAt(now)) }
 
 // Report returns the warning for a throttled trigger, or "" if this episode has had it.
 func (t *Throttle) Report(s *decide.Settings) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -70,17 +71,26 @@ func (t *Trigger) checkPastCycles() *Wait {
 	}
 }
 
+// maxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
+const maxWithdrawn = 256
+
 // noteWithdrawn keeps what isCorrected needs.
 func (t *Trigger) noteWithdrawn() {
 	g, self := t.member()
 	if g == nil {
 		return
 	}
-	e := t.entry
-	for _, bar := range slices.Concat(t.BarredBy, self.bars) {
-		e.barred = e.barred.Union(bar.Leaves)
+	had := t.entry.pending.Union(self.trying)
+	for _, bar := range t.BarredBy { // these outlast a restart
+		had = had.Union(bar.Leaves)
 	}
-	_, e.withdrawn = e.barred.Split(t.Wanted.Shows)
+	if len(t.entry.withdrawn) > maxWithdrawn {
+		had = nil
+	}
+	// An also-watch source is replaced as a matter of routine, so a new content of it is no sign of a fix.
+	lookups := change.OfKeys(t.Sources.With(source.Lookup))
+	_, t.entry.withdrawn = had.Union(t.entry.withdrawn).Split(func(l change.Leaf) bool { return t.Wanted.Shows(l) || lookups.HasPath(l) })
+	t.entry.pending = t.Pending
 }
 
 // isCorrected reports whether a release that waits for another is no longer to get all of what that has failed with.
@@ -129,7 +139,7 @@ func (t *Trigger) edgesFrom(from Object) (edges []edge) {
 		git := t.cluster.Git(t.Release, t.Sources)
 		for _, earlier := range git.BlockedBy(from.Key) {
 			if add(gitops.KindKustomization, earlier); git.ChecksHealth(earlier) {
-				add(release.Kind, t.unreadyAtGate(earlier)...)
+				add(release.Kind, t.keptUnready(earlier)...)
 			}
 		}
 	case release.Kind:
@@ -159,15 +169,16 @@ func (t *Trigger) waitingDependencies(rel *release.Release) []release.Key {
 	})
 }
 
-// unreadyAtGate returns the releases that a Kustomization's health check waits for because of us.
-func (t *Trigger) unreadyAtGate(kustomization release.Key) []release.Key {
-	keys := slices.SortedFunc(maps.Keys(t.atGate[kustomization]), release.CompareKeys)
-	if by := t.Release.AppliedBy; by != nil && *by == kustomization && t.Release.Gated {
+// keptUnready returns the releases that a Kustomization's health check waits for because of us.
+func (t *Trigger) keptUnready(kustomization release.Key) []release.Key {
+	keys := slices.SortedFunc(maps.Keys(t.applied[kustomization]), release.CompareKeys)
+	if by := t.Release.AppliedBy; by != nil && *by == kustomization {
 		keys = slices.Insert(keys, 0, t.Release.Key)
 	}
 	return slices.DeleteFunc(keys, func(key release.Key) bool {
 		rel, _ := t.cluster.Release(key)
-		return rel == nil || rel.Phase() != release.AtGate
+		awaitsFix := rel != nil && rel.Failed() && rel.Phase().Final()
+		return !awaitsFix && (rel == nil || rel.Phase() != release.AtGate)
 	})
 }
 

@@ -49,11 +49,14 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
 		return t.sharedKey(key) != nil || held && t.isUnderWay(key)
 	}
-	if t.Begun && !t.isUnderWay(key) { // it has had its wait, and Flux has turned it back
-		return false
-	}
-	if m := t.fellow(key); m != nil && !slices.ContainsFunc(t.Pending, m.isToRun) && slices.ContainsFunc(t.Pending, m.Record.Proved.Has) {
-		return false // it has had this change, and its later ones are its own affair
+	if m := t.fellow(key); m != nil {
+		own := t.Pending
+		if t.Begun {
+			own = t.fellow(t.Release.Key).trying
+		}
+		if !slices.ContainsFunc(own, m.isToRun) && slices.ContainsFunc(own, m.Record.Proved.Has) {
+			return t.isUnderWay(key) // it has had this change, and its later ones are its own affair
+		}
 	}
 	return s.Pending() || s.Followed || inTrouble
 }
@@ -94,8 +97,11 @@ func (t *Trigger) awaitReadiness() *Wait {
 	}
 	wait := waitForDependency(unready[0])
 	wait.For, wait.strength, wait.Refused = wait.For+" to be Ready", ofFlux, t.hasDeadDependency(t.Release)
+	var chain []release.Key
+	if chain, wait.Fetch = t.dependenciesOf(t.Release); len(chain) == 1 {
+		return t.watching(wait)
+	}
 	wait.Recheck = t.Now.Add(LinkTTL) // a failure further down the chain shows in no event of this one
-	_, wait.Fetch = t.dependenciesOf(t.Release)
 	return wait
 }
 
@@ -109,6 +115,11 @@ func (s *Scheduler) unreadyDependencies(rel *release.Release) []release.Key {
 		dep, _ := s.cluster.Release(key)
 		return dep == nil || dep.Ready()
 	})
+}
+
+// HasUnreadyDependency reports whether Flux is known to keep a release from starting.
+func (s *Scheduler) HasUnreadyDependency(rel *release.Release) bool {
+	return !rel.HasReadyExpr && len(s.unreadyDependencies(rel)) > 0
 }
 
 // hasDeadDependency reports whether a release depends on one that will not become Ready by itself.

@@ -26,6 +26,8 @@ type Member struct {
 	// Pending is the change that it has not been given. Reserved means that a patch which gives it may be on its way.
 	Pending  change.Set
 	Reserved bool
+	// Untested is the leaves of its trials that it has not put to any test.
+	Untested change.Set
 }
 
 // member is a Member as the group's indexes hold it.
@@ -123,7 +125,7 @@ func (s *Scheduler) Leave(key release.Key, now time.Time) {
 	if delete(s.groupOf, key); len(g.members) == 0 {
 		delete(s.groups, g.ID)
 	}
-	g.leftBehind = append(g.leftBehind, m.Record.LeftBehind(key, now)...)
+	g.leftBehind = append(g.leftBehind, m.Record.LeftBehind(key, m.Untested, now)...)
 	g.leftBehind = g.leftBehind[max(len(g.leftBehind)-maxLeftBehind, 0):]
 	g.servePlaces()
 }
@@ -286,6 +288,21 @@ func (g *Group) MayHalt(by release.Key) bool {
 		return false
 	}
 	return len(g.unread) > 0 || len(g.pendingWith(g.members[by].bars)) > 0
+}
+
+// IsPrivate reports whether a member's change is only to paths that it has already, and that no other member has or is to get.
+func (g *Group) IsPrivate(key release.Key, pending change.Set) bool {
+	if g == nil || len(g.unread) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(g.all, func(m *member) bool {
+		return slices.ContainsFunc(pending, func(l change.Leaf) bool {
+			if m.Key == key {
+				return !m.Record.Given.HasPath(l)
+			}
+			return m.Record.Given.HasPath(l) || m.Pending.HasPath(l)
+		})
+	})
 }
 
 // Figures is a group in numbers.

@@ -38,7 +38,7 @@ func halted(t *Trigger) *Wait {
 	}
 	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.
 	for _, m := range g.blocked.ahead(self) {
-		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) && !t.behindFailure(m.Key) {
+		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) && t.canGoBefore(m.Key) {
 			wait := refuse(m.Key, "has values that are missing or invalid", true)
 			wait.strength = ofDependency // nothing has failed with the change, so this release can be its canary
 			return wait
@@ -54,6 +54,13 @@ func (t *Trigger) member() (*Group, *member) {
 		return nil, nil
 	}
 	return g, g.members[t.Release.Key]
+}
+
+// canGoBefore reports whether another member could get a change ahead of this one, once its values are corrected.
+func (t *Trigger) canGoBefore(other release.Key) bool {
+	rel, _ := t.cluster.Release(other)
+	dependencies, _ := t.dependenciesOf(rel)
+	return !slices.Contains(dependencies, t.Release.Key) && !t.behindFailure(other)
 }
 
 func (t *Trigger) readsSameName(other release.Key) bool {

@@ -25,8 +25,8 @@ type Scheduler struct {
 	entries map[release.Key]*entry
 	// waiters has the releases that wait on each object.
 	waiters index[Object]
-	// atGate has the waiting releases that have a gate, by the Kustomization that applies them.
-	atGate  index[release.Key]
+	// applied has the waiting releases that have a gate or are not Ready, by the Kustomization that applies them.
+	applied index[release.Key]
 	groups  map[release.GroupID]*Group
 	groupOf map[release.Key]*Group
 }
@@ -43,8 +43,8 @@ type entry struct {
 	waived  map[Object]strength
 	cycles  []string
 	quietAt time.Time
-	// barred has the leaves that the release has been halted with, or has failed with. Withdrawn is those that it is no longer to get.
-	barred, withdrawn change.Set
+	// pending is the change that it last waited with. Withdrawn has the leaves that it was to get, or has tried, and is no longer to have.
+	pending, withdrawn change.Set
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
 	appliedBy *release.Key
@@ -81,7 +81,7 @@ func (ix index[K]) remove(under K, key release.Key) {
 func New(settings *decide.Settings, cluster Cluster, wake func(release.Key)) *Scheduler {
 	return &Scheduler{
 		settings: settings, cluster: cluster, wake: wake,
-		entries: map[release.Key]*entry{}, waiters: index[Object]{}, atGate: index[release.Key]{},
+		entries: map[release.Key]*entry{}, waiters: index[Object]{}, applied: index[release.Key]{},
 		groups: map[release.GroupID]*Group{}, groupOf: map[release.Key]*Group{},
 	}
 }
@@ -180,9 +180,9 @@ func (s *Scheduler) setWait(rel *release.Release, wait *Wait, urgent bool) {
 		kept.Fetch, kept.Reread = nil, nil // they can be long, and are for the caller alone
 		e.wait, e.saw = &kept, s.look(wait.On)
 		s.waiters.add(wait.On, rel.Key)
-		if rel.Gated && rel.AppliedBy != nil {
+		if (rel.Gated || !rel.Ready()) && rel.AppliedBy != nil {
 			e.appliedBy = rel.AppliedBy
-			s.atGate.add(*e.appliedBy, rel.Key)
+			s.applied.add(*e.appliedBy, rel.Key)
 		}
 	}
 	s.groupOf[rel.Key].noteWait(rel.Key, old, e.wait, urgent)
@@ -193,7 +193,7 @@ func (s *Scheduler) unlist(key release.Key, e *entry) {
 		s.waiters.remove(e.wait.On, key)
 	}
 	if e.appliedBy != nil {
-		s.atGate.remove(*e.appliedBy, key)
+		s.applied.remove(*e.appliedBy, key)
 	}
 	e.wait, e.appliedBy = nil, nil
 }
@@ -287,8 +287,8 @@ func (s *Scheduler) GitChanged(ref gitops.Ref, git *gitops.Catalog) {
 			s.wakeAll(on)
 		}
 	}
-	for kustomization, gated := range s.atGate {
-		for key := range gated {
+	for kustomization, waiting := range s.applied {
+		for key := range waiting {
 			if git.ChecksHealth(kustomization) {
 				s.wake(key)
 			}

@@ -83,8 +83,7 @@ func (t *Trigger) behindFailure(key release.Key) bool {
 	if rel == nil || rel.Phase().AtWork() {
 		return false
 	}
-	stopped := rel.Phase() == release.AwaitingDependency || !rel.HasReadyExpr && len(t.unreadyDependencies(rel)) > 0
-	return stopped && t.hasDeadDependency(rel)
+	return (rel.Phase() == release.AwaitingDependency || t.HasUnreadyDependency(rel)) && t.hasDeadDependency(rel)
 }
 
 // tester returns a member whose trial of the leaf must end first.
@@ -93,7 +92,8 @@ func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
 		blocked := m.Standing.Progress == decide.Blocked && !m.Standing.UnderWay
-		notGetting := m.Record.NeverRan(l) && (blocked || t.WaitOf(m.Key) == nil && t.behindFailure(m.Key))
+		waitsWithIt := t.WaitOf(m.Key) == nil || m.Pending.Has(l) // or else its wait is for a later change
+		notGetting := m.Record.NeverRan(l) && (blocked || waitsWithIt && t.behindFailure(m.Key)) || m.Standing.Suspended && m.Untested.Has(l)
 		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
 			return m
 		}

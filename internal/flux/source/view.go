@@ -25,6 +25,11 @@ func (v View) Stale() bool {
 	return slices.ContainsFunc(v, func(r Reading) bool { return r.Stale })
 }
 
+// Failed reports whether the latest read of any source has failed.
+func (v View) Failed() bool {
+	return slices.ContainsFunc(v, func(r Reading) bool { return r.Err != nil })
+}
+
 // StaleSince returns the earliest sign of change that no read has covered, or zero.
 func (v View) StaleSince() (first time.Time) {
 	for i := range v {

@@ -1,0 +1,38 @@
+package change
+
+import (
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// To be given a change is not yet to try it: Flux may stop at a dependency, or read newer values first.
+
+// NoteAttempt takes a status. Flux may later come back to the digest that it had before a trial.
+func (r *Record) NoteAttempt(rel *release.Release) {
+	attempted := values.TagOf(rel.Status.AttemptedDigest)
+	r.editTrials(func(t *Trial) {
+		if t.After != attempted {
+			t.After = 0
+		}
+	})
+}
+
+// Unattempted returns the leaves that the release has been given without an approval, and on which Flux has not begun.
+func (r *Record) Unattempted(rel *release.Release) Set {
+	return r.leavesOf(func(t *Trial) bool { return !t.NoProof && t.unattempted(rel) })
+}
+
+// Untested returns the leaves that the release has not put to any test. To drop one says nothing against it.
+func (r *Record) Untested(rel *release.Release) Set {
+	return r.leavesOf(func(t *Trial) bool { return t.untested(rel) })
+}
+
+func (t *Trial) untested(rel *release.Release) bool {
+	return t.Found && !t.Failed || t.unattempted(rel)
+}
+
+// unattempted is false while a reconcile prepares, since that may have read the values without recording their digest yet.
+func (t *Trial) unattempted(rel *release.Release) bool {
+	sameAttempt := t.After == values.TagOf(rel.Status.AttemptedDigest) || rel.NeverAttempted()
+	return sameAttempt && !t.Failed && rel.Phase() != release.Preparing
+}
