@@ -40,7 +40,7 @@ type Standing struct {
 	Unconfirmed          bool
 	// Stalled and Failing are what Flux's status shows, whichever values that was about.
 	Stalled, Failing bool
-	// Untried means that Flux has yet to run Helm with the values, as while it waits for a dependency.
+	// Untried means that Helm has yet to finish a try of the values, as while Flux waits for a dependency.
 	Untried bool
 	// Throttled and Halted are set for the holds of those names.
 	Throttled, Halted bool

@@ -51,9 +51,9 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 	staged := f.Watched && rel.Staged() && !rel.NeverAttempted()
 	g.setHeld(changes, rel, staged && !goes && m.hasUndelivered(f, d), goes)
 	g.setGeneration(changes, f, staged, goes)
-	// An approval must not come back to life when its values do.
+	// An approval must not come back to life when its values do. But it may be for an edit of which we have read only a part.
 	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
-	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil
+	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
 	if rel.Approved != "" && (usedUp || outdated) {
 		changes[release.ApprovedAnnotation] = nil
 	}

@@ -24,6 +24,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 		Untried:     m.untried(f) || m.waitsForHelm(rel),
 		Stalled:     rel.Status.Stalled.True(),
 	}
+	s.Untried = s.Untried || s.Progress == decide.Requested && rel.Upgrading()
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()
 	s.Failing = s.Progress == decide.Failed || rel.Failing()
 	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)

@@ -27,6 +27,8 @@ type strength uint8
 const (
 	ofOrder strength = iota
 	ofDependency
+	// ofTrial is a wait for a change to be proved, and ofFailure one because it has failed. Both protect a release.
+	ofTrial
 	ofFailure
 	// ofFlux is a wait that we cannot end.
 	ofFlux
@@ -58,7 +60,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 		i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization })
-		if i >= 0 && weakest.strength == ofFailure && !t.isCorrected(weakest) {
+		if i >= 0 && weakest.strength >= ofTrial && !t.isCorrected(weakest) {
 			wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[i].to.Key.String()) + " for this release to be Ready"
 			t.deadlocked = true
 			return wait

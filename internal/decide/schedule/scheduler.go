@@ -108,7 +108,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 		e.quietAt, e.waived, e.readsUpTo = t.QuietAt, nil, time.Time{}
 	}
 	// What protects a release gives way only for as long as the cycle stands, so that is looked for each time.
-	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofFailure })
+	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofTrial })
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
 	t.noteWithdrawn()

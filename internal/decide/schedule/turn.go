@@ -21,7 +21,7 @@ func turn(t *Trigger) *Wait {
 	if !t.Reverts {
 		for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
 			if by := g.members[bar.By]; by != nil && !t.waivesAt(aRelease(bar.By), ofFailure) { // it is trying the change again
-				return t.awaitTrial(g, by)
+				return t.awaitTrial(g, by, ofFailure)
 			}
 		}
 	}
@@ -32,7 +32,7 @@ func turn(t *Trigger) *Wait {
 			return t.after(g, next, cmp.Or(tester, leaf.pending[0]))
 		}
 		if tester != nil {
-			return t.awaitTrial(g, tester)
+			return t.awaitTrial(g, tester, ofTrial)
 		}
 	}
 	return t.awaitPlace(g, self, urgent)
@@ -51,10 +51,10 @@ func (t *Trigger) after(g *Group, on, front *member) *Wait {
 	return wait
 }
 
-// awaitTrial returns a wait for a member to prove the change. That protects as a halt does, and is as firm.
-func (t *Trigger) awaitTrial(g *Group, m *member) *Wait {
+// awaitTrial returns a wait for a member to prove the change.
+func (t *Trigger) awaitTrial(g *Group, m *member, firmness strength) *Wait {
 	wait := t.after(g, m, m)
-	wait.strength = ofFailure
+	wait.strength = firmness
 	wait.endsByItself = m.Standing.UnderWay || m.Standing.Soaking && !m.Record.AwaitsHelm() && !m.Standing.Broken
 	return wait
 }
@@ -91,14 +91,21 @@ func (t *Trigger) tester(l change.Leaf, leaf *leafState, self *member) *member {
 	crowded := len(leaf.trying) >= t.settings.RolloutParallel
 	for _, m := range leaf.trying {
 		mustEnd := leaf.proofs == 0 || m.Wave < self.Wave || m.Standing.Broken || crowded
-		blocked := m.Standing.Progress == decide.Blocked && !m.Standing.UnderWay
-		waitsWithIt := t.WaitOf(m.Key) == nil || m.Pending.Has(l) // or else its wait is for a later change
-		notGetting := m.Record.NeverRan(l) && (blocked || waitsWithIt && t.behindFailure(m.Key)) || m.Standing.Suspended && m.Untested.Has(l)
-		if mustEnd && m != self && !notGetting && !t.waivesAt(aRelease(m.Key), ofFailure) {
+		if mustEnd && m != self && !t.hasStopped(m, l) && !t.waivesAt(aRelease(m.Key), ofTrial) {
 			return m
 		}
 	}
 	return nil
+}
+
+// hasStopped reports whether a member's trial of a leaf has shown nothing, and is not going to for now.
+func (t *Trigger) hasStopped(m *member, l change.Leaf) bool {
+	if !m.Record.NeverRan(l) { // if it is untested, it was found running
+		return m.Untested.Has(l) && !m.Standing.Soaking
+	}
+	blocked := m.Standing.Progress == decide.Blocked && !m.Standing.UnderWay
+	waitsWithIt := t.WaitOf(m.Key) == nil || m.Pending.Has(l) // or else its wait is for a later change
+	return blocked || waitsWithIt && t.behindFailure(m.Key) || m.Standing.Suspended && m.Untested.Has(l)
 }
 
 // awaitPlace limits how many members are under way at once. Those that wait for a place get one in the order in which they came.
