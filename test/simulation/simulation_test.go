@@ -160,6 +160,18 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a failed canary is created again, and its install fails":                 {fleet, 22907},
 		"the failed member leaves, and the last wave hears of it first":           {fleet, 23677},
 		"a change that the canary got when it had failed stays barred in a cycle": {fleet, 21701},
+		"a dependency's forces are dropped, and it has not failed":                {chaos, 103438},
+		"a read fails, and the next one finds no change":                          {chaos, 113310},
+		"a member is under way when the watcher restarts":                         {chaos, 109115},
+		"a fix waits for a dependency that is throttled in an upgrade":            {chaos, 111898},
+		"Flux reads the values a moment before the next edit":                     {chaos, 127974},
+		"a partial fix waits behind the Kustomization of a halted member":         {fleet, 110091},
+		"a partial fix waits behind that of a failed member":                      {fleet, 104620},
+		"values that stay invalid are edited all the time":                        {fleet, 107387},
+		"patches are refused twice in half a minute":                              {fleet, 113842},
+		"a member that was found in its soak is suspended":                        {fleet, 124148},
+		"a halted member is in a cycle with the one that has failed":              {fleet, 136265},
+		"a new also-watch content is no sign of a fix":                            {fleet, 121164},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {
