@@ -136,7 +136,7 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 func saveMemory() {
 	runtime.MemProfileRate = 0 // no profile is served
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(65)
+		debug.SetGCPercent(40)
 	}
 }
 

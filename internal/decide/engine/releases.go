@@ -6,6 +6,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // SetRelease takes a release that was added or changed.
@@ -31,15 +32,20 @@ func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
 	}
 	t.memory.ObserveRelease(old, rel, now)
 	e.activity.observe(old, rel, now)
+	var unread []source.ID
 	if t.watched {
-		for _, id := range e.index.Track(rel.Key, rel.Uses()) {
+		unread = e.index.Track(rel.Key, rel.Uses())
+		for _, id := range unread {
 			e.ports.Queues.Read(id)
 		}
 		e.unlisted.track(rel.Key, rel.Excess().Unlisted)
 		e.noteReadiness(t, old)
 	}
 	e.updateMember(t, now)
-	e.ports.Queues.Reconcile(rel.Key, 0)
+	// The read queues a new release. At a start, that keeps the whole fleet from being queued twice.
+	if t.awaitsRead = t.awaitsRead || len(unread) > 0; old != nil || len(unread) == 0 {
+		e.ports.Queues.Reconcile(rel.Key, 0)
+	}
 }
 
 // trackerFor starts afresh for a release that has been created again, or opted in or out.

@@ -88,7 +88,9 @@ func (v View) Pinned() (pinned View, whole bool) {
 	pinned, whole = slices.Clone(v), true
 	for i := range pinned {
 		content := &pinned[i].Last.Content
-		*content = content.pin()
+		if *content = content.pin(); content.pinned != nil && len(*content.pinned.data) != content.pinned.size {
+			*content = NewContent(content.pinned.unpack()) // a merge reads it several times
+		}
 		whole = whole && content.slot == nil
 	}
 	return pinned, whole
