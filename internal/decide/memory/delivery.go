@@ -50,6 +50,11 @@ func (d *Delivery) start(f *decide.Facts, decision decide.Decision, heardAt, now
 // Open reports whether a trigger has yet to have its outcome.
 func (d *Delivery) Open() bool { return d.open != nil }
 
+// hasOtherValues reports whether that trigger was for values that the status does not show. Flux may have read them, even if they were reverted since.
+func (d *Delivery) hasOtherValues(rel *release.Release) bool {
+	return d.open != nil && d.open.desired.Compare(rel.Status.AttemptedDigest) == values.Different
+}
+
 // awaitsAttempt reports whether a force of ours is on its way.
 func (d *Delivery) awaitsAttempt() bool { return d.force != nil && d.open != nil }
 

@@ -31,7 +31,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	if m.Staging != nil {
 		record := &m.Staging.record
 		askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
-		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing)
+		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
 		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (onItsWay || rel.Upgrading())
 		s.Soaking = !record.SoakingSince().IsZero()
 	}
