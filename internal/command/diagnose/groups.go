@@ -170,6 +170,8 @@ func (p part) step() Step {
 			step.Message = "it has moved on to other values since"
 		} else if cause != "" {
 			step.Message = "in its soak: " + cause
+		} else if slices.Equal(p.trial.Leaves, p.Record.Given) {
+			step.Message = "this may not have changed: the watcher has seen it with nothing else, so all that it has counts"
 		}
 	case StepSuperseded:
 		step.Message = "it gave the change up before the end of its soak"

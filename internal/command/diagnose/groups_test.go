@@ -73,6 +73,21 @@ func TestAGroupsChangesSayWhatEachMemberHasMadeOfThem(t *testing.T) {
 	}
 }
 
+func TestAFailureIsNotBlamedOnPathsThatWereNotSeenToChange(t *testing.T) {
+	obj, both := scene{patches: list(inGroup)}.object(t, "a"), newImage.Union(newToken)
+	for _, c := range []struct {
+		failedWith change.Set
+		inDoubt    bool
+	}{{both, true}, {newImage, false}} {
+		record := change.Record{Given: both, Trials: []change.Trial{{Leaves: c.failedWith, Failed: true}}}
+		members := []MemberFacts{{Member: schedule.Member{Key: obj.Key(), Record: record}, Object: obj, Release: obj.Release()}}
+		step := DescribeGroup(release.GroupID{Name: "shop"}, members, namesOfLeaves, Options{}).Changes[0].Steps[0]
+		if step.State != StepFailed || strings.Contains(step.Message, "may not have changed") != c.inDoubt {
+			t.Errorf("failed with %d of its 2 paths: %+v", len(c.failedWith), step)
+		}
+	}
+}
+
 // holding is a scheduler that has every trigger wait.
 type holding schedule.Wait
 
