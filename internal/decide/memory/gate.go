@@ -103,12 +103,14 @@ func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
 	case d.Triggers():
 		return d.RunsHelm(f) && comparison != values.Equal
 	}
-	if f.TurnedBack { // Flux would start it at a time of its own, when it may have failed elsewhere
-		return true
-	}
-	// No rule calls for a trigger while Flux has a reconcile in hand. That reconcile is going to end at the gate.
-	phase := rel.Phase()
-	return rel.Held && comparison == values.Different && m.Baseline.answer == awaited && (phase == release.Queued || phase.AtWork())
+	// Flux would start a change that it has turned back at a time of its own, when it may have failed elsewhere.
+	return f.TurnedBack || m.isBoundForGate(f)
+}
+
+// isBoundForGate reports whether Flux has a reconcile in hand that is going to end at the closed gate. No rule calls for a trigger meanwhile.
+func (m *Release) isBoundForGate(f *decide.Facts) bool {
+	phase := f.Release.Phase()
+	return f.Release.Held && f.Comparison() == values.Different && m.Baseline.answer == awaited && (phase == release.Queued || phase.AtWork())
 }
 
 // Written takes a patch that has landed on this version of the release.

@@ -29,14 +29,17 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s.Failing = s.Progress == decide.Failed || rel.Failing()
 	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
 	if m.Staging != nil {
-		record := &m.Staging.record
-		askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
-		onItsWay := record.AwaitsHelm() && (askedFor || phase == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
-		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (onItsWay || rel.Upgrading())
-		s.Soaking = !record.SoakingSince().IsZero()
+		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (m.isBoundForHelm(rel) || rel.Upgrading())
+		s.Soaking = !m.Staging.record.SoakingSince().IsZero()
 	}
 	m.Standing = s
 	return s
+}
+
+// isBoundForHelm reports whether Flux has been asked for a staged release's change, or prepares it.
+func (m *Release) isBoundForHelm(rel *release.Release) bool {
+	askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
+	return m.Staging.record.AwaitsHelm() && (askedFor || rel.Phase() == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
 }
 
 func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) decide.Progress {
