@@ -103,7 +103,7 @@ func TestTriggerDuringAFirstInstallIsNoRecovery(t *testing.T) {
 	w.Values("values", "rollout: 6")
 	w.Release("web", fromValues)
 	awaitPhase(w, "web", release.Running)
-	x.AwaitState("web", "current")
+	x.AwaitState("web", "waiting")
 
 	w.Values("values", "rollout: 1")
 
