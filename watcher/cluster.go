@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type cluster struct {
 	ledger  *release.Ledger
 	// version is the HelmRelease version last discovered.
 	version atomic.Value
+	// unpacking lets one revision of Helm's be in memory at a time.
+	unpacking sync.Mutex
 }
 
 func (c *cluster) discover(ctx context.Context) (string, error) {

@@ -1,26 +1,16 @@
 package explain_test
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
 	"fmt"
 	"testing"
 
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-// store writes a revision as Helm does, which the stand-in does not.
 func (u user) store(name string, number int, status, config string) {
 	u.T.Helper()
-	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
-	_, _ = fmt.Fprintf(w, `{"version": %d, "info": {"status": %q, "last_deployed": "2026-01-02T03:04:05.6Z", "description": %q},
-		"chart": {"metadata": {"version": "1.0.0"}}, "config": %s}`, number, status, password, config)
-	u.Must(w.Close())
-	id := fmt.Sprintf("Secret/sh.helm.release.v1.%s.v%d", name, number)
-	u.Source(id, "release", base64.StdEncoding.EncodeToString(zipped.Bytes()))
-	u.PatchSource(id, fmt.Sprintf("metadata: {labels: {owner: helm, name: %s}}", name))
+	u.StoreRevision(name, number, fmt.Sprintf(`{"version": %d, "info": {"status": %q, "last_deployed": "2026-01-02T03:04:05.6Z", "description": %q},
+		"chart": {"metadata": {"version": "1.0.0"}}, "config": %s}`, number, status, password, config))
 }
 
 func (u user) output(wantCode int, args ...string) string {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -194,8 +195,13 @@ func (c *reconcile) write(next *standin.HelmRelease) error {
 	return nil
 }
 
-// merges holds Flux's merges by their input, which schedules draw from a small set.
-var merges sync.Map
+// merges holds Flux's merges by their input, which schedules draw from a small set. It is emptied now and then, or a long run would fill the memory.
+var (
+	merges     sync.Map
+	mergesMade atomic.Int64
+)
+
+const maxMerges = 20_000
 
 type merge struct {
 	values standin.Values
@@ -215,6 +221,9 @@ func (w *World) merge(hr *standin.HelmRelease) (standin.Values, error) {
 	}
 	known, ok := merges.Load(input.String())
 	if !ok {
+		if mergesMade.Add(1)%maxMerges == 0 {
+			merges.Clear()
+		}
 		values, err := hr.MergeValues(context.Background(), sourceReader{world: w}, w.Flux.Old)
 		known, _ = merges.LoadOrStore(input.String(), merge{values, err})
 	}

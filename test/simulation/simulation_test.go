@@ -172,6 +172,9 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a member that was found in its soak is suspended":                        {fleet, 124148},
 		"a halted member is in a cycle with the one that has failed":              {fleet, 136265},
 		"a new also-watch content is no sign of a fix":                            {fleet, 121164},
+		"a member returns to a value that it still runs":                          {chaos, 206928},
+		"Flux has tried values that the watcher never saw":                        {chaos, 202504},
+		"a fix is decided on values that Flux has left behind":                    {chaos, 231272},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

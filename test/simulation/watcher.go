@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -201,6 +202,17 @@ func (p *watcher) Workloads(_ context.Context, rel *release.Release) (pods workl
 		return nil
 	})
 	return pods, err
+}
+
+// DeployedValues returns what Helm's storage has.
+func (p *watcher) DeployedValues(_ context.Context, rel *release.Release) (config []byte, err error) {
+	err = p.call(p.world.Weather.ReadFails, func() (err error) {
+		if r := p.world.releases[rel.Key.Name]; r != nil && r.deployed().Digest != "" && len(rel.KubeConfig) == 0 {
+			config, err = json.Marshal(r.deployed().Merged)
+		}
+		return err
+	})
+	return config, err
 }
 
 // call waits out the two halves of a call, and serves it in between.

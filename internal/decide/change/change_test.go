@@ -1,6 +1,8 @@
 package change
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,5 +80,37 @@ func TestStoredRecordOpensWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 	}
 	if _, opened := keyWith(map[string]byte{source.Secret: 3, source.ConfigMap: 2}).Open(storedRecord); opened {
 		t.Error("it opens without the Secret")
+	}
+}
+
+func TestStoredValuesHaveTheLeavesOfTheSameMergedOnes(t *testing.T) {
+	const config = `{"image":{"tag":"v1"},"replicas":2,"hosts":["a","b"],"tls":true}`
+	if diff := cmp.Diff(leavesOf(config), OfStored([]byte(config)).Union(OfSpec(&release.Release{}))); diff != "" {
+		t.Errorf("(-merged +stored):\n%s", diff)
+	}
+	for name, config := range map[string]string{
+		"none": "", "no object": "[1]", "too many": `{"a":[` + strings.Repeat("1,", maxLeaves) + "1]}",
+		"too deep": strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300),
+	} {
+		if leaves := OfStored([]byte(config)); leaves != nil {
+			t.Errorf("%s: %d leaves", name, len(leaves))
+		}
+	}
+}
+
+func TestBarsOfAValueThatKeepsChangingPushOutNoOther(t *testing.T) {
+	for _, noiseFails := range []bool{false, true} {
+		var r Record
+		image := leavesOf("{image: bad}").Since(leavesOf("{}"))
+		for tick := range 4 * maxDropped {
+			if tick == 2*maxDropped {
+				r.drop(Bar{Leaves: image})
+			}
+			r.drop(Bar{Leaves: leavesOf(fmt.Sprintf("{tick: %d}", tick)).Since(leavesOf("{}")), Failed: noiseFails})
+		}
+		kept := slices.ContainsFunc(r.Dropped, func(bar Bar) bool { return bar.Leaves.Has(image[0]) })
+		if !kept || len(r.Dropped) != maxDropped {
+			t.Errorf("noise fails %t: kept %t, in %d bars", noiseFails, kept, len(r.Dropped))
+		}
 	}
 }

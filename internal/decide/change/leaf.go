@@ -58,12 +58,25 @@ func NewSet(leaves ...Leaf) Set {
 func Of(rel *release.Release, view source.View, limit int) Set {
 	leaves := OfSpec(rel)
 	if hashed, ok := values.HashLeaves(rel, view, limit, maxLeaves); ok {
-		for _, h := range hashed {
-			leaves = append(leaves, newLeaf(h.Path, h.Value))
-		}
-		return NewSet(leaves...)
+		return leaves.Union(ofHashes(hashed))
 	}
 	return NewSet(append(leaves, leafAt(InlinePath, xxhash.Sum64(rel.Inline)))...).Union(OfKeys(view.With(source.Values)))
+}
+
+// OfStored returns the leaves of the values that Helm has stored, or nil if there are none to read, or too many.
+func OfStored(config []byte) Set {
+	if hashed, ok := values.HashStored(config, maxLeaves); ok {
+		return ofHashes(hashed)
+	}
+	return nil
+}
+
+func ofHashes(hashed []values.Hashed) Set {
+	leaves := make([]Leaf, len(hashed))
+	for i, h := range hashed {
+		leaves[i] = newLeaf(h.Path, h.Value)
+	}
+	return NewSet(leaves...)
 }
 
 // OfSpec returns the leaves that stand for the chart and the like.

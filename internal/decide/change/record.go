@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxTrials and maxDropped bound the record of a release whose source never rests.
-	maxTrials, maxDropped = 8, 4
+	// maxTrials bounds the record of a release whose source never rests.
+	maxTrials = 8
 	// droppedFor is how long a change stays barred once its release has moved on, unless a member still waits with it.
 	droppedFor = 24 * time.Hour
 )
@@ -27,6 +27,8 @@ type Record struct {
 	Attempts int `json:"attempts,omitempty"`
 	// Trials are the changes in Given that have yet to come through their soak, oldest first.
 	Trials []Trial `json:"trials,omitempty"`
+	// Replaced is the leaves that Given no longer has, but that the release runs until Helm has deployed that.
+	Replaced Set `json:"replaced,omitempty"`
 	// Proved is those that have, and that others may follow. TimeOnly means that the last soak could not see the pods.
 	Proved   Set  `json:"proved,omitempty"`
 	TimeOnly bool `json:"timeOnly,omitempty"`
@@ -91,6 +93,10 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 		r.PreviousInSoak = r.Given.ID()
 	}
 	r.Overtaken, r.Undone = r.Overtaken || r.AwaitsHelm() && rel.Upgrading(), false
+	if s := &rel.Status; !r.AwaitsHelm() || r.Digest == values.TagOf(s.AttemptedDigest) && s.Latest.Deployed && !s.Helm.OfOtherAttempt {
+		r.Replaced = r.Given
+	}
+	_, r.Replaced = r.Replaced.Split(next.Has)
 	var trials []Trial
 	for _, trial := range r.Trials {
 		kept, dropped := trial.Leaves.Split(next.Shows)
@@ -114,16 +120,6 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	trials = append(trials, trial)
 	r.Trials, r.Proved, r.Crash = trials, r.Proved.Where(next.Shows), Crash{}
 	r.Given, r.Generation, r.Digest, r.Attempts = next, rel.Generation, digest, r.Attempts+1
-}
-
-func (r *Record) drop(bar Bar) {
-	if len(bar.Leaves) == 0 {
-		return
-	}
-	if r.Dropped = append(slices.Clone(r.Dropped), bar); len(r.Dropped) > maxDropped { // a failure is the last to be forgotten
-		oldest := max(slices.IndexFunc(r.Dropped[:maxDropped], func(b Bar) bool { return !b.Failed }), 0)
-		r.Dropped = slices.Delete(r.Dropped, oldest, oldest+1)
-	}
 }
 
 func (r *Record) editTrials(edit func(*Trial)) {
@@ -154,7 +150,7 @@ func (r *Record) Start(since time.Time, rolledBack bool) {
 	if r.Undone && rolledBack {
 		return
 	}
-	r.Overtaken, r.Undone = false, false
+	r.Overtaken, r.Undone, r.Replaced = false, false, nil
 	r.editTrials(func(t *Trial) {
 		if t.Since.IsZero() {
 			t.Since = since.UTC()

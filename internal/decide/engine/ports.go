@@ -32,6 +32,8 @@ type Reader interface {
 	GetRelease(ctx context.Context, key release.Key) (*release.Release, error)
 	// ListUnlabelled hands over the releases that the watch leaves out for lack of our label.
 	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
+	// DeployedValues reads the JSON of the values that Helm has deployed. It is nil if they cannot be had.
+	DeployedValues(ctx context.Context, rel *release.Release) ([]byte, error)
 	// Workloads reads a release's workloads and their pods.
 	Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error)
 }

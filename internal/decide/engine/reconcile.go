@@ -83,6 +83,10 @@ func (e *Engine) read(t *tracker, now time.Time) (facts *decide.Facts, outdated 
 		o.Sources = older
 	}
 	facts = m.Facts(o, merged)
+	if m.Staging.NeedsRecall(facts) {
+		facts.Unread = true
+		e.ports.Queues.Do(BackgroundTask{Kind: recallValues, Key: t.rel.Key}, 0)
+	}
 	e.addOthers(t, facts)
 	return facts, older != nil
 }
@@ -98,7 +102,13 @@ func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
-	return memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
+	o := memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
+	if t.rel.Staged() && t.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
+		o.BehindRestless = e.scheduler.HasRestlessDependency(t.rel, func(key release.Key) bool {
+			return e.trackers[key] != nil && e.trackers[key].memory.Throttle().Changing(&e.settings, now)
+		})
+	}
+	return o
 }
 
 // decide asks the rules what the release needs, and the scheduler whether that may go now.
@@ -138,6 +148,9 @@ func (e *Engine) requeue(t *tracker, v *verdict) {
 		for _, id := range wait.Reread {
 			t.awaitsRead = true
 			e.reread(id, "")
+		}
+		if t.memory.Rendering().NeedsRead(v.facts) {
+			e.ports.Queues.Do(BackgroundTask{Kind: catchUp, Key: key}, 0)
 		}
 		for _, other := range wait.Fetch {
 			e.ports.Queues.Do(BackgroundTask{Kind: fetchRelease, Key: other, For: key.Namespace}, 0)

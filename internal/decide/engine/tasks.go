@@ -23,6 +23,8 @@ type TaskKind string
 
 const (
 	fetchRelease   TaskKind = "read a dependency"
+	recallValues   TaskKind = "read the deployed values"
+	catchUp        TaskKind = "read a release whose force waits"
 	surveyReleases TaskKind = "list the releases that are not watched"
 	findGates      TaskKind = "find the gates that were left closed"
 	openGate       TaskKind = "open a gate"
@@ -35,6 +37,10 @@ func (e *Engine) Do(ctx context.Context, task BackgroundTask) error {
 	switch task.Kind {
 	case fetchRelease:
 		e.fetch(ctx, task)
+	case recallValues:
+		return e.recall(ctx, task.Key)
+	case catchUp:
+		return e.catchUp(ctx, task.Key)
 	case surveyReleases:
 		e.survey(ctx)
 	case findGates:

@@ -5,12 +5,13 @@ import "reflect"
 // active is the larger half of a release's memory. It is all zero for a release that has needed
 // nothing since the watcher's start, as most of a fleet have, so it is allocated only when it is used.
 type active struct {
-	delivery Delivery
-	throttle Throttle
-	stored   Stored
-	gate     Gate
-	warnings Warnings
-	edit     Edit
+	delivery  Delivery
+	throttle  Throttle
+	stored    Stored
+	gate      Gate
+	warnings  Warnings
+	edit      Edit
+	rendering Rendering
 	// blocked means that the values were last found missing or invalid.
 	blocked bool
 }
@@ -46,3 +47,6 @@ func (m *Release) Warnings() *Warnings { return &m.use().warnings }
 
 // Edit returns what the events say about the last edit.
 func (m *Release) Edit() *Edit { return &m.use().edit }
+
+// Rendering returns what follows an also-watch change whose force waits.
+func (m *Release) Rendering() *Rendering { return &m.use().rendering }

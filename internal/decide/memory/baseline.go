@@ -24,8 +24,9 @@ type Baseline struct {
 
 	// These outlast a generation.
 	moved bool
-	// attempted is the sources as they last were when Flux had attempted their values.
-	attempted source.Marks
+	// attempted is the sources as they last were when Flux had attempted their values, and attemptedTag its digest then.
+	attempted    source.Marks
+	attemptedTag uint64
 	// variants holds the ways of merging that fit what Flux has recorded for this release. Zero is unknown.
 	variants values.Variants
 }
@@ -42,7 +43,7 @@ const (
 )
 
 func (b *Baseline) reset() {
-	*b = Baseline{moved: b.moved, attempted: b.attempted, variants: b.variants}
+	*b = Baseline{moved: b.moved, attempted: b.attempted, attemptedTag: b.attemptedTag, variants: b.variants}
 }
 
 func (b *Baseline) noteEdit(changed source.View) {
@@ -64,7 +65,7 @@ func (b *Baseline) observe(rel *release.Release, view source.View, merged values
 	}
 	result, _ := b.result(rel, merged, edited)
 	if result.Desired.Compare(rel.Status.AttemptedDigest) == values.Equal {
-		b.agreed, b.missed, b.answer = true, 0, awaited
+		b.agreed, b.missed, b.answer, b.attemptedTag = true, 0, awaited, values.TagOf(rel.Status.AttemptedDigest)
 		if b.attempted = b.marks; edited {
 			b.attempted = view.Marks()
 		}
@@ -102,7 +103,7 @@ func (b *Baseline) compare(rel *release.Release, view source.View, merged values
 	if h.Variant = b.candidates(rel).First(); h.Changed {
 		h.Before = view.AsMarked(b.marks)
 	}
-	if h.Untried = view; view.SameUses(b.attempted) {
+	if h.Untried = view; view.SameUses(b.attempted) && b.attemptedTag == values.TagOf(rel.Status.AttemptedDigest) { // Flux may have read what we never saw
 		h.Untried = view.Since(b.attempted)
 	}
 	h.BaselinePending = h.Changed && b.merged.Matching(b.candidates(rel), rel.Status.AttemptedDigest) == 0

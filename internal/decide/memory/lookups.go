@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -108,5 +109,10 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 }
 
 func (s *Stored) forgetForce() {
-	s.state.ForcedAfter, s.state.ForcedAgain, s.state.Undeployed = "", "", false
+	s.state.ForcedAfter, s.state.ForcedWith, s.state.ForcedAgain, s.state.Undeployed = "", "", "", false
+}
+
+// valuesMark stands for the values that a force would meet. It tells no more than the digest that Flux then puts into the status.
+func valuesMark(f *decide.Facts) string {
+	return f.Release.Keyed(strconv.FormatUint(f.Values.Desired.Tag("sha256:"), 10))
 }

@@ -34,6 +34,8 @@ type Observation struct {
 	Sources  source.View
 	Settings *decide.Settings
 	Now      time.Time
+	// BehindRestless means that Flux keeps the release waiting for a dependency whose sources never rest.
+	BehindRestless bool
 	// Once marks the single look of a command, which starts no clock.
 	Once bool
 }
@@ -87,6 +89,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 		m.Merged.DropView()
 	}
 	m.Delivery().observe(old, rel)
+	m.Rendering().observe(old, rel)
 }
 
 // ObserveSources takes in what has changed in the sources and the state annotation.
@@ -109,6 +112,9 @@ func (m *Release) ObserveSources(o Observation) {
 		m.Warnings().noteEdit()
 	}
 	m.Stored().observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
+	if m.Rendering().done(rel, o.Sources) {
+		m.Stored().acceptLookups(o.Sources)
+	}
 	if m.Staging != nil {
 		m.Staging.open(m.Stored().state.Changes, o.Sources)
 	}
@@ -157,7 +163,7 @@ func (m *Release) observeTrials(o Observation, valuesKnown bool) {
 		m.Staging.record.Doubt()
 		owed = false
 	}
-	m.Staging.observeStatus(o.Release, forcing, owed, valuesKnown, o.Now)
+	m.Staging.observeStatus(o, forcing, owed, valuesKnown)
 }
 
 // Facts takes the merge of the observed sources, and returns the facts.

@@ -21,6 +21,7 @@ type Staging struct {
 	pending        change.Set
 	// recent is the last few values that were pending. Flux may turn out to have read one of them, just before the next edit.
 	recent []version
+	recall recall
 	Soak   Soak
 	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
 	sealed          string
@@ -68,6 +69,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	// No digest covers an also-watch source, so one that has changed keeps its old leaf until a trigger of ours.
 	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
 	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
+	s.startFromRecall(rel, delivered)
 	current := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
 	if fluxHasAttempted(f) {
 		onlyLookups := !slices.ContainsFunc(current.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
@@ -138,8 +140,8 @@ func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLook
 
 // observeStatus moves the trials on. Forcing means that a force has yet to be attempted, and owed that one has yet to be deployed.
 // ValuesKnown means that observeValues is about to find out which trials Flux's last attempt has kept.
-func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown bool, now time.Time) {
-	r := &s.record
+func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) {
+	r, rel, now := &s.record, o.Release, o.Now
 	if rel.Suspended {
 		s.pending = nil
 	}
@@ -157,7 +159,7 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown
 	switch {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
 		r.Fail(rel.Undone())
-	case rel.Generation != r.Generation || ranUnknownValues || interrupted(rel):
+	case rel.Generation != r.Generation || ranUnknownValues || interrupted(o):
 		r.Interrupt()
 	case isGiven && rel.Deployed() && !owed:
 		r.Start(now, rel.Status.Helm.IsRollback)
@@ -166,11 +168,12 @@ func (s *Staging) observeStatus(rel *release.Release, forcing, owed, valuesKnown
 }
 
 // interrupted reports whether a release with a soak has stopped being healthy, without failing. Our own
-// gate does not count, and nor does a correction of drift, during which Ready is Unknown.
-func interrupted(rel *release.Release) bool {
-	ready := rel.Status.Ready
+// gate does not count, and nor does a correction of drift, during which Ready is Unknown. Nor does
+// a dependency that is upgraded again and again, behind which no soak would ever end.
+func interrupted(o Observation) bool {
+	rel, ready := o.Release, o.Release.Status.Ready
 	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && (rel.GateClosed() || rel.Outstanding())
-	return rel.Soak() > 0 && (rel.Suspended || ready.Status == "False" && !atGate)
+	return rel.Soak() > 0 && (rel.Suspended || ready.Status == "False" && !atGate && !o.BehindRestless)
 }
 
 // given returns the record as it is once a trigger has landed.

@@ -33,6 +33,10 @@ type episode struct {
 	reported         bool
 }
 
+func (e *episode) isOver(s *decide.Settings, now time.Time) bool {
+	return now.Sub(e.changedAt).Seconds() > float64(s.FlapBurst+1)*s.FlapInterval.Seconds()
+}
+
 // FreeAt returns when the next trigger may go.
 func (t *Throttle) FreeAt(now time.Time) time.Time { return freeAt(t.limiter, now) }
 
@@ -71,6 +75,11 @@ func (t *Throttle) Spend(s *decide.Settings, now time.Time) {
 // Restless reports whether the release has been throttled in this episode.
 func (t *Throttle) Restless() bool { return t.episode != nil && t.episode.reported }
 
+// Changing reports whether it is restless, and that episode has yet to end.
+func (t *Throttle) Changing(s *decide.Settings, now time.Time) bool {
+	return t.Restless() && !t.episode.isOver(s, now)
+}
+
 // Flapping reports whether it is restless, and still has no trigger to spend.
 func (t *Throttle) Flapping(now time.Time) bool { return t.Restless() && now.Before(t.FreeAt(now)) }
 
@@ -95,7 +104,7 @@ func (t *Throttle) Report(s *decide.Settings) string {
 }
 
 func (t *Throttle) noteWriters(changed source.View, s *decide.Settings, now time.Time) {
-	if t.episode == nil || now.Sub(t.episode.changedAt).Seconds() > float64(s.FlapBurst+1)*s.FlapInterval.Seconds() {
+	if t.episode == nil || t.episode.isOver(s, now) {
 		t.episode = &episode{}
 	}
 	e := t.episode

@@ -122,6 +122,12 @@ func (s *Scheduler) HasUnreadyDependency(rel *release.Release) bool {
 	return !rel.HasReadyExpr && len(s.unreadyDependencies(rel)) > 0
 }
 
+// HasRestlessDependency reports whether a release depends on one whose sources never rest, and on none that has given up.
+func (s *Scheduler) HasRestlessDependency(rel *release.Release, restless func(release.Key) bool) bool {
+	dependencies, _ := s.dependenciesOf(rel)
+	return slices.ContainsFunc(dependencies, restless) && !s.hasDeadDependency(rel)
+}
+
 // hasDeadDependency reports whether a release depends on one that will not become Ready by itself.
 func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
 	dependencies, _ := s.dependenciesOf(rel)

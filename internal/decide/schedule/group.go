@@ -13,7 +13,7 @@ import (
 )
 
 // maxLeftBehind bounds the bars that a group keeps of members that are gone.
-const maxLeftBehind = 64
+const maxLeftBehind = 256
 
 // Member is what a group knows of one release.
 type Member struct {

@@ -110,7 +110,8 @@ func (s *Scheduler) BarsOn(key release.Key, known []change.Bar, now time.Time) (
 
 // bars reports whether one release's bar on a leaf applies to a member.
 func (g *Group) bars(self *member, by release.Key, l change.Leaf) bool {
-	if by == self.Key || !self.Pending.Has(l) || slices.ContainsFunc(self.bars, func(own change.Bar) bool { return own.Failed && own.Leaves.Has(l) }) {
+	hasIt := self.Record.Replaced.Has(l) || slices.ContainsFunc(self.bars, func(own change.Bar) bool { return own.Failed && own.Leaves.Has(l) })
+	if by == self.Key || !self.Pending.Has(l) || hasIt {
 		return false
 	}
 	if other := g.members[by]; other != nil {

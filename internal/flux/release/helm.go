@@ -35,6 +35,16 @@ func (o *Object) StoredAs() Key {
 	return key
 }
 
+// DeployedRevision returns the newest revision that Helm calls deployed, or 0.
+func (o *Object) DeployedRevision() (number int) {
+	for _, entry := range o.Status.History {
+		if entry.Status == "deployed" {
+			number = max(number, entry.Version)
+		}
+	}
+	return number
+}
+
 // Rendering has hashes of the fields, besides the values, whose change makes Flux run Helm. A hash is 0 if they are not set.
 type Rendering struct{ Chart, PostRenderers, Target uint32 }
 

@@ -25,6 +25,8 @@ type State struct {
 	ForcedAfter string `json:"forcedAfter,omitempty"`
 	// Undeployed means that the newest revision has failed or been uninstalled since. A new install starts counting again.
 	Undeployed bool `json:"undeployed,omitempty"`
+	// ForcedWith stands for the values that the last of those forces was to meet. A force with others is no repeat.
+	ForcedWith string `json:"forcedWith,omitempty"`
 	// ForcedAgain is the RetryScope in which that force has had its one repeat.
 	ForcedAgain string `json:"forcedAgain,omitempty"`
 	// MissingSince is when an optional source was found deleted. Its grace counts from then.
@@ -106,8 +108,13 @@ func (s State) Encode() string {
 // RetryScope names the attempt that retries are counted for: one generation,
 // chart revision and config digest. It is keyed so as not to be a plain hash of the values.
 func (r *Release) RetryScope() string {
+	return r.Keyed(fmt.Sprintf("%d\x00%s\x00%s", r.Generation, r.Status.AttemptedChart, r.Status.AttemptedDigest))
+}
+
+// Keyed returns a short hash that is keyed with the release's UID.
+func (r *Release) Keyed(text string) string {
 	mac := hmac.New(sha256.New, []byte(r.UID))
-	_, _ = fmt.Fprintf(mac, "%d\x00%s\x00%s", r.Generation, r.Status.AttemptedChart, r.Status.AttemptedDigest)
+	mac.Write([]byte(text))
 	return hex.EncodeToString(mac.Sum(nil)[:8])
 }
 

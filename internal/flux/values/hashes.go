@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -20,6 +21,20 @@ func HashLeaves(rel *release.Release, view source.View, limit, most int) (leaves
 	if result.Fault != NoFault {
 		return nil, false
 	}
+	return hashLeaves(merged, most)
+}
+
+// HashStored is HashLeaves for the values of a revision, as Helm stores them.
+func HashStored(config []byte, most int) (leaves []Hashed, ok bool) {
+	const budget = 16 << 20
+	var stored map[string]any
+	if Cost(config) > budget || json.Unmarshal(config, &stored) != nil || deeperThan(stored, maxDepth) {
+		return nil, false
+	}
+	return hashLeaves(stored, most)
+}
+
+func hashLeaves(merged map[string]any, most int) (leaves []Hashed, ok bool) {
 	ok = true
 	eachLeaf(merged, nil, func(at path, value any) {
 		if ok = ok && len(leaves) < most; ok {

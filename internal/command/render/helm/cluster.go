@@ -1,18 +1,10 @@
 package helm
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
@@ -78,15 +70,10 @@ type revision struct {
 // amend makes a job start from what Helm last did, where that is not what the release's sources hold.
 func (h *history) amend(j *job, before *values.Tree, preserveValues bool) {
 	status := &h.release.Status
-	latest, deployed, pending := 1, 0, before.Fault != values.NoFault
+	latest, deployed, pending := 1, h.release.DeployedRevision(), before.Fault != values.NoFault
 	if len(status.History) > 0 {
 		latest = status.History[0].Version
 		pending = pending || before.Digest().Compare(status.History[0].ConfigDigest) == values.Different
-	}
-	for _, entry := range status.History {
-		if entry.Status == "deployed" {
-			deployed = max(deployed, entry.Version)
-		}
 	}
 	if j.After.Revision = latest + 1; j.Before == nil {
 		return
@@ -137,14 +124,8 @@ func (h *history) read(number int) *revision {
 	}
 	ctx, cancel := context.WithTimeout(h.ctx, readTime)
 	defer cancel()
-	var secret corev1.Secret
-	at := h.release.StoredAs()
-	if h.options.Cluster.Get(ctx, types.NamespacedName{Namespace: at.Namespace, Name: fmt.Sprintf("sh.helm.release.v1.%s.v%d", at.Name, number)}, &secret) != nil {
-		return nil
-	}
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
 	stored := &revision{}
-	if err != nil || json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(stored) != nil {
+	if h.options.Cluster.GetRevision(ctx, h.release.StoredAs(), number, maxRevision, stored) != nil {
 		return nil
 	}
 	return stored

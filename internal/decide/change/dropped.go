@@ -1,0 +1,44 @@
+package change
+
+import "slices"
+
+// These bound the bars of a release whose source never rests.
+const maxDropped, maxDroppedLeaves = 16, 4 * maxLeaves
+
+// drop keeps a bar. To make room it forgets first what is likely to be noise, and a failure last.
+func (r *Record) drop(bar Bar) {
+	if len(bar.Leaves) == 0 {
+		return
+	}
+	bars := append(slices.Clone(r.Dropped), bar)
+	for len(bars) > maxDropped || len(bars) > 1 && countLeaves(bars) > maxDroppedLeaves {
+		least := 0
+		for i := 1; i < len(bars)-1; i++ {
+			if worth(bars[i:]) < worth(bars[least:]) {
+				least = i
+			}
+		}
+		bars = slices.Delete(bars, least, least+1)
+	}
+	r.Dropped = bars
+}
+
+// worth ranks the first bar. One whose paths a later bar has too is of a value that keeps changing, and must not push out the others.
+func worth(bars []Bar) (rank int) {
+	first := bars[0]
+	covers := func(later Bar) bool { return len(first.Leaves.Where(later.Leaves.HasPath)) == len(first.Leaves) }
+	if !slices.ContainsFunc(bars[1:], covers) {
+		rank += 2
+	}
+	if first.Failed {
+		rank++
+	}
+	return rank
+}
+
+func countLeaves(bars []Bar) (n int) {
+	for _, bar := range bars {
+		n += len(bar.Leaves)
+	}
+	return n
+}

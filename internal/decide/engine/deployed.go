@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// These reads find out what Helm has deployed, where a release's status does not say.
+
+// recall reads the values of a staged release from Helm's storage.
+func (e *Engine) recall(ctx context.Context, key release.Key) error {
+	t, rel, _ := e.snapshot(key)
+	if t == nil {
+		return nil
+	}
+	config, err := e.ports.Reader.DeployedValues(ctx, rel)
+	leaves := change.OfStored(config)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t.memory.Staging != nil {
+		t.memory.Staging.Recalled(rel, leaves) // after an error too: the change must not wait for the retries
+	}
+	e.ports.Queues.Reconcile(key, 0)
+	if err != nil {
+		return fmt.Errorf("read the deployed values of HelmRelease %s: %w", key, err)
+	}
+	return nil
+}
+
+// catchUp finds out whether the watch shows the newest version of a release. If not, the next version has it tried again.
+func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
+	t, _, before := e.snapshot(key)
+	if t == nil {
+		return nil
+	}
+	rel, err := e.ports.Reader.GetRelease(ctx, key)
+	if err != nil {
+		return fmt.Errorf("read HelmRelease %s: %w", key, err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if rel.ResourceVersion == t.rel.ResourceVersion {
+		t.memory.Rendering().CaughtUp(before)
+	}
+	return nil
+}
+
+func (e *Engine) snapshot(key release.Key) (*tracker, *release.Release, memory.Rendering) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t := e.trackers[key]; t != nil {
+		return t, t.rel, *t.memory.Rendering()
+	}
+	return nil, nil, memory.Rendering{}
+}

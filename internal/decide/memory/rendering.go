@@ -1,0 +1,48 @@
+package memory
+
+import (
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// Rendering spares a release the force for an also-watch change, if Flux upgrades it anyway while that force waits.
+//
+// Any upgrade that begins after the change renders it. But a watch can lag, and clocks differ, so neither shows
+// which came first. A read of the release does: an upgrade that the watch brings after that version has begun later.
+type Rendering struct {
+	// content stands for the also-watch sources. CaughtUp means that the watch has shown all that Flux did before they were read.
+	content  uint64
+	caughtUp bool
+	// revision is the least that an upgrade since then stores, or 0 if none has begun.
+	revision int
+}
+
+// NeedsRead reports whether the release is to be read, for CaughtUp.
+func (r *Rendering) NeedsRead(f *decide.Facts) bool {
+	if content := f.Sources.Fingerprint(source.Lookup); f.LookupChanged && r.content != content {
+		*r = Rendering{content: content}
+	}
+	return f.LookupChanged && !r.caughtUp
+}
+
+// CaughtUp takes a read that has found the version which the watch shows. Before is the Rendering as it was when the read began.
+func (r *Rendering) CaughtUp(before Rendering) {
+	r.caughtUp = r.caughtUp || r.content != 0 && *r == before
+}
+
+func (r *Rendering) observe(old, rel *release.Release) {
+	renders := rel.Status.Step == release.StepUpgrade || rel.Status.Step == release.StepInstall
+	if r.caughtUp && r.revision == 0 && !old.Upgrading() && rel.Upgrading() && renders {
+		r.revision = rel.Status.Latest.Number + 1
+	}
+}
+
+// done reports, once, that such an upgrade has been deployed.
+func (r *Rendering) done(rel *release.Release, view source.View) (done bool) {
+	done = r.revision > 0 && rel.Status.Latest.Number >= r.revision && rel.Deployed() && !rel.Status.Helm.IsRollback
+	if outdated := r.content != view.Fingerprint(source.Lookup); done || outdated {
+		*r, done = Rendering{}, !outdated
+	}
+	return done
+}
