@@ -14,7 +14,9 @@ import (
 func joinsLate(t *testing.T, record string) (*harness.World, *harness.Watcher) {
 	t.Helper()
 	w := newWorld(t)
-	label := func(value string) string { return fmt.Sprintf("metadata: {labels: {%s: %s}}", release.WatchLabel, value) }
+	label := func(value string) string {
+		return fmt.Sprintf("metadata: {labels: {%s: %s}}", release.WatchLabel, value)
+	}
 	w.Values("canary", "zone: a")
 	w.Values("cart", "zone: b\npassword: 1")
 	w.Release("canary", harness.From("ConfigMap/canary"), setting("rollout", "shop"), setting("wave", "0"))

@@ -175,6 +175,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a member returns to a value that it still runs":                          {chaos, 206928},
 		"Flux has tried values that the watcher never saw":                        {chaos, 202504},
 		"a fix is decided on values that Flux has left behind":                    {chaos, 231272},
+		"a partial fix comes while the watcher is down":                           {fleet, 320170},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -42,3 +42,17 @@ func countLeaves(bars []Bar) (n int) {
 	}
 	return n
 }
+
+// MaxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
+const MaxWithdrawn = 256
+
+// NoteWithdrawn takes what the release is to get now, and the change that this is.
+func (r *Record) NoteWithdrawn(wanted, pending Set) {
+	had := r.Withdrawn
+	for i := 0; i < len(r.BarredBy) && len(had) < MaxWithdrawn; i++ {
+		had = had.Union(r.BarredBy[i].Leaves)
+	}
+	if _, r.Withdrawn = had.Split(wanted.Shows); len(pending) == 0 {
+		r.Withdrawn = nil
+	}
+}

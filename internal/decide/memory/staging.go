@@ -97,8 +97,10 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	}
 	if unusable(f.Values) {
 		s.pending = nil
+	} else {
+		r.NoteWithdrawn(staging.Wanted, s.pending)
 	}
-	staging.Pending, staging.BarredBy, staging.Overtaken = s.pending, r.BarredBy, r.Overtaken
+	staging.Pending, staging.BarredBy, staging.Withdrawn, staging.Overtaken = s.pending, r.BarredBy, r.Withdrawn, r.Overtaken
 	staging.Reverts = r.IsRevert(staging.Wanted)
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)

@@ -73,9 +73,6 @@ func (t *Trigger) checkPastCycles() *Wait {
 	}
 }
 
-// maxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
-const maxWithdrawn = 256
-
 // noteWithdrawn keeps what isCorrected needs.
 func (t *Trigger) noteWithdrawn() {
 	g, self := t.member()
@@ -83,12 +80,10 @@ func (t *Trigger) noteWithdrawn() {
 		return
 	}
 	had := t.entry.pending.Union(self.trying)
-	for _, bar := range t.BarredBy { // these outlast a restart
-		had = had.Union(bar.Leaves)
-	}
-	if len(t.entry.withdrawn) > maxWithdrawn {
+	if len(t.entry.withdrawn) > change.MaxWithdrawn {
 		had = nil
 	}
+	had = had.Union(t.Withdrawn) // these outlast a restart
 	// An also-watch source is replaced as a matter of routine, so a new content of it is no sign of a fix.
 	lookups := change.OfKeys(t.Sources.With(source.Lookup))
 	_, t.entry.withdrawn = had.Union(t.entry.withdrawn).Split(func(l change.Leaf) bool { return t.Wanted.Shows(l) || lookups.HasPath(l) })
