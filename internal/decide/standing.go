@@ -29,6 +29,8 @@ type Standing struct {
 	Suspended bool
 	// Broken means that the release has failed, with these values or earlier ones. So its next change may be a fix.
 	Broken bool
+	// SameValues means that Flux has attempted the values now in its sources.
+	SameValues bool
 	// Final means that it has Failed, and that no retry is to come but those that go on for ever.
 	Final bool
 	// UnderWay means that it takes up a place in its group, and Soaking that it runs a change which it has yet to prove.

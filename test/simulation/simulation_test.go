@@ -176,6 +176,12 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"Flux has tried values that the watcher never saw":                        {chaos, 202504},
 		"a fix is decided on values that Flux has left behind":                    {chaos, 231272},
 		"a partial fix comes while the watcher is down":                           {fleet, 320170},
+		"a dependent is reconciled just after its dependency's patch":             {chaos, 407357},
+		"a fix comes while Flux is still at a dependency's failure":               {chaos, 447975},
+		"a dependency that has failed waits for a force":                          {chaos, 433794},
+		"a dependency that has failed owes an also-watch change":                  {chaos, 536057},
+		"a force meets newer values than the watcher had":                         {chaos, 438874},
+		"a force that brings no change meets a member with a typo":                {chaos, 451840},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

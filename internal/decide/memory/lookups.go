@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -102,6 +101,9 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 		s.state.Undeployed = !latest.Deployed
 		return
 	}
+	if s.state.ForcedWith == "" && (rel.Failed() || !rel.Outstanding()) {
+		s.state.ForcedWith = valuesMark(rel)
+	}
 	newRevision := s.state.Undeployed || !strings.HasPrefix(s.state.ForcedAfter, strconv.Itoa(latest.Number)+"/")
 	if newRevision && rel.Deployed() && rel.Idle() && !rel.Status.Helm.IsRollback {
 		s.forgetForce()
@@ -112,7 +114,5 @@ func (s *Stored) forgetForce() {
 	s.state.ForcedAfter, s.state.ForcedWith, s.state.ForcedAgain, s.state.Undeployed = "", "", "", false
 }
 
-// valuesMark stands for the values that a force would meet. It tells no more than the digest that Flux then puts into the status.
-func valuesMark(f *decide.Facts) string {
-	return f.Release.Keyed(strconv.FormatUint(f.Values.Desired.Tag("sha256:"), 10))
-}
+// valuesMark stands for the values that Flux last attempted.
+func valuesMark(rel *release.Release) string { return rel.Keyed(rel.Status.AttemptedDigest) }

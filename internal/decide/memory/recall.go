@@ -20,7 +20,8 @@ type recall struct {
 // NeedsRecall reports whether Helm's storage is to be read before the release's change is judged.
 func (s *Staging) NeedsRecall(f *decide.Facts) bool {
 	rel := f.Release
-	return s != nil && s.record.Given == nil && f.Wanted != nil && s.recall.revision != rel.Status.Latest.Number && !rel.Upgrading()
+	recorded := !rel.Upgrading() && (!rel.Status.Helm.OfOtherAttempt || rel.Failed()) // Flux says Ready a moment before it records the revision
+	return s != nil && s.record.Given == nil && f.Wanted != nil && s.recall.revision != rel.Status.Latest.Number && recorded
 }
 
 // Recalled takes that read, which began at this version of the release. The leaves are nil if it has found none.

@@ -18,6 +18,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s := decide.Standing{
 		Watched: f.Watched, Suspended: rel.Suspended, Progress: m.progress(f, d, outdated),
 		Broken:      rel.Failed() || m.Staging.crashed(),
+		SameValues:  f.Comparison() == values.Equal,
 		Unusable:    m.use().blocked || f.Sources.Failed(),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",

@@ -123,12 +123,12 @@ func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
 	switch row := d.Row(); {
 	case row.Delivers == decide.Lookup && d.Action == decide.Force:
 		s.state.ForcedAfter, s.state.ForcedAgain, s.state.Undeployed = f.Release.AttemptMark(), "", !f.Release.Status.Latest.Deployed
-		s.state.ForcedWith = valuesMark(f)
+		s.state.ForcedWith = ""
 	case row.Repeats.Per == decide.PerForce && s.owesLookup():
-		if with := valuesMark(f); cmp.Or(s.state.ForcedWith, with) == with {
+		if with := valuesMark(f.Release); cmp.Or(s.state.ForcedWith, with) == with {
 			s.state.ForcedAgain = f.Release.RetryScope()
 		}
-		s.state.ForcedWith = valuesMark(f)
+		s.state.ForcedWith = ""
 	case row.Repeats.Per == decide.PerStall:
 		s.state.Retry = release.Retry{Scope: f.Release.RetryScope(), Count: f.Sent[decide.PerStall] + 1, Last: now.UTC()}
 	}

@@ -47,7 +47,7 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	inTrouble := s.Progress == decide.Blocked || s.Progress == decide.Failed && s.Broken
 	held := s.Progress == decide.Waiting && t.WaitOf(key) != nil
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
-		return t.sharedKey(key) != nil || held && t.isUnderWay(key)
+		return t.sharedKey(key) != nil || t.isUnderWay(key)
 	}
 	if m := t.fellow(key); m != nil {
 		own := t.Pending
@@ -65,7 +65,8 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 func (s *Scheduler) isUnderWay(key release.Key) bool {
 	standing, _ := s.cluster.Standing(key)
 	rel, _ := s.cluster.Release(key)
-	return standing.Followed && rel.Outstanding()
+	letGo := standing.Progress == decide.Waiting && s.WaitOf(key) == nil // its patch is on its way, or has just landed
+	return letGo || standing.Followed && rel.Outstanding()
 }
 
 // fellow returns another member of the release's group, or nil.

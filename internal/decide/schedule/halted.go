@@ -15,7 +15,7 @@ import (
 // halted holds a change that another member has failed with, or has given up before it was proved.
 func halted(t *Trigger) *Wait {
 	g, self := t.member()
-	if g == nil {
+	if g == nil || len(self.Pending) == 0 {
 		return nil
 	}
 	refuse := func(by release.Key, what string, final bool) *Wait {

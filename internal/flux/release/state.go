@@ -25,7 +25,7 @@ type State struct {
 	ForcedAfter string `json:"forcedAfter,omitempty"`
 	// Undeployed means that the newest revision has failed or been uninstalled since. A new install starts counting again.
 	Undeployed bool `json:"undeployed,omitempty"`
-	// ForcedWith stands for the values that the last of those forces was to meet. A force with others is no repeat.
+	// ForcedWith stands for the values that the last of those forces has met. A force with others is no repeat.
 	ForcedWith string `json:"forcedWith,omitempty"`
 	// ForcedAgain is the RetryScope in which that force has had its one repeat.
 	ForcedAgain string `json:"forcedAgain,omitempty"`
