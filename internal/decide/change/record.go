@@ -95,10 +95,7 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 		r.PreviousInSoak = r.Given.ID()
 	}
 	r.Overtaken, r.Undone = r.Overtaken || r.AwaitsHelm() && rel.Upgrading(), false
-	if s := &rel.Status; !r.AwaitsHelm() || r.Digest == values.TagOf(s.AttemptedDigest) && s.Latest.Deployed && !s.Helm.OfOtherAttempt {
-		r.Replaced = r.Given
-	}
-	_, r.Replaced = r.Replaced.Split(next.Has)
+	r.noteReplaced(rel, next)
 	var trials []Trial
 	for _, trial := range r.Trials {
 		kept, dropped := trial.Leaves.Split(next.Shows)
@@ -122,6 +119,14 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	trials = append(trials, trial)
 	r.Trials, r.Proved, r.Crash = trials, r.Proved.Where(next.Shows), Crash{}
 	r.Given, r.Generation, r.Digest, r.Attempts = next, rel.Generation, digest, r.Attempts+1
+}
+
+// noteReplaced starts from Given if Helm has deployed that. If not, the release still runs what it did before.
+func (r *Record) noteReplaced(rel *release.Release, next Set) {
+	if s := &rel.Status; !r.AwaitsHelm() || r.Digest == values.TagOf(s.AttemptedDigest) && s.Latest.Deployed && !s.Helm.OfOtherAttempt {
+		r.Replaced = r.Given
+	}
+	_, r.Replaced = r.Replaced.Split(next.Has)
 }
 
 func (r *Record) editTrials(edit func(*Trial)) {

@@ -36,12 +36,20 @@ func halted(t *Trigger) *Wait {
 			return refuse(bar.By, "has given this change up before the end of its soak", true)
 		}
 	}
-	// What a member's values would be is not known while they do not merge. A source in common is the sign that it is to get the change.
+	if m := t.blockedAhead(g, self); m != nil {
+		wait := refuse(m.Key, "has values that are missing or invalid", true)
+		wait.strength = ofDependency // nothing has failed with the change, so this release can be its canary
+		return wait
+	}
+	return nil
+}
+
+// blockedAhead returns a member of an earlier wave whose values do not merge, and that may be to get the change first.
+// What its values would be is not known, so a source in common is the sign of that.
+func (t *Trigger) blockedAhead(g *Group, self *member) *member {
 	for _, m := range g.blocked.ahead(self) {
 		if m.Wave < self.Wave && !t.Standing.Broken && !t.waives(aRelease(m.Key)) && t.readsSameName(m.Key) && t.canGoBefore(m.Key) {
-			wait := refuse(m.Key, "has values that are missing or invalid", true)
-			wait.strength = ofDependency // nothing has failed with the change, so this release can be its canary
-			return wait
+			return m
 		}
 	}
 	return nil
