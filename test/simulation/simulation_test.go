@@ -182,6 +182,11 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a dependency that has failed owes an also-watch change":                  {chaos, 536057},
 		"a force meets newer values than the watcher had":                         {chaos, 438874},
 		"a force that brings no change meets a member with a typo":                {chaos, 451840},
+		"two members have failed, and only one has its fix":                       {fleet, 1003225},
+		"the canary is suspended just as Flux starts":                             {fleet, 1009407},
+		"the failed member is pinned, and fails for another cause":                {fleet, 1017779},
+		"a dependency that has failed is tried again":                             {chaos, 1015515},
+		"a force is dropped, and its repeat fails":                                {chaos, 1067771},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

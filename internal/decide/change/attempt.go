@@ -32,7 +32,8 @@ func (t *Trial) untested(rel *release.Release) bool {
 }
 
 // unattempted is false while a reconcile prepares, since that may have read the values without recording their digest yet.
+// One that began just before a suspension may not even show that much, until Flux has answered the request.
 func (t *Trial) unattempted(rel *release.Release) bool {
 	sameAttempt := t.After == values.TagOf(rel.Status.AttemptedDigest) || rel.NeverAttempted()
-	return sameAttempt && !t.Failed && rel.Phase() != release.Preparing
+	return sameAttempt && !t.Failed && rel.Phase() != release.Preparing && (!rel.Suspended || !rel.Outstanding())
 }

@@ -96,13 +96,13 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 	if !s.owesLookup() {
 		return
 	}
+	if answered := !rel.Outstanding() || !awaitsAttempt && rel.Failed(); answered && s.state.ForcedWith == "" {
+		s.state.ForcedWith = valuesMark(rel)
+	}
 	latest := rel.Status.Latest
 	if s.state.Undeployed = s.state.Undeployed || !latest.Deployed; awaitsAttempt {
 		s.state.Undeployed = !latest.Deployed
 		return
-	}
-	if s.state.ForcedWith == "" && (rel.Failed() || !rel.Outstanding()) {
-		s.state.ForcedWith = valuesMark(rel)
 	}
 	newRevision := s.state.Undeployed || !strings.HasPrefix(s.state.ForcedAfter, strconv.Itoa(latest.Number)+"/")
 	if newRevision && rel.Deployed() && rel.Idle() && !rel.Status.Helm.IsRollback {

@@ -91,11 +91,20 @@ func (t *Trigger) noteWithdrawn() {
 }
 
 // isCorrected reports whether a release that waits for another is no longer to get all of what that has failed with.
+// It is not if it is to get values that the other has failed with and dropped, since no commit for the other can mend those.
 func (t *Trigger) isCorrected(wait edge) bool {
-	g, withdrawn := t.groupOf[wait.to.Key], t.entries[wait.from.Key].withdrawn
-	return g != nil && slices.ContainsFunc(g.members[wait.to.Key].bars, func(bar change.Bar) bool {
-		return bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, withdrawn.Has)
-	})
+	g, own := t.groupOf[wait.to.Key], t.entries[wait.from.Key]
+	if g == nil {
+		return false
+	}
+	corrected := false
+	for _, bar := range g.members[wait.to.Key].bars {
+		if bar.Failed && !bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.pending.Has) {
+			return false
+		}
+		corrected = corrected || bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.withdrawn.Has)
+	}
+	return corrected
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.

@@ -33,7 +33,7 @@ func (t *Trigger) failedOn(key release.Key) (shared *source.Reading, final bool)
 	if standing.Progress == decide.Failed && (standing.Broken || rel.Undone()) { // forces that Flux has dropped say nothing of the change
 		return t.sharedKey(key), standing.Final
 	}
-	if standing.Progress == decide.Waiting && standing.Broken && standing.SameValues { // all that waits is another try of the same values
+	if triesAgain := standing.Progress == decide.Waiting || standing.Progress == decide.Requested; triesAgain && standing.Broken && standing.SameValues {
 		return t.sharedKey(key), false
 	}
 	if standing.Watched || rel == nil || rel.Suspended || !rel.Failed() {

@@ -81,7 +81,8 @@ func (t *Trigger) readsSameName(other release.Key) bool {
 // triesAgain reports whether the member is on its way to another try of all that is barred, as with a fix of something else.
 func (m *member) triesAgain(bar change.Bar) bool {
 	onItsWay := m.Standing.Pending() || m.Standing.Soaking
-	return onItsWay && len(bar.Leaves.Where(m.isToRun)) == len(bar.Leaves)
+	stays := func(l change.Leaf) bool { return m.Pending.Has(l) || m.trying.Has(l) && !m.Pending.HasPath(l) }
+	return onItsWay && len(bar.Leaves.Where(stays)) == len(bar.Leaves)
 }
 
 // isToRun reports whether the member has yet to get a leaf, or to prove it.

@@ -20,8 +20,12 @@ func turn(t *Trigger) *Wait {
 	urgent := t.Standing.Broken || t.Reverts // it can only get better, so all that counts is the limit
 	if !t.Reverts {
 		for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
-			if by := g.members[bar.By]; by != nil && !t.waivesAt(aRelease(bar.By), ofFailure) { // it is trying the change again
-				return t.awaitTrial(g, by, ofFailure)
+			firmness := ofFailure
+			if haltedBy(t.WaitOf(bar.By)) == self.Key { // of two that have failed, the halt must not be what gives way
+				firmness = ofTrial
+			}
+			if by := g.members[bar.By]; by != nil && !t.waivesAt(aRelease(bar.By), firmness) { // it is trying the change again
+				return t.awaitTrial(g, by, firmness)
 			}
 		}
 	}
