@@ -187,6 +187,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"the failed member is pinned, and fails for another cause":                {fleet, 1017779},
 		"a dependency that has failed is tried again":                             {chaos, 1015515},
 		"a force is dropped, and its repeat fails":                                {chaos, 1067771},
+		"the fix stays behind after a partial one has gone":                       {fleet, 2005010},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -46,13 +46,14 @@ func countLeaves(bars []Bar) (n int) {
 // MaxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
 const MaxWithdrawn = 256
 
-// NoteWithdrawn takes what the release is to get now, and the change that this is.
-func (r *Record) NoteWithdrawn(wanted, pending Set) {
+// NoteWithdrawn takes what the release is to get now. The sign outlasts that change, since the other member may still wait for its fix.
+func (r *Record) NoteWithdrawn(wanted Set) {
 	had := r.Withdrawn
-	for i := 0; i < len(r.BarredBy) && len(had) < MaxWithdrawn; i++ {
-		had = had.Union(r.BarredBy[i].Leaves)
+	if len(had) > MaxWithdrawn {
+		had = nil
 	}
-	if _, r.Withdrawn = had.Split(wanted.Shows); len(pending) == 0 {
-		r.Withdrawn = nil
+	for _, bar := range r.BarredBy {
+		had = had.Union(bar.Leaves)
 	}
+	_, r.Withdrawn = had.Split(wanted.Shows)
 }

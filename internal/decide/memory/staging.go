@@ -98,7 +98,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if unusable(f.Values) {
 		s.pending = nil
 	} else {
-		r.NoteWithdrawn(staging.Wanted, s.pending)
+		r.NoteWithdrawn(staging.Wanted)
 	}
 	staging.Pending, staging.BarredBy, staging.Withdrawn, staging.Overtaken = s.pending, r.BarredBy, r.Withdrawn, r.Overtaken
 	staging.Reverts = r.IsRevert(staging.Wanted)
