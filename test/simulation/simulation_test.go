@@ -188,6 +188,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a dependency that has failed is tried again":                             {chaos, 1015515},
 		"a force is dropped, and its repeat fails":                                {chaos, 1067771},
 		"the fix stays behind after a partial one has gone":                       {fleet, 2005010},
+		"the canary is reverted before the watch tells of its failure":            {fleet, 3010614},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

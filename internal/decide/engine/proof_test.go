@@ -301,3 +301,27 @@ func TestCanaryKeepsItsTurnWhileItsValuesAreMerged(t *testing.T) {
 
 	s.wantTriggers("canary request changed")
 }
+
+func TestOfTwoMembersThatHaltEachOtherTheOneWithTheFailedChangeStays(t *testing.T) {
+	for _, failed := range []string{"cart", "search"} {
+		t.Run(failed, func(t *testing.T) {
+			other := map[string]string{"cart": "search", "search": "cart"}[failed]
+			s := newStory(t)
+			s.deploy(failed, good, append(gated[:3:3], soaksFive)...)
+			s.deploy(other, good, append(gated[:3:3], soaksFive)...)
+			s.Run(10 * time.Minute)
+			s.start()
+			s.edit(other, better)
+			s.edit(other, good)
+			s.edit(failed, failing)
+			s.edit(failed, good)
+			s.Run(10 * time.Minute)
+			before := s.Attempts(other)
+			s.edit(other, failing)
+			s.edit(failed, better)
+			s.Run(time.Hour)
+
+			expect(s, "further upgrades of "+other, s.Attempts(other)-before, 0)
+		})
+	}
+}

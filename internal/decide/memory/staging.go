@@ -71,7 +71,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
 	s.startFromRecall(rel, delivered)
 	current := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
-	if fluxHasAttempted(f) {
+	if fluxHasAttempted(f) && !s.awaitsAnswer(rel) {
 		onlyLookups := !slices.ContainsFunc(current.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
 		s.takeAttempt(rel, current, onlyLookups, now)
 		s.recent = nil
@@ -105,6 +105,11 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
 	return staging
+}
+
+// awaitsAnswer reports whether Flux may be trying a change of which its status shows nothing yet. A revert does not end that trial.
+func (s *Staging) awaitsAnswer(rel *release.Release) bool {
+	return rel.Outstanding() && len(s.record.Unattempted(rel)) > 0
 }
 
 // attemptedVersion returns the index of the recent values that Flux has attempted, or -1.
