@@ -189,6 +189,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a force is dropped, and its repeat fails":                                {chaos, 1067771},
 		"the fix stays behind after a partial one has gone":                       {fleet, 2005010},
 		"the canary is reverted before the watch tells of its failure":            {fleet, 3010614},
+		"a cycle hides behind windows that are never open together":               {fleet, 6003962},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -66,7 +66,7 @@ func (t *Trigger) awaitTrial(g *Group, m *member, firmness strength) *Wait {
 // predecessor returns the nearest member ahead that is to get the leaf first. Each waits on its
 // predecessor and not on the front of the line, so that a step of a rollout wakes one member.
 func (t *Trigger) predecessor(leaf *leafState, self *member) *member {
-	for _, m := range slices.Backward(leaf.pending.ahead(self)) {
+	for _, m := range slices.Backward(t.untilDependent(leaf.pending.ahead(self))) {
 		wait := t.WaitOf(m.Key)
 		inLine := wait == nil && m.Standing.Progress != decide.Requested || wait != nil && wait.row.keepsPlace
 		getsFix := m.Standing.Broken && (wait == nil || wait.strength != ofFlux)
@@ -75,6 +75,22 @@ func (t *Trigger) predecessor(leaf *leafState, self *member) *member {
 		}
 	}
 	return nil
+}
+
+// untilDependent has a release with a window take the place of the first in a line that depends on it. That is a cycle,
+// but where the windows are never open together, its waits never show at one time.
+func (t *Trigger) untilDependent(ahead line) line {
+	if len(t.Release.Calendars()) == 0 {
+		return ahead
+	}
+	for i, m := range ahead {
+		if rel, _ := t.cluster.Release(m.Key); rel != nil {
+			if dependencies, _ := t.dependenciesOf(rel); slices.Contains(dependencies, t.Release.Key) {
+				return ahead[:i]
+			}
+		}
+	}
+	return ahead
 }
 
 // behindFailure reports whether a release waits for another that has failed. It is not going to get the change, for now.
