@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -23,10 +24,11 @@ func joinsLate(t *testing.T, record string) (*harness.World, *harness.Watcher) {
 	w.Release("cart", harness.From("ConfigMap/cart"), setting("rollout", "shop"), label("disabled"))
 	settle(w, "canary")
 	settle(w, "cart")
-	if record == "" && w.Flux.Process == nil {
-		record = `{"config": {"zone": "b", "password": 1}}`
-	}
-	if record != "" {
+	switch {
+	case w.Flux.Process == nil:
+		w.StoreRevision("cart", 1, cmp.Or(record, `{"config": {"zone": "b", "password": 1}}`))
+	case record != "":
+		w.DeleteSource("Secret/sh.helm.release.v1.cart.v1")
 		w.StoreRevision("cart", 1, record)
 	}
 	x := w.Watch()

@@ -302,7 +302,7 @@ func TestCanaryKeepsItsTurnWhileItsValuesAreMerged(t *testing.T) {
 	s.wantTriggers("canary request changed")
 }
 
-func TestOfTwoMembersThatHaltEachOtherTheOneWithTheFailedChangeStays(t *testing.T) {
+func TestMembersThatHaltEachOtherBothStayHalted(t *testing.T) {
 	for _, failed := range []string{"cart", "search"} {
 		t.Run(failed, func(t *testing.T) {
 			other := map[string]string{"cart": "search", "search": "cart"}[failed]
@@ -322,6 +322,7 @@ func TestOfTwoMembersThatHaltEachOtherTheOneWithTheFailedChangeStays(t *testing.
 			s.Run(time.Hour)
 
 			expect(s, "further upgrades of "+other, s.Attempts(other)-before, 0)
+			s.wantState(failed, decide.StateHalted)
 		})
 	}
 }

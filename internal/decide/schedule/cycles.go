@@ -56,7 +56,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 		}
 		cycle := t.findCycle(edge{self, wait.On, wait.strength})
 		weakest, found := weakestOf(cycle)
-		if !found {
+		if !found || wait.Hold == Halted && weakest.strength >= ofTrial && t.onlyHalts(cycle[1:]) {
 			return wait
 		}
 		i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization })
@@ -71,6 +71,12 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
+}
+
+// onlyHalts reports whether each of the waits is a halt. Members that bar each other's changes do not
+// need each other to go on, so none gives way: that would only spread a change which is barred.
+func (t *Trigger) onlyHalts(waits []edge) bool {
+	return !slices.ContainsFunc(waits, func(e edge) bool { return e.strength == ofFlux || haltedBy(t.WaitOf(e.from.Key)) != e.to.Key })
 }
 
 // noteWithdrawn keeps what isCorrected needs.

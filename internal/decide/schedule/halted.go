@@ -26,16 +26,14 @@ func halted(t *Trigger) *Wait {
 	}
 	for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
 		switch by := g.members[bar.By]; {
-		case t.waivesAt(aRelease(bar.By), firmnessOf(bar)) || by != nil && by.triesAgain(bar):
+		case t.waivesAt(aRelease(bar.By), ofFailure) || by != nil && by.triesAgain(bar):
 		case by != nil && by.Standing.Progress == decide.Failed && bar.Until.IsZero() && by.Record.Crash.Cause != "":
 			return refuse(bar.By, "has failed its soak ("+by.Record.Crash.Cause+")", true)
 		case bar.Failed:
 			retrying := by != nil && by.Standing.Progress == decide.Failed && !by.Standing.Final && bar.Until.IsZero()
 			return refuse(bar.By, "has failed", !retrying)
 		default:
-			wait := refuse(bar.By, "has given this change up before the end of its soak", true)
-			wait.strength = firmnessOf(bar)
-			return wait
+			return refuse(bar.By, "has given this change up before the end of its soak", true)
 		}
 	}
 	if m := t.blockedAhead(g, self); m != nil {
@@ -44,14 +42,6 @@ func halted(t *Trigger) *Wait {
 		return wait
 	}
 	return nil
-}
-
-// firmnessOf makes a change that is only unproved give way in a cycle before one that has failed.
-func firmnessOf(bar change.Bar) strength {
-	if bar.Failed {
-		return ofFailure
-	}
-	return ofTrial
 }
 
 // blockedAhead returns a member of an earlier wave whose values do not merge, and that may be to get the change first.

@@ -20,7 +20,7 @@ func turn(t *Trigger) *Wait {
 	urgent := t.Standing.Broken || t.Reverts // it can only get better, so all that counts is the limit
 	if !t.Reverts {
 		for _, bar := range t.BarsOn(self.Key, t.BarredBy, t.Now) {
-			firmness := firmnessOf(bar)
+			firmness := ofFailure
 			if haltedBy(t.WaitOf(bar.By)) == self.Key { // of two that have failed, the halt must not be what gives way
 				firmness = ofTrial
 			}
