@@ -82,7 +82,8 @@ func (d Decision) RunsHelm(f *Facts) bool {
 		return false
 	}
 	comparison := f.Comparison()
-	return d.Action == Force || d.Rule == RuleSpec || comparison == values.Different || comparison == values.Incomparable && d.Row().Delivers != Nudge
+	mayBeNew := comparison == values.Incomparable || f.Unrun
+	return d.Action == Force || d.Rule == RuleSpec || comparison == values.Different || mayBeNew && d.Row().Delivers != Nudge
 }
 
 // Row returns the row of the rule that decided.

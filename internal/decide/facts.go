@@ -43,6 +43,8 @@ type Staging struct {
 	Reverts bool
 	// Begun means that nothing is pending, but that Helm has yet to deploy what has been let go.
 	Begun bool
+	// Unrun means that Flux has stopped at a dependency or the gate before Helm has run what was let go. That is pending again.
+	Unrun bool
 	// Overtaken means that this was let go while Helm was at work on the change before.
 	Overtaken bool
 	Approved  bool

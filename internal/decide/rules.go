@@ -199,7 +199,7 @@ func missed(f *Facts) (Action, Reason) {
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
 	case release.AtGate: // Flux cannot read the values until we let it
-		fits = f.Comparison() != values.Equal && !f.Release.SpecHeld()
+		fits = (f.Comparison() != values.Equal || f.Unrun) && !f.Release.SpecHeld()
 	default: // Flux is about to read the values, or cannot
 		fits = false
 	}

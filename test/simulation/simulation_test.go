@@ -190,6 +190,9 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"the fix stays behind after a partial one has gone":                       {fleet, 2005010},
 		"the canary is reverted before the watch tells of its failure":            {fleet, 3010614},
 		"a cycle hides behind windows that are never open together":               {fleet, 6003962},
+		"each of two members is to get what the other is about to give up":        {fleet, 7000712},
+		"Flux retries values that it has recorded without running Helm":           {fleet, 9002688},
+		"the canary is resumed with its next change waiting":                      {fleet, 9002017},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

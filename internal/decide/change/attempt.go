@@ -1,6 +1,8 @@
 package change
 
 import (
+	"slices"
+
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -21,6 +23,20 @@ func (r *Record) NoteAttempt(rel *release.Release) {
 func (r *Record) Unattempted(rel *release.Release) Set {
 	return r.leavesOf(func(t *Trial) bool { return !t.NoProof && t.unattempted(rel) })
 }
+
+// Unrun is Unattempted, with the leaves that Flux has recorded and then kept from Helm, as when it lacks the rights to read Helm's storage.
+func (r *Record) Unrun(rel *release.Release) Set {
+	return r.leavesOf(func(t *Trial) bool {
+		return !t.NoProof && (t.unattempted(rel) || t.neverRan() && rel.Status.Helm.OfOtherAttempt)
+	})
+}
+
+// NeverRan reports whether the release has been given a leaf, and has neither deployed it nor failed with it.
+func (r *Record) NeverRan(l Leaf) bool {
+	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.neverRan() && t.Leaves.Has(l) })
+}
+
+func (t *Trial) neverRan() bool { return t.Since.IsZero() && !t.Interrupted && !t.Failed }
 
 // Untested returns the leaves that the release has not put to any test. To drop one says nothing against it.
 func (r *Record) Untested(rel *release.Release) Set {

@@ -5,7 +5,7 @@ import "slices"
 // These bound the bars of a release whose source never rests.
 const maxDropped, maxDroppedLeaves = 16, 4 * maxLeaves
 
-// drop keeps a bar. To make room it forgets first what is likely to be noise, and a failure last.
+// drop keeps a bar. To make room it forgets the one of least worth.
 func (r *Record) drop(bar Bar) {
 	if len(bar.Leaves) == 0 {
 		return

@@ -27,11 +27,11 @@ type Record struct {
 	Attempts int `json:"attempts,omitempty"`
 	// Trials are the changes in Given that have yet to come through their soak, oldest first.
 	Trials []Trial `json:"trials,omitempty"`
-	// Replaced is the leaves that Given no longer has, but that the release runs until Helm has deployed that.
-	Replaced Set `json:"replaced,omitempty"`
-	// Proved is those that have, and that others may follow. TimeOnly means that the last soak could not see the pods.
+	// Proved is the leaves that have come through it, and that others may follow. TimeOnly means that the last soak could not see the pods.
 	Proved   Set  `json:"proved,omitempty"`
 	TimeOnly bool `json:"timeOnly,omitempty"`
+	// Replaced is the leaves that Given no longer has, but that the release runs until Helm has deployed that.
+	Replaced Set `json:"replaced,omitempty"`
 	// Previous is the ID of what the release had last proved before a change. PreviousInSoak is that of what it
 	// ran before its last change, if that was well but still in its soak.
 	Previous       uint64 `json:"previous,omitempty"`
@@ -198,11 +198,6 @@ func (b Bar) Expired(now time.Time) bool { return !b.Until.IsZero() && now.After
 // AwaitsHelm reports whether a change has been given that is not in its soak.
 func (r *Record) AwaitsHelm() bool {
 	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() })
-}
-
-// NeverRan reports whether the release has been given a leaf, and has neither deployed it nor failed with it.
-func (r *Record) NeverRan(l Leaf) bool {
-	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() && !t.Interrupted && !t.Failed && t.Leaves.Has(l) })
 }
 
 // IsRevert reports whether these leaves are what the release ran with success before.

@@ -101,7 +101,7 @@ func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
 	case d.Action == decide.Wait: // nothing is known well enough to open it
 		return rel.Held || comparison == values.Different || f.Changed && !f.AsBefore && comparison != values.Equal
 	case d.Triggers():
-		return d.RunsHelm(f) && comparison != values.Equal
+		return d.RunsHelm(f) && (comparison != values.Equal || f.Unrun)
 	}
 	// Flux would start a change that it has turned back at a time of its own, when it may have failed elsewhere.
 	return f.TurnedBack || m.isBoundForGate(f)

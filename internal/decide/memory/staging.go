@@ -23,6 +23,8 @@ type Staging struct {
 	recent []version
 	recall recall
 	Soak   Soak
+	// generation is the last that a trial has met.
+	generation int64
 	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
 	sealed          string
 	sealedRecord    change.Record
@@ -93,7 +95,8 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	}
 	s.pending = staging.Wanted.Since(before)
 	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
-		s.pending = s.pending.Union(r.Unattempted(rel).Where(staging.Wanted.Shows)) // it has to pass the holds again
+		unrun := r.Unrun(rel).Where(staging.Wanted.Shows) // it has to pass the holds again
+		s.pending, staging.Unrun = s.pending.Union(unrun), len(unrun) > 0
 	}
 	if unusable(f.Values) {
 		s.pending = nil
@@ -163,12 +166,15 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
+	// A new spec starts a soak again. While the gate holds that spec, the release runs what it was given, and can still prove it.
+	newSpec := rel.Generation != r.Generation && (!rel.SpecHeld() || rel.Generation != s.generation)
+	s.generation = rel.Generation
 	switch {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
 		r.Fail(rel.Undone())
-	case rel.Generation != r.Generation || ranUnknownValues || interrupted(o):
+	case newSpec || ranUnknownValues || interrupted(o):
 		r.Interrupt()
-	case isGiven && rel.Deployed() && !owed:
+	case isGiven && rel.LastAttemptDeployed() && !owed:
 		r.Start(now, rel.Status.Helm.IsRollback)
 	}
 	s.Soak.conclude(r, rel, now)

@@ -97,6 +97,11 @@ func (r *Release) Upgrading() bool { return r.Phase() == Running && r.Status.Ste
 
 // Deployed reports whether Helm's record shows the spec and the values that Flux last attempted, with no failure since.
 func (r *Release) Deployed() bool {
+	return r.LastAttemptDeployed() && (r.AttemptedSpec() || r.Suspended || r.Status.Latest.Number == 0) // to suspend a release makes a new generation
+}
+
+// LastAttemptDeployed is Deployed for that attempt, even if the spec has changed since.
+func (r *Release) LastAttemptDeployed() bool {
 	s := &r.Status
 	if s.Latest.Number == 0 { // v2beta1 has no history
 		return r.Ready() && r.shownPhase() == Idle
@@ -104,7 +109,7 @@ func (r *Release) Deployed() bool {
 	// Ready is Unknown between an upgrade and its tests too.
 	finished := !r.Upgrading() && (s.Ready.Status != "Unknown" || s.Step == StepOtherAction)
 	succeeded := s.Latest.Deployed && !s.Helm.OfOtherAttempt && !s.Helm.FailedSince && !s.LastActionFailed && !r.Failed()
-	return (r.AttemptedSpec() || r.Suspended) && finished && succeeded // to suspend a release makes a new generation
+	return finished && succeeded
 }
 
 // RunsSomethingBetter reports whether what Flux last attempted has failed, and an earlier revision runs in its place.

@@ -1,0 +1,81 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	sim "github.com/values-watcher/values-watcher/test/simulation"
+)
+
+// In these stories the canary's trial is cut across by something that keeps Helm from its next run.
+
+// heldInSoak has the canary's next spec wait at its gate, a minute into the soak of a change.
+func heldInSoak(t *testing.T, change string) *story {
+	s := copies(t, soaksFive)
+	s.putInAll(change)
+	s.Run(moment)
+	s.change("canary", sim.Annotate(release.FreezeAnnotation, "true"))
+	s.change("canary", sim.Inline(`{"replicas":2}`))
+	return s
+}
+
+func TestSoakStartsAgainAndEndsWhileTheCanarysNextSpecWaitsAtItsGate(t *testing.T) {
+	s := heldInSoak(t, better)
+	s.Run(5*time.Minute - 2*moment)
+	s.wantUpgrades(0, 0)
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestPodsThatCrashWhileTheCanarysNextSpecWaitsHaltTheRollout(t *testing.T) {
+	s := heldInSoak(t, crashes)
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 0)
+	s.wantState("cart", decide.StateHalted)
+}
+
+func TestUpgradeThatEndsWhileTheCanarysNextSpecWaitsIsProof(t *testing.T) {
+	s := copies(t)
+	s.putInAll(takesTen)
+	s.Run(moment)
+	s.Change("canary", sim.Annotate(release.FreezeAnnotation, "true"), sim.Inline(`{"replicas":2}`))
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+// recordedOnly has Flux record cart's values without running Helm, and then turn it back at its dependency.
+func recordedOnly(t *testing.T, values string) *story {
+	s := copies(t)
+	s.deploy("db", good)
+	s.change("cart", sim.DependsOn("db"))
+	s.SetTrouble("cart", sim.NoRights)
+	s.edit("cart", values)
+	s.edit("db", failing)
+	s.Run(time.Minute)
+	s.SetTrouble("cart", sim.NoTrouble)
+	return s
+}
+
+func TestValuesThatFluxHasRecordedWithoutRunningHelmAreHaltedToo(t *testing.T) {
+	s := recordedOnly(t, failing)
+	s.edit("search", failing)
+	s.edit("db", good)
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 1)
+	s.wantState("cart", decide.StateHalted)
+}
+
+func TestValuesThatFluxHasRecordedWithoutRunningHelmStillArrive(t *testing.T) {
+	s := recordedOnly(t, better)
+	s.edit("db", good)
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 0)
+	s.wantState("cart", decide.StateCurrent)
+}
