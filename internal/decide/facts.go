@@ -36,9 +36,8 @@ type Facts struct {
 type Staging struct {
 	// Wanted is all that Helm would be given now, and Pending the change that this is.
 	Wanted, Pending change.Set
-	// BarredBy is the stored bars on that change, and Withdrawn the barred leaves that it no longer has.
-	BarredBy  []change.Bar
-	Withdrawn change.Set
+	// BarredBy is the stored bars on that change.
+	BarredBy []change.Bar
 	// Reverts means that it leads back to what the release ran with success before its last change.
 	Reverts bool
 	// Begun means that nothing is pending, but that Helm has yet to deploy what has been let go.

@@ -43,17 +43,18 @@ func countLeaves(bars []Bar) (n int) {
 	return n
 }
 
-// MaxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
-const MaxWithdrawn = 256
+// maxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
+const maxWithdrawn = 256
 
 // NoteWithdrawn takes what the release is to get now. The sign outlasts that change, since the other member may still wait for its fix.
-func (r *Record) NoteWithdrawn(wanted Set) {
+// An also-watch source is replaced as a matter of routine, so a new content among the lookups is no such sign.
+func (r *Record) NoteWithdrawn(wanted, lookups Set) {
 	had := r.Withdrawn
-	if len(had) > MaxWithdrawn {
+	if len(had) > maxWithdrawn {
 		had = nil
 	}
 	for _, bar := range r.BarredBy {
 		had = had.Union(bar.Leaves)
 	}
-	_, r.Withdrawn = had.Split(wanted.Shows)
+	_, r.Withdrawn = had.Split(func(l Leaf) bool { return wanted.Shows(l) || lookups.HasPath(l) })
 }

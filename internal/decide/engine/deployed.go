@@ -13,10 +13,11 @@ import (
 
 // recall reads the values of a staged release from Helm's storage.
 func (e *Engine) recall(ctx context.Context, key release.Key) error {
-	t, rel, _ := e.snapshot(key)
-	if t == nil {
+	t, was := e.snapshot(key)
+	if !was.lacksRecord { // it may have been learnt otherwise, since a read that failed
 		return nil
 	}
+	rel := was.rel
 	config, err := e.ports.Reader.DeployedValues(ctx, rel)
 	leaves := change.OfStored(config)
 	e.mu.Lock()
@@ -33,7 +34,7 @@ func (e *Engine) recall(ctx context.Context, key release.Key) error {
 
 // catchUp finds out whether the watch shows the newest version of a release. If not, the next version has it tried again.
 func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
-	t, _, before := e.snapshot(key)
+	t, was := e.snapshot(key)
 	if t == nil {
 		return nil
 	}
@@ -44,16 +45,23 @@ func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if rel.ResourceVersion == t.rel.ResourceVersion {
-		t.memory.Rendering().CaughtUp(before)
+		t.memory.Rendering().CaughtUp(was.rendering)
 	}
 	return nil
 }
 
-func (e *Engine) snapshot(key release.Key) (*tracker, *release.Release, memory.Rendering) {
+// beforeRead is how a release stood when a read began.
+type beforeRead struct {
+	rel         *release.Release
+	rendering   memory.Rendering
+	lacksRecord bool
+}
+
+func (e *Engine) snapshot(key release.Key) (*tracker, beforeRead) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t := e.trackers[key]; t != nil {
-		return t, t.rel, *t.memory.Rendering()
+		return t, beforeRead{t.rel, *t.memory.Rendering(), t.memory.Staging.LacksRecord()}
 	}
-	return nil, nil, memory.Rendering{}
+	return nil, beforeRead{}
 }

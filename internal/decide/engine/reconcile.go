@@ -103,7 +103,7 @@ func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
 	o := memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
-	if t.rel.Staged() && t.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
+	if t.rel.Soak() > 0 && t.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
 		o.BehindRestless = e.scheduler.HasRestlessDependency(t.rel, func(key release.Key) bool {
 			return e.trackers[key] != nil && e.trackers[key].memory.Throttle().Changing(&e.settings, now)
 		})

@@ -17,11 +17,17 @@ type recall struct {
 	leaves   change.Set
 }
 
+// LacksRecord reports whether the release is staged, and what it was last given is unknown.
+func (s *Staging) LacksRecord() bool { return s != nil && s.record.Given == nil }
+
 // NeedsRecall reports whether Helm's storage is to be read before the release's change is judged.
 func (s *Staging) NeedsRecall(f *decide.Facts) bool {
+	if !s.LacksRecord() {
+		return false
+	}
 	rel := f.Release
 	recorded := !rel.Upgrading() && (!rel.Status.Helm.OfOtherAttempt || rel.Failed()) // Flux says Ready a moment before it records the revision
-	return s != nil && s.record.Given == nil && f.Wanted != nil && s.recall.revision != rel.Status.Latest.Number && recorded
+	return f.Wanted != nil && s.recall.revision != rel.Status.Latest.Number && recorded
 }
 
 // Recalled takes that read, which began at this version of the release. The leaves are nil if it has found none.

@@ -40,6 +40,9 @@ func (r *Rendering) observe(old, rel *release.Release) {
 
 // done reports, once, that such an upgrade has been deployed.
 func (r *Rendering) done(rel *release.Release, view source.View) (done bool) {
+	if r.content == 0 {
+		return false
+	}
 	done = r.revision > 0 && rel.Status.Latest.Number >= r.revision && rel.Deployed() && !rel.Status.Helm.IsRollback
 	if outdated := r.content != view.Fingerprint(source.Lookup); done || outdated {
 		*r, done = Rendering{}, !outdated

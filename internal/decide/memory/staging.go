@@ -101,9 +101,9 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if unusable(f.Values) {
 		s.pending = nil
 	} else {
-		r.NoteWithdrawn(staging.Wanted)
+		r.NoteWithdrawn(staging.Wanted, lookups)
 	}
-	staging.Pending, staging.BarredBy, staging.Withdrawn, staging.Overtaken = s.pending, r.BarredBy, r.Withdrawn, r.Overtaken
+	staging.Pending, staging.BarredBy = s.pending, r.BarredBy
 	staging.Reverts = r.IsRevert(staging.Wanted)
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)

@@ -6,10 +6,8 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -79,36 +77,19 @@ func (t *Trigger) onlyHalts(waits []edge) bool {
 	return !slices.ContainsFunc(waits, func(e edge) bool { return e.strength == ofFlux || haltedBy(t.WaitOf(e.from.Key)) != e.to.Key })
 }
 
-// noteWithdrawn keeps what isCorrected needs.
-func (t *Trigger) noteWithdrawn() {
-	g, self := t.member()
-	if g == nil {
-		return
-	}
-	had := t.entry.pending.Union(self.trying)
-	if len(t.entry.withdrawn) > change.MaxWithdrawn {
-		had = nil
-	}
-	had = had.Union(t.Withdrawn) // these outlast a restart
-	// An also-watch source is replaced as a matter of routine, so a new content of it is no sign of a fix.
-	lookups := change.OfKeys(t.Sources.With(source.Lookup))
-	_, t.entry.withdrawn = had.Union(t.entry.withdrawn).Split(func(l change.Leaf) bool { return t.Wanted.Shows(l) || lookups.HasPath(l) })
-	t.entry.pending = t.Pending
-}
-
 // isCorrected reports whether a release that waits for another is no longer to get all of what that has failed with.
 // It is not if it is to get values that the other has failed with and dropped, since no commit for the other can mend those.
 func (t *Trigger) isCorrected(wait edge) bool {
-	g, own := t.groupOf[wait.to.Key], t.entries[wait.from.Key]
-	if g == nil {
+	g := t.groupOf[wait.to.Key]
+	if g == nil || g != t.groupOf[wait.from.Key] {
 		return false
 	}
-	corrected := false
+	own, corrected := g.members[wait.from.Key], false
 	for _, bar := range g.members[wait.to.Key].bars {
-		if bar.Failed && !bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.pending.Has) {
+		if bar.Failed && !bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.Pending.Has) {
 			return false
 		}
-		corrected = corrected || bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.withdrawn.Has)
+		corrected = corrected || bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.Record.Withdrawn.Has)
 	}
 	return corrected
 }

@@ -143,6 +143,16 @@ func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
 	})
 }
 
+// isNeededBy reports whether another release depends on this one, directly or not.
+func (t *Trigger) isNeededBy(other release.Key) bool {
+	rel, _ := t.cluster.Release(other)
+	if rel == nil {
+		return false
+	}
+	dependencies, _ := t.dependenciesOf(rel)
+	return slices.Contains(dependencies, t.Release.Key)
+}
+
 // maxLinks is how many entries of dependsOn are followed from one release. The holds run under the engine's lock.
 const maxLinks = 512
 

@@ -30,11 +30,10 @@ func failedDependency(t *Trigger) *Wait {
 func (t *Trigger) failedOn(key release.Key) (shared *source.Reading, final bool) {
 	standing, _ := t.cluster.Standing(key)
 	rel, _ := t.cluster.Release(key)
-	if standing.Progress == decide.Failed && (standing.Broken || rel.Undone()) { // forces that Flux has dropped say nothing of the change
+	failed := standing.Progress == decide.Failed && (standing.Broken || rel.Undone()) // forces that Flux has dropped say nothing of the change
+	onItsWay := standing.Progress == decide.Waiting || standing.Progress == decide.Requested
+	if triesAgain := onItsWay && standing.Broken && standing.SameValues; failed || triesAgain {
 		return t.sharedKey(key), standing.Final
-	}
-	if triesAgain := standing.Progress == decide.Waiting || standing.Progress == decide.Requested; triesAgain && standing.Broken && standing.SameValues {
-		return t.sharedKey(key), false
 	}
 	if standing.Watched || rel == nil || rel.Suspended || !rel.Failed() {
 		return nil, false

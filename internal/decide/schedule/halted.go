@@ -66,9 +66,7 @@ func (t *Trigger) member() (*Group, *member) {
 
 // canGoBefore reports whether another member could get a change ahead of this one, once its values are corrected.
 func (t *Trigger) canGoBefore(other release.Key) bool {
-	rel, _ := t.cluster.Release(other)
-	dependencies, _ := t.dependenciesOf(rel)
-	return !slices.Contains(dependencies, t.Release.Key) && !t.behindFailure(other)
+	return !t.isNeededBy(other) && !t.behindFailure(other)
 }
 
 func (t *Trigger) readsSameName(other release.Key) bool {

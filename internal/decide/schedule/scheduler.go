@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -43,8 +42,6 @@ type entry struct {
 	waived  map[Object]strength
 	cycles  []string
 	quietAt time.Time
-	// pending is the change that it last waited with. Withdrawn has the leaves that it was to get, or has tried, and is no longer to have.
-	pending, withdrawn change.Set
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
 	appliedBy *release.Key
@@ -111,7 +108,6 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofTrial })
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
-	t.noteWithdrawn()
 	kind := t.kind()
 	for i := range holds {
 		wait := t.try(&holds[i], kind)

@@ -83,12 +83,8 @@ func (t *Trigger) untilDependent(ahead line) line {
 	if len(t.Release.Calendars()) == 0 {
 		return ahead
 	}
-	for i, m := range ahead {
-		if rel, _ := t.cluster.Release(m.Key); rel != nil {
-			if dependencies, _ := t.dependenciesOf(rel); slices.Contains(dependencies, t.Release.Key) {
-				return ahead[:i]
-			}
-		}
+	if i := slices.IndexFunc(ahead, func(m *member) bool { return t.isNeededBy(m.Key) }); i >= 0 {
+		return ahead[:i]
 	}
 	return ahead
 }
