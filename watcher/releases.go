@@ -84,7 +84,7 @@ func (r *releases) replace(items []*releaseItem) {
 	listed := make(map[release.Key]bool, len(items))
 	for _, item := range items {
 		listed[item.Key] = true
-		r.set(item)
+		r.engine.ListRelease(item.Value)
 	}
 	gone := func(key release.Key) bool { return !listed[key] && (r.namespace == "" || key.Namespace == r.namespace) }
 	r.api.ledger.ForgetAll(gone)

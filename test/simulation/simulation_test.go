@@ -193,6 +193,11 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"each of two members is to get what the other is about to give up":        {fleet, 7000712},
 		"Flux retries values that it has recorded without running Helm":           {fleet, 9002688},
 		"the canary is resumed with its next change waiting":                      {fleet, 9002017},
+		"a halt is in a cycle that runs through another group":                    {fleet, 10024664},
+		"the next commit arrives between a trigger and Flux's read":               {fleet, 10020218},
+		"a member's values are corrected before the other fails":                  {fleet, 10010097},
+		"a member has tried what the other then fails with":                       {fleet, 10010140},
+		"a corrected member waits for one that is halted":                         {fleet, 10020075},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -99,11 +99,11 @@ func (w *World) Relist() {
 	p.listGit()
 	for _, name := range slices.Sorted(maps.Keys(p.cache)) {
 		if w.releases[name] == nil {
-			p.inform(name, nil)
+			p.inform(name, nil, nil)
 		}
 	}
 	for _, name := range w.names() {
-		p.inform(name, w.releases[name].HelmRelease)
+		p.inform(name, w.releases[name].HelmRelease, p.engine.ListRelease)
 	}
 	p.engine.SourcesUnknown(source.ConfigMap, "")
 }
@@ -122,17 +122,17 @@ func (p *watcher) releaseEvent(name string, hr *standin.HelmRelease) {
 	if p == nil || p.watch == nil {
 		return
 	}
-	p.deliver(&p.watch.releasesAt, p.world.Weather.ReleaseWatch, func() { p.inform(name, hr) })
+	p.deliver(&p.watch.releasesAt, p.world.Weather.ReleaseWatch, func() { p.inform(name, hr, p.engine.SetRelease) })
 }
 
 // inform does an informer's part. A release that has been deleted is nil.
-func (p *watcher) inform(name string, hr *standin.HelmRelease) {
+func (p *watcher) inform(name string, hr *standin.HelmRelease, set func(*release.Release)) {
 	if r := p.world.releases[name]; r != nil && hr != nil && r.lostForce == hr.Annotations[release.RequestedAt] {
 		r.lostForce = ""
 	}
 	if p.world.listed(hr) {
 		p.cache[name] = p.world.view(hr)
-		p.engine.SetRelease(p.cache[name])
+		set(p.cache[name])
 	} else if cached := p.cache[name]; cached != nil {
 		delete(p.cache, name)
 		p.engine.RemoveRelease(cached.Key)

@@ -19,6 +19,18 @@ func (r *Record) NoteAttempt(rel *release.Release) {
 	})
 }
 
+// GivenAfter returns the leaves that the release has been given since the attempt that this version of it shows.
+func (r *Record) GivenAfter(rel *release.Release) Set {
+	return r.leavesOf(func(t *Trial) bool {
+		return t.neverRan() && t.After != 0 && t.After == values.TagOf(rel.Status.AttemptedDigest)
+	})
+}
+
+// Untry takes leaves out of the trials, since Flux is known not to have tried them.
+func (r *Record) Untry(leaves Set) {
+	r.editTrials(func(t *Trial) { _, t.Leaves = t.Leaves.Split(leaves.Has) })
+}
+
 // Unattempted returns the leaves that the release has been given without an approval, and on which Flux has not begun.
 func (r *Record) Unattempted(rel *release.Release) Set {
 	return r.leavesOf(func(t *Trial) bool { return !t.NoProof && t.unattempted(rel) })

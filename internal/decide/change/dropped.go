@@ -46,15 +46,19 @@ func countLeaves(bars []Bar) (n int) {
 // maxWithdrawn bounds the withdrawn leaves of a release whose source never rests.
 const maxWithdrawn = 256
 
-// NoteWithdrawn takes what the release is to get now. The sign outlasts that change, since the other member may still wait for its fix.
-// An also-watch source is replaced as a matter of routine, so a new content among the lookups is no such sign.
-func (r *Record) NoteWithdrawn(wanted, lookups Set) {
-	had := r.Withdrawn
-	if len(had) > maxWithdrawn {
-		had = nil
+// Withdrawn adds what a release had to what has been withdrawn before, and returns all of that which is not wanted now.
+// An also-watch source is replaced as a matter of routine, so the paths of the lookups do not count.
+func Withdrawn(before, had, wanted, lookups Set) Set {
+	if len(before) > maxWithdrawn {
+		before = nil
 	}
+	return before.Union(had).Where(func(l Leaf) bool { return !wanted.Shows(l) && !lookups.HasPath(l) })
+}
+
+// Barred returns the leaves of the other members' bars on the pending change.
+func (r *Record) Barred() (leaves Set) {
 	for _, bar := range r.BarredBy {
-		had = had.Union(bar.Leaves)
+		leaves = leaves.Union(bar.Leaves)
 	}
-	_, r.Withdrawn = had.Split(func(l Leaf) bool { return wanted.Shows(l) || lookups.HasPath(l) })
+	return leaves
 }

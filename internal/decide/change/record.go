@@ -40,7 +40,8 @@ type Record struct {
 	Dropped []Bar `json:"dropped,omitempty"`
 	// BarredBy repeats the other members' bars on this release's pending change, so that those outlive their members.
 	BarredBy []Bar `json:"barredBy,omitempty"`
-	// Withdrawn is the leaves of those that have been taken out of the change since. That is a sign of a fix.
+	// Withdrawn is the leaves of those that have been taken out of the change since. That is a sign of a fix,
+	// and outlasts the change, since the other member may still wait for its own.
 	Withdrawn Set `json:"withdrawn,omitempty"`
 	// Crash is set if the pods have failed a soak.
 	Crash Crash `json:"crash,omitzero"`

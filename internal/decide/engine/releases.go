@@ -9,10 +9,22 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// SetRelease takes a release that was added or changed.
+// SetRelease takes a release that the watch shows to be added or changed.
 func (e *Engine) SetRelease(rel *release.Release) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.takeRelease(rel)
+}
+
+// ListRelease is SetRelease for one from a list, before which any number of its versions may have been missed.
+func (e *Engine) ListRelease(rel *release.Release) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.takeRelease(rel)
+	e.trackers[rel.Key].memory.Staging.NoteGap()
+}
+
+func (e *Engine) takeRelease(rel *release.Release) {
 	if t := e.trackers[rel.Key]; t == nil || !t.writes.supersedes(rel) {
 		e.setRelease(rel, true)
 	}

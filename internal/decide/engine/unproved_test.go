@@ -79,3 +79,52 @@ func TestValuesThatFluxHasRecordedWithoutRunningHelmStillArrive(t *testing.T) {
 	s.wantUpgrades(1, 0)
 	s.wantState("cart", decide.StateCurrent)
 }
+
+// overtaken has the canary let go with a change, which is replaced in its own source before Flux reads that.
+func overtaken(t *testing.T) *story {
+	s := copies(t)
+	s.NoFlux = true
+	s.putInAll(better)
+	s.Run(moment)
+	s.Weather.SourceWatch = 20 * time.Second
+	s.NoFlux = false
+	return s
+}
+
+func TestChangeThatFluxHasPassedOverForANewerOneIsNotBarred(t *testing.T) {
+	s := overtaken(t)
+	s.Put("canary", best)
+	s.Reconcile("canary")
+	s.Run(time.Minute)
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestChangeThatFluxMayHaveTriedUnseenIsBarred(t *testing.T) {
+	s := overtaken(t)
+	s.CutWatches()
+	s.Put("canary", best)
+	s.Reconcile("canary")
+	s.Run(moment)
+	s.Relist()
+	s.Run(time.Minute)
+
+	s.wantUpgrades(0, 0)
+	s.wantState("cart", decide.StateHalted)
+}
+
+func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
+	s := copies(t, sim.DependsOn("cart"))
+	s.edit("canary", failing)
+	s.edit("cart", failing)
+	s.Run(time.Minute)
+	s.edit("canary", better)
+	s.Run(time.Hour)
+	s.wantUpgrades(0, 0)
+	s.wantEvent("WaitCycle", "waits in a cycle", "apps/canary")
+	s.edit("cart", better)
+	s.Run(2 * time.Minute)
+
+	s.wantUpgrades(1, 0)
+	s.wantState("canary", decide.StateCurrent)
+}

@@ -90,6 +90,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	}
 	m.Delivery().observe(old, rel)
 	m.Rendering().observe(old, rel)
+	m.Staging.observeAttempt(old, rel)
 }
 
 // ObserveSources takes in what has changed in the sources and the state annotation.
@@ -266,6 +267,7 @@ func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rel
 	}
 	if s := m.Staging; s != nil {
 		s.record, s.pending, s.recent = s.given(f, d, decidedAt), nil, nil
+		s.passedOver, s.withdrawn = passedOver{}, nil
 		m.Standing.UnderWay = m.Standing.UnderWay || written && d.RunsHelm(f) // it keeps its place until its next reconcile
 		if !written {
 			s.record.Trials = nil

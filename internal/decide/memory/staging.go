@@ -20,9 +20,12 @@ type Staging struct {
 	looked, opened bool
 	pending        change.Set
 	// recent is the last few values that were pending. Flux may turn out to have read one of them, just before the next edit.
-	recent []version
-	recall recall
-	Soak   Soak
+	recent     []version
+	recall     recall
+	passedOver passedOver
+	// withdrawn is what noteWithdrawn keeps.
+	withdrawn change.Set
+	Soak      Soak
 	// generation is the last that a trial has met.
 	generation int64
 	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
@@ -93,6 +96,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
 		before = change.OfSpec(rel)
 	}
+	wasPending := s.pending
 	s.pending = staging.Wanted.Since(before)
 	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
 		unrun := r.Unrun(rel).Where(staging.Wanted.Shows) // it has to pass the holds again
@@ -101,13 +105,25 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if unusable(f.Values) {
 		s.pending = nil
 	} else {
-		r.NoteWithdrawn(staging.Wanted, lookups)
+		s.noteWithdrawn(wasPending, staging.Wanted, lookups)
 	}
 	staging.Pending, staging.BarredBy = s.pending, r.BarredBy
 	staging.Reverts = r.IsRevert(staging.Wanted)
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
 	return staging
+}
+
+// noteWithdrawn follows the leaves that the release was to get, or has tried, and is no longer to have. That is a sign that a fix is on its
+// way to a member that fails with them. Those that were barred are stored. The others are not, or each edit would cost a write.
+func (s *Staging) noteWithdrawn(wasPending, wanted, lookups change.Set) {
+	r := &s.record
+	r.Withdrawn = change.Withdrawn(r.Withdrawn, r.Barred(), wanted, lookups)
+	if len(s.pending) == 0 {
+		s.withdrawn = nil
+	} else {
+		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.Trying()), wanted, lookups)
+	}
 }
 
 // awaitsAnswer reports whether Flux may be trying a change of which its status shows nothing yet. A revert does not end that trial.
@@ -133,6 +149,7 @@ func fluxHasAttempted(f *decide.Facts) bool {
 func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLookups bool, now time.Time) {
 	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
 	unknown := r.Given == nil
+	s.forgetPassedOver(current, tag)
 	if !slices.Equal(r.Given, current) {
 		if onlyLookups {
 			r.Given = current

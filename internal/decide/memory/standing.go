@@ -122,7 +122,7 @@ func (m *Release) Member(rel *release.Release) schedule.Member {
 	member := schedule.Member{Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Standing: m.Standing, Unread: true}
 	if s := m.Staging; s != nil {
 		member.Unread, member.Record, member.Pending = !s.looked, s.record, s.pending
-		member.Untested = s.record.Untested(rel)
+		member.Untested, member.Withdrawn = s.record.Untested(rel), s.withdrawn.Union(s.record.Withdrawn)
 	}
 	return member
 }

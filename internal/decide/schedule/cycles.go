@@ -16,8 +16,7 @@ import (
 //
 // The rule: the weakest wait in a cycle gives way. Of several as weak, it is that of the release which is most
 // firmly waited for. So dependsOn wins over waves, and a halt gives way only to a release that the failed one depends on.
-// To a Kustomization it gives way only if a part of the failed change has been withdrawn from the halted
-// release. Nothing else shows that the commit which waits there is the fix.
+// deadlock.go has the cycles in which even the weakest wait protects a release, and is kept.
 
 // strength is how firm a wait is.
 type strength uint8
@@ -54,13 +53,10 @@ func (t *Trigger) checkPastCycles() *Wait {
 		}
 		cycle := t.findCycle(edge{self, wait.On, wait.strength})
 		weakest, found := weakestOf(cycle)
-		if !found || wait.Hold == Halted && weakest.strength >= ofTrial && t.onlyHalts(cycle[1:]) {
+		if !found {
 			return wait
 		}
-		i := slices.IndexFunc(cycle, func(e edge) bool { return e.to.Kind == gitops.KindKustomization })
-		if i >= 0 && weakest.strength >= ofTrial && !t.isCorrected(weakest) {
-			wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[i].to.Key.String()) + " for this release to be Ready"
-			t.deadlocked = true
+		if weakest.strength >= ofTrial && t.mustStand(wait, weakest, cycle) {
 			return wait
 		}
 		t.waive(weakest, cycle)
@@ -69,29 +65,6 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
-}
-
-// onlyHalts reports whether each of the waits is a halt. Members that bar each other's changes do not
-// need each other to go on, so none gives way: that would only spread a change which is barred.
-func (t *Trigger) onlyHalts(waits []edge) bool {
-	return !slices.ContainsFunc(waits, func(e edge) bool { return e.strength == ofFlux || haltedBy(t.WaitOf(e.from.Key)) != e.to.Key })
-}
-
-// isCorrected reports whether a release that waits for another is no longer to get all of what that has failed with.
-// It is not if it is to get values that the other has failed with and dropped, since no commit for the other can mend those.
-func (t *Trigger) isCorrected(wait edge) bool {
-	g := t.groupOf[wait.to.Key]
-	if g == nil || g != t.groupOf[wait.from.Key] {
-		return false
-	}
-	own, corrected := g.members[wait.from.Key], false
-	for _, bar := range g.members[wait.to.Key].bars {
-		if bar.Failed && !bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.Pending.Has) {
-			return false
-		}
-		corrected = corrected || bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.Record.Withdrawn.Has)
-	}
-	return corrected
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.

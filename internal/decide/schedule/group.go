@@ -28,6 +28,8 @@ type Member struct {
 	Reserved bool
 	// Untested is the leaves of its trials that it has not put to any test.
 	Untested change.Set
+	// Withdrawn is the leaves that it was to get, or has tried, and is no longer to have.
+	Withdrawn change.Set
 }
 
 // member is a Member as the group's indexes hold it.
