@@ -198,6 +198,8 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a member's values are corrected before the other fails":                  {fleet, 10010097},
 		"a member has tried what the other then fails with":                       {fleet, 10010140},
 		"a corrected member waits for one that is halted":                         {fleet, 10020075},
+		"a cycle closes as the failed member's wait runs out":                     {fleet, 9023299},
+		"a failed member waits for a dependency that is halted":                   {chaos, 9013819},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -83,15 +83,19 @@ func (t *Trigger) findCycle(first edge) []edge {
 		path = path[:len(path)-1]
 		return false
 	}
-	// A wait that rests on old news may be over. Its release is about to be reconciled, and then looks for the cycle itself.
-	outdated := func(e edge) bool {
-		other := t.entries[e.from.Key]
-		return e.from.Kind == release.Kind && other != nil && other.wait != nil && other.saw != t.look(other.wait.On)
-	}
-	if !walk(first) || slices.ContainsFunc(path[1:], outdated) {
+	if !walk(first) || slices.ContainsFunc(path[1:], t.mayBeOver) {
 		return nil
 	}
 	return path
+}
+
+// mayBeOver reports whether a wait rests on old news, or is about to run out. Its release is soon reconciled, and then looks for the cycle itself.
+func (t *Trigger) mayBeOver(e edge) bool {
+	other := t.entries[e.from.Key]
+	if e.from.Kind != release.Kind || other == nil || other.wait == nil {
+		return false
+	}
+	return other.saw != t.look(other.wait.On) || other.wait.ranOut(t.Now.Add(Noticeable))
 }
 
 func (t *Trigger) edgesFrom(from Object) (edges []edge) {

@@ -24,6 +24,8 @@ func dependency(t *Trigger) *Wait {
 		}
 		wait := waitForDependency(key)
 		if wait.endsByItself = t.isUnderWay(key); t.keptByUs(key) {
+			theirs := t.WaitOf(key)
+			wait.Refused = theirs != nil && theirs.Refused && !wait.endsByItself
 			return wait
 		}
 		slow = cmp.Or(slow, wait)

@@ -184,6 +184,8 @@ type Wait struct {
 	commits  []pinnedCommit
 }
 
+func (w *Wait) ranOut(now time.Time) bool { return !w.Until.IsZero() && !now.Before(w.Until) }
+
 // Mark adds a release's wait, which may be nil, to its standing.
 func (w *Wait) Mark(s decide.Standing) decide.Standing {
 	s.Throttled, s.Halted = w != nil && w.Hold == Throttled, w != nil && w.Hold == Halted

@@ -114,7 +114,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 		if wait == nil {
 			continue
 		}
-		if !wait.Until.IsZero() && !t.Now.Before(wait.Until) {
+		if wait.ranOut(t.Now) {
 			a.Outwaited = append(a.Outwaited, wait.For)
 			continue
 		}
