@@ -200,6 +200,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a corrected member waits for one that is halted":                         {fleet, 10020075},
 		"a cycle closes as the failed member's wait runs out":                     {fleet, 9023299},
 		"a failed member waits for a dependency that is halted":                   {chaos, 9013819},
+		"the reply to the first write of the state is lost":                       {chaos, 9047939},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -76,6 +76,8 @@ func (w *writes) failed(p *patch, err error, now time.Time) {
 	refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
 	if conflicts || refused {
 		w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(other *patch) bool { return other == p }) // it has certainly not landed
+	} else {
+		p.tracker.memory.Stored().MayHaveWritten(p.changes)
 	}
 	switch {
 	case !conflicts:

@@ -28,7 +28,9 @@ type Stored struct {
 	err        error  // of parsing that; the annotation is then left alone
 	synced     string // the encoding last read or written
 	wrote      bool
-	restored   bool // synced has been written a second time, after being stripped
+	// mayHaveWritten means that a patch of the annotation has had no reply.
+	mayHaveWritten bool
+	restored       bool // synced has been written a second time, after being stripped
 }
 
 // Err returns why the annotation cannot be read.
@@ -39,7 +41,9 @@ func (s *Stored) observe(rel *release.Release) (adopted bool) {
 	if rel.State != s.annotation {
 		var state release.State
 		state, s.err = release.ParseState(rel.State)
-		s.annotation = rel.State
+		if s.annotation = rel.State; s.mayHaveWritten { // it is our own, and memory may have moved on since
+			s.synced, s.wrote, s.mayHaveWritten = rel.State, true, false
+		}
 		if adopted = s.err == nil && rel.State != "" && !s.wrote; adopted {
 			s.state, s.synced, s.hashes = state, state.Encode(), nil
 		}
@@ -160,9 +164,14 @@ func (s Stored) AddTo(changes release.Annotations, rel *release.Release) Stored 
 // ShownBy reports whether the release has this snapshot's annotation.
 func (s *Stored) ShownBy(rel *release.Release) bool { return s.synced == rel.State }
 
+// MayHaveWritten takes a patch that may have landed, though it has returned an error.
+func (s *Stored) MayHaveWritten(changes release.Annotations) {
+	s.mayHaveWritten = s.mayHaveWritten || changes[release.StateAnnotation] != nil
+}
+
 // Written takes over the snapshot from a patch that has landed.
 func (s *Stored) Written(snapshot Stored) {
-	snapshot.annotation, snapshot.err = s.annotation, s.err
+	snapshot.annotation, snapshot.err, snapshot.mayHaveWritten = s.annotation, s.err, false
 	*s = snapshot
 }
 
