@@ -88,6 +88,7 @@ func TestGatesFromInstallToUninstall(t *testing.T) {
 	p.Stop() // From here on, the test writes the watcher's annotations.
 	g.onlyStagedReleasesGetAGate()
 	g.gateComesAndGoesWithTheWatchersAnnotation()
+	g.optingInStartsNoReconcileWithAnOpenGate()
 	g.failedReleaseGainsItsGateOnlyWithARequest()
 	g.watcherMayChangeNothingElse()
 	g.uninstallLeavesTheAnchorUntilTheGatesAreRemoved()
@@ -169,6 +170,21 @@ func (g *gated) gateComesAndGoesWithTheWatchersAnnotation() {
 	must(g.t, g.patchAsWatcher("apps", "web", "metadata: {annotations: {"+generation+": null}}"))
 	if _, has := g.get("apps", "web").Object["spec"].(map[string]any)["dependsOn"]; has {
 		g.t.Error("dependsOn stays on a release that is no longer staged")
+	}
+}
+
+func (g *gated) optingInStartsNoReconcileWithAnOpenGate() {
+	for name, next := range map[string]string{"held": harness.Setting("held", "true"), "edited": "spec: {values: {a: 1}}"} {
+		g.world.Release(name)
+		g.world.Patch(name, harness.Setting("rollout", "shop"))
+		if got := g.get("apps", name); got.GetGeneration() != 1 || len(dependsOn(got)) != 0 {
+			g.t.Errorf("opting in has made a new spec, for which Flux would apply a change that waits: %v", got)
+		}
+		g.world.Patch(name, next)
+		g.world.Patch(name, harness.Setting("wave", "2"))
+		if got := g.get("apps", name); got.GetGeneration() != 2 || len(dependsOn(got)) != 1 {
+			g.t.Errorf("want a gate with %s: %v", next, got)
+		}
 	}
 }
 

@@ -57,20 +57,24 @@ spec:
         key in variables.annotations || key in variables.namespaceAnnotations)
     - name: anchorOutlivesAnUninstall
       expression: "'valueswatcher.dev/gates' in dyn(params).metadata.?finalizers.orValue([])"
+    - name: before
+      expression: dyn(object).spec.?dependsOn.orValue([])
+    - name: gateWouldBeTheOnlyEdit
+      expression: >-
+        request.operation == 'UPDATE' && dyn(object).spec == dyn(oldObject).spec &&
+        !variables.before.exists(d, d.name == 'values-watcher-gate')
     - name: staged
       expression: >-
         'valueswatcher.dev/generation' in variables.annotations ||
-        variables.watched && variables.hasSetting && variables.anchorOutlivesAnUninstall
-    - name: before
-      expression: dyn(object).spec.?dependsOn.orValue([])
+        variables.watched && variables.hasSetting && variables.anchorOutlivesAnUninstall &&
+        (!variables.gateWouldBeTheOnlyEdit || 'valueswatcher.dev/held' in variables.annotations)
     - name: after
       expression: >-
         variables.before.filter(d, d.name != 'values-watcher-gate') + (!variables.staged ? [] : [dyn({
         'name': 'values-watcher-gate', 'namespace': string(dyn(params).metadata['namespace']), 'readyExpr': string(variables.gateExpr)})])
     - name: onlyGainsTheGate
       expression: >-
-        request.operation == 'UPDATE' && dyn(object).spec == dyn(oldObject).spec &&
-        !variables.before.exists(d, d.name == 'values-watcher-gate') &&
+        variables.gateWouldBeTheOnlyEdit &&
         variables.annotations[?'valueswatcher.dev/generation'].orValue('') == string(dyn(oldObject).metadata.generation)
   mutations:
     - patchType: JSONPatch

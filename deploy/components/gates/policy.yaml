@@ -62,13 +62,19 @@ spec:
     # The watcher sets this finalizer once it has seen the first gate.
     - name: anchorOutlivesAnUninstall
       expression: "'valueswatcher.dev/gates' in dyn(params).metadata.?finalizers.orValue([])"
+    - name: before
+      expression: dyn(object).spec.?dependsOn.orValue([])
+    - name: gateWouldBeTheOnlyEdit
+      expression: >-
+        request.operation == 'UPDATE' && dyn(object).spec == dyn(oldObject).spec &&
+        !variables.before.exists(d, d.name == 'values-watcher-gate')
     # The watcher keeps this annotation on all that it stages. The rest serves a release that it has yet to see.
+    # There, an open gate must not be what makes a new generation: Flux would at once apply whatever is in the sources.
     - name: staged
       expression: >-
         'valueswatcher.dev/generation' in variables.annotations ||
-        variables.watched && variables.hasSetting && variables.anchorOutlivesAnUninstall
-    - name: before
-      expression: dyn(object).spec.?dependsOn.orValue([])
+        variables.watched && variables.hasSetting && variables.anchorOutlivesAnUninstall &&
+        (!variables.gateWouldBeTheOnlyEdit || 'valueswatcher.dev/held' in variables.annotations)
     - name: after
       expression: >-
         variables.before.filter(d, d.name != 'values-watcher-gate') + (!variables.staged ? [] : [dyn({
@@ -76,8 +82,7 @@ spec:
     # Adding the gate makes a new generation. If that is the request's only change of the spec, it must not close the gate.
     - name: onlyGainsTheGate
       expression: >-
-        request.operation == 'UPDATE' && dyn(object).spec == dyn(oldObject).spec &&
-        !variables.before.exists(d, d.name == 'values-watcher-gate') &&
+        variables.gateWouldBeTheOnlyEdit &&
         variables.annotations[?'valueswatcher.dev/generation'].orValue('') == string(dyn(oldObject).metadata.generation)
   mutations:
     - patchType: JSONPatch
