@@ -80,6 +80,29 @@ func TestRolloutsShowsAHaltAndWhatToDoAboutIt(t *testing.T) {
 	u.lacks(blind, "No change")
 }
 
+func TestMemberIsStuckInACycleThatOnlyAPersonCanBreak(t *testing.T) {
+	u := newUser(t)
+	for _, name := range []string{"db", "web"} {
+		u.Values(name, "name: out-"+name)
+	}
+	u.installed("db", harness.From("ConfigMap/db"), harness.Setting("rollout", u.Namespace), harness.Gate("db"))
+	u.installed("web", harness.From("ConfigMap/web"), harness.Setting("rollout", u.Namespace), "spec: {dependsOn: [{name: db}]}")
+	u.Watch()
+	for _, name := range []string{"db", "web"} {
+		u.awaitState(name, "recorded", hasRecord)
+	}
+	u.Values("web", "name: NOT_VALID")
+	u.AwaitStalled("web")
+	u.Values("db", "name: NOT_VALID")
+	u.AwaitRelease("db", "held", func(rel *release.Release) bool { return rel.Held })
+	u.Reconcile("db") // as Flux's interval would
+	u.AwaitReason("db", release.ReasonDependencyNotReady)
+	u.Values("web", "name: fixed")
+	u.AwaitEvent("db", "WaitCycle")
+
+	u.has(u.output(2, "explain", "db", "--check"), "Held (stuck)", "whose next change waits for this release to be Ready")
+}
+
 func TestRolloutsShowsASoakAndNoTextOfASecret(t *testing.T) {
 	u := newUser(t)
 	u.group(harness.Setting("soak", "1h"))

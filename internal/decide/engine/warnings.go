@@ -84,7 +84,7 @@ func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warnin
 	if contradiction := e.scheduler.Contradiction(rel); contradiction != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
 	}
-	if v.Deadlocked {
+	if v.Wait != nil && v.Wait.Deadlocked {
 		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, Message: "waits in a cycle: for " + v.Wait.For +
 			". Correct this release's values too, fix the other's source by hand, or approve the change here"})
 	}

@@ -164,6 +164,8 @@ type Wait struct {
 	On Object
 	// Refused means that no time will end the wait: somebody has to mend a failure or a setting.
 	Refused bool
+	// Deadlocked means that the wait is in a cycle which only a person can break.
+	Deadlocked bool
 	// Since is when the hold began, and Until when it ends at the latest. Zero is no bound.
 	Since, Until time.Time
 	// Recheck, if set, is when the wait may end with no event to show it.

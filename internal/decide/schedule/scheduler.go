@@ -89,8 +89,6 @@ type Answer struct {
 	Wait *Wait
 	// Outwaited is what the holds that have run out were for. Cycles describes those that were broken here, each once.
 	Outwaited, Cycles []string
-	// Deadlocked means that the wait is in a cycle which only a person can break.
-	Deadlocked bool
 }
 
 // Admit tries each hold in turn, up to the first that has the trigger wait.
@@ -130,7 +128,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 		e.readsUpTo = time.Time{}
 	}
 	s.setWait(t.Release, a.Wait, kind&(aFix|aRevert) != 0)
-	a.Cycles, e.cycles, a.Deadlocked = e.cycles, nil, t.deadlocked
+	a.Cycles, e.cycles = e.cycles, nil
 	return a
 }
 

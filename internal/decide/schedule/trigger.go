@@ -49,8 +49,6 @@ type Trigger struct {
 	last Wait
 	// awaitsRead means that an event of another release's sources, from before entry.readsUpTo, has yet to be read.
 	awaitsRead bool
-	// deadlocked means that the wait is in a cycle which only a person can break.
-	deadlocked bool
 }
 
 // kind returns the ways in which the trigger may pass a hold.
