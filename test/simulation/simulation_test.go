@@ -201,6 +201,7 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a cycle closes as the failed member's wait runs out":                     {fleet, 9023299},
 		"a failed member waits for a dependency that is halted":                   {chaos, 9013819},
 		"the reply to the first write of the state is lost":                       {chaos, 9047939},
+		"a force is dropped behind a dependency that never rests":                 {fleet, 13012543},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
+	"github.com/values-watcher/values-watcher/test/standin"
 )
 
 func TestCanaryWithABusySourceStillBarsAChangeThatItGaveUp(t *testing.T) {
@@ -37,4 +39,18 @@ func TestSoakEndsBehindADependencyWhoseSourceNeverRests(t *testing.T) {
 	}
 
 	s.wantUpgrades(1, 1)
+}
+
+func TestDroppedForceIsRepeatedThoughADependencyHasALaterChangeWaiting(t *testing.T) {
+	s := newStory(t)
+	s.Put("ca", "one")
+	s.deploy("db", good, sim.Annotate(release.DebounceAnnotation, "1h"))
+	s.deploy("web", good, alsoWatch, sim.DependsOn("db"), func(hr *standin.HelmRelease) { hr.Spec.Interval.Duration = time.Minute })
+	s.start()
+	s.Put("ca", "two")
+	s.swallow()
+	s.Put("db", better)
+	s.Run(3 * s.Settings.DependencyWait)
+
+	expect(s, "attempts", s.Attempts("web"), 2)
 }

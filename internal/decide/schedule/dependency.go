@@ -46,6 +46,9 @@ func dependency(t *Trigger) *Wait {
 // goesFirst reports whether a dependency has a change that this trigger should follow.
 func (t *Trigger) goesFirst(key release.Key) bool {
 	s := t.standingOf(key)
+	if t.Decision.Rule == decide.RuleSwallowed { // the first force has had its place in the order
+		return s.Followed || t.isUnderWay(key)
+	}
 	inTrouble := s.Progress == decide.Blocked || s.Progress == decide.Failed && s.Broken
 	held := s.Progress == decide.Waiting && t.WaitOf(key) != nil
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
