@@ -96,3 +96,25 @@ func TestWindowsOfAReleaseAndItsDependencyThatNeverOverlapStillDeliver(t *testin
 	s.wantTriggers("db request changed", "web request changed")
 	s.wantTriggerAt(1, 3*time.Hour)
 }
+
+func TestWindowThatIsShorterThanTheWaitForACommitStillDelivers(t *testing.T) {
+	s := fromGit(t, good)
+	s.change("web", sim.Annotate(release.WindowAnnotation, "Mon-Sun 02:00-02:03"))
+	s.Commit("web", better, false) // apps never applies it
+	s.Run(48 * time.Hour)
+
+	s.wantTriggers("web request changed")
+	s.wantTriggerAt(0, 26*time.Hour)
+}
+
+func TestNewCommitGetsTheWholeWaitInTheNextWindow(t *testing.T) {
+	s := fromGit(t, good)
+	s.change("web", sim.Annotate(release.WindowAnnotation, "Mon-Sun 02:00-02:03; Mon-Sun 04:00-05:00"))
+	s.Commit("web", better, false)
+	s.Run(3 * time.Hour)
+	s.Commit("web", best, false)
+	s.Run(3 * time.Hour)
+
+	s.wantTriggers("web request changed")
+	s.wantTriggerAt(0, 4*time.Hour+s.Settings.RevisionWait)
+}

@@ -101,6 +101,9 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	}
 	if !t.QuietAt.Equal(e.quietAt) {
 		e.quietAt, e.waived, e.readsUpTo = t.QuietAt, nil, time.Time{}
+		if e.wait != nil && e.wait.row.Planned {
+			e.restartBoundsAfter(e.wait.Hold)
+		}
 	}
 	// What protects a release gives way only for as long as the cycle stands, so that is looked for each time.
 	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofTrial })
@@ -116,10 +119,8 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 			a.Outwaited = append(a.Outwaited, wait.For)
 			continue
 		}
-		if wait.Until.IsZero() || t.row.Planned { // this can last for days, and must not use up the bounds of the holds after it
-			for _, later := range holds[i+1:] {
-				delete(e.earlier, later.Name)
-			}
+		if wait.Until.IsZero() {
+			e.restartBoundsAfter(wait.Hold)
 		}
 		a.Wait, a.Outwaited = wait, nil
 		break
@@ -130,6 +131,14 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	s.setWait(t.Release, a.Wait, kind&(aFix|aRevert) != 0)
 	a.Cycles, e.cycles = e.cycles, nil
 	return a
+}
+
+// restartBoundsAfter keeps a wait that can last for days from using up the bounds of the holds after it.
+// A window does that only for a new edit: one that is shorter than a bound would otherwise never deliver.
+func (e *entry) restartBoundsAfter(hold Hold) {
+	for i := len(holds) - 1; holds[i].Name != hold; i-- {
+		delete(e.earlier, holds[i].Name)
+	}
 }
 
 // try checks one hold. Its clock runs for as long as it holds without a break.
