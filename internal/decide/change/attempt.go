@@ -2,6 +2,7 @@ package change
 
 import (
 	"slices"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -17,6 +18,12 @@ func (r *Record) NoteAttempt(rel *release.Release) {
 			t.After = 0
 		}
 	})
+	// An attempt that a later change has overtaken can still fail, and Flux may never get to that change.
+	if later := slices.IndexFunc(r.Trials, func(t Trial) bool { return t.After != 0 }); later > 0 && rel.Failed() && !rel.Canceled() {
+		for i := range later {
+			r.Trials[i].Failed, r.Trials[i].Since = true, time.Time{}
+		}
+	}
 }
 
 // GivenAfter returns the leaves that the release has been given since the attempt that this version of it shows.

@@ -128,3 +128,23 @@ func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
 	s.wantUpgrades(1, 0)
 	s.wantState("canary", decide.StateCurrent)
 }
+
+func TestChangeThatFailsAfterALaterEditHasOvertakenItGoesNoFurther(t *testing.T) {
+	for name, stop := range map[string]func(*story){
+		"a typo":              func(s *story) { s.Put("canary", notYAML) },
+		"a failed dependency": func(s *story) { s.Put("db", failing) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := copies(t)
+			s.deploy("db", good)
+			s.change("canary", sim.DependsOn("db"))
+			s.putInAll(neverReady)
+			s.Run(moment)
+			s.edit("canary", neverReady+"\nown: 1")
+			stop(s)
+			s.Run(time.Hour)
+
+			s.wantUpgrades(0, 0)
+		})
+	}
+}
