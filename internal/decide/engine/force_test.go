@@ -274,3 +274,16 @@ func TestForceWhoseReplyIsLostIsKnownByItsTokenAfterAGap(t *testing.T) {
 	s.wantTriggers("web force changed")
 	expect(s, "attempts", s.Attempts("web"), 2)
 }
+
+func TestNewSpecForWhichHelmDoesNotRunBringsNoThirdForce(t *testing.T) {
+	s := withLookup(t)
+	s.change("web", sim.Remediate(5, ""))
+	s.Outage = true
+	s.Put("ca", "two")
+	s.Run(time.Hour)
+	s.Change("web", sim.Interval(time.Minute))
+	s.Run(time.Hour)
+
+	s.wantTriggers("web force changed", "web force changed")
+	s.wantState("web", decide.StateFailing)
+}

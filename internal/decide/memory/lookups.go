@@ -75,7 +75,7 @@ func (s *Stored) owesLookup() bool { return s.state.ForcedAfter != "" }
 
 // hasForcedAgain reports whether that force has had its one repeat, with these values.
 func (s *Stored) hasForcedAgain(rel *release.Release) bool {
-	return s.owesLookup() && s.state.ForcedAgain == rel.RetryScope()
+	return s.owesLookup() && s.state.ForcedAgain == valuesMark(rel)
 }
 
 // lookupHasFailed reports whether the repeat has come to nothing too.

@@ -130,7 +130,7 @@ func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
 		s.state.ForcedWith = ""
 	case row.Repeats.Per == decide.PerForce && s.owesLookup():
 		if with := valuesMark(f.Release); cmp.Or(s.state.ForcedWith, with) == with {
-			s.state.ForcedAgain = f.Release.RetryScope()
+			s.state.ForcedAgain = with
 		}
 		s.state.ForcedWith = ""
 	case row.Repeats.Per == decide.PerStall:

@@ -27,7 +27,7 @@ type State struct {
 	Undeployed bool `json:"undeployed,omitempty"`
 	// ForcedWith stands for the values that the last of those forces has met. A force with others is no repeat.
 	ForcedWith string `json:"forcedWith,omitempty"`
-	// ForcedAgain is the RetryScope in which that force has had its one repeat.
+	// ForcedAgain stands for the values with which that force has had its one repeat.
 	ForcedAgain string `json:"forcedAgain,omitempty"`
 	// MissingSince is when an optional source was found deleted. Its grace counts from then.
 	MissingSince time.Time `json:"missingSince,omitzero"`
