@@ -54,3 +54,29 @@ func TestDroppedForceIsRepeatedThoughADependencyHasALaterChangeWaiting(t *testin
 
 	expect(s, "attempts", s.Attempts("web"), 2)
 }
+
+func TestGateOfAMemberWithABusySourceStaysClosedWhenTheCanaryIsDeleted(t *testing.T) {
+	const well = "image: good-0"
+	for name, after := range map[string]int{"in its soak": 2, "when it has failed": 60} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t)
+			s.deploy("canary", well, append([]sim.Edit{wave("0"), soaksFive}, gated...)...)
+			s.deploy("cart", well+"\ntick: 0", gated...)
+			s.Run(10 * time.Minute)
+			s.start()
+			values := well
+			for tick := range 200 {
+				switch tick {
+				case 40:
+					values = crashes
+					s.Put("canary", crashes)
+				case 40 + after:
+					s.Remove("canary")
+				}
+				s.edit("cart", fmt.Sprint(values, "\ntick: ", tick+1))
+			}
+
+			expect(s, "the gate is closed", s.Release("cart").Held, true)
+		})
+	}
+}
