@@ -202,6 +202,8 @@ func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
 		"a failed member waits for a dependency that is halted":                   {chaos, 9013819},
 		"the reply to the first write of the state is lost":                       {chaos, 9047939},
 		"a force is dropped behind a dependency that never rests":                 {fleet, 13012543},
+		"a wait that has run out is in no cycle":                                  {fleet, 15000285},
+		"an edit of what a member was found running is no sign of a fix":          {fleet, 15017486},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {

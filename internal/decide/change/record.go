@@ -217,6 +217,9 @@ func (r *Record) SoakingSince() time.Time {
 // Trying returns the leaves of all trials.
 func (r *Record) Trying() Set { return r.leavesOf(func(*Trial) bool { return true }) }
 
+// OwnChanges is Trying, without what the release was found running.
+func (r *Record) OwnChanges() Set { return r.leavesOf(func(t *Trial) bool { return !t.Found }) }
+
 func (r *Record) leavesOf(fits func(*Trial) bool) (leaves Set) {
 	for i := range r.Trials {
 		if fits(&r.Trials[i]) {

@@ -122,7 +122,7 @@ func (s *Staging) noteWithdrawn(wasPending, wanted, lookups change.Set) {
 	if len(s.pending) == 0 {
 		s.withdrawn = nil
 	} else {
-		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.Trying()), wanted, lookups)
+		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.OwnChanges()), wanted, lookups)
 	}
 }
 

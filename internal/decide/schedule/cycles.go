@@ -48,7 +48,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 		if wait.Hold, wait.row, wait.strength = t.row.Name, t.row, max(wait.strength, t.row.strength); t.waivesAt(wait.On, wait.strength) {
 			return nil
 		}
-		if wait.endsByItself {
+		if wait.endsByItself || t.isOutwaited(wait) {
 			return wait
 		}
 		cycle := t.findCycle(edge{self, wait.On, wait.strength})
@@ -65,6 +65,12 @@ func (t *Trigger) checkPastCycles() *Wait {
 			return wait
 		}
 	}
+}
+
+// isOutwaited reports whether the hold's wait has lasted for as long as it may.
+func (t *Trigger) isOutwaited(wait *Wait) bool {
+	bounded := wait.bound != 0 || t.row.bound != nil
+	return bounded && t.last.bound != 0 && !t.Now.Before(t.last.Since.Add(t.last.bound))
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.
