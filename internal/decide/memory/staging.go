@@ -183,10 +183,7 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
-	// A new spec starts a soak again. While the gate holds that spec, the release runs what it was given, and can still prove it.
-	newSpec := rel.Generation != r.Generation && (!rel.SpecHeld() || rel.Generation != s.generation)
-	s.generation = rel.Generation
-	switch {
+	switch newSpec := s.takeGeneration(rel); {
 	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
 		r.Fail(rel.Undone())
 	case newSpec || ranUnknownValues || interrupted(o):
@@ -195,6 +192,14 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 		r.Start(now, rel.Status.Helm.IsRollback)
 	}
 	s.Soak.conclude(r, rel, now)
+}
+
+// takeGeneration reports whether a new spec starts the soak again. One that the gate holds does so only once,
+// since the release still runs what it was given, and can prove that.
+func (s *Staging) takeGeneration(rel *release.Release) (newSpec bool) {
+	newSpec = rel.Generation != s.record.Generation && (!rel.SpecHeld() || rel.Generation != s.generation)
+	s.generation = rel.Generation
+	return newSpec
 }
 
 // interrupted reports whether a release with a soak has stopped being healthy, without failing. Our own
