@@ -136,6 +136,20 @@ func TestCycleOfDependenciesHoldsNothingUp(t *testing.T) {
 	}
 }
 
+func TestCycleIsBrokenHoweverShortTheDependencyWaitIs(t *testing.T) {
+	for _, wait := range []time.Duration{time.Second, schedule.Noticeable, time.Minute} {
+		t.Run(wait.String(), func(t *testing.T) {
+			s := chain(t, "a", "b")
+			s.change("a", sim.DependsOn("b"))
+			s.Settings.DependencyWait = wait
+			s.start()
+			s.edit("shared", "s: 1")
+
+			expect(s, "WaitCycle events", s.count("WaitCycle"), 1)
+		})
+	}
+}
+
 func TestChainRecoversInSecondsOnceItsFirstLinkIsFixed(t *testing.T) {
 	s := newStory(t)
 	s.deploy("db", failing)

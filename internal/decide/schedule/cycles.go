@@ -101,7 +101,8 @@ func (t *Trigger) mayBeOver(e edge) bool {
 	if e.from.Kind != release.Kind || other == nil || other.wait == nil {
 		return false
 	}
-	return other.saw != t.look(other.wait.On) || other.wait.ranOut(t.Now.Add(Noticeable))
+	soon := t.Now.Add(min(Noticeable, other.wait.bound/10)) // a short wait must still show its cycle
+	return other.saw != t.look(other.wait.On) || other.wait.ranOut(soon)
 }
 
 func (t *Trigger) edgesFrom(from Object) (edges []edge) {
