@@ -70,7 +70,7 @@ func (t *Trigger) checkPastCycles() *Wait {
 // isOutwaited reports whether the hold's wait has lasted for as long as it may.
 func (t *Trigger) isOutwaited(wait *Wait) bool {
 	bounded := wait.bound != 0 || t.row.bound != nil
-	return bounded && t.last.bound != 0 && !t.Now.Before(t.last.Since.Add(t.last.bound))
+	return bounded && t.last.ranOut(t.Now)
 }
 
 // findCycle returns the edges of a way that starts with this one and leads back to its start, or nil.

@@ -169,7 +169,7 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 	if e.earlier == nil {
 		e.earlier = map[Hold]Wait{}
 	}
-	e.earlier[row.Name] = Wait{Since: wait.Since, bound: wait.bound, strength: wait.strength, commits: wait.commits}
+	e.earlier[row.Name] = Wait{Since: wait.Since, Until: wait.Until, bound: wait.bound, strength: wait.strength, commits: wait.commits}
 	return wait
 }
 
