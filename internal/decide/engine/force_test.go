@@ -19,6 +19,16 @@ func withLookup(t *testing.T) *story {
 	return s
 }
 
+// withForcesRolledBack starts a story an hour after an also-watch change for which every upgrade fails.
+func withForcesRolledBack(t *testing.T) *story {
+	s := withLookup(t)
+	s.change("web", sim.Remediate(5, ""))
+	s.Outage = true
+	s.Put("ca", "two")
+	s.Run(time.Hour)
+	return s
+}
+
 // swallow has Flux end early on the next trigger, and leaves it waiting to try again.
 func (s *story) swallow() {
 	s.t.Helper()
@@ -246,11 +256,7 @@ func TestLookupThatWentWithBadValuesIsForcedAgainAfterTheirRevert(t *testing.T) 
 }
 
 func TestForceThatIsRolledBackIsAFailureAndIsRepeatedOnce(t *testing.T) {
-	s := withLookup(t)
-	s.change("web", sim.Remediate(5, ""))
-	s.Outage = true
-	s.Put("ca", "two")
-	s.Run(time.Hour)
+	s := withForcesRolledBack(t)
 	s.start()
 	s.Run(time.Hour)
 
@@ -276,11 +282,7 @@ func TestForceWhoseReplyIsLostIsKnownByItsTokenAfterAGap(t *testing.T) {
 }
 
 func TestNewSpecForWhichHelmDoesNotRunBringsNoThirdForce(t *testing.T) {
-	s := withLookup(t)
-	s.change("web", sim.Remediate(5, ""))
-	s.Outage = true
-	s.Put("ca", "two")
-	s.Run(time.Hour)
+	s := withForcesRolledBack(t)
 	s.Change("web", sim.Interval(time.Minute))
 	s.Run(time.Hour)
 
