@@ -57,7 +57,11 @@ func (c *cluster) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 
 // Annotate is our only write to a release.
 func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error) {
-	return c.patchMetadata(ctx, kube.Releases(rel.Version), rel.Key, map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes})
+	patched, err := c.patchMetadata(ctx, kube.Releases(rel.Version), rel.Key, map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes})
+	if err != nil {
+		return "", err
+	}
+	return patched.ResourceVersion, nil
 }
 
 // RequestKustomization is our only write to a Kustomization.
@@ -67,25 +71,23 @@ func (c *cluster) RequestKustomization(ctx context.Context, key release.Key, tok
 	return err == nil, err
 }
 
-// patchMetadata returns the new resourceVersion. The reply holds the object's metadata alone.
-func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersionResource, key release.Key, metadata map[string]any) (string, error) {
+// patchMetadata returns the object's new metadata, which is all that the reply holds.
+func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersionResource, key release.Key, metadata map[string]any,
+	dryRun ...string,
+) (*metav1.PartialObjectMetadata, error) {
 	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if err := c.lease.check(); err != nil {
-		return "", err
+		return nil, err
 	}
 	ctx, cancelWrite := c.lease.whileHeld(ctx)
 	defer cancelWrite()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	patched, err := c.client.Metadata.Resource(resource).Namespace(key.Namespace).
-		Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name})
-	if err != nil {
-		return "", err
-	}
-	return patched.ResourceVersion, nil
+	return c.client.Metadata.Resource(resource).Namespace(key.Namespace).
+		Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name, DryRun: dryRun})
 }
 
 func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Release, error) {

@@ -25,10 +25,11 @@ const unavailableRetry = 5 * time.Minute
 
 type gitItem = kube.Item[gitops.Entry]
 
-// gitFeeds watches the objects that carry a commit to a release. The watcher
+// gitFeeds watches the objects that carry a commit or a chart to a release. The watcher
 // works without them, so they count neither for readiness nor in watch_up.
 type gitFeeds struct {
-	kustomizations, sources []*feed
+	// charts is those that the gate needs, whether or not there are Kustomizations.
+	kustomizations, charts, sources []*feed
 	// served is closed once some Kustomizations could be listed. Without them the rest are of no use.
 	served     chan struct{}
 	markServed func()
@@ -52,9 +53,12 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 		if w.options.RevisionWait > 0 || w.options.WakeKustomizations {
 			g.kustomizations = append(g.kustomizations, g.newFeed(w, gitStore{e, gitops.KindKustomization, namespace}))
 		}
-		if w.options.RevisionWait > 0 {
-			for _, kind := range []string{gitops.KindRepository, gitops.KindChart, gitops.KindOCI} {
-				g.sources = append(g.sources, g.newFeed(w, gitStore{e, kind, namespace}))
+		for _, kind := range append(gitops.ChartKinds(), gitops.KindRepository) {
+			switch store := (gitStore{e, kind, namespace}); {
+			case w.options.Gate != "" && kind != gitops.KindRepository:
+				g.charts = append(g.charts, g.newFeed(w, store))
+			case w.options.RevisionWait > 0 && kind != gitops.KindExternal:
+				g.sources = append(g.sources, g.newFeed(w, store))
 			}
 		}
 	}
@@ -63,7 +67,7 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 
 func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 	f := w.newOptionalFeed(store.kind, store.namespace, func(err error) {
-		store.forReflector().replace(nil)
+		store.engine.LoseGitObjects(store.kind, store.namespace)
 		g.noteUnavailable(store.kind, store.namespace, err)
 	})
 	var resource schema.GroupVersionResource
@@ -74,7 +78,7 @@ func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 				break
 			}
 		}
-		if err == nil {
+		if err == nil && store.kind == gitops.KindKustomization {
 			g.markServed()
 		}
 		return list, err
@@ -89,7 +93,7 @@ func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 // start runs the feeds, and returns once each has opened or failed: a change
 // that is found at the start may be half of a commit too.
 func (g *gitFeeds) start(ctx context.Context, running *sync.WaitGroup) {
-	startFeeds(ctx, running, g.kustomizations)
+	startFeeds(ctx, running, slices.Concat(g.kustomizations, g.charts))
 	select {
 	case <-g.served:
 		startFeeds(ctx, running, g.sources)
@@ -111,7 +115,7 @@ func (g *gitFeeds) start(ctx context.Context, running *sync.WaitGroup) {
 func (g *gitFeeds) noteUnavailable(kind, namespace string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.said {
+	if g.said || kind == gitops.KindExternal && apierrors.IsNotFound(err) { // Flux has that kind from 2.7
 		return
 	}
 	what := kind + " is not served"
@@ -145,9 +149,7 @@ func (s gitStore) list(ctx context.Context, client *kube.Client, resource schema
 	return listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
 		into.ListMeta, err = kube.List(ctx, client, resource, s.namespace, metav1.ListOptions{}, func(obj *gitops.Object) {
 			progress()
-			if item := s.item(obj); item.Value != nil {
-				into.Items = append(into.Items, item)
-			}
+			into.Items = append(into.Items, s.item(obj))
 		})
 		return err
 	})

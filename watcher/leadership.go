@@ -60,8 +60,8 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	for _, feeds := range l.namespaces {
 		<-feeds.releases.tried
 	}
-	if w.options.GateAnchor && !w.options.DryRun {
-		running.Go(func() { w.keepAnchor(ctx, lease, l.engine.AnyGated) })
+	if w.options.Gate != "" {
+		w.newGateKeeper(api, l.engine, namespaces).start(ctx, &running)
 	}
 	l.engine.OpenAbandonedGates()
 	running.Go(func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,8 @@ type namespaces struct {
 	engine *engine.Engine
 	// known is closed once they have been listed, or may not be. Until then a freeze could be missed.
 	known chan struct{}
+	// listed means that they have been, so that their settings count.
+	listed atomic.Bool
 
 	mu sync.Mutex
 	// withSettings says of each Namespace that has any whether it opts its releases in.
@@ -46,7 +49,7 @@ func (w *Watcher) newNamespaces(e *engine.Engine) *namespaces {
 		n.reflect(ctx, store[metav1.Object]{
 			set:     n.set,
 			remove:  func(m metav1.Object) { n.set(&metav1.ObjectMeta{Name: m.GetName()}) },
-			replace: func(all []metav1.Object) { n.replace(all); markKnown() },
+			replace: func(all []metav1.Object) { n.replace(all); n.listed.Store(true); markKnown() },
 		})
 	}
 	return n

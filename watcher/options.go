@@ -26,8 +26,8 @@ type Options struct {
 	Concurrent    int
 	EventsAddr    string
 	Election      Election
-	// GateAnchor asks for the release that gates name to be kept in OwnNamespace.
-	GateAnchor bool
+	// Gate names the ServiceAccount in OwnNamespace that is the parameter of the gate's policy, or is "".
+	Gate string
 }
 
 // Election is the leader election flags.
@@ -52,6 +52,7 @@ func (r *Options) Check() error {
 		atLeast("concurrent", r.Concurrent, 1),
 		namespaceNames("watch-namespaces", r.Namespaces...),
 		selector(r.LabelSelector),
+		gateName(r.Gate),
 		eventsAddr(r.EventsAddr),
 		r.Election.check(),
 	} {
@@ -95,6 +96,13 @@ func namespaceNames(flag string, names ...string) error {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return fmt.Errorf("--%s: %q is not the name of a namespace", flag, name)
 		}
+	}
+	return nil
+}
+
+func gateName(name string) error {
+	if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("--gate: %q is not the name of a ServiceAccount", name)
 	}
 	return nil
 }

@@ -7,31 +7,46 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // maxRevision bounds what one revision in Helm's storage may unpack to. Most of that is the chart.
 const maxRevision = 8 << 20
 
-// DeployedValues reads only the release's own namespace: a tenant chooses spec.storageNamespace.
-func (c *cluster) DeployedValues(ctx context.Context, rel *release.Release) ([]byte, error) {
+// Deployed reads only the release's own namespace: a tenant chooses spec.storageNamespace.
+func (c *cluster) Deployed(ctx context.Context, rel *release.Release) (engine.Revision, error) {
 	c.unpacking.Lock()
 	defer c.unpacking.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, dependencyTimeout)
 	defer cancel()
 	obj, err := c.client.GetRelease(ctx, rel.Version, rel.Key)
-	if err != nil || obj.Remote() || obj.StoredAs().Namespace != rel.Key.Namespace || obj.DeployedRevision() == 0 {
-		return nil, err
+	if err != nil || obj.Remote() || obj.StoredAs().Namespace != rel.Key.Namespace {
+		return engine.Revision{}, err
 	}
-	stored := struct {
+	number := obj.DeployedRevision()
+	if rel.Restored() {
+		number, err = c.client.DeployedRevision(ctx, obj.StoredAs())
+	}
+	var stored struct {
 		Config json.RawMessage `json:"config"`
-	}{Config: []byte("{}")} // Helm leaves empty values out
-	switch err := c.client.GetRevision(ctx, obj.StoredAs(), obj.DeployedRevision(), maxRevision, &stored); {
-	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || errors.Is(err, kube.ErrUnreadableRevision):
-		return nil, nil
-	case err != nil:
-		return nil, err
+		Chart  struct {
+			Metadata struct {
+				Version string `json:"version"`
+			} `json:"metadata"`
+		} `json:"chart"`
 	}
-	return stored.Config, nil
+	stored.Config = []byte("{}") // Helm leaves empty values out
+	if err == nil && number > 0 {
+		err = c.client.GetRevision(ctx, obj.StoredAs(), number, maxRevision, &stored)
+	}
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || errors.Is(err, kube.ErrUnreadableRevision):
+		return engine.Revision{}, nil
+	case err != nil || number == 0:
+		return engine.Revision{}, err
+	}
+	return engine.Revision{Values: stored.Config, ChartVersion: text.Clip(stored.Chart.Metadata.Version)}, nil
 }

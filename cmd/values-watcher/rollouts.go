@@ -85,7 +85,7 @@ func renderGroup(p *page, g diagnose.Group, now time.Time) {
 		p.paragraph("  ", "The group is not enforced. Without a gate, Flux's own interval can apply a change to "+text.List(ungated)+".")
 	}
 	if partly := withGate[diagnose.GateSources]; len(partly) > 0 {
-		p.paragraph("  ", "A hand-written gate does not stage the inline values or the chart's version of "+text.List(partly)+".")
+		p.paragraph("  ", "A parent chart writes the spec of "+text.List(partly)+", which is not held. Stage the parent.")
 	}
 	if len(g.Changes) == 0 && inStage["unknown"] == 0 {
 		p.line("  No change is on its way.")

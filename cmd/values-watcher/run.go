@@ -63,7 +63,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.WakeKustomizations, "wake-kustomizations", false, "after a recovery, reconcile the Kustomization whose health check failed; needs patch on it")
 	flags.IntVar(&f.RolloutParallel, "rollout-parallel", defaultRolloutParallel, "members of a rollout group that may be under way at once")
 	flags.BoolVar(&f.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "give each namespace rollout groups of its own")
-	flags.BoolVar(&f.GateAnchor, "gate-anchor", false, "keep the suspended release values-watcher-gate, which gates name; the installs with gates set this")
+	flags.StringVar(&f.Gate, "gate", "", "the ServiceAccount on which to tell the gate's policy what is watched; the installs set this")
 	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
 	durationVar(flags, &f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")

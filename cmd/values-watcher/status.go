@@ -183,7 +183,7 @@ func printUnenforced(out io.Writer, reports []diagnose.Report) {
 		fmt.Fprintf(out, "\nWithout a gate, a group, window or freeze is not enforced: %s\n", text.List(ungated))
 	}
 	if partly := names[diagnose.PartialGate]; len(partly) > 0 {
-		fmt.Fprintf(out, "\nA hand-written gate does not stage inline values: %s\n", text.List(partly))
+		fmt.Fprintf(out, "\nA spec that a parent chart writes is not held, so stage the parent of: %s\n", text.List(partly))
 	}
 }
 

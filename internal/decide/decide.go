@@ -83,7 +83,8 @@ func (d Decision) RunsHelm(f *Facts) bool {
 	}
 	comparison := f.Comparison()
 	mayBeNew := comparison == values.Incomparable || f.Unrun
-	return d.Action == Force || d.Rule == RuleSpec || comparison == values.Different || mayBeNew && d.Row().Delivers != Nudge
+	newOtherwise := d.Rule == RuleSpec || f.Release.NeedsPass() && f.NewChart || f.Unseen
+	return d.Action == Force || newOtherwise || comparison == values.Different || mayBeNew && d.Row().Delivers != Nudge
 }
 
 // Row returns the row of the rule that decided.

@@ -47,8 +47,10 @@ type Staging struct {
 	// Overtaken means that this was let go while Helm was at work on the change before.
 	Overtaken bool
 	Approved  bool
-	// Restless means that the release is throttled, and that all that is pending is at paths which no other member has.
-	Restless bool
+	// NewChart means that Flux would take another chart than the release has had.
+	NewChart bool
+	// LacksPass means that there are new values or a new chart, and no pass for them.
+	LacksPass bool
 	// TurnedBack means that a change has been let go, and that Flux now keeps it waiting for a dependency that is not Ready.
 	TurnedBack bool
 }
@@ -83,6 +85,11 @@ type History struct {
 	Requested bool
 	// Swallowed is the reason of our last force, if no Helm attempt has followed it, or if it was for a lookup and has been undone.
 	Swallowed Reason
+	// TurnedAway means that the gate has refused a reconcile since our last trigger, or may have, so that Flux backs off.
+	// BackingOff means that the status is left from such a reconcile, and shows no work.
+	TurnedAway, BackingOff bool
+	// Unseen means that Flux has had a pass for all that we know of, and is still refused. So it has another chart or digest than we do.
+	Unseen bool
 	// DependencyReady means that the release's dependencies have become Ready
 	// since we last triggered it.
 	DependencyReady bool
@@ -131,7 +138,7 @@ func (f *Facts) HasNewValues() bool {
 
 // KeepsSomethingBetter reports whether a force would put values that have failed back over the revision that runs in their place.
 func (f *Facts) KeepsSomethingBetter() bool {
-	return f.Release.RunsSomethingBetter() && !f.HasNewValues() && !f.Release.SpecHeld()
+	return f.Release.RunsSomethingBetter() && !f.HasNewValues()
 }
 
 // GaveUp reports whether Flux has twice answered a request without taking up the values.

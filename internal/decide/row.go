@@ -64,8 +64,6 @@ const (
 	PerRepair
 	// PerForce ends with our next force.
 	PerForce
-	// PerGate ends when a source changes, or we close the release's gate. Any opening of it counts.
-	PerGate
 	// PerAttempt ends when the generation, chart or values change, or the release becomes Ready.
 	PerAttempt
 	// PerStall is PerAttempt with a count that is stored on the release.

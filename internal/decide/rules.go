@@ -21,6 +21,8 @@ const (
 	RuleChanged         Rule = "changed"
 	RuleTouched         Rule = "touched"
 	RuleSpec            Rule = "spec"
+	RuleChart           Rule = "chart"
+	RulePass            Rule = "pass"
 	RuleKubeConfig      Rule = "kubeconfig"
 	RuleUnblocked       Rule = "unblocked"
 	RuleMissed          Rule = "missed"
@@ -67,9 +69,19 @@ var rules = []Row{
 	{Name: RuleChanged, answer: changed, Delivers: Attempt, cause: "{changed} changed"},
 	{Name: RuleTouched, answer: touched, Delivers: Attempt, cause: "{changed} changed, though the merged values did not"},
 	{
-		Name: RuleSpec, answer: spec, Delivers: Attempt, Repeats: Limit{1, PerGate},
+		Name: RuleSpec, answer: spec, Delivers: Attempt,
 		cause: "its spec changed",
-		plan:  "It opens the gate and requests a reconcile, because the spec has changed." + overdue,
+		plan:  "It gives a pass and requests a reconcile, because the spec has changed." + overdue,
+	},
+	{
+		Name: RuleChart, answer: chart, Delivers: Attempt,
+		cause: "its chart changed",
+		plan:  "It gives a pass and requests a reconcile, because the chart has changed." + overdue,
+	},
+	{
+		Name: RulePass, answer: lacksPass, Delivers: Attempt, FromStatus: true, FromDigest: true,
+		cause: "Flux has no pass for its present chart and the values in {values}",
+		plan:  "It gives a pass and requests a reconcile, because Flux has not attempted the current values." + overdue,
 	},
 	{Name: RuleKubeConfig, answer: kubeConfig, Delivers: Attempt, cause: "{changed} changed"},
 	{
@@ -98,7 +110,7 @@ var rules = []Row{
 	},
 	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
 	{
-		Name: RuleGate, answer: gate, Delivers: Nudge, Repeats: Limit{1, PerGate},
+		Name: RuleGate, answer: gate, Delivers: Nudge,
 		cause: "its gate has nothing left to hold",
 		plan:  "It opens the gate and requests a reconcile, because there is nothing left to hold." + overdue,
 	},
@@ -145,7 +157,8 @@ func invalid(f *Facts) (Action, Reason) {
 	switch {
 	case f.Values.Fault != values.Invalid:
 		return pass, ""
-	case (f.Changed || f.Release.SpecHeld() && f.Sent[PerGate] == 0) && !f.Agreed && f.Values.Cause != values.Encrypted:
+	case f.Values.Cause == values.Encrypted:
+	case (f.Changed || f.Release.SpecHeld()) && !f.Agreed, f.Unseen:
 		return Request, Changed
 	}
 	return None, ""
@@ -173,8 +186,18 @@ func touched(f *Facts) (Action, Reason) {
 
 // spec lets a new spec past the gate, if Helm would run for it. Any other is for the rule gate.
 func spec(f *Facts) (Action, Reason) {
-	bringsChange := len(f.Pending) > 0 || f.Comparison() == values.Different || f.Release.Failed()
+	bringsChange := len(f.Pending) > 0 || f.Comparison() == values.Different || f.NewChart || f.Release.Failed()
 	return when(f.Release.SpecHeld() && bringsChange, Request), Changed
+}
+
+// chart lets a new chart past the gate. Flux wakes for one by itself, so a release that needs no pass needs no trigger either.
+func chart(f *Facts) (Action, Reason) {
+	return when(f.Release.NeedsPass() && f.LacksPass && f.NewChart, Request), Changed
+}
+
+// lacksPass has no limit, unlike missed: Flux can never take up such a change by itself, and a trigger ends the lack.
+func lacksPass(f *Facts) (Action, Reason) {
+	return when(f.Release.NeedsPass() && (f.LacksPass || f.Unseen), Request), Missed
 }
 
 func kubeConfig(f *Facts) (Action, Reason) { return when(f.KubeConfigChanged, Request), Changed }
@@ -198,13 +221,9 @@ func missed(f *Facts) (Action, Reason) {
 		fits = fits && rel.Status.AttemptedGeneration == rel.Generation && (f.First || !rel.Outstanding())
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
-	case release.AtGate: // Flux cannot read the values until we let it
-		fits = (f.Comparison() != values.Equal || f.Unrun) && !f.Release.SpecHeld()
 	default: // Flux is about to read the values, or cannot
 		fits = false
 	}
-	// Without a digest, a gate that an earlier process has closed is the only sign of a change.
-	fits = fits || f.First && f.Release.Held && f.Release.Gated && f.Comparison() == values.Incomparable
 	return when(fits, Request), Missed
 }
 
@@ -237,9 +256,9 @@ func dependencyReady(f *Facts) (Action, Reason) {
 	return when(rel.Phase() == release.AwaitingDependency && f.DependencyReady && !fragile, Request), Dependency
 }
 
-// gate spares a release whose change was reverted the same poll, during which it would not be Ready.
+// gate passes a harmless spec, and ends the back-off of a release whose change was reverted, which grows to 15 minutes.
 func gate(f *Facts) (Action, Reason) {
-	return when(f.Release.Phase() == release.AtGate || f.Release.SpecHeld(), Request), Dependency
+	return when(f.TurnedAway || f.Release.SpecHeld(), Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {

@@ -204,15 +204,15 @@ func (p *watcher) Workloads(_ context.Context, rel *release.Release) (pods workl
 	return pods, err
 }
 
-// DeployedValues returns what Helm's storage has.
-func (p *watcher) DeployedValues(_ context.Context, rel *release.Release) (config []byte, err error) {
+// Deployed returns what Helm's storage has.
+func (p *watcher) Deployed(_ context.Context, rel *release.Release) (revision engine.Revision, err error) {
 	err = p.call(p.world.Weather.ReadFails, func() (err error) {
 		if r := p.world.releases[rel.Key.Name]; r != nil && r.deployed().Digest != "" && len(rel.KubeConfig) == 0 {
-			config, err = json.Marshal(r.deployed().Merged)
+			revision.Values, err = json.Marshal(r.deployed().Merged)
 		}
 		return err
 	})
-	return config, err
+	return revision, err
 }
 
 // call waits out the two halves of a call, and serves it in between.

@@ -48,7 +48,7 @@ func (s *subject) prospects() Finding {
 	switch {
 	case rel.Suspended:
 		return Finding{Summary: "will not while the release is suspended", Detail: "It reads them when the release is resumed.", Commands: []string{s.resume()}}
-	case rel.GateClosed():
+	case s.lacksPass():
 		return Finding{Summary: "will once its gate is open", Detail: "The watcher opens it when the release has its turn."}
 	case ready.FalseBecause(release.ReasonDependencyNotReady):
 		return Finding{Summary: "will once its dependencies are Ready", Detail: "Flux keeps checking."}

@@ -35,6 +35,11 @@ func Approve(obj *release.Object, view source.View, cluster *Cluster, options Op
 		return s.approveUnseen(), nil
 	}
 	a := Approval{Token: decide.Approval(s.rel, view), Pending: s.Facts.Pending}
+	if s.rel.Gated && s.rel.Artifact == nil && s.notes.Approval != "" && s.notes.Approval != a.Token { // the watcher may see a new chart
+		a = s.approveUnseen()
+		a.NotChecked = append(a.NotChecked, "its chart, which could not be read")
+		return a, nil
+	}
 	switch state := s.valuesState(); {
 	case state == ValuesMissing || state == ValuesBroken:
 		return Approval{}, fmt.Errorf("no approval passes values that are %s: %s", state, s.account(SourceMissing, ValuesInvalid))

@@ -41,6 +41,8 @@ type Arrival struct {
 func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Options) Arrival {
 	s := examine(obj, view, cluster, options)
 	state, message, recheck := s.confirm(s.arrival())
+	chartMayChange := s.rel.HasNewChart() || s.rel.Artifact != nil && !s.rel.Artifact.Usable()
+	recheck = recheck || state == Waiting && chartMayChange
 	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message), Recheck: recheck}
 }
 

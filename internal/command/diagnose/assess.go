@@ -22,8 +22,9 @@ type Assessment struct {
 	Member  schedule.Member
 	// progress is that of its values, were the release watched and not suspended.
 	progress decide.Progress
-	// notes is what a running watcher has stored about a trigger that waits.
-	notes memory.Notes
+	// notes is what a running watcher has stored about a trigger that waits, and bypassed its note of an attempt without a pass.
+	notes    memory.Notes
+	bypassed bool
 
 	// valuesRead means that every valuesFrom key is known. If not, values is zero.
 	valuesRead bool
@@ -43,6 +44,7 @@ func Assess(rel *release.Release, view source.View, settings *decide.Settings, n
 	facts.Watched = rel.Policy.Watched(settings.WatchAllReleases) && !rel.Deleting
 	facts.RetryDue = true // the question is what will happen, not when
 	a.Facts, a.Decision, a.notes = facts, decide.Decide(facts), m.Stored().Notes()
+	a.bypassed = m.Stored().Bypassed()
 	a.progress = m.Arrival(facts)
 	m.Decided(facts, a.Decision)
 	if a.Standing = m.Settle(facts, a.Decision, false); a.Decision.Triggers() {

@@ -41,7 +41,7 @@ func (s *subject) checkAnswering() {
 		Detail: "Nothing shows helm-controller at work. If this lasts, it may be down, or watch only another shard or namespace.",
 	}
 	switch {
-	case s.found(ChartUnavailable) && s.generationUnseen():
+	case s.found(ChartUnavailable) && s.generationUnseen(), s.lacksPass():
 		return
 	case s.rel.Phase() == release.Running || s.rel.Phase() == release.Preparing && s.rel.Status.Ready.Status == "Unknown":
 		if !isOverdue(s.rel, s.cluster.Now) { // a request has to wait for that

@@ -23,7 +23,7 @@ type walk struct {
 }
 
 func (s *subject) checkDependencies() {
-	waiting := s.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) && !atGate(s.rel)
+	waiting := s.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) && !s.rel.GateClosed() // a closed gate keeps Flux from looking again
 	if !waiting && (s.comparison != values.Different || s.rel.Suspended) {
 		return
 	}
@@ -42,10 +42,6 @@ func (s *subject) checkDependencies() {
 			Detail: "The message is stale. Flux names the next dependency when it looks again.",
 		})
 	}
-}
-
-func atGate(rel *release.Release) bool {
-	return rel.GateClosed() && rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady)
 }
 
 // follow reports what holds obj back, and whether anything does or may.
@@ -101,7 +97,7 @@ func (w *walk) visit(key release.Key) {
 	}
 	verb := "will have to wait"
 	if w.waiting {
-		onPurpose := dep.Release != nil && (atGate(dep.Release) || w.onItsWay(dep.Release))
+		onPurpose := dep.Release != nil && (dep.Release.Phase() == release.AtGate || w.onItsWay(dep.Release))
 		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
 	}
 	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, keyName(key), state)
@@ -145,7 +141,7 @@ func (w *walk) standstill(obj *release.Object, rel *release.Release) (state stri
 
 func progress(rel *release.Release) string {
 	switch ready := rel.Status.Ready; {
-	case atGate(rel):
+	case rel.Phase() == release.AtGate:
 		return "waits at its gate"
 	case ready.True():
 		return fmt.Sprintf("shows Ready for an older generation (%d, now %d)", rel.Status.ObservedGeneration, rel.Generation)

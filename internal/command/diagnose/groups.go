@@ -8,6 +8,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -130,10 +131,10 @@ func (m *MemberFacts) stage() string {
 
 func gateOf(rel *release.Release) Gate {
 	switch {
-	case rel.GatesSpec:
-		return GateWhole
-	case rel.Gated:
+	case rel.Gated && rel.HasParentChart:
 		return GateSources
+	case rel.Gated:
+		return GateWhole
 	}
 	return GateNone
 }
@@ -215,21 +216,16 @@ func (p part) describeWait(step *Step) {
 	}
 }
 
-// waitingSince returns the time of the last edit that is a part of the member's change, or zero.
+// waitingSince returns the time of the last edit of the member's sources, or zero if that may not be when its change came.
 func (m *MemberFacts) waitingSince() (since time.Time) {
-	var atGateSince time.Time
-	if atGate(m.Release) {
-		atGateSince = m.Release.Status.Ready.Since
+	if m.Release.SpecHeld() || m.Release.HasNewChart() {
+		return time.Time{}
 	}
 	for _, r := range slices.Concat(m.Sources.With(source.Values), m.Sources.With(source.Lookup)) {
 		if r.Last.WrittenAt.IsZero() { // a deletion leaves no time
-			return atGateSince
-		} else if r.Last.WrittenAt.After(since) {
-			since = r.Last.WrittenAt
+			return time.Time{}
 		}
-	}
-	if m.Release.SpecHeld() && (atGateSince.IsZero() || atGateSince.After(since)) {
-		return atGateSince
+		since = memory.Latest(since, r.Last.WrittenAt)
 	}
 	return since
 }

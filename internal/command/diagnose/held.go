@@ -63,17 +63,14 @@ func (s *subject) checkHeld() {
 	row, on := s.wait.Hold.Row(), s.wait.On
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.wait.Describe(), Detail: row.Why + s.whenItGoes(),
-		Stuck: s.wait.Refused && (on == schedule.Object{} || s.wait.Deadlocked), // nobody else is going to end it
+		Stuck: s.wait.Refused && (on == schedule.Object{} || s.wait.Deadlocked || s.wait.Hold == schedule.Chart), // nobody else is going to end it
 	}
-	switch {
-	case s.rel.SpecHeld():
-		f.Detail += " Its gate is closed for the edited spec, so Flux says DependencyNotReady meanwhile."
-	case s.rel.GateClosed():
-		f.Detail += " Its gate is closed, so Flux says DependencyNotReady meanwhile."
-	default:
+	if s.lacksPass() {
+		f.Detail += " " + s.whileHeld()
+	} else if !s.rel.Gate.Unknown {
 		f.Detail += " A reconcile by hand, or Flux's own interval" + s.interval() + ", does not wait."
 	}
-	if row.Approvable() && !s.rel.Gated {
+	if row.Approvable() && !s.rel.Gated && !s.rel.Gate.Unknown {
 		f.Summary += "; not enforced, since it has no gate"
 	}
 	if on.Kind == release.Kind {

@@ -122,7 +122,7 @@ type Source struct {
 type Rollout struct {
 	Group string `json:"group"`
 	Wave  int    `json:"wave"`
-	// Gated means that its dependsOn has the gate, and Held that the annotation which closes it stands.
+	// Gated means that it is behind the gate, and Held that the annotation which closes it stands.
 	Gated bool `json:"gated"`
 	Held  bool `json:"held"`
 }

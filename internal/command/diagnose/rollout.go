@@ -3,13 +3,10 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
-
-const getAGate = "The install gives it a whole gate on Flux 2.7 and Kubernetes 1.36 or later. On an older cluster, add the Kustomize patch from the manual."
 
 func (s *subject) rolloutPlace() (place Rollout) {
 	place.Gated, place.Held = s.rel.Gated, s.rel.Held
@@ -28,6 +25,7 @@ func (s *subject) checkRollout() {
 	s.checkSoak()
 	s.checkEnforced()
 	s.checkGate()
+	s.checkLease()
 }
 
 // checkSoak reports pods that the watcher has seen fail, which Flux's status does not show.
@@ -51,24 +49,6 @@ func (s *subject) soakFailure() string {
 	return ""
 }
 
-// checkEnforced reports a group, a window or a freeze that Flux can go past.
-func (s *subject) checkEnforced() {
-	settings := strings.Join(s.stagedBy(), " and ")
-	switch {
-	case settings == "" || !s.watched() || s.rel.GatesSpec:
-	case !s.rel.Gated:
-		s.add(Finding{
-			Code: NoGate, Summary: "not enforced: " + settings + ". With no gate, Flux's own interval" + s.interval() + " can apply a change too early",
-			Detail: getAGate,
-		})
-	default:
-		s.add(Finding{
-			Code: PartialGate, Summary: "its hand-written gate does not stage inline values or the chart's version",
-			Detail: "Flux applies an edit of the spec at once, whatever " + settings + " may say. " + getAGate,
-		})
-	}
-}
-
 // stagedBy names the settings for which the release's changes wait.
 func (s *subject) stagedBy() (settings []string) {
 	if id, member := s.rel.Group(s.NoCrossNamespaceRefs); member {
@@ -83,36 +63,6 @@ func (s *subject) stagedBy() (settings []string) {
 		}
 	}
 	return settings
-}
-
-// checkGate reports a closed gate that no hold accounts for.
-func (s *subject) checkGate() {
-	if !s.rel.GateClosed() || s.wait != nil || s.rel.Suspended {
-		return
-	}
-	gate := "its gate is closed"
-	if s.rel.SpecHeld() {
-		gate += fmt.Sprintf(" for its edited spec (generation %d)", s.rel.Generation)
-	}
-	f := Finding{
-		Code: Held, Summary: gate + ", and nothing is known to hold it",
-		Detail: "Flux says DependencyNotReady meanwhile. A running watcher opens the gate within seconds.",
-	}
-	switch {
-	case s.Facts.Unread || s.rel.NamespaceUnread() != nil:
-		f.Summary, f.Detail = gate, "Flux says DependencyNotReady meanwhile. What holds it depends on something that could not be read."
-	case s.watched() && s.rel.Staged() && s.Decision.RunsHelm(s.Facts):
-		f.Summary = gate + ", and it is next in line"
-	case s.Decision.HadValues(s.Facts) || !s.watched():
-		f.Detail += " If none is running, the command does; Flux then applies the current spec and values."
-		f.Commands = []string{s.openGate()}
-	}
-	s.add(f)
-}
-
-// openGate returns the command that does so with no watcher.
-func (s *subject) openGate() string {
-	return s.commandOn("kubectl annotate helmrelease", s.rel.Key, release.HeldAnnotation+"-", release.GenerationAnnotation+"-")
 }
 
 // checkNamesakes reports groups of the same name in other namespaces, which people may take for one.

@@ -21,6 +21,8 @@ type Surroundings interface {
 	// ChartSources returns the objects of one of source-controller's kinds. It is nil for a kind that is not served.
 	ChartSources(kind string, near ...string) (map[release.Key]*FluxSource, error)
 	Namespaces() ([]string, error)
+	// Leases returns those of the watchers' elections.
+	Leases(near ...string) ([]Lease, error)
 	// LacksLiteral reports whether the HelmRelease CRD is known not to have that field of valuesFrom.
 	LacksLiteral() bool
 	// Deployed returns the values of a release's deployed revision, or nil and why not.

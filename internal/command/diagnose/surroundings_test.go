@@ -43,6 +43,8 @@ func (a *around) Sources(kind string, _ ...string) (map[string][]string, error) 
 	return names, a.err
 }
 
+func (a *around) Leases(...string) ([]Lease, error) { return nil, nil }
+
 func (a *around) Uninstalling(...string) (map[release.Key]int, error) {
 	return map[release.Key]int{{Namespace: "apps", Name: "web"}: a.uninstalling}, a.err
 }

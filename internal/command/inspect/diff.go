@@ -72,6 +72,13 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 		return proposal.Chosen.Name != "" && m.Name != proposal.Chosen.Name || !selector.Matches(labels.Set(m.Labels))
 	})
 	in.namespaces.layOver(changes, proposal.Input)
+	for _, c := range changes {
+		gate := in.gates.of(c.After)
+		if c.Before != nil && gate.Unknown { // the input lacks the watcher's note
+			gate.Gated = in.gates.of(c.Before).Gated
+		}
+		c.After.Gate = gate
+	}
 	diff := preview.Diff{Releases: in.compare(ctx, store, plan, changes, proposal), NotChecked: append([]string{}, plan.Notes...)}
 	diff.Number()
 	return diff, ctx.Err()

@@ -29,7 +29,7 @@ func (p lockedPeers) Git(rel *release.Release, sources source.View) *gitops.Cata
 
 func (p *peers) gitEntry(ref gitops.Ref) *gitops.Entry {
 	entry, known := p.git[ref]
-	if known || ref.Kind == "HelmRepository" || ref.Kind == "Bucket" { // the watcher does not follow those
+	if known || ref.Kind == "HelmRepository" || ref.Kind == "Bucket" || ref.Kind == gitops.KindExternal { // the watcher does not follow those
 		return entry
 	}
 	obj, err := getFlux[gitops.Object](p.ctx, p.in.client, ref)

@@ -40,6 +40,8 @@ type Inspector struct {
 
 	ledger     *release.Ledger
 	namespaces *namespaces
+	// gates is nil without a cluster.
+	gates *gates
 	// lists holds each list of releases, for a command that shows one moment. It is nil for wait.
 	lists *sync.Map
 	// largeMerge is held while large values are in memory.
@@ -59,7 +61,7 @@ func New(ctx context.Context, client *kube.Client, options diagnose.Options) (*I
 	if err != nil {
 		return nil, client.Advise(err)
 	}
-	return &Inspector{client: client, version: version, options: options, ledger: release.NewLedger(), namespaces: newNamespaces(ctx, client)}, nil
+	return &Inspector{client: client, version: version, options: options, ledger: release.NewLedger(), namespaces: newNamespaces(ctx, client), gates: newGates(ctx, client)}, nil
 }
 
 // Selection chooses releases. An empty field does not narrow it.
@@ -160,16 +162,12 @@ func (in *Inspector) list(ctx context.Context, namespace, selector string) ([]*r
 
 func (in *Inspector) listAnew(ctx context.Context, namespace, selector string) (objects []*release.Object, err error) {
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
-		if !isAnchor(obj) {
-			objects = append(objects, in.keep(obj))
-		}
+		objects = append(objects, in.keep(obj))
 	})
+	in.gates.add(objects...)
 	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
 }
-
-// isAnchor reports whether a release is the watcher's own, which gates name and which deploys nothing.
-func isAnchor(obj *release.Object) bool { return obj.Metadata.Name == release.AnchorName }
 
 func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	if !diagnose.ValidKey(key) {
@@ -178,7 +176,8 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	obj, err := in.client.GetRelease(ctx, in.version, key)
 	switch {
 	case err == nil:
-		return diagnose.Found(in.keep(obj))
+		in.gates.add(in.keep(obj))
+		return diagnose.Found(obj)
 	case kube.IsAbsent(err):
 		return diagnose.Lookup{}
 	}

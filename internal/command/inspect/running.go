@@ -14,7 +14,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// This file implements diagnose.Watcher.
+// This file reads the traces of the running watcher.
 
 // leasePrefix begins the name of each lease of the watcher's. A shard's has a suffix.
 const leasePrefix = "values-watcher-leader-election"

@@ -178,10 +178,11 @@ func (a *awaited) concernedBy(n *news, anyReleaseChanged bool) bool {
 }
 
 func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
-	leftOut := func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" || isAnchor(obj) }
-	if objects = slices.DeleteFunc(objects, leftOut); len(objects) == 0 {
+	objects = slices.DeleteFunc(objects, func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" })
+	if len(objects) == 0 {
 		return
 	}
+	w.in.gates.add(objects...)
 	judged := make([]*awaited, len(objects))
 	t := w.in.newTrail(ctx)
 	w.in.examine(ctx, objects, diagnose.Cluster{Substitutions: t, Trail: t, Alone: w.chosen.Name != ""}, func(i int, side preview.Side, cluster *diagnose.Cluster) {

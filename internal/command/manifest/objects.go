@@ -224,7 +224,7 @@ func (o *Object) parseRelease() (*Release, error) {
 			r.Unchecked, r.ValuesUnchecked = why, r.ValuesUnchecked || field == "values" || field == "valuesFrom"
 		}
 	}
-	err := decode(o.JSON, r.Object)
+	err := cmp.Or(decode(o.JSON, r.Object), explainDecoding(r.SpecError(), "spec."))
 	r.Metadata.Namespace = o.Key.Namespace
 	switch spec := &r.Spec; {
 	case r.Unchecked != "":
@@ -243,10 +243,14 @@ func twice(earlier string) error {
 }
 
 func decode(object json.RawMessage, into any) error {
-	err := utiljson.Unmarshal(object, into)
+	return explainDecoding(utiljson.Unmarshal(object, into), "")
+}
+
+// explainDecoding words the error of decoding the part of an object that lies at a path.
+func explainDecoding(err error, path string) error {
 	if wrong, isType := errors.AsType[*json.UnmarshalTypeError](err); isType {
 		want := map[reflect.Kind]string{reflect.String: "a string; quote it", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping"}
-		return fmt.Errorf("a value in %s must be %s", text.Name(wrong.Field), cmp.Or(want[wrong.Type.Kind()], "a whole number"))
+		return fmt.Errorf("a value in %s must be %s", text.Name(strings.TrimSuffix(path+wrong.Field, ".")), cmp.Or(want[wrong.Type.Kind()], "a whole number"))
 	} else if err != nil {
 		return errors.New("it is not a valid manifest")
 	}

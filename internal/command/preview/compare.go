@@ -59,8 +59,8 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 	if r.Message = text.Line(r.Message); outlook.Doubt != "" {
 		r.Effect, r.Message = Unknown, text.Line(outlook.Doubt)
 	}
-	if c.was != nil { // a first install never waits
-		d.addPlannedWait(&r, c.rel, c.isGated())
+	if c.canWait() {
+		d.addPlannedWait(&r, c.rel)
 	}
 	if renderer != nil && (r.Effect != None || len(r.Changes) > 0) {
 		c.render(&r, renderer, next)

@@ -113,7 +113,7 @@ func (c *change) edited() bool {
 
 // comparableSpec returns an object with the spec alone, and each field in one spelling.
 func comparableSpec(obj *release.Object) *release.Object {
-	o := &release.Object{Spec: obj.Spec}
+	o := obj.NamedSpec()
 	spec := &o.Spec
 	for _, raw := range []*json.RawMessage{&spec.Values, &spec.PostRenderers, &spec.CommonMetadata} {
 		var decoded any
@@ -124,7 +124,8 @@ func comparableSpec(obj *release.Object) *release.Object {
 		d, _ := time.ParseDuration(*field)
 		*field = d.String()
 	}
-	spec.Chart.Spec.Version = cmp.Or(spec.Chart.Spec.Version, "*") // the API server's default
+	spec.Chart.Spec.Version = cmp.Or(spec.Chart.Spec.Version, "*") // the API server's defaults
+	spec.Chart.Spec.ReconcileStrategy = cmp.Or(spec.Chart.Spec.ReconcileStrategy, "ChartVersion")
 	return o
 }
 

@@ -14,9 +14,12 @@ type PathNames map[staged.Leaf]string
 
 // AddWholes learns the paths that stand for more than one value: the chart, a key of a source, and the like.
 func (n PathNames) AddWholes(now Side) {
-	paths := []string{staged.ChartPath, staged.PostRenderersPath, staged.TargetPath, staged.InlinePath}
+	paths := []string{staged.ChartPath, staged.ChartVersionPath, staged.PostRenderersPath, staged.TargetPath, staged.InlinePath}
 	for _, r := range now.Sources {
 		paths = append(paths, staged.KeyPath(r.Use))
+	}
+	for field := range now.Object.Release().Rendering.Fields() {
+		paths = append(paths, staged.FieldPath(field))
 	}
 	for _, path := range paths {
 		n[staged.PathOf(path)] = text.Spell(path, "")

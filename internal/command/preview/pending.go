@@ -34,7 +34,7 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 	}
 	r.Effect, r.Message = d.pendingEffect(now.Object, attempted, compared, helmHas)
 	if attempted != values.Equal && !rel.NeverAttempted() && !rel.Upgrading() {
-		d.addPlannedWait(&r, rel, rel.Gated)
+		d.addPlannedWait(&r, rel)
 	}
 	if r.Effect == None && helmHas && deployed == nil {
 		r.Changes = []Change{}

@@ -9,8 +9,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// addPlannedWait says for which window, freeze or setting an upgrade would wait now. Gated means that Flux could not go ahead by itself.
-func (d *Differ) addPlannedWait(r *Release, rel *release.Release, gated bool) {
+// addPlannedWait says for which window, freeze or setting an upgrade would wait now.
+func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
 	if r.Effect != Upgrade {
 		return
 	}
@@ -23,14 +23,17 @@ func (d *Differ) addPlannedWait(r *Release, rel *release.Release, gated bool) {
 		return
 	}
 	message := r.Message + "; it will wait for " + wait.Describe()
-	if !gated {
+	switch {
+	case rel.Gated:
+	case rel.Gate.Unknown:
+		message += ", if the gate is installed"
+	default:
 		message += "; without a gate, that is not enforced"
 	}
 	r.Message = text.Line(strings.TrimPrefix(message, "; "))
 }
 
-// isGated reports whether the release has a gate that would keep this change from Flux.
-func (c *change) isGated() bool {
-	// The admission policy adds its gate to whatever is applied, so the input need not have it.
-	return c.was.GatesSpec || c.rel.GatesSpec || c.rel.Gated && !c.respecified()
+// canWait reports whether a change can wait at all. A first install never does, nor a spec that a parent chart writes.
+func (c *change) canWait() bool {
+	return c.was != nil && !(c.was.HasParentChart && c.respecified())
 }

@@ -1,8 +1,11 @@
 package change
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -10,9 +13,32 @@ import (
 
 // To be given a change is not yet to try it: Flux may stop at a dependency, or read newer values first.
 
-// NoteAttempt takes a status. Flux may later come back to the digest that it had before a trial.
+// Attempt is how Flux's status will show what a release is given, besides the generation. A part that cannot be foreseen is zero.
+type Attempt struct {
+	// Digest is a values.TagOf.
+	Digest uint64
+	// Chart is as in release.Status.ChartRevision.
+	Chart string
+}
+
+// LastAttempt returns the one that the release's status shows.
+func LastAttempt(rel *release.Release) Attempt {
+	return Attempt{values.TagOf(rel.Status.AttemptedDigest), rel.Status.ChartRevision}
+}
+
+// attemptTag stands for all of that attempt.
+func attemptTag(rel *release.Release) uint64 {
+	return xxhash.Sum64String(fmt.Sprintln(LastAttempt(rel), rel.AttemptedGeneration()))
+}
+
+// ChartAttempted reports whether Flux's last attempt had the chart that the release was given, as far as that is known.
+func (r *Record) ChartAttempted(rel *release.Release) bool {
+	return r.Chart == "" || r.Chart == rel.Status.ChartRevision
+}
+
+// NoteAttempt takes a status. Flux may later come back to the attempt that it had before a trial.
 func (r *Record) NoteAttempt(rel *release.Release) {
-	attempted := values.TagOf(rel.Status.AttemptedDigest)
+	attempted := attemptTag(rel)
 	r.editTrials(func(t *Trial) {
 		if t.After != attempted {
 			t.After = 0
@@ -29,7 +55,7 @@ func (r *Record) NoteAttempt(rel *release.Release) {
 // GivenAfter returns the leaves that the release has been given since the attempt that this version of it shows.
 func (r *Record) GivenAfter(rel *release.Release) Set {
 	return r.leavesOf(func(t *Trial) bool {
-		return t.neverRan() && t.After != 0 && t.After == values.TagOf(rel.Status.AttemptedDigest)
+		return t.neverRan() && t.After != 0 && t.After == attemptTag(rel)
 	})
 }
 
@@ -69,6 +95,6 @@ func (t *Trial) untested(rel *release.Release) bool {
 // unattempted is false while a reconcile prepares, since that may have read the values without recording their digest yet.
 // One that began just before a suspension may not even show that much, until Flux has answered the request.
 func (t *Trial) unattempted(rel *release.Release) bool {
-	sameAttempt := t.After == values.TagOf(rel.Status.AttemptedDigest) || rel.NeverAttempted()
+	sameAttempt := t.After == attemptTag(rel) || rel.NeverAttempted()
 	return sameAttempt && !t.Failed && rel.Phase() != release.Preparing && (!rel.Suspended || !rel.Outstanding())
 }

@@ -37,10 +37,14 @@ func PathOf(path string) Leaf { return Leaf(xxhash.Sum64String(path)).Path() }
 // The paths of what is not among the values, but makes Flux run Helm too. No path of the values has an unescaped bracket first.
 const (
 	ChartPath         = "[chart]"
+	ChartVersionPath  = "[chart version]"
 	PostRenderersPath = "[postRenderers]"
 	TargetPath        = "[name or namespace]"
 	InlinePath        = "[spec.values]"
 )
+
+// FieldPath is the path of any further field of the spec.
+func FieldPath(field string) string { return "[spec." + field + "]" }
 
 // KeyPath is the path of a source's key that counts as one leaf.
 func KeyPath(use source.Use) string { return "[" + use.String() + "]" }
@@ -82,8 +86,31 @@ func ofHashes(hashed []values.Hashed) Set {
 // OfSpec returns the leaves that stand for the chart and the like.
 func OfSpec(rel *release.Release) Set {
 	r := rel.Rendering
-	return NewSet(leafAt(ChartPath, uint64(r.Chart)), leafAt(PostRenderersPath, uint64(r.PostRenderers)), leafAt(TargetPath, uint64(r.Target)))
+	return NewSet(leafAt(ChartPath, uint64(r.Chart)), leafAt(PostRenderersPath, uint64(r.PostRenderers)), leafAt(TargetPath, uint64(r.Target))).
+		Union(OfFields(rel))
 }
+
+// OfFields returns the leaves of the further fields of the spec.
+func OfFields(rel *release.Release) Set {
+	var leaves []Leaf
+	for field, hash := range rel.Rendering.Fields() {
+		leaves = append(leaves, leafAt(FieldPath(field), hash))
+	}
+	return NewSet(leaves...)
+}
+
+// OfChart returns the leaf of the chart that a source has built.
+func OfChart(artifact *release.Artifact) Set {
+	return Set{leafAt(ChartVersionPath, uint64(artifact.Identity))}
+}
+
+// OfUnseenChart returns the leaf of a new chart of which nothing is known but the one that it follows.
+func OfUnseenChart(rel *release.Release) Set {
+	return Set{leafAt(ChartVersionPath, xxhash.Sum64String("after "+rel.Status.ChartRevision))}
+}
+
+// Chart returns the set's leaf of either kind, if it has one.
+func (s Set) Chart() Set { return s.Where(Set{PathOf(ChartVersionPath)}.HasPath) }
 
 func leafAt(path string, value uint64) Leaf { return newLeaf(uint64(PathOf(path)), value) }
 

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,9 +21,12 @@ const (
 type Record struct {
 	// Given is what Flux was last let have, or nil if that is unknown.
 	Given Set `json:"given,omitempty"`
-	// Generation and Digest tell whether Flux's last attempt was of Given. Digest is a values.TagOf, or 0 if there is none.
+	// Generation, Digest and Chart tell whether Flux's last attempt was of Given; see Attempt.
 	Generation int64  `json:"generation,omitempty"`
 	Digest     uint64 `json:"digest,omitempty"`
+	Chart      string `json:"chart,omitempty"`
+	// HasFields means that Given has the leaves of OfFields, which an earlier version did not store.
+	HasFields bool `json:"hasFields,omitempty"`
 	// Attempts counts what it has been given.
 	Attempts int `json:"attempts,omitempty"`
 	// Trials are the changes in Given that have yet to come through their soak, oldest first.
@@ -64,7 +68,7 @@ type Trial struct {
 	NoProof bool `json:"noProof,omitempty"`
 	// Found marks the last of those: it is all that the release had, and no change of its own.
 	Found bool `json:"found,omitempty"`
-	// After is the values.TagOf what Flux had attempted before, if that was something else.
+	// After is the attemptTag of what Flux had attempted before, if that was something else.
 	After uint64 `json:"after,omitempty"`
 }
 
@@ -85,7 +89,7 @@ type Crash struct {
 }
 
 // Give takes what Flux has been let have, or has taken by itself. It begins a trial of what is new.
-func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof bool, now time.Time) {
+func (r *Record) Give(rel *release.Release, next Set, attempt Attempt, noProof bool, now time.Time) {
 	// A new spec interrupts a soak just before it is given, and that says nothing against what the release ran.
 	neverWell := slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() && (t.Failed || !t.Interrupted) })
 	switch {
@@ -108,10 +112,11 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 		}
 	}
 	trial := Trial{Leaves: next.Since(r.Given), NoProof: noProof}
-	if attempted := values.TagOf(rel.Status.AttemptedDigest); digest == attempted {
+	last := LastAttempt(rel)
+	if attempt.Digest == last.Digest && cmp.Or(attempt.Chart, last.Chart) == last.Chart && rel.AttemptedSpec() {
 		trial.Found = r.Given == nil && rel.Deployed()
-	} else if digest != 0 && rel.Status.AttemptedDigest != "" {
-		trial.After = attempted
+	} else if attempt.Digest != 0 && rel.Status.AttemptedDigest != "" {
+		trial.After = attemptTag(rel)
 	}
 	if len(trials) == maxTrials {
 		last := trials[maxTrials-1]
@@ -119,7 +124,22 @@ func (r *Record) Give(rel *release.Release, next Set, digest uint64, noProof boo
 	}
 	trials = append(trials, trial)
 	r.Trials, r.Proved, r.Crash = trials, r.Proved.Where(next.Shows), Crash{}
-	r.Given, r.Generation, r.Digest, r.Attempts = next, rel.Generation, digest, r.Attempts+1
+	r.Given, r.HasFields, r.Attempts = next, true, r.Attempts+1
+	r.Generation, r.Digest, r.Chart = rel.Generation, attempt.Digest, attempt.Chart
+}
+
+// Complete adds to Given what the release is known to have had all along, and the record does not have: the chart, before
+// it could be read, and the further fields of the spec. So they are not taken for a change.
+func (r *Record) Complete(rel *release.Release) {
+	if r.Given == nil {
+		return
+	}
+	if !r.HasFields && r.Generation == rel.Generation {
+		r.Given, r.HasFields = r.Given.Union(OfFields(rel)), true
+	}
+	if len(r.Given.Chart()) == 0 && rel.Artifact.Usable() && !rel.HasNewChart() {
+		r.Given = r.Given.Union(OfChart(rel.Artifact))
+	}
 }
 
 // noteReplaced starts from Given if Helm has deployed that. If not, the release still runs what it did before.
@@ -201,8 +221,13 @@ func (r *Record) AwaitsHelm() bool {
 	return slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Since.IsZero() })
 }
 
-// IsRevert reports whether these leaves are what the release ran with success before.
-func (r *Record) IsRevert(to Set) bool { return to.ID() == r.Previous || to.ID() == r.PreviousInSoak }
+// IsRevert reports whether these leaves are what the release ran with success before. It may have done so before Complete.
+func (r *Record) IsRevert(rel *release.Release, to Set) bool {
+	ranBefore := func(leaves Set) bool { return leaves.ID() == r.Previous || leaves.ID() == r.PreviousInSoak }
+	completions := OfFields(rel).Union(to.Chart()).Where(r.Given.Has)
+	_, incomplete := to.Split(completions.Has)
+	return ranBefore(to) || ranBefore(incomplete)
+}
 
 // SoakingSince returns when the oldest soak began, or zero.
 func (r *Record) SoakingSince() time.Time {

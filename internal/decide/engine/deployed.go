@@ -18,12 +18,12 @@ func (e *Engine) recall(ctx context.Context, key release.Key) error {
 		return nil
 	}
 	rel := was.rel
-	config, err := e.ports.Reader.DeployedValues(ctx, rel)
-	leaves := change.OfStored(config)
+	deployed, err := e.ports.Reader.Deployed(ctx, rel)
+	leaves := change.OfStored(deployed.Values)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t.memory.Staging != nil {
-		t.memory.Staging.Recalled(rel, leaves) // after an error too: the change must not wait for the retries
+		t.memory.Staging.Recalled(rel, leaves, deployed.ChartVersion) // after an error too: the change must not wait for the retries
 	}
 	e.ports.Queues.Reconcile(key, 0)
 	if err != nil {

@@ -43,6 +43,9 @@ type Engine struct {
 	dependents map[release.Key][]release.Key
 	activity   activity
 	git        *gitops.Catalog
+	// gateInForce is what SetGate was last told.
+	gateInForce bool
+	chartUsers  chartUsers
 	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
 	parents map[release.Key]bool
 }
@@ -75,6 +78,7 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		dependents:   map[release.Key][]release.Key{},
 		activity:     newActivity(),
 		git:          gitops.NewCatalog(),
+		chartUsers:   chartUsers{},
 		parents:      map[release.Key]bool{},
 	}
 	e.scheduler = schedule.New(&e.settings, peers{e}, func(key release.Key) { ports.Queues.Reconcile(key, 0) })

@@ -39,6 +39,7 @@ const (
 	reasonRetriesExhausted = "RetriesExhausted"
 	reasonRolloutHalted    = "RolloutHalted"
 	reasonUnconfirmed      = "Unconfirmed"
+	reasonNoGate           = "NoGate"
 )
 
 // EventReasons lists the reasons of all events.
@@ -46,6 +47,6 @@ func EventReasons() []string {
 	return []string{
 		reasonRequested, reasonForced, reasonHeld, reasonRecovered, reasonResolved, reasonSoakPassed, reasonApproved, reasonWaitCycle, reasonValuesOverridden,
 		reasonBadSetting, reasonSourceMissing, reasonSourceForbidden, reasonValuesInvalid,
-		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonRolloutHalted, reasonUnconfirmed,
+		reasonValuesTooLarge, reasonForceRefused, reasonThrottled, reasonRetriesExhausted, reasonRolloutHalted, reasonUnconfirmed, reasonNoGate,
 	}
 }

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// SetGitObject takes a Kustomization, GitRepository or HelmChart that was added
-// or changed. A nil entry stands for one that is gone, or does not matter.
+// SetGitObject takes a Kustomization or a source of Flux's that was added or changed. A nil entry stands for one that is gone.
 func (e *Engine) SetGitObject(ref gitops.Ref, entry *gitops.Entry) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -14,8 +14,18 @@ func (e *Engine) SetGitObject(ref gitops.Ref, entry *gitops.Entry) {
 
 // ReplaceGitObjects takes a full list of one kind in one namespace; "" is all namespaces.
 func (e *Engine) ReplaceGitObjects(kind, namespace string, entries []*gitops.Entry) {
+	e.replaceGitObjects(kind, namespace, entries, true)
+}
+
+// LoseGitObjects takes the news that they are not served, or may not be read.
+func (e *Engine) LoseGitObjects(kind, namespace string) {
+	e.replaceGitObjects(kind, namespace, nil, false)
+}
+
+func (e *Engine) replaceGitObjects(kind, namespace string, entries []*gitops.Entry, complete bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.git.SetComplete(kind, namespace, false) // until all are in, one that is lacking may still exist
 	listed := make(map[gitops.Ref]bool, len(entries))
 	for _, entry := range entries {
 		listed[entry.Ref] = true
@@ -26,6 +36,8 @@ func (e *Engine) ReplaceGitObjects(kind, namespace string, entries []*gitops.Ent
 			e.setGitObject(ref, nil)
 		}
 	}
+	e.git.SetComplete(kind, namespace, complete)
+	e.setAgain(func(rel *release.Release) bool { return rel.Gated && rel.Chart.Kind == kind && !rel.Artifact.Usable() })
 }
 
 func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
@@ -36,6 +48,9 @@ func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
 		return
 	default:
 		e.git.Set(entry)
+	}
+	for _, key := range e.chartUsers[ref] {
+		e.setRelease(e.trackers[key].rel, false)
 	}
 	e.scheduler.GitChanged(ref, e.git)
 	if ref.Kind == gitops.KindKustomization {

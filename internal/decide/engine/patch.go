@@ -30,7 +30,10 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 	if v.now.Before(t.writes.retryAt) {
 		return nil
 	}
-	p := &patch{tracker: t, verdict: v, on: rel, changes: m.GateChanges(v.facts, v.decision, goes), stored: *m.Stored(), tick: e.tick}
+	p := &patch{tracker: t, verdict: v, on: rel, changes: release.Annotations{}, stored: *m.Stored(), tick: e.tick}
+	if !e.settings.DryRun { // the annotations would never land, and so be due for ever
+		p.changes = m.GateChanges(v.facts, v.decision, goes)
+	}
 	if t.watched && !rel.Suspended {
 		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
 		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v), &e.settings, v.now)
@@ -72,10 +75,11 @@ func addTokens(changes release.Annotations, rel *release.Release, action decide.
 	}
 	changes[release.RequestedAt] = &token
 	// A new requestedAt would silently drop someone's force or reset, so they move with it.
-	if action == decide.Force || rel.ForcePending() {
+	force, reset := rel.Attached()
+	if action == decide.Force || force {
 		changes[release.ForceAt] = &token
 	}
-	if rel.ResetPending() {
+	if reset {
 		changes[release.ResetAt] = &token
 	}
 	return token
@@ -114,7 +118,8 @@ func (e *Engine) landed(p *patch, written bool) {
 	t, now := p.tracker, e.ports.Now()
 	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
 	m.Stored().Written(p.stored)
-	if m.Gate().Written(p.changes, p.on); p.token == "" {
+	m.Gate().Written(p.changes, p.token != "")
+	if p.token == "" {
 		return
 	}
 	_, heardAt := m.Debounce.Take()

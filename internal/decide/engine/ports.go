@@ -32,10 +32,17 @@ type Reader interface {
 	GetRelease(ctx context.Context, key release.Key) (*release.Release, error)
 	// ListUnlabelled hands over the releases that the watch leaves out for lack of our label.
 	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
-	// DeployedValues reads the JSON of the values that Helm has deployed. It is nil if they cannot be had.
-	DeployedValues(ctx context.Context, rel *release.Release) ([]byte, error)
+	// Deployed reads the revision that Helm has deployed. It is zero if that cannot be had.
+	Deployed(ctx context.Context, rel *release.Release) (Revision, error)
 	// Workloads reads a release's workloads and their pods.
 	Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error)
+}
+
+// Revision is what the engine needs of one in Helm's storage.
+type Revision struct {
+	// Values is JSON.
+	Values       []byte
+	ChartVersion string
 }
 
 // Writer is every way in which the engine changes the cluster.

@@ -97,8 +97,7 @@ func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
 	if facts.DependencyReady = e.dependenciesBecameReady(t); len(facts.Pending) == 0 {
 		return
 	}
-	facts.Restless = t.memory.Throttle().Restless() && len(rel.Calendars()) == 0 && e.scheduler.GroupOf(rel.Key).IsPrivate(rel.Key, facts.Pending, facts.BarredBy)
-	facts.TurnedBack = rel.Gated && rel.Phase() == release.AwaitingDependency && e.scheduler.HasUnreadyDependency(rel)
+	facts.TurnedBack = rel.NeedsPass() && rel.Phase() == release.AwaitingDependency && e.scheduler.HasUnreadyDependency(rel)
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {

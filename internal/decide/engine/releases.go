@@ -13,6 +13,7 @@ import (
 func (e *Engine) SetRelease(rel *release.Release) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.noteBypass(rel)
 	e.takeRelease(rel)
 }
 
@@ -30,12 +31,14 @@ func (e *Engine) takeRelease(rel *release.Release) {
 	}
 }
 
-// setRelease takes a new version from the watch, or else the same one under new settings of its Namespace.
+// setRelease takes a new version from the watch, or else the same one under new settings of its Namespace, or behind another gate.
 func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
 	rel = rel.In(e.namespaces[rel.Key.Namespace])
 	t := e.trackerFor(rel)
+	rel = rel.Behind(e.gateOf(rel, t.watched))
 	old, now := t.rel, e.ports.Now()
 	e.indexDependents(old, rel)
+	e.chartUsers.move(old, rel)
 	if t.rel = rel; fromWatch {
 		// A trigger can land although its reply is lost or still to come. It must be counted, and not sent twice.
 		for _, p := range t.writes.observe(rel) {
@@ -97,24 +100,12 @@ func (e *Engine) RemoveReleases(gone func(release.Key) bool) {
 	}
 }
 
-// AnyGated reports whether any release has a gate.
-func (e *Engine) AnyGated() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, t := range e.trackers {
-		if t.rel.Gated {
-			return true
-		}
-	}
-	return false
-}
-
 func (e *Engine) lose(key release.Key) {
 	t := e.trackers[key]
 	if t == nil {
 		return
 	}
-	if t.memory.Gate().MayBeSet(t.rel) && !t.rel.Deleting {
+	if (t.rel.Staged() || hasGateAnnotation(t.rel)) && !t.rel.Deleting {
 		e.ports.Queues.Do(BackgroundTask{Kind: openGate, Key: key}, 0)
 	}
 	t.memory.Warnings().Forget()
@@ -143,14 +134,19 @@ func (e *Engine) setNamespace(name string, namespace *release.Namespace) {
 	if e.namespaces[name] = namespace; namespace == nil {
 		delete(e.namespaces, name)
 	}
-	var own []*release.Release
-	for key, t := range e.trackers {
-		if key.Namespace == name {
-			own = append(own, t.rel)
+	e.setAgain(func(rel *release.Release) bool { return rel.Key.Namespace == name })
+}
+
+// setAgain takes the releases that fit once more, after a change of their surroundings.
+func (e *Engine) setAgain(fits func(*release.Release) bool) {
+	var found []*release.Release
+	for _, t := range e.trackers {
+		if fits(t.rel) {
+			found = append(found, t.rel)
 		}
 	}
-	slices.SortFunc(own, func(a, b *release.Release) int { return release.CompareKeys(a.Key, b.Key) })
-	for _, rel := range own {
+	slices.SortFunc(found, func(a, b *release.Release) int { return release.CompareKeys(a.Key, b.Key) })
+	for _, rel := range found {
 		e.setRelease(rel, false)
 	}
 }
@@ -170,6 +166,7 @@ func (e *Engine) Close() {
 
 func (e *Engine) remove(key release.Key) {
 	e.indexDependents(e.trackers[key].rel, nil)
+	e.chartUsers.move(e.trackers[key].rel, nil)
 	e.leaveGroup(key)
 	e.scheduler.Forget(key)
 	delete(e.trackers, key)

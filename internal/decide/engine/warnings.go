@@ -25,7 +25,7 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 	if v.decision.HadValues(v.facts) {
 		fresh = m.Warnings().SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
 	}
-	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored().Err()), e.groupWarnings(t, v)...))...)
+	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored()), e.groupWarnings(t, v)...))...)
 	if v.Wait != nil && v.Wait.Hold == schedule.Throttled {
 		if message := m.Throttle().Report(&e.settings); message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
@@ -59,15 +59,19 @@ func (e *Engine) resolve(t *tracker) {
 	}
 }
 
-func setupWarnings(f *decide.Facts, stateErr error) (warnings []memory.Warning) {
+func setupWarnings(f *decide.Facts, stored *memory.Stored) (warnings []memory.Warning) {
 	rel := f.Release
 	for _, problem := range rel.Policy.AllProblems() {
 		if !rel.Deleting && (f.Watched || problem.Key == release.WatchLabel) {
 			warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem.Message, Withholds: problem.Withholds})
 		}
 	}
-	if problem := rel.StateProblem(stateErr); problem != "" {
+	if problem := rel.StateProblem(stored.Err()); problem != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: problem})
+	}
+	if stored.Bypassed() && rel.Gated {
+		warnings = append(warnings, memory.Warning{Reason: reasonNoGate, Message: "the gate does not hold: Flux has made an attempt that had no pass. " +
+			"Check that the policy is installed, and that this version of helm-controller is known to respect it"})
 	}
 	if r := forbidden(f.Sources); r != nil {
 		message := fmt.Sprintf("may not read %s: grant the watcher get on it", r.ID)

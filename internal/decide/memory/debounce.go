@@ -14,8 +14,8 @@ const maxDebounces = 5
 type Debounce struct {
 	seen  source.Marks
 	edits uint32 // counts the changes for good
-	// specHeld means that a new spec has come to the gate. Its commit may be about to change a source too.
-	specHeld bool
+	// atGate means that a new spec or chart has come to the gate. Its commit may be about to change a source too.
+	atGate bool
 	// wait is nil until the first change.
 	wait *debounceWait
 }
@@ -51,14 +51,15 @@ func (d *Debounce) observe(view source.View, period time.Duration, now time.Time
 	if len(changed) > 0 || !view.SameUses(d.seen) {
 		d.seen = view.Marks()
 	}
-	if len(changed) == 0 && !d.specHeld {
+	if len(changed) == 0 && !d.atGate {
 		return nil
 	}
 	if d.wait == nil {
 		d.wait = &debounceWait{}
 	}
 	w := d.wait
-	if d.specHeld = false; len(changed) > 0 {
+	d.atGate = false
+	if len(changed) > 0 {
 		w.changes++
 	}
 	d.edits++
@@ -80,7 +81,7 @@ func (d *Debounce) share(marks source.Marks) {
 
 // Unobserved reports whether the view holds a change that no reconcile has seen.
 func (d *Debounce) Unobserved(view source.View) bool {
-	return d.specHeld || len(view.Since(d.seen)) > 0
+	return d.atGate || len(view.Since(d.seen)) > 0
 }
 
 // end ends the wait, so that the next change starts a whole new one.

@@ -1,56 +1,146 @@
 package memory
 
 import (
-	"strconv"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Gate keeps the annotations with which a staged release keeps Flux's own interval from applying a change
-// before its turn. For each change it closes the gate once and opens it once, so whoever undoes that has the last word.
-type Gate struct {
-	// closed and opened say what we last did to the held annotation. Closing stays set if a patch may have landed unseen.
-	closed, opened, closing bool
-	// editedAsleep means that a source has changed while the release is suspended.
-	editedAsleep bool
-	// approvalInDoubt means that a source has changed since the approval was seen.
-	approvalInDoubt bool
-	// written is the generation that we last wrote into its annotation, or removed.
-	written int64
-}
+// refusalTime is how long a status must stand before it is taken to be left from a reconcile that the gate has refused.
+// Flux can record nothing about a refusal, so that is the only sign of one.
+const refusalTime = 10 * time.Second
 
-// removed is the value of Gate.written once the annotation has been taken away.
-const removed = -1
+// Gate keeps the two annotations of a staged release's gate. That is closed to anything new by default. A pass opens it for
+// one attempt, and held keeps Flux from even beginning a reconcile, so that the status of a release that waits stays as it is.
+type Gate struct {
+	// pass is the last that the release has shown. Outdated means that its sources or chart have changed since.
+	pass     release.Pass
+	outdated bool
+	// triedAt is when Flux first wrote a status under that pass.
+	triedAt time.Time
+	// turnedAway is the fact of that name.
+	turnedAway bool
+	// approvalInDoubt means that a source or the chart has changed since the approval was seen.
+	approvalInDoubt bool
+}
 
 func (g *Gate) noteEdit(rel *release.Release) {
-	g.closed, g.opened, g.editedAsleep, g.approvalInDoubt = rel.Held, false, rel.Suspended, rel.Approved != ""
+	g.outdated, g.approvalInDoubt = rel.Pass != nil, rel.Approved != ""
 }
 
-// observe notes a gate that an earlier process has closed.
-func (g *Gate) observe(rel *release.Release) {
-	g.closed, g.editedAsleep = g.closed || rel.Held && !g.opened, g.editedAsleep && rel.Suspended
-}
-
-// hasOpened reports whether we have already opened the gate at which the release stands.
-func (g *Gate) hasOpened(rel *release.Release) bool {
-	if rel.SpecHeld() {
-		return g.written == rel.Generation
+// observe takes the next version of the release. The old one is nil at first.
+func (g *Gate) observe(old, rel *release.Release, now time.Time) {
+	var pass release.Pass
+	if rel.Pass != nil {
+		pass = *rel.Pass
 	}
-	return g.opened
+	switch {
+	case pass != g.pass || rel.Pass == nil:
+		g.pass, g.outdated, g.triedAt = pass, false, time.Time{}
+	case g.triedAt.IsZero() && old != nil && old.Status != rel.Status:
+		g.triedAt = now
+	}
+	// The refusal of a reconcile that has not begun shows nowhere, so one that an earlier process has held may have had many.
+	showsRefusal := rel.Phase() == release.AtGate || rel.Unanswered()
+	g.turnedAway = g.turnedAway || rel.GateClosed() && !rel.Suspended && (showsRefusal || old == nil)
 }
 
-// GateChanges returns what the gate's annotations need. If the trigger goes, that is to open the gate in the same patch.
+// addRefusals adds what the status tells of reconciles that the gate has refused.
+func (m *Release) addRefusals(f *decide.Facts, now time.Time) {
+	g, rel := m.Gate(), f.Release
+	hasStood := func(since time.Time) bool {
+		end := since.Add(refusalTime)
+		if now.Before(end) {
+			f.Next = Earliest(f.Next, end)
+		}
+		return !now.Before(end)
+	}
+	begun := rel.Phase() == release.Preparing && rel.Status.Step == release.StepPrerequisites
+	f.BackingOff = begun && (rel.NeedsPass() || g.turnedAway) && hasStood(m.Timeline.changedAt)
+	refusedUpgrade := rel.UpgradeRefused() && !rel.HasPass() && hasStood(m.Timeline.changedAt)
+	f.TurnedAway = g.turnedAway || f.BackingOff && !rel.HasPass() || refusedUpgrade
+	f.Unseen = rel.UpgradeRefused() && admits(g, f) && !g.triedAt.IsZero() && hasStood(g.triedAt)
+}
+
+// lacksPass is the fact of that name. The values of a release that was given an open pass may never have our digest.
+func (m *Release) lacksPass(f *decide.Facts) bool {
+	if f.Wanted == nil || unusable(f.Values) || f.Release.NeverAttempted() {
+		return false
+	}
+	givenOpenly := m.Staging.record.Digest == 0 && len(f.Pending) == 0
+	comparison := f.Comparison()
+	newValues := comparison == values.Different && !givenOpenly && !f.OwnWrite || comparison == values.Incomparable && len(f.Pending) > 0 && !f.Unseen
+	newChart := f.NewChart && f.Release.NeedsPass()
+	return (newValues || newChart || f.Unrun && f.Release.GateClosed()) && !admits(m.Gate(), f)
+}
+
+// admits reports whether the release has a pass for its present values and chart. One that is open is for those that it was given for.
+func admits(g *Gate, f *decide.Facts) bool {
+	rel := f.Release
+	if !rel.HasPass() || rel.Pass.IsOpen() && g.outdated {
+		return false
+	}
+	digests := f.AllValues.ForPass(rel.Status.AttemptedDigest)
+	admitsValues := rel.Pass.Digests == release.Any || slices.ContainsFunc(digests, rel.Pass.AdmitsDigest) || len(digests) == 0 && !g.outdated
+	return admitsValues && (!rel.Artifact.Usable() || rel.Pass.AdmitsChart(rel.Artifact.Revision))
+}
+
+// passFor returns the pass that goes with a trigger. It leaves open only what cannot be foreseen, and only for a change that has waited its turn.
+func passFor(f *decide.Facts, d decide.Decision) release.Pass {
+	rel := f.Release
+	digests := f.AllValues.ForPass(rel.Status.AttemptedDigest)
+	pass := release.Pass{Generation: rel.Generation, Revision: rel.Status.Latest.Number, Chart: rel.Status.ChartRevision, Digests: strings.Join(digests, ",")}
+	if rel.Upgrading() {
+		pass.Revision++
+	}
+	chartWasOpen := rel.Pass != nil && rel.Pass.Chart == release.Any
+	switch {
+	case rel.Artifact.Usable():
+		pass.Chart = rel.Artifact.Revision
+	case rel.Artifact == nil && (f.Unseen || d.RunsHelm(f) && !rel.AttemptedSpec()):
+		pass.Chart = release.Any
+	}
+	switch {
+	case f.Unseen && (rel.Artifact != nil || chartWasOpen), len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values):
+		pass.Digests = release.Any
+	case len(digests) == 0:
+		pass.Digests = rel.Status.AttemptedDigest
+	}
+	return pass
+}
+
+// GateChanges returns what the gate's annotations need. If the trigger goes, that is its pass, in the same patch.
 func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
 	g, rel, changes := m.Gate(), f.Release, release.Annotations{}
 	if rel.Deleting {
 		return changes
 	}
-	// The annotations are kept on a release with no gate too, since the admission policy may give it one with any write.
-	staged := f.Watched && rel.Staged() && !rel.NeverAttempted()
-	g.setHeld(changes, rel, staged && !goes && m.hasUndelivered(f, d), goes)
-	g.setGeneration(changes, f, staged, goes)
+	staged := f.Watched && rel.Staged()
+	held := staged && !goes && !rel.NeverAttempted() && m.holdsChange(f, d)
+	g.turnedAway = g.turnedAway || held && rel.NeedsPass() && d.Triggers()
+	switch value := heldFor(rel); {
+	case held && rel.HeldFor != value:
+		changes[release.HeldAnnotation] = &value
+	case !held && rel.Held:
+		changes[release.HeldAnnotation] = nil
+	}
+	var pass *release.Pass
+	if staged && rel.Gated && !held {
+		pass = m.wantedPass(f, d, goes)
+	}
+	switch {
+	case pass != nil && (rel.Pass == nil || *rel.Pass != *pass):
+		changes[release.PassAnnotation] = new(pass.String())
+	case pass == nil && rel.Pass != nil:
+		changes[release.PassAnnotation] = nil
+	}
+	if rel.HasGenerationAnnotation && (goes || d.Action == decide.None) {
+		changes[release.GenerationAnnotation] = nil
+	}
 	// An approval must not come back to life when its values do. But it may be for an edit of which we have read only a part.
 	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
 	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
@@ -60,75 +150,66 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 	return changes
 }
 
-func (g *Gate) setHeld(changes release.Annotations, rel *release.Release, wanted, goes bool) {
-	switch {
-	case wanted && !rel.Held && !g.closed:
-		changes[release.HeldAnnotation], g.closing, g.opened = new("true"), true, false
-	case !wanted && rel.Held && (goes || !g.opened):
-		changes[release.HeldAnnotation] = nil
-	}
-}
-
-// setGeneration keeps the annotation by which the admission policy adds and removes the gate.
-// That makes a new generation, which can cancel a running action, so it waits for Flux to finish.
-func (g *Gate) setGeneration(changes release.Annotations, f *decide.Facts, staged, goes bool) {
+// holdsChange reports whether there is a change for the gate to keep from Flux.
+func (m *Release) holdsChange(f *decide.Facts, d decide.Decision) bool {
 	rel := f.Release
-	busy := rel.Phase().AtWork()
-	if !staged {
-		if rel.PassingGeneration != 0 && g.written != removed && (!busy || rel.SpecHeld()) {
-			changes[release.GenerationAnnotation] = nil
-		}
-		return
-	}
-	onlyCatchesUp := !rel.SpecHeld() && g.written != rel.Generation && !busy && !f.Unread && !rel.Suspended
-	if rel.PassingGeneration != rel.Generation && (goes || onlyCatchesUp) {
-		changes[release.GenerationAnnotation], g.closing = new(strconv.FormatInt(rel.Generation, 10)), true
-	}
-}
-
-// hasUndelivered reports whether there are values for the gate to keep from Flux.
-func (m *Release) hasUndelivered(f *decide.Facts, d decide.Decision) bool {
-	rel, comparison := f.Release, f.Comparison()
 	switch {
-	case rel.Suspended: // Flux reads the values as soon as it is resumed
-		return rel.Held || m.Gate().editedAsleep && rel.Gated && !rel.GatesSpec
+	case rel.Suspended || m.staysBlocked(f):
+		return rel.Held
 	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
 		return true
-	case f.Restless: // a closed gate would keep it from ever being Ready, and protect nobody
-		return false
-	case m.staysBlocked(f):
-		return rel.Held
+	case f.LacksPass && (d.Action != decide.None || rel.NeedsPass()), rel.MayGetRenamedChart() && !rel.HasPass():
+		return true
 	case d.Action == decide.Wait: // nothing is known well enough to open it
-		return rel.Held || comparison == values.Different || f.Changed && !f.AsBefore && comparison != values.Equal
-	case d.Triggers():
-		return d.RunsHelm(f) && (comparison != values.Equal || f.Unrun)
+		return rel.Held
+	case d.Triggers(): // anybody's force would render an also-watch source
+		return d.RunsHelm(f) && (f.LookupChanged || rel.Held && !f.Unseen)
 	}
 	// Flux would start a change that it has turned back at a time of its own, when it may have failed elsewhere.
-	return f.TurnedBack || m.isBoundForGate(f)
+	return f.TurnedBack
 }
 
-// isBoundForGate reports whether Flux has a reconcile in hand that is going to end at the closed gate. No rule calls for a trigger meanwhile.
-func (m *Release) isBoundForGate(f *decide.Facts) bool {
-	phase := f.Release.Phase()
-	return f.Release.Held && f.Comparison() == values.Different && m.Baseline.answer == awaited && (phase == release.Queued || phase.AtWork())
-}
-
-// Written takes a patch that has landed on this version of the release.
-func (g *Gate) Written(changes release.Annotations, on *release.Release) {
-	if value, changed := changes[release.HeldAnnotation]; changed {
-		g.closed, g.opened, g.closing = value != nil, value == nil, false
+func heldFor(rel *release.Release) string {
+	switch {
+	case slices.ContainsFunc(rel.Policy.AllProblems(), func(b release.BadSetting) bool { return b.Withholds }):
+		return release.HeldForBadSetting
+	case rel.HasNewChart() && !rel.MayGetRenamedChart():
+		return release.HeldForChart
 	}
-	if value, changed := changes[release.GenerationAnnotation]; value != nil {
-		g.written = on.Generation
-	} else if changed {
-		g.written = removed
+	return release.HeldQuietly
+}
+
+// wantedPass returns the pass that a release which is not held should have, or nil.
+func (m *Release) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *release.Pass {
+	rel, g := f.Release, m.Gate()
+	ownWrite := f.OwnWrite && f.Comparison() == values.Different && d.Row().UpToDate
+	switch {
+	case goes, ownWrite && !admits(g, f): // Flux takes up what a chart has written into its own source at its interval
+		return new(passFor(f, d))
+	case m.Staging.crashed(): // Flux calls it Ready, so the policy cannot tell that it has failed
+		pass := rel.OpenPass()
+		pass.Generation = release.AnyGeneration
+		return &pass
+	case rel.Pass == nil:
+		return nil
+	case rel.Pass.IsOpen() && g.outdated:
+		return nil
+	case rel.Phase().AtWork() || !d.HadValues(f): // a patch would only conflict with Flux's, or nothing is known
+		return rel.Pass
+	}
+	used := rel.Idle() && rel.AttemptedSpec() && !rel.HasNewChart() && !ownWrite
+	if used || !admits(g, f) {
+		return nil
+	}
+	return rel.Pass
+}
+
+// Written takes a patch that has landed. IsTrigger means that it has asked Flux for a reconcile.
+func (g *Gate) Written(changes release.Annotations, isTrigger bool) {
+	if isTrigger {
+		g.turnedAway, g.outdated, g.triedAt = false, false, time.Time{}
 	}
 	if _, changed := changes[release.ApprovedAnnotation]; changed {
 		g.approvalInDoubt = false
 	}
-}
-
-// MayBeSet reports whether the release may have one of the annotations.
-func (g *Gate) MayBeSet(rel *release.Release) bool {
-	return rel.Held || rel.PassingGeneration != 0 || g.closed || g.closing
 }

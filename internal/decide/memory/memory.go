@@ -76,6 +76,9 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 			m.Staging = nil
 		}
 	}
+	if rel.Gated || m.active != nil {
+		m.Gate().observe(old, rel, now)
+	}
 	if old == nil {
 		m.Standing.Progress = decide.Seen
 		return
@@ -83,7 +86,11 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	if !rel.SameSpec(old) { // Flux reconciles a new spec by itself, unless it has to get past the gate
 		m.Merged.reset()
 		m.Baseline.reset()
-		m.Debounce.specHeld = rel.SpecHeld()
+		m.Debounce.atGate = rel.SpecHeld()
+	}
+	if rel.HasNewChart() && (!old.Artifact.Usable() || old.Artifact.Revision != rel.Artifact.Revision) {
+		m.Debounce.atGate = m.Debounce.atGate || rel.NeedsPass()
+		m.Gate().noteEdit(rel)
 	}
 	if !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
 		m.Merged.DropView()
@@ -100,7 +107,6 @@ func (m *Release) ObserveSources(o Observation) {
 		m.adoptState(rel)
 	}
 	m.Delivery().observe(rel, rel)
-	m.Gate().observe(rel)
 	m.Stored().followLookupForce(rel, m.Delivery().awaitsLookupForce())
 	if !o.Sources.Complete() {
 		return
@@ -180,17 +186,16 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	f.OwnWrite = onlyOwnWrite(f)
 	lookups := m.Stored().changedLookups(rel, o.Sources)
 	f.ChangedKeys, f.LookupChanged = append(f.ChangedKeys, lookups...), len(lookups) > 0
-	if m.Gate().hasOpened(rel) {
-		f.Sent[decide.PerGate] = 1
-	}
 	m.addForces(f)
 	m.addGrace(f, o)
 	m.addRetries(f, o)
+	m.addRefusals(f, o.Now)
 	if m.Staging != nil {
-		m.observeTrials(o, fluxHasAttempted(f) || m.Staging.attemptedVersion(rel) >= 0) // the last attempt may have ended before Flux took up newer values
+		m.observeTrials(o, m.Staging.fluxHasAttempted(f) || m.Staging.attemptedVersion(rel) >= 0) // the last attempt may have ended before Flux took up newer values
 		f.Staging = m.Staging.observeValues(f, merged.Leaves, o.Now)
 		m.observeTrials(o, false)
 		f.Overtaken = m.Staging.record.Overtaken
+		f.LacksPass = m.lacksPass(f)
 	}
 	return f
 }
@@ -264,6 +269,9 @@ func (m *Release) Decided(f *decide.Facts, d decide.Decision) {
 func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Release, written bool, heardAt, decidedAt, now time.Time) {
 	if rel.Generation == f.Release.Generation {
 		m.Baseline.triggered(f, d)
+	}
+	if f.Unseen { // a further request would not bring Flux to our digest either
+		m.Baseline.missed = decide.MaxMissed
 	}
 	if s := m.Staging; s != nil {
 		s.record, s.pending, s.recent = s.given(f, d, decidedAt), nil, nil

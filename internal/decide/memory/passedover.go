@@ -18,7 +18,7 @@ type passedOver struct {
 
 // observeAttempt takes the next version of the release.
 func (s *Staging) observeAttempt(old, rel *release.Release) {
-	if s != nil && old.Status.AttemptedDigest != rel.Status.AttemptedDigest {
+	if s != nil && change.LastAttempt(old) != change.LastAttempt(rel) {
 		s.passedOver = passedOver{s.record.GivenAfter(old), values.TagOf(rel.Status.AttemptedDigest)}
 		s.record.NoteAttempt(rel)
 	}

@@ -12,9 +12,12 @@ import (
 
 // recall is a read of the values that Helm has deployed.
 type recall struct {
-	// revision is the newest that the release had at the last read, and leaves what that has found.
+	// done means that there has been one, when the release's newest revision had this number.
+	done     bool
 	revision int
-	leaves   change.Set
+	// leaves and chartVersion are what it has found.
+	leaves       change.Set
+	chartVersion string
 }
 
 // LacksRecord reports whether the release is staged, and what it was last given is unknown.
@@ -27,12 +30,14 @@ func (s *Staging) NeedsRecall(f *decide.Facts) bool {
 	}
 	rel := f.Release
 	recorded := !rel.Upgrading() && (!rel.Status.Helm.OfOtherAttempt || rel.Failed()) // Flux says Ready a moment before it records the revision
-	return f.Wanted != nil && s.recall.revision != rel.Status.Latest.Number && recorded
+	installed := rel.Status.Latest.Number > 0 || rel.Restored()
+	isRead := s.recall.done && s.recall.revision == rel.Status.Latest.Number
+	return f.Wanted != nil && installed && !isRead && recorded
 }
 
 // Recalled takes that read, which began at this version of the release. The leaves are nil if it has found none.
-func (s *Staging) Recalled(rel *release.Release, leaves change.Set) {
-	s.recall = recall{rel.Status.Latest.Number, leaves}
+func (s *Staging) Recalled(rel *release.Release, leaves change.Set, chartVersion string) {
+	s.recall = recall{true, rel.Status.Latest.Number, leaves, chartVersion}
 }
 
 // startFromRecall makes the deployed values, with the also-watch sources as delivered, what the release was last given.
@@ -41,8 +46,13 @@ func (s *Staging) startFromRecall(rel *release.Release, lookups change.Set) {
 	if s.recall.leaves = nil; leaves == nil || s.record.Given != nil || s.recall.revision != rel.Status.Latest.Number {
 		return
 	}
-	if !rel.SpecHeld() {
+	// Nothing but Helm's storage is left of a restored release's spec. That shows the chart, and cannot vouch for post-renderers.
+	sameChart := rel.Restored() && rel.Artifact.Usable() && rel.Artifact.IsVersion(s.recall.chartVersion)
+	if sameChart {
+		leaves = leaves.Union(change.OfChart(rel.Artifact))
+	}
+	if !rel.SpecHeld() || sameChart && rel.Rendering.PostRenderers == 0 {
 		leaves = leaves.Union(change.OfSpec(rel))
 	}
-	s.record.Given, s.record.Generation = leaves.Union(lookups), rel.AttemptedGeneration()
+	s.record.Given, s.record.HasFields, s.record.Generation = leaves.Union(lookups), true, rel.AttemptedGeneration()
 }

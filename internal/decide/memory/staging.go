@@ -38,7 +38,9 @@ type Staging struct {
 type version struct {
 	digest    *values.Digest
 	rendering release.Rendering
-	leaves    change.Set
+	// chart is the revision of its artifact, or "".
+	chart  string
+	leaves change.Set
 }
 
 const maxRecent = 3
@@ -75,27 +77,24 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
 	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
 	s.startFromRecall(rel, delivered)
-	current := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
-	if fluxHasAttempted(f) && !s.awaitsAnswer(rel) {
-		onlyLookups := !slices.ContainsFunc(current.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
-		s.takeAttempt(rel, current, onlyLookups, now)
-		s.recent = nil
-	} else {
-		if i := s.attemptedVersion(rel); i >= 0 {
-			s.takeAttempt(rel, s.recent[i].leaves, false, now)
-			s.recent = s.recent[i+1:]
-		}
-		if n := len(s.recent); f.Values.Desired != nil && (n == 0 || !s.recent[n-1].digest.Same(f.Values.Desired)) {
-			s.recent = append(slices.Clone(s.recent[max(n+1-maxRecent, 0):]), version{f.Values.Desired, rel.Rendering, current})
-		}
-	}
-	if staging.Wanted = leaves.Union(lookups); f.KeepsSomethingBetter() { // no trigger is going to bring them
-		staging.Wanted = current
+	r.Complete(rel)
+	settled := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
+	chart := s.chartLeaf(f)
+	s.followAttempts(f, settled, chart, lookups, now)
+
+	staging.Wanted = leaves.Union(lookups).Union(chart)
+	if f.KeepsSomethingBetter() { // no trigger is going to bring them
+		staging.Wanted = settled.Union(chart)
 	}
 	before := r.Given
 	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
 		before = change.OfSpec(rel)
 	}
+	if r.Given == nil && !rel.HasNewChart() {
+		before = before.Union(chart)
+	}
+	// A restored release has lost the record of its chart, and Helm's storage may have stood in for that.
+	staging.NewChart = rel.HasNewChart() && !(rel.Restored() && before.Has(chart[0]))
 	wasPending := s.pending
 	s.pending = staging.Wanted.Since(before)
 	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
@@ -108,10 +107,54 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 		s.noteWithdrawn(wasPending, staging.Wanted, lookups)
 	}
 	staging.Pending, staging.BarredBy = s.pending, r.BarredBy
-	staging.Reverts = r.IsRevert(staging.Wanted)
+	staging.Reverts = r.IsRevert(rel, staging.Wanted)
 	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
 	return staging
+}
+
+// chartLeaf returns the leaf of the chart that Flux would take now. While that is not known, the release keeps the one that it was given.
+func (s *Staging) chartLeaf(f *decide.Facts) change.Set {
+	switch rel := f.Release; {
+	case rel.Artifact.Usable():
+		return change.OfChart(rel.Artifact)
+	case rel.Artifact == nil && f.Unseen:
+		return change.OfUnseenChart(rel)
+	}
+	return s.record.Given.Chart()
+}
+
+// followAttempts notes what Flux has attempted. Settled is all the present leaves but the chart's, with also-watch sources as delivered.
+func (s *Staging) followAttempts(f *decide.Facts, settled, chart, lookups change.Set, now time.Time) {
+	rel, r := f.Release, &s.record
+	if s.fluxHasAttempted(f) && !s.awaitsAnswer(rel) {
+		attempted := settled.Union(chart)
+		if rel.HasNewChart() || f.Unseen {
+			attempted = settled.Union(r.Given.Chart())
+		}
+		onlyLookups := !slices.ContainsFunc(attempted.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
+		s.takeAttempt(rel, attempted, onlyLookups, now)
+		s.recent = nil
+		return
+	}
+	if i := s.attemptedVersion(rel); i >= 0 {
+		s.takeAttempt(rel, s.recent[i].leaves, false, now)
+		s.recent = s.recent[i+1:]
+	}
+	next := version{digest: f.Values.Desired, rendering: rel.Rendering, chart: chartRevision(rel), leaves: settled.Union(chart)}
+	n := len(s.recent)
+	known := n > 0 && s.recent[n-1].digest.Same(next.digest) && s.recent[n-1].chart == next.chart
+	if next.digest != nil && !known {
+		s.recent = append(slices.Clone(s.recent[max(n+1-maxRecent, 0):]), next)
+	}
+}
+
+// chartRevision returns that of the chart which Flux would take now, or "".
+func chartRevision(rel *release.Release) string {
+	if !rel.Artifact.Usable() {
+		return ""
+	}
+	return rel.Artifact.Revision
 }
 
 // noteWithdrawn follows the leaves that the release was to get, or has tried, and is no longer to have. That is a sign that a fix is on its
@@ -134,32 +177,40 @@ func (s *Staging) awaitsAnswer(rel *release.Release) bool {
 // attemptedVersion returns the index of the recent values that Flux has attempted, or -1.
 func (s *Staging) attemptedVersion(rel *release.Release) int {
 	return slices.IndexFunc(s.recent, func(v version) bool {
-		return v.rendering == rel.Rendering && rel.AttemptedSpec() && v.digest.Compare(rel.Status.AttemptedDigest) == values.Equal
+		sameChart := v.chart == "" || v.chart == rel.Status.ChartRevision
+		return v.rendering == rel.Rendering && sameChart && rel.AttemptedSpec() && v.digest.Compare(rel.Status.AttemptedDigest) == values.Equal
 	})
 }
 
-func fluxHasAttempted(f *decide.Facts) bool {
+// fluxHasAttempted reports whether Flux's last attempt had the present spec and values, and either the present chart or the one that was given.
+func (s *Staging) fluxHasAttempted(f *decide.Facts) bool {
 	rel, comparison := f.Release, f.Comparison()
 	// Without a digest to compare, all that can be said is that nothing is known to be on its way.
-	presumably := comparison == values.Incomparable && !unusable(f.Values) && !f.Changed && !rel.Outstanding() && !rel.Held
-	return rel.AttemptedSpec() && !rel.NeverAttempted() && (comparison == values.Equal || presumably)
+	presumably := comparison == values.Incomparable && !unusable(f.Values) && !f.Changed && !rel.Outstanding() && !rel.Held &&
+		(!rel.NeedsPass() || s.record.Given == nil) // behind the gate, Flux takes nothing by itself
+	knownChart := rel.Artifact.Usable() && !rel.HasNewChart() || s.record.ChartAttempted(rel)
+	return rel.AttemptedSpec() && !rel.NeverAttempted() && knownChart && (comparison == values.Equal || presumably)
 }
 
 // takeAttempt takes what Flux has attempted. If nothing but also-watch sources are new in that, Helm has not run, so they are on no trial.
 func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLookups bool, now time.Time) {
-	r, tag := &s.record, values.TagOf(rel.Status.AttemptedDigest)
+	r, attempt := &s.record, change.LastAttempt(rel)
+	if rel.Artifact == nil { // Flux may take other charts, and we would not know their leaves
+		attempt.Chart = ""
+	}
 	unknown := r.Given == nil
-	s.forgetPassedOver(current, tag)
+	s.forgetPassedOver(current, attempt.Digest)
 	if !slices.Equal(r.Given, current) {
 		if onlyLookups {
 			r.Given = current
 		}
-		r.Give(rel, current, tag, unknown, now)
+		r.Give(rel, current, attempt, unknown, now)
 	}
 	if r.Generation != rel.Generation {
 		r.Interrupt()
 	}
-	if r.Generation, r.Digest = rel.Generation, tag; unknown && rel.Deployed() { // only the status can say how long it has run
+	r.Generation, r.Digest, r.Chart = rel.Generation, attempt.Digest, attempt.Chart
+	if unknown && rel.Deployed() { // only the status can say how long it has run
 		r.Start(Earliest(rel.Status.Ready.Since.Add(time.Second), now), false)
 		r.Pass(now.Add(-rel.Soak()))
 	}
@@ -180,7 +231,8 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 		return
 	}
 	r.NoteAttempt(rel)
-	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Outstanding()
+	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Unanswered()
+	sameValues = sameValues && r.ChartAttempted(rel)
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
 	switch newSpec := s.takeGeneration(rel); {
@@ -202,8 +254,8 @@ func (s *Staging) takeGeneration(rel *release.Release) (newSpec bool) {
 	return newSpec
 }
 
-// interrupted reports whether a release with a soak has stopped being healthy, without failing. Our own
-// gate does not count, and nor does a correction of drift, during which Ready is Unknown. Nor does
+// interrupted reports whether a release with a soak has stopped being healthy, without failing. A Ready
+// that our own gate keeps Flux from renewing does not count, and nor does a correction of drift, during which it is Unknown. Nor does
 // a dependency that is upgraded again and again, behind which no soak would ever end.
 func interrupted(o Observation) bool {
 	rel, ready := o.Release, o.Release.Status.Ready
@@ -215,7 +267,11 @@ func interrupted(o Observation) bool {
 func (s *Staging) given(f *decide.Facts, d decide.Decision, now time.Time) change.Record {
 	r := s.record
 	if d.RunsHelm(f) && f.Wanted != nil && !unusable(f.Values) {
-		r.Give(f.Release, f.Wanted, f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), f.Approved, now)
+		attempt := change.Attempt{Digest: f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), Chart: chartRevision(f.Release)}
+		if f.Unseen {
+			attempt.Digest = 0
+		}
+		r.Give(f.Release, f.Wanted, attempt, f.Approved, now)
 		r.BarredBy = nil
 	}
 	return r

@@ -85,7 +85,7 @@ func (m *Release) attemptIsDue(f *decide.Facts) bool {
 	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery().Open() && rel.Outstanding()
 	unseen := f.Comparison() == values.Incomparable && (edited || askedFor)
 	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
-	return m.untried(f) || unseen || newSpec || m.forcing(rel)
+	return m.untried(f) || unseen || newSpec || rel.HasNewChart() || m.forcing(rel)
 }
 
 // untried reports whether the digests differ, and Flux is still expected to take up the values.

@@ -100,6 +100,7 @@ type Notes struct {
 func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
 	s := *m.Stored()
 	s.state.Incident = m.Warnings().incident && settings.Forwards
+	s.state.Gated, s.state.Bypassed = f.Release.Gated, s.state.Bypassed && f.Release.Gated && !goes
 	if d.Action != decide.Wait {
 		if old := s.state.Wait; old.Hold != notes.Wait.Hold || old.For != notes.Wait.For { // its time is no reason for a write
 			s.state.Wait = notes.Wait
@@ -137,6 +138,12 @@ func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
 		s.state.Retry = release.Retry{Scope: f.Release.RetryScope(), Count: f.Sent[decide.PerStall] + 1, Last: now.UTC()}
 	}
 }
+
+// NoteBypass takes the news that Flux has made an attempt without a pass.
+func (s *Stored) NoteBypass() { s.state.Bypassed = true }
+
+// Bypassed reports whether it has, since our last trigger.
+func (s *Stored) Bypassed() bool { return s.state.Bypassed }
 
 // Notes returns what the annotation says of a trigger that waits.
 func (s *Stored) Notes() Notes { return Notes{s.state.Wait, s.state.Approval} }

@@ -17,7 +17,7 @@ const actionGrace = 5 * time.Second
 func action(t *Trigger) *Wait {
 	rel, status := t.Release, &t.Release.Status
 	phase := rel.Phase()
-	if !phase.AtWork() || rel.Version == release.V2beta1 { // no controller of that API has the gate
+	if !phase.AtWork() || t.BackingOff || rel.Version == release.V2beta1 { // no controller of that API has the gate
 		return nil
 	}
 	// New values replace a rollout that may be bad, if failing it can cost nothing more.

@@ -11,7 +11,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// A closed gate keeps a release from being Ready. Flux then keeps its dependents waiting, and a Kustomization
+// A release whose spec or chart is held is not deployed. Flux then keeps its dependents waiting, and a Kustomization
 // that checks its health keeps the Kustomizations after it waiting. With our own waits, those can form a cycle.
 //
 // The rule: the weakest wait in a cycle gives way. Of several as weak, it is that of the release which is most

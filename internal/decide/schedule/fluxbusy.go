@@ -10,7 +10,7 @@ import (
 func fluxBusy(t *Trigger) *Wait {
 	rel := t.Release
 	switch {
-	case rel.PendingInHand(): // our token would carry it along, and Flux would run it twice
+	case rel.PendingInHand() && !t.BackingOff: // our token would carry it along, and Flux would run it twice
 		return &Wait{For: "Flux to finish the force or reset that it has in hand"}
 	case t.Decision.Reason == decide.Touched && t.Mode() == release.TriggerAuto &&
 		t.Requested && rel.Outstanding() && t.Comparison() == values.Different:

@@ -292,28 +292,6 @@ func (g *Group) MayHalt(by release.Key) bool {
 	return len(g.unread) > 0 || len(g.pendingWith(g.members[by].bars)) > 0
 }
 
-// IsPrivate reports whether a member's change is only to paths that it has already, and that no other member has, is to get or bars.
-// Known is the bars that the member has stored.
-func (g *Group) IsPrivate(key release.Key, pending change.Set, known []change.Bar) bool {
-	if g == nil || len(g.unread) > 0 {
-		return false
-	}
-	isBarred := func(bars []change.Bar) bool {
-		return slices.ContainsFunc(bars, func(bar change.Bar) bool { return bar.By != key && slices.ContainsFunc(pending, bar.Leaves.Has) })
-	}
-	if isBarred(known) || isBarred(g.leftBehind) || slices.ContainsFunc(g.barring, func(m *member) bool { return isBarred(m.bars) }) {
-		return false
-	}
-	return !slices.ContainsFunc(g.all, func(m *member) bool {
-		return slices.ContainsFunc(pending, func(l change.Leaf) bool {
-			if m.Key == key {
-				return !m.Record.Given.HasPath(l)
-			}
-			return m.Record.Given.HasPath(l) || m.Pending.HasPath(l)
-		})
-	})
-}
-
 // Figures is a group in numbers.
 type Figures struct {
 	Members map[decide.Stage]int

@@ -24,6 +24,7 @@ const (
 	Halted           Hold = "halted"
 	Freeze           Hold = "freeze"
 	Window           Hold = "window"
+	Chart            Hold = "chart"
 	Revision         Hold = "revision"
 	Dependency       Hold = "dependency"
 	Turn             Hold = "rollout"
@@ -94,6 +95,10 @@ var holds = []Row{
 	{
 		Name: Window, check: outsideWindow, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
 		Why: "Changes start only inside the window, unless they are approved or the release has failed.",
+	},
+	{
+		Name: Chart, check: chart, passes: aNudge, keepsPlace: true,
+		Why: "A pass names the chart, so that must be built first. If it cannot be, correct or revert the chart's version or source.",
 	},
 	{
 		Name: Revision, check: revision, bound: revisionWait, strength: ofDependency,

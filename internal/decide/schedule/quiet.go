@@ -29,7 +29,8 @@ func quiet(t *Trigger) *Wait {
 		return nil
 	}
 	for _, m := range g.all.ahead(self) {
-		if t.standingOf(m.Key).Progress == decide.Seen && !t.waives(aRelease(m.Key)) {
+		changing := t.standingOf(m.Key).Progress == decide.Seen || t.chartIsComing(m.Key)
+		if changing && !t.waives(aRelease(m.Key)) {
 			return await(m, "quiet")
 		}
 	}

@@ -7,10 +7,10 @@ import (
 
 // rereading holds a trigger for a differing digest until the sources have been
 // read since that digest appeared. Flux may be ahead of us, and not behind.
-// It does the same for a new spec at its gate, whose commit may have changed a source too, and for a fix, which passes other holds.
+// It does the same for a new spec or chart at its gate, whose commit may have changed a source too, and for a fix, which passes other holds.
 // And a force has its also-watch sources read again: it renders their newest content, which would otherwise get a second one.
 func rereading(t *Trigger) (wait *Wait) {
-	ofValues, ofLookups := t.Decision.Row().FromDigest || t.Release.SpecHeld() || t.Standing.Broken, t.Decision.Action == decide.Force
+	ofValues, ofLookups := t.Decision.Row().FromDigest || t.Release.SpecHeld() || t.NewChart || t.Standing.Broken, t.Decision.Action == decide.Force
 	for _, r := range t.Sources {
 		if matters := ofValues && r.Role == source.Values || ofLookups && r.Role == source.Lookup; !matters || !r.ReadAt.Before(t.StatusAt) {
 			continue

@@ -45,6 +45,9 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	if t.Release.SpecHeld() {
 		bringers, content = append(bringers, t.Release.AppliedBy), content+uint64(t.Release.Generation) //nolint:gosec // a hash
 	}
+	if rel := t.Release; t.NewChart {
+		bringers, content = append(bringers, t.cluster.Git(rel, t.Sources).BringerOf(rel.Chart)), content+uint64(rel.Artifact.Identity)
+	}
 	commits = slices.DeleteFunc(slices.Clone(t.last.commits), func(c pinnedCommit) bool { return c.content != content })
 	for _, by := range bringers {
 		if by == nil || slices.ContainsFunc(commits, func(c pinnedCommit) bool { return c.By == *by }) {

@@ -53,6 +53,7 @@ type sight struct {
 	staleSince                            time.Time
 	generation                            int64
 	ready, awaiting, outstanding, refused bool
+	chartIsComing                         bool
 	hold                                  Hold
 	group                                 *Group
 	memberVersion                         uint32
@@ -239,7 +240,7 @@ func (s *Scheduler) look(on Object) (seen sight) {
 	seen.Standing, seen.staleSince = s.cluster.Standing(on.Key)
 	if rel, _ := s.cluster.Release(on.Key); rel != nil {
 		seen.generation, seen.ready, seen.outstanding = rel.Generation, rel.Ready(), rel.Outstanding()
-		seen.awaiting = rel.Phase() == release.AwaitingDependency
+		seen.awaiting, seen.chartIsComing = rel.Phase() == release.AwaitingDependency, s.chartIsComing(on.Key)
 	}
 	if wait := s.WaitOf(on.Key); wait != nil {
 		seen.hold, seen.refused = wait.Hold, wait.Refused

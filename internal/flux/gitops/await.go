@@ -31,15 +31,10 @@ func PartsOf(rel *release.Release, sources source.View) (parts []Ref) {
 	for _, r := range sources {
 		add(KindKustomization, r.Last.WrittenByFlux())
 	}
-	add(chartKind(rel), rel.Chart)
-	return parts
-}
-
-func chartKind(rel *release.Release) string {
-	if rel.ChartIsOCI {
-		return KindOCI
+	if rel.Chart.FollowsCommits {
+		add(rel.Chart.Kind, &rel.Chart.Key)
 	}
-	return KindChart
+	return parts
 }
 
 // maxUpstream bounds how many objects a route has besides the release's own parts.
@@ -91,13 +86,13 @@ func (e *Entry) describe() string {
 	return name
 }
 
-// Awaited is AwaitedPart, and then waits for Flux to take up a chart that is new.
+// Awaited is AwaitedPart, and then waits for Flux to take up a chart that is new, unless that needs a pass.
 func (c *Catalog) Awaited(commits []Commit, rel *release.Release, sources source.View) (Awaited, bool) {
-	if awaited, waits := c.AwaitedPart(commits, rel, sources); waits || rel.Chart == nil {
+	if awaited, waits := c.AwaitedPart(commits, rel, sources); waits || !rel.Chart.FollowsCommits || rel.NeedsPass() {
 		return awaited, waits
 	}
 	// A new chart wakes Flux by itself, and a request in that moment could cancel the upgrade.
-	phase, chart := rel.Phase(), c.entries[Ref{chartKind(rel), *rel.Chart}]
+	phase, chart := rel.Phase(), c.entries[Ref{rel.Chart.Kind, rel.Chart.Key}]
 	wakes := phase == release.Idle || phase == release.Exhausted || phase == release.Retrying || phase == release.BackingOff
 	switch attempted := rel.Status.AttemptedChart; {
 	case !wakes || chart == nil:

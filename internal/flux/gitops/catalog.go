@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -10,15 +11,24 @@ import (
 type Catalog struct {
 	entries   map[Ref]*Entry
 	histories map[string]history // by origin
+	artifacts map[Ref]*release.Artifact
+	complete  map[place]bool
 }
 
 // NewCatalog returns an empty one, in which nothing is behind.
 func NewCatalog() *Catalog {
-	return &Catalog{entries: map[Ref]*Entry{}, histories: map[string]history{}}
+	return &Catalog{entries: map[Ref]*Entry{}, histories: map[string]history{}, artifacts: map[Ref]*release.Artifact{}, complete: map[place]bool{}}
 }
 
 // Set takes an entry that was added or changed.
 func (c *Catalog) Set(entry *Entry) {
+	if slices.Contains(ChartKinds(), entry.Kind) && !c.hasArtifact(entry) {
+		c.artifacts[entry.Ref] = entry.Artifact()
+	}
+	if entry.onlyArtifact {
+		delete(c.entries, entry.Ref)
+		return
+	}
 	e, old := *entry, c.entries[entry.Ref]
 	if old != nil && old.pastApply && !e.pastApply && e.attempted != e.revision && old.source == e.source {
 		// The Kustomization is trying again, and has only lastAppliedRevision to show. What it had applied still is.
@@ -51,15 +61,27 @@ func (c *Catalog) note(origin string, s sighting) {
 // Has reports whether the catalog holds this very entry already.
 func (c *Catalog) Has(entry *Entry) bool {
 	old := c.entries[entry.Ref]
-	return old != nil && *old == *entry
+	return old != nil && *old == *entry || old == nil && entry.onlyArtifact && c.hasArtifact(entry)
+}
+
+func (c *Catalog) hasArtifact(entry *Entry) bool {
+	old := c.artifacts[entry.Ref]
+	return old != nil && *old == entry.artifact
 }
 
 // Remove forgets an object.
-func (c *Catalog) Remove(ref Ref) { delete(c.entries, ref) }
+func (c *Catalog) Remove(ref Ref) {
+	delete(c.entries, ref)
+	delete(c.artifacts, ref)
+}
 
 // Refs lists the objects of a kind in a namespace; "" is all namespaces.
 func (c *Catalog) Refs(kind, namespace string) (refs []Ref) {
-	for ref := range c.entries {
+	all := maps.Keys(c.entries)
+	if slices.Contains(ChartKinds(), kind) {
+		all = maps.Keys(c.artifacts)
+	}
+	for ref := range all {
 		if ref.Kind == kind && (namespace == "" || ref.Key.Namespace == namespace) {
 			refs = append(refs, ref)
 		}

@@ -5,6 +5,7 @@ package gitops
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +21,9 @@ import (
 const (
 	KindKustomization = "Kustomization"
 	KindRepository    = "GitRepository"
-	KindChart         = "HelmChart"
-	KindOCI           = "OCIRepository"
+	KindChart         = release.KindHelmChart
+	KindOCI           = release.KindOCIRepository
+	KindExternal      = release.KindExternalArtifact
 )
 
 // Resources returns the API versions under which a kind may be served, newest first. It returns none for a kind that we do not know.
@@ -30,7 +32,7 @@ func Resources(kind string) (resources []schema.GroupVersionResource) {
 	switch {
 	case kind == KindKustomization:
 		group, versions = "kustomize.toolkit.fluxcd.io", versions[:1]
-	case kind == KindRepository:
+	case kind == KindRepository || kind == KindExternal:
 		versions = versions[:1]
 	case SourceWord(kind) == "":
 		return nil
@@ -49,8 +51,11 @@ func SourceWord(kind string) string {
 
 // GetCommand returns the flux command that shows an object of a kind, without its name.
 func GetCommand(kind string) string {
-	if kind == KindKustomization {
+	switch kind {
+	case KindKustomization:
 		return "flux get kustomizations"
+	case KindExternal:
+		return "kubectl get externalartifact"
 	}
 	return "flux get sources " + SourceWord(kind)
 }
@@ -71,14 +76,18 @@ type Object struct {
 		} `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
-		Suspend      bool        `json:"suspend"`
-		URL          string      `json:"url"`
-		Ref          GitRef      `json:"ref"`
-		SourceRef    objectRef   `json:"sourceRef"`
-		DependsOn    []objectRef `json:"dependsOn"`
-		Wait         bool        `json:"wait"`
-		HealthChecks []objectRef `json:"healthChecks"`
-		PostBuild    struct {
+		Suspend           bool        `json:"suspend"`
+		URL               string      `json:"url"`
+		Chart             string      `json:"chart"`
+		Version           string      `json:"version"`
+		ValuesFiles       []string    `json:"valuesFiles"`
+		ReconcileStrategy string      `json:"reconcileStrategy"`
+		Ref               GitRef      `json:"ref"`
+		SourceRef         objectRef   `json:"sourceRef"`
+		DependsOn         []objectRef `json:"dependsOn"`
+		Wait              bool        `json:"wait"`
+		HealthChecks      []objectRef `json:"healthChecks"`
+		PostBuild         struct {
 			SubstituteFrom []objectRef `json:"substituteFrom"`
 		} `json:"postBuild"`
 	} `json:"spec"`
@@ -164,6 +173,10 @@ type Entry struct {
 	// version is that of a HelmChart's artifact. Building means that it may be of an earlier revision.
 	version  string
 	building bool
+
+	// artifact is the chart that an object of the ChartKinds holds. OnlyArtifact means that no commit can change it, so the rest is of no use.
+	artifact     release.Artifact
+	onlyArtifact bool
 }
 
 // Health is how a Kustomization's last reconcile has ended.
@@ -177,14 +190,19 @@ const (
 	FailedHealthCheck
 )
 
-// Entry keeps what is needed of an object of this kind. It is nil for a HelmChart that no commit can change.
+// Entry keeps what is needed of an object of this kind.
 func (o *Object) Entry(kind string) *Entry {
 	m, from, artifact := &o.Metadata, o.Spec.SourceRef, &o.Status.Artifact
 	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend}
 	e.parent = release.Key{Namespace: text.Clip(m.Labels.AppliedByNamespace), Name: text.Clip(m.Labels.AppliedBy)}
 	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, m.Namespace)), Name: text.Clip(from.Name)}}
 	e.edited = o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != m.Generation
+	if slices.Contains(ChartKinds(), kind) {
+		e.artifact = o.artifact(kind)
+	}
 	switch kind {
+	case KindExternal:
+		e.onlyArtifact = true
 	case KindRepository:
 		e.origin = text.Clip(repositoryOf(o.Spec.URL) + " " + o.Spec.Ref.String())
 		e.revision, e.fetchedAt = commitOf(artifact.Revision), release.ParseTime(artifact.LastUpdateTime)
@@ -194,9 +212,7 @@ func (o *Object) Entry(kind string) *Entry {
 			e.origin = text.Clip(repositoryOf(artifact.Metadata.Source) + " " + GitRef{Branch: strings.TrimPrefix(branch, "refs/heads/")}.String())
 		}
 	case KindChart:
-		if from.Kind != KindRepository && e.parent.Name == "" {
-			return nil
-		}
+		e.onlyArtifact = from.Kind != KindRepository && e.parent.Name == ""
 		o.describeChart(e)
 	default:
 		o.describeKustomization(e)

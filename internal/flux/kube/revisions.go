@@ -9,8 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -31,4 +34,19 @@ func (c *Client) GetRevision(ctx context.Context, of release.Key, number int, li
 		return ErrUnreadableRevision
 	}
 	return nil
+}
+
+// DeployedRevision returns the number of the newest revision that Helm's storage calls deployed, or 0. It reads only metadata.
+func (c *Client) DeployedRevision(ctx context.Context, of release.Key) (number int, err error) {
+	selector := labels.Set{"owner": "helm", "name": of.Name, "status": "deployed"}
+	list, err := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(of.Namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil {
+		return 0, err
+	}
+	for i := range list.Items {
+		version, _ := strconv.Atoi(list.Items[i].Labels["version"]) // what is no number is not Helm's
+		number = max(number, version)
+	}
+	return number, nil
 }

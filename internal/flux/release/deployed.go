@@ -15,6 +15,7 @@ import (
 type objectSnapshot struct {
 	Name         string `json:"name"`
 	ConfigDigest string `json:"configDigest"`
+	ChartName    string `json:"chartName"`
 	ChartVersion string `json:"chartVersion"`
 	Version      int    `json:"version"`
 	Status       string `json:"status"`
@@ -26,6 +27,8 @@ type objectSnapshot struct {
 type HelmRecord struct {
 	// OfOtherAttempt means that it has other values, or another chart, than Flux last attempted.
 	OfOtherAttempt bool
+	// HasAttempt means that it has just those. Under preserveValues, neither may be so.
+	HasAttempt bool
 	// IsRollback means that it repeats an earlier revision, and so has rendered nothing.
 	IsRollback bool
 	// FailedSince means that an upgrade has failed since it was first deployed.
@@ -54,7 +57,9 @@ func (o *Object) readHistory(status *Status) {
 	remediates := o.Spec.Upgrade.failurePolicy(false).Remediates()
 	rollback := latest.Action == "rollback" || latest.Action == "" && remediates && previous.Status == "failed" && o.repeatsOlderRevision(latest)
 	status.Latest = Revision{Number: latest.Version, Deployed: latest.Status == "deployed"}
+	status.ChartName = shared(latest.ChartName)
 	status.Helm = HelmRecord{
+		HasAttempt:     latest.ConfigDigest == s.LastAttemptedConfigDigest && latest.ChartVersion == s.LastAttemptedRevision,
 		OfOtherAttempt: otherValues || otherChart, IsRollback: rollback, BeganAt: max(began.Unix(), 0),
 		FailedSince: rollback && s.UpgradeFailures > 0 || o.failedWithoutRevision(began),
 	}
@@ -119,7 +124,7 @@ func (r *Release) RunsSomethingBetter() bool {
 
 // NeverAttempted reports whether the release has yet to begin its first install.
 func (r *Release) NeverAttempted() bool {
-	return r.Status.AttemptedDigest == "" && r.Status.AttemptedChart == "" && r.Status.Latest.Number == 0 && !r.Status.Ready.True()
+	return r.Status.AttemptedDigest == "" && r.Status.AttemptedChart == "" && r.Status.Latest.Number == 0 && !r.Status.Ready.True() && !r.Restored()
 }
 
 // AttemptedGeneration returns the generation that Flux last attempted. v2beta1 records only the one that it has observed.

@@ -1,26 +1,37 @@
 package release
 
-import (
-	"cmp"
-	"strconv"
-	"strings"
-)
+// The gate is the admission policy in deploy/base/gate.yaml. This file reads a release as that does, so the two must agree.
 
 // The annotations that the watcher and its commands write.
 const (
 	StateAnnotation = prefix + "state"
 	// HeldAnnotation closes a release's gate for as long as it stands.
 	HeldAnnotation = prefix + "held"
-	// GenerationAnnotation names the generation that may pass the gate. So Flux closes the gate by itself at each change of the spec.
-	GenerationAnnotation = prefix + "generation"
+	// PassAnnotation holds a Pass.
+	PassAnnotation = prefix + "pass"
 	// ApprovedAnnotation holds a token that stands for one change of one release.
 	ApprovedAnnotation = prefix + "approved"
+	// GenerationAnnotation is only ever removed. A gate in dependsOn, left from an earlier version, holds each new spec while it stands.
+	GenerationAnnotation = prefix + "generation"
 )
 
-var ownAnnotations = []string{StateAnnotation, HeldAnnotation, GenerationAnnotation, ApprovedAnnotation}
+var ownAnnotations = []string{StateAnnotation, HeldAnnotation, PassAnnotation, ApprovedAnnotation, GenerationAnnotation}
 
-// AnchorName is the suspended HelmRelease that a gate names. Flux asks only that it exists.
-const AnchorName = "values-watcher-gate"
+// The values of HeldAnnotation.
+const (
+	// HeldQuietly keeps Flux from beginning a reconcile, so the status stays as it is.
+	HeldQuietly = "true"
+	// HeldForChart lets Flux say Reconciling, so that whatever waits for the new chart goes on waiting.
+	HeldForChart = "chart"
+	// HeldForBadSetting is HeldQuietly, also where the policy sees no setting because its key is misspelt.
+	HeldForBadSetting = "bad-setting"
+)
+
+// The labels that helm-controller puts on each object of a release.
+const (
+	ParentNameLabel      = Group + "/name"
+	ParentNamespaceLabel = Group + "/namespace"
+)
 
 // Staged reports whether the release's changes wait for a turn or a time, so that it should have a gate.
 func (r *Release) Staged() bool {
@@ -28,37 +39,95 @@ func (r *Release) Staged() bool {
 	return r.Policy.Rollout != nil || r.Policy.Calendar != nil || ns != nil && ns.Calendar != nil
 }
 
-// SpecHeld reports whether the gate keeps the present spec from Flux.
-func (r *Release) SpecHeld() bool {
-	return r.GatesSpec && r.PassingGeneration != 0 && r.PassingGeneration != r.Generation
+// Gate is what the reader of a release has found out about its gate.
+type Gate struct {
+	// Gated means that the policy is in force for the release.
+	Gated bool
+	// Unknown means that a command could not find that out. Lease is that of the gate's watcher, if a command has.
+	Unknown bool
+	Lease   *Key
+	// Artifact is the chart that Flux would take now. It is nil if that is not known, and without a gate.
+	Artifact *Artifact
 }
 
-// GateClosed reports whether Flux cannot get past the release's gate.
-func (r *Release) GateClosed() bool { return r.Gated && r.Held || r.SpecHeld() }
+// CanHaveGate reports whether a policy that covers the release would hold its changes.
+func (r *Release) CanHaveGate() bool { return r.Staged() && r.Version != V2beta1 }
 
-// readGate sorts the entries of dependsOn into the gate and the real dependencies, and reads the gate's annotations.
+// Behind returns the release behind this gate.
+func (r *Release) Behind(gate Gate) *Release {
+	if r.Gate == gate {
+		return r
+	}
+	next := *r
+	next.Gate = gate
+	return &next
+}
+
+// NeedsPass reports whether the gate refuses any new attempt that has no pass.
+func (r *Release) NeedsPass() bool {
+	newSpecFromChart := r.HasParentChart && !r.AttemptedSpec()
+	return r.Gated && !r.Deleting && !r.Status.LastActionFailed && !r.NeverAttempted() && !newSpecFromChart
+}
+
+// HasPass reports whether a pass stands for the present generation and revision.
+func (r *Release) HasPass() bool {
+	p := r.Pass
+	if p == nil || r.Held {
+		return false
+	}
+	revisionsLeft := p.Revision - r.Status.Latest.Number
+	return (p.Generation == AnyGeneration || p.Generation == r.Generation) && (revisionsLeft == 0 || revisionsLeft == 1)
+}
+
+// SpecHeld reports whether the gate keeps the present spec from Flux.
+func (r *Release) SpecHeld() bool { return r.NeedsPass() && !r.AttemptedSpec() && !r.HasPass() }
+
+// GateClosed reports whether the gate refuses every attempt, and every answer to a request.
+func (r *Release) GateClosed() bool { return r.NeedsPass() && r.Held || r.SpecHeld() }
+
+// Restored reports whether the release is in Helm's storage and has lost its status, as after a restore from a backup.
+// Flux then announces an upgrade, where it would announce an install for a new release.
+func (r *Release) Restored() bool {
+	return r.Gated && r.Status.AnnouncesUpgrade && r.Status.AttemptedDigest == "" && r.Status.Latest.Number == 0
+}
+
+// UpgradeRefused reports whether the status says that an upgrade runs, though the gate has refused its attempt.
+// That is so when the values move on between a pass and Flux's read.
+func (r *Release) UpgradeRefused() bool {
+	s := &r.Status
+	forceRuns := r.Unanswered() && r.Tokens.Force == r.Tokens.Requested && s.Handled.Force == r.Tokens.Force
+	nothingToDeploy := s.Helm.HasAttempt && s.ObservedGeneration >= s.AttemptedGeneration
+	return r.Restored() || r.NeedsPass() && s.AnnouncesUpgrade && nothingToDeploy && !forceRuns
+}
+
+// waitsAtGate reports whether Flux has work that the gate keeps it from. Shown is the phase that the conditions show.
+func (r *Release) waitsAtGate(shown Phase) bool {
+	inAction := shown.AtWork() && r.Status.Step.IsAction()
+	hasWork := r.Status.Reconciling.True() || !r.AttemptedSpec()
+	return r.UpgradeRefused() || r.GateClosed() && hasWork && !inAction
+}
+
+// BypassedGate reports whether this version of a release shows an attempt that the gate should have refused,
+// given the version just before. A Flux that respects the gate records an attempt before any revision of it.
+func (r *Release) BypassedGate(before *Release) bool {
+	was, is := &before.Status, &r.Status
+	sameAlgorithm := differsInSameAlgorithm(was.AttemptedDigest, is.AttemptedDigest)
+	newAttempt := sameAlgorithm || was.ChartRevision != is.ChartRevision || was.AttemptedGeneration != is.AttemptedGeneration
+	if !before.Gated || !newAttempt || was.Latest.Number == 0 && !before.Restored() || was.Step == StepInstall {
+		return false
+	}
+	passed := before.HasPass() && before.Pass.AdmitsChart(is.ChartRevision) && before.Pass.AdmitsDigest(is.AttemptedDigest)
+	recordedLate := is.Latest.Number > was.Latest.Number && was.Latest.Number > 0
+	return !passed && (before.NeedsPass() || recordedLate)
+}
+
 func (o *Object) readGate(r *Release) {
-	for _, dep := range o.Spec.DependsOn {
-		key := Key{Namespace: clip(cmp.Or(dep.Namespace, r.Key.Namespace)), Name: clip(dep.Name)}
-		gate := strings.Contains(dep.ReadyExpr, HeldAnnotation)
-		r.Gated, r.GatesSpec = r.Gated || gate, r.GatesSpec || gate && strings.Contains(dep.ReadyExpr, GenerationAnnotation)
-		onlyGate := gate && (key == r.Key || key.Name == AnchorName || !strings.Contains(dep.ReadyExpr, "dep."))
-		if !onlyGate {
-			r.DependsOn, r.HasReadyExpr = append(r.DependsOn, key), r.HasReadyExpr || dep.ReadyExpr != ""
+	annotations := o.Metadata.Annotations
+	for _, key := range []string{HeldAnnotation, PassAnnotation, ApprovedAnnotation, GenerationAnnotation} {
+		if value, set := annotations[key]; set {
+			r.setAnnotation(key, &value)
 		}
 	}
-	annotations := o.Metadata.Annotations
-	_, r.Held = annotations[HeldAnnotation]
-	if value, set := annotations[GenerationAnnotation]; set {
-		r.PassingGeneration = parseGeneration(value)
-	}
-	r.Approved = clip(annotations[ApprovedAnnotation])
-}
-
-// parseGeneration returns -1 for a text that the gate would not take for any generation.
-func parseGeneration(value string) int64 {
-	if n, _ := strconv.ParseInt(value, 10, 64); n > 0 && strconv.FormatInt(n, 10) == value {
-		return n
-	}
-	return -1
+	_, r.HasParentChart = o.Metadata.Labels[ParentNameLabel]
+	r.Gate = o.Gate
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"hash/crc32"
-	"strings"
 )
 
 // maxHelmName is the longest name that Helm accepts for a release.
@@ -43,25 +41,6 @@ func (o *Object) DeployedRevision() (number int) {
 		}
 	}
 	return number
-}
-
-// Rendering has hashes of the fields, besides the values, whose change makes Flux run Helm. A hash is 0 if they are not set.
-type Rendering struct{ Chart, PostRenderers, Target uint32 }
-
-func (o *Object) rendering() Rendering {
-	hash := func(fields ...string) uint32 {
-		if strings.Join(fields, "") == "" {
-			return 0
-		}
-		return crc32.ChecksumIEEE([]byte(strings.Join(fields, "\x00")))
-	}
-	spec, chart := &o.Spec, &o.Spec.Chart.Spec
-	// The chart's source is left out: each namespace may have a copy of it, under another name.
-	return Rendering{
-		Chart:         hash(chart.Chart, chart.Version, strings.Join(chart.ValuesFiles, "\x00"), spec.ChartRef.Name),
-		PostRenderers: cmp.Or(o.Excess().postRenderers, hash(string(spec.PostRenderers), string(spec.CommonMetadata))),
-		Target:        hash(spec.ReleaseName, spec.TargetNamespace, spec.StorageNamespace),
-	}
 }
 
 // Remote reports whether the release is installed, and stored, on another cluster.

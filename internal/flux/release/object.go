@@ -46,6 +46,8 @@ type Object struct {
 	Status objectStatus `json:"status"`
 	// Namespace is the settings of its Namespace, if the reader knows of any.
 	Namespace *Namespace `json:"-"`
+	// Gate is what the reader knows of that.
+	Gate Gate `json:"-"`
 }
 
 type objectSpec struct {
@@ -75,7 +77,8 @@ type objectSpec struct {
 			ValuesFiles []string  `json:"valuesFiles"`
 			SourceRef   objectRef `json:"sourceRef"`
 
-			IgnoreMissingValuesFiles bool `json:"ignoreMissingValuesFiles"`
+			IgnoreMissingValuesFiles bool   `json:"ignoreMissingValuesFiles"`
+			ReconcileStrategy        string `json:"reconcileStrategy"`
 		} `json:"spec"`
 	} `json:"chart"`
 	ChartRef         objectRef       `json:"chartRef"`
@@ -90,6 +93,9 @@ type objectSpec struct {
 	PostRenderStrategy string `json:"postRenderStrategy"`
 
 	excess *Excess
+	// UnmarshalJSON sets these.
+	fields string
+	err    error
 }
 
 type objectRef struct {
@@ -164,8 +170,7 @@ func (o *Object) Release() *Release {
 		ActionTimeout:   firstDuration(stepTimeout, spec.timeoutOf(step), spec.Timeout),
 		Shard:           m.Labels[ShardLabel],
 		AppliedBy:       source.AppliedBy(m.Labels),
-		Chart:           o.chart(),
-		ChartIsOCI:      spec.ChartRef.Kind == "OCIRepository",
+		Chart:           o.chartObject(),
 		EventMetadata:   eventMetadata(m.Annotations),
 		Inline:          spec.Values,
 		Rendering:       o.rendering(),
@@ -181,6 +186,10 @@ func (o *Object) Release() *Release {
 		r.Policy.Problems = append(r.Policy.Problems, problem)
 	}
 	r.Policy.Namespace = o.Namespace
+	for _, dep := range spec.DependsOn {
+		r.DependsOn = append(r.DependsOn, Key{Namespace: clip(cmp.Or(dep.Namespace, m.Namespace)), Name: clip(dep.Name)})
+		r.HasReadyExpr = r.HasReadyExpr || dep.ReadyExpr != ""
+	}
 	o.readGate(r)
 	return r
 }
@@ -190,18 +199,6 @@ func shared(word string) string { return unique.Make(clip(word)).Value() }
 
 // clip is for every free text that a Release keeps: a tenant can make one a megabyte long.
 func clip(word string) string { return text.Clip(word) }
-
-// chart returns the object through which a commit can change the release's chart, or nil.
-func (o *Object) chart() *Key {
-	m, ref, from := &o.Metadata, o.Spec.ChartRef, o.Spec.Chart.Spec.SourceRef
-	switch {
-	case ref.Kind == "HelmChart" || ref.Kind == "OCIRepository":
-		return &Key{Namespace: clip(cmp.Or(ref.Namespace, m.Namespace)), Name: clip(ref.Name)}
-	case from.Kind == "GitRepository": // helm-controller makes the HelmChart beside its source
-		return &Key{Namespace: clip(cmp.Or(from.Namespace, m.Namespace)), Name: m.Namespace + "-" + m.Name}
-	}
-	return nil
-}
 
 // eventMetadata returns the annotations that Flux's controllers add to an object's events, if they are of a sane size.
 func eventMetadata(annotations map[string]string) (metadata map[string]string) {
@@ -247,11 +244,15 @@ func (o *Object) status(step Step) Status {
 		return Condition{Status: shared(c.Status), Reason: shared(c.Reason), Since: ParseTime(c.LastTransitionTime)}
 	}
 	testFailed := o.Condition(TestSuccessCondition).Status == "False" && !o.Spec.Test.IgnoreFailures
+	readyStep, _ := parseStep(o.Condition(meta.ReadyCondition).Message)
+	chartDigest := s.LastAttemptedRevisionDigest[strings.LastIndex(s.LastAttemptedRevisionDigest, "@")+1:] // a tag may stand before it
 	status := Status{
 		ObservedGeneration:  s.ObservedGeneration,
 		AttemptedGeneration: s.LastAttemptedGeneration,
 		AttemptedDigest:     clip(s.LastAttemptedConfigDigest),
 		AttemptedChart:      clip(s.LastAttemptedRevision + s.LastAttemptedRevisionDigest),
+		ChartRevision:       shared(cmp.Or(chartDigest, s.LastAttemptedRevision)),
+		AnnouncesUpgrade:    readyStep == StepUpgrade,
 		Handled:             Tokens{clip(s.LastHandledReconcileAt), clip(s.LastHandledForceAt), clip(s.LastHandledResetAt)},
 		Ready:               condition(meta.ReadyCondition),
 		Stalled:             condition(meta.StalledCondition),

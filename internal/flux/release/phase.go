@@ -20,7 +20,7 @@ const (
 	Running
 	// AwaitingDependency means that Flux polls a release in dependsOn.
 	AwaitingDependency
-	// AtGate is that wait, while the release's gate is closed.
+	// AtGate means that Flux has work that the release's gate refuses, and backs off.
 	AtGate
 	// AwaitingChart means that Flux waits for source-controller to build the chart.
 	AwaitingChart
@@ -61,6 +61,9 @@ var remediationResults = []string{"RollbackSucceeded", reasonRollbackFailed, "Un
 // Phase classifies the release.
 func (r *Release) Phase() Phase {
 	phase := r.shownPhase()
+	if r.waitsAtGate(phase) {
+		phase = AtGate
+	}
 	attempted := r.AttemptedGeneration()
 	switch phase {
 	case Preparing, Running:
@@ -104,8 +107,6 @@ func (r *Release) reconcilingPhase() Phase {
 		return BackingOff
 	case s.Step.IsAction():
 		return r.actionPhase()
-	case s.Ready.FalseBecause(ReasonDependencyNotReady) && r.GateClosed():
-		return AtGate
 	case s.Ready.FalseBecause(ReasonDependencyNotReady):
 		return AwaitingDependency
 	case s.Ready.FalseBecause(ReasonSourceNotReady):

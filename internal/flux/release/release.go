@@ -60,14 +60,19 @@ type Release struct {
 	Inline     []byte // spec.values, as JSON
 	ValuesFrom []meta.ValuesReference
 	KubeConfig []source.Use
-	// Gated means that dependsOn has the gate, and GatesSpec that the gate also obeys PassingGeneration, which is 0 if it is not set.
-	// Held means that the annotation of that name stands, and Approved is that annotation's token.
-	Gated, GatesSpec, Held bool
+	Gate
+	// Held means that the annotation of that name stands, and HeldFor is its value.
+	Held    bool
+	HeldFor string
+	// Pass is nil without that annotation, and Approved is the token of an approval.
+	Pass     *Pass
+	Approved string
+	// HasGenerationAnnotation means that an earlier version has left that.
+	HasGenerationAnnotation bool
+	// HasParentChart means that the chart of another release writes this one.
+	HasParentChart bool
 	// HasReadyExpr means that some dependency need not be Ready.
-	HasReadyExpr      bool
-	PassingGeneration int64
-	Approved          string
-	// DependsOn leaves out the entry that is the gate.
+	HasReadyExpr     bool
 	DependsOn        []Key
 	Rendering        Rendering
 	TargetNamespace  string
@@ -77,9 +82,9 @@ type Release struct {
 	Timeout, ActionTimeout time.Duration
 	// Shard says which helm-controller the release belongs to, where there are several.
 	Shard string
-	// AppliedBy is the Kustomization that has applied the release, and Chart its HelmChart or OCIRepository if a commit can change that.
-	AppliedBy, Chart *Key
-	ChartIsOCI       bool
+	// AppliedBy is the Kustomization that has applied the release.
+	AppliedBy *Key
+	Chart     ChartObject
 	// EventMetadata is the annotations that go with each event about the release.
 	EventMetadata map[string]string
 
@@ -127,23 +132,34 @@ type Annotations map[string]*string
 func (r *Release) With(changes Annotations, resourceVersion string) *Release {
 	next := *r
 	next.ResourceVersion = resourceVersion
-	for name, field := range map[string]*string{
-		RequestedAt: &next.Tokens.Requested, ForceAt: &next.Tokens.Force,
-		ResetAt: &next.Tokens.Reset, StateAnnotation: &next.State, ApprovedAnnotation: &next.Approved,
-	} {
-		if value, ok := changes[name]; value != nil {
-			*field = *value
-		} else if ok {
-			*field = ""
-		}
-	}
-	if value, ok := changes[HeldAnnotation]; ok {
-		next.Held = value != nil
-	}
-	if value, ok := changes[GenerationAnnotation]; value != nil {
-		next.PassingGeneration = parseGeneration(*value)
-	} else if ok {
-		next.PassingGeneration = 0
+	for name, value := range changes {
+		next.setAnnotation(name, value)
 	}
 	return &next
+}
+
+// setAnnotation takes one that the watcher writes. Nil removes it.
+func (r *Release) setAnnotation(name string, value *string) {
+	text, set := valueOr(value, ""), value != nil
+	switch name {
+	case RequestedAt:
+		r.Tokens.Requested = text
+	case ForceAt:
+		r.Tokens.Force = text
+	case ResetAt:
+		r.Tokens.Reset = text
+	case StateAnnotation:
+		r.State = text
+	case ApprovedAnnotation:
+		r.Approved = clip(text)
+	case HeldAnnotation:
+		r.Held, r.HeldFor = set, shared(text)
+	case GenerationAnnotation:
+		r.HasGenerationAnnotation = set
+	case PassAnnotation:
+		r.Pass = nil
+		if set {
+			r.Pass = parsePass(text)
+		}
+	}
 }

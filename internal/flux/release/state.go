@@ -37,6 +37,10 @@ type State struct {
 	Wait Wait `json:"wait,omitzero"`
 	// Approval is the token that would approve the change that waits, for those who may not read its sources.
 	Approval string `json:"approval,omitempty"`
+	// Gated means that the gate is in force for the release, for those who may not read the policy.
+	Gated bool `json:"gated,omitempty"`
+	// Bypassed means that Flux has made an attempt without a pass, since our last trigger.
+	Bypassed bool `json:"bypassed,omitempty"`
 	// Changes is the sealed record of a staged release's changes; see package change.
 	Changes string `json:"changes,omitempty"`
 }
@@ -98,7 +102,7 @@ func (r *Release) StateProblem(err error) string {
 // Encode returns the annotation, or "" if there is nothing to keep.
 func (s State) Encode() string {
 	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
-	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && s.Changes == "" {
+	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && !s.Gated && s.Changes == "" {
 		return ""
 	}
 	encoded, _ := json.Marshal(versionedState{stateVersion, s}) // only a year past 9999 can fail

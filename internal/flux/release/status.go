@@ -37,7 +37,9 @@ type Status struct {
 	AttemptedDigest string
 	// AttemptedChart is the chart revision that Flux last tried.
 	AttemptedChart string
-	Handled        Tokens
+	// ChartRevision is that as the gate knows it: the digest of the chart's artifact, or else its version. ChartName is that of Helm's newest revision.
+	ChartRevision, ChartName string
+	Handled                  Tokens
 
 	Ready, Stalled, Reconciling Condition
 
@@ -47,6 +49,8 @@ type Status struct {
 
 	// Step is what Flux last said that it was doing, and LastAction its last install or upgrade.
 	Step, LastAction Step
+	// AnnouncesUpgrade means that Ready says that an upgrade is running.
+	AnnouncesUpgrade bool
 	// LastActionFailed means that the last install, upgrade or test to end has failed.
 	LastActionFailed bool
 	// TimesActions means that the status has a field that helm-controller writes from 1.4 on.
@@ -97,10 +101,13 @@ func (r *Release) OutOfRetries() bool {
 	return stalled.True() && (stalled.Reason == ReasonRetriesExceeded || stalled.Reason == ReasonMissingRollbackTarget)
 }
 
-// Outstanding reports whether helm-controller has yet to finish a requested reconcile.
-func (r *Release) Outstanding() bool {
+// Unanswered reports whether the last request has yet to be recorded as handled.
+func (r *Release) Unanswered() bool {
 	return r.Tokens.Requested != "" && r.Tokens.Requested != r.Status.Handled.Requested
 }
+
+// Outstanding reports whether helm-controller has yet to finish a requested reconcile, and is free to.
+func (r *Release) Outstanding() bool { return r.Unanswered() && !r.GateClosed() }
 
 // ForcePending reports whether a force is attached to the outstanding request.
 // Flux honours forceAt only while it equals requestedAt.
@@ -109,10 +116,18 @@ func (r *Release) ForcePending() bool { return r.Outstanding() && r.Tokens.Force
 // ResetPending is ForcePending for resetAt.
 func (r *Release) ResetPending() bool { return r.Outstanding() && r.Tokens.Reset == r.Tokens.Requested }
 
+// Attached reports whether a force and a reset would be lost with the next requestedAt. They may have waited at the gate for long.
+func (r *Release) Attached() (force, reset bool) {
+	waits := func(token, handled string) bool {
+		return r.Unanswered() && token == r.Tokens.Requested && token != handled
+	}
+	return r.ForcePending() || waits(r.Tokens.Force, r.Status.Handled.Force), r.ResetPending() || waits(r.Tokens.Reset, r.Status.Handled.Reset)
+}
+
 // PendingInHand reports whether helm-controller may already be acting on a
 // pending force or reset. Moving that to a new token would run it twice.
 func (r *Release) PendingInHand() bool {
-	busy, handled := r.Status.Reconciling.True(), r.Status.Handled
+	busy, handled := r.Status.Reconciling.True() && !r.UpgradeRefused(), r.Status.Handled
 	return r.ForcePending() && (busy || handled.Force == r.Tokens.Force) ||
 		r.ResetPending() && (busy || handled.Reset == r.Tokens.Reset)
 }

@@ -1,9 +1,11 @@
 package values
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -58,4 +60,30 @@ func (d *Digest) Tag(attempted string) uint64 {
 	}
 	algorithm, _, _ := strings.Cut(attempted, ":")
 	return TagOf(algorithm + ":" + hex.EncodeToString(d.in(algorithm)))
+}
+
+// ForPass returns the beginning of each digest that Flux may record for the values, given its present one for the algorithm.
+// These are plain hashes, and may go nowhere but into a pass, just before Flux shows one itself.
+func (d *Digest) ForPass(attempted string) (digests []string) {
+	algorithm, _, _ := strings.Cut(cmp.Or(attempted, "sha256"), ":")
+	if d == nil || d.in(algorithm) == nil || d.orderings != nil && d.orderings.tooMany {
+		return nil
+	}
+	all := []sums{d.sums}
+	if d.orderings != nil {
+		all = append(all, d.orderings.sums...)
+	}
+	for _, s := range all {
+		digests = append(digests, algorithm+":"+hex.EncodeToString(s.in(algorithm)))
+	}
+	return digests
+}
+
+// ForPass is that under each way of merging.
+func (r Results) ForPass(attempted string) (digests []string) {
+	for i := range variants {
+		digests = append(digests, r.at(i).Desired.ForPass(attempted)...)
+	}
+	slices.Sort(digests)
+	return slices.Compact(digests)
 }

@@ -1,0 +1,152 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// handover is how long a lease may have lapsed while one replica takes over from another.
+const handover = 10 * time.Second
+
+// Lease is the lease of one watcher, or of one shard.
+type Lease struct {
+	Key release.Key
+	// Until is when it runs out, or was given up.
+	Until time.Time
+}
+
+// lacksPass reports whether the gate keeps something from Flux, whether or not a watcher has seen that yet.
+func (s *subject) lacksPass() bool {
+	return s.rel.GateClosed() || s.rel.NeedsPass() && s.Facts.LacksPass
+}
+
+// whileHeld returns a sentence on what the release's status says meanwhile.
+func (s *subject) whileHeld() string {
+	switch {
+	case s.rel.SpecHeld():
+		return "The edited spec is not deployed, so whatever waits for this release waits too."
+	case s.rel.Phase() == release.AtGate:
+		return "Flux says Reconciling meanwhile, but the gate lets it run nothing."
+	}
+	return "Its gate is closed, and the release runs on as it is."
+}
+
+// checkEnforced reports a group, a window or a freeze that Flux can go past.
+func (s *subject) checkEnforced() {
+	settings := strings.Join(s.stagedBy(), " and ")
+	switch {
+	case settings == "" || !s.watched():
+	case s.rel.Gate.Unknown:
+		s.skip("whether a gate enforces " + settings + ": its policy could not be read, and the watcher has left no note")
+	case !s.rel.Gated:
+		s.add(Finding{
+			Code: NoGate, Summary: "not enforced: " + settings + ". With no gate, Flux's own interval" + s.interval() + " can apply a change too early",
+			Detail: "No gate's policy covers this release. The default install has one from Kubernetes 1.30 and Flux 2.2.",
+		})
+	case s.bypassed:
+		s.add(Finding{
+			Code: NoGate, Summary: "the gate does not hold: Flux has made an attempt that had no pass, whatever " + settings + " may say",
+			Detail: "The gate rests on the order of helm-controller's writes. Check that your version is among those that the manual names.",
+		})
+	case s.rel.HasParentChart:
+		labels := s.obj.Metadata.Labels
+		parent := release.Key{Namespace: labels[release.ParentNamespaceLabel], Name: labels[release.ParentNameLabel]}
+		s.add(Finding{
+			Code: PartialGate, Summary: "its spec is not held, since the chart of " + keyName(parent) + " writes it. Stage that release too",
+			Detail: "The parent's upgrade waits for this release, and would time out. So a new spec goes at once with all that is in the sources, whatever " +
+				settings + " may say. Give the parent the group, window or freeze.",
+		})
+	}
+}
+
+// checkGate reports a change at the gate that no hold accounts for.
+func (s *subject) checkGate() {
+	if !s.lacksPass() || s.wait != nil || s.rel.Suspended {
+		return
+	}
+	gate := "its gate is closed"
+	switch {
+	case s.rel.Restored():
+		gate += ", since it has been restored without its status"
+	case s.rel.SpecHeld():
+		gate += fmt.Sprintf(" for its edited spec (generation %d)", s.rel.Generation)
+	case s.Facts.NewChart:
+		gate += " for its new chart"
+	}
+	f := Finding{Code: Held, Summary: gate + ", and nothing is known to hold it", Detail: s.whileHeld()}
+	switch {
+	case s.Facts.Unread || s.rel.NamespaceUnread() != nil:
+		f.Summary, f.Detail = gate, f.Detail+" What holds it depends on something that could not be read."
+	case s.found(SourceMissing, ValuesInvalid):
+		f.Summary = gate + " until its values can be read"
+	default:
+		if s.Decision.RunsHelm(s.Facts) {
+			f.Summary = gate + ", and it is next in line"
+		}
+		f.Detail += " A running watcher gives it a pass within seconds. If none is running, the command does; Flux then applies the current spec, chart and values."
+		f.Commands = []string{s.openGate()}
+	}
+	s.add(f)
+}
+
+// openGate returns the command that lets the present change go with no watcher.
+func (s *subject) openGate() string {
+	return s.commandOn("kubectl annotate helmrelease", s.rel.Key, "--overwrite", release.HeldAnnotation+"-",
+		release.PassAnnotation+"="+s.rel.OpenPass().String(), release.RequestedAt+"="+s.cluster.Now.UTC().Format(time.RFC3339Nano))
+}
+
+// checkLease reports a change that waits, and that no watcher is there to let go.
+func (s *subject) checkLease() {
+	waits := s.lacksPass() || s.rel.Held || s.wait != nil && s.rel.Staged()
+	if !waits || s.rel.Suspended || s.cluster.Around == nil {
+		return
+	}
+	lapsed, isDown := s.lapsedLease()
+	if !isDown {
+		return
+	}
+	f := Finding{
+		Code: WatcherDown, Stuck: s.lacksPass() && s.longerThan(lapsed.Until, handover),
+		Summary: "no watcher is running, so its change waits: the lease " + keyName(lapsed.Key) + " lapsed " + Age(lapsed.Until, s.cluster.Now) + " ago",
+		Detail:  "No hold ends until it is back.",
+	}
+	if s.lacksPass() {
+		f.Detail += " The command gives a pass without it. Flux then applies the current spec, chart and values, whatever they were held for."
+		f.Commands = []string{s.openGate()}
+		for i := range s.findings { // one command is enough, and approve needs the watcher
+			if s.findings[i].Code == Held {
+				s.findings[i].Commands = nil
+			}
+		}
+	}
+	s.add(f)
+}
+
+// lapsedLease returns the lease of the release's watcher, if that is known to have lapsed.
+func (s *subject) lapsedLease() (_ Lease, found bool) {
+	const question = "whether a watcher is running"
+	own := release.Key{Namespace: "flux-system"}
+	if s.rel.Lease != nil && s.rel.Lease.Name != "" {
+		own = *s.rel.Lease
+	}
+	leases, err := s.cluster.Around.Leases(own.Namespace)
+	if i := slices.IndexFunc(leases, func(l Lease) bool { return l.Key == own }); i >= 0 {
+		leases = leases[i : i+1]
+	}
+	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(s.cluster.Now) })
+	switch {
+	case len(leases) == 0 && err != nil:
+		s.skip(question + ": its lease: " + WhyUnread(err))
+	case len(leases) == 0:
+		s.skip(question + ": there is no lease, as when it runs without leader election")
+	case len(lapsed) == len(leases):
+		return slices.MaxFunc(lapsed, func(a, b Lease) int { return a.Until.Compare(b.Until) }), true
+	case len(lapsed) > 0:
+		s.skip("which watcher has this release: the lease " + keyName(lapsed[0].Key) + " has lapsed, and another has not")
+	}
+	return Lease{}, false
+}
