@@ -135,7 +135,7 @@ groups:
           severity: warning
         annotations:
           summary: The watcher runs, but no replica is at work.
-          description: No replica has opened a watch, so changed values are not delivered.
+          description: 'No replica has opened a watch, so changed values are not delivered, and staged changes wait. For those, run: values-watcher status -A --check, and then explain'
           runbook: docs/alerts.md#valueswatchernoleader
 
       - alert: ValuesWatcherAbsent
@@ -146,5 +146,5 @@ groups:
           severity: warning
         annotations:
           summary: The watcher is down, or is not scraped.
-          description: Prometheus has no metrics from the watcher, so its other alerts cannot fire.
+          description: 'Prometheus has no metrics from the watcher, so its other alerts cannot fire. While it is down, staged changes wait. For those, run: values-watcher status -A --check, and then explain'
           runbook: docs/alerts.md#valueswatcherabsent

@@ -196,7 +196,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The watcher runs, but no replica is at work.
-              description: No replica has opened a watch, so changed values are not delivered.
+              description: 'No replica has opened a watch, so changed values are not delivered, and staged changes wait. For those, run: values-watcher status -A --check, and then explain'
               runbook: docs/alerts.md#valueswatchernoleader
       - {eval_time: 30m, alertname: ValuesWatcherAbsent}
 
@@ -213,7 +213,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The watcher is down, or is not scraped.
-              description: Prometheus has no metrics from the watcher, so its other alerts cannot fire.
+              description: 'Prometheus has no metrics from the watcher, so its other alerts cannot fire. While it is down, staged changes wait. For those, run: values-watcher status -A --check, and then explain'
               runbook: docs/alerts.md#valueswatcherabsent
       - {eval_time: 30m, alertname: ValuesWatcherNoLeader}
 
