@@ -28,6 +28,7 @@ spec:
             - --enable-leader-election
             - --metrics-addr=:8080
             - --health-addr=:9440
+            - --gate=values-watcher-gate
           env:
             - name: RUNTIME_NAMESPACE
               valueFrom:

@@ -7,6 +7,10 @@ labels:
       app.kubernetes.io/name: values-watcher
 resources:
   - rbac.yaml
-  # Needs Kubernetes 1.30.
+  - gate-account.yaml
+  # These two need Kubernetes 1.30.
   - policy.yaml
+  - gate.yaml
   - deployment.yaml
+configurations:
+  - namespace-field.yaml

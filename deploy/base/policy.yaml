@@ -14,6 +14,11 @@ spec:
         apiVersions: ["*"]
         resources: [helmreleases, kustomizations]
         operations: [CREATE, UPDATE]
+      # The gate's account.
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        resources: [serviceaccounts]
+        operations: [CREATE, UPDATE]
   matchConditions:
     # In any namespace, since Kustomize's namespace field cannot reach into an expression.
     - name: is-the-watcher
@@ -21,63 +26,42 @@ spec:
   variables:
     - name: allowed
       expression: >-
+        request.resource.resource == 'serviceaccounts' ? ['valueswatcher.dev/scope', 'valueswatcher.dev/probe'] :
         request.resource.resource == 'kustomizations' ? ['reconcile.fluxcd.io/requestedAt'] : [
         'reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/forceAt', 'reconcile.fluxcd.io/resetAt',
-        'valueswatcher.dev/state', 'valueswatcher.dev/held', 'valueswatcher.dev/generation']
+        'valueswatcher.dev/state', 'valueswatcher.dev/held', 'valueswatcher.dev/pass']
+    # It removes an approval that it has acted on, and may not give one. An earlier version wrote the other.
+    - name: removable
+      expression: "request.resource.resource == 'helmreleases' ? ['valueswatcher.dev/approved', 'valueswatcher.dev/generation'] : []"
     - name: before
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after
       expression: object.metadata.?annotations.orValue({})
-    # The watcher keeps one release of its own, which the gates name. It waits for itself, so it can install nothing.
-    - name: isAnchor
-      expression: >-
-        request.resource.resource == 'helmreleases' && request.name == 'values-watcher-gate' &&
-        request.namespace == request.userInfo.username.split(':')[2] &&
-        object.spec.?dependsOn.orValue([]).exists(d,
-        d.name == request.name && !('namespace' in d) && d.?readyExpr.orValue('false') == 'false')
-    # The policy of components/gates adds and removes this entry of dependsOn, also within the watcher's own requests.
-    - name: gateExpr
-      expression: >-
-        "has(dep.metadata.deletionTimestamp) || !has(self.metadata.annotations) ||
-        !('valueswatcher.dev/held' in self.metadata.annotations) &&
-        (!('valueswatcher.dev/generation' in self.metadata.annotations) ||
-        self.metadata.annotations['valueswatcher.dev/generation'] == string(self.metadata.generation))"
-    - name: dependsOnBefore
-      expression: oldObject.spec.?dependsOn.orValue([])
-    - name: dependsOnAfter
-      expression: object.spec.?dependsOn.orValue([])
-    - name: onlyTheGateChanged
-      expression: >-
-        request.resource.resource == 'helmreleases' &&
-        object.spec.all(key, key == 'dependsOn' || key in oldObject.spec && oldObject.spec[key] == object.spec[key]) &&
-        oldObject.spec.all(key, key == 'dependsOn' || key in object.spec) &&
-        variables.dependsOnAfter.filter(d, d.name != 'values-watcher-gate' || d.?readyExpr.orValue('') != variables.gateExpr) ==
-        variables.dependsOnBefore.filter(d, d.name != 'values-watcher-gate')
   validations:
-    - expression: oldObject != null || variables.isAnchor
-      message: values-watcher may create nothing but the anchor of the gates
+    - expression: oldObject != null
+      message: values-watcher may create nothing
       reason: Forbidden
-    - expression: oldObject == null || object.?spec == oldObject.?spec || variables.isAnchor || variables.onlyTheGateChanged
+    - expression: oldObject == null || object.?spec == oldObject.?spec
       message: values-watcher may not change the spec
+      reason: Forbidden
+    - expression: >-
+        oldObject == null || object.?secrets == oldObject.?secrets && object.?imagePullSecrets == oldObject.?imagePullSecrets &&
+        object.?automountServiceAccountToken == oldObject.?automountServiceAccountToken
+      message: values-watcher may not change an account's secrets or token
       reason: Forbidden
     - expression: oldObject == null || object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({})
       message: values-watcher may not change labels
       reason: Forbidden
-    - expression: >-
-        oldObject == null || variables.isAnchor ||
-        object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+    - expression: oldObject == null || object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
       message: values-watcher may not change finalizers
       reason: Forbidden
-    - expression: >-
-        oldObject == null || variables.isAnchor ||
-        object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
+    - expression: oldObject == null || object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
       message: values-watcher may not change owners
       reason: Forbidden
-    # It may remove an approval that it has acted on, and may not give one.
     - expression: >-
         oldObject == null ||
         variables.after.all(key, key in variables.allowed || key in variables.before && variables.before[key] == variables.after[key]) &&
-        variables.before.all(key, key in variables.allowed || key in variables.after || key == 'valueswatcher.dev/approved')
+        variables.before.all(key, key in variables.allowed || key in variables.after || key in variables.removable)
       messageExpression: "'values-watcher may change no annotation but ' + variables.allowed.join(', ')"
       reason: Forbidden
 ---

@@ -29,12 +29,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # To deliver a commit whole. The watcher also works without these.
+  # To deliver a commit whole, and to tell which chart is new. The watcher also works without these.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, ocirepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts, externalartifacts]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -65,7 +65,7 @@ rules:
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, ocirepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts, externalartifacts]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

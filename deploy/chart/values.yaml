@@ -51,8 +51,7 @@ admissionPolicy:
   enabled: null
 gates:
   # Keep Flux from applying a change that a rollout group, a window or a freeze holds. Unless set to true or false, this
-  # is on where the cluster serves MutatingAdmissionPolicy, except for a tenant, a shard, a dry run or your own RBAC.
-  # Where it is not served, true gives the anchor alone, for gates that you write in Git.
+  # is on from Kubernetes 1.30, except for a tenant or with your own RBAC. A dry run never has a gate.
   enabled: null
 serviceAccount:
   create: true

@@ -9,8 +9,6 @@ spec:
   sourceRef: {kind: GitRepository, name: flux-system}
   path: ./infrastructure/values-watcher/base
   prune: true
-  # From Kubernetes 1.36, this gives each member of a rollout group its gate:
-  # components: [../components/gates]
   images:
     - {name: values-watcher, newName: REGISTRY/values-watcher, newTag: v1}
   patches:

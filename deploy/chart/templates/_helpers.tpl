@@ -64,13 +64,13 @@ rules:
 {{- include "values-watcher.gitRules" . }}
 {{- end }}
 
-{{/* To deliver a commit whole, and to wake a Kustomization. */}}
+{{/* To deliver a commit whole, to tell which chart is new, and to wake a Kustomization. */}}
 {{- define "values-watcher.gitRules" }}
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, ocirepositories, helmcharts]
+    resources: [gitrepositories, ocirepositories, helmcharts, externalartifacts]
     verbs: [list, watch]
 {{- if .Values.wakeKustomizations }}
   - apiGroups: [kustomize.toolkit.fluxcd.io]
@@ -96,21 +96,61 @@ subjects:
 {{- include "values-watcher.fullname" . }}.{{ .Release.Namespace -}}
 {{- end }}
 
-{{/* The newest API version in which the cluster serves MutatingAdmissionPolicy, or nothing. */}}
-{{- define "values-watcher.mutatingPolicyVersion" -}}
-{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
-admissionregistration.k8s.io/v1
-{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
-admissionregistration.k8s.io/v1beta1
+{{/* Not empty in a dry run. As on the command line, the last flag wins. */}}
+{{- define "values-watcher.isDryRun" -}}
+{{- $dry := .Values.dryRun -}}
+{{- range .Values.extraArgs -}}
+{{- if regexMatch "^--dry-run(=|$)" . }}{{ $dry = not (regexMatch "=(0|[fF].*)$" .) }}{{ end -}}
+{{- end -}}
+{{- if $dry }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if extraArgs has a say in what is watched. */}}
+{{- define "values-watcher.hasWatchFlag" -}}
+{{- range .Values.extraArgs }}{{ if hasPrefix "--watch-" . }}true{{ end }}{{ end -}}
+{{- end }}
+
+{{/* Not empty if the install has the gate's policy. A dry run gives no passes, so it never has. */}}
+{{- define "values-watcher.hasGate" -}}
+{{- $enabled := (.Values.gates).enabled -}}
+{{- if not (kindIs "bool" $enabled) -}}
+{{- $enabled = and (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) .Values.rbac.create (not (include "values-watcher.isTenant" .)) -}}
+{{- end -}}
+{{- if and $enabled (not (include "values-watcher.isDryRun" .)) }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if the install has the gate's account. A tenant has it without the policy, which an administrator can bind to it. */}}
+{{- define "values-watcher.hasGateAccount" -}}
+{{- $automatic := not (kindIs "bool" (.Values.gates).enabled) -}}
+{{- $forTenant := and $automatic .Values.rbac.create (include "values-watcher.isTenant" .) (not (include "values-watcher.isDryRun" .)) -}}
+{{- if or $forTenant (include "values-watcher.hasGate" .) }}true{{ end -}}
+{{- end }}
+
+{{- define "values-watcher.gateAccount" -}}
+{{- include "values-watcher.fullname" . }}-gate
+{{- end }}
+
+{{/*
+Chart 0.3.0 named this Role values-watcher-gate under any release name, and deleting it opens that version's gates.
+So the release that has it keeps it, and another release keeps out of its way.
+*/}}
+{{- define "values-watcher.gateRole" -}}
+{{- $old := "values-watcher-gate" -}}
+{{- $owner := lookup "rbac.authorization.k8s.io/v1" "Role" .Release.Namespace $old | dig "metadata" "annotations" "meta.helm.sh/release-name" "" -}}
+{{- $name := include "values-watcher.gateAccount" . -}}
+{{- if eq $owner .Release.Name }}{{ $old }}
+{{- else if and $owner (eq $name $old) }}{{ $name }}-account
+{{- else }}{{ $name }}
 {{- end -}}
 {{- end }}
 
-{{/* Not empty if the install has gates. Shards go without by default, since they would share one anchor. */}}
-{{- define "values-watcher.gates" -}}
-{{- $enabled := (.Values.gates).enabled -}}
-{{- if not (kindIs "bool" $enabled) -}}
-{{- $served := and (include "values-watcher.mutatingPolicyVersion" .) (.Capabilities.APIVersions.Has "helm.toolkit.fluxcd.io/v2") -}}
-{{- $enabled = and $served .Values.rbac.create (not (or .Values.dryRun .Values.watch.labelSelector (include "values-watcher.isTenant" .))) -}}
+{{/* What the gate covers until the watcher has first started. Where only the watcher can tell, that is nothing. */}}
+{{- define "values-watcher.initialScope" -}}
+{{- if not (or .Values.watch.labelSelector (include "values-watcher.hasWatchFlag" .)) -}}
+{{- $entries := list -}}
+{{- range .Values.watch.namespaces | default (list "*") }}{{ $entries = append $entries (print "namespace " .) }}{{ end -}}
+{{- if .Values.watch.allReleases }}{{ $entries = append $entries "all-releases" }}{{ end -}}
+{{- if and .Values.rbac.create (not .Values.watch.namespaces) }}{{ $entries = append $entries "namespace-settings" }}{{ end -}}
+{{- join "; " $entries -}}
 {{- end -}}
-{{- if $enabled }}true{{ end -}}
 {{- end }}

@@ -55,6 +55,9 @@ spec:
             - --enable-leader-election
             - --metrics-addr=:8080
             - --health-addr=:9440
+            {{- if include "values-watcher.hasGateAccount" . }}
+            - --gate={{ include "values-watcher.gateAccount" . }}
+            {{- end }}
             - --log-level={{ .Values.log.level }}
             - --log-encoding={{ .Values.log.encoding }}
             {{- with .Values.watch.namespaces }}
@@ -77,9 +80,6 @@ spec:
             {{- end }}
             {{- if .Values.noCrossNamespaceRefs }}
             - --no-cross-namespace-refs
-            {{- end }}
-            {{- if include "values-watcher.gates" . }}
-            - --gate-anchor
             {{- end }}
             {{- if .Values.dryRun }}
             - --dry-run

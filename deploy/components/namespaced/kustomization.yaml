@@ -3,12 +3,18 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  # A tenant may not install the policy. An administrator applies base/policy.yaml once, for all tenants.
+  # A tenant may not install the two policies, so there is no gate. docs/install.md says how an administrator adds both.
   - target:
       kind: ValidatingAdmissionPolicy(Binding)?
-      name: values-watcher
+      name: values-watcher(-gate)?
     patch: |
       {$patch: delete, kind: any, metadata: {name: any}}
+  # The namespaces are not known here, so such a gate covers nothing until the watcher has first started.
+  - target:
+      kind: ServiceAccount
+      name: values-watcher-gate
+    patch: |
+      - {op: replace, path: /metadata/annotations/valueswatcher.dev~1initial-scope, value: ""}
   - target:
       kind: ClusterRole
       name: values-watcher
