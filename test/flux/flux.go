@@ -46,7 +46,7 @@ type Flux struct {
 	Name, Version string
 	// WatchesSources means that it has a watcher of its own.
 	WatchesSources bool
-	// Recent means helm-controller 1.5 or later, which has RetryOnFailure, readyExpr and the gate that cancels.
+	// Recent means helm-controller 1.5 or later, which has RetryOnFailure and the gate that cancels.
 	Recent bool
 	// Process and MetricsAddr are set for a real one.
 	Process     *cluster.Process

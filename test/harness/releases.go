@@ -12,7 +12,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
-	"github.com/values-watcher/values-watcher/test/standin"
 )
 
 // Patches for Release and Patch.
@@ -43,11 +42,6 @@ func From(references ...string) string {
 // Setting is a patch that sets one of the watcher's annotations.
 func Setting(name, value string) string {
 	return fmt.Sprintf("metadata: {annotations: {valueswatcher.dev/%s: %q}}", name, value)
-}
-
-// Gate is a patch that gives the release of this name the entry of dependsOn that obeys the held annotation.
-func Gate(name string) string {
-	return fmt.Sprintf(`spec: {dependsOn: [{name: %s, readyExpr: "%s"}]}`, name, standin.GateExpr)
 }
 
 // Release creates a HelmRelease of the test chart that has opted in, and then has these YAML merge patches.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,15 +34,15 @@ type memory struct {
 type cluster struct {
 	*controller
 	*memory
-	hr *HelmRelease
+	// hr is the release as the reconcile has read it, and latest as the API server has last shown it.
+	hr, latest *HelmRelease
 	// requeued ends when the release is queued again.
 	requeued context.Context
 }
 
 // clusterFor also gives a v2beta1 release back the status that its API cannot hold.
 func (c *controller) clusterFor(requeued context.Context, hr *HelmRelease) *cluster {
-	key := types.NamespacedName{Namespace: hr.Namespace, Name: hr.Name}
-	known, _ := c.memories.LoadOrStore(key, &memory{})
+	known, _ := c.memories.LoadOrStore(hr.key(), &memory{})
 	m := known.(*memory)
 	if m.uid != hr.UID {
 		m.uid, m.status, m.manifests = hr.UID, Status{}, map[int]*corev1.ConfigMap{}
@@ -48,7 +50,7 @@ func (c *controller) clusterFor(requeued context.Context, hr *HelmRelease) *clus
 	if c.options.v2beta1() {
 		hr.Status = m.status
 	}
-	return &cluster{c, m, hr, requeued}
+	return &cluster{controller: c, memory: m, hr: hr, latest: hr, requeued: requeued}
 }
 
 func (c *cluster) Now() time.Time { return time.Now() }
@@ -56,6 +58,9 @@ func (c *cluster) Now() time.Time { return time.Now() }
 func (c *cluster) Requeued() bool { return c.requeued.Err() != nil }
 
 func (c *cluster) Dependency(ctx context.Context, key types.NamespacedName) *HelmRelease {
+	if key == c.hr.key() {
+		return c.latest
+	}
 	dependency, err := c.get(ctx, key)
 	if err != nil {
 		return nil
@@ -86,7 +91,7 @@ func (c *cluster) Download(ctx context.Context) (string, error) {
 	if c.options.Download == nil {
 		return chartVersion, nil
 	}
-	return chartVersion, c.options.Download(ctx, types.NamespacedName{Namespace: c.hr.Namespace, Name: c.hr.Name})
+	return chartVersion, c.options.Download(ctx, c.hr.key())
 }
 
 func (c *cluster) Apply(ctx context.Context, revision int, values Values) error {
@@ -151,7 +156,7 @@ func (c *cluster) render(ctx context.Context, values map[string]any) (*corev1.Co
 		data["lookup"] = secret.Data
 	}
 	out := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(text("name"), c.hr.Name+"-out"), Namespace: cmp.Or(text("namespace"), c.hr.Namespace)},
+		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(text("name"), c.hr.releaseName()+"-out"), Namespace: cmp.Or(text("namespace"), c.hr.Namespace)},
 		Data:       map[string]string{},
 	}
 	for key, value := range data {
@@ -171,31 +176,53 @@ func (c *cluster) Uninstall(ctx context.Context) {
 	}
 }
 
+// WriteConditions replaces a list, so it holds only for the release that the list was made from.
 func (c *cluster) WriteConditions(ctx context.Context, status Status) error {
-	return c.patchStatus(ctx, map[string]any{"conditions": c.shown(status).Conditions})
+	err := c.write(ctx, status, c.latest.ResourceVersion)
+	if apierrors.IsConflict(err) {
+		if latest, gone := c.get(ctx, c.hr.key()); gone == nil {
+			c.see(latest)
+		}
+	}
+	return err
 }
 
 func (c *cluster) WriteRest(ctx context.Context, status Status) error {
-	status = c.shown(status)
-	status.Conditions = nil
-	return c.patchStatus(ctx, status)
+	return c.write(ctx, status, "")
 }
 
-// shown remembers a status, and returns what the API version shows of it.
-func (c *cluster) shown(status Status) Status {
-	if !c.options.v2beta1() {
-		return status
+// write sends how a status differs from the latest, as far as the API version shows it.
+func (c *cluster) write(ctx context.Context, status Status, resourceVersion string) error {
+	from, to := c.latest.Status, status
+	if c.options.v2beta1() {
+		from, to = from.V2beta1(), to.V2beta1()
 	}
-	c.status = status
-	return status.V2beta1()
-}
-
-func (c *cluster) patchStatus(ctx context.Context, status any) error {
-	patch, err := json.Marshal(map[string]any{"status": status})
+	wanted := map[string]any{"status": to}
+	if resourceVersion != "" {
+		wanted["metadata"] = map[string]string{"resourceVersion": resourceVersion}
+	}
+	before, beforeErr := json.Marshal(map[string]any{"status": from})
+	after, afterErr := json.Marshal(wanted)
+	patch, err := jsonpatch.CreateMergePatch(before, after)
+	if err := errors.Join(beforeErr, afterErr, err); err != nil {
+		return err
+	}
+	patched, err := c.dynamic.Resource(c.resource).Namespace(c.hr.Namespace).
+		Patch(ctx, c.hr.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	if err != nil {
 		return err
 	}
-	_, err = c.dynamic.Resource(c.resource).Namespace(c.hr.Namespace).
-		Patch(ctx, c.hr.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	latest, err := decode(patched)
+	if err == nil {
+		c.status = status
+		c.see(latest)
+	}
 	return err
+}
+
+// see notes the latest release, and gives one of v2beta1 back the status that its API cannot hold.
+func (c *cluster) see(latest *HelmRelease) {
+	if c.latest = latest; c.options.v2beta1() {
+		latest.Status = c.status
+	}
 }

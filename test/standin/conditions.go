@@ -32,19 +32,23 @@ func (s *Status) remove(conditionType string) {
 	s.Conditions = slices.DeleteFunc(s.Conditions, func(c metav1.Condition) bool { return c.Type == conditionType })
 }
 
-// mark sets a condition. As in Flux, a new reason or message is a transition too.
-func (r *Reconcile) mark(conditionType string, status metav1.ConditionStatus, reason, message string) {
-	c := metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: message[:min(len(message), maxMessage)],
-		ObservedGeneration: r.hr.Generation, LastTransitionTime: metav1.NewTime(r.world.Now().Truncate(time.Second)),
-	}
-	s := &r.hr.Status
-	if old := s.condition(conditionType); old.Status == c.Status && old.Reason == c.Reason && old.Message == c.Message {
+// set adds or replaces a condition. As in Flux, a new reason or message is a transition too.
+func (s *Status) set(c metav1.Condition) {
+	if old := s.condition(c.Type); old.Status == c.Status && old.Reason == c.Reason && old.Message == c.Message {
 		c.LastTransitionTime = old.LastTransitionTime
 	}
-	s.remove(conditionType)
+	s.remove(c.Type)
 	s.Conditions = append(s.Conditions, c)
 	slices.SortFunc(s.Conditions, func(a, b metav1.Condition) int { return strings.Compare(a.Type, b.Type) })
+}
+
+func (r *Reconcile) now() metav1.Time { return metav1.NewTime(r.world.Now().Truncate(time.Second)) }
+
+func (r *Reconcile) mark(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	r.hr.Status.set(metav1.Condition{
+		Type: conditionType, Status: status, Reason: reason, Message: message[:min(len(message), maxMessage)],
+		ObservedGeneration: r.hr.Generation, LastTransitionTime: r.now(),
+	})
 }
 
 func (r *Reconcile) markReconciling(reason, message string) {

@@ -38,8 +38,12 @@ var titles = map[string]string{install: "Install", upgrade: "Upgrade"}
 // choose picks the Helm action that the newest revision calls for. A force counts for nothing where that is a test or a correction.
 func (r *Reconcile) choose(ctx context.Context, force bool) step {
 	s, spec := &r.hr.Status, &r.hr.Spec
-	if len(s.History) == 0 || s.History[0].Status == uninstalled {
+	switch number, known := r.newest(); {
+	case number == 0:
 		return r.startUnlessExhausted(install, force)
+	case !known:
+		s.History = nil
+		return r.start(upgrade)
 	}
 	latest := s.History[0]
 	switch {

@@ -17,6 +17,7 @@ import (
 	"github.com/fluxcd/pkg/chartutil"
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 )
@@ -30,9 +31,14 @@ type HelmRelease struct {
 
 // Spec is a HelmRelease's spec.
 type Spec struct {
-	Suspend    bool                   `json:"suspend"`
-	Interval   metav1.Duration        `json:"interval,omitzero"`
-	Timeout    metav1.Duration        `json:"timeout,omitzero"`
+	Suspend     bool            `json:"suspend"`
+	Interval    metav1.Duration `json:"interval,omitzero"`
+	Timeout     metav1.Duration `json:"timeout,omitzero"`
+	ReleaseName string          `json:"releaseName,omitempty"`
+	Chart       struct {
+		Spec ChartSpec `json:"spec"`
+	} `json:"chart,omitzero"`
+	ChartRef   Reference              `json:"chartRef,omitzero"`
 	Values     json.RawMessage        `json:"values,omitempty"`
 	ValuesFrom []meta.ValuesReference `json:"valuesFrom"`
 	DependsOn  []Dependency           `json:"dependsOn"`
@@ -52,6 +58,29 @@ type Spec struct {
 	Uninstall Action `json:"uninstall,omitzero"`
 }
 
+// ChartSpec is spec.chart.spec.
+type ChartSpec struct {
+	Chart             string          `json:"chart"`
+	Version           string          `json:"version,omitempty"`
+	SourceRef         Reference       `json:"sourceRef"`
+	Interval          metav1.Duration `json:"interval,omitzero"`
+	ReconcileStrategy string          `json:"reconcileStrategy,omitempty"`
+	ValuesFiles       []string        `json:"valuesFiles,omitempty"`
+}
+
+// Reference names an object of source-controller.
+type Reference struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+func (hr *HelmRelease) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: hr.Namespace, Name: hr.Name}
+}
+
+func (hr *HelmRelease) releaseName() string { return cmp.Or(hr.Spec.ReleaseName, hr.Name) }
+
 func (s *Spec) action(name string) *Action {
 	return map[string]*Action{install: &s.Install, upgrade: &s.Upgrade, rollback: &s.Rollback, uninstall: &s.Uninstall}[name]
 }
@@ -68,11 +97,10 @@ func (s *Spec) timeoutOf(action string) time.Duration {
 	return cmp.Or(own.Duration, s.Timeout.Duration, 5*time.Minute)
 }
 
-// Dependency is an entry of dependsOn. Its readyExpr is not evaluated: the stand-in knows only the watcher's gates.
+// Dependency is an entry of dependsOn.
 type Dependency struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
-	ReadyExpr string `json:"readyExpr"`
 }
 
 // Action is spec.install, spec.upgrade, spec.rollback or spec.uninstall.
@@ -103,17 +131,18 @@ type Test struct {
 // Status is a HelmRelease's status.
 type Status struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// History is newest first, and is all the Helm storage that the stand-in has.
-	History History `json:"history"`
+	// History is newest first. In a World that is no Storage, it is all the Helm storage there is.
+	History History `json:"history,omitempty"`
 	Progress
 }
 
-// Progress is the plain fields of a Status. Those that can go back to zero are
-// always encoded, for a merge patch.
+// Progress is the plain fields of a Status.
 type Progress struct {
 	ObservedGeneration                 int64  `json:"observedGeneration,omitempty"`
+	HelmChart                          string `json:"helmChart,omitempty"`
 	LastAttemptedGeneration            int64  `json:"lastAttemptedGeneration,omitempty"`
 	LastAttemptedRevision              string `json:"lastAttemptedRevision,omitempty"`
+	LastAttemptedRevisionDigest        string `json:"lastAttemptedRevisionDigest,omitempty"`
 	LastAttemptedConfigDigest          string `json:"lastAttemptedConfigDigest,omitempty"`
 	LastAttemptedReleaseAction         string `json:"lastAttemptedReleaseAction,omitempty"`
 	LastAttemptedReleaseActionDuration string `json:"lastAttemptedReleaseActionDuration,omitempty"`
@@ -121,10 +150,10 @@ type Progress struct {
 	LastHandledForceAt                 string `json:"lastHandledForceAt,omitempty"`
 	LastHandledResetAt                 string `json:"lastHandledResetAt,omitempty"`
 	LastReleaseRevision                int    `json:"lastReleaseRevision,omitempty"` // v2beta1 only
-	ObservedPostRenderersDigest        string `json:"observedPostRenderersDigest"`
-	Failures                           int64  `json:"failures"`
-	InstallFailures                    int64  `json:"installFailures"`
-	UpgradeFailures                    int64  `json:"upgradeFailures"`
+	ObservedPostRenderersDigest        string `json:"observedPostRenderersDigest,omitempty"`
+	Failures                           int64  `json:"failures,omitempty"`
+	InstallFailures                    int64  `json:"installFailures,omitempty"`
+	UpgradeFailures                    int64  `json:"upgradeFailures,omitempty"`
 }
 
 func (s Status) clone() Status {
@@ -137,8 +166,8 @@ func (s Status) clone() Status {
 func (s Status) V2beta1() Status {
 	old := Status{Progress: Progress{
 		ObservedGeneration: s.ObservedGeneration, LastAttemptedRevision: s.LastAttemptedRevision,
-		LastHandledReconcileAt: s.LastHandledReconcileAt,
-		Failures:               s.Failures, InstallFailures: s.InstallFailures, UpgradeFailures: s.UpgradeFailures,
+		LastHandledReconcileAt: s.LastHandledReconcileAt, HelmChart: s.HelmChart,
+		Failures: s.Failures, InstallFailures: s.InstallFailures, UpgradeFailures: s.UpgradeFailures,
 	}}
 	if len(s.History) > 0 {
 		old.LastReleaseRevision = s.History[0].Version

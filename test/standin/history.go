@@ -3,7 +3,6 @@ package standin
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -66,13 +65,15 @@ func (r *Reconcile) truncateHistory() {
 
 // newRevision returns the revision that an action begins now, with the values and the chart of another.
 func (r *Reconcile) newRevision(action string, like Revision) Revision {
-	now := metav1.NewTime(r.world.Now().Truncate(time.Second))
+	now := r.now()
+	number, _ := r.newest()
+	chart, _ := r.downloaded()
 	revision := Revision{
-		Version: 1, Name: r.hr.Name, Namespace: r.hr.Namespace, FirstDeployed: now, LastDeployed: now,
-		ChartName: "stand-in", ChartVersion: like.ChartVersion, ConfigDigest: like.ConfigDigest, Digest: like.ConfigDigest, Rollout: like.Rollout,
+		Version: number + 1, Name: r.hr.releaseName(), Namespace: r.hr.Namespace, FirstDeployed: now, LastDeployed: now,
+		ChartName: chart, ChartVersion: like.ChartVersion, ConfigDigest: like.ConfigDigest, Digest: like.ConfigDigest, Rollout: like.Rollout,
 	}
 	if history := r.hr.Status.History; len(history) > 0 {
-		revision.Version, revision.FirstDeployed = history[0].Version+1, history[0].FirstDeployed
+		revision.FirstDeployed = history[0].FirstDeployed
 	}
 	if !r.options.Old {
 		revision.Action = action

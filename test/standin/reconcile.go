@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -22,15 +19,14 @@ const (
 
 const (
 	resetAnnotation          = "reconcile.fluxcd.io/resetAt"
-	heldAnnotation           = "valueswatcher.dev/held"
-	generationAnnotation     = "valueswatcher.dev/generation"
 	defaultRequeueDependency = 30 * time.Second
+	defaultChartName         = "stand-in"
 )
 
-// World is all that one reconcile of one release touches.
+// World is all that one reconcile of one release touches. It may also be Charts and Storage.
 type World interface {
 	Now() time.Time
-	// Dependency returns nil for a release that does not exist.
+	// Dependency returns a release as it is now, or nil. Before each write it is asked for the reconcile's own.
 	Dependency(ctx context.Context, key types.NamespacedName) *HelmRelease
 	Values(ctx context.Context) (Values, error)
 	Download(ctx context.Context) (chartVersion string, err error)
@@ -46,7 +42,7 @@ type World interface {
 	Uninstall(ctx context.Context)
 	// Requeued reports whether the release has been queued again since this reconcile began.
 	Requeued() bool
-	// WriteConditions writes the conditions of a status, and WriteRest the other fields.
+	// WriteConditions writes the conditions of a status, and WriteRest the other fields. Either may be refused.
 	WriteConditions(ctx context.Context, status Status) error
 	WriteRest(ctx context.Context, status Status) error
 }
@@ -74,10 +70,12 @@ type Reconcile struct {
 	options Options
 	world   World
 	hr      HelmRelease
+	// written is the status as it was read, or as the last patch that succeeded has left it.
 	written Status
 	values  Values
 	// corrected means that it has corrected drift, which it does only once.
 	corrected bool
+	stalled   bool
 	next      step
 }
 
@@ -99,48 +97,41 @@ func (r *Reconcile) Step(ctx context.Context) bool {
 	return r.next != nil
 }
 
-func (r *Reconcile) begin(context.Context) step {
+func (r *Reconcile) begin(ctx context.Context) step {
 	s := &r.hr.Status
 	switch {
 	case r.hr.DeletionTimestamp != nil, r.hr.Spec.Suspend && r.options.v2beta1():
 		return nil
 	case r.hr.Spec.Suspend:
 		return r.finish(Result{})
+	case r.applyChart(ctx) != nil:
+		return r.leave(Result{BackOff: true})
 	case r.options.v2beta1(): // its first write, as Helm starts, says that it has handled the request
 		s.ObservedGeneration, s.LastHandledReconcileAt = r.hr.Generation, r.hr.Annotations[meta.ReconcileRequestAnnotation]
 		return r.checkDependencies
 	}
 	r.markReconciling(meta.ProgressingReason, "Fulfilling prerequisites")
-	return r.publish(r.checkDependencies)
+	return r.patch(r.checkDependencies, func() step { return r.leave(Result{BackOff: true}) })
 }
 
 func (r *Reconcile) checkDependencies(ctx context.Context) step {
 	for _, ref := range r.hr.Spec.DependsOn {
 		key := types.NamespacedName{Namespace: cmp.Or(ref.Namespace, r.hr.Namespace), Name: ref.Name}
-		if unmet := r.unmet(ref, r.world.Dependency(ctx, key)); unmet != "" {
-			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", fmt.Sprintf(unmet, key))
+		if why := unmet(r.world.Dependency(ctx, key)); why != "" {
+			r.mark(meta.ReadyCondition, metav1.ConditionFalse, "DependencyNotReady", fmt.Sprintf(why, key))
 			return r.leave(Result{After: cmp.Or(r.options.RequeueDependency, defaultRequeueDependency), Exact: true})
 		}
 	}
 	r.passed("DependencyNotReady")
-	return r.readValues
+	return r.findArtifact
 }
 
 // unmet says why an entry of dependsOn holds the release, as a format for the dependency's name.
-// A gate asks only that the release which it names exists, so that may be the release itself, or a suspended one.
-func (r *Reconcile) unmet(ref Dependency, dependency *HelmRelease) string {
-	if dependency == nil {
-		return "unable to get '%s' dependency: not found"
-	}
-	mentions := func(text string) bool { return !r.options.Old && strings.Contains(ref.ReadyExpr, text) }
-	_, held := r.hr.Annotations[heldAnnotation]
-	admitted, pinned := r.hr.Annotations[generationAnnotation]
-	newSpec := pinned && admitted != strconv.FormatInt(r.hr.Generation, 10)
-	onlyGate := (mentions(heldAnnotation) || mentions(generationAnnotation)) && !mentions("dep.")
+func unmet(dependency *HelmRelease) string {
 	switch {
-	case held && mentions(heldAnnotation), newSpec && mentions(generationAnnotation):
-		return "dependency '%s' is not ready according to readyExpr eval"
-	case !onlyGate && !dependency.Ready():
+	case dependency == nil:
+		return "unable to get '%s' dependency: not found"
+	case !dependency.Ready():
 		return "dependency '%s' is not ready"
 	}
 	return ""
@@ -163,6 +154,9 @@ func (r *Reconcile) download(ctx context.Context) step {
 		return r.leave(Result{BackOff: true})
 	}
 	r.passed("ArtifactFailed")
+	if r.targetChanged() {
+		return r.uninstallOldTarget
+	}
 
 	s := &r.hr.Status
 	reset := r.take(resetAnnotation, &s.LastHandledResetAt)
@@ -171,6 +165,7 @@ func (r *Reconcile) download(ctx context.Context) step {
 		s.Failures, s.InstallFailures, s.UpgradeFailures = 0, 0, 0
 	}
 	s.LastAttemptedGeneration, s.LastAttemptedRevision, s.LastAttemptedConfigDigest = r.hr.Generation, chart, r.values.Digest
+	_, s.LastAttemptedRevisionDigest = r.downloaded()
 	// The values now show as attempted, though Helm may never get them.
 	if err := r.world.ReadStorage(ctx); err != nil {
 		r.mark(meta.ReadyCondition, metav1.ConditionFalse, "StateError", "Could not determine release state: "+err.Error())
@@ -198,33 +193,17 @@ func (r *Reconcile) finish(result Result) step {
 	return r.leave(result)
 }
 
-// leave ends a reconcile. However early that is, its request has been handled.
+// leave ends a reconcile with a last patch. However early that is, and even after a refusal, it says that the request has been handled.
 func (r *Reconcile) leave(result Result) step {
 	r.Result = result
 	if token, set := r.hr.Annotations[meta.ReconcileRequestAnnotation]; set {
 		r.hr.Status.LastHandledReconcileAt = token
 	}
-	return r.publish(nil)
-}
-
-// publish writes what has changed of the status, conditions first, and then goes on to next.
-func (r *Reconcile) publish(next step) step {
-	status, old := r.hr.Status.clone(), r.written
-	r.written = status
-	write := func(to func(context.Context, Status) error, then step) step {
-		return func(ctx context.Context) step {
-			if to(ctx, status) != nil {
-				r.Result = Result{BackOff: true}
-				return nil
-			}
-			return then
+	return r.patch(nil, func() step {
+		// A release that this reconcile has stalled is not tried again, whatever else has gone wrong.
+		if !r.stalled {
+			r.Result = Result{BackOff: true}
 		}
-	}
-	if status.Progress != old.Progress || !slices.Equal(status.History, old.History) {
-		next = write(r.world.WriteRest, next)
-	}
-	if !slices.Equal(status.Conditions, old.Conditions) {
-		next = write(r.world.WriteConditions, next)
-	}
-	return next
+		return nil
+	})
 }

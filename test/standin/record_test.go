@@ -143,27 +143,3 @@ func TestValuesShowAsAttemptedThoughHelmsStorageCannotBeRead(t *testing.T) {
 	w.Patch("web", "spec: {serviceAccountName: null}")
 	w.AwaitDeployed("web", "a: 2")
 }
-
-func TestGateClosesOnAHoldANewSpecOrAMissingAnchor(t *testing.T) {
-	const key = "'valueswatcher.dev/generation'"
-	const expr = "!has(self.metadata.annotations) || !('valueswatcher.dev/held' in self.metadata.annotations) && " +
-		"(!(" + key + " in self.metadata.annotations) || self.metadata.annotations[" + key + "] == string(self.metadata.generation))"
-	w := recent(t, create(t, "a: 1", `spec: {dependsOn: [{name: values-watcher-gate, readyExpr: "`+expr+`"}]}`))
-	staysHeld := func() {
-		t.Helper()
-		w.Reconcile("web")
-		w.AwaitReason("web", release.ReasonDependencyNotReady)
-	}
-	staysHeld()
-	w.Release("values-watcher-gate", "spec: {suspend: true}")
-	w.Reconcile("web")
-	w.AwaitDeployed("web", "a: 1")
-	w.Patch("web", harness.Setting("generation", "1"))
-	w.Patch("web", "spec: {values: {b: 1}}")
-	staysHeld()
-	w.Patch("web", "metadata: {annotations: {valueswatcher.dev/generation: '2', valueswatcher.dev/held: x}}")
-	staysHeld()
-	w.Patch("web", "metadata: {annotations: {valueswatcher.dev/held: null}}")
-	w.Reconcile("web")
-	w.AwaitDeployed("web", "{a: 1, b: 1}")
-}

@@ -71,6 +71,7 @@ func (r *Reconcile) remediated(reinstall bool) step {
 // stall ends the reconcile with no requeue, whatever the interval.
 func (r *Reconcile) stall(reason string) step {
 	action := r.hr.Status.LastAttemptedReleaseAction
+	r.stalled = true
 	r.hr.Status.remove(meta.ReconcilingCondition)
 	r.mark(meta.StalledCondition, metav1.ConditionTrue, reason, fmt.Sprintf("Failed to %s after %d attempt(s)", action, r.failures(action)))
 	return r.abort(Result{})

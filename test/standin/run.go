@@ -44,7 +44,7 @@ type Options struct {
 	// knows no force, and its status has no Stalled condition and no digest.
 	Version string
 	// Old makes it behave as helm-controller 1.0, which leaves a stale UpgradeFailed
-	// after values that broke the template are reverted, has the older merge, and knows no readyExpr.
+	// after values that broke the template are reverted, and has the older merge.
 	Old bool
 	// Workers is how many releases it reconciles at once, by default 16.
 	Workers int
