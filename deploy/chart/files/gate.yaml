@@ -92,22 +92,23 @@ spec:
       expression: >-
         [variables.before, variables.after].map(s, s.?lastAttemptedRevisionDigest.orValue('') == '' ?
         s.?lastAttemptedRevision.orValue('') : s.lastAttemptedRevisionDigest.substring(s.lastAttemptedRevisionDigest.lastIndexOf('@') + 1))
+    - name: onlyNewAlgorithm
+      expression: variables.steps[0] == '' && variables.digests[0].split(':')[0] != variables.digests[1].split(':')[0]
     - name: sameAttempt
       expression: >-
         variables.generations[0] == variables.generations[1] && variables.charts[0] == variables.charts[1] &&
         (variables.digests[0] == variables.digests[1] || variables.onlyNewAlgorithm)
-    - name: onlyNewAlgorithm
-      expression: variables.steps[0] == '' && variables.digests[0].split(':')[0] != variables.digests[1].split(':')[0]
 
     - name: pass
       expression: string(variables.annotations[?'valueswatcher.dev/pass'].orValue('')).split(' ')
     - name: passStands
       expression: >-
         !variables.held && size(variables.pass) == 4 &&
-        variables.pass[0] in ['*', string(oldObject.metadata.generation)] && variables.pass[1] == string(variables.revisions[0])
+        variables.pass[0] in ['*', string(oldObject.metadata.generation)] &&
+        variables.pass[1] in [string(variables.revisions[0]), string(variables.revisions[0] + 1)]
     - name: passNamesAttempt
       expression: >-
-        variables.passStands && variables.pass[0] in ['*', string(variables.generations[1])] && variables.pass[2] in ['*', variables.charts[1]] &&
+        variables.passStands && variables.pass[0] in ['*', string(variables.generations[1])] && variables.pass[2] in ['*', string(variables.charts[1])] &&
         variables.pass[3].split(',').exists(digest, digest == '*' || digest != '' && variables.digests[1].startsWith(digest))
 
     - name: closed
@@ -122,7 +123,7 @@ spec:
     - name: forced
       expression: >-
         !(variables.annotations[?'reconcile.fluxcd.io/forceAt'].orValue('') in
-        ['', variables.before.?lastHandledForceAt.orValue(''), variables.before.?lastHandledReconcileAt.orValue('')])
+        ['', string(variables.before.?lastHandledForceAt.orValue('')), string(variables.before.?lastHandledReconcileAt.orValue(''))])
     - name: onlyAnswersRequest
       expression: >-
         variables.before.?lastHandledReconcileAt.orValue('') != variables.after.?lastHandledReconcileAt.orValue('') &&
