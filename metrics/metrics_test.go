@@ -69,7 +69,7 @@ func TestCountersAreThereAtZeroBeforeTheirFirstEvent(t *testing.T) {
 		"trigger_delay_seconds_count": "0", "trigger_delay_seconds_sum": "0",
 	}
 	const reasons = "changed touched unblocked missed escalated retry dependency"
-	const holds = "bad-setting throttled failed-dependency halted freeze window revision dependency " +
+	const holds = "bad-setting throttled failed-dependency halted freeze window chart revision dependency " +
 		"rollout rollout-quiet rollout-revision action flux-busy settling rereading patch-retry"
 	for series, labels := range map[string]string{
 		`held_releases{hold="@"}`:                     holds,

@@ -94,9 +94,11 @@ var situations = []struct {
 	{"a comment while Stalled, by default never forced", facts(comment, exhausted, neverByDefault), request(RuleTouched, Touched)},
 	{"the same, where the release says auto", facts(comment, exhausted, neverByDefault, mode(release.TriggerAuto)), force(RuleTouched, Touched)},
 
-	{"at its gate, with a change", facts(atGate, behind), request(RuleMissed, Missed)},
-	{"at its gate, with none", facts(atGate), request(RuleGate, Dependency)},
-	{"held by an earlier process, and not comparable", facts(held, noDigest, first), request(RuleMissed, Missed)},
+	{"at its gate, with new values", facts(gated, noPass, behind), request(RulePass, Missed)},
+	{"at its gate, with a new chart", facts(gated, noPass, newChart), request(RuleChart, Changed)},
+	{"at its gate, with a change that we cannot see", facts(gated, unseen), request(RulePass, Missed)},
+	{"turned away at its gate, with no change", facts(gated, turnedAway), request(RuleGate, Dependency)},
+	{"at its gate, and not comparable", facts(gated, noPass, noDigest), request(RulePass, Missed)},
 
 	{"dependencies are not ready", facts(waitsForOthers), nothing},
 	{"dependencies became ready, and Flux has noticed", facts(dependenciesReady), nothing},

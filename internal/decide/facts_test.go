@@ -64,8 +64,11 @@ func suspended(f *Facts)      { f.Release.Suspended = true }
 func uninstalls(f *Facts)     { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
 func wasCanceled(f *Facts)    { f.Release.Status.Ready.Reason = release.ReasonHealthCheckCanceled }
 func neverByDefault(f *Facts) { f.DefaultTrigger = release.TriggerRequest }
-func held(f *Facts)           { f.Release.Gated, f.Release.Held = true, true }
-func atGate(f *Facts)         { held(f); waitsForOthers(f) }
+func gated(f *Facts)          { f.Release.Gated = true }
+func noPass(f *Facts)         { f.LacksPass = true }
+func newChart(f *Facts)       { f.NewChart = true }
+func unseen(f *Facts)         { f.Unseen = true }
+func turnedAway(f *Facts)     { f.TurnedAway = true }
 func newSpec(f *Facts)        { f.Release.Generation++ }
 func busy(f *Facts)           { f.Release.Status.Reconciling.Status = "True" }
 func behind(f *Facts)         { f.Release.Status.AttemptedDigest = "sha256:other" }
@@ -142,5 +145,5 @@ func ownWrite(f *Facts) { f.OwnWrite = true }
 func pending(f *Facts)  { f.Pending = change.Set{1} }
 
 func specAtGate(f *Facts) {
-	f.Release.Gated, f.Release.GatesSpec, f.Release.PassingGeneration, f.Release.Generation = true, true, 1, 2
+	f.Release.Gated, f.Release.Generation = true, 2
 }

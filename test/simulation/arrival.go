@@ -33,6 +33,7 @@ func (w *World) owing() (found []Violation) {
 		}
 		pending := r.pendingOf(wanted)
 		attempted := wanted.Digest == r.Status.LastAttemptedConfigDigest || w.restless == name && wanted.sameValues(r.tried)
+		attempted = attempted && !w.lacksChart(r)
 		untried := r.tried.lookup != wanted.lookup && !r.rolledBack() && condition(&r.Status, "Reconciling") == ""
 		lost := attempted && w.lacksLookup(r, wanted) && r.wasted[wanted.Digest] < maxForces && (r.Ready() || untried)
 		if attempted && !lost || w.mayWait(r, wanted, pending) {
@@ -78,7 +79,7 @@ func (w *World) mayWait(r *helmRelease, wanted content, pending []change) bool {
 	if w.troubles[r.Name] == NoRights || w.stoppedByDependency(r) || w.followsDependency(r, pending) {
 		return true
 	}
-	if r.approved.Digest == wanted.Digest && r.approved.lookup == wanted.lookup && r.approvedAt > r.editedAt {
+	if r.approved.Digest == wanted.Digest && r.approved.lookup == wanted.lookup && r.approved.chart == wanted.chart && r.approvedAt > r.editedAt {
 		return false
 	}
 	isFix := r.triedInVain && r.tried.bad() && !wanted.bad() && !r.Ready()
@@ -89,7 +90,7 @@ func (w *World) mayWait(r *helmRelease, wanted content, pending []change) bool {
 func (w *World) unsettled(r *helmRelease) bool {
 	wanted, err := w.wanted(r)
 	return err != nil || !w.active(r) || r.unhealthy() || w.frozen(r) || w.troubles[r.Name] == NoRights ||
-		!wanted.sameValues(r.deployed()) || r.lookupOwed && len(r.pendingOf(wanted)) > 0 && w.mayForce(r, true)
+		!wanted.sameValues(r.deployed()) || w.lacksChart(r) || r.lookupOwed && len(r.pendingOf(wanted)) > 0 && w.mayForce(r, true)
 }
 
 // stoppedByDependency reports whether Flux itself would keep a release waiting. A dependency
@@ -98,7 +99,7 @@ func (w *World) stoppedByDependency(r *helmRelease) bool {
 	return slices.ContainsFunc(r.Spec.DependsOn, func(ref standin.Dependency) bool {
 		d := w.releases[ref.Name]
 		inCycle := d != nil && slices.Contains(w.dependencies(d), d)
-		return ref.ReadyExpr == "" && (d == nil || inCycle || !d.Ready() && (w.unsettled(d) || w.stoppedByDependency(d)))
+		return d == nil || inCycle || !d.Ready() && (w.unsettled(d) || w.stoppedByDependency(d))
 	})
 }
 
@@ -126,7 +127,7 @@ func (w *World) isToGet(r *helmRelease, c change) bool {
 		}
 	}
 	text = strings.NewReplacer(`"`, "", " ", "").Replace(text)
-	return c.value == "" || c.key == lookupKey || strings.Contains(text, c.key+":"+c.value)
+	return c.value == "" || c.key == lookupKey || c.key == chartKey || strings.Contains(text, c.key+":"+c.value)
 }
 
 // unproven reports whether a member has tried a change and is not well with it, or one before this one has yet to run it.
@@ -184,7 +185,7 @@ func (w *World) missing() (found []Violation) {
 			found = append(found, violation("deadlock: %s never gets %v, although every cause is mended", name, pending))
 		case w.lacksLookup(r, wanted):
 			found = append(found, violation("lost change: %s has not been rendered with the final content of its also-watch source", name))
-		case calm && r.gateClosed():
+		case calm && (w.gateClosed(r.HelmRelease) || w.lacksChart(r)):
 			found = append(found, violation("deadlock: %s is left with its gate closed, although every cause is mended", name))
 		case calm && !r.Ready():
 			found = append(found, violation("deadlock: %s is never Ready again, although every cause is mended", name))

@@ -11,11 +11,10 @@ import (
 // This file has the Namespaces, and the windows and freezes as the oracle reads them.
 
 const (
-	windowAnnotation     = "valueswatcher.dev/window"
-	freezeAnnotation     = "valueswatcher.dev/freeze"
-	approvedAnnotation   = "valueswatcher.dev/approved"
-	sharedAnnotation     = "valueswatcher.dev/shared-rollouts"
-	generationAnnotation = "valueswatcher.dev/generation"
+	windowAnnotation   = "valueswatcher.dev/window"
+	freezeAnnotation   = "valueswatcher.dev/freeze"
+	approvedAnnotation = "valueswatcher.dev/approved"
+	sharedAnnotation   = "valueswatcher.dev/shared-rollouts"
 
 	// period is how often a window opens. Sixteen a day is the most that one annotation takes.
 	period = 90 * time.Minute

@@ -46,42 +46,12 @@ func ValuesFrom(names ...string) Edit {
 // DependsOn sets the dependencies.
 func DependsOn(names ...string) Edit {
 	return func(hr *standin.HelmRelease) {
-		hr.Spec.DependsOn = slices.DeleteFunc(slices.Clone(hr.Spec.DependsOn), func(d standin.Dependency) bool { return !isGate(d) })
+		hr.Spec.DependsOn = nil
 		for _, name := range names {
 			hr.Spec.DependsOn = append(hr.Spec.DependsOn, standin.Dependency{Name: name, Namespace: namespaceOf(name)})
 		}
 	}
 }
-
-const (
-	heldExpr       = "!('" + release.HeldAnnotation + "' in self.metadata.annotations)"
-	generationExpr = "(!('" + generationAnnotation + "' in self.metadata.annotations) || " +
-		"self.metadata.annotations['" + generationAnnotation + "'] == string(self.metadata.generation))"
-)
-
-// Gate adds or removes a gate that names the release itself, and obeys only the held annotation.
-func Gate(present bool) Edit {
-	return func(hr *standin.HelmRelease) {
-		setGate(hr, present, standin.Dependency{Name: hr.Name, ReadyExpr: "!has(self.metadata.annotations) || " + heldExpr})
-	}
-}
-
-// AnchoredGate adds or removes a gate that names the Anchor, and also closes on a new spec.
-func AnchoredGate(present bool) Edit {
-	return func(hr *standin.HelmRelease) {
-		setGate(hr, present, standin.Dependency{
-			Name: Anchor, Namespace: "flux-system", ReadyExpr: "!has(self.metadata.annotations) || " + heldExpr + " && " + generationExpr,
-		})
-	}
-}
-
-func setGate(hr *standin.HelmRelease, present bool, gate standin.Dependency) {
-	if hr.Spec.DependsOn = slices.DeleteFunc(slices.Clone(hr.Spec.DependsOn), isGate); present {
-		hr.Spec.DependsOn = append(hr.Spec.DependsOn, gate)
-	}
-}
-
-func isGate(d standin.Dependency) bool { return d.ReadyExpr != "" }
 
 // Interval sets spec.interval. Without one, Flux does not come back by itself.
 func Interval(d time.Duration) Edit {

@@ -21,6 +21,8 @@ type fleet struct {
 	// images has the image of each source or release that sets one, and good the last good one that went to all.
 	images map[string]string
 	good   string
+	// goodChart is the minor version of the last good chart.
+	goodChart int
 	// badImages are the kinds that this fleet can tell from good ones.
 	badImages []string
 	// These say what the story has. In each, a few things only can happen, so that those meet often.
@@ -80,7 +82,7 @@ func PlayFleet(seed uint64, prepare func(*World)) *World {
 
 func (f *fleet) configure() {
 	s := f.script
-	f.staged = true
+	f.staged, f.Gate = true, true
 	f.Settings = Defaults()
 	f.Settings.RolloutParallel, f.Settings.WakeKustomizations = pick(s, 1, 2, 4, 4), s.oneIn(4)
 	f.fromGit, f.windows, f.lookups, f.rollout = s.oneIn(3), s.oneIn(5), s.oneIn(4), pick(s, 0, 2, 20)
@@ -167,7 +169,7 @@ func (f *fleet) populate() {
 	}, time.Second, patience)
 }
 
-// place puts a release in a group and behind a gate, and gives it a window. The first may stay outside of all that.
+// place puts a release in a group, and gives it a window. The first may stay outside of all that.
 func (f *fleet) place(i int) Edit {
 	s := f.script
 	group, wave, window := pick(s, "g", "g", "g", "g", "g", "g", "g", "h"), pick(s, "", "", "0", "2"), ""
@@ -178,10 +180,7 @@ func (f *fleet) place(i int) Edit {
 		from := pick(s, 5*time.Minute, 35*time.Minute, 65*time.Minute)
 		window = everyPeriod(from, from+15*time.Minute)
 	}
-	return func(hr *standin.HelmRelease) {
-		Annotate(release.RolloutAnnotation, group, release.WaveAnnotation, wave, windowAnnotation, window)(hr)
-		AnchoredGate(group != "" || f.windows)(hr)
-	}
+	return Annotate(release.RolloutAnnotation, group, release.WaveAnnotation, wave, windowAnnotation, window)
 }
 
 // assign gives a release and its sources to a Kustomization: the last one, or a new one that may depend on that.
@@ -256,6 +255,10 @@ func (f *fleet) mend() {
 		if f.namespaces[namespace][freezeAnnotation] == "true" {
 			f.AnnotateNamespace(namespace, freezeAnnotation, "")
 		}
+	}
+	if f.chart != 0 { // a chart that a member has failed with may stay barred, whatever the cause was
+		f.counter++
+		f.SetChart(f.counter)
 	}
 	uniform := true
 	for _, v := range f.services {

@@ -35,12 +35,12 @@ type reconcile struct {
 	model *standin.Reconcile
 	slow  bool // the last step waits for the network or for Helm
 	// requeued means that the release has been queued again, and cutShort that the watcher did that, though the status showed this reconcile.
-	requeued, cutShort                             bool
-	shown, uninstalled, corrected, startsUnhealthy bool
-	// values are those that it has read. The two flags say that the watcher had had the time by then to hold their last edit, and their image.
-	values                      standin.Values
-	editWasKnown, imageWasKnown bool
-	majorVersion                int
+	requeued, cutShort                                           bool
+	shown, uninstalled, corrected, startsUnhealthy, neededNoPass bool
+	// values are those that it has read, and editWasKnown says that the watcher had had the time by then to act on their last edit.
+	values                     standin.Values
+	editWasKnown               bool
+	majorVersion, minorVersion int
 	// wake is set while it waits for a rollout, and ends that wait early.
 	wake func()
 }
@@ -143,9 +143,6 @@ func (c *reconcile) step(done func(bool)) {
 func (c *reconcile) Requeued() bool { return c.requeued }
 
 func (c *reconcile) Dependency(_ context.Context, key types.NamespacedName) *standin.HelmRelease {
-	if key.Name == Anchor {
-		return &standin.HelmRelease{Spec: standin.Spec{Suspend: true}}
-	}
 	if dependency := c.releases[key.Name]; dependency != nil {
 		return dependency.HelmRelease
 	}
@@ -155,8 +152,8 @@ func (c *reconcile) Dependency(_ context.Context, key types.NamespacedName) *sta
 func (c *reconcile) Values(context.Context) (standin.Values, error) {
 	c.slow = true
 	values, err := c.merge(c.read)
-	c.startsUnhealthy = c.r.unhealthy()
-	c.values, c.editWasKnown, c.imageWasKnown = values, c.hadTime(c.r.editedAt), c.hadTime(c.r.imageAt)
+	c.startsUnhealthy, c.neededNoPass = c.r.unhealthy(), !c.needsPass(c.r.HelmRelease)
+	c.values, c.editWasKnown = values, c.hadTime(c.r.editedAt)
 	if err == nil {
 		c.r.attemptedAt, c.r.attemptedShared = c.elapsed, values.Merged["s"]
 		c.r.attemptedNeed = max(c.r.attemptedNeed, neededChart(values))
@@ -168,14 +165,16 @@ func (c *reconcile) Download(context.Context) (string, error) {
 	if c.chance(c.Weather.DownloadFails) {
 		return "", errors.New("connection refused")
 	}
-	c.majorVersion = c.git.appliedChart
-	return strconv.Itoa(c.majorVersion) + "." + strconv.Itoa(c.chart), nil
+	c.majorVersion, c.minorVersion = c.git.appliedChart, c.chart
+	return c.chartVersion(), nil
 }
 
 func (c *reconcile) WriteConditions(_ context.Context, status standin.Status) error {
 	next := *c.r.HelmRelease
-	next.Status.Conditions, c.shown = status.Conditions, true
-	return c.write(&next)
+	next.Status.Conditions = status.Conditions
+	err := c.write(&next)
+	c.shown = c.shown || err == nil
+	return err
 }
 
 func (c *reconcile) WriteRest(_ context.Context, status standin.Status) error {
@@ -185,6 +184,10 @@ func (c *reconcile) WriteRest(_ context.Context, status standin.Status) error {
 }
 
 func (c *reconcile) write(next *standin.HelmRelease) error {
+	if c.refuses(c.r.HelmRelease, &next.Status) && !c.IgnoresGate {
+		c.tracef("flux: refused: %s", describeStatus{next})
+		return errRefused
+	}
 	c.tracef("flux: %s", describeStatus{next})
 	if reason := readyReason(&next.Status); c.timeline != nil && reason != c.r.noted && condition(&next.Status, "Ready") != "Unknown" && reason != "" {
 		c.r.noted = reason

@@ -87,6 +87,7 @@ func (w *World) ApplyApps() {
 	w.kustomize(Apps, func() {
 		if chart := w.git.headChart; chart != w.git.appliedChart {
 			w.do(func(w *World) { w.git.appliedChart = chart })
+			w.publishChart()
 			for _, name := range w.names() {
 				w.Change(name, func(hr *standin.HelmRelease) { hr.Generation++ })
 			}

@@ -2,8 +2,6 @@ package simulation
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -13,21 +11,6 @@ import (
 // This file checks staged rollouts: the limit holds, nothing passes a halt, and no gate is left closed.
 
 func (r *helmRelease) group() string { return r.Annotations[release.RolloutAnnotation] }
-
-func (r *helmRelease) held() bool { return r.Annotations[release.HeldAnnotation] != "" }
-
-func (r *helmRelease) gated() bool { return slices.ContainsFunc(r.Spec.DependsOn, isGate) }
-
-// gateClosed reports whether Flux would stop at the release's gate.
-func (r *helmRelease) gateClosed() bool { return gateClosed(r.HelmRelease) }
-
-func gateClosed(hr *standin.HelmRelease) bool {
-	admitted, pinned := hr.Annotations[generationAnnotation]
-	newSpec := pinned && admitted != strconv.FormatInt(hr.Generation, 10)
-	return slices.ContainsFunc(hr.Spec.DependsOn, func(d standin.Dependency) bool {
-		return isGate(d) && (hr.Annotations[release.HeldAnnotation] != "" || newSpec && strings.Contains(d.ReadyExpr, generationAnnotation))
-	})
-}
 
 // finished reports whether Flux has said that an action has succeeded, and has only the rest of the status to write.
 func (r *helmRelease) finished() bool {
@@ -69,7 +52,7 @@ func (w *World) checkTurn(r *helmRelease, decidedAt time.Duration) {
 // underWay reports whether a member takes up a place with a trigger of ours.
 func (w *World) underWay(r *helmRelease) bool {
 	running := condition(&r.Status, "Ready") == "Unknown" && !r.stalled() && r.Status.Failures == 0
-	return r.staged && r.outstanding() && (running || w.behind(r)) && !r.finished() && !r.edited
+	return r.staged && r.outstanding() && !w.gateClosed(r.HelmRelease) && (running || w.behind(r)) && !r.finished() && !r.edited
 }
 
 // failedWithShared reports whether a release that once ran well is Stalled on a bad value that another is yet to get.
@@ -85,22 +68,28 @@ func (w *World) failedWithShared(failed, next *helmRelease) bool {
 }
 
 func (w *World) checkGate(r *helmRelease, next *standin.HelmRelease) {
-	if !r.held() && next.Annotations[release.HeldAnnotation] != "" && !r.gated() && r.group() == "" && w.calendarAt == 0 {
-		w.violate("%s was held without a gate, a group, a window or a freeze", r.Name)
+	closes := r.Annotations[heldAnnotation] == "" && next.Annotations[heldAnnotation] != ""
+	if closes && r.group() == "" && !w.gated(next) && w.calendarAt == 0 {
+		w.violate("%s was held without a group, a window or a freeze", r.Name)
 	}
-	if next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt] && gateClosed(next) {
+	if next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt] && w.gateClosed(next) {
 		w.violate("%s was triggered and left with its gate closed", r.Name)
 	}
 }
 
 // checkGateLeft judges a release at rest. A gate may stay closed only on a change, since Flux applies nothing behind it.
 func (w *World) checkGateLeft(r *helmRelease) {
-	if !r.gateClosed() || w.Settings.DryRun || r.DeletionTimestamp != nil || r.Spec.Suspend && w.optedIn(r) {
+	if !w.gateClosed(r.HelmRelease) || w.Settings.DryRun || r.DeletionTimestamp != nil || r.Spec.Suspend && w.optedIn(r) {
 		return
 	}
 	wanted, err := w.wanted(r)
-	unchanged := err == nil && len(r.pendingOf(wanted)) == 0 && r.Generation == r.Status.LastAttemptedGeneration
+	unchanged := err == nil && len(r.pendingOf(wanted)) == 0 && r.Generation == r.Status.LastAttemptedGeneration && !w.lacksChart(r)
 	if !w.optedIn(r) || r.group() == "" || unchanged {
 		w.violate("%s is left with its gate closed on nothing", r.Name)
 	}
+}
+
+// lacksChart reports whether the gate is what keeps a release from the present chart.
+func (w *World) lacksChart(r *helmRelease) bool {
+	return w.needsPass(r.HelmRelease) && revisionOf(&r.Status) > 0 && r.Status.LastAttemptedRevision != w.chartVersion()
 }

@@ -29,6 +29,8 @@ const (
 	tickKey = "tick"
 	// lookupKey stands for the content of the also-watch source in a list of changes.
 	lookupKey = "also-watch"
+	// chartKey does so for the chart's version.
+	chartKey = "chart"
 
 	firstCrash = 8 * time.Second
 )
@@ -62,9 +64,27 @@ func (w *World) SetTrouble(name string, trouble Trouble) {
 type content struct {
 	standin.Values
 	lookup string
+	// chart is its version, in a world with a gate. A bad one counts as an image of its own.
+	chart    string
+	badChart bool
+}
+
+func (w *World) contentOf(r *helmRelease, values standin.Values, major, minor int) content {
+	c := content{Values: values, lookup: w.lookupOf(r), badChart: slices.Contains(w.badCharts, minor)}
+	if w.Gate {
+		c.chart = versionOf(major, minor)
+	}
+	return c
+}
+
+func (c *reconcile) rendered() content {
+	return c.contentOf(c.r, c.values, c.majorVersion, c.minorVersion)
 }
 
 func (c content) image() string {
+	if c.badChart {
+		return imageRefused + "-chart-" + c.chart
+	}
 	image, _ := c.Merged["image"].(string)
 	return image
 }
@@ -88,6 +108,8 @@ func (c content) get(key string) string {
 		return fmt.Sprint(value)
 	} else if key == lookupKey {
 		return c.lookup
+	} else if key == chartKey {
+		return c.chart
 	}
 	return ""
 }
@@ -107,6 +129,9 @@ func (c content) changesFrom(earlier content) (changes []change) {
 	}
 	if c.lookup != earlier.lookup {
 		changes = append(changes, change{lookupKey, c.lookup})
+	}
+	if c.chart != earlier.chart {
+		changes = append(changes, change{chartKey, c.chart})
 	}
 	return changes
 }
@@ -157,7 +182,7 @@ func (r *helmRelease) rolledBack() bool {
 // wanted returns what Helm would render now.
 func (w *World) wanted(r *helmRelease) (content, error) {
 	values, err := w.merge(r.HelmRelease)
-	return content{values, w.lookupOf(r)}, err
+	return w.contentOf(r, values, w.git.appliedChart, w.chart), err
 }
 
 func (w *World) lookupOf(r *helmRelease) string {
@@ -183,7 +208,7 @@ func withEffects(values standin.Values) standin.Values {
 
 func (c *reconcile) ReadStorage(context.Context) error {
 	if c.troubles[c.r.Name] == NoRights {
-		rendered := content{c.values, c.lookupOf(c.r)}
+		rendered := c.rendered()
 		c.noteTrial(rendered) // the status shows it as attempted
 		c.failed[rendered.image()] = true
 		return errors.New("secrets is forbidden")
@@ -196,12 +221,12 @@ func (c *reconcile) Apply(_ context.Context, revision int, values standin.Values
 	if c.slow = true; trouble == BrokenLookup {
 		return standin.ErrTemplate
 	}
-	r.revisions[revision] = content{c.values, c.lookupOf(r)}
+	r.revisions[revision] = c.rendered()
 	switch {
 	case trouble == RefusedOnce:
 		delete(c.troubles, r.Name)
 		return errHelm
-	case c.Outage || trouble == Refused || values.Merged["fail"] == true:
+	case c.Outage || trouble == Refused || values.Merged["fail"] == true || slices.Contains(c.badCharts, c.minorVersion):
 		return errHelm
 	case neededChart(values) > c.majorVersion:
 		return errOldChart

@@ -118,8 +118,7 @@ func (w *World) noteChange(r *helmRelease, next *standin.HelmRelease) {
 		r.noteNewSources()
 	}
 	if next.Generation != r.Generation {
-		r.pinnable = r.pinnable || r.installedAt > 0 && w.hadTime(r.installedAt)
-		if gateClosed(next) { // elsewhere Flux acts on a new spec by itself, and no trigger is called for
+		if w.gated(next) { // elsewhere Flux acts on a new spec by itself, and no trigger is called for
 			r.causes++
 		}
 	}
@@ -163,7 +162,7 @@ func (r *helmRelease) noteGap() {
 
 func (c *reconcile) noteAttempt() {
 	r, read, forced := c.r, c.read, c.model.Forced
-	rendered := content{c.values, c.lookupOf(r)}
+	rendered := c.rendered()
 	c.notef("flux: Helm runs for %s with %v%s", r.Name, rendered.changesFrom(r.deployed()), map[bool]string{true: ", forced"}[forced])
 	c.checkStart(rendered)
 	r.attempts++
@@ -194,9 +193,6 @@ func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 	r.noteHistory(is.History)
 	r.staged = r.staged && r.outstanding()
 	w.noteHealth(r, next)
-	if r.gateClosed() && readyReason(is) == "DependencyNotReady" && readyReason(was) != "DependencyNotReady" { // a request ends the wait at the gate
-		r.causes++
-	}
 	if condition(is, "Ready") == "True" || was.LastAttemptedGeneration != is.LastAttemptedGeneration ||
 		was.LastAttemptedConfigDigest != is.LastAttemptedConfigDigest || was.LastAttemptedRevision != is.LastAttemptedRevision {
 		r.retried, r.retryFrom, r.harm.escalated = 0, 0, false
@@ -222,7 +218,7 @@ func (w *World) noteStatus(r *helmRelease, next *standin.HelmRelease) {
 
 func (r *helmRelease) dependsOn(name string) bool {
 	for _, ref := range r.Spec.DependsOn {
-		if ref.Name == name && ref.ReadyExpr == "" {
+		if ref.Name == name {
 			return true
 		}
 	}
@@ -233,7 +229,7 @@ func (r *helmRelease) dependsOn(name string) bool {
 func (w *World) dependencies(r *helmRelease) (found []*helmRelease) {
 	for todo := []*helmRelease{r}; len(todo) > 0; todo = todo[1:] {
 		for _, ref := range todo[0].Spec.DependsOn {
-			if d := w.releases[ref.Name]; d != nil && ref.ReadyExpr == "" && !slices.Contains(found, d) {
+			if d := w.releases[ref.Name]; d != nil && !slices.Contains(found, d) {
 				found, todo = append(found, d), append(todo, d)
 			}
 		}

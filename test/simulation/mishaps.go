@@ -141,7 +141,9 @@ func (s *script) tamper() {
 
 // interval is a reconcile of Flux's own, perhaps for a new chart.
 func (s *script) interval() {
-	if s.oneIn(3) {
+	if isNew := s.oneIn(3); isNew && s.Gate {
+		s.SetChart(s.chart + 1)
+	} else if isNew {
 		s.do(func(w *World) { w.chart++ })
 	}
 	if name := pick(s, s.cast...); s.releases[name] != nil {
@@ -207,7 +209,7 @@ func (s *script) membership() Edit {
 		release.WaveAnnotation, pick(s, "", "", "0", "2"), release.SoakAnnotation, pick(s, "", "", "10s"))
 }
 
-func (s *script) regroup() { s.edit(pick(s, s.cast...), pick(s, s.membership(), Gate(false))) }
+func (s *script) regroup() { s.edit(pick(s, s.cast...), s.membership()) }
 
 func (s *script) editShared() {
 	if s.oneIn(4) {

@@ -15,7 +15,7 @@ import (
 const patientWait = 24 * time.Hour
 
 // ours are the annotations that the watcher may write.
-var ours = []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation, release.HeldAnnotation, generationAnnotation}
+var ours = []string{release.RequestedAt, release.ForceAt, release.ResetAt, release.StateAnnotation, heldAnnotation, passAnnotation}
 
 // checkWrite judges which annotations a patch changes.
 func (w *World) checkWrite(r *helmRelease, next *standin.HelmRelease) {
@@ -28,7 +28,7 @@ func (w *World) checkWrite(r *helmRelease, next *standin.HelmRelease) {
 	}
 	// A suspended member keeps its place in its group, so its gate and its state may be written.
 	triggers := next.Annotations[release.RequestedAt] != r.Annotations[release.RequestedAt]
-	keepsPlace := w.optedIn(r) && r.DeletionTimestamp == nil && (r.group() != "" || r.gated() || r.held() || r.Annotations[generationAnnotation] != "") && !triggers
+	keepsPlace := w.optedIn(r) && r.DeletionTimestamp == nil && (r.group() != "" || w.gated(r.HelmRelease) || r.Annotations[heldAnnotation] != "") && !triggers
 	if !w.active(r) && !onlyRemoves && !keepsPlace || w.Settings.DryRun {
 		w.violate("%s was written to, although it is suspended, being deleted or not opted in, or this is a dry run", r.Name)
 	}
@@ -46,27 +46,27 @@ func (w *World) checkPatch(r *helmRelease, next *standin.HelmRelease, decidedAt 
 	w.checkGate(r, next)
 	token := next.Annotations[release.RequestedAt]
 	triggers := token != r.Annotations[release.RequestedAt]
-	if !gateClosed(next) && (triggers || r.gateClosed()) {
+	if triggers {
 		w.noteAdmission(r, decidedAt)
 	}
 	if !triggers {
 		return
 	}
 	r.requests++
-	force := next.Annotations[release.ForceAt] == token
-	if reset := next.Annotations[release.ResetAt] == token; reset != r.pending(release.ResetAt) {
+	force, carriesForce := next.Annotations[release.ForceAt] == token, w.waitsWith(r, release.ForceAt, r.Status.LastHandledForceAt)
+	if reset := next.Annotations[release.ResetAt] == token; reset != w.waitsWith(r, release.ResetAt, r.Status.LastHandledResetAt) {
 		w.violate("%s had a reset started or dropped", r.Name)
 	}
 	switch {
 	case isRetry(r, next):
 		w.checkRetry(r)
 		r.triggers--
-	case r.pending(release.ForceAt):
+	case carriesForce:
 		w.checkCarriedForce(r, token, force)
 	case force:
 		w.checkForce(r)
 	}
-	r.requested = r.requested || !force || r.pending(release.ForceAt)
+	r.requested = r.requested || !force || carriesForce
 	if r.triggers++; r.triggers > triggersPerCause*r.causes {
 		w.violate("%s has had more triggers than its %d edits and mishaps account for", r.Name, r.causes)
 	}
@@ -97,6 +97,11 @@ func (r *helmRelease) outstanding() bool {
 
 func (r *helmRelease) pending(annotation string) bool {
 	return r.outstanding() && r.Annotations[annotation] == r.Annotations[release.RequestedAt]
+}
+
+// waitsWith is pending, unless Flux has acted on the annotation and a closed gate only keeps it from answering the request.
+func (w *World) waitsWith(r *helmRelease, annotation, handled string) bool {
+	return r.pending(annotation) && (!w.gateClosed(r.HelmRelease) || r.Annotations[annotation] != handled)
 }
 
 func (r *helmRelease) stalled() bool { return condition(&r.Status, "Stalled") == "True" }

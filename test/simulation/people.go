@@ -16,7 +16,7 @@ func (f *fleet) menu() []func(*fleet) {
 	for range 1 + s.random.IntN(4) {
 		menu = append(menu, pick(s,
 			(*fleet).shipBad, (*fleet).shipOneByOne, (*fleet).revertAll, (*fleet).revertSome, (*fleet).pin, (*fleet).rotate, (*fleet).scale,
-			(*fleet).shipWithSpec, (*fleet).mistype, (*fleet).suspend, (*fleet).recreate, (*fleet).leave, (*fleet).reconcileByHand, (*fleet).approve,
+			(*fleet).shipWithSpec, (*fleet).shipChart, (*fleet).mistype, (*fleet).suspend, (*fleet).recreate, (*fleet).leave, (*fleet).reconcileByHand, (*fleet).approve,
 			(*fleet).troubleOne, (*fleet).troubleOne, (*fleet).drift, (*fleet).hiccup, (*fleet).restart, (*fleet).cutWatches, (*fleet).refusePatches))
 	}
 	if slices.ContainsFunc(f.services, func(v *service) bool { return len(f.dependencies(f.releases[v.name])) > 0 }) {
@@ -76,6 +76,20 @@ func (f *fleet) shipWithSpec() {
 		v.replicas = replicas
 	}
 	pick(f.script, f.shipGood, f.shipBad)()
+}
+
+// shipChart has a new chart be built, good or bad, or takes a bad one back.
+func (f *fleet) shipChart() {
+	f.counter++
+	switch {
+	case f.chart != f.goodChart && f.oneIn(2):
+		f.SetChart(f.goodChart)
+	case f.oneIn(2):
+		f.SetBadChart(f.counter)
+	default:
+		f.goodChart = f.counter
+		f.SetChart(f.goodChart)
+	}
 }
 
 func (f *fleet) scale() {
@@ -148,12 +162,12 @@ func (f *fleet) recreate() {
 	f.create(v)
 }
 
-// leave takes a member out of its group for good. The admission policy then takes its gate away, unless a window needs it.
+// leave takes a member out of its group for good.
 func (f *fleet) leave() {
 	v := f.someone()
-	edits := []Edit{Annotate(release.RolloutAnnotation, ""), AnchoredGate(f.windows)}
-	v.spec = append(v.spec, edits...)
-	f.Change(v.name, edits...)
+	leave := Annotate(release.RolloutAnnotation, "")
+	v.spec = append(v.spec, leave)
+	f.Change(v.name, leave)
 }
 
 func (f *fleet) reconcileByHand() {
@@ -162,7 +176,7 @@ func (f *fleet) reconcileByHand() {
 
 func (f *fleet) approve() { f.Approve(pick(f.script, f.services...).name) }
 
-// freeze freezes a release or a Namespace, for some minutes or until it is lifted. All their releases have gates.
+// freeze freezes a release or a Namespace, for some minutes or until it is lifted.
 func (f *fleet) freeze() {
 	until := pick(f.script, "true", f.Now().Add(time.Minute+f.delay(20*time.Minute)).Format(time.RFC3339))
 	if name := f.someone().name; f.oneIn(2) {

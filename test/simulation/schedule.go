@@ -71,6 +71,8 @@ func PlayChaos(seed uint64, prepare func(*World)) *World {
 	}
 	if s.groups = s.Flux.Version == "" && s.oneIn(3); s.groups {
 		menu = append(menu, (*script).editShared, (*script).editShared, (*script).regroup)
+		s.Gate, s.HidesChart = !s.oneIn(4), s.oneIn(8)
+		s.notef("gate: %t, the chart is hidden: %t", s.Gate, s.HidesChart)
 	}
 	s.populate()
 	s.Run(pick(s, 0, 10*time.Second, 10*time.Second))
@@ -161,7 +163,7 @@ func (s *script) populate() {
 			spec = append(spec, DependsOn(s.cast[i-1-s.random.IntN(min(i, 2))]))
 		}
 		if s.groups {
-			spec = append(spec, ValuesFrom(shared, name), s.membership(), pick(s, Gate, AnchoredGate)(!s.Flux.Old && s.oneIn(2)))
+			spec = append(spec, ValuesFrom(shared, name), s.membership())
 		}
 		s.specs[name] = spec
 		s.Create(name, spec...)
@@ -182,6 +184,9 @@ func (s *script) retrying() bool {
 // hide a lost change. In a group it replaces them, since one that a member has dropped may stay barred.
 func (s *script) mend() {
 	s.do(func(w *World) { w.Outage = false })
+	if s.Gate && s.chartVersion() != versionOf(0, 0) {
+		s.SetChart(s.chart + 1)
+	}
 	for _, name := range slices.Concat([]string{shared, extra}, s.cast) {
 		cm := s.sources[name]
 		switch key := map[bool]string{true: "s", false: "v"}[name == shared]; {

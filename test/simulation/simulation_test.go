@@ -225,6 +225,7 @@ func TestASeedReplaysTheSameTrace(t *testing.T) {
 
 // Each case spoils the watcher's patches as a broken rule would.
 func TestSimulationCatchesABrokenWatcher(t *testing.T) {
+	leaveOpen := func(c release.Annotations) { c[heldAnnotation], c[passAnnotation] = nil, new("* 1 * *") }
 	chaos, fleet := plays[0], plays[1]
 	for violation, tc := range map[string]struct {
 		sort  play
@@ -237,8 +238,8 @@ func TestSimulationCatchesABrokenWatcher(t *testing.T) {
 		"not ours to write":                      {chaos, func(c release.Annotations) { c["other"] = new("x") }},
 		"lost change":                            {fleet, func(c release.Annotations) { delete(c, release.ForceAt) }},
 		"deadlock":                               {fleet, func(c release.Annotations) { c[release.HeldAnnotation] = new("true") }},
-		"the bad change":                         {fleet, func(c release.Annotations) { c[release.HeldAnnotation] = nil }},
-		"outside its window":                     {fleet, func(c release.Annotations) { c[release.HeldAnnotation] = nil }},
+		"the bad change":                         {fleet, leaveOpen},
+		"outside its window":                     {fleet, leaveOpen},
 	} {
 		t.Run(violation, func(t *testing.T) {
 			for seed := range uint64(2000) {

@@ -13,7 +13,7 @@ import (
 // at most one member of a group, and nothing starts outside a window.
 
 const (
-	// reaction is ample time for a watcher in good health to hear of an edit and close a gate. Until then Flux can slip through.
+	// reaction is ample time for a watcher in good health to hear of something, and act on it.
 	reaction = 8 * time.Second
 	// verdictTime is ample time for a bad change to show that it is bad.
 	verdictTime = 3 * time.Minute
@@ -21,16 +21,13 @@ const (
 
 // passage is what has let a change through a release's gate.
 type passage struct {
-	// editedAt is the last edit of the release's spec or sources, and imageAt the last that changed its image.
-	editedAt, imageAt time.Duration
-	image             string
+	// editedAt is the last edit of the release's spec or sources.
+	editedAt time.Duration
 	// admitted is what the release was to get when the watcher last let it through, knowing its sources.
 	admitted   string
 	admittedAt time.Duration
 	// unhealthyAt is the last time that it was seen to be so.
 	unhealthyAt time.Duration
-	// pinnable means that the watcher had had the time to note the generation before the spec last changed.
-	pinnable    bool
 	installedAt time.Duration
 	approved    content
 	approvedAt  time.Duration
@@ -48,13 +45,7 @@ func (w *World) hadTime(since time.Duration) bool {
 	return w.watcher != nil && w.watcher.watch != nil && !w.RefusePatches && w.elapsed > max(since, w.ableAt)+reaction
 }
 
-func (w *World) noteInput(r *helmRelease) {
-	if r.editedAt = w.elapsed; w.staged {
-		if wanted, _ := w.wanted(r); wanted.image() != r.image {
-			r.image, r.imageAt = wanted.image(), w.elapsed
-		}
-	}
-}
+func (w *World) noteInput(r *helmRelease) { r.editedAt = w.elapsed }
 
 func (w *World) noteHealth(r *helmRelease, next *standin.HelmRelease) {
 	if r.unhealthy() {
@@ -65,17 +56,11 @@ func (w *World) noteHealth(r *helmRelease, next *standin.HelmRelease) {
 	}
 }
 
-// noteAdmission follows a patch of the watcher's that leaves the gate open.
+// noteAdmission follows a trigger.
 func (w *World) noteAdmission(r *helmRelease, decidedAt time.Duration) {
 	if wanted, err := w.wanted(r); err == nil && w.hasRead(r, decidedAt) {
 		r.admitted, r.admittedAt = wanted.Digest, w.elapsed
 	}
-}
-
-// unpinned reports whether a new spec got past the gate because the watcher had not noted the old generation.
-func (c *reconcile) unpinned() bool {
-	_, pinned := c.read.Annotations[generationAnnotation]
-	return c.r.pinnable && !pinned && c.read.Generation != c.read.Status.LastAttemptedGeneration && c.read.Generation > 1
 }
 
 func (c *reconcile) noteTrial(rendered content) {
@@ -92,8 +77,8 @@ func (c *reconcile) noteTrial(rendered content) {
 func (c *reconcile) checkStart(rendered content) {
 	r := c.r
 	c.noteTrial(rendered)
-	gated := slices.ContainsFunc(c.read.Spec.DependsOn, isGate)
-	approved := r.approved.Digest == rendered.Digest
+	gated := c.gated(c.read)
+	approved := r.approved.Digest == rendered.Digest && r.approved.chart == rendered.chart
 	if !c.staged || !gated || r.installedAt == 0 || approved {
 		return
 	}
@@ -105,9 +90,8 @@ func (c *reconcile) checkStart(rendered content) {
 
 func (c *reconcile) checkBadChange(rendered content) {
 	r, image := c.r, rendered.image()
-	preventable := r.admitted == rendered.Digest || c.imageWasKnown || c.unpinned()
 	reached := c.reached[image]
-	if slices.ContainsFunc(reached, func(t trial) bool { return t.by.Name == r.Name }) || r.tried.image() == image || !preventable {
+	if slices.ContainsFunc(reached, func(t trial) bool { return t.by.Name == r.Name }) || r.tried.image() == image {
 		return
 	}
 	c.reached[image] = append(reached, trial{r, c.groupOf(r), c.elapsed})
@@ -117,6 +101,8 @@ func (c *reconcile) checkBadChange(rendered content) {
 			// It is in another group, or a person has taken it out of this one.
 		case c.wasUnhealthy() && c.elapsed < first.at+verdictTime:
 			c.excuse("a failed member got a bad change as its fix, before the change was known to be bad")
+		case c.neededNoPass:
+			c.excuse("Flux took a bad change to a member that had failed, and so needed no pass")
 		case now != nil && slices.Contains(c.dependencies(now), r):
 			c.excuse("a bad change reached a second member, on which the failed one depends")
 		default:
@@ -149,7 +135,7 @@ func (c *reconcile) checkCalendar(rendered content) {
 		c.violate("%s was let through outside its window, or during a freeze", r.Name)
 	case admitted && c.editWasKnown:
 		c.violate("%s was let through in time, and Flux started only after its window had closed", r.Name)
-	case c.editWasKnown || c.unpinned() && c.hadTime(0):
+	case !admitted:
 		c.violate("Flux started on %s outside its window, or during a freeze, since its gate was open", r.Name)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -31,6 +32,9 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 		status = status.V2beta1()
 	}
 	o.Spec = w.decode(specKey{hr.UID, hr.Generation}, "spec", &hr.Spec).Spec
+	if w.showsChart() {
+		o.Spec.ChartRef.Kind, o.Spec.ChartRef.Namespace, o.Spec.ChartRef.Name = gitops.KindChart, Namespace, chartName
+	}
 	o.Status = w.decode(status.Progress, "status", &status.Progress).Status
 	o.Status.History = sized(o.Status.History, len(status.History))
 	for i, revision := range status.History {
@@ -85,7 +89,7 @@ func (d describeSpec) String() string {
 		from = append(from, ref.Name+map[bool]string{true: "?"}[ref.Optional])
 	}
 	for _, ref := range d.Spec.DependsOn {
-		after = append(after, map[bool]string{true: "GATE", false: ref.Name}[isGate(ref)])
+		after = append(after, ref.Name)
 	}
 	for _, key := range changedKeys(nil, d.Annotations) {
 		if key != release.StateAnnotation {
@@ -123,7 +127,7 @@ func (d describeChange) String() string {
 			parts = append(parts, "-"+key)
 		case strings.HasPrefix(value, "on-call"):
 			parts = append(parts, key+"=on-call")
-		case strings.HasPrefix(key, "reconcile."), key == release.StateAnnotation, key == approvedAnnotation:
+		case strings.HasPrefix(key, "reconcile."), key == release.StateAnnotation, key == approvedAnnotation, key == passAnnotation:
 			parts = append(parts, key)
 		default:
 			parts = append(parts, key+"="+abridged(value))

@@ -60,7 +60,9 @@ func (w *World) Start() {
 	})
 	w.watcher = p
 	w.noteStart()
+	w.publishChart()
 	w.Relist()
+	p.engine.SetGate(w.Gate && !w.Settings.DryRun)
 	p.engine.OpenAbandonedGates()
 }
 

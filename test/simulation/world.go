@@ -38,9 +38,6 @@ const (
 	Production = "prod"
 )
 
-// Anchor is the suspended release that a gate may name. Every world has it, and no watcher sees it.
-const Anchor = "values-watcher-gate"
-
 // World is a cluster, Flux and, between Start and Stop, a watcher. Every source
 // is a ConfigMap with the one key values.yaml. Values with "fail: true" fail a
 // Helm action, and those with "breakTemplate: true" the template. With "rollout: 18"
@@ -53,6 +50,10 @@ type World struct {
 	Flux     standin.Options
 	// NoFlux keeps helm-controller from running, and FluxWatches turns on its own watcher.
 	NoFlux, FluxWatches bool
+	// Gate installs the gate's policy, and must be set before anything happens. HidesChart keeps the watcher from seeing the chart.
+	Gate, HidesChart bool
+	// IgnoresGate has Flux go on when a write is refused, as a later version might.
+	IgnoresGate bool
 	// LoseWakeUps drops whatever the engine queues for a reconcile, as a fault in it would.
 	LoseWakeUps bool
 	// Outage fails every Helm action.
@@ -70,17 +71,19 @@ type World struct {
 	// Trace, if set, gets a line for all that happens.
 	Trace io.Writer
 
-	git      git
-	decoded  map[any]*release.Object
-	deeds    []deed
-	random   *rand.Rand // nil in a scripted world
-	version  int        // the last resourceVersion
-	chart    int
-	sources  map[string]*configMap
-	releases map[string]*helmRelease
-	removed  bool // some release has been deleted
-	watcher  *watcher
-	queued   []*queue
+	git     git
+	decoded map[any]*release.Object
+	deeds   []deed
+	random  *rand.Rand // nil in a scripted world
+	version int        // the last resourceVersion
+	chart   int
+	// badCharts has the minor versions of the chart with which each Helm action fails.
+	badCharts []int
+	sources   map[string]*configMap
+	releases  map[string]*helmRelease
+	removed   bool // some release has been deleted
+	watcher   *watcher
+	queued    []*queue
 	// fluxBusy counts Flux's workers that have a release, and fluxWaiting holds the reconciles that need one.
 	fluxBusy            int
 	fluxWaiting         []func()

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,13 +64,14 @@ const storedRecord = "FcvuBWYLqp5BOpnq+RASrnab6wm1eAnbCL4NTe6wr6f3v64X3S+re6gBqy
 func TestStoredRecordOpensWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 	at, rel := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), &release.Release{Key: release.Key{Namespace: "apps", Name: "web"}, Generation: 2}
 	var want Record
-	want.Give(rel, leavesOf("{tag: v1}"), 1, false, at)
+	want.Give(rel, leavesOf("{tag: v1}"), Attempt{Digest: 1}, false, at)
 	want.Start(at, false)
 	want.Pass(at)
-	want.Give(rel, leavesOf("{tag: v2}"), 2, false, at)
+	want.Give(rel, leavesOf("{tag: v2}"), Attempt{Digest: 2}, false, at)
 	want.Fail(false)
-	want.Give(rel, leavesOf("{tag: v3}"), 3, true, at)
+	want.Give(rel, leavesOf("{tag: v3}"), Attempt{Digest: 3}, true, at)
 	want.Start(at, false)
+	want.HasFields = false // that release stored none
 
 	got, opened := keyWith(map[string]byte{source.Secret: 1, source.ConfigMap: 2}).Open(storedRecord)
 	if diff := cmp.Diff(want, got); !opened || diff != "" {
@@ -112,5 +114,23 @@ func TestBarsOfAValueThatKeepsChangingPushOutNoOther(t *testing.T) {
 		if !kept || len(r.Dropped) != maxDropped {
 			t.Errorf("noise fails %t: kept %t, in %d bars", noiseFails, kept, len(r.Dropped))
 		}
+	}
+}
+
+func TestRecordOfAnEarlierVersionTakesNeitherTheChartNorTheFieldsForAChange(t *testing.T) {
+	var obj release.Object
+	if err := json.Unmarshal([]byte(`{"metadata":{"generation":2},"spec":{"serviceAccountName":"a"},"status":{"lastAttemptedRevision":"1.0.0"}}`), &obj); err != nil {
+		t.Fatal(err)
+	}
+	rel := obj.Release().Behind(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0", Identity: 7}})
+	now := func(values string) Set { return leavesOf(values).Union(OfFields(rel)).Union(OfChart(rel.Artifact)) }
+	record, _ := keyWith(map[string]byte{source.Secret: 1}).Open(storedRecord)
+	record.Complete(rel)
+
+	if pending := now("{tag: v3}").Since(record.Given); len(pending) > 0 {
+		t.Errorf("%d leaves are pending", len(pending))
+	}
+	if !record.IsRevert(rel, now("{tag: v1}")) || record.IsRevert(rel, now("{tag: v2}")) {
+		t.Error("it does not know what the release ran before")
 	}
 }

@@ -47,12 +47,12 @@ func countLeaves(bars []Bar) (n int) {
 const maxWithdrawn = 256
 
 // Withdrawn adds what a release had to what has been withdrawn before, and returns all of that which is not wanted now.
-// An also-watch source is replaced as a matter of routine, so the paths of the lookups do not count.
-func Withdrawn(before, had, wanted, lookups Set) Set {
+// An also-watch source or a chart is replaced as a matter of routine, with no commit, so the paths in routine do not count.
+func Withdrawn(before, had, wanted, routine Set) Set {
 	if len(before) > maxWithdrawn {
 		before = nil
 	}
-	return before.Union(had).Where(func(l Leaf) bool { return !wanted.Shows(l) && !lookups.HasPath(l) })
+	return before.Union(had).Where(func(l Leaf) bool { return !wanted.Shows(l) && !routine.HasPath(l) })
 }
 
 // Barred returns the leaves of the other members' bars on the pending change.

@@ -11,8 +11,8 @@ import (
 
 // scheduled starts a story, at midnight, of a gated release that Flux reconciles every ten seconds.
 func scheduled(t *testing.T, settings ...string) *story {
-	s := newStory(t)
-	s.deploy("web", good, sim.AnchoredGate(true), sim.Interval(10*time.Second), sim.Annotate(settings...))
+	s := newGatedStory(t)
+	s.deploy("web", good, sim.Interval(10*time.Second), sim.Annotate(settings...))
 	s.start()
 	return s
 }
@@ -86,7 +86,7 @@ func TestApprovalPassesAHaltForOneMemberOnly(t *testing.T) {
 
 func TestWindowsOfAReleaseAndItsDependencyThatNeverOverlapStillDeliver(t *testing.T) {
 	s := scheduled(t, release.WindowAnnotation, "Mon-Sun 01:00-01:10; Mon-Sun 03:00-03:10")
-	s.deploy("db", good, sim.AnchoredGate(true), sim.Interval(10*time.Second), sim.Annotate(release.WindowAnnotation, "Mon-Sun 02:00-02:10"))
+	s.deploy("db", good, sim.Interval(10*time.Second), sim.Annotate(release.WindowAnnotation, "Mon-Sun 02:00-02:10"))
 	s.change("web", sim.DependsOn("db"))
 	s.Triggers = nil
 	s.Put("db", better)

@@ -14,16 +14,19 @@ import (
 const crashes = "image: crashes-1"
 
 var (
-	gated     = []sim.Edit{inGroup, sim.AnchoredGate(true), sim.Interval(15 * time.Second)}
+	member    = []sim.Edit{inGroup, sim.Interval(15 * time.Second)}
 	soaksFive = sim.Annotate(release.SoakAnnotation, "5m")
 )
 
 // copies starts a story of the gated members canary, cart and search. Each has a source of its own name.
 func copies(t *testing.T, canary ...sim.Edit) *story {
-	s := newStory(t)
-	s.deploy("canary", good, append(append(canary, wave("0")), gated...)...)
-	s.deploy("cart", good, gated...)
-	s.deploy("search", good, gated...)
+	return newGatedStory(t).withCopies(canary...)
+}
+
+func (s *story) withCopies(canary ...sim.Edit) *story {
+	s.deploy("canary", good, append(append(canary, wave("0")), member...)...)
+	s.deploy("cart", good, member...)
+	s.deploy("search", good, member...)
 	s.Run(10 * time.Minute)
 	s.start()
 	return s
@@ -50,7 +53,7 @@ var reactions = map[string]func(*story){
 	"it is created again": func(s *story) {
 		s.Remove("canary")
 		s.Run(time.Minute)
-		s.deploy("canary", good, append(gated[:3:3], wave("0"))...)
+		s.deploy("canary", good, append(member[:2:2], wave("0"))...)
 	},
 }
 
@@ -192,7 +195,7 @@ func TestSoakGoesOnWhileFluxTakesFurtherValuesOfACanaryWithoutAGate(t *testing.T
 	s := newStory(t)
 	s.Settings.FlapBurst, s.Settings.FlapInterval = 1, time.Hour
 	s.deploy("canary", good, inGroup, wave("0"), soaksFive, sim.Interval(time.Minute))
-	s.deploy("cart", good, gated...)
+	s.deploy("cart", good, member...)
 	s.Run(10 * time.Minute)
 	s.start()
 	s.Put("cart", better)
@@ -245,6 +248,7 @@ func TestHaltGivesWayToTheMemberThatTheFailedOneDependsOn(t *testing.T) {
 	s.edit("canary", better)
 	s.NoFlux = true // until cart's gate has closed
 	s.putInAll(better)
+	s.Change("cart", sim.Interval(time.Hour)) // a held spec keeps its dependents waiting
 	s.Run(time.Minute)
 	s.NoFlux, s.Outage = false, false
 	s.Reconcile("cart")
@@ -306,9 +310,9 @@ func TestMembersThatHaltEachOtherBothStayHalted(t *testing.T) {
 	for _, failed := range []string{"cart", "search"} {
 		t.Run(failed, func(t *testing.T) {
 			other := map[string]string{"cart": "search", "search": "cart"}[failed]
-			s := newStory(t)
-			s.deploy(failed, good, append(gated[:3:3], soaksFive)...)
-			s.deploy(other, good, append(gated[:3:3], soaksFive)...)
+			s := newGatedStory(t)
+			s.deploy(failed, good, append(member[:2:2], soaksFive)...)
+			s.deploy(other, good, append(member[:2:2], soaksFive)...)
 			s.Run(10 * time.Minute)
 			s.start()
 			s.edit(other, better)

@@ -59,9 +59,9 @@ func TestGateOfAMemberWithABusySourceStaysClosedWhenTheCanaryIsDeleted(t *testin
 	const well = "image: good-0"
 	for name, after := range map[string]int{"in its soak": 2, "when it has failed": 60} {
 		t.Run(name, func(t *testing.T) {
-			s := newStory(t)
-			s.deploy("canary", well, append([]sim.Edit{wave("0"), soaksFive}, gated...)...)
-			s.deploy("cart", well+"\ntick: 0", gated...)
+			s := newGatedStory(t)
+			s.deploy("canary", well, append([]sim.Edit{wave("0"), soaksFive}, member...)...)
+			s.deploy("cart", well+"\ntick: 0", member...)
 			s.Run(10 * time.Minute)
 			s.start()
 			values := well

@@ -22,7 +22,10 @@ func wave(n string) sim.Edit { return sim.Annotate(release.WaveAnnotation, n) }
 
 // group starts a story of healthy members that share a source. A name such as b2 has its wave at its end.
 func group(t *testing.T, names string, edits ...sim.Edit) *story {
-	s := newStory(t)
+	return newStory(t).withGroup(names, edits...)
+}
+
+func (s *story) withGroup(names string, edits ...sim.Edit) *story {
 	s.Put("shared", good)
 	for name := range strings.FieldsSeq(names) {
 		s.Create(name, append([]sim.Edit{sim.ValuesFrom("shared"), inGroup, func(hr *standin.HelmRelease) {

@@ -60,6 +60,13 @@ func newStory(t *testing.T) *story {
 	return s
 }
 
+// newGatedStory is one in a cluster that has the gate's policy.
+func newGatedStory(t *testing.T) *story {
+	s := newStory(t)
+	s.Gate = true
+	return s
+}
+
 // deploy creates a release and its source, and lets Flux finish with it.
 func (s *story) deploy(name, values string, edits ...sim.Edit) {
 	s.Put(name, values)

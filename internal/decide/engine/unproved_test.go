@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -81,8 +82,8 @@ func TestValuesThatFluxHasRecordedWithoutRunningHelmStillArrive(t *testing.T) {
 }
 
 // overtaken has the canary let go with a change, which is replaced in its own source before Flux reads that.
-func overtaken(t *testing.T) *story {
-	s := copies(t)
+func overtaken(s *story) *story {
+	s.withCopies()
 	s.NoFlux = true
 	s.putInAll(better)
 	s.Run(moment)
@@ -92,7 +93,7 @@ func overtaken(t *testing.T) *story {
 }
 
 func TestChangeThatFluxHasPassedOverForANewerOneIsNotBarred(t *testing.T) {
-	s := overtaken(t)
+	s := overtaken(newGatedStory(t))
 	s.Put("canary", best)
 	s.Reconcile("canary")
 	s.Run(time.Minute)
@@ -100,17 +101,21 @@ func TestChangeThatFluxHasPassedOverForANewerOneIsNotBarred(t *testing.T) {
 	s.wantUpgrades(1, 1)
 }
 
-func TestChangeThatFluxMayHaveTriedUnseenIsBarred(t *testing.T) {
-	s := overtaken(t)
-	s.CutWatches()
-	s.Put("canary", best)
-	s.Reconcile("canary")
-	s.Run(moment)
-	s.Relist()
-	s.Run(time.Minute)
+func TestChangeThatFluxMayHaveTriedUnseenIsBarredUnlessTheGateShowsThatItHasNot(t *testing.T) {
+	for gate, want := range map[bool]decide.State{false: decide.StateHalted, true: decide.StateCurrent} {
+		t.Run(fmt.Sprint("gate: ", gate), func(t *testing.T) {
+			s := newStory(t)
+			s.Gate = gate
+			overtaken(s).CutWatches()
+			s.Put("canary", best)
+			s.Reconcile("canary")
+			s.Run(moment)
+			s.Relist()
+			s.Run(time.Minute)
 
-	s.wantUpgrades(0, 0)
-	s.wantState("cart", decide.StateHalted)
+			s.wantState("cart", want)
+		})
+	}
 }
 
 func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
@@ -118,6 +123,7 @@ func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
 	s.edit("canary", failing)
 	s.edit("cart", failing)
 	s.Run(time.Minute)
+	s.change("cart", sim.Interval(time.Hour)) // a held spec keeps its dependents waiting
 	s.edit("canary", better)
 	s.Run(time.Hour)
 	s.wantUpgrades(0, 0)

@@ -38,11 +38,11 @@ func TestCanaryBehindAFailedReleaseHoldsNobodyWhileItWaitsForItsWindow(t *testin
 }
 
 func TestMemberWithATypoHoldsNoReleaseThatItDependsOn(t *testing.T) {
-	s := newStory(t)
+	s := newGatedStory(t)
 	s.Put("shared", good)
-	s.deploy("cart", good, append(gated[:3:3], sim.ValuesFrom("shared"))...)
+	s.deploy("cart", good, append(member[:2:2], sim.ValuesFrom("shared"))...)
 	s.deploy("db", good, sim.ValuesFrom("shared"), sim.DependsOn("cart"))
-	s.deploy("canary", good, append(gated[:3:3], wave("0"), sim.ValuesFrom("shared", "canary"), sim.DependsOn("db"))...)
+	s.deploy("canary", good, append(member[:2:2], wave("0"), sim.ValuesFrom("shared", "canary"), sim.DependsOn("db"))...)
 	s.start()
 	s.edit("canary", notYAML)
 	s.edit("shared", better)
@@ -52,10 +52,10 @@ func TestMemberWithATypoHoldsNoReleaseThatItDependsOn(t *testing.T) {
 }
 
 func TestMemberWithATypoHoldsNoChangeOfAnothersSpec(t *testing.T) {
-	s := newStory(t)
+	s := newGatedStory(t)
 	s.Put("shared", good)
-	s.deploy("canary", good, append(gated[:3:3], wave("0"), sim.ValuesFrom("shared", "canary"))...)
-	s.deploy("cart", good, append(gated[:3:3], sim.ValuesFrom("shared"))...)
+	s.deploy("canary", good, append(member[:2:2], wave("0"), sim.ValuesFrom("shared", "canary"))...)
+	s.deploy("cart", good, append(member[:2:2], sim.ValuesFrom("shared"))...)
 	s.start()
 	s.edit("canary", notYAML)
 	s.change("cart", sim.Inline(`{"replicas":2}`))
@@ -104,11 +104,11 @@ func TestMemberWhoseOwnValueNeverRestsStaysReady(t *testing.T) {
 	notReady := 0
 	for i := 1; i <= 90; i++ {
 		s.edit("canary", fmt.Sprint(good, "\ntoken: ", i))
-		if i > 30 && s.Release("canary").Phase() == release.AtGate {
+		if i > 30 && !s.Release("canary").Ready() {
 			notReady++
 		}
 	}
-	expect(s, "times at the gate", notReady, 0)
+	expect(s, "times not Ready", notReady, 0)
 
 	s.Put("canary", better+"\ntoken: last") // the other members have this path too
 	s.Run(100 * time.Millisecond)

@@ -104,7 +104,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	if unusable(f.Values) {
 		s.pending = nil
 	} else {
-		s.noteWithdrawn(wasPending, staging.Wanted, lookups)
+		s.noteWithdrawn(wasPending, staging.Wanted, lookups.Union(chart))
 	}
 	staging.Pending, staging.BarredBy = s.pending, r.BarredBy
 	staging.Reverts = r.IsRevert(rel, staging.Wanted)
@@ -159,13 +159,13 @@ func chartRevision(rel *release.Release) string {
 
 // noteWithdrawn follows the leaves that the release was to get, or has tried, and is no longer to have. That is a sign that a fix is on its
 // way to a member that fails with them. Those that were barred are stored. The others are not, or each edit would cost a write.
-func (s *Staging) noteWithdrawn(wasPending, wanted, lookups change.Set) {
+func (s *Staging) noteWithdrawn(wasPending, wanted, routine change.Set) {
 	r := &s.record
-	r.Withdrawn = change.Withdrawn(r.Withdrawn, r.Barred(), wanted, lookups)
+	r.Withdrawn = change.Withdrawn(r.Withdrawn, r.Barred(), wanted, routine)
 	if len(s.pending) == 0 {
 		s.withdrawn = nil
 	} else {
-		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.OwnChanges()), wanted, lookups)
+		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.OwnChanges()), wanted, routine)
 	}
 }
 

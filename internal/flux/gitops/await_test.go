@@ -114,7 +114,8 @@ func TestACommitThatCameInAnArtifactIsStillAwaitedFromItsBranch(t *testing.T) {
 
 func TestValuesWaitForTheChartThatALaterKustomizationPins(t *testing.T) {
 	f := newFlux(t)
-	f.rel.Chart, f.rel.ChartIsOCI, f.rel.Status.AttemptedChart = new(ref(KindOCI, "app").Key), true, "1.0.0+111111111111"
+	f.rel.Chart = release.ChartObject{Kind: KindOCI, Key: ref(KindOCI, "app").Key, FollowsCommits: true}
+	f.rel.Status.AttemptedChart = "1.0.0+111111111111"
 	f.set(KindOCI, "app", "charts", "", `observedGeneration: 2, artifact: {revision: "1.0.0@sha256:1111111111111111"}`)
 	f.set(KindKustomization, "charts", "", fromGit, appliedGit("aaaaaaa")+`, conditions: [{type: Ready, status: "False", reason: DependencyNotReady}]`)
 	f.set(KindKustomization, "apps", "", fromGit, appliedGit("bbbbbbb"))

@@ -79,12 +79,15 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 		Policy: Policy{Watch: new(true), Trigger: TriggerForce}, Tokens: Tokens{"r2", "f2", "x2"}, State: `{"version":1}`,
 		Suspended: true, Timeout: 90 * time.Second, ActionTimeout: 90 * time.Second,
 		Install: FailurePolicy{Uninstall: true}, Upgrade: FailurePolicy{Retries: 2, Uninstall: true},
-		TargetNamespace: "apps", Rendering: Rendering{Chart: 1729649519}, // the hash is a part of the state format
+		TargetNamespace: "apps", Chart: ChartObject{Kind: KindHelmChart, Key: Key{Namespace: "apps", Name: "apps-web"}, Template: 479849140},
+		Rendering: Rendering{ // the hashes are a part of the state format
+			Chart: 1729649519, Further: "1550622142 chart.spec.sourceRef.kind\n1734802618 chart.spec.sourceRef.name\n2046878005 upgrade.remediation.strategy\n",
+		},
 		Inline:     []byte(`{"id":9007199254740993}`),
 		ValuesFrom: []meta.ValuesReference{{Kind: "Secret", Name: "db", ValuesKey: "password", TargetPath: "db.password", Optional: true}},
 		DependsOn:  []Key{{Namespace: "apps", Name: "db"}, {Namespace: "infra", Name: "ingress"}},
 		Status: Status{
-			ObservedGeneration: 2, AttemptedChart: "1.2.3", Handled: Tokens{Requested: "r1"},
+			ObservedGeneration: 2, AttemptedChart: "1.2.3", ChartRevision: "1.2.3", Handled: Tokens{Requested: "r1"},
 			Failures: 6, InstallFailures: 1, UpgradeFailures: 5, LastActionFailed: true,
 			Ready: Condition{"False", "RollbackSucceeded", time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)},
 		},
@@ -107,7 +110,7 @@ func TestAReleaseIsReadInEveryAPIVersion(t *testing.T) {
 	s.Stalled, s.Reconciling = Condition{Status: "True", Reason: "RetriesExceeded"}, Condition{Status: "True", Reason: "Progressing"}
 	check("v2beta2", sinceV2beta2, true)
 
-	s.AttemptedChart = "1.2.3sha256:0c1"
+	s.AttemptedChart, s.ChartRevision = "1.2.3sha256:0c1", "sha256:0c1"
 	check("v2", sinceV2beta2+"  lastAttemptedRevisionDigest: sha256:0c1\n", true)
 }
 

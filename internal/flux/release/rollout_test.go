@@ -33,22 +33,3 @@ func TestRolloutSettingsNeverLetAReleaseJumpItsGroup(t *testing.T) {
 		t.Errorf("the defaults are %+v", got)
 	}
 }
-
-func TestTheGateIsNoDependency(t *testing.T) {
-	const gate = `!('valueswatcher.dev/held' in self.metadata.annotations)`
-	for entry, want := range map[string]struct {
-		gated        bool
-		dependencies int
-	}{
-		`{name: web, readyExpr: "` + gate + `"}`:                               {true, 0},
-		`{name: always, readyExpr: "` + gate + `"}`:                            {true, 0},
-		`{name: db, readyExpr: "` + gate + ` && has(dep.status.x)"}`:           {true, 1},
-		`{name: db, readyExpr: "has(dep.status.x)"}`:                           {false, 1},
-		`{name: values-watcher-gate, readyExpr: "has(dep.x) || ` + gate + `"}`: {true, 0},
-		`{name: web}`: {false, 1},
-	} {
-		if rel := decode(t, `{metadata: {name: web}, spec: {dependsOn: [`+entry+`]}}`); rel.Gated != want.gated || len(rel.DependsOn) != want.dependencies {
-			t.Errorf("%s: gated %t, depends on %v", entry, rel.Gated, rel.DependsOn)
-		}
-	}
-}

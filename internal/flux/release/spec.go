@@ -17,11 +17,11 @@ import (
 // Rendering has hashes of the spec, besides the values. A change of any is a change of the release. A hash is 0 if its fields are not set.
 type Rendering struct {
 	Chart, PostRenderers, Target uint32
-	// fields has a line for each further field, with its hash and its path. Most releases share it.
-	fields string
+	// Further has a line for each further field, with its hash and its path. Most releases share it.
+	Further string
 }
 
-// notFurther is the fields that Rendering.fields leaves out. Any other counts, also one that a later Flux adds.
+// notFurther is the fields that Rendering.Further leaves out. Any other counts, also one that a later Flux adds.
 var notFurther = map[string]bool{
 	// The values and the other hashes stand for these.
 	"values": true, "valuesFrom": true, "postRenderers": true, "commonMetadata": true,
@@ -69,7 +69,7 @@ func writeFields(lines *strings.Builder, parent string, object json.RawMessage, 
 // Fields returns the hash of each further field, by its path below spec.
 func (r Rendering) Fields() map[string]uint64 {
 	fields := map[string]uint64{}
-	for line := range strings.Lines(r.fields) {
+	for line := range strings.Lines(r.Further) {
 		hash, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		fields[path], _ = strconv.ParseUint(hash, 10, 32) // writeFields has written it
 	}
@@ -83,7 +83,7 @@ func (o *Object) rendering() Rendering {
 		Chart:         hashOf(chart.Chart, chart.Version, strings.Join(chart.ValuesFiles, "\x00"), spec.ChartRef.Name),
 		PostRenderers: cmp.Or(o.Excess().postRenderers, hashOf(string(spec.PostRenderers), string(spec.CommonMetadata))),
 		Target:        hashOf(spec.ReleaseName, spec.TargetNamespace, spec.StorageNamespace),
-		fields:        spec.fields,
+		Further:       spec.fields,
 	}
 }
 
