@@ -173,10 +173,13 @@ func (r *helmRelease) unhealthy() bool {
 	return r.live.bad() || r.deployed().bad() || r.stalled() || condition(s, "Released") == "False" || condition(s, "Remediated") != "" || readyReason(s) == "StateError"
 }
 
-// rolledBack reports whether a release runs other values than those that it has failed with.
+// rolledBack reports whether a release runs other values, or another chart, than those that it has failed with.
 func (r *helmRelease) rolledBack() bool {
 	s := &r.Status
-	return len(s.History) > 0 && s.History[0].Status == "deployed" && s.History[0].ConfigDigest != s.LastAttemptedConfigDigest
+	if len(s.History) == 0 || s.History[0].Status != "deployed" {
+		return false
+	}
+	return s.History[0].ConfigDigest != s.LastAttemptedConfigDigest || r.tried.chart != r.deployed().chart
 }
 
 // wanted returns what Helm would render now.

@@ -101,7 +101,8 @@ func (r *helmRelease) pending(annotation string) bool {
 
 // waitsWith is pending, unless Flux has acted on the annotation and a closed gate only keeps it from answering the request.
 func (w *World) waitsWith(r *helmRelease, annotation, handled string) bool {
-	return r.pending(annotation) && (!w.gateClosed(r.HelmRelease) || r.Annotations[annotation] != handled)
+	closed := w.gateClosed(r.HelmRelease) || w.needsPass(r.HelmRelease) && r.Annotations[heldAnnotation] != ""
+	return r.pending(annotation) && (!closed || r.Annotations[annotation] != handled)
 }
 
 func (r *helmRelease) stalled() bool { return condition(&r.Status, "Stalled") == "True" }

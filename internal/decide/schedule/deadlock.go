@@ -48,10 +48,12 @@ func (t *Trigger) isAbandoned(wait edge) bool {
 }
 
 // isCorrected reports whether a member is no longer to get all of what the other has failed with.
+// If the chart is a part of that and stays, other values are no sign of a fix.
 func (t *Trigger) isCorrected(held, failed Object) bool {
 	own, other := t.membersOf(held, failed)
 	return own != nil && slices.ContainsFunc(other.bars, func(bar change.Bar) bool {
-		return bar.Failed && bar.Until.IsZero() && slices.ContainsFunc(bar.Leaves, own.Withdrawn.Has)
+		keepsChart := slices.ContainsFunc(bar.Leaves.Chart(), own.Pending.Has)
+		return bar.Failed && bar.Until.IsZero() && !keepsChart && slices.ContainsFunc(bar.Leaves, own.Withdrawn.Has)
 	})
 }
 
