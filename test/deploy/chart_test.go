@@ -62,8 +62,10 @@ func TestEveryInstallRunsTheSameContainer(t *testing.T) {
 		t.Errorf("the chart's pod differs from the base's:\n%s", diff)
 	}
 	addresses := cmpopts.IgnoreSliceElements(func(arg string) bool { return strings.Contains(arg, "-addr=") })
+	gateless := watcherIn(t, base)
+	gateless.Args = slices.DeleteFunc(gateless.Args, func(arg string) bool { return arg == "--gate="+gateName })
 	own := cmpopts.IgnoreFields(corev1.Container{}, "Image", "Ports", "LivenessProbe", "ReadinessProbe")
-	if diff := cmp.Diff(watcherIn(t, base), watcherIn(t, sidecar), addresses, own); diff != "" {
+	if diff := cmp.Diff(gateless, watcherIn(t, sidecar), addresses, own); diff != "" {
 		t.Errorf("the sidecar differs from the base's container:\n%s", diff)
 	}
 }
@@ -82,7 +84,7 @@ func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
 		"{rbac: {create: false}, watch: {namespaces: [flux-system]}, admissionPolicy: {enabled: true}}": "Deployment ServiceAccount" + policy,
 	} {
 		var kinds []string
-		for _, o := range u.chart(u.values(values)) {
+		for _, o := range u.chart(u.values(values), "--set=gates.enabled=false") {
 			kinds = append(kinds, o.GetKind())
 		}
 		if slices.Sort(kinds); strings.Join(kinds, " ") != want {
@@ -91,7 +93,7 @@ func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
 	}
 }
 
-func TestInstallsBeforeKubernetes130GoWithoutThePolicy(t *testing.T) {
+func TestInstallsBeforeKubernetes130GoWithoutThePolicies(t *testing.T) {
 	u := newUser(t)
 	for _, install := range []objects{u.chart("--kube-version=1.29.4-eks-1"), u.kustomize("old-cluster")} {
 		if policies := install.ofKind("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"); len(policies) > 0 {

@@ -44,7 +44,7 @@ func TestEveryExampleBuildsAndFitsFluxsSchemas(t *testing.T) {
 		}
 		return err
 	}))
-	if built < 10 {
+	if built < 9 {
 		t.Errorf("only %d examples were found", built)
 	}
 }
@@ -64,7 +64,7 @@ func TestBothInstallsFromGitRecoverAStalledRelease(t *testing.T) {
 	t.Run("Kustomization", func(t *testing.T) {
 		a := newAdmin(t)
 		a.apply(a.asFlux("examples/install-with-kustomization", "../base"))
-		a.kubectl("get", "validatingadmissionpolicybinding", "values-watcher")
+		a.kubectl("get", "validatingadmissionpolicybinding", "values-watcher", gateName)
 		a.startWithoutForwarding(a.deployment("flux-system", "values-watcher")).recovers("apps")
 	})
 	t.Run("HelmRelease", func(t *testing.T) {
@@ -131,10 +131,10 @@ func TestNetworkPolicyNamesTheWatchersPods(t *testing.T) {
 func TestChartsPolicyIsTheBasesForItsOwnAccount(t *testing.T) {
 	u := newUser(t)
 	const kind = "ValidatingAdmissionPolicy"
-	want := one[admissionv1.ValidatingAdmissionPolicy](t, u.kustomize("deploy/base"), kind).Spec
+	want := one[admissionv1.ValidatingAdmissionPolicy](t, u.kustomize("deploy/base").outsideTheGate(), kind).Spec
 	want.MatchConditions[0].Expression = `request.userInfo.username == "system:serviceaccount:ops:robot"`
 
-	got := one[admissionv1.ValidatingAdmissionPolicy](t, u.chart("--set=serviceAccount.name=robot", "--namespace=ops"), kind).Spec
+	got := one[admissionv1.ValidatingAdmissionPolicy](t, u.chart("--set=serviceAccount.name=robot", "--namespace=ops").outsideTheGate(), kind).Spec
 
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

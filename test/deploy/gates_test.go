@@ -4,290 +4,311 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-const (
-	anchor     = "values-watcher-gate"
-	generation = "valueswatcher.dev/generation"
+const gateName = "values-watcher-gate"
 
-	servesPolicy = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy,helm.toolkit.fluxcd.io/v2"
-	servesBeta   = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy,helm.toolkit.fluxcd.io/v2"
+// isGate selects as the commands do.
+func isGate(o *unstructured.Unstructured) bool {
+	return o.GetLabels()["app.kubernetes.io/name"] == "values-watcher" && o.GetLabels()["app.kubernetes.io/component"] == "gate"
+}
+
+func (all objects) outsideTheGate() objects { return slices.DeleteFunc(slices.Clone(all), isGate) }
+
+func (all objects) ofTheGate() objects {
+	return slices.DeleteFunc(slices.Clone(all), func(o *unstructured.Unstructured) bool { return !isGate(o) })
+}
+
+// gate says which parts of the gate an install has. The account and the right count only if they fit the watcher's --gate.
+func (all objects) gate(t *testing.T) string {
+	t.Helper()
+	var account string
+	var parts []string
+	for _, arg := range watcherIn(t, one[appsv1.Deployment](t, all, "Deployment")).Args {
+		if name, ok := strings.CutPrefix(arg, "--gate="); ok {
+			account, parts = name, append(parts, "flag")
+		}
+	}
+	for _, o := range all.ofKind("ServiceAccount") {
+		if scope, ok := o.GetAnnotations()["valueswatcher.dev/initial-scope"]; ok && o.GetName() == account {
+			parts = append(parts, "account("+scope+")")
+		}
+	}
+	for _, o := range all.ofKind("Role") {
+		if strings.Contains(fmt.Sprint(o.Object["rules"]), "resourceNames:["+account+"]") {
+			parts = append(parts, "right")
+		}
+	}
+	if len(all.ofTheGate()) > 0 {
+		parts = append(parts, "policy")
+	}
+	return strings.Join(parts, " ")
+}
+
+const (
+	wholeGate   = "flag account(namespace *; namespace-settings) right policy"
+	unknownGate = "flag account() right policy"
 )
 
-func TestChartHasTheGatesOfKustomize(t *testing.T) {
+func TestEachKustomizationHasTheGateOrRightlyLacksIt(t *testing.T) {
 	u := newUser(t)
-	expectSame(t, u.kustomize("gated"), u.chart(servesBeta), rbacKinds...)
-	want, got := u.kustomize("gated").ofKind("MutatingAdmissionPolicy"), u.chart(servesBeta).ofKind("MutatingAdmissionPolicy")
-	if diff := cmp.Diff(want[0].Object["spec"], got[0].Object["spec"]); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func TestChartHasGatesWhereTheyWork(t *testing.T) {
-	u := newUser(t)
-	for want, cases := range map[string][][]string{
-		"anchor v1":      {{servesPolicy}, {servesPolicy, servesBeta}, {servesPolicy, "--set=watch.namespaces={a,b}"}},
-		"anchor v1beta1": {{servesBeta}},
-		"anchor":         {{"--set=gates.enabled=true"}},
-		"": {
-			{}, {"--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"}, {servesPolicy, "--set=gates.enabled=false"},
-			{servesPolicy, "--set=dryRun=true"}, {servesPolicy, "--set=watch.labelSelector=a"}, {servesPolicy, "--set=watch.namespaces={flux-system}"},
-		},
+	for dir, want := range map[string]string{
+		"deploy/base": wholeGate,
+		"old-cluster": "flag account(namespace *; namespace-settings) right",
+		"tenant":      "flag account() right",
+		"several":     "flag account() right",
+		"flux-system": "", // the sidecar
 	} {
-		for _, flags := range cases {
-			var got []string
-			rendered := u.chart(flags...)
-			if slices.Contains(watcherIn(t, one[appsv1.Deployment](t, rendered, "Deployment")).Args, "--gate-anchor") {
-				got = append(got, "anchor")
-			}
-			for _, policy := range rendered.ofKind("MutatingAdmissionPolicy") {
-				got = append(got, policy.GroupVersionKind().Version)
-			}
-			if strings.Join(got, " ") != want {
-				t.Errorf("%v gives %q, want %q", flags, got, want)
-			}
+		if got := u.kustomize(dir).gate(t); got != want {
+			t.Errorf("%s has %q, want %q", dir, got, want)
 		}
 	}
 }
 
-// gated is a cluster with no helm-controller, in which the watcher of the namespace ops has gates.
-type gated struct {
-	*admin
-	// watcher acts with the watcher's account.
-	watcher client.Client
-}
+func TestChartHasAGateThatCoversNoMoreThanIsWatched(t *testing.T) {
+	u := newUser(t)
+	for values, want := range map[string]string{
+		"{}": wholeGate,
+		"{dryRun: true, extraArgs: [--dry-run=false]}":    wholeGate,
+		"watch: {namespaces: [a, b], allReleases: true}":  "flag account(namespace a; namespace b; all-releases) right policy",
+		"watch: {labelSelector: a}":                       unknownGate,
+		"extraArgs: [--watch-all-namespaces=false]":       unknownGate,
+		"watch: {namespaces: [flux-system]}":              "flag account(namespace flux-system) right",
+		"{gates: {enabled: true}, rbac: {create: false}}": "flag account(namespace *) policy",
+		"rbac: {create: false}":                           "",
+		"gates: {enabled: false}":                         "",
+		"extraArgs: [--dry-run]":                          "",
+		"{gates: {enabled: true}, dryRun: true}":          "",
 
-// The steps share one cluster, and each needs the one before it.
-func TestGatesFromInstallToUninstall(t *testing.T) {
-	t.Parallel()
-	g := &gated{admin: newAdminOf(t, harness.NewEnv(t, harness.Options{NoFlux: true}).NamedWorld(t, "apps"))}
-	must(t, flux.InstallCRD(t.Context(), g.world.Cluster, "v2"))
-	g.restrict("ops")
-	g.write("ops/kustomization.yaml", "{namespace: ops, resources: [../gated]}")
-	g.kubectl("apply", "--kustomize=ops")
-	p := g.start(g.deployment("ops", "values-watcher"), g.world.Binary)
-	var err error
-	g.watcher, err = client.New(p.account, client.Options{})
-	must(t, err)
-
-	g.firstGateMakesTheAnchorLast()
-	g.anchorIsRestored()
-	p.Stop() // From here on, the test writes the watcher's annotations.
-	g.onlyStagedReleasesGetAGate()
-	g.gateComesAndGoesWithTheWatchersAnnotation()
-	g.optingInStartsNoReconcileWithAnOpenGate()
-	g.failedReleaseGainsItsGateOnlyWithARequest()
-	g.watcherMayChangeNothingElse()
-	g.uninstallLeavesTheAnchorUntilTheGatesAreRemoved()
-}
-
-func (g *gated) firstGateMakesTheAnchorLast() {
-	g.world.Await(func() error { // The API server refuses the request until it has loaded the new CRD's schema.
-		probe, err := g.admittedFor(g.world.Cluster.Client, "apps", "{annotations: {"+generation+": '1'}}", "{}")
-		return harness.Unless(err == nil && len(dependsOn(probe)) == 1, "the policy adds no gate: %v", err)
-	})
-	if a := g.get("ops", anchor); len(a.GetFinalizers()) > 0 || a.GetOwnerReferences()[0].Kind != "Role" {
-		g.t.Errorf("an anchor that no release names would not go with the install: %v", a.Object["metadata"])
-	}
-	g.world.Release("first", harness.Setting("rollout", "shop"), harness.Gate("first"))
-	g.world.Await(func() error {
-		return harness.Unless(len(g.get("ops", anchor).GetFinalizers()) > 0, "the anchor has no finalizer")
-	})
-}
-
-func (g *gated) anchorIsRestored() {
-	old := g.get("ops", anchor).GetUID()
-	g.kubectl("delete", "helmrelease", anchor, "--namespace=ops", "--timeout=90s")
-	g.world.Await(func() error {
-		a := g.get("ops", anchor)
-		return harness.Unless(a.GetUID() != old && len(a.GetFinalizers()) > 0, "the anchor is not back: %v", a)
-	})
-	g.kubectl("patch", "helmrelease", anchor, "--namespace=ops", "--type=merge", `--patch={"metadata": {"ownerReferences": null}, "spec": {"suspend": false}}`)
-	const want = "Role true 3 True" // No helm-controller runs here, so the status is the watcher's.
-	g.world.Await(func() error {
-		got := g.kubectl("get", "helmrelease", anchor, "--namespace=ops",
-			"--output=jsonpath={.metadata.ownerReferences[*].kind} {.spec.suspend} {.status.observedGeneration} {.status.conditions[*].status}")
-		return harness.Unless(got == want, "the anchor has %q, want %q", got, want)
-	})
-}
-
-func (g *gated) onlyStagedReleasesGetAGate() {
-	g.world.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: opted-in, labels: {valueswatcher.dev/watch: enabled}}}")
-	g.world.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: frozen, annotations: {valueswatcher.dev/freeze: 'true'}}}")
-	const watched, member = "labels: {valueswatcher.dev/watch: enabled}", "annotations: {valueswatcher.dev/rollout: shop}"
-	byPatch := dependsOn(g.kustomize("examples/gates-by-patch")[0])
-	db, gate := byPatch[0], byPatch[1].(map[string]any)
-	gate["namespace"] = "ops"
-
-	for _, c := range []struct {
-		namespace, metadata, spec string
-		want                      []any
-	}{
-		{"apps", watched + ", " + member, "", []any{gate}},
-		{"apps", watched + ", " + member, "dependsOn: [{name: db}]", []any{db, gate}},
-		{"apps", watched + ", " + member, "dependsOn: [{name: " + anchor + ", namespace: elsewhere}, {name: db}]", []any{db, gate}},
-		{"apps", "labels: {valueswatcher.dev/watch: 'True', valueswatcher.dev/rollout: shop}", "", []any{gate}},
-		{"apps", watched + ", annotations: {valueswatcher.dev/window: Sun}", "", []any{gate}},
-		{"opted-in", member, "", []any{gate}},
-		{"frozen", watched, "", []any{gate}},
-		{"apps", watched, "", nil},
-		{"apps", watched, "dependsOn: [{name: db}, {name: " + anchor + "}]", []any{db}},
-		{"apps", member, "", nil},
-		{"opted-in", "labels: {valueswatcher.dev/watch: disabled}, " + member, "", nil},
-		{"frozen", "", "", nil},
+		"{gates: {enabled: true}, watch: {namespaces: [flux-system]}}": "flag account(namespace flux-system) right policy",
+		"{dryRun: true, watch: {namespaces: [flux-system]}}":           "",
 	} {
-		g.world.Await(func() error { // The API server takes a moment to see the new anchor and the Namespaces.
-			diff := cmp.Diff(c.want, dependsOn(g.admitted(c.namespace, "{"+c.metadata+"}", "{"+c.spec+"}")))
-			return harness.Unless(diff == "", "%v: %s", c, diff)
+		if got := u.chart(u.values(values)).gate(t); got != want {
+			t.Errorf("%s has %q, want %q", values, got, want)
+		}
+	}
+}
+
+func TestChartHasTheGateOfKustomize(t *testing.T) {
+	u := newUser(t)
+	want, got := u.kustomize("deploy/base").ofTheGate(), u.chart().ofTheGate()
+	if len(want) != 2 || len(got) != 2 {
+		t.Fatalf("want a policy and a binding with the gate's labels, got %d objects in the base and %d in the chart", len(want), len(got))
+	}
+	must(t, unstructured.SetNestedField(want[1].Object, got[0].GetName(), "spec", "policyName"))
+	for i := range want {
+		if diff := cmp.Diff(want[i].Object["spec"], got[i].Object["spec"]); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestShardsShareANamespaceAndNoObject(t *testing.T) {
+	u := newUser(t)
+	shard := func(name string) map[string]any {
+		return parse(t, u.helm("template", name, "deploy/chart", "--set=watch.labelSelector="+name)).contents()
+	}
+	a := shard("a")
+	for key := range shard("b") {
+		if _, clash := a[key]; clash {
+			t.Errorf("both have the %s", key)
+		}
+	}
+}
+
+// No watcher runs here, so this is also what holds a change between an upgrade and the new pod's start.
+func TestGateIsClosedFromTheInstallUntilTheUninstall(t *testing.T) {
+	a := newAdmin(t)
+	a.restrict("ops")
+	web := a.staged("apps")
+	a.write("ops/kustomization.yaml", "{namespace: ops, resources: [../deploy/base]}")
+	t.Cleanup(func() { a.kubectl("delete", "--ignore-not-found", "--kustomize=ops") })
+	web.awaitOpen()
+
+	a.kubectl("apply", "--kustomize=ops")
+	web.awaitClosed()
+	a.kubectl("delete", "serviceaccount", gateName, "--namespace=ops") // as deleting the namespace does
+	web.awaitOpen()
+	a.kubectl("apply", "--kustomize=ops")
+	web.awaitClosed()
+	a.kubectl("delete", "--kustomize=ops")
+	web.awaitOpen()
+
+	a.install("prod", "deploy/chart", "ops")
+	web.awaitClosed()
+	a.helm("uninstall", "prod", "--namespace=ops")
+	web.awaitOpen()
+}
+
+func TestWatchersAccountCanWriteItsAnnotationsAndNothingElse(t *testing.T) {
+	a := newAdmin(t)
+	a.apply("deploy/base")
+	web := a.staged("apps", harness.Setting("approved", "a"), harness.Setting("generation", "1")).object
+	config, err := a.world.Cluster.As(t.Context(), "flux-system", "values-watcher")
+	must(t, err)
+	watcher, err := client.New(config, client.Options{})
+	must(t, err)
+	account := func(name string) *unstructured.Unstructured {
+		return parse(t, "apiVersion: v1\nkind: ServiceAccount\nmetadata: {namespace: flux-system, name: "+name+"}")[0]
+	}
+	gate, another := account(gateName), web.DeepCopy()
+	another.SetName("another")
+	expect := func(refusal string, write func() error) {
+		t.Helper()
+		a.world.Await(func() error { // The API server takes a moment to load a policy or a Role.
+			err := write()
+			return harness.Unless((err == nil) == (refusal == "") && strings.Contains(fmt.Sprint(err), refusal), "got %v, want the refusal %q", err, refusal)
 		})
 	}
-}
 
-func (g *gated) gateComesAndGoesWithTheWatchersAnnotation() {
-	g.world.Release("web")
-	must(g.t, g.patchAsWatcher("apps", "web", "metadata: {annotations: {"+generation+": '1'}}"))
-	must(g.t, g.patchAsWatcher("apps", "web", "metadata: {annotations: {valueswatcher.dev/state: later}}"))
-	if web := g.get("apps", "web"); len(dependsOn(web)) != 1 || web.GetGeneration() != 2 || web.GetAnnotations()[generation] != "2" {
-		g.t.Errorf("want a gate that is open at generation 2: %v", web)
-	}
-	g.world.Patch("web", "spec: {values: {a: 1}, dependsOn: null}")
-	if web := g.get("apps", "web"); len(dependsOn(web)) != 1 || web.GetAnnotations()[generation] != "2" {
-		g.t.Errorf("want a change of the spec to close the gate: %v", web)
-	}
-	must(g.t, g.patchAsWatcher("apps", "web", "metadata: {annotations: {"+generation+": null}}"))
-	if _, has := g.get("apps", "web").Object["spec"].(map[string]any)["dependsOn"]; has {
-		g.t.Error("dependsOn stays on a release that is no longer staged")
-	}
-}
-
-func (g *gated) optingInStartsNoReconcileWithAnOpenGate() {
-	for name, next := range map[string]string{"held": harness.Setting("held", "true"), "edited": "spec: {values: {a: 1}}"} {
-		g.world.Release(name)
-		g.world.Patch(name, harness.Setting("rollout", "shop"))
-		if got := g.get("apps", name); got.GetGeneration() != 1 || len(dependsOn(got)) != 0 {
-			g.t.Errorf("opting in has made a new spec, for which Flux would apply a change that waits: %v", got)
-		}
-		g.world.Patch(name, next)
-		g.world.Patch(name, harness.Setting("wave", "2"))
-		if got := g.get("apps", name); got.GetGeneration() != 2 || len(dependsOn(got)) != 1 {
-			g.t.Errorf("want a gate with %s: %v", next, got)
-		}
-	}
-}
-
-func (g *gated) failedReleaseGainsItsGateOnlyWithARequest() {
-	g.world.Release("failed")
-	stalled := `{"status":{"conditions":[{"type":"Stalled","status":"True","reason":"RetriesExceeded","message":"","lastTransitionTime":"2026-01-01T00:00:00Z"}]}}`
-	must(g.t, g.world.Cluster.Client.Status().Patch(g.t.Context(), g.get("apps", "failed"), client.RawPatch(types.MergePatchType, []byte(stalled))))
-	for gates, annotation := range []string{generation + ": '1'", "reconcile.fluxcd.io/requestedAt: now"} {
-		must(g.t, g.patchAsWatcher("apps", "failed", "metadata: {annotations: {"+annotation+"}}"))
-		if got := g.get("apps", "failed"); got.GetGeneration() != int64(gates+1) || len(dependsOn(got)) != gates {
-			g.t.Errorf("after %s it has the generation %d, and depends on %v", annotation, got.GetGeneration(), dependsOn(got))
-		}
-	}
-}
-
-func (g *gated) watcherMayChangeNothingElse() {
-	g.world.Release("api", harness.Setting("approved", "a"), harness.Setting("rollout", "shop"), "spec: {dependsOn: [{name: db}], timeout: 1m}")
-	_, creating := g.admittedFor(g.watcher, "ops", "{}", "{}")
-	for want, refusals := range map[string][]error{
-		"may create nothing but": {creating},
-		"may not change the spec": {
-			g.patchAsWatcher("apps", "api", "spec: {dependsOn: null}"),
-			g.patchAsWatcher("apps", "api", "spec: {dependsOn: [{name: db}, {name: other}]}"),
-			g.patchAsWatcher("apps", "api", "spec: {timeout: null}"),
-			g.patchAsWatcher("apps", "api", "spec: {timeout: 2m}"),
-			g.patchAsWatcher("apps", "web", "{metadata: {annotations: {"+generation+": '1'}}, spec: {serviceAccountName: admin}}"),
-			g.patchAsWatcher("ops", anchor, "spec: {suspend: false, dependsOn: null}"),
-			g.patchAsWatcher("ops", anchor, "spec: {dependsOn: [{name: "+anchor+", readyExpr: 'true'}]}"),
-			g.patchAsWatcher("ops", anchor, "spec: {dependsOn: [{name: "+anchor+", namespace: apps}]}"),
-		},
-		"no annotation but": {g.patchAsWatcher("apps", "api", harness.Setting("approved", "b"))},
+	for _, c := range []struct {
+		object         *unstructured.Unstructured
+		patch, refusal string
+	}{
+		{web, "spec: {serviceAccountName: admin}", "may not change the spec"},
+		{web, "spec: {dependsOn: [{name: " + gateName + "}]}", "may not change the spec"},
+		{web, harness.Setting("approved", "b"), "no annotation but"},
+		{web, harness.Setting("generation", "2"), "no annotation but"},
+		{web, "metadata: {annotations: {valueswatcher.dev/freeze: null}}", "no annotation but"},
+		{web, "metadata: {annotations: {valueswatcher.dev/approved: null, valueswatcher.dev/generation: null}}", ""},
+		{web, "metadata: {annotations: {valueswatcher.dev/held: chart, valueswatcher.dev/pass: '1 1 * *'}}", ""},
+		{gate, "metadata: {annotations: {valueswatcher.dev/scope: namespace a, valueswatcher.dev/probe: b}}", ""},
+		{gate, harness.Setting("initial-scope", ""), "no annotation but"},
+		{gate, "metadata: {finalizers: [example.com/stay]}", "may not change finalizers"},
+		{gate, "automountServiceAccountToken: true", "secrets or token"},
+		{gate, "secrets: [{name: a}]", "secrets or token"},
+		{gate, "imagePullSecrets: [{name: a}]", "secrets or token"},
+		{account("values-watcher"), harness.Setting("scope", ""), "cannot patch"},
 	} {
-		for i, err := range refusals {
-			if !strings.Contains(fmt.Sprint(err), want) {
-				g.t.Errorf("write %d: got %v, want a refusal that says %q", i, err, want)
-			}
-		}
+		body, err := yaml.YAMLToJSON([]byte(c.patch))
+		must(t, err)
+		expect(c.refusal, func() error {
+			return watcher.Patch(t.Context(), c.object.DeepCopy(), client.RawPatch(types.MergePatchType, body), client.DryRunAll)
+		})
 	}
-	must(g.t, g.patchAsWatcher("apps", "api", "metadata: {annotations: {valueswatcher.dev/approved: null}}"))
+
+	create := func() error { return watcher.Create(t.Context(), another.DeepCopy(), client.DryRunAll) }
+	expect("cannot create", create)
+	a.kubectl("create", "rolebinding", "too-much", "--namespace=apps", "--clusterrole=cluster-admin", "--serviceaccount=flux-system:values-watcher")
+	t.Cleanup(func() { a.kubectl("delete", "rolebinding", "too-much", "--namespace=apps") })
+	expect("may create nothing", create)
 }
 
-func (g *gated) uninstallLeavesTheAnchorUntilTheGatesAreRemoved() {
-	g.world.Patch("api", harness.Setting("held", "true"))
-	g.env = append(g.env, "PATH="+filepath.Dir(tool(g.t, "kubectl"))+string(os.PathListSeparator)+os.Getenv("PATH"))
-	script := g.path("deploy/scripts/remove-gates")
-	if _, err := g.try(script); !strings.Contains(fmt.Sprint(err), "still in use") {
-		g.t.Errorf("before the uninstall, the script gave: %v", err)
+func TestUpgradeUnderAnyReleaseNameKeepsTheRoleThatOwnsTheOldAnchor(t *testing.T) {
+	a := newAdmin(t)
+	a.restrict("ops")
+	a.write("old/Chart.yaml", "{apiVersion: v2, name: values-watcher, version: 0.3.0}")
+	a.write("old/templates/role.yaml", "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: "+gateName+"}")
+	a.install("prod", "old", "ops")
+	roles := a.world.Cluster.Clientset.RbacV1().Roles("ops")
+	before, err := roles.Get(t.Context(), gateName, metav1.GetOptions{})
+	must(t, err)
+
+	a.helm("upgrade", "prod", "deploy/chart", "--namespace=ops")
+	a.install("values-watcher", "deploy/chart", "ops") // Its Role would have that name too.
+
+	after, err := roles.Get(t.Context(), gateName, metav1.GetOptions{})
+	must(t, err)
+	if after.UID != before.UID || !slices.Equal(after.Rules[0].ResourceNames, []string{"prod-values-watcher-gate"}) {
+		t.Errorf("want the same Role, with the right to patch the gate's account: %v", after)
+	}
+}
+
+func TestChangelogRemovesTheOldGatesAndOnlyThenTheAnchor(t *testing.T) {
+	a := newAdmin(t)
+	a.env = append(a.env, "ns=flux-system", "PATH="+filepath.Dir(tool(t, "kubectl"))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(read(t, root, "CHANGELOG.md"), 4)
+	removeGates, deleteAnchor := steps[2][1], steps[3][1]
+	listGates, _, _ := strings.Cut(removeGates, "old_gates |")
+	a.world.NamedWorld(t, "flux-system").Release(gateName, harness.NoController, harness.Unlabelled,
+		"{metadata: {finalizers: [valueswatcher.dev/gates]}, spec: {dependsOn: [{name: "+gateName+"}]}}")
+	web := a.staged("apps", "spec: {dependsOn: [{name: db}, {name: "+gateName+", namespace: flux-system}]}").object
+	hasAnchor := func() bool {
+		return a.kubectl("get", "helmrelease", gateName, "--namespace=flux-system", "--ignore-not-found") != ""
 	}
 
-	g.kubectl("delete", "--kustomize=ops", "--timeout=90s")
-	g.kubectl("delete", "helmrelease", anchor, "--namespace=ops", "--wait=false") // The test cluster has no garbage collector.
-	if g.get("ops", anchor).GetDeletionTimestamp() == nil {
-		g.t.Fatal("the anchor is gone, so the releases that name it would wait for ever")
+	if _, err := a.try("sh", "-c", listGates+deleteAnchor); err == nil || !hasAnchor() {
+		t.Fatal("the anchor is gone, so the release that names it would wait for ever")
 	}
+	a.run("sh", "-c", removeGates+deleteAnchor)
 
-	g.world.Await(func() error { // The policy takes a moment to go.
-		_, err := g.try(script)
-		return err
+	left := a.kubectl("get", "helmrelease", web.GetName(), "--namespace=apps", "--output=jsonpath={.spec.dependsOn[*].name}")
+	if left != "db" || hasAnchor() {
+		t.Errorf("want the anchor gone, and the release's own dependency alone; it has %q", left)
+	}
+}
+
+// install installs a chart until the end of the test.
+func (a *admin) install(name, chart, namespace string) {
+	a.t.Helper()
+	a.helm("install", name, chart, "--namespace="+namespace)
+	a.t.Cleanup(func() { a.helm("uninstall", name, "--namespace="+namespace, "--ignore-not-found") })
+}
+
+// awaitScope waits until the watcher has noted this entry on the gate's account.
+func (a *admin) awaitScope(namespace, entry string) {
+	a.t.Helper()
+	a.world.Await(func() error {
+		account, err := a.world.Cluster.Clientset.CoreV1().ServiceAccounts(namespace).Get(a.t.Context(), gateName, metav1.GetOptions{})
+		must(a.t, err)
+		scope := account.Annotations["valueswatcher.dev/scope"]
+		return harness.Unless(slices.Contains(strings.Split(scope, "; "), entry), "the scope is %q, want %q in it", scope, entry)
 	})
-	api := g.get("apps", "api")
-	if _, held := api.GetAnnotations()["valueswatcher.dev/held"]; held || len(dependsOn(api)) != 1 || g.get("ops", anchor).GetUID() != "" {
-		g.t.Errorf("want the anchor gone, and the release's own dependency alone: %v", api)
-	}
 }
 
-func dependsOn(release *unstructured.Unstructured) []any {
-	entries, _, _ := unstructured.NestedSlice(release.Object, "spec", "dependsOn")
-	return entries
+// stagedRelease is frozen, and the test plays its helm-controller.
+type stagedRelease struct {
+	world  *harness.World
+	object *unstructured.Unstructured
 }
 
-// release makes a HelmRelease with further metadata and spec, both in YAML.
-func (g *gated) release(namespace, name, metadata, spec string) *unstructured.Unstructured {
-	o := parse(g.t, fmt.Sprintf("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: %s\nspec: %s", metadata, spec))[0]
-	o.SetNamespace(namespace)
-	o.SetName(name)
-	must(g.t, unstructured.SetNestedField(o.Object, "1h", "spec", "interval"))
-	must(g.t, unstructured.SetNestedStringMap(o.Object, map[string]string{"kind": "OCIRepository", "name": "web"}, "spec", "chartRef"))
-	return o
+var stagedReleases atomic.Int32
+
+// staged makes such a release until the end of the test.
+func (a *admin) staged(namespace string, patches ...string) stagedRelease {
+	a.t.Helper()
+	w, name := a.world.NamedWorld(a.t, namespace), fmt.Sprint("staged-", stagedReleases.Add(1))
+	a.restrict(namespace)
+	w.Release(name, append(patches, harness.NoController, harness.Setting("freeze", "true"))...)
+	object := parse(a.t, fmt.Sprintf(`apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {namespace: %s, name: %s}
+spec: {interval: 1h, chartRef: {kind: OCIRepository, name: web}}`, namespace, name))[0]
+	a.t.Cleanup(func() { a.kubectl("delete", "helmrelease", name, "--namespace="+namespace, "--wait=false") })
+	return stagedRelease{w, object}
 }
 
-// get reads a release. One that does not exist has no UID.
-func (g *gated) get(namespace, name string) *unstructured.Unstructured {
-	g.t.Helper()
-	o := g.release(namespace, name, "{}", "{}")
-	must(g.t, client.IgnoreNotFound(g.world.Cluster.Client.Get(g.t.Context(), client.ObjectKeyFromObject(o), o)))
-	return o
+// attempt makes, as a dry run, the write with which Flux announces an upgrade.
+func (r stagedRelease) attempt() error {
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"status": {"lastAttemptedGeneration": 1, "lastAttemptedConfigDigest": "sha256:new"}}`))
+	return r.world.Cluster.Client.Status().Patch(r.world.T.Context(), r.object.DeepCopy(), patch, client.DryRunAll)
 }
 
-// admitted returns what the API server would store for a new release.
-func (g *gated) admitted(namespace, metadata, spec string) *unstructured.Unstructured {
-	g.t.Helper()
-	o, err := g.admittedFor(g.world.Cluster.Client, namespace, metadata, spec)
-	must(g.t, err)
-	return o
+func (r stagedRelease) awaitOpen() {
+	r.world.T.Helper()
+	r.world.Await(r.attempt)
 }
 
-func (g *gated) admittedFor(c client.Client, namespace, metadata, spec string) (*unstructured.Unstructured, error) {
-	o := g.release(namespace, "new", metadata, spec)
-	return o, c.Create(g.t.Context(), o, client.DryRunAll)
-}
-
-func (g *gated) patchAsWatcher(namespace, name, patch string) error {
-	body, err := yaml.YAMLToJSON([]byte(patch))
-	must(g.t, err)
-	return g.watcher.Patch(g.t.Context(), g.release(namespace, name, "{}", "{}"), client.RawPatch(types.MergePatchType, body))
+func (r stagedRelease) awaitClosed() {
+	r.world.T.Helper()
+	r.world.Await(func() error {
+		err := r.attempt()
+		return harness.Unless(apierrors.IsForbidden(err) && strings.Contains(err.Error(), "it has no pass"), "the gate is not closed: %v", err)
+	})
 }

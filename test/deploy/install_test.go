@@ -27,6 +27,9 @@ func TestKustomizeInstallRecoversAStalledRelease(t *testing.T) {
 
 	a.start(d, a.world.Binary).recovers("apps")
 
+	a.awaitScope("flux-system", "namespace *")
+	a.staged("apps").awaitClosed()
+
 	// The namespace does enforce the standard.
 	d.Spec.Template.Spec.Containers[0].SecurityContext.SeccompProfile = nil
 	if err := a.admit(d); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
@@ -58,6 +61,26 @@ func TestTenantInstallsTheWatcherInItsOwnNamespace(t *testing.T) {
 
 	p.recovers("team-a")
 	p.expectNoSecretsOf("flux-system")
+}
+
+func TestAdministratorGivesATenantAGateForItsNamespaceAlone(t *testing.T) {
+	a := newAdmin(t)
+	a.restrict("team-a")
+	a.apply("tenant")
+	p := a.start(a.deployment("team-a", "values-watcher"), a.world.Binary)
+	own, others := a.staged("team-a"), a.staged("apps")
+	a.awaitScope("team-a", "namespace team-a")
+	own.awaitOpen()
+
+	const files = "--filename=deploy/base/policy.yaml,deploy/base/gate.yaml,tenant-gate.yaml"
+	a.kubectl("apply", files)
+	t.Cleanup(func() { a.kubectl("delete", files) })
+	own.awaitClosed()
+
+	p.Stop()
+	a.kubectl("annotate", "serviceaccount", gateName, "--namespace=team-a", "--overwrite", "valueswatcher.dev/scope=namespace *; all-releases")
+	a.staged("team-a", harness.Unlabelled).awaitClosed()
+	must(t, others.attempt())
 }
 
 func TestOneWatcherServesSeveralNamespacesWithRolesAlone(t *testing.T) {
@@ -149,6 +172,8 @@ func TestChartInstallRecoversAStalledReleaseAndItsStandbyTakesOver(t *testing.T)
 	leader.recovers("apps")
 	leader.Stop()
 	standby.recovers("more-apps")
+	a.awaitScope("flux-system", "namespace *")
+	a.staged("apps").awaitClosed()
 }
 
 func TestChartWithEveryOptionRecoversAStalledRelease(t *testing.T) {
@@ -182,6 +207,9 @@ tolerations: [{operator: Exists}]`, receiver.URL)))
 	a.world.Await(func() error { return harness.Unless(forwarded.Load(), "no event was forwarded") })
 	p.expectScraped(d, parse(t, a.helm("get", "manifest", "shard", "-n", "ops")))
 	p.expectNoSecretsOf("ops")
+	a.staged("team-d", harness.Unlabelled, "metadata: {labels: {shard: b}}").awaitClosed()
+	must(t, a.staged("team-d", "metadata: {labels: {shard: c}}").attempt())
+	must(t, a.staged("ops", "metadata: {labels: {shard: b}}").attempt())
 }
 
 func TestFluxUninstallWouldLeaveTheWatcherAlone(t *testing.T) {

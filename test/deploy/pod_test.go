@@ -27,16 +27,11 @@ type admin struct {
 
 func newAdmin(t *testing.T) *admin {
 	t.Helper()
-	return newAdminOf(t, harness.New(t))
-}
-
-func newAdminOf(t *testing.T, world *harness.World) *admin {
-	t.Helper()
-	a := &admin{newUser(t), world}
+	a := &admin{newUser(t), harness.New(t)}
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
 	// The harness has granted these, and an install must work without them.
-	a.kubectl("delete", "--ignore-not-found", "--filename=deploy/base/rbac.yaml", "--filename=deploy/base/policy.yaml")
+	a.kubectl("delete", "--ignore-not-found", "--wait=false", "--filename=deploy/base/rbac.yaml,deploy/base/policy.yaml,deploy/base/gate.yaml")
 	return a
 }
 
