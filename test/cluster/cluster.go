@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -32,6 +33,7 @@ type Cluster struct {
 	etcd, apiserver *Process
 	apiserverPath   string
 	apiserverArgs   []string
+	audit           audit
 }
 
 // Start starts a cluster, with further flags for kube-apiserver. The caller must Stop it.
@@ -77,12 +79,13 @@ func (c *Cluster) configure(etcdURL string, apiserverFlags []string) error {
 		return path
 	}
 	signingKeyFile := file("accounts.key", signingKey)
+	c.audit.path, c.audit.writes = file("audit.log", nil), map[types.NamespacedName][]StatusWrite{}
 	c.apiserverArgs = append([]string{
 		"--etcd-servers=" + etcdURL, "--bind-address=" + host, "--secure-port=" + port,
 		"--advertise-address=" + host, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file=" + file("tls.crt", certificate), "--tls-private-key-file=" + file("tls.key", key),
 		"--token-auth-file=" + file("tokens.csv", fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)),
-		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+		"--audit-policy-file=" + file("audit.yaml", []byte(auditPolicy)), "--audit-log-path=" + c.audit.path,
 		"--authorization-mode=RBAC", "--service-account-issuer=https://" + addr,
 		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
 	}, apiserverFlags...)

@@ -61,8 +61,7 @@ func installCRD(ctx context.Context, c *cluster.Cluster, old bool, served []stri
 // installGitCRDs installs the kinds that carry a commit to a release.
 func installGitCRDs(ctx context.Context, c *cluster.Cluster) error {
 	return errors.Join(installOtherCRD(ctx, c, "kustomize.toolkit.fluxcd.io", "Kustomization", "kustomizations"),
-		installOtherCRD(ctx, c, sourceGroup, "GitRepository", "gitrepositories"), installOtherCRD(ctx, c, sourceGroup, "HelmChart", "helmcharts"),
-		installOtherCRD(ctx, c, sourceGroup, "OCIRepository", "ocirepositories"))
+		installOtherCRD(ctx, c, sourceGroup, "GitRepository", "gitrepositories"))
 }
 
 // installOtherCRD installs a kind of another of Flux's controllers, without a schema.

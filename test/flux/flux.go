@@ -7,7 +7,6 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -36,7 +35,7 @@ type Options struct {
 	Workers int
 	// CancelOnRequest turns on the gate CancelHealthCheckOnNewRevision, where the controller has it.
 	CancelOnRequest bool
-	// Git adds the CRDs of Kustomizations and their sources, with no controller.
+	// Git adds the CRDs of Kustomizations and GitRepositories, with no controller.
 	Git bool
 }
 
@@ -53,6 +52,8 @@ type Flux struct {
 	MetricsAddr string
 
 	binary  string
+	standIn *standin.Controller
+	sources sources
 	cluster *cluster.Cluster
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -67,7 +68,10 @@ func Start(ctx context.Context, c *cluster.Cluster, options Options) (*Flux, err
 	if options.Binary != "" {
 		start = f.startReal
 	}
-	err := start(ctx, options)
+	err := f.serveCharts(ctx)
+	if err == nil {
+		err = start(ctx, options)
+	}
 	if err == nil && options.Git {
 		err = installGitCRDs(ctx, c)
 	}
@@ -93,15 +97,15 @@ func (f *Flux) startStandIn(ctx context.Context, options Options) error {
 	if err := InstallCRD(ctx, f.cluster, f.Version); err != nil {
 		return err
 	}
-	f.running.Go(func() {
-		err := standin.Run(ctx, f.cluster.Config, standin.Options{
-			Selector: "!" + IgnoreLabel, Old: options.OldStandIn, RequeueDependency: dependencyPoll, Download: f.download,
-			Workers: options.Workers, CancelOnRequest: options.CancelOnRequest,
-		})
-		if err != nil && ctx.Err() == nil {
-			fmt.Fprintln(os.Stderr, "the stand-in has stopped:", err)
-		}
+	standIn, err := standin.New(f.cluster.Config, standin.Options{
+		Selector: "!" + IgnoreLabel, Old: options.OldStandIn, RequeueDependency: dependencyPoll,
+		Workers: options.Workers, CancelOnRequest: options.CancelOnRequest,
 	})
+	if err != nil {
+		return fmt.Errorf("start the helm-controller stand-in: %w", err)
+	}
+	f.standIn = standIn
+	f.running.Go(func() { standIn.Run(ctx) })
 	return nil
 }
 
@@ -122,9 +126,6 @@ func (f *Flux) startReal(ctx context.Context, options Options) error {
 		f.Version = "v2beta2"
 	}
 	if err := installCRD(ctx, f.cluster, semver.Compare(version, "v1.6.0") < 0, []string{f.Version}); err != nil {
-		return err
-	}
-	if err := f.serveCharts(ctx); err != nil {
 		return err
 	}
 	f.runPods(ctx)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// StoreRevision writes a record into Helm's storage, as Helm does and the stand-in does not.
+// StoreRevision writes a record into Helm's storage, as Helm does. The stand-in keeps its own in memory.
 func (w *World) StoreRevision(name string, number int, record string) {
 	w.T.Helper()
 	var zipped bytes.Buffer

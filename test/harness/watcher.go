@@ -63,6 +63,9 @@ func (w *World) selectorFlag() string { return "--watch-label-selector=" + world
 // if in flux-system. At the end of the test it must stop cleanly.
 func (w *World) Launch(config *rest.Config, flags ...string) *Watcher {
 	w.T.Helper()
+	if w.gate != "" {
+		flags = append([]string{"--gate=" + w.gate}, flags...)
+	}
 	x := &Watcher{world: w, MetricsAddr: cluster.FreeAddress(), HealthAddr: cluster.FreeAddress()}
 	args := slices.Concat([]string{"run", "--kubeconfig=" + w.Kubeconfig(config)}, flags,
 		[]string{"--metrics-addr=" + x.MetricsAddr, "--health-addr=" + x.HealthAddr})

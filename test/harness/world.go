@@ -34,6 +34,8 @@ type World struct {
 	Environment []string
 
 	label string
+	// gate is the name of the gate's account, once InstallGate has made it.
+	gate string
 }
 
 // World makes a new namespace.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/fluxcd/pkg/chartutil"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,39 +19,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const chartVersion = "0.1.0"
-
-// memory is what Helm's storage would hold of a release, and its status does not.
-type memory struct {
-	uid      types.UID
-	rendered *corev1.ConfigMap
-	// manifests has the ConfigMap of each revision that was applied.
-	manifests map[int]*corev1.ConfigMap
-	// status is the whole of it, of which v2beta1 shows a part.
-	status Status
-}
-
 // cluster is the World of one release on an API server.
 type cluster struct {
-	*controller
+	*Controller
 	*memory
 	// hr is the release as the reconcile has read it, and latest as the API server has last shown it.
 	hr, latest *HelmRelease
 	// requeued ends when the release is queued again.
 	requeued context.Context
+	// source is the object that holds the chart.
+	source *chartObject
+	chart  chart
 }
 
-// clusterFor also gives a v2beta1 release back the status that its API cannot hold.
-func (c *controller) clusterFor(requeued context.Context, hr *HelmRelease) *cluster {
-	known, _ := c.memories.LoadOrStore(hr.key(), &memory{})
-	m := known.(*memory)
-	if m.uid != hr.UID {
-		m.uid, m.status, m.manifests = hr.UID, Status{}, map[int]*corev1.ConfigMap{}
+// read begins a reconcile of this version of the release.
+func (c *cluster) read(ctx context.Context, hr *HelmRelease) {
+	if c.uid != "" && c.uid != hr.UID {
+		c.finalize(ctx)
 	}
-	if c.options.v2beta1() {
-		hr.Status = m.status
-	}
-	return &cluster{controller: c, memory: m, hr: hr, latest: hr, requeued: requeued}
+	c.hr, c.uid, c.suspended = hr, hr.UID, hr.Spec.Suspend
+	c.see(hr)
 }
 
 func (c *cluster) Now() time.Time { return time.Now() }
@@ -87,15 +75,9 @@ func (c *cluster) Values(ctx context.Context) (Values, error) {
 	return c.hr.MergeValues(ctx, c.core, c.options.Old)
 }
 
-func (c *cluster) Download(ctx context.Context) (string, error) {
-	if c.options.Download == nil {
-		return chartVersion, nil
-	}
-	return chartVersion, c.options.Download(ctx, c.hr.key())
-}
-
 func (c *cluster) Apply(ctx context.Context, revision int, values Values) error {
-	out, err := c.render(ctx, values.Merged)
+	c.newest.Store(int64(revision))
+	out, err := c.render(ctx, chartutil.MergeMaps(c.chart.defaults, values.Merged))
 	if err != nil {
 		return err
 	}
@@ -104,6 +86,7 @@ func (c *cluster) Apply(ctx context.Context, revision int, values Values) error 
 }
 
 func (c *cluster) RollBack(ctx context.Context, revision, earlier int) {
+	c.newest.Store(int64(revision))
 	c.manifests[revision] = c.manifests[earlier]
 	c.CorrectDrift(ctx, revision)
 }
@@ -133,7 +116,7 @@ func (c *cluster) apply(ctx context.Context, out *corev1.ConfigMap) error {
 		return err
 	}
 	if c.rendered != nil && client.ObjectKeyFromObject(c.rendered) != client.ObjectKeyFromObject(out) {
-		c.Uninstall(ctx)
+		c.deleteRendered(ctx)
 	}
 	c.rendered = &corev1.ConfigMap{ObjectMeta: out.ObjectMeta}
 	return nil
@@ -170,6 +153,12 @@ func (c *cluster) render(ctx context.Context, values map[string]any) (*corev1.Co
 }
 
 func (c *cluster) Uninstall(ctx context.Context) {
+	c.newest.Store(0)
+	clear(c.manifests)
+	c.deleteRendered(ctx)
+}
+
+func (c *cluster) deleteRendered(ctx context.Context) {
 	if c.rendered != nil {
 		_ = c.core.Delete(ctx, c.rendered) // it may have gone with its namespace
 		c.rendered = nil
@@ -212,7 +201,7 @@ func (c *cluster) write(ctx context.Context, status Status, resourceVersion stri
 	if err != nil {
 		return err
 	}
-	latest, err := decode(patched)
+	latest, err := decode[HelmRelease](patched)
 	if err == nil {
 		c.status = status
 		c.see(latest)
@@ -222,7 +211,8 @@ func (c *cluster) write(ctx context.Context, status Status, resourceVersion stri
 
 // see notes the latest release, and gives one of v2beta1 back the status that its API cannot hold.
 func (c *cluster) see(latest *HelmRelease) {
-	if c.latest = latest; c.options.v2beta1() {
+	c.latest = latest
+	if c.options.v2beta1() {
 		latest.Status = c.status
 	}
 }

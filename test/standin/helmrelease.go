@@ -2,7 +2,7 @@
 // is not helm-controller and runs no Helm: it models how that controller reads
 // values, handles requests and writes a status, for the one test chart.
 //
-// Reconcile is the model, which has no client and no clock. Run drives it
+// Reconcile is the model, which has no client and no clock. Controller drives it
 // against an API server, and the simulation drives it step by step.
 package standin
 

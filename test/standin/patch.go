@@ -74,7 +74,8 @@ func (r *Reconcile) writeConditions(ctx context.Context, before, after Status) (
 			if c == before.condition(c.Type) {
 				continue
 			}
-			if c.ObservedGeneration = latest.Generation; status.condition(c.Type).Type != "" {
+			c.ObservedGeneration = latest.Generation
+			if status.condition(c.Type).Type != "" {
 				c.LastTransitionTime = r.now()
 			}
 			status.set(c)
@@ -84,7 +85,8 @@ func (r *Reconcile) writeConditions(ctx context.Context, before, after Status) (
 				status.remove(c.Type)
 			}
 		}
-		if err = r.world.WriteConditions(ctx, status); !apierrors.IsConflict(err) {
+		err = r.world.WriteConditions(ctx, status)
+		if !apierrors.IsConflict(err) {
 			break
 		}
 	}

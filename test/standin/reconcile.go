@@ -82,7 +82,7 @@ type Reconcile struct {
 // step does one thing in the world and returns the next, or nil at the end.
 type step func(context.Context) step
 
-// NewReconcile starts a reconcile. Of the options, it ignores Selector, Workers and Download.
+// NewReconcile starts a reconcile. Of the options, it ignores Selector and Workers.
 func NewReconcile(hr *HelmRelease, world World, options Options) *Reconcile {
 	r := &Reconcile{options: options, world: world, hr: *hr, written: hr.Status}
 	r.hr.Status = hr.Status.clone()

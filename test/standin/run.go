@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"sync"
 	"time"
 
@@ -53,21 +52,19 @@ type Options struct {
 	CancelOnRequest bool
 	// RequeueDependency is how often it polls a dependency, by default 30s.
 	RequeueDependency time.Duration
-	// Download, if set, is called between reading the values and recording
-	// their digest. It may block, or fail to end the reconcile early.
-	Download func(ctx context.Context, key types.NamespacedName) error
 }
 
 func (o Options) v2beta1() bool { return o.Version == "v2beta1" }
 
-type controller struct {
+// Controller is the stand-in on an API server.
+type Controller struct {
 	options  Options
 	selector labels.Selector
 	core     client.Client
 	dynamic  dynamic.Interface
 	resource schema.GroupVersionResource
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	memories sync.Map // of *memory, by release; each belongs to the worker that holds its key
+	memories sync.Map // of *memory, by release
 	running  sync.Map // of underWay, by release
 }
 
@@ -79,34 +76,34 @@ type underWay struct {
 
 // Run runs the stand-in until ctx ends. It logs nothing, and waits for a
 // cluster or a CRD that is not there.
-func Run(ctx context.Context, config *rest.Config, options Options) error {
-	c, err := newController(config, options)
-	if err != nil {
-		return fmt.Errorf("start the helm-controller stand-in: %w", err)
-	}
+func (c *Controller) Run(ctx context.Context) {
 	ctx = logr.NewContext(ctx, logr.New(ctrllog.NullLogSink{}))
 	var running sync.WaitGroup
-	releases, informer := c.inform(c.resource, options.Selector, c.releaseChanged)
+	releases, informer := c.inform(c.resource, c.options.Selector, c.releaseChanged)
 	running.Go(func() { informer.RunWithContext(ctx) })
 	for kind, resource := range map[string]string{"ConfigMap": "configmaps", "Secret": "secrets"} {
 		_, informer := c.inform(corev1.SchemeGroupVersion.WithResource(resource), fluxWatchSelector,
 			func(old, now *unstructured.Unstructured) { c.sourceChanged(releases, kind, cmp.Or(now, old)) })
 		running.Go(func() { informer.RunWithContext(ctx) })
 	}
-	for range cmp.Or(options.Workers, defaultWorkers) {
+	for _, resource := range chartResources {
+		_, informer := c.inform(resource, "", func(old, now *unstructured.Unstructured) { c.chartChanged(releases, old, now) })
+		running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	for range cmp.Or(c.options.Workers, defaultWorkers) {
 		running.Go(func() { c.work(ctx) })
 	}
 	<-ctx.Done()
 	c.queue.ShutDown()
 	running.Wait()
-	return nil
 }
 
-func newController(config *rest.Config, options Options) (*controller, error) {
+// New returns a stand-in that has yet to Run.
+func New(config *rest.Config, options Options) (*Controller, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter, config.WarningHandlerWithContext = -1, nil, rest.NoWarnings{}
 	config.UserAgent = "helm-controller-stand-in"
-	c := &controller{options: options, resource: schema.GroupVersionResource{
+	c := &Controller{options: options, resource: schema.GroupVersionResource{
 		Group: "helm.toolkit.fluxcd.io", Version: cmp.Or(options.Version, "v2"), Resource: "helmreleases",
 	}}
 	var err error
@@ -129,7 +126,7 @@ func newController(config *rest.Config, options Options) (*controller, error) {
 }
 
 // inform calls changed with nil for the missing side of an addition or a deletion.
-func (c *controller) inform(resource schema.GroupVersionResource, selector string,
+func (c *Controller) inform(resource schema.GroupVersionResource, selector string,
 	changed func(old, now *unstructured.Unstructured),
 ) (cache.Store, cache.Controller) {
 	object := func(obj any) *unstructured.Unstructured {
@@ -164,7 +161,7 @@ func (c *controller) inform(resource schema.GroupVersionResource, selector strin
 }
 
 // releaseChanged reconciles for a new spec or a new request, and for nothing else.
-func (c *controller) releaseChanged(old, now *unstructured.Unstructured) {
+func (c *Controller) releaseChanged(old, now *unstructured.Unstructured) {
 	if old != nil && now != nil && old.GetUID() == now.GetUID() && old.GetGeneration() == now.GetGeneration() {
 		token, set := now.GetAnnotations()[meta.ReconcileRequestAnnotation]
 		if !set || token == old.GetAnnotations()[meta.ReconcileRequestAnnotation] {
@@ -183,24 +180,30 @@ func (c *controller) releaseChanged(old, now *unstructured.Unstructured) {
 	c.enqueue(key)
 }
 
-func (c *controller) enqueue(key types.NamespacedName) {
+func (c *Controller) enqueue(key types.NamespacedName) {
 	if r, running := c.running.Load(key); running {
 		r.(underWay).requeue()
 	}
 	c.queue.Add(key)
 }
 
-func (c *controller) sourceChanged(releases cache.Store, kind string, source *unstructured.Unstructured) {
+func (c *Controller) sourceChanged(releases cache.Store, kind string, source *unstructured.Unstructured) {
+	c.enqueueWhere(releases, func(u *unstructured.Unstructured) bool { return u.GetNamespace() == source.GetNamespace() },
+		func(hr *HelmRelease) bool { return hr.Refers(kind, source.GetName()) })
+}
+
+// enqueueWhere queues the releases that fit. It decodes only those that may.
+func (c *Controller) enqueueWhere(releases cache.Store, may func(*unstructured.Unstructured) bool, fits func(*HelmRelease) bool) {
 	for _, obj := range releases.List() {
-		if u, ok := obj.(*unstructured.Unstructured); ok && u.GetNamespace() == source.GetNamespace() {
-			if hr, err := decode(u); err == nil && hr.Refers(kind, source.GetName()) {
-				c.enqueue(client.ObjectKeyFromObject(u))
+		if u, ok := obj.(*unstructured.Unstructured); ok && may(u) {
+			if hr, err := decode[HelmRelease](u); err == nil && fits(hr) {
+				c.enqueue(hr.key())
 			}
 		}
 	}
 }
 
-func (c *controller) work(ctx context.Context) {
+func (c *Controller) work(ctx context.Context) {
 	for {
 		key, shutDown := c.queue.Get()
 		if shutDown {
@@ -215,13 +218,14 @@ func (c *controller) work(ctx context.Context) {
 	}
 }
 
-func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Result {
+func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) Result {
+	world := &cluster{Controller: c, memory: c.memoryOf(key)}
+	world.Lock()
+	defer world.Unlock()
 	hr, err := c.get(ctx, key)
 	switch {
 	case apierrors.IsNotFound(err):
-		if m, known := c.memories.LoadAndDelete(key); known {
-			(&cluster{controller: c, memory: m.(*memory)}).Uninstall(ctx)
-		}
+		world.finalize(ctx)
 		return Result{}
 	case err != nil:
 		return Result{BackOff: true}
@@ -230,9 +234,11 @@ func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Re
 	}
 	requeued, requeue := context.WithCancel(ctx)
 	defer requeue()
+	world.requeued = requeued
+	world.read(ctx, hr)
 	c.running.Store(key, underWay{hr, requeue})
 	defer c.running.Delete(key)
-	r := NewReconcile(hr, c.clusterFor(requeued, hr), c.options)
+	r := NewReconcile(hr, world, c.options)
 	wake := ctx
 	if c.options.CancelOnRequest {
 		wake = requeued
@@ -246,19 +252,19 @@ func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) Re
 	return r.Result
 }
 
-func (c *controller) get(ctx context.Context, key types.NamespacedName) (*HelmRelease, error) {
+func (c *Controller) get(ctx context.Context, key types.NamespacedName) (*HelmRelease, error) {
 	u, err := c.dynamic.Resource(c.resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return decode(u)
+	return decode[HelmRelease](u)
 }
 
-func decode(u *unstructured.Unstructured) (*HelmRelease, error) {
-	encoded, err := u.MarshalJSON()
+func decode[T any](u *unstructured.Unstructured) (*T, error) {
+	encoded, err := json.Marshal(u.Object)
 	if err != nil {
 		return nil, err
 	}
-	hr := &HelmRelease{}
-	return hr, json.Unmarshal(encoded, hr)
+	decoded := new(T)
+	return decoded, json.Unmarshal(encoded, decoded)
 }
