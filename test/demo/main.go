@@ -38,6 +38,7 @@ func play(t harness.T, out io.Writer) *harness.World {
 	say := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format+"\n", args...) }
 	say("Building values-watcher, and starting etcd and kube-apiserver on loopback")
 	w := harness.NewEnv(t, harness.Options{}).NamedWorld(t, "apps")
+	w.InstallGate()
 	x := w.Launch(w.Shipped()).AwaitReady()
 	say("Running values-watcher beside %s\n", w.Flux.Name)
 

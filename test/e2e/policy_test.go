@@ -54,7 +54,7 @@ subjects: [{kind: ServiceAccount, name: values-watcher, namespace: flux-system},
 
 	for _, c := range []struct{ name, patch, refusal string }{
 		{"bare", annotate("reconcile.fluxcd.io/requestedAt: a, reconcile.fluxcd.io/forceAt: a, reconcile.fluxcd.io/resetAt: a"), ""},
-		{"full", annotate("valueswatcher.dev/state: a, valueswatcher.dev/held: a, reconcile.fluxcd.io/forceAt: null"), ""},
+		{"full", annotate("valueswatcher.dev/state: a, valueswatcher.dev/held: a, valueswatcher.dev/pass: a, reconcile.fluxcd.io/forceAt: null"), ""},
 		{"apps", annotate("reconcile.fluxcd.io/requestedAt: a"), ""},
 		{"full", "spec: {serviceAccountName: admin}", "the spec"},
 		{"full", "spec: {values: {a: 1}}", "the spec"},

@@ -92,26 +92,20 @@ func TestWavesKeepTheirOrderAndTheLimitAcrossALeaderChange(t *testing.T) {
 
 func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 	w := newWorld(t)
-	needsRecentFlux(t, w)
-	members(w, w.Namespace, "a b c d", func(name string) []string { return []string{harness.Gate(name)} })
-	x := w.Watch()
+	x := w.WatchGated()
+	installed(w, x, "a b c d", inShop, "spec: {interval: 2s}")
 
-	w.Values("values", bad)
+	refused(w, "b c d", func() {
+		w.Values("values", bad)
+		x.AwaitMetric(3, "release_state", "state=halted")
+	})
 
-	x.AwaitMetric(3, "release_state", "state=halted")
-	for _, name := range []string{"b", "c", "d"} {
-		w.Patch(name, "spec: {interval: 1s}")
-		equal(t, "revision of "+name, revision(awaitPhase(w, name, release.AtGate)), 1)
-	}
 	stdout, stuck := explain(w, "d")
 	contains(t, stdout, "Held", "/a, which has failed")
 	equal(t, "stuck, in a cycle or without a gate", stuck || strings.Contains(stdout, "cycle") || strings.Contains(stdout, "NoGate"), false)
 
-	w.Patch("c", "spec: {dependsOn: [{name: absent}]}") // so that nothing but the watcher changes it
 	w.Patch("d", harness.Unlabelled)
-	for _, name := range []string{"c", "d"} {
-		w.AwaitRelease(name, "free of the annotation", func(r *release.Release) bool { return !r.Held })
-	}
+	w.AwaitRelease("d", "free of the annotation", func(r *release.Release) bool { return !r.Held })
 	w.Values("values", "a: 1")
-	equal(t, "revision after the revert", revision(w.AwaitReady("b")), 1)
+	untouched(t, w, "b c", 1)
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
@@ -47,6 +49,36 @@ func Setting(name, value string) string {
 // Release creates a HelmRelease of the test chart that has opted in, and then has these YAML merge patches.
 func (w *World) Release(name string, patches ...string) {
 	w.T.Helper()
+	w.send(w.api().Post().SetHeader("Content-Type", "application/json").Body(w.manifest(name, patches)))
+}
+
+// Replace does what kubectl replace does with the manifest that Release would create.
+func (w *World) Replace(name string, patches ...string) {
+	w.T.Helper()
+	w.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		version := fmt.Sprintf("metadata: {resourceVersion: %q}", w.Get(name).ResourceVersion)
+		return w.do(w.api().Put().Name(name).SetHeader("Content-Type", "application/json").Body(w.manifest(name, append(patches, version)))).Error()
+	}))
+}
+
+// Export returns a patch with all of a release's annotations, as flux export or a backup would keep them.
+func (w *World) Export(name string) string {
+	w.T.Helper()
+	encoded, err := w.do(w.api().Get().Name(name)).Raw()
+	w.Must(err)
+	var exported struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	w.Must(json.Unmarshal(encoded, &exported))
+	encoded, err = json.Marshal(exported)
+	w.Must(err)
+	return string(encoded)
+}
+
+func (w *World) manifest(name string, patches []string) []byte {
+	w.T.Helper()
 	manifest := w.toJSON(fmt.Sprintf(`
 apiVersion: %s/%s
 kind: HelmRelease
@@ -60,7 +92,7 @@ spec:
 		manifest, err = jsonpatch.MergePatch(manifest, w.toJSON(patch))
 		w.Must(err)
 	}
-	w.send(w.api().Post().SetHeader("Content-Type", "application/json").Body(manifest))
+	return manifest
 }
 
 // Patch sends a release a merge patch, written in YAML.
@@ -97,7 +129,11 @@ func (w *World) api() rest.Interface { return w.Cluster.Clientset.RESTClient() }
 
 func (w *World) send(request *rest.Request) {
 	w.T.Helper()
-	w.Must(request.AbsPath("/apis", release.Group, w.Version).Namespace(w.Namespace).Resource(release.Resource).Do(w.T.Context()).Error())
+	w.Must(w.do(request).Error())
+}
+
+func (w *World) do(request *rest.Request) rest.Result {
+	return request.AbsPath("/apis", release.Group, w.Version).Namespace(w.Namespace).Resource(release.Resource).Do(w.T.Context())
 }
 
 // Key returns a release's namespace and name.

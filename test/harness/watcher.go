@@ -51,13 +51,13 @@ func (w *World) Proxy(config *rest.Config) *proxy.Proxy {
 // Start is Watch through a given proxy, without the wait.
 func (w *World) Start(through *proxy.Proxy, flags ...string) *Watcher {
 	w.T.Helper()
-	x := w.Launch(through.Config, slices.Concat([]string{w.selectorFlag(), "--debounce=100ms", "--log-level=trace"}, flags)...)
+	x := w.Launch(through.Config, slices.Concat([]string{w.SelectorFlag(), "--debounce=100ms", "--log-level=trace"}, flags)...)
 	x.Proxy = through
 	return x
 }
 
-// selectorFlag keeps a watcher to the World's releases.
-func (w *World) selectorFlag() string { return "--watch-label-selector=" + worldLabel + "=" + w.label }
+// SelectorFlag keeps a watcher to the World's releases.
+func (w *World) SelectorFlag() string { return "--watch-label-selector=" + worldLabel + "=" + w.label }
 
 // Launch starts values-watcher run with these flags and loopback addresses, as
 // if in flux-system. At the end of the test it must stop cleanly.
@@ -111,6 +111,22 @@ func (w *World) Pipe(config *rest.Config, stdin string, args ...string) (stdout,
 		w.Must(err)
 	}
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
+}
+
+// In returns the watcher for use in a subtest, whose failure shows what it has logged about that World. Nil stays nil.
+func (x *Watcher) In(w *World) *Watcher {
+	if x == nil {
+		return nil
+	}
+	w.T.Cleanup(func() {
+		if w.T.Failed() {
+			lines := slices.DeleteFunc(strings.Split(x.Log(), "\n"), func(line string) bool { return !strings.Contains(line, `"`+w.Namespace+"/") })
+			w.T.Logf("the watcher's log ends:\n%s", strings.Join(lines[max(len(lines)-40, 0):], "\n"))
+		}
+	})
+	shared := *x
+	shared.world = w
+	return &shared
 }
 
 // Ready asks /readyz. An error holds its answer.

@@ -58,7 +58,13 @@ func (e *Env) NamedWorld(t T, namespace string) *World {
 // Neighbour makes another namespace, whose releases this World's watcher also watches.
 func (w *World) Neighbour() *World {
 	w.T.Helper()
-	other := w.World(w.T)
+	return w.NeighbourFor(w.T)
+}
+
+// NeighbourFor is Neighbour for a subtest.
+func (w *World) NeighbourFor(t T) *World {
+	t.Helper()
+	other := w.World(t)
 	other.label = w.label
 	return other
 }

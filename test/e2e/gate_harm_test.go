@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+func TestGateDoesNoOtherHarm(t *testing.T) {
+	behindTheGate(t, map[string]scenario{
+		"with a source held the release stays Ready, and its dependent goes on": heldSourceStaysReady,
+		"a request is not answered while held, and a force is not lost":         forceWhileHeld,
+		"a held release that is deleted is uninstalled":                         deletedWhileHeld,
+		"with nothing pending Flux does its own work":                           fluxDoesItsOwnWork,
+		"our annotations block nothing when they come back from Git":            exportedAnnotations,
+		"a revision that had no pass is recorded, with a warning":               revisionWithoutAPass,
+	})
+}
+
+func TestGateNeedsNoWatcherForWhatItDoesNotHold(t *testing.T) {
+	home := newWorld(t)
+	home.InstallGate()
+	play(t, home, nil, map[string]scenario{
+		"Flux does its own work":              fluxDoesItsOwnWork,
+		"a failed release gets its fix":       failedReleaseIsFixed,
+		"a release that is not installed too": firstInstallIsFixed,
+	})
+}
+
+// fluxEvents counts helm-controller's events on a release. The stand-in sends none.
+func fluxEvents(w *harness.World, name string) (count int32) {
+	w.T.Helper()
+	list, err := w.Cluster.Clientset.CoreV1().Events(w.Namespace).List(w.T.Context(), metav1.ListOptions{FieldSelector: "source=helm-controller,involvedObject.name=" + name})
+	w.Must(err)
+	for _, event := range list.Items {
+		count += event.Count
+	}
+	return count
+}
+
+func heldSourceStaysReady(t *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", frozen)
+	w.Values("values", "a: 2")
+	heldBy(w, "web", "freeze")
+	before, events := w.Get("web").Status, fluxEvents(w, "web")
+
+	refused(w, "web", func() { w.Reconcile("web") })
+	w.Release("dependent", dependsOn("web"))
+
+	w.AwaitReady("dependent")
+	rel := w.Get("web")
+	equal(t, "Ready, and not Reconciling", rel.Ready() && rel.Status.Reconciling.Status == "", true)
+	equal(t, "status", rel.Status, before)
+	equal(t, "events of Flux", fluxEvents(w, "web"), events)
+	arrives(t, w, "web", "a: 2")
+}
+
+func forceWhileHeld(t *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", frozen)
+	w.Values("values", "a: 2")
+	heldBy(w, "web", "freeze")
+	handled := w.Get("web").Status.Handled
+
+	refused(w, "web", func() { w.Reconcile("web", release.ForceAt) })
+
+	w.Await(func() error {
+		return unless(strings.Contains(fmt.Sprint(w.Refusals("web")), "this request waits"), "Flux has not tried to answer")
+	})
+	equal(t, "handled tokens", w.Get("web").Status.Handled, handled)
+
+	w.Values("values", "a: 1")
+
+	w.AwaitRelease("web", "forced", func(r *release.Release) bool { return revision(r) == 2 })
+	w.AwaitDeployed("web", "a: 1")
+}
+
+func deletedWhileHeld(_ *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", frozen)
+	refused(w, "web", func() {
+		w.Values("values", "a: 2")
+		heldBy(w, "web", "freeze")
+		w.Reconcile("web")
+	})
+
+	w.Delete("web")
+
+	w.Await(func() error {
+		return unless(w.Count(func(*release.Release) bool { return true }) == 0 && w.HelmRevision("web") == 0, "it is still there")
+	})
+}
+
+func fluxDoesItsOwnWork(t *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", "spec: {driftDetection: {mode: enabled}}")
+	w.Patch("web", "spec: {values: {a: 2}}")
+	w.AwaitDeployed("web", "a: 2")
+	w.Patch("web", frozen)
+	settle(w, "web")
+
+	w.DeleteSource("ConfigMap/web-out")
+	w.Reconcile("web")
+	equal(t, "revision after the correction of drift", revision(w.AwaitDeployed("web", "a: 2")), 2)
+
+	w.Reconcile("web", release.ForceAt)
+	untouched(t, w, "web", 3)
+
+	w.RollBack("web", 1)
+	w.Reconcile("web")
+	w.AwaitRelease("web", "upgraded after helm rollback", func(r *release.Release) bool { return revision(r) == 5 })
+	w.AwaitDeployed("web", "a: 2")
+}
+
+func failedReleaseIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
+	installed(w, nil, "source spec")
+	w.Patch("spec", badSpec)
+	w.Values("values", bad)
+	w.Reconcile("source")
+	w.AwaitStalled("source")
+	w.AwaitStalled("spec")
+	patchEach(w, "source spec", "metadata: {annotations: {valueswatcher.dev/freeze: 'true', valueswatcher.dev/held: 'true'}}")
+
+	w.Values("values", "a: 2")
+	w.Reconcile("source")
+	w.Patch("spec", "spec: {values: null}")
+
+	w.AwaitDeployed("source", "a: 2")
+	w.AwaitDeployed("spec", "a: 2")
+}
+
+func firstInstallIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
+	w.Values("values", bad)
+	w.Release("web", fromValues, frozen, setting("held", "true"), "spec: {install: {remediation: {remediateLastFailure: true}}}")
+	w.AwaitStalled("web")
+
+	w.Values("values", "a: 2")
+	w.Reconcile("web")
+
+	w.AwaitDeployed("web", "a: 2")
+}
+
+func exportedAnnotations(t *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", inShop, frozen)
+	w.Values("values", "a: 2")
+	heldBy(w, "web", "freeze")
+	whileHeld := w.Export("web")
+	download := w.Flux.Hold(w.Key("web"))
+	t.Cleanup(download.Open)
+	w.Patch("web", thawed)
+	awaitGate(w, download)
+	withPass := w.Export("web")
+	contains(t, whileHeld, release.HeldAnnotation, release.StateAnnotation)
+	contains(t, withPass, release.PassAnnotation, release.StateAnnotation)
+	download.Open()
+	w.AwaitDeployed("web", "a: 2")
+
+	for i, exported := range []string{strings.Replace(whileHeld, `freeze":"true"`, `freeze":"false"`, 1), withPass} {
+		copied, values := fmt.Sprint("copy", i), fmt.Sprint("a: ", 3+i)
+		w.Patch("web", exported)
+		w.Release(copied, fromValues, exported)
+		w.AwaitReady(copied)
+
+		w.Values("values", values)
+
+		w.AwaitDeployed("web", values)
+		w.AwaitDeployed(copied, values)
+	}
+}
+
+// The test plays a helm-controller that runs Helm first, and writes its status afterwards.
+func revisionWithoutAPass(t *testing.T, w *harness.World, x *harness.Watcher) {
+	installed(w, x, "web", frozen)
+	w.Patch("web", harness.NoController)
+	w.Values("values", "a: 2")
+	heldBy(w, "web", "freeze")
+
+	w.PatchStatus("web", fmt.Sprintf(`status: {lastAttemptedConfigDigest: %[1]s, history: [{version: 2, status: deployed, name: web, namespace: %[2]s,
+		chartName: echo, chartVersion: 1.0.0, configDigest: %[1]s, digest: %[1]s, firstDeployed: %[3]q, lastDeployed: %[3]q}]}`,
+		"sha256:"+strings.Repeat("2", 64), w.Namespace, "2026-01-01T00:00:00Z"))
+
+	event := w.AwaitEvent("web", "NoGate")
+	equal(t, "type", event.Type, "Warning")
+	contains(t, event.Message, "the gate does not hold")
+}
