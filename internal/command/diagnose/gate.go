@@ -119,7 +119,7 @@ func (s *subject) checkLease() {
 		f.Commands = []string{s.openGate()}
 		for i := range s.findings { // one command is enough, and approve needs the watcher
 			if s.findings[i].Code == Held {
-				s.findings[i].Commands = nil
+				s.findings[i].Commands = []string{}
 			}
 		}
 	}

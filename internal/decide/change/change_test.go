@@ -87,7 +87,7 @@ func TestStoredRecordOpensWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 
 func TestStoredValuesHaveTheLeavesOfTheSameMergedOnes(t *testing.T) {
 	const config = `{"image":{"tag":"v1"},"replicas":2,"hosts":["a","b"],"tls":true}`
-	if diff := cmp.Diff(leavesOf(config), OfStored([]byte(config)).Union(OfSpec(&release.Release{}))); diff != "" {
+	if diff := cmp.Diff(leavesOf(config), OfStored([]byte(config)).Union(OfSpec(release.Rendering{}))); diff != "" {
 		t.Errorf("(-merged +stored):\n%s", diff)
 	}
 	for name, config := range map[string]string{
@@ -123,7 +123,9 @@ func TestRecordOfAnEarlierVersionTakesNeitherTheChartNorTheFieldsForAChange(t *t
 		t.Fatal(err)
 	}
 	rel := obj.Release().Behind(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0", Identity: 7}})
-	now := func(values string) Set { return leavesOf(values).Union(OfFields(rel)).Union(OfChart(rel.Artifact)) }
+	now := func(values string) Set {
+		return leavesOf(values).Union(OfFields(rel.Rendering)).Union(OfChart(rel.Artifact))
+	}
 	record, _ := keyWith(map[string]byte{source.Secret: 1}).Open(storedRecord)
 	record.Complete(rel)
 

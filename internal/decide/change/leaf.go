@@ -60,7 +60,7 @@ func NewSet(leaves ...Leaf) Set {
 
 // Of returns what Helm would be given for a release. It merges the values, within the limit.
 func Of(rel *release.Release, view source.View, limit int) Set {
-	leaves := OfSpec(rel)
+	leaves := OfSpec(rel.Rendering)
 	if hashed, ok := values.HashLeaves(rel, view, limit, maxLeaves); ok {
 		return leaves.Union(ofHashes(hashed))
 	}
@@ -84,16 +84,15 @@ func ofHashes(hashed []values.Hashed) Set {
 }
 
 // OfSpec returns the leaves that stand for the chart and the like.
-func OfSpec(rel *release.Release) Set {
-	r := rel.Rendering
+func OfSpec(r release.Rendering) Set {
 	return NewSet(leafAt(ChartPath, uint64(r.Chart)), leafAt(PostRenderersPath, uint64(r.PostRenderers)), leafAt(TargetPath, uint64(r.Target))).
-		Union(OfFields(rel))
+		Union(OfFields(r))
 }
 
 // OfFields returns the leaves of the further fields of the spec.
-func OfFields(rel *release.Release) Set {
+func OfFields(r release.Rendering) Set {
 	var leaves []Leaf
-	for field, hash := range rel.Rendering.Fields() {
+	for field, hash := range r.Fields() {
 		leaves = append(leaves, leafAt(FieldPath(field), hash))
 	}
 	return NewSet(leaves...)

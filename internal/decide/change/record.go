@@ -135,7 +135,7 @@ func (r *Record) Complete(rel *release.Release) {
 		return
 	}
 	if !r.HasFields && r.Generation == rel.Generation {
-		r.Given, r.HasFields = r.Given.Union(OfFields(rel)), true
+		r.Given, r.HasFields = r.Given.Union(OfFields(rel.Rendering)), true
 	}
 	if len(r.Given.Chart()) == 0 && rel.Artifact.Usable() && !rel.HasNewChart() {
 		r.Given = r.Given.Union(OfChart(rel.Artifact))
@@ -224,7 +224,7 @@ func (r *Record) AwaitsHelm() bool {
 // IsRevert reports whether these leaves are what the release ran with success before. It may have done so before Complete.
 func (r *Record) IsRevert(rel *release.Release, to Set) bool {
 	ranBefore := func(leaves Set) bool { return leaves.ID() == r.Previous || leaves.ID() == r.PreviousInSoak }
-	completions := OfFields(rel).Union(to.Chart()).Where(r.Given.Has)
+	completions := OfFields(rel.Rendering).Union(to.Chart()).Where(r.Given.Has)
 	_, incomplete := to.Split(completions.Has)
 	return ranBefore(to) || ranBefore(incomplete)
 }

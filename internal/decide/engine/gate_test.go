@@ -238,3 +238,21 @@ func TestDryRunClosesAndOpensNoGate(t *testing.T) {
 	expect(s, "patches", s.Patches, patches)
 	expect(s, "it does not loop", s.Reconciles-reconciles < 200, true)
 }
+
+func TestReleaseThatIsFrozenWhileSuspendedResumesUnlessItHasAChange(t *testing.T) {
+	for values, resumes := range map[string]bool{good: true, better: false} {
+		t.Run(values, func(t *testing.T) {
+			s := newGatedStory(t)
+			s.deploy("web", good)
+			s.start()
+			s.change("web", sim.Suspend(true))
+			s.edit("web", values)
+			s.AnnotateNamespace(sim.Namespace, release.FreezeAnnotation, "true")
+			s.change("web", sim.Suspend(false))
+			s.Run(time.Hour)
+
+			expect(s, "Ready", s.Release("web").Ready(), resumes)
+			expect(s, "attempts", s.Attempts("web"), 1)
+		})
+	}
+}

@@ -5,13 +5,14 @@ import "reflect"
 // active is the larger half of a release's memory. It is all zero for a release that has needed
 // nothing since the watcher's start, as most of a fleet have, so it is allocated only when it is used.
 type active struct {
-	delivery  Delivery
-	throttle  Throttle
-	stored    Stored
-	gate      Gate
-	warnings  Warnings
-	edit      Edit
-	rendering Rendering
+	delivery    Delivery
+	throttle    Throttle
+	stored      Stored
+	gate        Gate
+	warnings    Warnings
+	edit        Edit
+	rendering   Rendering
+	earlierSpec earlierSpec
 	// blocked means that the values were last found missing or invalid.
 	blocked bool
 }

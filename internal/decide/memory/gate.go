@@ -46,7 +46,8 @@ func (g *Gate) observe(old, rel *release.Release, now time.Time) {
 	}
 	// The refusal of a reconcile that has not begun shows nowhere, so one that an earlier process has held may have had many.
 	showsRefusal := rel.Phase() == release.AtGate || rel.Unanswered()
-	g.turnedAway = g.turnedAway || rel.GateClosed() && !rel.Suspended && (showsRefusal || old == nil)
+	foundClosed := old == nil || !old.Gated
+	g.turnedAway = g.turnedAway || rel.GateClosed() && !rel.Suspended && (showsRefusal || foundClosed)
 }
 
 // addRefusals adds what the status tells of reconciles that the gate has refused.
@@ -97,15 +98,16 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 	if rel.Upgrading() {
 		pass.Revision++
 	}
-	chartWasOpen := rel.Pass != nil && rel.Pass.Chart == release.Any
 	switch {
+	case f.Unseen, rel.Artifact == nil && d.RunsHelm(f) && !rel.AttemptedSpec():
+		pass.Chart = release.Any
 	case rel.Artifact.Usable():
 		pass.Chart = rel.Artifact.Revision
-	case rel.Artifact == nil && (f.Unseen || d.RunsHelm(f) && !rel.AttemptedSpec()):
-		pass.Chart = release.Any
 	}
+	// Where the chart is unknown, that is the likely cause of a refusal, so the values stay closed until a second one.
+	blamesChart := rel.Artifact == nil && rel.Pass != nil && rel.Pass.Chart != release.Any
 	switch {
-	case f.Unseen && (rel.Artifact != nil || chartWasOpen), len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values):
+	case f.Unseen && !blamesChart, len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values):
 		pass.Digests = release.Any
 	case len(digests) == 0:
 		pass.Digests = rel.Status.AttemptedDigest
@@ -120,11 +122,13 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 		return changes
 	}
 	staged := f.Watched && rel.Staged()
-	held := staged && !goes && !rel.NeverAttempted() && m.holdsChange(f, d)
+	// Without a gate the annotation only tells people. Behind one it must not outlast a failure, whose fix may come while the watcher is down.
+	canHold := rel.NeedsPass() || !rel.Gated && !rel.NeverAttempted()
+	held := staged && canHold && !goes && m.holdsChange(f, d)
 	g.turnedAway = g.turnedAway || held && rel.NeedsPass() && d.Triggers()
-	switch value := heldFor(rel); {
-	case held && rel.HeldFor != value:
-		changes[release.HeldAnnotation] = &value
+	switch {
+	case held && rel.HeldFor != heldFor(rel):
+		changes[release.HeldAnnotation] = new(heldFor(rel))
 	case !held && rel.Held:
 		changes[release.HeldAnnotation] = nil
 	}

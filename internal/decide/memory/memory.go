@@ -97,6 +97,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	}
 	m.Delivery().observe(old, rel)
 	m.Rendering().observe(old, rel)
+	m.use().earlierSpec.observe(old, rel)
 	m.Staging.observeAttempt(old, rel)
 }
 
@@ -192,7 +193,7 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	m.addRefusals(f, o.Now)
 	if m.Staging != nil {
 		m.observeTrials(o, m.Staging.fluxHasAttempted(f) || m.Staging.attemptedVersion(rel) >= 0) // the last attempt may have ended before Flux took up newer values
-		f.Staging = m.Staging.observeValues(f, merged.Leaves, o.Now)
+		f.Staging = m.Staging.observeValues(f, merged.Leaves, m.use().earlierSpec, o.Now)
 		m.observeTrials(o, false)
 		f.Overtaken = m.Staging.record.Overtaken
 		f.LacksPass = m.lacksPass(f)

@@ -20,6 +20,32 @@ type recall struct {
 	chartVersion string
 }
 
+// earlierSpec is the spec that Flux has attempted, while it has yet to attempt a later one. A release that is staged meanwhile has no record of it.
+type earlierSpec struct {
+	generation int64
+	rendering  release.Rendering
+}
+
+func (e *earlierSpec) observe(old, rel *release.Release) {
+	switch {
+	case rel.AttemptedSpec():
+		*e = earlierSpec{}
+	case old.AttemptedSpec():
+		*e = earlierSpec{old.Generation, old.Rendering}
+	}
+}
+
+// leaves returns those of the spec that Flux has attempted, or is free to. They are nil if that is not known.
+func (e earlierSpec) leaves(rel *release.Release) change.Set {
+	switch {
+	case !rel.SpecHeld():
+		return change.OfSpec(rel.Rendering)
+	case e.generation != 0 && e.generation == rel.AttemptedGeneration():
+		return change.OfSpec(e.rendering)
+	}
+	return nil
+}
+
 // LacksRecord reports whether the release is staged, and what it was last given is unknown.
 func (s *Staging) LacksRecord() bool { return s != nil && s.record.Given == nil }
 
@@ -41,7 +67,7 @@ func (s *Staging) Recalled(rel *release.Release, leaves change.Set, chartVersion
 }
 
 // startFromRecall makes the deployed values, with the also-watch sources as delivered, what the release was last given.
-func (s *Staging) startFromRecall(rel *release.Release, lookups change.Set) {
+func (s *Staging) startFromRecall(rel *release.Release, earlier earlierSpec, lookups change.Set) {
 	leaves := s.recall.leaves
 	if s.recall.leaves = nil; leaves == nil || s.record.Given != nil || s.recall.revision != rel.Status.Latest.Number {
 		return
@@ -51,8 +77,9 @@ func (s *Staging) startFromRecall(rel *release.Release, lookups change.Set) {
 	if sameChart {
 		leaves = leaves.Union(change.OfChart(rel.Artifact))
 	}
-	if !rel.SpecHeld() || sameChart && rel.Rendering.PostRenderers == 0 {
-		leaves = leaves.Union(change.OfSpec(rel))
+	if sameChart && rel.Rendering.PostRenderers == 0 {
+		leaves = leaves.Union(change.OfSpec(rel.Rendering))
 	}
+	leaves = leaves.Union(earlier.leaves(rel))
 	s.record.Given, s.record.HasFields, s.record.Generation = leaves.Union(lookups), true, rel.AttemptedGeneration()
 }

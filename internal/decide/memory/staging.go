@@ -67,7 +67,7 @@ func (s *Staging) seal(record change.Record) string {
 }
 
 // observeValues notes what Flux has taken by itself, and returns what is left for a trigger to bring.
-func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Time) (staging decide.Staging) {
+func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earlierSpec, now time.Time) (staging decide.Staging) {
 	rel, r := f.Release, &s.record
 	if s.opened = s.opened || !unusable(f.Values) && !f.InGrace; !s.opened || f.Values.Fault == values.Missing {
 		s.pending = nil
@@ -76,7 +76,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 	// No digest covers an also-watch source, so one that has changed keeps its old leaf until a trigger of ours.
 	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
 	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
-	s.startFromRecall(rel, delivered)
+	s.startFromRecall(rel, earlier, delivered)
 	r.Complete(rel)
 	settled := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
 	chart := s.chartLeaf(f)
@@ -87,8 +87,11 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, now time.Tim
 		staging.Wanted = settled.Union(chart)
 	}
 	before := r.Given
-	if before == nil && !rel.SpecHeld() { // any of the values may be new, but Flux has the spec
-		before = change.OfSpec(rel)
+	if before == nil && f.Comparison() == values.Equal { // only the spec is new
+		_, before = settled.Split(change.OfSpec(rel.Rendering).Has)
+	}
+	if r.Given == nil { // any of the values may be new otherwise
+		before = before.Union(earlier.leaves(rel))
 	}
 	if r.Given == nil && !rel.HasNewChart() {
 		before = before.Union(chart)
@@ -269,7 +272,7 @@ func (s *Staging) given(f *decide.Facts, d decide.Decision, now time.Time) chang
 	if d.RunsHelm(f) && f.Wanted != nil && !unusable(f.Values) {
 		attempt := change.Attempt{Digest: f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), Chart: chartRevision(f.Release)}
 		if f.Unseen {
-			attempt.Digest = 0
+			attempt = change.Attempt{}
 		}
 		r.Give(f.Release, f.Wanted, attempt, f.Approved, now)
 		r.BarredBy = nil

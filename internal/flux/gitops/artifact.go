@@ -27,7 +27,7 @@ func (o *Object) artifact(kind string) (a release.Artifact) {
 			Chart: spec.Chart, Version: spec.Version, SourceKind: spec.SourceRef.Kind, SourceName: spec.SourceRef.Name,
 			ReconcileStrategy: spec.ReconcileStrategy, ValuesFiles: spec.ValuesFiles,
 		}
-		a.Revision, a.Template, a.Name = revision, template.Hash(), path.Base(spec.Chart)
+		a.Revision, a.Template, a.Name = release.PlainVersion(revision), template.Hash(), path.Base(spec.Chart)
 		identity = strings.Join(append([]string{a.Name, o.versionWithoutGeneration()}, spec.ValuesFiles...), "\x00")
 	case strings.Contains(revision, ":"): // of an ExternalArtifact that names no digest, Flux records a version that only the chart itself has
 		a.Revision = commitOf(revision)
@@ -44,7 +44,7 @@ func (o *Object) artifact(kind string) (a release.Artifact) {
 
 // versionWithoutGeneration drops what source-controller appends to the version of a chart with values files, which differs from one HelmChart to the next.
 func (o *Object) versionWithoutGeneration() string {
-	version := o.Status.Artifact.Revision
+	version := release.PlainVersion(o.Status.Artifact.Revision)
 	if len(o.Spec.ValuesFiles) == 0 {
 		return version
 	}

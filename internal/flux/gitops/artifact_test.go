@@ -17,6 +17,7 @@ func TestArtifactIsWhatFluxWouldRecord(t *testing.T) {
 	const failed = `conditions: [{type: Ready, status: "False", reason: PullFailed}]`
 	for name, c := range map[string]struct{ kind, status, revision, failure string }{
 		"a version":                   {KindChart, `artifact: {revision: 1.2.3}`, "1.2.3", ""},
+		"a version with a v":          {KindChart, `artifact: {revision: v1.2.3}`, "1.2.3", ""},
 		"a tag":                       {KindOCI, `artifact: {revision: "1.2.3@sha256:ab"}`, "sha256:ab", ""},
 		"a digest":                    {KindExternal, `artifact: {revision: "sha256:ab"}`, "sha256:ab", ""},
 		"a later fetch has failed":    {KindOCI, `artifact: {revision: "latest@sha256:ab"}, ` + failed, "sha256:ab", ""},

@@ -66,11 +66,14 @@ type Artifact struct {
 // Usable reports whether the artifact is known, and Flux would take it.
 func (a *Artifact) Usable() bool { return a != nil && !a.Building && a.Failure == "" }
 
+// PlainVersion drops the v before a chart's version. A registry's tag may lack it where the chart itself has it.
+func PlainVersion(version string) string { return strings.TrimPrefix(version, "v") }
+
 // IsVersion reports whether Helm's storage would give this version for it. Flux puts the first digits of a digest into a version.
 func (a *Artifact) IsVersion(version string) bool {
 	_, digest, _ := strings.Cut(a.Revision, ":")
 	_, digits, _ := strings.Cut(version, "+")
-	return a.Revision == version || digits != "" && strings.HasPrefix(digest, digits)
+	return a.Revision == PlainVersion(version) || digits != "" && strings.HasPrefix(digest, digits)
 }
 
 // ArtifactFrom returns the release's artifact, given that of the object as it was found, or nil if there is no such object.

@@ -251,7 +251,7 @@ func (o *Object) status(step Step) Status {
 		AttemptedGeneration: s.LastAttemptedGeneration,
 		AttemptedDigest:     clip(s.LastAttemptedConfigDigest),
 		AttemptedChart:      clip(s.LastAttemptedRevision + s.LastAttemptedRevisionDigest),
-		ChartRevision:       shared(cmp.Or(chartDigest, s.LastAttemptedRevision)),
+		ChartRevision:       shared(cmp.Or(chartDigest, PlainVersion(s.LastAttemptedRevision))),
 		AnnouncesUpgrade:    readyStep == StepUpgrade,
 		Handled:             Tokens{clip(s.LastHandledReconcileAt), clip(s.LastHandledForceAt), clip(s.LastHandledResetAt)},
 		Ready:               condition(meta.ReadyCondition),
