@@ -230,28 +230,34 @@ func TestUpgradeUnderAnyReleaseNameKeepsTheRoleThatOwnsTheOldAnchor(t *testing.T
 	}
 }
 
-func TestChangelogRemovesTheOldGatesAndOnlyThenTheAnchor(t *testing.T) {
+func TestChangelogSparesAFailedReleaseAndDeletesTheAnchorAfterTheLastOldGate(t *testing.T) {
 	a := newAdmin(t)
 	a.env = append(a.env, "ns=flux-system", "PATH="+filepath.Dir(tool(t, "kubectl"))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(read(t, root, "CHANGELOG.md"), 4)
-	removeGates, deleteAnchor := steps[2][1], steps[3][1]
-	listGates, _, _ := strings.Cut(removeGates, "old_gates |")
+	removeGatesAndAnchor := steps[2][1] + steps[3][1]
 	a.world.NamedWorld(t, "flux-system").Release(gateName, harness.NoController, harness.Unlabelled,
 		"{metadata: {finalizers: [valueswatcher.dev/gates]}, spec: {dependsOn: [{name: "+gateName+"}]}}")
-	web := a.staged("apps", "spec: {dependsOn: [{name: db}, {name: "+gateName+", namespace: flux-system}]}").object
-	hasAnchor := func() bool {
-		return a.kubectl("get", "helmrelease", gateName, "--namespace=flux-system", "--ignore-not-found") != ""
+	const oldGate = "spec: {dependsOn: [{name: db}, {name: " + gateName + ", namespace: flux-system}]}"
+	healthy, failed := a.staged("apps", oldGate, harness.Unlabelled), a.staged("apps", oldGate, harness.Unlabelled)
+	released := func(status string) {
+		failed.world.PatchStatus(failed.object.GetName(),
+			"status: {conditions: [{type: Released, status: '"+status+"', reason: Upgrade, message: '', lastTransitionTime: '2026-01-01T00:00:00Z'}]}")
+	}
+	expect := func(want string) {
+		t.Helper()
+		_, err := a.try("sh", "-c", removeGatesAndAnchor)
+		got := a.kubectl("get", "helmrelease", healthy.object.GetName(), failed.object.GetName(), "--namespace=apps",
+			"--output=jsonpath={range .items[*]}{.spec.dependsOn[*].name}; {end}") +
+			a.kubectl("get", "helmrelease", gateName, "--namespace=flux-system", "--ignore-not-found", "--output=jsonpath=anchor")
+		if got != want {
+			t.Fatalf("the steps leave %q, want %q (%v)", got, want, err)
+		}
 	}
 
-	if _, err := a.try("sh", "-c", listGates+deleteAnchor); err == nil || !hasAnchor() {
-		t.Fatal("the anchor is gone, so the release that names it would wait for ever")
-	}
-	a.run("sh", "-c", removeGates+deleteAnchor)
-
-	left := a.kubectl("get", "helmrelease", web.GetName(), "--namespace=apps", "--output=jsonpath={.spec.dependsOn[*].name}")
-	if left != "db" || hasAnchor() {
-		t.Errorf("want the anchor gone, and the release's own dependency alone; it has %q", left)
-	}
+	released("False")
+	expect("db; db " + gateName + "; anchor")
+	released("True")
+	expect("db; db; ")
 }
 
 // install installs a chart until the end of the test.
