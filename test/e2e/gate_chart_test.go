@@ -70,10 +70,7 @@ func (s supply) play(t *testing.T, w *harness.World, x *harness.Watcher) {
 	w.Patch("a", setting("wave", "0"))
 
 	// A freeze holds it, and nothing says that it is deployed.
-	refused(w, "a b c", func() {
-		s.offer(w, 1, good)
-		heldBy(w, "a", "freeze")
-	})
+	held(w, "a b c", "freeze", func() { s.offer(w, 1, good) })
 	w.AwaitRelease("a", "Reconciling", func(r *release.Release) bool { return r.Status.Reconciling.True() })
 
 	// It is proved once: c does not wait for b, which no Flux upgrades for now.
@@ -102,10 +99,7 @@ func chartIsRenamed(t *testing.T, w *harness.World, x *harness.Watcher) {
 		spec: {url: "oci://registry.example/other"}}`, w.Namespace))
 	w.AwaitRelease("web", "held while the chart is pulled", func(r *release.Release) bool { return r.Held })
 
-	refused(w, "web", func() {
-		w.Push("echo", flux.Chart{Name: "other", Defaults: "chart: other"})
-		heldBy(w, "web", "freeze")
-	})
+	held(w, "web", "freeze", func() { w.Push("echo", flux.Chart{Name: "other", Defaults: "chart: other"}) })
 
 	w.Patch("web", thawed)
 	equal(t, "revision of the new install", revision(w.AwaitDeployed("web", "{a: 1, chart: other}")), 1)
@@ -119,8 +113,7 @@ func TestChartThatTheWatcherMayNotReadWaitsItsTurnAndThenArrives(t *testing.T) {
 	x := w.Start(through).AwaitReady()
 	installed(w, x, "web", frozen)
 
-	refused(w, "web", func() { publishVersion(w, 1, "chart: good") })
-	heldBy(w, "web", "freeze")
+	held(w, "web", "freeze", func() { publishVersion(w, 1, "chart: good") })
 
 	arrives(t, w, "web", "{a: 1, chart: good}")
 }

@@ -81,9 +81,8 @@ func forceWhileHeld(t *testing.T, w *harness.World, x *harness.Watcher) {
 
 func deletedWhileHeld(_ *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
-	refused(w, "web", func() {
+	held(w, "web", "freeze", func() {
 		w.Values("values", "a: 2")
-		heldBy(w, "web", "freeze")
 		w.Reconcile("web")
 	})
 
@@ -127,8 +126,16 @@ func failedReleaseIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
 	w.Reconcile("source")
 	w.Patch("spec", "spec: {values: null}")
 
-	w.AwaitDeployed("source", "a: 2")
-	w.AwaitDeployed("spec", "a: 2")
+	awaitFixed(w, "source")
+	awaitFixed(w, "spec")
+}
+
+// awaitFixed does not wait for the answer to a request. The annotation held counts again as soon as the release is Ready.
+func awaitFixed(w *harness.World, name string) {
+	w.T.Helper()
+	w.AwaitRelease(name, "Ready with its fix", func(r *release.Release) bool {
+		return r.Ready() && !r.Status.Reconciling.True() && w.Rendered(name, "values") == `{"a":2}`
+	})
 }
 
 func firstInstallIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
@@ -139,7 +146,7 @@ func firstInstallIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
 	w.Values("values", "a: 2")
 	w.Reconcile("web")
 
-	w.AwaitDeployed("web", "a: 2")
+	awaitFixed(w, "web")
 }
 
 func exportedAnnotations(t *testing.T, w *harness.World, x *harness.Watcher) {

@@ -36,11 +36,10 @@ func TestGateCoversOnlyWhatItsWatcherWatches(t *testing.T) {
 	flags := []string{"--watch-namespaces=" + w.Namespace, w.SelectorFlag() + ",team in (a,b),tier notin (db),owner,!legacy"}
 
 	x := w.WatchGated(append(flags, "--watch-all-releases")...)
-	refused(w, "plain tiered unlabelled", func() {
+	held(w, "plain tiered unlabelled", "freeze", func() {
 		w.Values("values", "a: 2")
 		elsewhere.Values("values", "a: 2")
 		for _, name := range []string{"plain", "tiered", "unlabelled"} {
-			heldBy(w, name, "freeze")
 			w.Reconcile(name)
 		}
 	})

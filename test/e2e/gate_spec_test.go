@@ -43,10 +43,7 @@ func harmlessAndOtherFields(t *testing.T, w *harness.World, x *harness.Watcher) 
 	untouched(t, w, "web", 1)
 	equal(t, "Held events for the interval", len(w.Events("web", "Held")), 0)
 
-	refused(w, "web", func() {
-		w.Patch("web", "spec: {upgrade: {disableHooks: true}}")
-		heldBy(w, "web", "freeze")
-	})
+	held(w, "web", "freeze", func() { w.Patch("web", "spec: {upgrade: {disableHooks: true}}") })
 
 	equal(t, "Flux has taken up the spec", w.Get("web").AttemptedSpec(), false)
 	w.Patch("web", thawed)
@@ -56,10 +53,7 @@ func harmlessAndOtherFields(t *testing.T, w *harness.World, x *harness.Watcher) 
 func heldSpecShows(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
 
-	refused(w, "web", func() {
-		w.Patch("web", "spec: {values: {b: 1}}")
-		heldBy(w, "web", "freeze")
-	})
+	held(w, "web", "freeze", func() { w.Patch("web", "spec: {values: {b: 1}}") })
 
 	rel := w.Get("web")
 	equal(t, "Ready", rel.Status.Ready.Status, "True")
@@ -101,10 +95,7 @@ func groupNamedWithABadSpec(t *testing.T, w *harness.World, x *harness.Watcher) 
 func newReleaseName(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
 
-	refused(w, "web", func() {
-		w.Patch("web", "spec: {releaseName: other}")
-		heldBy(w, "web", "freeze")
-	})
+	held(w, "web", "freeze", func() { w.Patch("web", "spec: {releaseName: other}") })
 
 	equal(t, "what the old name has made", w.Rendered("web", "values"), `{"a":1}`)
 	w.Patch("web", thawed)

@@ -90,7 +90,21 @@ func heldBy(w *harness.World, name, reason string) {
 		}
 		return unless(false, "no event says that %s is held by %q: %v", name, reason, events)
 	})
-	w.AwaitRelease(name, "behind a closed gate", (*release.Release).GateClosed)
+	w.AwaitRelease(name, "marked as held", func(r *release.Release) bool { return r.Held })
+}
+
+// held is refused, and then waits until the watcher too has decided to hold the change.
+func held(w *harness.World, names, reason string, change func()) {
+	w.T.Helper()
+	before := map[string]int{}
+	for name := range strings.FieldsSeq(names) {
+		before[name] = w.HelmRevision(name)
+	}
+	refused(w, names, change)
+	for name, revision := range before {
+		heldBy(w, name, reason)
+		w.Must(unless(w.HelmRevision(name) == revision, "Helm has run on %s", name))
+	}
 }
 
 // haltsAtA makes a bad change for the members a, b and c of a group, of which only a may get it.
@@ -162,12 +176,10 @@ func fluxWatchesTheSource(t *testing.T, w *harness.World, x *harness.Watcher) {
 }
 
 func intervalComesFirst(t *testing.T, w *harness.World, x *harness.Watcher) {
-	installed(w, x, "web", frozen, "spec: {interval: 1s}", setting("debounce", "1h")) // so the watcher decides nothing
+	installed(w, x, "web", frozen, "spec: {interval: 1s}", setting("debounce", "3s"))
 
-	refused(w, "web", func() { w.Values("values", "a: 2") })
+	held(w, "web", "freeze", func() { w.Values("values", "a: 2") })
 
-	w.Patch("web", setting("debounce", "0s"))
-	heldBy(w, "web", "freeze")
 	arrives(t, w, "web", "a: 2")
 }
 
@@ -183,10 +195,7 @@ func frozenWhileSuspended(t *testing.T, w *harness.World, x *harness.Watcher) {
 	w.Values("values", "a: 2")
 	w.Patch("web", frozen)
 
-	refused(w, "web", func() {
-		w.Patch("web", resumed)
-		heldBy(w, "web", "freeze")
-	})
+	held(w, "web", "freeze", func() { w.Patch("web", resumed) })
 
 	arrives(t, w, "web", "a: 2")
 }
@@ -199,10 +208,7 @@ func namespaceFrozenWhileSuspended(t *testing.T, w *harness.World, x *harness.Wa
 	w.Release("witness")
 	w.AwaitRelease("witness", "known to the watcher as staged", func(r *release.Release) bool { return r.State != "" })
 
-	refused(w, "web", func() {
-		w.Patch("web", resumed)
-		heldBy(w, "web", "the Namespace "+w.Namespace)
-	})
+	held(w, "web", "the Namespace "+w.Namespace, func() { w.Patch("web", resumed) })
 
 	w.PatchNamespace(thawed)
 	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
@@ -212,12 +218,10 @@ func windowWithAnEdit(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "inline source")
 	inThreeDays := setting("window", time.Now().UTC().AddDate(0, 0, 3).Format("Mon")+" 02:00-03:00 UTC")
 
-	refused(w, "inline source", func() {
+	held(w, "inline source", "window", func() {
 		w.Patch("inline", inThreeDays+"\nspec: {values: {b: 1}}")
 		w.Patch("source", inThreeDays)
 		w.Values("values", "a: 2")
-		heldBy(w, "inline", "window")
-		heldBy(w, "source", "window")
 		w.Reconcile("source")
 	})
 
@@ -248,8 +252,8 @@ func restoredWhileFrozen(t *testing.T, w *harness.World, x *harness.Watcher) {
 
 	refused(w, "web", func() {
 		w.Release("web", fromValues, backup["web"])
-		contains(t, w.AwaitEvent("web", "Held").Message, "freeze")
 	})
+	contains(t, w.AwaitEvent("web", "Held").Message, "freeze")
 
 	equal(t, "values", w.Rendered("web", "values"), `{"a":1}`)
 	arrives(t, w, "web", "a: 2")
@@ -275,15 +279,15 @@ func groupIsRestored(t *testing.T, w *harness.World, x *harness.Watcher) {
 }
 
 func valuesHaveNoDigest(t *testing.T, w *harness.World, x *harness.Watcher) {
-	w.Values("deep", "b: "+strings.Repeat("[", 300)+strings.Repeat("]", 300))
-	installed(w, x, "web", frozen, from("ConfigMap/deep", "ConfigMap/values"), "spec: {values: {b: flat}}")
+	deep := "b: " + strings.Repeat("[", 210) + strings.Repeat("]", 210)
+	w.Values("deep", deep)
+	installed(w, x, "web", frozen, from("ConfigMap/deep", "ConfigMap/values"))
 	w.AwaitEvent("web", "ValuesTooLarge")
 
-	refused(w, "web", func() {
+	held(w, "web", "freeze", func() {
 		w.Values("values", "a: 2")
-		heldBy(w, "web", "freeze")
 		w.Reconcile("web")
 	})
 
-	arrives(t, w, "web", "{a: 2, b: flat}")
+	arrives(t, w, "web", "{a: 2, "+deep+"}")
 }
