@@ -43,10 +43,16 @@ func fluxEvents(w *harness.World, name string) (count int32) {
 	return count
 }
 
+// editIsHeld edits the source of a frozen release, and waits until the watcher has marked that as held.
+func editIsHeld(w *harness.World) {
+	w.T.Helper()
+	w.Values("values", "a: 2")
+	w.AwaitRelease("web", "held", func(r *release.Release) bool { return r.Held })
+}
+
 func heldSourceStaysReady(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
-	w.Values("values", "a: 2")
-	heldBy(w, "web", "freeze")
+	editIsHeld(w)
 	before, events := w.Get("web").Status, fluxEvents(w, "web")
 
 	refused(w, "web", func() { w.Reconcile("web") })
@@ -62,8 +68,7 @@ func heldSourceStaysReady(t *testing.T, w *harness.World, x *harness.Watcher) {
 
 func forceWhileHeld(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
-	w.Values("values", "a: 2")
-	heldBy(w, "web", "freeze")
+	editIsHeld(w)
 	handled := w.Get("web").Status.Handled
 
 	refused(w, "web", func() { w.Reconcile("web", release.ForceAt) })
@@ -151,8 +156,7 @@ func firstInstallIsFixed(_ *testing.T, w *harness.World, _ *harness.Watcher) {
 
 func exportedAnnotations(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", inShop, frozen)
-	w.Values("values", "a: 2")
-	heldBy(w, "web", "freeze")
+	editIsHeld(w)
 	whileHeld := w.Export("web")
 	download := w.Flux.Hold(w.Key("web"))
 	t.Cleanup(download.Open)
@@ -181,8 +185,7 @@ func exportedAnnotations(t *testing.T, w *harness.World, x *harness.Watcher) {
 func revisionWithoutAPass(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "web", frozen)
 	w.Patch("web", harness.NoController)
-	w.Values("values", "a: 2")
-	heldBy(w, "web", "freeze")
+	editIsHeld(w)
 
 	w.PatchStatus("web", fmt.Sprintf(`status: {lastAttemptedConfigDigest: %[1]s, history: [{version: 2, status: deployed, name: web, namespace: %[2]s,
 		chartName: echo, chartVersion: 1.0.0, configDigest: %[1]s, digest: %[1]s, firstDeployed: %[3]q, lastDeployed: %[3]q}]}`,

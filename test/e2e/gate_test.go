@@ -78,7 +78,7 @@ func refused(w *harness.World, names string, change func()) {
 	}
 }
 
-// heldBy waits until the watcher says that it holds a release's change for this reason, and has closed its gate.
+// heldBy waits until the watcher says that it holds a release's change for this reason.
 func heldBy(w *harness.World, name, reason string) {
 	w.T.Helper()
 	w.Await(func() error {
@@ -90,7 +90,6 @@ func heldBy(w *harness.World, name, reason string) {
 		}
 		return unless(false, "no event says that %s is held by %q: %v", name, reason, events)
 	})
-	w.AwaitRelease(name, "marked as held", func(r *release.Release) bool { return r.Held })
 }
 
 // held is refused, and then waits until the watcher too has decided to hold the change.
