@@ -108,7 +108,8 @@ spec:
         variables.pass[1] in [string(variables.revisions[0]), string(variables.revisions[0] + 1)]
     - name: passNamesAttempt
       expression: >-
-        variables.passStands && variables.pass[0] in ['*', string(variables.generations[1])] && variables.pass[2] in ['*', string(variables.charts[1])] &&
+        variables.passStands && variables.pass[0] in ['*', string(variables.generations[1])] &&
+        (variables.pass[2] == '*' || variables.charts[1] in [variables.pass[2], 'v' + variables.pass[2]]) &&
         variables.pass[3].split(',').exists(digest, digest == '*' || digest != '' && variables.digests[1].startsWith(digest))
 
     - name: closed
