@@ -150,12 +150,17 @@ func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing
 		got[request.Verb+" "+request.Resource]++
 	}
 	got["list helmreleases"] = max(got["list helmreleases"], 6) // pages of the chosen, and of all; other tests' releases may add a third to each
-	// How many Namespaces are read for their settings depends on the other tests, but not on the number of releases.
-	if reads := got["get namespaces"] + got["list namespaces"]; reads > 50 {
-		t.Errorf("it has read Namespaces %d times", reads)
+	// How many Namespaces and gates are read depends on the other tests, but not on the number of releases.
+	reads := 0
+	for _, request := range []string{
+		"get namespaces", "list namespaces", "list validatingadmissionpolicybindings", "get validatingadmissionpolicies", "get serviceaccounts",
+	} {
+		reads += got[request]
+		delete(got, request)
 	}
-	delete(got, "get namespaces")
-	delete(got, "list namespaces")
+	if reads > 50 {
+		t.Errorf("it has read Namespaces and gates %d times", reads)
+	}
 	want := map[string]int{
 		"rows": releases, "get ": 1, "get customresourcedefinitions": 1,
 		"list helmreleases": 6, "list helmrepositories": 2, "get helmreleases": 1, "get configmaps": own + 1, "get secrets": 1,

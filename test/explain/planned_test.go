@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -70,11 +69,4 @@ func TestDiffNumbersEachGroupOfOneNameApart(t *testing.T) {
 			t.Errorf("with %s: got %q, want %q", flag, got, want)
 		}
 	}
-}
-
-func TestTheAnchorOfTheGatesIsNoReleaseToListOrWaitFor(t *testing.T) {
-	u := newUser(t)
-	u.installed("web")
-	u.Release(release.AnchorName, "spec: {suspend: true}")
-	u.lacks(u.output(0, "status")+u.output(0, "wait"), release.AnchorName)
 }

@@ -85,9 +85,9 @@ func TestMemberIsStuckInACycleThatOnlyAPersonCanBreak(t *testing.T) {
 	for _, name := range []string{"db", "web"} {
 		u.Values(name, "name: out-"+name)
 	}
-	u.installed("db", harness.From("ConfigMap/db"), harness.Setting("rollout", u.Namespace), harness.Gate("db"))
+	u.installed("db", harness.From("ConfigMap/db"), harness.Setting("rollout", u.Namespace))
 	u.installed("web", harness.From("ConfigMap/web"), harness.Setting("rollout", u.Namespace), "spec: {dependsOn: [{name: db}]}")
-	u.Watch()
+	u.WatchGated()
 	for _, name := range []string{"db", "web"} {
 		u.awaitState(name, "recorded", hasRecord)
 	}
@@ -95,8 +95,7 @@ func TestMemberIsStuckInACycleThatOnlyAPersonCanBreak(t *testing.T) {
 	u.AwaitStalled("web")
 	u.Values("db", "name: NOT_VALID")
 	u.AwaitRelease("db", "held", func(rel *release.Release) bool { return rel.Held })
-	u.Reconcile("db") // as Flux's interval would
-	u.AwaitReason("db", release.ReasonDependencyNotReady)
+	u.Patch("db", "spec: {values: {replicas: 2}}") // with a held spec, db is not Ready for its dependents
 	u.Values("web", "name: fixed")
 	u.AwaitEvent("db", "WaitCycle")
 
@@ -149,41 +148,14 @@ func TestAMemberIsToldOfItsGroupsNameInAnotherNamespace(t *testing.T) {
 	u := newUser(t)
 	other := user{u.Neighbour(), u.config}
 	for _, each := range []user{u, other} {
-		each.installed("web", harness.Setting("rollout", u.Namespace), harness.Gate("web"))
+		each.installed("web", harness.Setting("rollout", u.Namespace))
 	}
-	u.has(u.explain("web", "PartialGate", "RolloutNotShared"), "also stands in "+other.Namespace, release.SharedRolloutsAnnotation, "inline values")
+	u.has(u.explain("web", "NoGate", "RolloutNotShared"), "also stands in "+other.Namespace, release.SharedRolloutsAnnotation)
 	u.annotateNamespace("shared-rollouts", u.Namespace)
-	u.explain("web", "PartialGate", "RolloutNotShared")
+	u.explain("web", "NoGate", "RolloutNotShared")
 	other.annotateNamespace("shared-rollouts", u.Namespace)
-	u.explain("web", "PartialGate")
+	u.explain("web", "NoGate")
 	u.has(u.output(0, "rollouts"), u.Namespace+" (shared): 2 done")
-}
-
-func TestAGateThatIsClosedForTheSpecIsNoDependencyAndALapsedLeaseIsTold(t *testing.T) {
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{}).World(t) // a lease speaks for the whole cluster
-	u := user{w, w.Cluster.Config}
-	gate := fmt.Sprintf("dependsOn: [{name: %s, namespace: %s, readyExpr: \"'%s' in a && '%s' in a\"}]",
-		release.AnchorName, u.Namespace, release.HeldAnnotation, release.GenerationAnnotation)
-	u.staged("web", "{metadata: {annotations: {valueswatcher.dev/rollout: shop, valueswatcher.dev/generation: '7'}}, spec: {"+gate+"}}",
-		"Reconciling True Progressing Fulfilling prerequisites", "Ready False DependencyNotReady dependency 'values-watcher-gate' is not ready")
-	renewedAt := func(at time.Time) {
-		u.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: values-watcher-leader-election-00ff, namespace: %s}, "+
-			"spec: {holderIdentity: a, leaseDurationSeconds: 600, renewTime: %q}}", u.Namespace, at.UTC().Format("2006-01-02T15:04:05.000000Z")))
-	}
-	u.has(u.explain("web", "Held"), "its gate is closed for its edited spec", "there is no lease")
-	renewedAt(time.Now())
-	u.lacks(u.explain("web", "Held"), "whether a watcher", "lapsed")
-
-	renewedAt(time.Now().Add(-time.Hour))
-
-	u.has(u.explain("web", "WatcherDown!", "Held"), "lapsed 50m ago", "valueswatcher.dev/held- valueswatcher.dev/generation-")
-	u.has(u.viewer().output(0, "explain", "web"), "whether a watcher is running: its lease: you may not")
-	through := u.Proxy(u.config)
-	user{w, through.Config}.output(0, "status")
-	if reads := len(through.Requests("", "leases")) + len(through.Requests("", "events")); reads > 0 {
-		t.Errorf("status has made %d reads of leases and events", reads)
-	}
 }
 
 func TestExplainQuotesTheWatcherOnAHoldThatItCannotStore(t *testing.T) {

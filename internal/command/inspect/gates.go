@@ -19,7 +19,7 @@ import (
 const (
 	// gateSelector finds the bindings of the gates' policies, one for each install.
 	gateSelector = "app.kubernetes.io/name=values-watcher,app.kubernetes.io/component=gate"
-	// fewCharts is how many releases have their charts read one by one. For more, each namespace's are listed.
+	// fewCharts is how many releases have their charts read one by one. For more, they are listed.
 	fewCharts = 8
 )
 
@@ -93,36 +93,47 @@ func (g *gates) of(obj *release.Object) release.Gate {
 	return release.Gate{}
 }
 
-// add gives releases their gates, and those that have one their charts. The charts are read last, so that none is older than a status.
-func (g *gates) add(objects ...*release.Object) {
+// withCharts returns the releases, with a copy that knows its chart in the place of each that has a gate.
+// Call it after the releases are read, so that no chart is older than a status, and only for those that are to be judged.
+func (g *gates) withCharts(objects []*release.Object) []*release.Object {
+	objects = slices.Clone(objects)
 	var gated []*release.Object
-	for _, obj := range objects {
-		obj.Gate = g.of(obj)
+	for i, obj := range objects {
 		if obj.Gate.Gated {
-			gated = append(gated, obj)
+			own := *obj
+			objects[i], gated = &own, append(gated, &own)
 		}
 	}
-	catalog, listed := gitops.NewCatalog(), map[gitops.Ref]bool{}
-	for _, obj := range gated {
-		chart := obj.Release().Chart
-		place := gitops.Ref{Kind: chart.Kind, Key: release.Key{Namespace: chart.Key.Namespace}}
-		if len(gated) > fewCharts && !listed[place] && diagnose.ValidKey(chart.Key) {
-			listed[place] = true
-			g.listCharts(catalog, chart.Kind, chart.Key.Namespace)
-		}
-		obj.Gate.Artifact = catalog.ArtifactOf(chart)
-		if obj.Gate.Artifact == nil {
-			obj.Gate.Artifact = g.getChart(chart)
-		}
+	catalog := gitops.NewCatalog()
+	if len(gated) > fewCharts {
+		g.listCharts(catalog, gated)
 	}
+	inParallel(g.ctx, len(gated), readsAtOnce, func(i int) {
+		gate, chart := &gated[i].Gate, gated[i].Release().Chart
+		if gate.Artifact = catalog.ArtifactOf(chart); gate.Artifact == nil {
+			gate.Artifact = g.getChart(chart)
+		}
+	})
+	return objects
 }
 
-func (g *gates) listCharts(into *gitops.Catalog, kind, namespace string) {
-	for _, resource := range gitops.Resources(kind) {
-		_, err := kube.List(g.ctx, g.client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Object) { into.Set(obj.Entry(kind)) })
-		into.SetComplete(kind, namespace, err == nil)
-		if !apierrors.IsNotFound(err) {
-			return
+// listCharts makes one list of each kind: in the namespace that has all of them, or else in the cluster.
+func (g *gates) listCharts(into *gitops.Catalog, objects []*release.Object) {
+	namespaces := map[string]string{}
+	for _, obj := range objects {
+		chart := obj.Release().Chart
+		if first, seen := namespaces[chart.Kind]; seen && first != chart.Key.Namespace {
+			namespaces[chart.Kind] = ""
+		} else if diagnose.ValidKey(chart.Key) {
+			namespaces[chart.Kind] = chart.Key.Namespace
+		}
+	}
+	for kind, namespace := range namespaces {
+		for _, resource := range gitops.Resources(kind) {
+			_, err := kube.List(g.ctx, g.client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Object) { into.Set(obj.Entry(kind)) })
+			if into.SetComplete(kind, namespace, err == nil); !apierrors.IsNotFound(err) {
+				break
+			}
 		}
 	}
 }

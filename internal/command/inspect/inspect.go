@@ -106,9 +106,9 @@ func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.O
 	} else if err != nil {
 		return nil, in.advise(err)
 	}
-	return slices.DeleteFunc(objects, func(obj *release.Object) bool {
+	return in.gates.withCharts(slices.DeleteFunc(objects, func(obj *release.Object) bool {
 		return chosen.Source.Name != "" && !obj.Release().MayUse(chosen.Source.Kind, chosen.Source.Name)
-	}), nil
+	})), nil
 }
 
 // notFoundError says that a release does not exist.
@@ -144,7 +144,7 @@ func (in *Inspector) advise(err error) error {
 	return in.client.Advise(err)
 }
 
-// list returns releases, sorted. The caller may change the slice.
+// list returns releases, sorted, without the charts at their gates. The caller may change the slice.
 func (in *Inspector) list(ctx context.Context, namespace, selector string) ([]*release.Object, error) {
 	if in.lists == nil {
 		return in.listAnew(ctx, namespace, selector)
@@ -164,7 +164,9 @@ func (in *Inspector) listAnew(ctx context.Context, namespace, selector string) (
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
 		objects = append(objects, in.keep(obj))
 	})
-	in.gates.add(objects...)
+	for _, obj := range objects {
+		obj.Gate = in.gates.of(obj)
+	}
 	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
 }
@@ -176,8 +178,8 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	obj, err := in.client.GetRelease(ctx, in.version, key)
 	switch {
 	case err == nil:
-		in.gates.add(in.keep(obj))
-		return diagnose.Found(obj)
+		obj.Gate = in.gates.of(in.keep(obj))
+		return diagnose.Found(in.gates.withCharts([]*release.Object{obj})[0])
 	case kube.IsAbsent(err):
 		return diagnose.Lookup{}
 	}

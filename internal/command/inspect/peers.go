@@ -86,11 +86,21 @@ func (p *peers) loadGroup(id release.GroupID) {
 		return
 	}
 	p.groups[id] = true
-	var waiting []*assessment
+	var members []release.Key
+	var listed []*release.Object // those that lack their charts
 	for _, key := range p.members(id.Namespace) {
 		if theirs, _ := p.releases[key].Group(p.in.options.NoCrossNamespaceRefs); theirs != id {
 			continue
 		}
+		if members = append(members, key); p.releases[key].Artifact == nil {
+			listed = append(listed, p.objects[key])
+		}
+	}
+	for _, obj := range p.in.gates.withCharts(listed) {
+		p.objects[obj.Key()], p.releases[obj.Key()] = obj, obj.Release()
+	}
+	var waiting []*assessment
+	for _, key := range members {
 		if a := p.assess(key); a.standing.Watched {
 			if p.scheduler.SetMember(id, a.member); a.trigger != nil {
 				waiting = append(waiting, a)

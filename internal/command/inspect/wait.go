@@ -182,7 +182,10 @@ func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
 	if len(objects) == 0 {
 		return
 	}
-	w.in.gates.add(objects...)
+	for _, obj := range objects {
+		obj.Gate = w.in.gates.of(obj)
+	}
+	objects = w.in.gates.withCharts(objects)
 	judged := make([]*awaited, len(objects))
 	t := w.in.newTrail(ctx)
 	w.in.examine(ctx, objects, diagnose.Cluster{Substitutions: t, Trail: t, Alone: w.chosen.Name != ""}, func(i int, side preview.Side, cluster *diagnose.Cluster) {
