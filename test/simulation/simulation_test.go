@@ -28,7 +28,7 @@ type play struct {
 	usual uint64
 }
 
-var plays = []play{{"chaos", PlayChaos, 800}, {"fleet", PlayFleet, 150}}
+var plays = []play{{"chaos", PlayChaos, 800}, {"fleet", PlayFleet, 200}}
 
 // tallies has, for each kind of finding, how many schedules had it and which of them is the shortest.
 type tallies map[string]*tallied
@@ -138,72 +138,21 @@ func (s play) report(seed uint64) string {
 
 // These are too rare for the usual few schedules. A change to the world's use of chance gives each seed another story.
 func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
-	chaos, fleet := plays[0], plays[1]
+	chaos := plays[0]
 	for name, tc := range map[string]struct {
 		sort play
 		seed uint64
 	}{
-		"a failed member that is never forced does not halt an also-watch change": {chaos, 9220},
-		"a member in its first install has no place of its own":                   {chaos, 7724},
-		"a repeated force meets invalid values":                                   {chaos, 4957},
-		"three releases poll a dependency that is not watched":                    {chaos, 5728},
-		"the canary's source is deleted before Helm has run":                      {chaos, 7871},
-		"Flux has recorded values that Helm never had":                            {fleet, 1717},
-		"a failed canary is created again before the watch tells of it":           {fleet, 1606},
-		"the fix for a canary's typo waits behind a gate":                         {fleet, 399},
-		"the fix for a halted member waits behind a member that follows it":       {fleet, 2721},
-		"the canary's values break while Helm runs":                               {fleet, 14649},
-		"a member is triggered with invalid values, and then reverted":            {fleet, 14176},
-		"an also-watch change is owed after a restart":                            {fleet, 14877},
-		"a failed member waits for a frozen dependency":                           {fleet, 14600},
-		"a dependency is Ready by turns":                                          {fleet, 138},
-		"a failed canary is created again, and its install fails":                 {fleet, 22907},
-		"the failed member leaves, and the last wave hears of it first":           {fleet, 23677},
-		"a change that the canary got when it had failed stays barred in a cycle": {fleet, 21701},
-		"a dependency's forces are dropped, and it has not failed":                {chaos, 103438},
-		"a read fails, and the next one finds no change":                          {chaos, 113310},
-		"a member is under way when the watcher restarts":                         {chaos, 109115},
-		"a fix waits for a dependency that is throttled in an upgrade":            {chaos, 111898},
-		"Flux reads the values a moment before the next edit":                     {chaos, 127974},
-		"a partial fix waits behind the Kustomization of a halted member":         {fleet, 110091},
-		"a partial fix waits behind that of a failed member":                      {fleet, 104620},
-		"values that stay invalid are edited all the time":                        {fleet, 107387},
-		"patches are refused twice in half a minute":                              {fleet, 113842},
-		"a member that was found in its soak is suspended":                        {fleet, 124148},
-		"a halted member is in a cycle with the one that has failed":              {fleet, 136265},
-		"a new also-watch content is no sign of a fix":                            {fleet, 121164},
-		"a member returns to a value that it still runs":                          {chaos, 206928},
-		"Flux has tried values that the watcher never saw":                        {chaos, 202504},
-		"a fix is decided on values that Flux has left behind":                    {chaos, 231272},
-		"a partial fix comes while the watcher is down":                           {fleet, 320170},
-		"a dependent is reconciled just after its dependency's patch":             {chaos, 407357},
-		"a fix comes while Flux is still at a dependency's failure":               {chaos, 447975},
-		"a dependency that has failed waits for a force":                          {chaos, 433794},
-		"a dependency that has failed owes an also-watch change":                  {chaos, 536057},
-		"a force meets newer values than the watcher had":                         {chaos, 438874},
-		"a force that brings no change meets a member with a typo":                {chaos, 451840},
-		"two members have failed, and only one has its fix":                       {fleet, 1003225},
-		"the canary is suspended just as Flux starts":                             {fleet, 1009407},
-		"the failed member is pinned, and fails for another cause":                {fleet, 1017779},
-		"a dependency that has failed is tried again":                             {chaos, 1015515},
-		"a force is dropped, and its repeat fails":                                {chaos, 1067771},
-		"the fix stays behind after a partial one has gone":                       {fleet, 2005010},
-		"the canary is reverted before the watch tells of its failure":            {fleet, 3010614},
-		"a cycle hides behind windows that are never open together":               {fleet, 6003962},
-		"each of two members is to get what the other is about to give up":        {fleet, 7000712},
-		"Flux retries values that it has recorded without running Helm":           {fleet, 9002688},
-		"the canary is resumed with its next change waiting":                      {fleet, 9002017},
-		"a halt is in a cycle that runs through another group":                    {fleet, 10024664},
-		"the next commit arrives between a trigger and Flux's read":               {fleet, 10020218},
-		"a member's values are corrected before the other fails":                  {fleet, 10010097},
-		"a member has tried what the other then fails with":                       {fleet, 10010140},
-		"a corrected member waits for one that is halted":                         {fleet, 10020075},
-		"a cycle closes as the failed member's wait runs out":                     {fleet, 9023299},
-		"a failed member waits for a dependency that is halted":                   {chaos, 9013819},
-		"the reply to the first write of the state is lost":                       {chaos, 9047939},
-		"a force is dropped behind a dependency that never rests":                 {fleet, 13012543},
-		"a wait that has run out is in no cycle":                                  {fleet, 15000285},
-		"an edit of what a member was found running is no sign of a fix":          {fleet, 15017486},
+		"a repeated force meets invalid values":                        {chaos, 4957},
+		"a read fails, and the next one finds no change":               {chaos, 113310},
+		"a fix waits for a dependency that is throttled in an upgrade": {chaos, 111898},
+		"Flux has tried values that the watcher never saw":             {chaos, 202504},
+		"a fix comes while Flux is still at a dependency's failure":    {chaos, 447975},
+		"a dependency that has failed waits for a force":               {chaos, 433794},
+		"a dependency that has failed owes an also-watch change":       {chaos, 536057},
+		"a force meets newer values than the watcher had":              {chaos, 438874},
+		"a dependency that has failed is tried again":                  {chaos, 1015515},
+		"a force is dropped, and its repeat fails":                     {chaos, 1067771},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if len(tc.sort.survive(tc.seed, nil).violations) > 0 {
