@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -13,7 +14,7 @@ func (c *Client) Advise(err error) error {
 	switch {
 	case err == nil || errors.Is(err, ErrNoReleaseAPI):
 		return err
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "' denied request: "): // that is an admission policy, which says why
 		return fmt.Errorf("%w; grant that with RBAC (deploy/base/rbac.yaml has the watcher's rules)", err)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s refused the credentials; log in again, or check --kubeconfig and --context", c.Config.Host)
