@@ -42,6 +42,14 @@ func TestMembersShareAChartWhereverItComesFrom(t *testing.T) {
 	if own := chart("app", "one", "1.0.0"); own == chart("app", "one", "1.0.1") || own == chart("db", "one", "1.0.0") {
 		t.Error("another version or name is the same chart")
 	}
+	withValuesFiles := func(generation int64, version string) uint32 {
+		var obj Object
+		obj.Metadata.Generation, obj.Spec.ValuesFiles, obj.Status.Artifact.Revision = generation, []string{"values.yaml"}, version
+		return obj.artifact(KindChart).Identity
+	}
+	if own := withValuesFiles(1, "1.0.0+1"); own != withValuesFiles(12, "1.0.0+12") || own == withValuesFiles(1, "1.0.1+1") {
+		t.Error("with values files, the generation in the version counts, or the rest of it does not")
+	}
 }
 
 func TestChartThatIsLackingIsUnknownUnlessItsKindIsWatched(t *testing.T) {
