@@ -28,10 +28,12 @@ func expectSame(t *testing.T, want, got objects, kinds ...string) {
 }
 
 func TestChartPassesHelmsLinter(t *testing.T) {
+	t.Parallel()
 	newUser(t).helm("lint", "--strict", "deploy/chart", allMonitoring, "--set=replicas=2")
 }
 
 func TestChartGrantsTheSameRightsAsKustomize(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	expectSame(t, u.kustomize("deploy/base"), u.chart(), rbacKinds...)
 	expectSame(t, u.kustomize("several"), u.chart("--set=watch.namespaces={team-b,team-c}"), rbacKinds...)
@@ -40,6 +42,7 @@ func TestChartGrantsTheSameRightsAsKustomize(t *testing.T) {
 }
 
 func TestChartShipsTheSameAlertsAndDashboardAsKustomize(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	component := u.kustomize("monitored")
 	expectSame(t, component, u.chart(allMonitoring), "PrometheusRule", "ConfigMap")
@@ -52,6 +55,7 @@ func TestChartShipsTheSameAlertsAndDashboardAsKustomize(t *testing.T) {
 }
 
 func TestEveryInstallRunsTheSameContainer(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	base := one[appsv1.Deployment](t, u.kustomize("deploy/base"), "Deployment")
 	chart := one[appsv1.Deployment](t, u.chart(), "Deployment")
@@ -71,6 +75,7 @@ func TestEveryInstallRunsTheSameContainer(t *testing.T) {
 }
 
 func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
+	t.Parallel()
 	const rights, policy = "ClusterRole ClusterRoleBinding Deployment Role RoleBinding", " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
 	u := newUser(t)
 	for values, want := range map[string]string{
@@ -94,6 +99,7 @@ func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
 }
 
 func TestInstallsBeforeKubernetes130GoWithoutThePolicies(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	for _, install := range []objects{u.chart("--kube-version=1.29.4-eks-1"), u.kustomize("old-cluster")} {
 		if policies := install.ofKind("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"); len(policies) > 0 {
@@ -103,6 +109,7 @@ func TestInstallsBeforeKubernetes130GoWithoutThePolicies(t *testing.T) {
 }
 
 func TestChartGrantsItsRightsToAnAccountThatExists(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	rendered := u.chart(u.values("serviceAccount: {create: false, name: mine}"))
 	runsAs := one[appsv1.Deployment](t, rendered, "Deployment").Spec.Template.Spec.ServiceAccountName
@@ -112,6 +119,7 @@ func TestChartGrantsItsRightsToAnAccountThatExists(t *testing.T) {
 }
 
 func TestChartValuesReachTheContainer(t *testing.T) {
+	t.Parallel()
 	u, digest := newUser(t), "sha256:"+strings.Repeat("a", 64)
 	for values, want := range map[string]string{
 		"rolloutParallel: 2":                       "--rollout-parallel=2",
@@ -147,6 +155,7 @@ func TestChartValuesReachTheContainer(t *testing.T) {
 }
 
 func TestChartChangesAndDropsSingleAlerts(t *testing.T) {
+	t.Parallel()
 	type rule struct {
 		Alert, Expr, For    string
 		Labels, Annotations map[string]string
@@ -176,6 +185,7 @@ func TestChartChangesAndDropsSingleAlerts(t *testing.T) {
 }
 
 func TestChartNamesTheValueThatIsWrong(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	for values, want := range map[string]string{
 		"replicaCount: 2":                          "replicaCount",

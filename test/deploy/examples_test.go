@@ -87,6 +87,7 @@ func TestBothInstallsFromGitRecoverAStalledRelease(t *testing.T) {
 
 // Flux takes a folder that has a kustomization as one resource, and does not look further into it.
 func TestAClusterThatSyncsFromTheRootAppliesNothingOfTheCopy(t *testing.T) {
+	t.Parallel()
 	if applied := newUser(t).kustomize("infrastructure/values-watcher"); len(applied) > 0 {
 		t.Errorf("it would apply %v", applied)
 	}
@@ -101,6 +102,7 @@ func (a *admin) startWithoutForwarding(d *appsv1.Deployment) *pod {
 }
 
 func TestOnePatchOptsInEveryReleaseThatHasNotOptedOut(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	release := func(namespace, name, labels string) string {
 		return fmt.Sprintf("\n---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {namespace: %s, name: %s, labels: {%s}}", namespace, name, labels)
@@ -119,6 +121,7 @@ func TestOnePatchOptsInEveryReleaseThatHasNotOptedOut(t *testing.T) {
 }
 
 func TestNetworkPolicyNamesTheWatchersPods(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	from := one[networkingv1.NetworkPolicy](t, u.kustomize("examples/notifications"), "NetworkPolicy").Spec.Ingress[0].From[0]
 	for _, install := range []objects{u.kustomize("deploy/base"), u.chart()} {
@@ -129,6 +132,7 @@ func TestNetworkPolicyNamesTheWatchersPods(t *testing.T) {
 }
 
 func TestChartsPolicyIsTheBasesForItsOwnAccount(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	const kind = "ValidatingAdmissionPolicy"
 	want := one[admissionv1.ValidatingAdmissionPolicy](t, u.kustomize("deploy/base").outsideTheGate(), kind).Spec

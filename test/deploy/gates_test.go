@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,6 +68,7 @@ const (
 )
 
 func TestEachKustomizationHasTheGateOrRightlyLacksIt(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	for dir, want := range map[string]string{
 		"deploy/base": wholeGate,
@@ -82,6 +84,7 @@ func TestEachKustomizationHasTheGateOrRightlyLacksIt(t *testing.T) {
 }
 
 func TestChartHasAGateThatCoversNoMoreThanIsWatched(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	for values, want := range map[string]string{
 		"{}": wholeGate,
@@ -106,6 +109,7 @@ func TestChartHasAGateThatCoversNoMoreThanIsWatched(t *testing.T) {
 }
 
 func TestChartHasTheGateOfKustomize(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	want, got := u.kustomize("deploy/base").ofTheGate(), u.chart().ofTheGate()
 	if len(want) != 2 || len(got) != 2 {
@@ -120,6 +124,7 @@ func TestChartHasTheGateOfKustomize(t *testing.T) {
 }
 
 func TestShardsShareANamespaceAndNoObject(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	shard := func(name string) map[string]any {
 		return parse(t, u.helm("template", name, "deploy/chart", "--set=watch.labelSelector="+name)).contents()
@@ -296,7 +301,7 @@ func (a *admin) staged(namespace string, patches ...string) stagedRelease {
 kind: HelmRelease
 metadata: {namespace: %s, name: %s}
 spec: {interval: 1h, chartRef: {kind: OCIRepository, name: web}}`, namespace, name))[0]
-	a.t.Cleanup(func() { a.kubectl("delete", "helmrelease", name, "--namespace="+namespace, "--wait=false") })
+	a.t.Cleanup(func() { must(a.t, w.Cluster.Client.Delete(context.Background(), object)) })
 	return stagedRelease{w, object}
 }
 

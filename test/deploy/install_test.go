@@ -49,7 +49,7 @@ func TestMonitoredInstallIsScrapedAndRecoversAStalledRelease(t *testing.T) {
 	p.recovers("apps")
 }
 
-func TestTenantInstallsTheWatcherInItsOwnNamespace(t *testing.T) {
+func TestTenantInstallsTheWatcherAndAnAdministratorAddsAGateForItsNamespaceAlone(t *testing.T) {
 	a := newAdmin(t)
 	a.restrict("team-a")
 	a.kubectl("create", "rolebinding", "tenant", "--namespace=team-a", "--clusterrole=cluster-admin", "--user=tenant")
@@ -61,13 +61,6 @@ func TestTenantInstallsTheWatcherInItsOwnNamespace(t *testing.T) {
 
 	p.recovers("team-a")
 	p.expectNoSecretsOf("flux-system")
-}
-
-func TestAdministratorGivesATenantAGateForItsNamespaceAlone(t *testing.T) {
-	a := newAdmin(t)
-	a.restrict("team-a")
-	a.apply("tenant")
-	p := a.start(a.deployment("team-a", "values-watcher"), a.world.Binary)
 	own, others := a.staged("team-a"), a.staged("apps")
 	a.awaitScope("team-a", "namespace team-a")
 	own.awaitOpen()
@@ -109,6 +102,7 @@ func TestSidecarRecoversAStalledRelease(t *testing.T) {
 }
 
 func TestSidecarLeavesHelmControllerAlone(t *testing.T) {
+	t.Parallel()
 	rendered := newUser(t).kustomize("flux-system")
 	d := one[appsv1.Deployment](t, rendered, "Deployment")
 	sidecar, policy := watcherIn(t, d), one[networkingv1.NetworkPolicy](t, rendered, "NetworkPolicy").Spec
@@ -137,6 +131,7 @@ func TestSidecarLeavesHelmControllerAlone(t *testing.T) {
 }
 
 func TestFluxInstanceGetsTheSameSidecarAsBootstrap(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	want := u.kustomize("flux-system").ofKind("Deployment").contents()
 	var instance struct {
@@ -213,6 +208,7 @@ tolerations: [{operator: Exists}]`, receiver.URL)))
 }
 
 func TestFluxUninstallWouldLeaveTheWatcherAlone(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	for _, o := range slices.Concat(u.kustomize("monitored"), u.kustomize("several"), u.chart(allMonitoring)) {
 		if owner, ok := o.GetLabels()["app.kubernetes.io/part-of"]; ok {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/values-watcher/values-watcher/test/cluster"
 	"github.com/values-watcher/values-watcher/test/harness"
@@ -31,7 +32,11 @@ func newAdmin(t *testing.T) *admin {
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
 	// The harness has granted these, and an install must work without them.
-	a.kubectl("delete", "--ignore-not-found", "--wait=false", "--filename=deploy/base/rbac.yaml,deploy/base/policy.yaml,deploy/base/gate.yaml")
+	for _, file := range []string{"rbac.yaml", "policy.yaml", "gate.yaml"} {
+		for _, o := range parse(t, read(t, a.dir, "deploy/base", file)) {
+			must(t, client.IgnoreNotFound(a.world.Cluster.Client.Delete(t.Context(), o)))
+		}
+	}
 	return a
 }
 
@@ -50,7 +55,7 @@ metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}`,
 func (a *admin) apply(dir string) {
 	a.t.Helper()
 	a.kubectl("apply", "--warnings-as-errors", "--kustomize", dir)
-	a.t.Cleanup(func() { a.kubectl("delete", "--kustomize", dir) })
+	a.t.Cleanup(func() { a.kubectl("delete", "--wait=false", "--kustomize", dir) }) // Nothing has a finalizer.
 }
 
 func (a *admin) deployment(namespace, name string) *appsv1.Deployment {
