@@ -74,7 +74,7 @@ func TestReleaseWaitsForItsChartAndWakesForANewOne(t *testing.T) {
 	w := harness.New(t)
 	w.Publish("HelmRepository/charts", flux.Chart{})
 	w.Release("web", "spec: {chart: {spec: {version: 2.x}}}")
-	w.AwaitReason("web", release.ReasonSourceNotReady)
+	w.AwaitReason("web", map[string]string{release.V2: release.ReasonSourceNotReady, release.V2beta2: "HelmChartNotReady"}[w.Version])
 	for _, version := range []string{"2.0.0", "2.1.0"} {
 		w.Publish("HelmRepository/charts", flux.Chart{Version: version, Defaults: "chart: " + version})
 		w.AwaitDeployed("web", "chart: "+version)
