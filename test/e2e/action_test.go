@@ -21,7 +21,7 @@ func rollingOut(t *testing.T, env *harness.Env, values string, patches ...string
 	installed = w.Get("web")
 	x := w.Watch()
 	w.Values("values", values)
-	awaitPhase(w, "web", release.Running)
+	awaitPhase(w, release.Running)
 	return w, x, installed
 }
 
@@ -69,7 +69,7 @@ func rotatedKubeConfigWaits(t *testing.T, env *harness.Env) {
 	installed := w.Get("web")
 	x := w.Watch()
 	w.Values("values", "rollout: 8")
-	awaitPhase(w, "web", release.Running)
+	awaitPhase(w, release.Running)
 
 	kubeconfig(w, "two")
 

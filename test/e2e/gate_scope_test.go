@@ -4,8 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/cluster"
@@ -105,7 +109,13 @@ func TestChangesWaitWhileTheWatcherIsDownUntilACommandOrAnUninstallLetsThemGo(t 
 	})
 
 	w.Patch("replaced", setting("held", "true"))
-	w.Must(w.Cluster.Client.Delete(t.Context(), w.GateAccount()))
+	account := w.GateAccount()
+	leases, err := w.Cluster.Clientset.CoordinationV1().Leases(account.Namespace).List(t.Context(), metav1.ListOptions{})
+	w.Must(err)
+	equal(t, "the lease would go with the account", slices.ContainsFunc(leases.Items, func(lease coordinationv1.Lease) bool {
+		return len(lease.OwnerReferences) == 1 && lease.OwnerReferences[0].UID == account.UID
+	}), true)
+	w.Must(w.Cluster.Client.Delete(t.Context(), account))
 
 	w.Await(func() error { // the API server takes a moment to see that
 		w.Reconcile("replaced")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,14 +145,14 @@ func untouched(t *testing.T, w *harness.World, names string, want int) {
 
 func TestHeldSourceIsNotDeployedHoweverFluxComesToIt(t *testing.T) {
 	behindTheGate(t, map[string]scenario{
-		"Flux watches the source itself":                 fluxWatchesTheSource,
-		"Flux's interval comes right after the edit":     intervalComesFirst,
-		"the freeze is set while it is suspended":        frozenWhileSuspended,
-		"its Namespace is frozen while it is suspended":  namespaceFrozenWhileSuspended,
-		"a window is set together with the edit":         windowWithAnEdit,
-		"it is restored from a backup":                   restoredWhileFrozen,
-		"its group is restored from a backup":            groupIsRestored,
-		"the values are too large for us to be compared": valuesHaveNoDigest,
+		"Flux watches the source itself":                fluxWatchesTheSource,
+		"Flux's interval comes right after the edit":    intervalComesFirst,
+		"the freeze is set while it is suspended":       frozenWhileSuspended,
+		"its Namespace is frozen while it is suspended": namespaceFrozenWhileSuspended,
+		"a window is set together with the edit":        windowWithAnEdit,
+		"it is restored from a backup":                  restoredWhileFrozen,
+		"its group is restored from a backup":           groupIsRestored,
+		"its values are too large to have a digest":     valuesHaveNoDigest,
 	})
 }
 
@@ -213,7 +214,7 @@ func namespaceFrozenWhileSuspended(t *testing.T, w *harness.World, x *harness.Wa
 	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
 }
 
-func windowWithAnEdit(t *testing.T, w *harness.World, x *harness.Watcher) {
+func windowWithAnEdit(_ *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "inline source")
 	inThreeDays := setting("window", time.Now().UTC().AddDate(0, 0, 3).Format("Mon")+" 02:00-03:00 UTC")
 
@@ -260,21 +261,24 @@ func restoredWhileFrozen(t *testing.T, w *harness.World, x *harness.Watcher) {
 
 func groupIsRestored(t *testing.T, w *harness.World, x *harness.Watcher) {
 	installed(w, x, "a b c", inShop)
-	w.Patch("a", setting("wave", "0"))
 	backup := lose(w, "a b c")
 	w.Values("values", bad)
 
-	haltsAtA(w, x, func() {
-		for _, name := range []string{"a", "b", "c"} {
-			w.Release(name, fromValues, backup[name])
-		}
-	})
+	for name, annotations := range backup {
+		w.Release(name, fromValues, annotations)
+	}
 
+	x.AwaitMetric(2, "release_state", "namespace="+w.Namespace, "state=halted")
+	w.AwaitEvent("", "RolloutHalted")
+	spared := slices.DeleteFunc([]string{"a", "b", "c"}, func(name string) bool { return w.HelmRevision(name) > 1 }) // any may go first
+	if len(spared) != 2 {
+		t.Fatalf("%v have been spared, want two", spared)
+	}
 	w.Values("values", "a: 2")
-	for _, name := range []string{"a", "b", "c"} {
+	for name := range backup {
 		w.AwaitDeployed(name, "a: 2")
 	}
-	untouched(t, w, "b c", 2)
+	untouched(t, w, strings.Join(spared, " "), 2)
 }
 
 func valuesHaveNoDigest(t *testing.T, w *harness.World, x *harness.Watcher) {

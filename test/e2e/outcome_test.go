@@ -24,9 +24,9 @@ func needsRecentFlux(t *testing.T, w *harness.World) {
 	}
 }
 
-func awaitPhase(w *harness.World, name string, phase release.Phase) *release.Release {
+func awaitPhase(w *harness.World, phase release.Phase) *release.Release {
 	w.T.Helper()
-	return w.AwaitRelease(name, phase.String(), func(r *release.Release) bool { return r.Phase() == phase })
+	return w.AwaitRelease("web", phase.String(), func(r *release.Release) bool { return r.Phase() == phase })
 }
 
 // outcome waits for the first outcome, and checks it, the state that follows, and that nothing was unconfirmed.
@@ -69,7 +69,7 @@ func TestSuspendingStopsTheClock(t *testing.T) {
 	w.Release("clock", fromValues, harness.NoController, "spec: {timeout: 7s}") // its deadline is the later one
 	x := w.Watch()
 	w.Values("values", "rollout: 3")
-	awaitPhase(w, "web", release.Running)
+	awaitPhase(w, release.Running)
 
 	w.Patch("web", "spec: {suspend: true}")
 	w.AwaitEvent("clock", "Unconfirmed")
@@ -102,7 +102,7 @@ func TestTriggerDuringAFirstInstallIsNoRecovery(t *testing.T) {
 	x := w.Watch()
 	w.Values("values", "rollout: 6")
 	w.Release("web", fromValues)
-	awaitPhase(w, "web", release.Running)
+	awaitPhase(w, release.Running)
 	x.AwaitState("web", "waiting")
 
 	w.Values("values", "rollout: 1")
@@ -116,7 +116,7 @@ func TestFixMadeBeforeTheStartDoesNotWaitForTheRetryInterval(t *testing.T) {
 	deploy(w, retryOnFailure)
 	w.Values("values", bad)
 	w.Reconcile("web")
-	awaitPhase(w, "web", release.BackingOff)
+	awaitPhase(w, release.BackingOff)
 	w.Values("values", "a: 2")
 
 	x := w.Watch()
