@@ -24,9 +24,9 @@ func needsRecentFlux(t *testing.T, w *harness.World) {
 	}
 }
 
-func awaitPhase(w *harness.World, phase release.Phase) *release.Release {
+func awaitPhase(w *harness.World, phase release.Phase) {
 	w.T.Helper()
-	return w.AwaitRelease("web", phase.String(), func(r *release.Release) bool { return r.Phase() == phase })
+	w.AwaitRelease("web", phase.String(), func(r *release.Release) bool { return r.Phase() == phase })
 }
 
 // outcome waits for the first outcome, and checks it, the state that follows, and that nothing was unconfirmed.

@@ -102,7 +102,7 @@ func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 
 	stdout, stuck := explain(w, "d")
 	contains(t, stdout, "Held", "/a, which has failed")
-	equal(t, "stuck, in a cycle or without a gate", stuck || strings.Contains(stdout, "cycle") || strings.Contains(stdout, "NoGate"), false)
+	equal(t, "stuck, in a cycle or without a gate, in "+stdout, stuck || strings.Contains(stdout, "cycle") || strings.Contains(stdout, "NoGate"), false)
 
 	w.Patch("d", harness.Unlabelled)
 	w.AwaitRelease("d", "free of the annotation", func(r *release.Release) bool { return !r.Held })
