@@ -92,7 +92,7 @@ func TestWavesKeepTheirOrderAndTheLimitAcrossALeaderChange(t *testing.T) {
 
 func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 	w := newWorld(t)
-	x := w.WatchGated()
+	x := w.WatchGated("--enable-leader-election") // explain goes by its lease
 	installed(w, x, "a b c d", inShop, "spec: {interval: 2s}")
 
 	refused(w, "b c d", func() {
