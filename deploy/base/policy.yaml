@@ -37,11 +37,18 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after
       expression: object.metadata.?annotations.orValue({})
+    # The mutating policy of an earlier version, if it is still there, drops its gate from dependsOn within the watcher's own patch.
+    - name: onlyLosesOldGate
+      expression: >-
+        request.resource.resource == 'helmreleases' &&
+        object.spec.all(key, key in oldObject.spec) &&
+        oldObject.spec.all(key, key == 'dependsOn' || key in object.spec && oldObject.spec[key] == object.spec[key]) &&
+        object.spec.?dependsOn.orValue([]) == oldObject.spec.?dependsOn.orValue([]).filter(d, d.name != 'values-watcher-gate')
   validations:
     - expression: oldObject != null
       message: values-watcher may create nothing
       reason: Forbidden
-    - expression: oldObject == null || object.?spec == oldObject.?spec
+    - expression: oldObject == null || object.?spec == oldObject.?spec || variables.onlyLosesOldGate
       message: values-watcher may not change the spec
       reason: Forbidden
     - expression: >-

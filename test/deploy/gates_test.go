@@ -165,6 +165,7 @@ func TestWatchersAccountCanWriteItsAnnotationsAndNothingElse(t *testing.T) {
 	a := newAdmin(t)
 	a.apply("deploy/base")
 	web := a.staged("apps", harness.Setting("approved", "a"), harness.Setting("generation", "1")).object
+	old := a.staged("apps", "spec: {dependsOn: [{name: db}, {name: "+gateName+"}]}").object
 	config, err := a.world.Cluster.As(t.Context(), "flux-system", "values-watcher")
 	must(t, err)
 	watcher, err := client.New(config, client.Options{})
@@ -188,6 +189,10 @@ func TestWatchersAccountCanWriteItsAnnotationsAndNothingElse(t *testing.T) {
 	}{
 		{web, "spec: {serviceAccountName: admin}", "may not change the spec"},
 		{web, "spec: {dependsOn: [{name: " + gateName + "}]}", "may not change the spec"},
+		{old, "spec: {dependsOn: [{name: db}]}", ""},
+		{old, "spec: {dependsOn: null}", "may not change the spec"},
+		{old, "spec: {dependsOn: [{name: db}], serviceAccountName: admin}", "may not change the spec"},
+		{old, "spec: {dependsOn: [{name: db}], interval: 7m}", "may not change the spec"},
 		{web, harness.Setting("approved", "b"), "no annotation but"},
 		{web, harness.Setting("generation", "2"), "no annotation but"},
 		{web, "metadata: {annotations: {valueswatcher.dev/freeze: null}}", "no annotation but"},

@@ -57,6 +57,13 @@ func TestWithNoWatcherAChangeIsStuckAndThePrintedCommandLetsItGo(t *testing.T) {
 
 	u.Patch("web", "spec: {values: {a: 2}}")
 	u.has(u.output(2, "explain", "web", "--check"), "WatcherDown (stuck)")
+
+	// This watcher has no election, so that lease says nothing of it. Only its gate tells that it watches the new release.
+	u.installed("db", frozen, harness.Unlabelled)
+	u.WatchGated("--watch-all-releases")
+	u.Patch("db", "spec: {values: {a: 1}}")
+	u.awaitState("db", "held", awaitsApproval)
+	u.has(u.explain("db", "Held", "ValuesNotApplied"), "the end of the freeze", "there is no lease")
 }
 
 func TestEachCommandKnowsOfAHeldChart(t *testing.T) {

@@ -130,13 +130,12 @@ func (s *subject) checkLease() {
 func (s *subject) lapsedLease() (_ Lease, found bool) {
 	const question = "whether a watcher is running"
 	own := release.Key{Namespace: "flux-system"}
-	if s.rel.Lease != nil && s.rel.Lease.Name != "" {
-		own = *s.rel.Lease
+	ownIsKnown := s.rel.Scope != nil && !s.rel.Scope.Initial
+	if ownIsKnown {
+		own = s.rel.Scope.Lease
 	}
 	leases, err := s.cluster.Around.Leases(own.Namespace)
-	if i := slices.IndexFunc(leases, func(l Lease) bool { return l.Key == own }); i >= 0 {
-		leases = leases[i : i+1]
-	}
+	leases = slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return ownIsKnown && l.Key != own })
 	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(s.cluster.Now) })
 	switch {
 	case len(leases) == 0 && err != nil:

@@ -87,7 +87,7 @@ func (g *gates) of(obj *release.Object) release.Gate {
 	}
 	for i := range scopes {
 		if scopes[i].Gates(rel, obj.Metadata.Labels) {
-			return release.Gate{Gated: true, Lease: &scopes[i].Lease}
+			return release.Gate{Gated: true, Scope: &scopes[i]}
 		}
 	}
 	return release.Gate{}

@@ -186,6 +186,9 @@ func (o *Object) Release() *Release {
 		r.Policy.Problems = append(r.Policy.Problems, problem)
 	}
 	r.Policy.Namespace = o.Namespace
+	if o.Gate.Scope != nil { // a gate covers only what its watcher watches, whichever flags a command was given
+		r.Policy.Watch = new(true)
+	}
 	for _, dep := range spec.DependsOn {
 		r.DependsOn = append(r.DependsOn, Key{Namespace: clip(cmp.Or(dep.Namespace, m.Namespace)), Name: clip(dep.Name)})
 		r.HasReadyExpr = r.HasReadyExpr || dep.ReadyExpr != ""

@@ -30,6 +30,8 @@ type Scope struct {
 	NamespaceSettings bool
 	// Lease is that of its election, if it has one.
 	Lease Key
+	// Initial means that no watcher has started yet, so that the lease is not known.
+	Initial bool
 }
 
 // String returns the text that the policy reads.
@@ -71,7 +73,7 @@ func plainOperator(operator selection.Operator) selection.Operator {
 // ScopeOf reads the scope from the annotations of the policy's parameter. One that cannot be read covers nothing.
 func ScopeOf(annotations map[string]string) (s Scope) {
 	written, found := annotations[ScopeAnnotation]
-	if !found {
+	if s.Initial = !found; s.Initial {
 		written = annotations[InitialScopeAnnotation]
 	}
 	for entry := range strings.SplitSeq(written, ";") {
