@@ -39,6 +39,10 @@ func (s *stage) with(column, flag string, configMaps []string, measure func()) {
 		}
 		s.audit.awaitQuiet(helmQuiet)
 	}
+	if column == ours {
+		s.InstallGate()
+		defer s.RemoveGate()
+	}
 	if column == fluxWatcher {
 		label("Enabled")
 		defer label("null")

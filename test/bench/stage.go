@@ -36,7 +36,7 @@ func (b *bench) newStage(t harness.T, helmController string) *stage {
 		t.Fatalf("%v", err)
 	}
 	w := harness.NewEnv(t, harness.Options{
-		NoPolicy:       true, // as in the base install
+		NoPolicy:       true,
 		NoFlux:         helmController == "",
 		Flux:           flux.Options{Binary: helmController, Flags: []string{"--concurrent=32"}}, // until install is done
 		APIServerFlags: []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log, "--audit-log-maxsize=100000"},

@@ -39,6 +39,13 @@ func (w *World) InstallGate() {
 	w.AwaitGate()
 }
 
+// RemoveGate opens the World's gates, as an uninstall does.
+func (w *World) RemoveGate() {
+	w.T.Helper()
+	w.Must(w.Cluster.Client.Delete(w.T.Context(), w.GateAccount()))
+	w.gate = ""
+}
+
 // ownCopy returns a file of deploy/base with the World's name for all but the policy.
 func (w *World) ownCopy(file string) string {
 	w.T.Helper()

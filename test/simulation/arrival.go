@@ -185,7 +185,7 @@ func (w *World) missing() (found []Violation) {
 			found = append(found, violation("deadlock: %s never gets %v, although every cause is mended", name, pending))
 		case w.lacksLookup(r, wanted):
 			found = append(found, violation("lost change: %s has not been rendered with the final content of its also-watch source", name))
-		case calm && (w.gateClosed(r.HelmRelease) || w.lacksChart(r)):
+		case calm && w.waitsAtGate(r):
 			found = append(found, violation("deadlock: %s is left with its gate closed, although every cause is mended", name))
 		case calm && !r.Ready():
 			found = append(found, violation("deadlock: %s is never Ready again, although every cause is mended", name))
@@ -197,6 +197,10 @@ func (w *World) missing() (found []Violation) {
 		return []Violation{violation("deadlock: the Kustomization %s never applies the commit that mends all", blocked)}
 	}
 	return found
+}
+
+func (w *World) waitsAtGate(r *helmRelease) bool {
+	return w.gateClosed(r.HelmRelease) || w.lacksChart(r)
 }
 
 // forceCameToNothing reports whether our last force has failed, though the release is Ready, or Flux has swallowed it twice.

@@ -40,7 +40,7 @@ func (s *subject) checkEnforced() {
 	settings := strings.Join(s.stagedBy(), " and ")
 	switch {
 	case settings == "" || !s.watched():
-	case s.rel.Gate.Unknown:
+	case s.rel.GateUnknown:
 		s.skip("whether a gate enforces " + settings + ": its policy could not be read, and the watcher has left no note")
 	case !s.rel.Gated:
 		s.add(Finding{

@@ -67,10 +67,10 @@ func (s *subject) checkHeld() {
 	}
 	if s.lacksPass() {
 		f.Detail += " " + s.whileHeld()
-	} else if !s.rel.Gate.Unknown {
+	} else if !s.rel.GateUnknown {
 		f.Detail += " A reconcile by hand, or Flux's own interval" + s.interval() + ", does not wait."
 	}
-	if row.Approvable() && !s.rel.Gated && !s.rel.Gate.Unknown {
+	if row.Approvable() && !s.rel.Gated && !s.rel.GateUnknown {
 		f.Summary += "; not enforced, since it has no gate"
 	}
 	if on.Kind == release.Kind {

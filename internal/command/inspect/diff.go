@@ -74,7 +74,7 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 	in.namespaces.layOver(changes, proposal.Input)
 	for _, c := range changes {
 		gate := in.gates.of(c.After)
-		if c.Before != nil && gate.Unknown { // the input lacks the watcher's note
+		if c.Before != nil && gate.GateUnknown { // the input lacks the watcher's note
 			gate.Gated = in.gates.of(c.Before).Gated
 		}
 		c.After.Gate = gate

@@ -78,12 +78,12 @@ func (g *gates) of(obj *release.Object) release.Gate {
 		return release.Gate{}
 	}
 	if g == nil {
-		return release.Gate{Unknown: true}
+		return release.Gate{GateUnknown: true}
 	}
 	scopes, err := g.scopes()
 	if err != nil {
 		state, _ := release.ParseState(rel.State) // a finding tells of one that cannot be read
-		return release.Gate{Gated: state.Gated, Unknown: !state.Gated && state.Changes == ""}
+		return release.Gate{Gated: state.Gated, GateUnknown: !state.Gated && state.Changes == ""}
 	}
 	for i := range scopes {
 		if scopes[i].Gates(rel, obj.Metadata.Labels) {

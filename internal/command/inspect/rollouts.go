@@ -86,7 +86,7 @@ func memberNotes(m *diagnose.MemberFacts) (notes []string) {
 			notes = append(notes, text.Line("the changes of the members that read "+diagnose.UnreadNote(r)))
 		}
 	}
-	if m.Release.Gate.Unknown {
+	if m.Release.GateUnknown {
 		notes = append(notes, "whether "+text.Name(m.Key.String())+" has a gate: its policy could not be read")
 	}
 	if m.Record.Given == nil && len(m.Pending) > 0 && !m.Release.NeverAttempted() {

@@ -25,7 +25,7 @@ func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
 	message := r.Message + "; it will wait for " + wait.Describe()
 	switch {
 	case rel.Gated:
-	case rel.Gate.Unknown:
+	case rel.GateUnknown:
 		message += ", if the gate is installed"
 	default:
 		message += "; without a gate, that is not enforced"
@@ -35,5 +35,5 @@ func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
 
 // canWait reports whether a change can wait at all. A first install never does, nor a spec that a parent chart writes.
 func (c *change) canWait() bool {
-	return c.was != nil && !(c.was.HasParentChart && c.respecified())
+	return c.was != nil && (!c.was.HasParentChart || !c.respecified())
 }

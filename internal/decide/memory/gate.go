@@ -117,24 +117,16 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 
 // GateChanges returns what the gate's annotations need. If the trigger goes, that is its pass, in the same patch.
 func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
-	g, rel, changes := m.Gate(), f.Release, release.Annotations{}
+	rel, changes := f.Release, release.Annotations{}
 	if rel.Deleting {
 		return changes
 	}
-	staged := f.Watched && rel.Staged()
-	// Without a gate the annotation only tells people. Behind one it must not outlast a failure, whose fix may come while the watcher is down.
-	canHold := rel.NeedsPass() || !rel.Gated && !rel.NeverAttempted()
-	held := staged && canHold && !goes && m.holdsChange(f, d)
-	g.turnedAway = g.turnedAway || held && rel.NeedsPass() && d.Triggers()
+	held, pass := m.wantedGate(f, d, goes)
 	switch {
 	case held && rel.HeldFor != heldFor(rel):
 		changes[release.HeldAnnotation] = new(heldFor(rel))
 	case !held && rel.Held:
 		changes[release.HeldAnnotation] = nil
-	}
-	var pass *release.Pass
-	if staged && rel.Gated && !held {
-		pass = m.wantedPass(f, d, goes)
 	}
 	switch {
 	case pass != nil && (rel.Pass == nil || *rel.Pass != *pass):
@@ -145,13 +137,34 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 	if rel.HasGenerationAnnotation && (goes || d.Action == decide.None) {
 		changes[release.GenerationAnnotation] = nil
 	}
-	// An approval must not come back to life when its values do. But it may be for an edit of which we have read only a part.
-	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
-	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
-	if rel.Approved != "" && (usedUp || outdated) {
+	if m.Gate().endsApproval(f, d, goes) {
 		changes[release.ApprovedAnnotation] = nil
 	}
 	return changes
+}
+
+// wantedGate returns whether the release should be held, or else its pass, if it should have one.
+func (m *Release) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held bool, pass *release.Pass) {
+	g, rel := m.Gate(), f.Release
+	if !f.Watched || !rel.Staged() {
+		return false, nil
+	}
+	// Without a gate the annotation only tells people. Behind one it must not outlast a failure, whose fix may come while the watcher is down.
+	canHold := rel.NeedsPass() || !rel.Gated && !rel.NeverAttempted()
+	held = canHold && !goes && m.holdsChange(f, d)
+	g.turnedAway = g.turnedAway || held && rel.NeedsPass() && d.Triggers()
+	if held || !rel.Gated {
+		return held, nil
+	}
+	return false, m.wantedPass(f, d, goes)
+}
+
+// endsApproval reports whether the release has an approval that is used up, or out of date. That must
+// not come back to life when its values do. But it may be for an edit of which we have read only a part.
+func (g *Gate) endsApproval(f *decide.Facts, d decide.Decision, goes bool) bool {
+	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
+	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
+	return f.Release.Approved != "" && (usedUp || outdated)
 }
 
 // holdsChange reports whether there is a change for the gate to keep from Flux.

@@ -97,7 +97,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earl
 		before = before.Union(chart)
 	}
 	// A restored release has lost the record of its chart, and Helm's storage may have stood in for that.
-	staging.NewChart = rel.HasNewChart() && !(rel.Restored() && before.Has(chart[0]))
+	staging.NewChart = rel.HasNewChart() && (!rel.Restored() || !before.Has(chart[0]))
 	wasPending := s.pending
 	s.pending = staging.Wanted.Since(before)
 	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
@@ -234,8 +234,7 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 		return
 	}
 	r.NoteAttempt(rel)
-	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Unanswered()
-	sameValues = sameValues && r.ChartAttempted(rel)
+	sameValues := s.attemptedGiven(rel)
 	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
 	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
 	switch newSpec := s.takeGeneration(rel); {
@@ -247,6 +246,13 @@ func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) 
 		r.Start(now, rel.Status.Helm.IsRollback)
 	}
 	s.Soak.conclude(r, rel, now)
+}
+
+// attemptedGiven reports whether Flux's last attempt had the values and the chart that the release was given.
+func (s *Staging) attemptedGiven(rel *release.Release) bool {
+	r := &s.record
+	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Unanswered()
+	return sameValues && r.ChartAttempted(rel)
 }
 
 // takeGeneration reports whether a new spec starts the soak again. One that the gate holds does so only once,

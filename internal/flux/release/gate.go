@@ -43,9 +43,9 @@ func (r *Release) Staged() bool {
 type Gate struct {
 	// Gated means that the policy is in force for the release.
 	Gated bool
-	// Unknown means that a command could not find that out. Scope is that of the gate, if a command has.
-	Unknown bool
-	Scope   *Scope
+	// GateUnknown means that a command could not find that out. Scope is that of the gate, if a command has.
+	GateUnknown bool
+	Scope       *Scope
 	// Artifact is the chart that Flux would take now. It is nil if that is not known, and without a gate.
 	Artifact *Artifact
 }
