@@ -31,6 +31,8 @@ type Stored struct {
 	// mayHaveWritten means that a patch of the annotation has had no reply.
 	mayHaveWritten bool
 	restored       bool // synced has been written a second time, after being stripped
+	// bypasses counts the attempts without a pass. One can come while a patch is on its way.
+	bypasses int
 }
 
 // Err returns why the annotation cannot be read.
@@ -140,7 +142,7 @@ func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
 }
 
 // NoteBypass takes the news that Flux has made an attempt without a pass.
-func (s *Stored) NoteBypass() { s.state.Bypassed = true }
+func (s *Stored) NoteBypass() { s.state.Bypassed, s.bypasses = true, s.bypasses+1 }
 
 // Bypassed reports whether it has, since our last trigger.
 func (s *Stored) Bypassed() bool { return s.state.Bypassed }
@@ -178,6 +180,9 @@ func (s *Stored) MayHaveWritten(changes release.Annotations) {
 
 // Written takes over the snapshot from a patch that has landed.
 func (s *Stored) Written(snapshot Stored) {
+	if s.bypasses != snapshot.bypasses {
+		snapshot.state.Bypassed, snapshot.bypasses = true, s.bypasses
+	}
 	snapshot.annotation, snapshot.err, snapshot.mayHaveWritten = s.annotation, s.err, false
 	*s = snapshot
 }
