@@ -164,9 +164,6 @@ func (in *Inspector) listAnew(ctx context.Context, namespace, selector string) (
 	_, err = in.client.ListReleases(ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
 		objects = append(objects, in.keep(obj))
 	})
-	for _, obj := range objects {
-		obj.Gate = in.gates.of(obj)
-	}
 	slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 	return objects, err
 }
@@ -178,8 +175,7 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 	obj, err := in.client.GetRelease(ctx, in.version, key)
 	switch {
 	case err == nil:
-		obj.Gate = in.gates.of(in.keep(obj))
-		return diagnose.Found(in.gates.withCharts([]*release.Object{obj})[0])
+		return diagnose.Found(in.gates.withCharts([]*release.Object{in.keep(obj)})[0])
 	case kube.IsAbsent(err):
 		return diagnose.Lookup{}
 	}

@@ -15,11 +15,12 @@ import (
 // largeValues is the size from which releases are merged one at a time.
 const largeValues = 128 << 10
 
-// keep makes a release fit to be held beside many others.
+// keep gives a release its Namespace and its gate, and makes it fit to be held beside many others.
 func (in *Inspector) keep(obj *release.Object) *release.Object {
 	obj.Slim()
 	obj.Namespace = in.namespaces.read(obj.Metadata.Namespace).settings
 	in.ledger.Fit(obj)
+	obj.Gate = in.gates.of(obj)
 	return obj
 }
 

@@ -92,7 +92,7 @@ func (p *peers) loadGroup(id release.GroupID) {
 		if theirs, _ := p.releases[key].Group(p.in.options.NoCrossNamespaceRefs); theirs != id {
 			continue
 		}
-		if members = append(members, key); p.releases[key].Artifact == nil {
+		if members = append(members, key); p.releases[key].Gated && p.releases[key].Artifact == nil {
 			listed = append(listed, p.objects[key])
 		}
 	}

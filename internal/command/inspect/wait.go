@@ -182,9 +182,6 @@ func (w *waiter) judge(ctx context.Context, objects []*release.Object) {
 	if len(objects) == 0 {
 		return
 	}
-	for _, obj := range objects {
-		obj.Gate = w.in.gates.of(obj)
-	}
 	objects = w.in.gates.withCharts(objects)
 	judged := make([]*awaited, len(objects))
 	t := w.in.newTrail(ctx)
