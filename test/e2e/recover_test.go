@@ -104,7 +104,7 @@ func TestRequiredSourceThatReturnsDoesNotWaitForFluxsBackOff(t *testing.T) {
 		equal(t, "revision", revision(w.AwaitDeployed("web", "a: 1")), 1)
 		x.AwaitState("web", "current")
 		// Flux keeps the timer of its first, short back-off. If that ends within our debounce, there is nothing to request.
-		return unless(len(x.Patches("web")) > 0, "Flux's own retry has always come first")
+		return unless(x.Metric("triggers_total") > 0, "Flux's own retry has always come first")
 	})
 	triggers(t, x, "current", 1, 0)
 	equal(t, "unblocked", x.Metric("triggers_total", "reason=unblocked"), 1)
