@@ -63,7 +63,7 @@ func (s *subject) checkHeld() {
 	row, on := s.wait.Hold.Row(), s.wait.On
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.wait.Describe(), Detail: row.Why + s.whenItGoes(),
-		Stuck: s.wait.Refused && (on == schedule.Object{} || s.wait.Deadlocked || s.wait.Hold == schedule.Chart), // nobody else is going to end it
+		Stuck: s.wait.Refused && (on == schedule.Object{} || s.wait.Stuck || s.wait.Hold == schedule.Chart), // nobody else is going to end it
 	}
 	if s.lacksPass() {
 		f.Detail += " " + s.whileHeld()

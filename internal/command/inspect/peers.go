@@ -77,7 +77,7 @@ func (p *peers) Admit(t *schedule.Trigger) *schedule.Wait {
 func (p *peers) Contradiction(rel *release.Release) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.scheduler.Contradiction(rel)
+	return schedule.Contradiction(rel, lockedPeers{p}.Release, p.in.options.NoCrossNamespaceRefs)
 }
 
 // loadGroup shows the scheduler a whole group, and then the triggers of its members.

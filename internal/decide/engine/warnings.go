@@ -85,10 +85,10 @@ func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warnin
 	if g == nil {
 		return nil
 	}
-	if contradiction := e.scheduler.Contradiction(rel); contradiction != "" {
+	if contradiction := schedule.Contradiction(rel, peers{e}.Release, e.settings.NoCrossNamespaceRefs); contradiction != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
 	}
-	if v.Wait != nil && v.Wait.Deadlocked {
+	if v.Wait != nil && v.Wait.Stuck {
 		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, Message: "waits in a cycle: for " + v.Wait.For +
 			". Correct this release's values too, fix the other's source by hand, or approve the change here"})
 	}

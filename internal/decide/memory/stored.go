@@ -96,6 +96,7 @@ func (s *Stored) upToDate(f *decide.Facts) {
 type Notes struct {
 	Wait     release.Wait
 	Approval string
+	Brings   []string
 }
 
 // Snapshot returns the state that is to be stored now: with a trigger, if one goes.
@@ -148,7 +149,15 @@ func (s *Stored) NoteBypass() { s.state.Bypassed, s.bypasses = true, s.bypasses+
 func (s *Stored) Bypassed() bool { return s.state.Bypassed }
 
 // Notes returns what the annotation says of a trigger that waits.
-func (s *Stored) Notes() Notes { return Notes{s.state.Wait, s.state.Approval} }
+func (s *Stored) Notes() Notes { return Notes{s.state.Wait, s.state.Approval, s.state.Brings} }
+
+// Crash returns what was wrong with the pods in their soak, if the release still has that revision. Otherwise it is "".
+func (s *Stored) Crash(rel *release.Release) string {
+	if s.state.Crash.Revision != rel.Status.Latest.Number {
+		return ""
+	}
+	return s.state.Crash.Cause
+}
 
 // NeedsWrite reports whether the annotation is worth a patch of its own.
 func (s *Stored) NeedsWrite(rel *release.Release) bool {

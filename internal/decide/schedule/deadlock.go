@@ -20,10 +20,10 @@ func (t *Trigger) mustStand(wait *Wait, weakest edge, cycle []edge) bool {
 	case wait.Hold == Halted && t.onlyHalts(cycle[1:]):
 	case git >= 0 && (abandoned >= 0 || !t.isCorrected(weakest.from, cycle[git].from)): // nothing shows that the commit which waits there is the fix
 		wait.For += ", and whose next commit waits in the Kustomization " + text.Name(cycle[git].to.Key.String()) + " for this release to be Ready"
-		wait.Deadlocked = true
+		wait.Stuck = true
 	case abandoned == 0:
 		wait.For += ", and whose next change waits for this release to be Ready"
-		wait.Deadlocked = true
+		wait.Stuck = true
 	case abandoned > 0:
 		t.wake(cycle[abandoned].from.Key) // the warning is for that release
 	default:

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -161,8 +162,15 @@ func (t *Trigger) isNeededBy(other release.Key) bool {
 // maxLinks is how many entries of dependsOn are followed from one release. The holds run under the engine's lock.
 const maxLinks = 512
 
-// dependenciesOf returns all that a release depends on, nearest first, and those of them that should be read.
+// Releases is Cluster.Release.
+type Releases func(key release.Key) (rel *release.Release, fresh bool)
+
 func (s *Scheduler) dependenciesOf(rel *release.Release) (found, unread []release.Key) {
+	return Releases(s.cluster.Release).dependenciesOf(rel)
+}
+
+// dependenciesOf returns all that a release depends on, nearest first, and those of them that should be read.
+func (others Releases) dependenciesOf(rel *release.Release) (found, unread []release.Key) {
 	if len(rel.DependsOn) == 0 {
 		return nil, nil
 	}
@@ -178,7 +186,7 @@ func (s *Scheduler) dependenciesOf(rel *release.Release) (found, unread []releas
 	}
 	add(rel)
 	for i := 0; i < len(found); i++ {
-		next, fresh := s.cluster.Release(found[i])
+		next, fresh := others(found[i])
 		if !fresh {
 			unread = append(unread, found[i])
 		}
@@ -187,4 +195,24 @@ func (s *Scheduler) dependenciesOf(rel *release.Release) (found, unread []releas
 		}
 	}
 	return found, unread
+}
+
+// Contradiction describes a dependency of a release that has a later wave in its group, or returns "".
+func Contradiction(rel *release.Release, others Releases, noCrossNamespace bool) string {
+	id, member := rel.Group(noCrossNamespace)
+	if !member {
+		return ""
+	}
+	dependencies, _ := others.dependenciesOf(rel)
+	for _, key := range dependencies {
+		dep, _ := others(key)
+		if dep == nil {
+			continue
+		}
+		if theirs, _ := dep.Group(noCrossNamespace); theirs == id && dep.Policy.Rollout.Wave > rel.Policy.Rollout.Wave {
+			return fmt.Sprintf("its wave in the rollout %s comes before that of %s, which it depends on. dependsOn wins, so that release goes first",
+				id.Name, text.Name(key.String()))
+		}
+	}
+	return ""
 }

@@ -58,6 +58,8 @@ type Row struct {
 	Why string
 	// Planned means that people have asked for the wait. Private means that only a running watcher can know of it.
 	Planned, Private bool
+	// Shown means that the release itself shows the hold. Of any other, the watcher leaves a note for the commands.
+	Shown bool
 
 	// check returns what the trigger has to wait for, or nil. It changes nothing.
 	check  func(*Trigger) *Wait
@@ -72,7 +74,7 @@ type Row struct {
 
 var holds = []Row{
 	{
-		Name: BadSetting, check: badSetting, passes: aNudge | aFix | anApproval | oneBegun,
+		Name: BadSetting, check: badSetting, Shown: true, passes: aNudge | aFix | anApproval | oneBegun,
 		Why: "Until then it is not known when the change may go.",
 	},
 	{
@@ -89,15 +91,15 @@ var holds = []Row{
 		Why: "Correct or revert the change. To let it go on, take that release out of the group, or approve the change for this one.",
 	},
 	{
-		Name: Freeze, check: freeze, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
+		Name: Freeze, check: freeze, Shown: true, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
 		Why: "No change starts during a freeze, unless it is approved or the release has failed.",
 	},
 	{
-		Name: Window, check: outsideWindow, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
+		Name: Window, check: outsideWindow, Shown: true, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
 		Why: "Changes start only inside the window, unless they are approved or the release has failed.",
 	},
 	{
-		Name: Chart, check: chart, passes: aNudge, keepsPlace: true,
+		Name: Chart, check: chart, Shown: true, passes: aNudge, keepsPlace: true,
 		Why: "A pass names the chart, so that must be built first. If it cannot be, correct or revert the chart's version or source.",
 	},
 	{
@@ -121,11 +123,11 @@ var holds = []Row{
 		Why: "A rollout starts once its commit has reached the members before this one. The wait ends after --revision-wait at most.",
 	},
 	{
-		Name: Action, check: action,
+		Name: Action, check: action, Shown: true,
 		Why: "A request now could cancel it, and Flux would take that for a failure. The wait ends with its timeout at most.",
 	},
-	{Name: FluxBusy, check: fluxBusy, Why: "A request now would make Flux run it twice."},
-	{Name: Settling, check: settling, keepsPlace: true, Why: "Flux writes a status in two patches. The wait takes half a second."},
+	{Name: FluxBusy, check: fluxBusy, Shown: true, Why: "A request now would make Flux run it twice."},
+	{Name: Settling, check: settling, Shown: true, keepsPlace: true, Why: "Flux writes a status in two patches. The wait takes half a second."},
 	{Name: Rereading, check: rereading, keepsPlace: true, Private: true, Why: "Flux may have read newer values than the watcher has."},
 	{Name: PatchRetry, check: patchRetry, Why: "The watcher's log says why the patch has failed."},
 }
@@ -169,8 +171,8 @@ type Wait struct {
 	On Object
 	// Refused means that no time will end the wait: somebody has to mend a failure or a setting.
 	Refused bool
-	// Deadlocked means that the wait is in a cycle which only a person can break.
-	Deadlocked bool
+	// Stuck means that the person must act here: no finding on the object that it waits on would say so.
+	Stuck bool
 	// Since is when the hold began, and Until when it ends at the latest. Zero is no bound.
 	Since, Until time.Time
 	// Recheck, if set, is when the wait may end with no event to show it.

@@ -144,23 +144,3 @@ func (t *Trigger) awaitPlace(g *Group, self *member, urgent bool) *Wait {
 func (g *Group) unproven(m *member) bool {
 	return slices.ContainsFunc(m.Pending, func(l change.Leaf) bool { return g.leaf(l).proofs == 0 })
 }
-
-// Contradiction describes a dependency of a release that has a later wave in its group, or returns "".
-func (s *Scheduler) Contradiction(rel *release.Release) string {
-	id, member := rel.Group(s.settings.NoCrossNamespaceRefs)
-	if !member {
-		return ""
-	}
-	dependencies, _ := s.dependenciesOf(rel)
-	for _, key := range dependencies {
-		dep, _ := s.cluster.Release(key)
-		if dep == nil {
-			continue
-		}
-		if theirs, _ := dep.Group(s.settings.NoCrossNamespaceRefs); theirs == id && dep.Policy.Rollout.Wave > rel.Policy.Rollout.Wave {
-			return fmt.Sprintf("its wave in the rollout %s comes before that of %s, which it depends on. dependsOn wins, so that release goes first",
-				id.Name, text.Name(key.String()))
-		}
-	}
-	return ""
-}

@@ -9,11 +9,14 @@ const (
 	HeldAnnotation = prefix + "held"
 	// PassAnnotation holds a Pass.
 	PassAnnotation = prefix + "pass"
-	// ApprovedAnnotation holds a token that stands for one change of one release.
+	// ApprovedAnnotation holds a token that stands for one change of one release, and after a space perhaps a note.
 	ApprovedAnnotation = prefix + "approved"
 	// GenerationAnnotation is only ever removed. A gate in dependsOn, left from an earlier version, holds each new spec while it stands.
 	GenerationAnnotation = prefix + "generation"
 )
+
+// MaxApprovalNote is how many bytes of an approval's note are kept.
+const MaxApprovalNote = 600
 
 var ownAnnotations = []string{StateAnnotation, HeldAnnotation, PassAnnotation, ApprovedAnnotation, GenerationAnnotation}
 

@@ -5,6 +5,7 @@ package release
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -67,6 +68,8 @@ type Release struct {
 	// Pass is nil without that annotation, and Approved is the token of an approval.
 	Pass     *Pass
 	Approved string
+	// ApprovalNote is what follows the token: who has approved, and why. Whoever may patch the release can write anything there.
+	ApprovalNote string
 	// HasGenerationAnnotation means that an earlier version has left that.
 	HasGenerationAnnotation bool
 	// HasParentChart means that the chart of another release writes this one.
@@ -151,7 +154,8 @@ func (r *Release) setAnnotation(name string, value *string) {
 	case StateAnnotation:
 		r.State = text
 	case ApprovedAnnotation:
-		r.Approved = clip(text)
+		token, note, _ := strings.Cut(text, " ")
+		r.Approved, r.ApprovalNote = clip(token), strings.Clone(note[:min(len(note), MaxApprovalNote)])
 	case HeldAnnotation:
 		r.Held, r.HeldFor = set, shared(text)
 	case GenerationAnnotation:

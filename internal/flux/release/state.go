@@ -33,15 +33,21 @@ type State struct {
 	MissingSince time.Time `json:"missingSince,omitzero"`
 	// Incident means that an error event has been forwarded, and not yet resolved.
 	Incident bool `json:"incident,omitempty"`
-	// Wait is a hold that only the running watcher can know of.
+	// Wait is a hold that the release alone does not show.
 	Wait Wait `json:"wait,omitzero"`
 	// Approval is the token that would approve the change that waits, for those who may not read its sources.
 	Approval string `json:"approval,omitempty"`
+	// Brings names all of that change which is not among the values: the chart, fields of the spec, and also-watch sources.
+	Brings []string `json:"brings,omitempty"`
+	// Crash is set while the release runs the Helm revision whose pods have failed their soak.
+	Crash Crash `json:"crash,omitzero"`
 	// Gated means that the gate is in force for the release, for those who may not read the policy.
 	Gated bool `json:"gated,omitempty"`
 	// Bypassed means that Flux has made an attempt without a pass, since our last trigger.
 	Bypassed bool `json:"bypassed,omitempty"`
-	// Changes is the sealed record of a staged release's changes; see package change.
+	// History is a staged release's change.History, sealed with the watcher's key.
+	History string `json:"history,omitempty"`
+	// Changes is what an earlier version has stored in place of that. It is migrated, and never written.
 	Changes string `json:"changes,omitempty"`
 }
 
@@ -50,6 +56,19 @@ type Wait struct {
 	Hold  string    `json:"hold"`
 	For   string    `json:"for"`
 	Until time.Time `json:"until,omitzero"`
+	// Kind, Namespace and Name are those of the object that it waits on, if any.
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	// Refused and Stuck are as in schedule.Wait.
+	Refused bool `json:"refused,omitempty"`
+	Stuck   bool `json:"stuck,omitempty"`
+}
+
+// Crash is what was wrong with the pods of one Helm revision.
+type Crash struct {
+	Revision int    `json:"revision"`
+	Cause    string `json:"cause"`
 }
 
 // Retry counts our forces of one stalled attempt.
@@ -102,7 +121,7 @@ func (r *Release) StateProblem(err error) string {
 // Encode returns the annotation, or "" if there is nothing to keep.
 func (s State) Encode() string {
 	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
-	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && !s.Gated && s.Changes == "" {
+	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && !s.Gated && s.History == "" && s.Changes == "" && s.Crash == (Crash{}) {
 		return ""
 	}
 	encoded, _ := json.Marshal(versionedState{stateVersion, s}) // only a year past 9999 can fail
