@@ -6,7 +6,9 @@ labels:
   - pairs:
       app.kubernetes.io/name: values-watcher
 resources:
+  - crd.yaml
   - rbac.yaml
+  - key.yaml
   - gate-account.yaml
   # These two need Kubernetes 1.30.
   - policy.yaml

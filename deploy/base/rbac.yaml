@@ -19,6 +19,9 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, list, watch, patch]
+  - apiGroups: [valueswatcher.dev]
+    resources: [rolloutgroups]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -60,6 +63,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+  # Never add create: whoever may create a Secret can get the token of any account in its namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [values-watcher-key]
+    verbs: [get, patch]
+  # The record of a group that Namespaces share is kept here.
+  - apiGroups: [valueswatcher.dev]
+    resources: [rolloutgroups]
+    verbs: [get, list, watch, create, update, delete]
   # Flux's own namespace holds most Kustomizations, so a namespaced install needs these here too.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]

@@ -43,6 +43,10 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+crd:
+  # Install and upgrade the CRD of RolloutGroup, and the ClusterRole that lets viewers read those. An uninstall leaves both.
+  # Unless set to true or false, this is on, except for a tenant or where another install has brought them.
+  enabled: null
 rbac:
   create: true
 admissionPolicy:

@@ -31,8 +31,9 @@ func newAdmin(t *testing.T) *admin {
 	a := &admin{newUser(t), harness.New(t)}
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
-	// The harness has granted these, and an install must work without them.
-	for _, file := range []string{"rbac.yaml", "policy.yaml", "gate.yaml"} {
+	// The harness has installed these, and an install must work without them.
+	a.world.RemoveRolloutGroupCRD()
+	for _, file := range []string{"crd.yaml", "key.yaml", "rbac.yaml", "policy.yaml", "gate.yaml"} {
 		for _, o := range parse(t, read(t, a.dir, "deploy/base", file)) {
 			must(t, client.IgnoreNotFound(a.world.Cluster.Client.Delete(t.Context(), o)))
 		}

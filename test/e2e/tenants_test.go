@@ -11,11 +11,12 @@ import (
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-// tenant returns a ServiceAccount that has the watcher's rights in the world's namespace alone.
+// tenant returns a ServiceAccount that has the watcher's rights in the world's namespace alone, and may keep its key and records in flux-system.
 func tenant(w *harness.World) *rest.Config {
 	w.T.Helper()
 	w.Apply(fmt.Sprintf("{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant, namespace: %s}}", w.Namespace))
 	grant(w, w)
+	w.GrantKeyAndSharedRecords("tenant")
 	config, err := w.Cluster.As(w.T.Context(), w.Namespace, "tenant")
 	w.Must(err)
 	return config

@@ -36,14 +36,14 @@ type T interface {
 type Options struct {
 	// Flux.Binary defaults to $HELM_CONTROLLER.
 	Flux flux.Options
-	// NoFlux leaves out the helm-controller and the CRD.
+	// NoFlux leaves out the helm-controller and Flux's CRDs.
 	NoFlux bool
 	// NoPolicy leaves out the admission policy that limits the watcher's patches.
 	NoPolicy       bool
 	APIServerFlags []string
 }
 
-// Env is a cluster that has the watcher's RBAC and admission policy.
+// Env is a cluster that has the watcher's CRD, key Secret, RBAC and admission policy.
 type Env struct {
 	Cluster *cluster.Cluster
 	Flux    *flux.Flux // nil with NoFlux
@@ -97,22 +97,22 @@ func startEnv(ctx context.Context, options Options) (_ *Env, err error) {
 }
 
 func (e *Env) install(ctx context.Context, options Options) error {
-	root, err := cluster.Root()
-	if err != nil {
-		return err
-	}
-	manifests, files := []byte(namespaceManifest(fluxNamespace)), []string{"deploy/base/rbac.yaml"}
+	manifests, files := []byte(namespaceManifest(fluxNamespace)), []string{"rbac.yaml", "key.yaml"}
 	if !options.NoPolicy {
-		files = append(files, "deploy/base/policy.yaml")
+		files = append(files, "policy.yaml")
 	}
 	for _, file := range files {
-		content, err := os.ReadFile(filepath.Join(root, file))
+		content, err := readBase(file)
 		if err != nil {
 			return err
 		}
 		manifests = fmt.Appendf(manifests, "\n---\n%s", content)
 	}
 	if err := e.Cluster.Apply(ctx, manifests); err != nil {
+		return err
+	}
+	err := e.installRolloutGroupCRD(ctx)
+	if err != nil {
 		return err
 	}
 	if e.reader, err = kube.New(e.Cluster.Config); err != nil || options.NoFlux {
@@ -123,6 +123,15 @@ func (e *Env) install(ctx context.Context, options Options) error {
 	}
 	e.Flux, err = flux.Start(ctx, e.Cluster, options.Flux)
 	return err
+}
+
+// readBase reads a file of deploy/base.
+func readBase(file string) ([]byte, error) {
+	root, err := cluster.Root()
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(root, "deploy", "base", file))
 }
 
 func (e *Env) stop() {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,9 +47,7 @@ func (w *World) RemoveGate() {
 // ownCopy returns a file of deploy/base with the World's name for all but the policy.
 func (w *World) ownCopy(file string) string {
 	w.T.Helper()
-	root, err := cluster.Root()
-	w.Must(err)
-	content, err := os.ReadFile(filepath.Join(root, "deploy", "base", file))
+	content, err := readBase(file)
 	w.Must(err)
 	rename := strings.NewReplacer("policyName: "+shippedGate, "policyName: "+shippedGate, shippedGate, w.gate,
 		initialScopeAnnotation+": ", fmt.Sprintf("%s: label %s in (%s); ", initialScopeAnnotation, worldLabel, w.label))

@@ -52,6 +52,9 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, list, watch, patch]
+  - apiGroups: [valueswatcher.dev]
+    resources: [rolloutgroups]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -152,5 +155,23 @@ So the release that has it keeps it, and another release keeps out of its way.
 {{- if .Values.watch.allReleases }}{{ $entries = append $entries "all-releases" }}{{ end -}}
 {{- if and .Values.rbac.create (not .Values.watch.namespaces) }}{{ $entries = append $entries "namespace-settings" }}{{ end -}}
 {{- join "; " $entries -}}
+{{- end -}}
+{{- end }}
+
+{{- define "values-watcher.keySecret" -}}
+{{- include "values-watcher.fullname" . }}-key
+{{- end }}
+
+{{/*
+Not empty if a cluster-wide object exists and is not this release's, so that Helm would refuse to install it.
+Takes a list: the root context, and the object.
+*/}}
+{{- define "values-watcher.belongsToAnother" -}}
+{{- $release := (first .).Release -}}
+{{- $object := last . -}}
+{{- with lookup $object.apiVersion $object.kind "" $object.metadata.name -}}
+{{- $name := dig "metadata" "annotations" "meta.helm.sh/release-name" "" . -}}
+{{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" . -}}
+{{- if or (ne $name $release.Name) (ne $namespace $release.Namespace) }}true{{ end -}}
 {{- end -}}
 {{- end }}

@@ -58,6 +58,9 @@ spec:
             {{- if include "values-watcher.hasGateAccount" . }}
             - --gate={{ include "values-watcher.gateAccount" . }}
             {{- end }}
+            {{- if ne (include "values-watcher.keySecret" .) "values-watcher-key" }}
+            - --key-secret={{ include "values-watcher.keySecret" . }}
+            {{- end }}
             - --log-level={{ .Values.log.level }}
             - --log-encoding={{ .Values.log.encoding }}
             {{- with .Values.watch.namespaces }}

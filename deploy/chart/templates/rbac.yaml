@@ -39,6 +39,13 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "values-watcher.keySecret" . | quote }}]
+    verbs: [get, patch]
+  - apiGroups: [valueswatcher.dev]
+    resources: [rolloutgroups]
+    verbs: [get, list, watch, create, update, delete]
 {{- /* The watcher follows the Kustomizations of its own namespace, whichever others it watches. */}}
 {{- include "values-watcher.gitRules" . }}
 ---

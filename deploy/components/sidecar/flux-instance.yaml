@@ -1,5 +1,6 @@
 # Generated from deploy/components/sidecar/container.yaml by `make generate`.
 # Add this patch to your FluxInstance, and put your image's name in it.
+# Apply crd.yaml, key.yaml and networkpolicy.yaml of this directory yourself.
 apiVersion: fluxcd.controlplane.io/v1
 kind: FluxInstance
 metadata:

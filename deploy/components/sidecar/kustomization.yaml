@@ -4,6 +4,8 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+  - crd.yaml
+  - key.yaml
   - networkpolicy.yaml
 patches:
   - target:
