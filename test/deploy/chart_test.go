@@ -76,20 +76,20 @@ func TestEveryInstallRunsTheSameContainer(t *testing.T) {
 
 func TestChartMakesOnlyWhatIsAskedFor(t *testing.T) {
 	t.Parallel()
-	const rights, policy = "ClusterRole ClusterRoleBinding Deployment Role RoleBinding", " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
+	const rights, policy = "ClusterRole ClusterRoleBinding Deployment Role RoleBinding Secret", " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
 	u := newUser(t)
 	for values, want := range map[string]string{
 		"{}": rights + " ServiceAccount" + policy,
 		"{replicas: 3, podDisruptionBudget: {enabled: false}}":                                          rights + " ServiceAccount" + policy,
 		"serviceAccount: {create: false, name: mine}":                                                   rights + policy,
 		"admissionPolicy: {enabled: false}":                                                             rights + " ServiceAccount",
-		"rbac: {create: false}":                                                                         "Deployment ServiceAccount" + policy,
-		"{rbac: {create: false}, replicas: 2}":                                                          "Deployment PodDisruptionBudget ServiceAccount" + policy,
-		"{rbac: {create: false}, watch: {namespaces: [flux-system]}}":                                   "Deployment ServiceAccount",
-		"{rbac: {create: false}, watch: {namespaces: [flux-system]}, admissionPolicy: {enabled: true}}": "Deployment ServiceAccount" + policy,
+		"rbac: {create: false}":                                                                         "Deployment Secret ServiceAccount" + policy,
+		"{rbac: {create: false}, replicas: 2}":                                                          "Deployment PodDisruptionBudget Secret ServiceAccount" + policy,
+		"{rbac: {create: false}, watch: {namespaces: [flux-system]}}":                                   "Deployment Secret ServiceAccount",
+		"{rbac: {create: false}, watch: {namespaces: [flux-system]}, admissionPolicy: {enabled: true}}": "Deployment Secret ServiceAccount" + policy,
 	} {
 		var kinds []string
-		for _, o := range u.chart(u.values(values), "--set=gates.enabled=false") {
+		for _, o := range u.chart(u.values(values), "--set=gates.enabled=false,crd.enabled=false") {
 			kinds = append(kinds, o.GetKind())
 		}
 		if slices.Sort(kinds); strings.Join(kinds, " ") != want {

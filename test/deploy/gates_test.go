@@ -126,8 +126,9 @@ func TestChartHasTheGateOfKustomize(t *testing.T) {
 func TestShardsShareANamespaceAndNoObject(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
+	// In a cluster the second shard finds the CRD, and leaves it out by itself.
 	shard := func(name string) map[string]any {
-		return parse(t, u.helm("template", name, "deploy/chart", "--set=watch.labelSelector="+name)).contents()
+		return parse(t, u.helm("template", name, "deploy/chart", "--set=crd.enabled=false,watch.labelSelector="+name)).contents()
 	}
 	a := shard("a")
 	for key := range shard("b") {

@@ -56,7 +56,7 @@ metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}`,
 func (a *admin) apply(dir string) {
 	a.t.Helper()
 	a.kubectl("apply", "--warnings-as-errors", "--kustomize", dir)
-	a.t.Cleanup(func() { a.kubectl("delete", "--wait=false", "--kustomize", dir) }) // Nothing has a finalizer.
+	a.t.Cleanup(func() { a.kubectl("delete", "--wait=false", "--kustomize", dir) }) // newAdmin waits for the CRD to go, and nothing else has a finalizer.
 }
 
 func (a *admin) deployment(namespace, name string) *appsv1.Deployment {
