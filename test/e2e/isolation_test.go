@@ -75,6 +75,29 @@ func TestValuesPastTheNamespacesBudgetsAreStillCompared(t *testing.T) {
 	contains(t, row, " current ")
 }
 
+func TestForgedStateGetsAWarningAndCostsNoReleaseItsSettings(t *testing.T) {
+	t.Parallel()
+	w := harness.NewEnv(t, harness.Options{}).World(t)
+	x := w.Watch()
+	// The later, smaller ones leave next to nothing of the budget.
+	const forged = 40
+	for i := range forged {
+		state := fmt.Sprintf(`'{"version": 1, "padding": "%s"}'`, strings.Repeat("x", 250_000>>max((i-14)/3, 0)))
+		w.Release(fmt.Sprint("forged", i), harness.NoController, "{spec: {suspend: true}, metadata: {annotations: {valueswatcher.dev/state: "+state+"}}}")
+	}
+	x.AwaitMetric(forged, "release_state", "state=suspended")
+	contains(t, w.AwaitEvent("forged16", "BadSetting").Message, "valueswatcher.dev/state", "too large in all")
+
+	var sources []string
+	for i := range 200 {
+		sources = append(sources, fmt.Sprint("ConfigMap/lookup", i))
+	}
+	deploy(w, setting("also-watch", strings.Join(sources, ",")))
+	x.AwaitState("web", "current")
+
+	equal(t, "warnings about the settings", len(w.Events("web", "BadSetting")), 0)
+}
+
 func TestBacklogAndRequestsShowInTheUsualMetrics(t *testing.T) {
 	x := healthy(t).Watch()
 

@@ -96,7 +96,7 @@ func everything(w *harness.World, _ func(int) int) {
 	w.Each(12, func(i int) {
 		w.Source("Secret/"+name(i), "values.yaml", join(perSource, "", func(j int) string { return fmt.Sprintf("key%d-%d: %s\n", i, j, megabyte[:45]) }))
 	})
-	releases(w, 60, func(i int) string {
+	releases(w, 115, func(i int) string {
 		switch {
 		case i < 3:
 			return from(4, func(j int) string { return ref("Secret", name(4*i+j), "") })
@@ -110,8 +110,10 @@ func everything(w *harness.World, _ func(int) int) {
 			return "{}"
 		case i < 45:
 			return "spec: {values: {a: " + megabyte + "}}"
+		case i < 65:
+			return harness.Setting("state", megabyte[:250_000])
 		}
-		return harness.Setting("state", megabyte[:250_000])
+		return harness.Setting("also-watch", join(256, ",", func(j int) string { return fmt.Sprintf("Secret/w%d-%d", i, j) }))
 	})
 }
 

@@ -160,7 +160,7 @@ func TestItSaysWhatTheWatcherDoes(t *testing.T) {
 		"a misspelt key":              {scene: scene{patches: annotated(`valueswatcher.dev/debunce: 1s`)}, codes: "BadSetting", says: list("valueswatcher.dev/debounce?")},
 		"a corrupt state":             {scene: scene{patches: annotated(`valueswatcher.dev/state: hunter2`)}, codes: "BadSetting", says: list("valueswatcher.dev/state-")},
 		"a sound state past the budget": {
-			scene: scene{patches: lookup(`"lookups":{"Secret/tls":"` + strings.Repeat("x", 250_000) + `"}`), crowd: 12}, codes: "BadSetting",
+			scene: scene{patches: lookup(`"lookups":{"Secret/tls":"` + strings.Repeat("x", 250_000) + `"}`), crowd: 17}, codes: "BadSetting",
 			says: list("too large in all"), never: list("valueswatcher.dev/state-"),
 		},
 		"retries": {

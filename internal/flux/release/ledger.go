@@ -24,6 +24,9 @@ var parts = [...]part{
 	}},
 	{1 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).inlineSize, (*Object).dropInline},
 	{2 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).settingsSize, (*Object).dropSettings},
+	// We write the state ourselves, so it must not use up the budget of the tenant's settings. But a tenant can write it too.
+	// The allowance holds a usual state, whatever others have taken.
+	{8 << 10, budget.Limit{Namespace: 12 << 20, Total: 24 << 20}, (*Object).stateSize, (*Object).dropState},
 }
 
 func (o *Object) valuesFromSize() (bytes int) {
@@ -38,8 +41,6 @@ func (o *Object) settingsSize() (bytes int) {
 		switch {
 		case key == AlsoWatchAnnotation:
 			bytes += min(strings.Count(value, "/"), maxAlsoWatch)*useCost + len(value)
-		case key == StateAnnotation: // it is kept as read, parsed, and as written
-			bytes += 3 * len(value)
 		case strings.HasPrefix(key, eventPrefix):
 			bytes += len(key) + len(value)
 		}
@@ -49,6 +50,9 @@ func (o *Object) settingsSize() (bytes int) {
 	}
 	return bytes
 }
+
+// stateSize counts the annotation three times, since it is kept as read, parsed, and as written.
+func (o *Object) stateSize() int { return 3 * len(o.Metadata.Annotations[StateAnnotation]) }
 
 // Ledger keeps the releases that are held in memory within their namespaces' budgets. It is safe for concurrent use.
 type Ledger struct {

@@ -14,14 +14,20 @@ const (
 	// maxValuesFrom bounds the time of a merge, which copies its result for each entry.
 	maxValuesFrom = 1000
 	maxDependsOn  = 256
-	// fewDependsOn and smallState are what a release keeps past its namespace's budget.
-	fewDependsOn, smallState = 4, 256
+	// fewDependsOn is what a release keeps past its namespace's budget.
+	fewDependsOn = 4
 	// maxListed bounds the lists that only the commands keep, such as labels and finalizers.
 	maxListed = 256
 )
 
 // stateNotKept takes the place of a state annotation. It cannot be read, so the annotation is left as it is.
-const stateNotKept = "not kept"
+// It is not UTF-8, so no real annotation can be mistaken for it.
+const stateNotKept = "\xffnot kept"
+
+// stateLeftOut is the problem of a release whose state is stateNotKept.
+var stateLeftOut = BadSetting{Key: StateAnnotation, Message: "the " + StateAnnotation + " annotations of the watched releases are too large in all, " +
+	"so this one's is neither read nor written. It has no retries, and a restart forgets what also-watch and a rollout have seen. " +
+	"Its values and settings are still watched"}
 
 // Excess is what has been left out of a release, to keep it within the limits. The zero value is nothing.
 type Excess struct {
@@ -83,15 +89,14 @@ func (o *Object) dropInline() {
 func (o *Object) dropSettings() {
 	annotations := o.Metadata.Annotations
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return key == AlsoWatchAnnotation || strings.HasPrefix(key, eventPrefix) })
-	if len(annotations[StateAnnotation]) > smallState {
-		annotations[StateAnnotation] = stateNotKept
-	}
 	o.Spec.DependsOn = first(o.Spec.DependsOn, fewDependsOn)
 	o.noteExcess(func(e *Excess) {
 		e.Settings = BadSetting{Key: AlsoWatchAnnotation, Message: fmt.Sprintf("the settings of the watched releases are too large in all, "+
-			"so this one's also-watch, event annotations and long state are ignored, and all but %d entries of dependsOn. Its values are still watched", fewDependsOn)}
+			"so this one's also-watch and event annotations are ignored, and all but %d entries of dependsOn. Its values are still watched", fewDependsOn)}
 	})
 }
+
+func (o *Object) dropState() { o.Metadata.Annotations[StateAnnotation] = stateNotKept }
 
 // WithInline returns the release with the inline values of another read of it, or nil if its spec has changed since.
 func (r *Release) WithInline(whole *Release) *Release {

@@ -60,8 +60,10 @@ func TestNamespacePastItsBudgetCostsNoOtherAnything(t *testing.T) {
 	}{
 		"valuesFrom": {"", valuesFrom(1000), 23, func(r *Release) bool { return r.Excess().Unlisted != nil && len(r.ValuesFrom) == 0 }},
 		"inline":     {"", `"spec": {"values": {"a": "` + megabyte + `"}}`, 8, func(r *Release) bool { return r.Excess().Inline > 0 && r.Inline == nil }},
-		"state": {`"annotations": {"valueswatcher.dev/state": "` + megabyte[:250_000] + `"}`, `"spec": {}`, 11,
-			func(r *Release) bool { return r.StateProblem(errCorruptState) == "" && len(r.Policy.Problems) == 1 }},
+		"state": {`"annotations": {"valueswatcher.dev/state": "` + megabyte[:250_000] + `"}`, `"spec": {}`, 16,
+			func(r *Release) bool {
+				return r.StateProblem(errCorruptState) == "" && r.Policy.Unreadable(StateAnnotation)
+			}},
 		"also-watch": {`"annotations": {"valueswatcher.dev/also-watch": "` + numbered(256, "cm/c%d") + `"}`, `"spec": {}`, 46,
 			func(r *Release) bool { return r.Policy.AlsoWatch == nil && r.Policy.Unreadable(AlsoWatchAnnotation) }},
 		"dependsOn": {"", `"spec": {"dependsOn": [` + numbered(256, `{"name": "d%d"}`) + `]}`, 94, func(r *Release) bool { return len(r.DependsOn) == fewDependsOn }},
@@ -87,6 +89,55 @@ func TestNamespacePastItsBudgetCostsNoOtherAnything(t *testing.T) {
 				t.Error("a deletion has made no room")
 			}
 		})
+	}
+}
+
+// withState is the metadata of a release with one also-watch source, and a state annotation of this size.
+func withState(size int) string {
+	return `"annotations": {"valueswatcher.dev/also-watch": "cm/a", "valueswatcher.dev/state": "` + strings.Repeat("x", size) + `"}`
+}
+
+func TestStateNeverCostsAReleaseItsSettings(t *testing.T) {
+	const usual, large, largest = 2500, 5000, 100 << 10
+	ledger, n := NewLedger(), 0
+	keepsState := func(size int) bool {
+		n++
+		o := object(t, "apps", n, withState(size), `"spec": {"dependsOn": [`+numbered(8, `{"name": "d%d"}`)+`]}`)
+		ledger.Fit(o)
+		rel := o.Release()
+		if len(rel.Policy.AlsoWatch) != 1 || len(rel.DependsOn) != 8 || rel.Excess() != (Excess{}) {
+			t.Fatalf("release %d, with a state of %d bytes, has lost its settings", n, size)
+		}
+		kept := len(rel.State) == size
+		if warned := rel.Policy.Unreadable(StateAnnotation); warned == kept {
+			t.Fatalf("its state is kept: %t; there is a Warning: %t", kept, warned)
+		}
+		return kept
+	}
+	for range 1000 {
+		if !keepsState(large) {
+			t.Fatalf("member %d of a large group has lost its state", n)
+		}
+	}
+	for _, size := range []int{largest, large, usual + 500} {
+		for keepsState(size) {
+			if n > 2000 {
+				t.Fatal("the budget has no end")
+			}
+		}
+	}
+	if !keepsState(usual) {
+		t.Error("a usual state is left out when the budget is used up")
+	}
+}
+
+func TestSettingsNeverCostAReleaseItsState(t *testing.T) {
+	ledger := NewLedger()
+	for n := range 100 {
+		o := object(t, "apps", n, withState(5000), `"spec": {"dependsOn": [`+numbered(256, `{"name": "d%d"}`)+`]}`)
+		if ledger.Fit(o); len(o.Release().State) != 5000 {
+			t.Fatalf("release %d has lost its state", n)
+		}
 	}
 }
 

@@ -185,6 +185,9 @@ func (o *Object) Release() *Release {
 	if problem := r.Excess().Settings; problem.Message != "" {
 		r.Policy.Problems = append(r.Policy.Problems, problem)
 	}
+	if r.State == stateNotKept {
+		r.Policy.Problems = append(r.Policy.Problems, stateLeftOut)
+	}
 	r.Policy.Namespace = o.Namespace
 	if o.Gate.Scope != nil { // a gate covers only what its watcher watches, whichever flags a command was given
 		r.Policy.Watch = new(true)

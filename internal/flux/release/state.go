@@ -111,7 +111,7 @@ func ParseState(annotation string) (State, error) {
 
 // StateProblem describes the error of ParseState on the release's annotation, or returns "" if there is none to report.
 func (r *Release) StateProblem(err error) string {
-	if leftOut := r.State == stateNotKept && r.Excess().Settings.Message != ""; err == nil || leftOut {
+	if err == nil || r.State == stateNotKept { // Policy.Problems tells of that
 		return ""
 	}
 	return fmt.Sprintf("cannot read the annotation %s: %v. It is left as it is; until you remove it there are "+
