@@ -33,6 +33,8 @@ type cluster struct {
 	options *Options
 	lease   *guardedLease
 	ledger  *release.Ledger
+	// settings are those of the Namespaces.
+	settings *namespaces
 	// version is the HelmRelease version last discovered.
 	version atomic.Value
 	// unpacking lets one revision of Helm's be in memory at a time.
@@ -57,6 +59,9 @@ func (c *cluster) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 
 // Annotate is our only write to a release.
 func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error) {
+	if err := c.settings.unread(); err != nil { // the patch could let a change through a freeze that we have not seen
+		return "", err
+	}
 	patched, err := c.patchMetadata(ctx, kube.Releases(rel.Version), rel.Key, map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes})
 	if err != nil {
 		return "", err

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,6 +43,8 @@ type feed struct {
 
 	// unavailable is set for a feed that the watcher can do without, and is told why it has to.
 	unavailable func(error)
+	// needed means that the watcher cannot do without it after all.
+	needed atomic.Bool
 
 	setUp  func(bool)
 	log    *slog.Logger
@@ -84,7 +87,7 @@ func startFeeds(ctx context.Context, running *sync.WaitGroup, feeds []*feed) {
 
 // doesWithout reports whether an error means that an optional feed's kind is not served or not allowed.
 func (f *feed) doesWithout(err error) bool {
-	return f.unavailable != nil && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
+	return f.unavailable != nil && !f.needed.Load() && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err))
 }
 
 // reflect has client-go's reflector hand the feed's events to a store that keeps what it needs. An informer

@@ -22,6 +22,7 @@ const resyncPeriod = 10 * time.Minute
 type leadership struct {
 	engine     *engine.Engine
 	namespaces []namespaceFeeds
+	settings   *namespaces
 	// reconciledAt is the number of lists of releases at which every release had had its first reconcile.
 	reconciledAt atomic.Int64
 }
@@ -40,7 +41,8 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	l := &leadership{engine: engine.New(w.options.Settings, engine.Ports{
 		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
 	})}
-	namespaces := w.newNamespaces(l.engine)
+	namespaces := w.newNamespaces(api, l.engine)
+	api.settings, l.settings = namespaces, namespaces
 
 	var running, reporting sync.WaitGroup
 	startFeeds(ctx, &running, []*feed{namespaces.feed})
@@ -104,6 +106,9 @@ func (n namespaceFeeds) down() error {
 
 // ready needs one namespace in working order: a forbidden one must not hold up the others.
 func (l *leadership) ready() error {
+	if err := l.settings.unread(); err != nil {
+		return err
+	}
 	var down error
 	for _, feeds := range l.namespaces {
 		if down = feeds.down(); down == nil {
