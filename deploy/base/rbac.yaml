@@ -9,7 +9,8 @@ kind: ClusterRole
 metadata:
   name: values-watcher
 rules:
-  # For the settings on a Namespace. The namespaced component removes this rule by its place.
+  # For the settings on a Namespace. Without it, a watcher of all namespaces triggers nothing.
+  # The namespaced component removes this rule by its place.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]

@@ -65,7 +65,7 @@ func TestTenantInstallsTheWatcherAndAnAdministratorAddsAGateForItsNamespaceAlone
 	a.awaitScope("team-a", "namespace team-a")
 	own.awaitOpen()
 
-	const files = "--filename=deploy/base/policy.yaml,deploy/base/gate.yaml,tenant-gate.yaml"
+	const files = "--filename=deploy/base/crd.yaml,deploy/base/policy.yaml,deploy/base/gate.yaml,tenant-gate.yaml"
 	a.kubectl("apply", files)
 	t.Cleanup(func() { a.kubectl("delete", files) })
 	own.awaitClosed()
