@@ -272,9 +272,9 @@ func TestChangelogSparesAFailedReleaseAndDeletesTheAnchorAfterTheLastOldGate(t *
 }
 
 // install installs a chart until the end of the test.
-func (a *admin) install(name, chart, namespace string) {
+func (a *admin) install(name, chart, namespace string, flags ...string) {
 	a.t.Helper()
-	a.helm("install", name, chart, "--namespace="+namespace)
+	a.helm(append([]string{"install", name, chart, "--namespace=" + namespace}, flags...)...)
 	a.t.Cleanup(func() { a.helm("uninstall", name, "--namespace="+namespace, "--ignore-not-found") })
 }
 

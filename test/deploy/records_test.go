@@ -86,7 +86,7 @@ func TestChartsShareTheCRDWhichAnUpgradeBringsAndAnUninstallKeeps(t *testing.T) 
 	a.helm("upgrade", "first", "deploy/chart", "--namespace=ops")
 	a.record()
 	a.install("second", "deploy/chart", "ops")
-	a.helm("install", "first", "deploy/chart", "--namespace=more-ops", "--set=watch.namespaces={ops,more-ops},fullnameOverride=third")
+	a.install("first", "deploy/chart", "more-ops", "--set=watch.namespaces={ops,more-ops},fullnameOverride=third")
 	upgrade("first", true)
 	upgrade("second", false)
 

@@ -113,6 +113,31 @@ func TestNamespacedInstallWithAGateNeedsNoRightToNamespaces(t *testing.T) {
 	equal(t, "complains", strings.Contains(x.Log(), namespacesUnread), false)
 }
 
+func TestNamespacedInstallGivesUpTheRightOnlyOnceItsGateSaysSo(t *testing.T) {
+	w := healthy(t)
+	w.InstallGate()
+	emptyInitialScope(w)
+	flag := "--watch-namespaces=" + w.Namespace
+	w.WatchGated(flag).Stop()
+	through := w.Proxy(w.Shipped())
+	through.SetFault(func(request proxy.Request, rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if request.Is("", "serviceaccounts") {
+			request.Resource = "namespaces" // so that the account is forbidden too
+		}
+		forbidNamespaces(request, rw, r, next)
+	})
+	x := w.Start(through, flag)
+	x.AwaitLog(namespacesUnread)
+
+	account := w.GateAccount()
+	delete(account.Annotations, release.ScopeAnnotation)
+	w.Must(w.Cluster.Client.Update(t.Context(), account))
+
+	awaitNamespacesUnread(t, w, x)
+	through.SetFault(forbidNamespaces)
+	x.AwaitReady()
+}
+
 // emptyInitialScope makes the gate's account that of the namespaced component.
 func emptyInitialScope(w *harness.World) {
 	w.T.Helper()
