@@ -10,8 +10,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/fluxcd/pkg/apis/meta"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -30,6 +32,11 @@ func newLeaf(path, value uint64) Leaf { return Leaf(path)&^valueBits | max(Leaf(
 
 // Path returns the leaf that removes the same path. It serves as the path's identity.
 func (l Leaf) Path() Leaf { return l &^ valueBits }
+
+// IsChart reports whether the leaf stands for the chart, or for how the spec names that.
+func (l Leaf) IsChart() bool { return l.Path() == chartPath || l.Path() == chartVersionPath }
+
+var chartPath, chartVersionPath = PathOf(ChartPath), PathOf(ChartVersionPath)
 
 // PathOf is Path for a path that is spelt out.
 func PathOf(path string) Leaf { return Leaf(xxhash.Sum64String(path)).Path() }
@@ -62,25 +69,55 @@ func NewSet(leaves ...Leaf) Set {
 func Of(rel *release.Release, view source.View, limit int) Set {
 	leaves := OfSpec(rel.Rendering)
 	if hashed, ok := values.HashLeaves(rel, view, limit, maxLeaves); ok {
-		return leaves.Union(ofHashes(hashed))
+		return leaves.Union(ofHashes(rel, hashed))
 	}
 	return NewSet(append(leaves, leafAt(InlinePath, xxhash.Sum64(rel.Inline)))...).Union(OfKeys(view.With(source.Values)))
 }
 
 // OfStored returns the leaves of the values that Helm has stored, or nil if there are none to read, or too many.
-func OfStored(config []byte) Set {
+func OfStored(rel *release.Release, config []byte) Set {
 	if hashed, ok := values.HashStored(config, maxLeaves); ok {
-		return ofHashes(hashed)
+		return ofHashes(rel, hashed)
 	}
 	return nil
 }
 
-func ofHashes(hashed []values.Hashed) Set {
+func ofHashes(rel *release.Release, hashed []values.Hashed) Set {
 	leaves := make([]Leaf, len(hashed))
 	for i, h := range hashed {
 		leaves[i] = newLeaf(h.Path, h.Value)
 	}
+	merged := NewSet(leaves...)
+	return merged.Union(OfTargets(rel, merged))
+}
+
+// OfTargets returns a further leaf for each key that the release reads at a targetPath, with the value that it has there.
+// So members that read one key at different paths still have the same change.
+func OfTargets(rel *release.Release, merged Set) Set {
+	sums := map[Leaf]uint64{}
+	for i := range rel.ValuesFrom {
+		ref := &rel.ValuesFrom[i]
+		if ref.TargetPath == "" {
+			continue
+		}
+		l, found := merged.At(PathOf(ref.TargetPath))
+		for item := 0; found || item == 0; item++ { // a value such as {a,b} makes a list
+			if found {
+				sums[TargetOf(ref)] = 31*sums[TargetOf(ref)] + uint64(l&valueBits)
+			}
+			l, found = merged.At(PathOf(ref.TargetPath + "[" + strconv.Itoa(item) + "]"))
+		}
+	}
+	var leaves []Leaf
+	for path, sum := range sums {
+		leaves = append(leaves, newLeaf(uint64(path), sum))
+	}
 	return NewSet(leaves...)
+}
+
+// TargetOf returns the path of that leaf.
+func TargetOf(ref *meta.ValuesReference) Leaf {
+	return PathOf("[target " + ref.Kind + "/" + ref.Name + " " + ref.GetValuesKey() + "]")
 }
 
 // OfSpec returns the leaves that stand for the chart and the like.
@@ -109,7 +146,7 @@ func OfUnseenChart(rel *release.Release) Set {
 }
 
 // Chart returns the set's leaf of either kind, if it has one.
-func (s Set) Chart() Set { return s.Where(Set{PathOf(ChartVersionPath)}.HasPath) }
+func (s Set) Chart() Set { return s.Where(Set{chartVersionPath}.HasPath) }
 
 func leafAt(path string, value uint64) Leaf { return newLeaf(uint64(PathOf(path)), value) }
 
@@ -130,8 +167,16 @@ func (s Set) Has(l Leaf) bool {
 
 // HasPath reports whether the set has any leaf with the path of this one.
 func (s Set) HasPath(l Leaf) bool {
-	i, _ := slices.BinarySearch(s, l.Path())
-	return i < len(s) && s[i].Path() == l.Path()
+	_, found := s.At(l)
+	return found
+}
+
+// At returns the set's leaf with the path of this one.
+func (s Set) At(l Leaf) (_ Leaf, found bool) {
+	if i, _ := slices.BinarySearch(s, l.Path()); i < len(s) && s[i].Path() == l.Path() {
+		return s[i], true
+	}
+	return 0, false
 }
 
 // Shows reports whether values with these leaves have the change that l is.
@@ -172,6 +217,12 @@ func (s Set) Since(before Set) Set {
 		}
 	}
 	return NewSet(leaves...)
+}
+
+// With returns the leaves that a change leads to from these. It undoes Since.
+func (s Set) With(change Set) Set {
+	_, kept := s.Split(change.HasPath)
+	return append(Set{}, kept.Union(change.Where(func(l Leaf) bool { return l != l.Path() }))...) // nil would be unknown
 }
 
 // ID stands for the whole set.

@@ -1,68 +1,60 @@
 package change
 
 import (
+	"bytes"
+	"compress/flate"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-
-	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"sync"
 )
 
-// maxSealed keeps the record well within the 256 KiB that an object's annotations may take.
-const maxSealed = 96 << 10
-
-// Key encrypts a Record, whose hashes would let a reader of the release guess a short password.
+// Key encrypts what has leaves in it, since their hashes would let a reader guess a short password.
 type Key [sha256.Size]byte
 
-// KeyOf makes a key of the UIDs of a release's Secrets or, if it has none, of its ConfigMaps.
-// Whoever can read the values can thus read the record, and nobody else.
-func KeyOf(view source.View) Key {
-	for _, kind := range []string{source.Secret, source.ConfigMap} {
-		var salts []byte
-		for _, r := range view {
-			if r.Kind == kind && r.Role != source.KubeConfig && r.Last.Salt != [16]byte{} {
-				salts = append(salts, r.Last.Salt[:]...)
-			}
-		}
-		if salts != nil {
-			return sha256.Sum256(salts)
-		}
+// A compressor takes a megabyte, and the leaves of a group's members are mostly the same.
+var compressors = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
+	return w
+}}
+
+// Seal returns a value as it is stored on an object. It opens under that object's name alone.
+// The nonce follows from the content, so that a value which has not changed needs no write.
+func (k Key) Seal(name string, value any) string {
+	var plain bytes.Buffer
+	w, _ := compressors.Get().(*flate.Writer)
+	defer compressors.Put(w)
+	w.Reset(&plain)
+	_ = json.NewEncoder(w).Encode(value) // only a year past 9999 can fail
+	_ = w.Close()
+	aead, mac := k.cipher(), hmac.New(sha256.New, k[:])
+	mac.Write([]byte(name + "\x00"))
+	mac.Write(plain.Bytes())
+	nonce := mac.Sum(nil)[:aead.NonceSize()]
+	return base64.RawStdEncoding.EncodeToString(aead.Seal(nonce, nonce, plain.Bytes(), []byte(name)))
+}
+
+// Open reads what Seal has returned. It reports false for any other text, key or name.
+func (k Key) Open(name, sealed string, into any) bool {
+	plain, ok := k.decrypt(name, sealed)
+	return ok && json.NewDecoder(flate.NewReader(bytes.NewReader(plain))).Decode(into) == nil
+}
+
+func (k Key) decrypt(name, sealed string) (plain []byte, ok bool) {
+	raw, err := base64.RawStdEncoding.DecodeString(sealed)
+	aead := k.cipher()
+	if err != nil || len(raw) < aead.NonceSize() {
+		return nil, false
 	}
-	return Key{} // all its values stand in the release itself
+	plain, err = aead.Open(nil, raw[:aead.NonceSize()], raw[aead.NonceSize():], []byte(name))
+	return plain, err == nil
 }
 
 func (k Key) cipher() cipher.AEAD {
 	block, _ := aes.NewCipher(k[:]) // the size is valid
 	aead, _ := cipher.NewGCM(block)
 	return aead
-}
-
-// Seal returns the record as it is stored, or "" if it is too large for that. The nonce
-// follows from the content, so that a record which has not changed needs no write.
-func (k Key) Seal(r *Record) string {
-	plain, _ := json.Marshal(r) // only a year past 9999 can fail
-	aead, mac := k.cipher(), hmac.New(sha256.New, k[:])
-	mac.Write(plain)
-	nonce := mac.Sum(nil)[:aead.NonceSize()]
-	if sealed := base64.RawStdEncoding.EncodeToString(aead.Seal(nonce, nonce, plain, nil)); len(sealed) <= maxSealed {
-		return sealed
-	}
-	return ""
-}
-
-// Open reads a stored record. It reports false if that was sealed with another key, as when a source has been recreated.
-func (k Key) Open(sealed string) (r Record, ok bool) {
-	raw, err := base64.RawStdEncoding.DecodeString(sealed)
-	aead := k.cipher()
-	if err != nil || len(raw) < aead.NonceSize() {
-		return Record{}, false
-	}
-	plain, err := aead.Open(nil, raw[:aead.NonceSize()], raw[aead.NonceSize():], nil)
-	if err != nil || json.Unmarshal(plain, &r) != nil || len(r.Trials) > maxTrials {
-		return Record{}, false
-	}
-	return r, true
 }

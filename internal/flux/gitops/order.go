@@ -23,25 +23,22 @@ func (o *Object) describeOrder(e *Entry) {
 	e.checksHealth = o.Spec.Wait || slices.ContainsFunc(o.Spec.HealthChecks, func(check objectRef) bool { return check.Kind == release.Kind })
 }
 
-// BlockedBy returns the Kustomizations in one's dependsOn that are known and not Ready.
-func (c *Catalog) BlockedBy(kustomization release.Key) (blockers []release.Key) {
-	e := c.entries[Ref{KindKustomization, kustomization}]
-	if e == nil {
-		return nil
-	}
-	for word := range strings.FieldsSeq(e.dependsOn) {
-		namespace, name, _ := strings.Cut(word, "/")
-		if dep := c.entries[Ref{KindKustomization, release.Key{Namespace: namespace, Name: name}}]; dep != nil && !dep.ready {
-			blockers = append(blockers, dep.Key)
+// HealthChecksBefore returns the Kustomizations that keep one from applying, directly or not, and that wait for HelmReleases to be Ready.
+func (c *Catalog) HealthChecksBefore(ref Ref) (checking []release.Key) {
+	blocked := []*Entry{c.entries[ref]}
+	for i := 0; i < len(blocked) && i < maxUpstream && blocked[0] != nil; i++ {
+		for word := range strings.FieldsSeq(blocked[i].dependsOn) {
+			namespace, name, _ := strings.Cut(word, "/")
+			dep := c.entries[Ref{KindKustomization, release.Key{Namespace: namespace, Name: name}}]
+			if dep == nil || dep.ready || slices.Contains(blocked, dep) {
+				continue
+			}
+			if blocked = append(blocked, dep); dep.checksHealth && !dep.suspended {
+				checking = append(checking, dep.Key)
+			}
 		}
 	}
-	return blockers
-}
-
-// ChecksHealth reports whether a Kustomization waits for HelmReleases to be Ready after it has applied.
-func (c *Catalog) ChecksHealth(kustomization release.Key) bool {
-	e := c.entries[Ref{KindKustomization, kustomization}]
-	return e != nil && !e.suspended && e.checksHealth
+	return checking
 }
 
 // Behind reports whether a Kustomization's source has a revision that it has yet to apply. It is false for a source that is not known.

@@ -53,6 +53,17 @@ type Gate struct {
 	Artifact *Artifact
 }
 
+// GateExtent says how much of the release's changes its gate can hold: "whole", "sources" or "none".
+func (r *Release) GateExtent() string {
+	switch {
+	case r.Gated && r.HasParentChart:
+		return "sources"
+	case r.Gated:
+		return "whole"
+	}
+	return "none"
+}
+
 // CanHaveGate reports whether a policy that covers the release would hold its changes.
 func (r *Release) CanHaveGate() bool { return r.Staged() && r.Version != V2beta1 }
 

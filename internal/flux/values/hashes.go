@@ -12,6 +12,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // Hashed is a leaf of the merged values, as hashes of its path and of its value. That of a short password can be guessed.
@@ -86,4 +87,28 @@ func (r Results) ForPass(attempted string) (digests []string) {
 	}
 	slices.Sort(digests)
 	return slices.Compact(digests)
+}
+
+// PublicPaths names the leaves of a release's values for anybody, by the Path of their Hashed. A path that is inside a Secret, or
+// may be made of one, has the name of its source. Substituted means that a Kustomization may have put a Secret's text into any.
+func PublicPaths(rel *release.Release, view source.View, substituted bool) map[uint64]string {
+	if len(view) < len(rel.ValuesFrom) {
+		return nil
+	}
+	tree := (&Tracer{limit: editLimit}).Trace(rel, view, PossibleVariants(rel).First()).Knowing(nil)
+	if tree.Fault != NoFault || tree.Partial {
+		return nil
+	}
+	names := map[uint64]string{}
+	eachLeaf(*tree.root, nil, func(at path, leaf any) {
+		hash, origin := xxhash.Sum64String(at.String()), tree.originOf(at, leaf)
+		switch {
+		case origin == nil:
+		case origin.target != nil && slices.Equal(at.keys(), origin.target), !origin.secret && !substituted:
+			names[hash] = text.Spell(text.Shorten(pathName(at, false, tree), maxEventPath), "")
+		default:
+			names[hash] = "(in " + origin.origin + ")"
+		}
+	})
+	return names
 }

@@ -1,0 +1,166 @@
+package change
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// Trial is a release's last change, from Flux's attempt to the end of its soak.
+type Trial struct {
+	Leaves Set `json:"leaves,omitempty"`
+	// Found is what the release was first seen with, as after its install. It is barred only if it fails.
+	Found Set `json:"found,omitempty"`
+	// Began is the start of the first of the trials that have replaced each other, and Edits how often that has happened.
+	Began time.Time `json:"began,omitzero"`
+	Edits int       `json:"edits,omitempty"`
+	// Overtook means that Helm had not deployed the one before.
+	Overtook bool `json:"overtook,omitempty"`
+	Deployed bool `json:"deployed,omitempty"`
+	// Since is when the soak began. It is zero unless that is running.
+	Since time.Time `json:"since,omitzero"`
+	// Failed stays set through a retry, until a soak has passed.
+	Failed bool `json:"failed,omitempty"`
+	// NoProof marks a change that was approved, or may not have been rendered.
+	NoProof  bool      `json:"noProof,omitempty"`
+	Revert   bool      `json:"revert,omitempty"`
+	PassedAt time.Time `json:"passedAt,omitzero"`
+	// TimeOnly means that the soak that has passed could not see the pods.
+	TimeOnly bool `json:"timeOnly,omitempty"`
+}
+
+// Open reports whether there is a trial, and it has yet to pass.
+func (t *Trial) Open() bool { return t.PassedAt.IsZero() && len(t.Leaves)+len(t.Found) > 0 }
+
+// Tries reports whether the leaf is on an open trial.
+func (t *Trial) Tries(l Leaf) bool { return t.Open() && (t.Leaves.Has(l) || t.Found.Has(l)) }
+
+// Soaking reports whether the soak is running.
+func (t *Trial) Soaking() bool { return !t.Since.IsZero() }
+
+// AwaitsHelm reports whether the trial is open, and not in its soak.
+func (t *Trial) AwaitsHelm() bool { return t.Open() && !t.Soaking() }
+
+// Start begins the soak, unless that is running.
+func (t *Trial) Start(now time.Time) {
+	if t.AwaitsHelm() {
+		t.Since, t.Deployed = now.UTC(), true
+	}
+}
+
+// Interrupt has the soak start again.
+func (t *Trial) Interrupt() { t.Since = time.Time{} }
+
+// Fail takes a failure. Any part of the trial may be its cause.
+func (t *Trial) Fail() { t.Failed, t.Since = t.Open(), time.Time{} }
+
+// Bar returns what the open trial bars, or will if it ends now.
+func (t *Trial) Bar() Bar {
+	bar := Bar{Leaves: t.Leaves, End: Unfinished, Revert: t.Revert, Leads: len(t.Found) == 0}
+	switch {
+	case t.Failed:
+		bar.Leaves, bar.End = t.Leaves.Union(t.Found), Failed
+	case t.Deployed:
+		bar.End = Unsoaked
+	}
+	return bar
+}
+
+// End is how a trial has ended without a passed soak. A higher one says more against the change.
+type End uint8
+
+// The ends.
+const (
+	// Unsoaked means that the change was given up after Helm had deployed it, and Unfinished before.
+	Unsoaked End = iota + 1
+	Unfinished
+	Failed
+)
+
+// Bar keeps leaves from the other members of a group, until its own release has proved them.
+type Bar struct {
+	// By, Wave and Chart are those of that release. A History leaves them out.
+	By    release.Key `json:"by,omitzero"`
+	Wave  int32       `json:"wave,omitempty"`
+	Chart string      `json:"chart,omitempty"`
+
+	Leaves Set `json:"leaves"`
+	End    End `json:"end"`
+	// Until is zero for as long as the trial is open.
+	Until time.Time `json:"until,omitzero"`
+	// Revert is that of the trial. Leads means that the release has had no newer change at these paths, so that a later wave's belongs to this one.
+	Revert bool `json:"revert,omitempty"`
+	Leads  bool `json:"leads,omitempty"`
+}
+
+// Ended returns the bar of a trial whose release now has these leaves. What it keeps is barred only if it has failed.
+func (b Bar) Ended(next Set, now time.Time) Bar {
+	if b.Until = now.Add(Day).UTC(); b.End != Failed && next != nil {
+		_, b.Leaves = b.Leaves.Split(next.Shows)
+	}
+	return b
+}
+
+// Expired reports whether the bar has run out.
+func (b Bar) Expired(now time.Time) bool { return !b.Until.IsZero() && now.After(b.Until) }
+
+// Lift returns the bars without the leaves that are no longer barred.
+func Lift(bars []Bar, lifted func(Bar, Leaf) bool) (left []Bar) {
+	for _, bar := range bars {
+		if _, bar.Leaves = bar.Leaves.Split(func(l Leaf) bool { return lifted(bar, l) }); len(bar.Leaves) > 0 {
+			left = append(left, bar)
+		}
+	}
+	return left
+}
+
+// supersede returns the bars as they are after a newer change.
+func supersede(bars []Bar, newer Set) []Bar {
+	bars = slices.Clone(bars)
+	for i := range bars {
+		bars[i].Leads = bars[i].Leads && !slices.ContainsFunc(bars[i].Leaves, newer.HasPath)
+	}
+	return bars
+}
+
+// These bound the bars of a release whose source never rests.
+const maxBars, maxBarredLeaves = 16, 2 * maxLeaves
+
+// AddBar returns one release's bars with a further one. To make room it forgets the one of least worth.
+func AddBar(bars []Bar, bar Bar) []Bar {
+	if len(bar.Leaves) == 0 {
+		return bars
+	}
+	bars = append(Lift(bars, func(old Bar, l Leaf) bool { return old.End <= bar.End && bar.Leaves.Has(l) }), bar)
+	for len(bars) > maxBars || len(bars) > 1 && countLeaves(bars) > maxBarredLeaves {
+		least := 0
+		for i := 1; i < len(bars)-1; i++ {
+			if worth(bars[i:]) < worth(bars[least:]) {
+				least = i
+			}
+		}
+		bars = slices.Delete(bars, least, least+1)
+	}
+	return bars
+}
+
+// worth ranks the first bar. One whose paths a later bar has too is of a value that keeps changing, and must not push out the others.
+func worth(bars []Bar) (rank int) {
+	first := bars[0]
+	covers := func(later Bar) bool { return len(first.Leaves.Where(later.Leaves.HasPath)) == len(first.Leaves) }
+	if !slices.ContainsFunc(bars[1:], covers) {
+		rank += 2
+	}
+	if first.End == Failed {
+		rank++
+	}
+	return rank
+}
+
+func countLeaves(bars []Bar) (n int) {
+	for _, bar := range bars {
+		n += len(bar.Leaves)
+	}
+	return n
+}

@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// One commit can give each wave its own value at a path, as an image from its own registry. So a later wave's leaf is tied to an
+// earlier one's when both are new, and is barred whenever that is. A later value of either belongs to another commit.
+
+// These bound what a member stores: the releases that one leaf is tied to, and all its ties.
+const maxTiedTo, maxTies = 4, 512
+
+// topic is what related leaves have in common. A revert is related only to a revert, or the way back would be barred with the change.
+type topic struct {
+	path   change.Leaf
+	chart  string
+	revert bool
+}
+
+func topicOf(l change.Leaf, chart string, revert bool) topic {
+	if !l.IsChart() {
+		chart = ""
+	}
+	return topic{l.Path(), chart, revert}
+}
+
+// lead is the newest leaf that a release of an earlier wave has for a topic.
+type lead struct {
+	by   release.Key
+	leaf change.Leaf
+}
+
+// addLeads takes a member whose wave has been judged.
+func (p *planner) addLeads(s *seat) {
+	trial, pending := &s.History.Trial, s.Pending
+	if s.Aside {
+		pending = s.passed
+	}
+	add := func(l change.Leaf, revert, isNewest bool) {
+		t := topicOf(l, s.Chart, revert)
+		p.ahead[t] = append(p.ahead[t], s)
+		if isNewest && s.UnsettledSince.IsZero() && (len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0) {
+			p.leads[t] = append(p.leads[t], lead{s.Key, l})
+		}
+	}
+	for _, l := range pending {
+		add(l, s.Reverts, true)
+	}
+	for _, l := range trial.Leaves {
+		if trial.Open() {
+			add(l, trial.Revert, !pending.HasPath(l) || s.Reverts != trial.Revert)
+		}
+	}
+}
+
+// addBarLeads takes the bars of the releases whose wave comes before this one, and is not before the last.
+func (p *planner) addBarLeads(last, wave int32) {
+	for _, bar := range p.Record.Bars {
+		by, theirs := p.seats[bar.By], bar.Wave
+		if by != nil {
+			theirs = by.wave
+		}
+		if !bar.Leads || theirs < last || theirs >= wave {
+			continue
+		}
+		for _, l := range bar.Leaves {
+			if by == nil || !by.Pending.HasPath(l) || by.Reverts != bar.Revert {
+				t := topicOf(l, bar.Chart, bar.Revert)
+				p.leads[t] = append(p.leads[t], lead{bar.By, l})
+			}
+		}
+	}
+}
+
+// tie brings a member's ties up to date.
+func (p *planner) tie(s *seat) {
+	if s.Unknown || len(s.Ties)+len(s.Pending) == 0 {
+		return
+	}
+	ties := slices.DeleteFunc(slices.Clone(s.Ties), func(t change.Tie) bool { return !s.Pending.Has(t.Mine) && !p.isOpen(t) })
+	for _, l := range s.Pending {
+		for _, lead := range p.leads[topicOf(l, s.Chart, s.Reverts)] {
+			isTied := func(t change.Tie) bool { return t.By == lead.by && (t.Mine == l || t.Theirs == lead.leaf) }
+			if s.UnsettledSince.IsZero() && len(ties) < maxTies && !slices.ContainsFunc(ties, isTied) {
+				ties = append(ties, change.Tie{By: lead.by, Mine: l, Theirs: lead.leaf})
+			}
+		}
+	}
+	if s.Ties = ties; len(ties) == 0 {
+		s.Ties = nil
+	}
+}
+
+// isOpen reports whether the other leaf of a tie has yet to be proved.
+func (p *planner) isOpen(t change.Tie) bool {
+	by := p.seats[t.By]
+	return p.barOf(t.By, t.Theirs) != nil || by != nil && (by.Unread || by.Pending.Has(t.Theirs) || by.History.Trial.Tries(t.Theirs))
+}
+
+func (p *planner) barOf(by release.Key, l change.Leaf) *change.Bar { return p.gravest[lead{by, l}] }
+
+// findHalts notes the bars on a member's change, in its halts and in its ties. So each lasts for as long as the member waits with that change.
+func (p *planner) findHalts(s *seat) {
+	ties := slices.Clone(s.Ties)
+	for _, l := range s.Pending {
+		for _, bar := range p.bars[l] {
+			tie := change.Tie{By: bar.By, Mine: l, Theirs: l, End: bar.End}
+			isKnown := func(t change.Tie) bool { return t.By == bar.By && t.Mine == l && t.Theirs == l }
+			if bar.By != s.Key && len(ties) < 2*maxTies && !slices.ContainsFunc(ties, isKnown) && !p.isSpared(s, tie) {
+				ties = append(ties, tie)
+			}
+		}
+	}
+	for i := range ties {
+		t := &ties[i]
+		bar := p.barOf(t.By, t.Theirs)
+		if bar != nil {
+			t.End = bar.End
+		} else if t.End != 0 && p.isLifted(t.By, t.Theirs) {
+			t.End = 0
+		}
+		if t.End != 0 && s.Pending.Has(t.Mine) && !p.isSpared(s, *t) {
+			s.addHalt(*t)
+		}
+	}
+	s.Ties = ties
+}
+
+// isSpared reports whether a bar means nothing for a member. A revert waits for no soak, so it needs none that was cut short.
+// And of several that have ended a trial alike, one must be able to try again.
+func (p *planner) isSpared(s *seat, t change.Tie) bool {
+	own, theirs := p.barOf(s.Key, t.Mine), p.barOf(t.By, t.Theirs)
+	isOpen := theirs != nil && theirs.Until.IsZero()
+	endedAlike := own != nil && (own.End == change.Failed || t.End != change.Failed)
+	return s.Reverts && t.End == change.Unsoaked || endedAlike && (!isOpen || s.Broken)
+}
+
+func (s *seat) addHalt(t change.Tie) {
+	i := slices.IndexFunc(s.halts, func(bar change.Bar) bool { return bar.By == t.By })
+	if i < 0 {
+		i, s.halts = len(s.halts), append(s.halts, change.Bar{By: t.By})
+	}
+	s.halts[i].Leaves, s.halts[i].End = s.halts[i].Leaves.Union(change.Set{t.Theirs}), max(s.halts[i].End, t.End)
+}

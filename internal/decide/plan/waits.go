@@ -1,0 +1,188 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// starvingEdits is how often a trial is replaced before those that wait for it count as stuck, once it should have ended.
+const starvingEdits = 3
+
+// halt returns the wait of a member whose change is barred. That is no halt while the bar's member is trying the change again.
+func (p *planner) halt(s *seat) (wait Wait) {
+	for _, bar := range s.halts {
+		if by := p.seats[bar.By]; by != nil && by.triesAgain(bar.Leaves) {
+			wait = p.follow(s, by)
+			continue
+		}
+		return p.haltBy(s, bar.By, bar.End)
+	}
+	// What the values of an earlier wave would be is not known, so a source in common is the sign that it is to get the change too.
+	for _, other := range p.invalid {
+		if other.wave < s.wave && !s.Broken && !s.Reverts && len(s.Pending) > 0 && slices.ContainsFunc(s.Keys, other.Keys.Has) {
+			return Wait{Reason: Halt, On: Ref(other.Key), Detail: "has values that are missing or invalid", Refused: true}
+		}
+	}
+	return wait
+}
+
+// triesAgain reports whether the member is on its way to another try of all these leaves, as with a fix of something else.
+func (s *seat) triesAgain(leaves change.Set) bool {
+	goes := func(l change.Leaf) bool {
+		return !s.Pending.Has(l) && (!s.History.Trial.Tries(l) || s.Pending.HasPath(l))
+	}
+	return s.OnItsWay && len(s.halts) == 0 && !slices.ContainsFunc(leaves, goes)
+}
+
+func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
+	by, wait := p.seats[key], Wait{Reason: Halt, On: Ref(key), Detail: "has failed", Refused: true}
+	switch {
+	case end != change.Failed:
+		wait.Detail = "has given a change up before the end of its soak"
+	case by != nil && by.History.Crash.Cause != "":
+		wait.Detail = "has failed its soak (" + by.History.Crash.Cause + ")"
+	case by != nil && by.Retries:
+		wait.Refused = false
+	}
+	wait.Stuck = by != nil && p.needs(key, s)
+	wait.Refused = wait.Refused || wait.Stuck
+	return wait
+}
+
+// followWaves returns the wait for an earlier wave's related change, whatever its value.
+func (p *planner) followWaves(s *seat) Wait {
+	for _, l := range s.Pending {
+		for _, other := range p.ahead[topicOf(l, s.Chart, s.Reverts)] {
+			if other.wave >= s.wave {
+				break
+			}
+			trial := &other.History.Trial
+			comesSoon := other.InLine && other.Pending.HasPath(l) || trial.Open() && trial.Leaves.HasPath(l) && !trial.Deployed
+			if s.Reverts && !comesSoon || p.waitsFor(other, s) {
+				continue
+			}
+			if trial.Failed && !other.OnItsWay && trial.Leaves.HasPath(l) {
+				return p.haltBy(s, other.Key, change.Failed)
+			}
+			wait := p.follow(s, other)
+			if other.Restless && !other.Pending.Has(l) && !trial.Tries(l) {
+				wait.Detail, wait.Refused, wait.Stuck = "never rests at a path of this change", true, true
+			}
+			return wait
+		}
+	}
+	return Wait{}
+}
+
+// followSame returns the wait for the same change: its first member goes alone, and no more soak at a time than may be under way.
+func (p *planner) followSame(s *seat) Wait {
+	for _, l := range s.Pending {
+		proved, crowded := p.isProved(s, l), len(p.trying[l]) >= p.Parallel && !s.Reverts
+		for _, other := range p.trying[l] {
+			trial := &other.History.Trial
+			onlySoaks := s.Reverts && trial.Tries(l) && trial.Deployed
+			if other != s && !onlySoaks && (!proved || crowded || other.Broken) {
+				return p.follow(s, other)
+			}
+		}
+		for _, other := range p.line[l] {
+			if !proved && !p.waitsFor(other, s) {
+				return p.follow(s, other)
+			}
+		}
+	}
+	return Wait{}
+}
+
+// isProved reports whether a member need not go alone with a leaf. For a revert it is enough that Helm has deployed another's.
+func (p *planner) isProved(s *seat, l change.Leaf) bool {
+	return p.proved[l] || s.Reverts && slices.ContainsFunc(p.trying[l], func(other *seat) bool {
+		trial := &other.History.Trial
+		return trial.Revert && trial.Deployed && !trial.Failed && !trial.NoProof && trial.Tries(l)
+	})
+}
+
+// waitsFor reports whether a member that has been judged waits for another, directly or not. That is so if the other is to retry what it has barred.
+func (p *planner) waitsFor(s, other *seat) bool {
+	for range p.order {
+		if s.Reason != Halt && s.Reason != Follow {
+			return false
+		}
+		if s = p.seats[s.On.Key]; s == nil || s == other {
+			return s == other
+		}
+	}
+	return false
+}
+
+// follow returns a wait for another member, and says if only a person can end it.
+func (p *planner) follow(s, other *seat) Wait {
+	trial, wait := &other.History.Trial, Wait{Reason: Follow, On: Ref(other.Key)}
+	starves, overdue := trial.Open() && trial.Edits >= starvingEdits, trial.Began.Add(other.Soak)
+	getsOn := other.Busy || trial.Soaking() && len(other.Pending) == 0
+	switch {
+	case other.Obstacle != "":
+		wait.Detail = other.Obstacle
+	case starves && !p.now.Before(overdue):
+		wait.Detail = "is edited faster than it soaks"
+	case starves:
+		p.wakeAt(overdue)
+	case getsOn || trial.Soaking() && trial.Open():
+	case other.Refused && other.Reason == Halt:
+		wait.Detail = "is halted"
+	case other.Stuck:
+		wait.Detail = "is stuck"
+	case p.needs(other.Key, s):
+		wait.Detail = "needs this release to be Ready"
+	}
+	wait.Refused, wait.Stuck = wait.Detail != "", wait.Detail != ""
+	return wait
+}
+
+// awaitOthers holds the start of a rollout while a member before this one may be about to get the change too. Copies of a
+// ConfigMap are not edited at one instant, and the canary's may come last. Until every history has been read, any may bar it.
+func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
+	quiet := Wait{Reason: Quiet, Until: readyAt.Add(p.QuietWait)}
+	if len(p.unread) > 0 && p.now.Before(quiet.Until) {
+		quiet.On, quiet.Detail = Ref(p.unread[len(p.unread)-1].Key), "read"
+		return quiet
+	}
+	if s.Reverts || !slices.ContainsFunc(s.Pending, func(l change.Leaf) bool { return !p.proved[l] }) {
+		return Wait{}
+	}
+	for _, other := range p.unsettled {
+		// A source whose metadata is updated all the time always has an event that is yet to be read.
+		if !other.UnsettledSince.After(readyAt) && p.now.Before(quiet.Until) {
+			quiet.On, quiet.Detail = Ref(other.Key), "quiet"
+			return quiet
+		}
+	}
+	if until := readyAt.Add(p.RevisionWait); s.Commits != "" && p.now.Before(until) {
+		if found := p.findLacking(s, before); found.lacks {
+			return Wait{Reason: Commit, On: found.On, Detail: found.For, Until: until}
+		}
+	}
+	return Wait{}
+}
+
+// search is how far the members have been asked whether they lack some commits.
+type search struct {
+	gitops.Awaited
+	lacks bool
+	next  int
+}
+
+func (p *planner) findLacking(s *seat, before []*seat) *search {
+	if p.lacking[s.Commits] == nil {
+		p.lacking[s.Commits] = &search{}
+	}
+	found := p.lacking[s.Commits]
+	for ; !found.lacks && found.next < len(before); found.next++ {
+		found.Awaited, found.lacks = p.Lacks(s.Key, before[found.next].Key)
+	}
+	return found
+}
