@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +32,7 @@ const (
 type cluster struct {
 	*eventSink
 	client  *kube.Client
+	dynamic dynamic.Interface
 	options *Options
 	lease   *guardedLease
 	ledger  *release.Ledger
@@ -84,15 +87,25 @@ func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersio
 	if err != nil {
 		return nil, err
 	}
+	var patched *metav1.PartialObjectMetadata
+	err = c.write(ctx, func(ctx context.Context) (err error) {
+		patched, err = c.client.Metadata.Resource(resource).Namespace(key.Namespace).
+			Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name, DryRun: dryRun})
+		return err
+	})
+	return patched, err
+}
+
+// write sends a request that must not outlast the lease.
+func (c *cluster) write(ctx context.Context, send func(context.Context) error) error {
 	if err := c.lease.check(); err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancelWrite := c.lease.whileHeld(ctx)
 	defer cancelWrite()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return c.client.Metadata.Resource(resource).Namespace(key.Namespace).
-		Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name, DryRun: dryRun})
+	return send(ctx)
 }
 
 func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Release, error) {

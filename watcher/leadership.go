@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
@@ -37,9 +39,10 @@ type namespaceFeeds struct {
 func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	events := newEventSink(w.client, w.options.EventsAddr, w.log)
 	api := &cluster{eventSink: events, client: w.client, options: &w.options, lease: lease, ledger: release.NewLedger()}
+	api.dynamic, _ = dynamic.NewForConfigAndClient(w.client.Config, w.client.HTTP) // kube.New has accepted this config
 	queues := newQueues(w.options.Concurrent, w.client.Advise, w.log)
 	l := &leadership{engine: engine.New(w.options.Settings, engine.Ports{
-		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
+		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now, Key: w.loadKey(ctx, api),
 	})}
 	namespaces := w.newNamespaces(api, l.engine)
 	api.settings, l.settings = namespaces, namespaces
@@ -66,6 +69,7 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 		w.newGateKeeper(api, l.engine, namespaces).start(ctx, &running)
 	}
 	l.engine.OpenAbandonedGates()
+	w.watchRecords(ctx, &running, api, l)
 	running.Go(func() {
 		for pause(ctx, wait.Jitter(resyncPeriod, 0.2)) {
 			l.engine.Resync(resyncPeriod)

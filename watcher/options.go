@@ -28,6 +28,8 @@ type Options struct {
 	Election      Election
 	// Gate names the ServiceAccount in OwnNamespace that is the parameter of the gate's policy, or is "".
 	Gate string
+	// KeySecret names the Secret in OwnNamespace that has the key for what the watcher stores.
+	KeySecret string
 }
 
 // Election is the leader election flags.
@@ -53,6 +55,7 @@ func (r *Options) Check() error {
 		namespaceNames("watch-namespaces", r.Namespaces...),
 		selector(r.LabelSelector),
 		gateName(r.Gate),
+		secretName(r.KeySecret),
 		eventsAddr(r.EventsAddr),
 		r.Election.check(),
 	} {
@@ -103,6 +106,13 @@ func namespaceNames(flag string, names ...string) error {
 func gateName(name string) error {
 	if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return fmt.Errorf("--gate: %q is not the name of a ServiceAccount", name)
+	}
+	return nil
+}
+
+func secretName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("--key-secret: %q is not the name of a Secret", name)
 	}
 	return nil
 }

@@ -34,6 +34,8 @@ type releases struct {
 	namespaces *namespaces
 	// lists counts the lists that the engine has been given.
 	lists atomic.Int64
+	// listed is closed with the first.
+	listed chan struct{}
 
 	version     string
 	absentSince time.Time
@@ -42,7 +44,7 @@ type releases struct {
 }
 
 func (w *Watcher) newReleases(api *cluster, e *engine.Engine, namespaces *namespaces, namespace string) *releases {
-	r := &releases{feed: w.newFeed(release.Kind, namespace), api: api, engine: e, namespaces: namespaces}
+	r := &releases{feed: w.newFeed(release.Kind, namespace), api: api, engine: e, namespaces: namespaces, listed: make(chan struct{})}
 	r.list, r.watch = r.listReleases, r.watchReleases
 	r.run = func(ctx context.Context) { r.reflect(ctx, store[*releaseItem]{r.set, r.remove, r.replace}) }
 	return r
@@ -89,7 +91,9 @@ func (r *releases) replace(items []*releaseItem) {
 	gone := func(key release.Key) bool { return !listed[key] && (r.namespace == "" || key.Namespace == r.namespace) }
 	r.api.ledger.ForgetAll(gone)
 	r.engine.RemoveReleases(gone)
-	r.lists.Add(1)
+	if r.lists.Add(1) == 1 {
+		close(r.listed)
+	}
 }
 
 func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {

@@ -4,6 +4,8 @@ package watcher
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/metrics"
 )
@@ -35,6 +38,8 @@ type Watcher struct {
 	client  *kube.Client
 	metrics *metrics.Recorder
 	log     *slog.Logger
+	// ownKey takes the place of one that cannot be kept in a Secret.
+	ownKey change.Key
 
 	// leadership is set while this process does the work, and standingBy once another has been seen to.
 	leadership atomic.Pointer[leadership]
@@ -52,7 +57,7 @@ func New(cluster *rest.Config, options Options, recorder *metrics.Recorder, log 
 	if len(options.Namespaces) == 0 {
 		options.Namespaces = []string{metav1.NamespaceAll}
 	}
-	return &Watcher{options: options, client: client, metrics: recorder, log: rationed(log)}, nil
+	return &Watcher{options: options, client: client, metrics: recorder, log: rationed(log), ownKey: sha256.Sum256([]byte(rand.Text()))}, nil
 }
 
 // Run works until ctx ends. It fails only if the cluster cannot be reached at

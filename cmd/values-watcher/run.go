@@ -64,6 +64,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.IntVar(&f.RolloutParallel, "rollout-parallel", defaultRolloutParallel, "members of a rollout group that may be under way at once")
 	flags.BoolVar(&f.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "give each namespace rollout groups of its own")
 	flags.StringVar(&f.Gate, "gate", "", "the ServiceAccount on which to tell the gate's policy what is watched; the installs set this")
+	flags.StringVar(&f.KeySecret, "key-secret", "values-watcher-key", "the Secret in the watcher's namespace with the key for what it stores of rollouts")
 	flags.IntVar(&f.StalledRetries, "stalled-retries", 0, "retries of a Stalled release whose values did not change")
 	durationVar(flags, &f.StalledRetryInterval, "stalled-retry-interval", 5*time.Minute, "wait before the first retry; it doubles")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "decide, log and count, but write nothing")

@@ -82,7 +82,7 @@ func (d Decision) RunsHelm(f *Facts) bool {
 		return false
 	}
 	comparison := f.Comparison()
-	mayBeNew := comparison == values.Incomparable || f.Unrun
+	mayBeNew := comparison == values.Incomparable
 	newOtherwise := d.Rule == RuleSpec || f.Release.NeedsPass() && f.NewChart || f.Unseen
 	return d.Action == Force || newOtherwise || comparison == values.Different || mayBeNew && d.Row().Delivers != Nudge
 }

@@ -34,16 +34,12 @@ type Facts struct {
 
 // Staging is what is known of the changes of a staged release. It is zero for any other, and while the values are missing.
 type Staging struct {
-	// Wanted is all that Helm would be given now, and Pending the change that this is.
+	// Wanted is all that Helm would be given now, and Pending what of that Flux has yet to attempt.
 	Wanted, Pending change.Set
-	// BarredBy is the stored bars on that change.
-	BarredBy []change.Bar
-	// Reverts means that it leads back to what the release ran with success before its last change.
+	// Reverts means that it leads back to what the release ran with success before its last change, within a day of that.
 	Reverts bool
-	// Begun means that nothing is pending, but that Helm has yet to deploy what has been let go.
+	// Begun means that all of it has been let go, and that Helm has yet to deploy it.
 	Begun bool
-	// Unrun means that Flux has stopped at a dependency or the gate before Helm has run what was let go. That is pending again.
-	Unrun bool
 	// Overtaken means that this was let go while Helm was at work on the change before.
 	Overtaken bool
 	Approved  bool

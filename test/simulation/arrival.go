@@ -248,8 +248,8 @@ func (w *World) awaitRecovery(limit time.Duration) {
 			w.violate("hot loop: %s needed %d triggers to recover", name, r.requests-before[r])
 		}
 	}
-	patches := w.Patches
-	if w.Run(silence); w.Patches > patches {
+	writes := w.Patches + w.GroupWrites
+	if w.Run(silence); w.Patches+w.GroupWrites > writes {
 		w.violate("hot loop: the watcher goes on writing when all has arrived")
 	}
 }

@@ -19,6 +19,8 @@ type Record struct {
 	States map[string]decide.State
 	// Reads and Patches count the calls that were served, and PatchErrors those that the engine counted as failed.
 	Reconciles, Reads, Patches, PatchErrors int
+	// GroupWrites counts those of RolloutGroups.
+	GroupWrites int
 	// Rollout is the last figures of any group.
 	Rollout *schedule.Figures
 	// Wakes counts the requests to Kustomizations.

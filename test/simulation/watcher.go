@@ -47,7 +47,7 @@ type read struct {
 }
 
 // watch is a connection, with when the last event on each of its streams arrives.
-type watch struct{ releasesAt, sourcesAt, namespacesAt time.Duration }
+type watch struct{ releasesAt, sourcesAt, namespacesAt, groupsAt time.Duration }
 
 // Start starts a watcher, in place of any that runs.
 func (w *World) Start() {
@@ -55,7 +55,7 @@ func (w *World) Start() {
 	w.notef("world: the watcher starts")
 	p := &watcher{world: w, queues: map[string]*queue{}, cache: map[string]*release.Release{}, reads: map[string]read{}}
 	p.engine = engine.New(w.Settings, engine.Ports{
-		Reader: p, Writer: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now,
+		Reader: p, Writer: p, Queues: p, Metrics: recorder{p}, Log: slog.New(slog.DiscardHandler), Now: w.Now, Key: w.Key,
 		ContentCache: source.NewContentCache(cmp.Or(w.CacheLimit, source.CacheLimit)),
 	})
 	w.watcher = p
@@ -108,6 +108,9 @@ func (w *World) Relist() {
 		p.inform(name, w.releases[name].HelmRelease, p.engine.ListRelease)
 	}
 	p.engine.SourcesUnknown(source.ConfigMap, "")
+	for _, id := range slices.SortedFunc(maps.Keys(w.groups), func(a, b release.GroupID) int { return cmp.Compare(a.String(), b.String()) }) {
+		p.engine.SetStoredGroup(id, w.groups[id].ResourceVersion)
+	}
 }
 
 // Engine returns the running watcher's engine.

@@ -20,6 +20,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/api"
+	staged "github.com/values-watcher/values-watcher/internal/decide/change"
+
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,6 +63,9 @@ type World struct {
 	Outage bool
 	// RefusePatches has an admission policy refuse the watcher's patches.
 	RefusePatches bool
+	// Key is that of the next watcher to start. NoCRD means that the cluster does not serve RolloutGroups.
+	Key   staged.Key
+	NoCRD bool
 	// Forbidden names a source that the watcher may not read.
 	Forbidden string
 	// CacheLimit, if set, takes the place of the watcher's usual limit on content.
@@ -81,6 +87,7 @@ type World struct {
 	badCharts []int
 	sources   map[string]*configMap
 	releases  map[string]*helmRelease
+	groups    map[release.GroupID]*api.RolloutGroup
 	removed   bool // some release has been deleted
 	watcher   *watcher
 	queued    []*queue
@@ -136,6 +143,7 @@ type helmRelease struct {
 func NewWorld(settings decide.Settings) *World {
 	return &World{
 		Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{},
+		Key: staged.Key{1}, groups: map[release.GroupID]*api.RolloutGroup{},
 		namespaces: map[string]map[string]string{Namespace: {}, Production: {}}, troubles: map[string]Trouble{},
 		trials: map[change][]trial{}, reached: map[string][]trial{}, failed: map[string]bool{},
 		repository: repository{owners: map[string]*kustomization{}},

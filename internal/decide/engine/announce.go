@@ -6,31 +6,47 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// pinCommit notes the commit of a change that Flux has applied.
+// pinCommit notes the commit of a change that Flux has applied. Of one that was there at the start, that is not known.
 func (e *Engine) pinCommit(t *tracker, v *verdict) {
+	f := v.facts
 	t.memory.PinCommit(func() string {
-		for _, r := range v.facts.ChangedKeys {
-			if by := r.Last.WrittenByFlux(); by != nil {
-				if commit, known := e.git.Attempted(*by); known {
-					return text.Name(gitops.Short(commit.ID))
-				}
-			}
+		var by *release.Key
+		switch {
+		case len(f.ChangedKeys) > 0:
+			newest := slices.MaxFunc(f.ChangedKeys, func(a, b source.Reading) int { return a.Last.ChangedAt.Compare(b.Last.ChangedAt) })
+			by = newest.Last.WrittenByFlux()
+		case f.Release.SpecHeld():
+			by = f.Release.AppliedBy
+		case f.NewChart && t.memory.Edit().ChartEdited():
+			by = e.git.BringerOf(f.Release.Chart)
+		}
+		if by == nil {
+			return ""
+		}
+		if commit, known := e.git.Attempted(*by); known {
+			return text.Name(gitops.Short(commit.ID))
 		}
 		return ""
 	})
+	if g := t.group; g != nil {
+		for _, l := range f.Pending {
+			if _, known := g.commits[l]; !known {
+				g.commits[l] = t.memory.Edit().Commit()
+			}
+		}
+	}
 }
 
 // describer returns what describes an edit. That merges the values before and after, so it must run outside the lock.
 // It names no path if a Kustomization may have put a Secret's text into a source, where it could stand as a key.
 func (e *Engine) describer(f *decide.Facts) func() values.Edit {
-	substituted := slices.ContainsFunc(f.ChangedKeys, func(r source.Reading) bool {
-		return r.Last.AppliedBy != nil && e.git.MayUseSecret(*r.Last.AppliedBy)
-	})
+	substituted := e.mayHaveSecret(f.ChangedKeys)
 	return func() values.Edit {
 		if f.Before == nil || substituted {
 			return values.Edit{}
@@ -65,7 +81,11 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 		"cause", cause(""), "dryRun", !written)
 	e.ports.Writer.Emit(event)
 	if f.Approved {
-		e.say(t, reasonApproved, "The change has gone on an approval, which is now used up. It proves nothing for other releases")
+		message := "The change has gone on an approval, which is now used up. It proves nothing for other releases"
+		if note := f.Release.ApprovalNote; note != "" {
+			message += ". Approved " + text.Line(note)
+		}
+		e.say(t, reasonApproved, message)
 	}
 }
 

@@ -14,12 +14,12 @@ import (
 // recall reads the values of a staged release from Helm's storage.
 func (e *Engine) recall(ctx context.Context, key release.Key) error {
 	t, was := e.snapshot(key)
-	if !was.lacksRecord { // it may have been learnt otherwise, since a read that failed
+	if !was.lacksHistory { // it may have been learnt otherwise, since a read that failed
 		return nil
 	}
 	rel := was.rel
 	deployed, err := e.ports.Reader.Deployed(ctx, rel)
-	leaves := change.OfStored(deployed.Values)
+	leaves := change.OfStored(rel, deployed.Values)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t.memory.Staging != nil {
@@ -52,16 +52,16 @@ func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
 
 // beforeRead is how a release stood when a read began.
 type beforeRead struct {
-	rel         *release.Release
-	rendering   memory.Rendering
-	lacksRecord bool
+	rel          *release.Release
+	rendering    memory.Rendering
+	lacksHistory bool
 }
 
 func (e *Engine) snapshot(key release.Key) (*tracker, beforeRead) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t := e.trackers[key]; t != nil {
-		return t, beforeRead{t.rel, *t.memory.Rendering(), t.memory.Staging.LacksRecord()}
+		return t, beforeRead{t.rel, *t.memory.Rendering(), t.memory.Staging.LacksHistory()}
 	}
 	return nil, beforeRead{}
 }

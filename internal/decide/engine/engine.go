@@ -27,6 +27,7 @@ type Engine struct {
 	settings decide.Settings
 	ports    Ports
 	index    *index.Index
+	started  time.Time
 	unlisted unlisted
 	memo     values.Memo
 	edits    values.Edits
@@ -38,6 +39,7 @@ type Engine struct {
 	tick         memory.Tick
 	links        links
 	scheduler    *schedule.Scheduler
+	groups       map[release.GroupID]*group
 	namespaces   map[string]*release.Namespace
 	// dependents has the releases that name each in dependsOn.
 	dependents map[release.Key][]release.Key
@@ -57,6 +59,9 @@ type tracker struct {
 	// awaitsRead asks for a reconcile after the next read of a source, even if that finds no change.
 	awaitsRead bool
 
+	// group is nil unless it is a member of one.
+	group *group
+
 	memory memory.Release
 	writes writes
 }
@@ -69,6 +74,8 @@ func New(settings decide.Settings, ports Ports) *Engine {
 	e := &Engine{
 		settings:     settings,
 		ports:        ports,
+		started:      ports.Now(),
+		groups:       map[release.GroupID]*group{},
 		index:        index.NewWith(cmp.Or(ports.ContentCache, source.NewContentCache(source.CacheLimit)), ports.Reader, ports.Now),
 		unlisted:     unlisted{byNamespace: map[string]map[string]*eventCount{}},
 		trackers:     map[release.Key]*tracker{},

@@ -69,7 +69,7 @@ func (e *Engine) OpenAbandonedGates() { e.ports.Queues.Do(BackgroundTask{Kind: f
 
 func (e *Engine) findGates(ctx context.Context) error {
 	err := e.ports.Reader.ListUnlabelled(ctx, func(rel *release.Release) {
-		if hasGateAnnotation(rel) && !e.tracks(rel.Key) {
+		if hasGateAnnotation(rel) && e.isAbandoned(rel) {
 			e.ports.Queues.Do(BackgroundTask{Kind: openGate, Key: rel.Key}, 0)
 		}
 	})
@@ -81,7 +81,7 @@ func (e *Engine) findGates(ctx context.Context) error {
 
 func (e *Engine) openGate(ctx context.Context, key release.Key) error {
 	rel, err := e.ports.Reader.GetRelease(ctx, key)
-	if err == nil && hasGateAnnotation(rel) && !rel.Deleting && !e.tracks(key) {
+	if err == nil && hasGateAnnotation(rel) && !rel.Deleting && e.isAbandoned(rel) {
 		if _, err = e.ports.Writer.Annotate(ctx, rel, release.Annotations{release.HeldAnnotation: nil, release.PassAnnotation: nil, release.GenerationAnnotation: nil}); err == nil {
 			e.ports.Log.Info("opened the gate of a release that is no longer watched", "release", key.String())
 		}
@@ -96,8 +96,9 @@ func hasGateAnnotation(rel *release.Release) bool {
 	return rel.Held || rel.Pass != nil || rel.HasGenerationAnnotation
 }
 
-func (e *Engine) tracks(key release.Key) bool {
+// isAbandoned is false for a release that has only moved to another shard, whose watcher goes on holding it.
+func (e *Engine) isAbandoned(rel *release.Release) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.trackers[key] != nil
+	return e.trackers[rel.Key] == nil && !rel.In(e.namespaces[rel.Key.Namespace]).Policy.Watched(e.settings.WatchAllReleases)
 }

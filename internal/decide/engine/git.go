@@ -52,7 +52,8 @@ func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
 	for _, key := range e.chartUsers[ref] {
 		e.setRelease(e.trackers[key].rel, false)
 	}
-	e.scheduler.GitChanged(ref, e.git)
+	e.scheduler.GitChanged(ref)
+	e.queueListeners()
 	if ref.Kind == gitops.KindKustomization {
 		e.checkParent(ref.Key)
 	}

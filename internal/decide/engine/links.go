@@ -66,4 +66,5 @@ func (e *Engine) fetch(ctx context.Context, task BackgroundTask) {
 	old := e.links.known[task.Key].rel
 	e.links.set(task.Key, rel, task.For, e.ports.Now())
 	e.scheduler.Fetched(task.Key, old == nil || rel == nil || old.ResourceVersion != rel.ResourceVersion)
+	e.queueListeners()
 }

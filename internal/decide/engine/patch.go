@@ -34,7 +34,7 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 	if !e.settings.DryRun { // the annotations would never land, and so be due for ever
 		p.changes = m.GateChanges(v.facts, v.decision, goes)
 	}
-	if t.watched && !rel.Suspended {
+	if t.watched && (!rel.Suspended || m.Stored().AwaitsMigration()) {
 		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
 		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v), &e.settings, v.now)
 		if goes || rel.Phase() != release.Preparing && stored.NeedsWrite(rel) {
@@ -58,11 +58,11 @@ func notesOf(v *verdict) (notes memory.Notes) {
 		return notes
 	}
 	row := wait.Hold.Row()
-	if row.Private && lasts(wait, v.now) {
-		notes.Wait = release.Wait{Hold: string(wait.Hold), For: wait.For, Until: wait.Until.UTC().Round(time.Second)}
+	if !row.Shown && lasts(wait, v.now) {
+		notes.Wait = wait.Note()
 	}
-	if row.Approvable() && (wait.Refused || row.Planned || lasts(wait, v.now)) {
-		notes.Approval = decide.Approval(v.facts.Release, v.facts.Sources)
+	if f := v.facts; row.Approvable() && (row.Planned || lasts(wait, v.now)) {
+		notes.Approval, notes.Brings = decide.Approval(f.Release, f.Sources), broughtBy(f.Release, f.Pending)
 	}
 	return notes
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/index"
+	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -21,6 +23,8 @@ type Ports struct {
 	Metrics Metrics
 	Log     *slog.Logger
 	Now     func() time.Time
+	// Key seals what is stored of staged releases.
+	Key change.Key
 	// ContentCache keeps the content of sources. Nil is one with the usual limit.
 	ContentCache *source.ContentCache
 }
@@ -34,6 +38,8 @@ type Reader interface {
 	ListUnlabelled(ctx context.Context, each func(*release.Release)) error
 	// Deployed reads the revision that Helm has deployed. It is zero if that cannot be had.
 	Deployed(ctx context.Context, rel *release.Release) (Revision, error)
+	// GetGroup reads a group's record.
+	GetGroup(ctx context.Context, id release.GroupID) (*api.RolloutGroup, error)
 	// Workloads reads a release's workloads and their pods.
 	Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error)
 }
@@ -53,6 +59,10 @@ type Writer interface {
 	Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error)
 	// RequestKustomization sets requestedAt on a Kustomization. It may block too.
 	RequestKustomization(ctx context.Context, key release.Key, token string) (written bool, err error)
+	// PutGroup creates a group's record or, if it has a resourceVersion, replaces that version. It returns the new one.
+	PutGroup(ctx context.Context, group *api.RolloutGroup) (string, error)
+	// DeleteGroup deletes a group's record.
+	DeleteGroup(ctx context.Context, group *api.RolloutGroup) error
 	// Emit must not block.
 	Emit(Event)
 }
@@ -67,6 +77,10 @@ func (discard) Annotate(context.Context, *release.Release, release.Annotations) 
 func (discard) RequestKustomization(context.Context, release.Key, string) (bool, error) {
 	return false, nil
 }
+
+func (discard) PutGroup(context.Context, *api.RolloutGroup) (string, error) { return "", nil }
+
+func (discard) DeleteGroup(context.Context, *api.RolloutGroup) error { return nil }
 
 func (discard) Emit(Event) {}
 

@@ -101,10 +101,11 @@ func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
-	o := memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Now: now}
+	o := memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Key: e.ports.Key, Now: now}
 	if t.rel.Soak() > 0 && t.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
-		o.BehindRestless = e.scheduler.HasRestlessDependency(t.rel, func(key release.Key) bool {
-			return e.trackers[key] != nil && e.trackers[key].memory.Throttle().Changing(&e.settings, now)
+		o.BehindOurs = e.scheduler.HasDependency(t.rel, func(key release.Key) bool {
+			dep := e.trackers[key]
+			return dep != nil && (dep.rel.Phase() == release.AtGate || dep.memory.Throttle().Changing(&e.settings, now))
 		})
 	}
 	return o
@@ -117,7 +118,7 @@ func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time
 	m.Decided(facts, v.decision)
 	v.next = memory.Earliest(facts.Next, e.follow(t, v), t.writes.nextChange(now))
 	m.Settle(facts, v.decision, outdated)
-	e.updateMember(t, now)
+	e.updateMember(t)
 	if v.decision.Triggers() {
 		e.pinCommit(t, v)
 		trigger := m.Trigger(facts, v.decision, now)
@@ -127,12 +128,6 @@ func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time
 		v.Answer = e.scheduler.Admit(trigger)
 	} else if v.decision.Action == decide.None {
 		e.scheduler.Forget(key)
-	}
-	if v.goes() && v.decision.RunsHelm(facts) {
-		e.scheduler.Reserve(key)
-	}
-	if m.Staging != nil && facts.Wanted != nil {
-		m.Staging.KeepBars(e.scheduler.BarsOn(key, facts.BarredBy, now))
 	}
 	e.scheduler.ReleaseChanged(key)
 	return v

@@ -22,7 +22,6 @@ func (e *Engine) ListRelease(rel *release.Release) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.takeRelease(rel)
-	e.trackers[rel.Key].memory.Staging.NoteGap()
 }
 
 func (e *Engine) takeRelease(rel *release.Release) {
@@ -56,7 +55,7 @@ func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
 		e.unlisted.track(rel.Key, rel.Excess().Unlisted)
 		e.noteReadiness(t, old)
 	}
-	e.updateMember(t, now)
+	e.updateMember(t)
 	// The read queues a new release. At a start, that keeps the whole fleet from being queued twice.
 	if t.awaitsRead = t.awaitsRead || len(unread) > 0; old != nil || len(unread) == 0 {
 		e.ports.Queues.Reconcile(rel.Key, 0)
@@ -155,19 +154,20 @@ func (e *Engine) setAgain(fits func(*release.Release) bool) {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	for id := range e.groups {
+		e.ports.Metrics.SetRollout(id, nil)
+	}
 	for key := range e.trackers {
-		if g := e.scheduler.GroupOf(key); g != nil {
-			e.ports.Metrics.SetRollout(g.ID, nil)
-		}
 		e.ports.Metrics.Forget(key)
 	}
+	clear(e.groups)
 	clear(e.trackers)
 }
 
 func (e *Engine) remove(key release.Key) {
 	e.indexDependents(e.trackers[key].rel, nil)
 	e.chartUsers.move(e.trackers[key].rel, nil)
-	e.leaveGroup(key)
+	e.leaveGroup(e.trackers[key])
 	e.scheduler.Forget(key)
 	delete(e.trackers, key)
 	delete(e.unreconciled, key)
@@ -212,8 +212,10 @@ func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 		t.memory.Order.BecameReady(e.tick)
 	}
 	for _, key := range e.dependents[t.rel.Key] {
-		if e.trackers[key].rel.Phase() == release.AwaitingDependency {
+		if dependent := e.trackers[key]; dependent.rel.Phase() == release.AwaitingDependency {
 			e.ports.Queues.Reconcile(key, 0)
+		} else if dependent.group != nil {
+			e.queuePlan(dependent.group, 0)
 		}
 	}
 }

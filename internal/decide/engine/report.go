@@ -28,9 +28,6 @@ func (e *Engine) report(t *tracker, v *verdict) {
 	} else if passed {
 		e.say(t, reasonSoakPassed, "The soak has ended, and the pods are well")
 	}
-	if g := e.scheduler.GroupOf(key); g != nil {
-		e.ports.Metrics.SetRollout(g.ID, g.Figures())
-	}
 	if t.watched {
 		standing := v.Wait.Mark(t.memory.Standing)
 		// A debounce does not end a throttle, or alerts on it would start over with each edit.
@@ -49,9 +46,6 @@ func (e *Engine) say(t *tracker, reason, message string) {
 func (e *Engine) reportHold(t *tracker, v *verdict) {
 	key := t.rel.Key
 	e.ports.Metrics.SetHold(key, e.scheduler.WaitOf(key)) // a debounce does not interrupt it
-	for _, others := range v.Cycles {
-		e.say(t, reasonWaitCycle, "Going first, to break a cycle of waits: this release waited for "+others+", and the last of those for it")
-	}
 	if v.Wait == nil {
 		return
 	}
@@ -70,7 +64,7 @@ func (e *Engine) reportHold(t *tracker, v *verdict) {
 
 // lasts reports whether a wait is worth telling the commands of.
 func lasts(wait *schedule.Wait, now time.Time) bool {
-	return now.Sub(wait.Since) >= schedule.Noticeable || wait.Hold == schedule.Throttled
+	return now.Sub(wait.Since) >= schedule.Noticeable || wait.Refused || wait.Hold == schedule.Throttled
 }
 
 // forbidden returns a reading that RBAC keeps us from, which no retry will mend.

@@ -53,6 +53,8 @@ func (e *Engine) Read(ctx context.Context, id source.ID) error {
 	for key, changed := range users {
 		if t := e.trackers[key]; t != nil && (changed || t.awaitsRead || err != nil) {
 			e.ports.Queues.Reconcile(key, 0)
+		} else if t != nil && t.group != nil && t.group.listens {
+			e.queuePlan(t.group, 0)
 		}
 		e.scheduler.ReleaseChanged(key)
 		if edited && !changed {

@@ -7,7 +7,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// BackgroundTask is a rare request to the API server that no reconcile should block on.
+// BackgroundTask is work with a request to the API server that no reconcile should block on.
 type BackgroundTask struct {
 	Kind TaskKind
 	Key  release.Key
@@ -29,6 +29,7 @@ const (
 	findGates      TaskKind = "find the gates that were left closed"
 	openGate       TaskKind = "open a gate"
 	checkPods      TaskKind = "read the pods of a release in its soak"
+	planGroup      TaskKind = "plan a group"
 	wakeParent     TaskKind = "wake a Kustomization"
 )
 
@@ -49,6 +50,8 @@ func (e *Engine) Do(ctx context.Context, task BackgroundTask) error {
 		return e.openGate(ctx, task.Key)
 	case checkPods:
 		e.checkPods(ctx, task.Key)
+	case planGroup:
+		e.planGroup(ctx, release.GroupID{Namespace: task.Key.Namespace, Name: task.Key.Name})
 	case wakeParent:
 		return e.wakeParent(ctx, task.Key)
 	}

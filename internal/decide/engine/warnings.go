@@ -2,10 +2,11 @@ package engine
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -14,9 +15,6 @@ import (
 var faultReasons = map[values.Fault]string{
 	values.Missing: reasonSourceMissing, values.Invalid: reasonValuesInvalid, values.TooLarge: reasonValuesTooLarge,
 }
-
-// haltPoll is how often a release with an open incident looks whether it may still halt its group.
-const haltPoll = 30 * time.Second
 
 // warn emits each warning once, when it begins to hold.
 func (e *Engine) warn(t *tracker, v *verdict) {
@@ -38,10 +36,11 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 		e.ports.Log.Warn("release needs attention", "release", t.rel.Key.String(), "reason", w.Reason, "detail", w.Message)
 		e.ports.Writer.Emit(Event{Release: t.rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
 	}
+	inTrouble := m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended
 	switch {
-	case !m.Warnings().Resolvable() || m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended:
-	case e.scheduler.GroupOf(t.rel.Key).MayHalt(t.rel.Key):
-		e.ports.Queues.Reconcile(t.rel.Key, haltPoll)
+	case !m.Warnings().Resolvable() || inTrouble:
+	case t.group != nil && v.now.Before(e.started.Add(plan.MaxDoubt)): // it may turn out to halt members that are yet to be read
+		e.ports.Queues.Reconcile(t.rel.Key, e.started.Add(plan.MaxDoubt).Sub(v.now))
 	default:
 		e.resolve(t)
 	}
@@ -81,39 +80,50 @@ func setupWarnings(f *decide.Facts, stored *memory.Stored) (warnings []memory.Wa
 }
 
 func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warning) {
-	rel, g := t.rel, e.scheduler.GroupOf(t.rel.Key)
+	rel, g := t.rel, t.group
+	if t.memory.Staging.IsCut() {
+		warnings = append(warnings, memory.Warning{Reason: reasonValuesTooLarge, Message: "its changes are too large to be stored whole in the annotation " +
+			release.StateAnnotation + ". What it bars is kept, but after a restart a revert counts as an ordinary change"})
+	}
 	if g == nil {
-		return nil
+		return warnings
 	}
 	if contradiction := schedule.Contradiction(rel, peers{e}.Release, e.settings.NoCrossNamespaceRefs); contradiction != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
 	}
-	if v.Wait != nil && v.Wait.Stuck {
-		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, Message: "waits in a cycle: for " + v.Wait.For +
-			". Correct this release's values too, fix the other's source by hand, or approve the change here"})
+	if wait := e.scheduler.WaitOf(rel.Key); wait != nil && wait.Stuck { // a debounce does not end it
+		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, ByReason: true,
+			Message: "only a person can end its wait for " + wait.For + ". Mend that, or approve the change here"})
 	}
-	spared := g.Spared(rel.Key)
-	if spared == 0 {
-		return warnings
+	seat := e.seatOf(rel.Key)
+	if spared := g.plan.Spared[rel.Key]; spared > 0 && seat.Verdict != nil {
+		what, once := haltOf(seat.Member)
+		warnings = append(warnings, memory.Warning{Reason: reasonRolloutHalted, Withholds: true, ByReason: true, Once: once, Message: fmt.Sprintf(
+			"halted the rollout %s: this release %s, which spares %d of its %d members. "+
+				"Correct or revert the change, or take this release out of the group to let the others go on", g.id.Name, what, spared, len(g.members))})
 	}
-	halt := memory.Warning{Reason: reasonRolloutHalted, Withholds: true, ByReason: true}
-	record, what := t.memory.Staging.Record(), "has failed with a change"
-	switch bars := record.Bars(rel.Key); {
-	case len(bars) == 0 && t.memory.Standing.Progress == decide.Blocked:
-		what = "has values that are missing or invalid"
-	case len(bars) == 0:
-		what = "has not proved a change that it had before"
-	case record.Crash.Cause != "":
-		what = "has failed its soak (" + record.Crash.Cause + ")"
-	case !bars[0].Failed:
-		what = "has given a change up before the end of its soak"
+	return warnings
+}
+
+// haltOf says why a member halts others. The same halt after a restart is no news, but the same change tried again is.
+func haltOf(m *plan.Member) (what, once string) {
+	h := &m.History
+	once = fmt.Sprintf("halted%x", h.Trial.Began.UnixNano())
+	switch {
+	case h.Crash.Cause != "":
+		return "has failed its soak (" + h.Crash.Cause + ")", once
+	case h.Trial.Failed:
+		return "has failed with a change", once
+	case len(h.Bars) > 0:
+		last := h.Bars[len(h.Bars)-1]
+		if once = fmt.Sprintf("halted%x", last.Until.UnixNano()); last.End == change.Failed {
+			return "has failed with a change", once
+		}
+		return "has given a change up before the end of its soak", once
+	case m.Invalid:
+		return "has values that are missing or invalid", ""
 	}
-	if bars := record.Bars(rel.Key); len(bars) > 0 { // the same halt after a restart is no news, but the same change tried again is
-		halt.Once = fmt.Sprintf("halted%s%d", rel.RetryScope(), record.Attempts)
-	}
-	halt.Message = fmt.Sprintf("halted the rollout %s: this release %s, which spares %d of its %d members. "+
-		"Correct or revert the change, or take this release out of the group to let the others go on", g.ID.Name, what, spared, g.Size())
-	return append(warnings, halt)
+	return "has not proved a change that it had before", ""
 }
 
 func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warnings []memory.Warning) {

@@ -8,14 +8,13 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
 const (
 	// maxUnconfirmed bounds the patches of unknown fate that are remembered for one release.
 	maxUnconfirmed = 8
-	// maxDoubt is how long an API server works on one request, by default.
-	maxDoubt = time.Minute
 	// afterConflict is how long the watch gets to bring the version that a patch has conflicted with.
 	afterConflict = 200 * time.Millisecond
 	// The wait after a patch that has failed doubles between these.
@@ -67,7 +66,15 @@ func (w *writes) unconfirmedExpiry() time.Time {
 	if len(w.unconfirmed) == 0 {
 		return time.Time{}
 	}
-	return w.unconfirmed[len(w.unconfirmed)-1].verdict.now.Add(maxDoubt)
+	return w.unconfirmed[len(w.unconfirmed)-1].verdict.now.Add(plan.MaxDoubt)
+}
+
+// mayLand returns the last trigger of unknown fate, or nil.
+func (w *writes) mayLand(now time.Time) *patch {
+	if !now.Before(w.unconfirmedExpiry()) {
+		return nil
+	}
+	return w.unconfirmed[len(w.unconfirmed)-1]
 }
 
 // failed takes a patch that has returned an error. Whatever wakes the release, the next one waits for a back-off.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // Edit remembers what only the events say about an edit.
@@ -11,6 +12,8 @@ type Edit struct {
 	// commit came with the edit that has this number. While its trigger is held, later commits can arrive.
 	commit string
 	number uint32
+	// chartEdited means that the last new chart has come from an edit of its object, and not by itself.
+	chartEdited bool
 	// notices limits the events about edits that have no effect, since a flapping source has many. It is nil until the first.
 	notices *Throttle
 }
@@ -21,6 +24,12 @@ func (m *Release) PinCommit(find func() string) {
 		m.Edit().number, m.Edit().commit = m.Debounce.edits, find()
 	}
 }
+
+// ChartEdited returns the field of that name.
+func (e *Edit) ChartEdited() bool { return e.chartEdited }
+
+// Before returns the release's sources as they were before the edits that wait, or nil if those are too large.
+func (m *Release) Before(view source.View) source.View { return view.AsMarked(m.Baseline.marks) }
 
 // Commit returns that commit, or "".
 func (e *Edit) Commit() string { return e.commit }

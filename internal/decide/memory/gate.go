@@ -72,11 +72,11 @@ func (m *Release) lacksPass(f *decide.Facts) bool {
 	if f.Wanted == nil || unusable(f.Values) || f.Release.NeverAttempted() {
 		return false
 	}
-	givenOpenly := m.Staging.record.Digest == 0 && len(f.Pending) == 0
+	givenOpenly := m.Staging.history.Attempt.Digest == 0 && len(f.Pending) == 0
 	comparison := f.Comparison()
 	newValues := comparison == values.Different && !givenOpenly && !f.OwnWrite || comparison == values.Incomparable && len(f.Pending) > 0 && !f.Unseen
 	newChart := f.NewChart && f.Release.NeedsPass()
-	return (newValues || newChart || f.Unrun && f.Release.GateClosed()) && !admits(m.Gate(), f)
+	return (newValues || newChart) && !admits(m.Gate(), f)
 }
 
 // admits reports whether the release has a pass for its present values and chart. One that is open is for those that it was given for.

@@ -34,8 +34,10 @@ type Observation struct {
 	Sources  source.View
 	Settings *decide.Settings
 	Now      time.Time
-	// BehindRestless means that Flux keeps the release waiting for a dependency whose sources never rest.
-	BehindRestless bool
+	// Key seals the history of a staged release. A command does not have it.
+	Key change.Key
+	// BehindOurs means that Flux keeps the release waiting for a dependency that is at its gate, or whose sources never rest.
+	BehindOurs bool
 	// Once marks the single look of a command, which starts no clock.
 	Once bool
 }
@@ -91,6 +93,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	if rel.HasNewChart() && (!old.Artifact.Usable() || old.Artifact.Revision != rel.Artifact.Revision) {
 		m.Debounce.atGate = m.Debounce.atGate || rel.NeedsPass()
 		m.Gate().noteEdit(rel)
+		m.Edit().chartEdited = old.Artifact != nil && old.Artifact.Building
 	}
 	if !slices.Equal(rel.Policy.AlsoWatch, old.Policy.AlsoWatch) {
 		m.Merged.DropView()
@@ -98,7 +101,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 	m.Delivery().observe(old, rel)
 	m.Rendering().observe(old, rel)
 	m.use().earlierSpec.observe(old, rel)
-	m.Staging.observeAttempt(old, rel)
+	m.Staging.followNext(rel, now)
 }
 
 // ObserveSources takes in what has changed in the sources and the state annotation.
@@ -109,7 +112,7 @@ func (m *Release) ObserveSources(o Observation) {
 	}
 	m.Delivery().observe(rel, rel)
 	m.Stored().followLookupForce(rel, m.Delivery().awaitsLookupForce())
-	if !o.Sources.Complete() {
+	if m.Staging.open(m.Stored().state, o); !o.Sources.Complete() {
 		return
 	}
 	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
@@ -123,9 +126,6 @@ func (m *Release) ObserveSources(o Observation) {
 	if m.Rendering().done(rel, o.Sources) {
 		m.Stored().acceptLookups(o.Sources)
 	}
-	if m.Staging != nil {
-		m.Staging.open(m.Stored().state.Changes, o.Sources)
-	}
 }
 
 // adoptState takes over what an earlier process has stored.
@@ -134,7 +134,7 @@ func (m *Release) adoptState(rel *release.Release) {
 		m.Delivery().adoptForce(rel)
 	}
 	m.Warnings().incident = m.Warnings().incident || m.Stored().state.Incident
-	if m.Staging != nil && m.Stored().state.Changes != "" {
+	if state := m.Stored().state; m.Staging != nil && state.History+state.Changes != "" {
 		m.Staging.opened = false
 	}
 }
@@ -149,7 +149,7 @@ func (m *Release) NeedsValues(o Observation) bool {
 
 // WaitingFacts returns the facts of a release that does not need its values.
 func (m *Release) WaitingFacts(o Observation) *decide.Facts {
-	m.observeTrials(o, false)
+	m.observeTrial(o)
 	return m.timingFacts(o)
 }
 
@@ -162,16 +162,16 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 	return f
 }
 
-func (m *Release) observeTrials(o Observation, valuesKnown bool) {
+func (m *Release) observeTrial(o Observation) {
 	if m.Staging == nil || !m.Staging.opened {
 		return
 	}
 	forcing, owed := m.forcing(o.Release), m.Stored().owesLookup()
 	if !forcing && m.Stored().lookupHasFailed(o.Release) { // no force is to come, so the next member must be the canary
-		m.Staging.record.Doubt()
-		owed = false
+		trial := &m.Staging.history.Trial
+		trial.NoProof, owed = trial.NoProof || trial.AwaitsHelm(), false
 	}
-	m.Staging.observeStatus(o, forcing, owed, valuesKnown)
+	m.Staging.observeStatus(o, forcing, owed)
 }
 
 // Facts takes the merge of the observed sources, and returns the facts.
@@ -192,10 +192,8 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	m.addRetries(f, o)
 	m.addRefusals(f, o.Now)
 	if m.Staging != nil {
-		m.observeTrials(o, m.Staging.fluxHasAttempted(f) || m.Staging.attemptedVersion(rel) >= 0) // the last attempt may have ended before Flux took up newer values
-		f.Staging = m.Staging.observeValues(f, merged.Leaves, m.use().earlierSpec, o.Now)
-		m.observeTrials(o, false)
-		f.Overtaken = m.Staging.record.Overtaken
+		f.Staging = m.Staging.observeValues(f, merged.Leaves, m.use().earlierSpec, m.Stored().owesLookup(), o.Now)
+		m.observeTrial(o)
 		f.LacksPass = m.lacksPass(f)
 	}
 	return f
@@ -275,12 +273,8 @@ func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rel
 		m.Baseline.missed = decide.MaxMissed
 	}
 	if s := m.Staging; s != nil {
-		s.record, s.pending, s.recent = s.given(f, d, decidedAt), nil, nil
-		s.passedOver, s.withdrawn = passedOver{}, nil
+		s.triggered(f, d, rel, written, decidedAt)
 		m.Standing.UnderWay = m.Standing.UnderWay || written && d.RunsHelm(f) // it keeps its place until its next reconcile
-		if !written {
-			s.record.Trials = nil
-		}
 	}
 	if written {
 		m.Delivery().start(f, d, heardAt, now)

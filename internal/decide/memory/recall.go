@@ -6,7 +6,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// A staged release may already have a change waiting when the watcher first sees it, or when its record has been lost.
+// A staged release may already have a change waiting when the watcher first sees it, or when its history has been lost.
 // A digest does not tell which values are new, so all of them would count, and any that another member has
 // failed with would halt this one. Helm's storage does tell.
 
@@ -46,12 +46,12 @@ func (e earlierSpec) leaves(rel *release.Release) change.Set {
 	return nil
 }
 
-// LacksRecord reports whether the release is staged, and what it was last given is unknown.
-func (s *Staging) LacksRecord() bool { return s != nil && s.record.Given == nil }
+// LacksHistory reports whether the release is staged, and what it runs is unknown.
+func (s *Staging) LacksHistory() bool { return s != nil && s.history.Ran == nil }
 
 // NeedsRecall reports whether Helm's storage is to be read before the release's change is judged.
 func (s *Staging) NeedsRecall(f *decide.Facts) bool {
-	if !s.LacksRecord() {
+	if !s.LacksHistory() {
 		return false
 	}
 	rel := f.Release
@@ -66,10 +66,10 @@ func (s *Staging) Recalled(rel *release.Release, leaves change.Set, chartVersion
 	s.recall = recall{true, rel.Status.Latest.Number, leaves, chartVersion}
 }
 
-// startFromRecall makes the deployed values, with the also-watch sources as delivered, what the release was last given.
+// startFromRecall makes the deployed values, with the also-watch sources as delivered, what the release runs.
 func (s *Staging) startFromRecall(rel *release.Release, earlier earlierSpec, lookups change.Set) {
 	leaves := s.recall.leaves
-	if s.recall.leaves = nil; leaves == nil || s.record.Given != nil || s.recall.revision != rel.Status.Latest.Number {
+	if s.recall.leaves = nil; leaves == nil || s.history.Ran != nil || s.recall.revision != rel.Status.Latest.Number {
 		return
 	}
 	// Nothing but Helm's storage is left of a restored release's spec. That shows the chart, and cannot vouch for post-renderers.
@@ -81,5 +81,5 @@ func (s *Staging) startFromRecall(rel *release.Release, earlier earlierSpec, loo
 		leaves = leaves.Union(change.OfSpec(rel.Rendering))
 	}
 	leaves = leaves.Union(earlier.leaves(rel))
-	s.record.Given, s.record.HasFields, s.record.Generation = leaves.Union(lookups), true, rel.AttemptedGeneration()
+	s.history.Ran, s.history.Attempt = leaves.Union(lookups), change.Attempt{Generation: rel.AttemptedGeneration()}
 }

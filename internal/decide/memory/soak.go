@@ -27,10 +27,10 @@ type Soak struct {
 
 // NextLook returns when the release's pods are to be read, or zero if it is not in a soak.
 func (s *Staging) NextLook(rel *release.Release) time.Time {
-	if s == nil || s.record.SoakingSince().IsZero() {
+	if s == nil || !s.history.Trial.Soaking() {
 		return time.Time{}
 	}
-	since := s.record.SoakingSince()
+	since := s.history.Trial.Since
 	next := Latest(s.Soak.lookedAt, since).Add(min(max(rel.Soak()/looksPerSoak, shortestLook), longestLook))
 	if end := since.Add(rel.Soak()); s.Soak.lookedAt.Before(end) {
 		return Earliest(next, end)
@@ -40,7 +40,7 @@ func (s *Staging) NextLook(rel *release.Release) time.Time {
 
 // SawPods takes a read of the pods that began at a time.
 func (s *Staging) SawPods(rel *release.Release, pods workload.Snapshot, at time.Time) {
-	since := s.record.SoakingSince()
+	since := s.history.Trial.Since
 	if since.IsZero() || at.Before(since) {
 		return
 	}
@@ -49,8 +49,8 @@ func (s *Staging) SawPods(rel *release.Release, pods workload.Snapshot, at time.
 	case workload.Healthy:
 		s.Soak.wellAt = at
 	case workload.Unhealthy:
-		s.record.Crash = change.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
-		s.record.Fail(false)
+		s.history.Crash = release.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
+		s.history.Trial.Fail()
 	default: // the soak goes on until they are one or the other
 	}
 }
@@ -62,16 +62,14 @@ func (s *Staging) MissedPods(forGood bool, at time.Time) {
 	}
 }
 
-// conclude passes the trials that have lasted their time, with the pods found well at its end.
-func (k *Soak) conclude(r *change.Record, rel *release.Release, now time.Time) {
-	if rel.Soak() == 0 {
-		r.Pass(now)
-	} else if !k.wellAt.IsZero() && r.Pass(k.wellAt.Add(-rel.Soak())) {
-		k.passed, r.TimeOnly = true, k.blind
+// conclude passes a trial that has lasted its time, with the pods found well at its end.
+func (k *Soak) conclude(h *change.History, soak time.Duration, now time.Time) {
+	trial := h.Trial
+	if !trial.Soaking() || soak > 0 && k.wellAt.Before(trial.Since.Add(soak)) {
+		return
 	}
-	if len(r.Trials) == 0 {
-		k.monitor = workload.Monitor{}
-	}
+	h.Pass(soak > 0 && k.blind, now)
+	k.monitor, k.passed = workload.Monitor{}, soak > 0 && len(trial.Leaves) > 0 && !trial.NoProof
 }
 
 // TakePassed reports, once, that a soak has ended well, and whether it was time only.
@@ -80,5 +78,5 @@ func (s *Staging) TakePassed() (passed, timeOnly bool) {
 		return false, false
 	}
 	passed, s.Soak.passed = s.Soak.passed, false
-	return passed, s.record.TimeOnly
+	return passed, s.history.Trial.TimeOnly
 }

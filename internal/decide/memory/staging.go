@@ -7,116 +7,180 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
+// maxSealed keeps the history well within the 256 KiB that an object's annotations may take.
+const maxSealed = 96 << 10
+
 // Staging follows the changes of a release that is in a group or has a calendar. It is nil for any other.
 type Staging struct {
-	record change.Record
-	// looked means that the sources have been read, which hold the key of the stored record. Opened means
-	// that this has been read or given up. Until then a source that is missing may bring the key back.
-	looked, opened bool
-	pending        change.Set
-	// recent is the last few values that were pending. Flux may turn out to have read one of them, just before the next edit.
-	recent     []version
-	recall     recall
-	passedOver passedOver
-	// withdrawn is what noteWithdrawn keeps.
-	withdrawn change.Set
-	Soak      Soak
+	history change.History
+	// opened means that the stored history has been read, or given up.
+	opened bool
+	// halt is the note of one, where the history that had it cannot be opened.
+	halt *Notes
+	// These are for plan.Member. Pending is nil unless it is known.
+	pending, keys         change.Set
+	pendingKnown, reverts bool
+	pendingSince          time.Time
+	recall                recall
+	Soak                  Soak
 	// generation is the last that a trial has met.
 	generation int64
-	// sealed is the stored form of sealedRecord under sealedWith. Key is the present one.
-	sealed          string
-	sealedRecord    change.Record
-	key, sealedWith change.Key
+
+	key change.Key
+	// sealed is the stored form of sealedHistory. Cut means that it has only the bars.
+	sealed        string
+	sealedHistory change.History
+	cut           bool
 }
 
-// version is what Helm would have been given at one time.
-type version struct {
-	digest    *values.Digest
-	rendering release.Rendering
-	// chart is the revision of its artifact, or "".
-	chart  string
-	leaves change.Set
+func (s *Staging) crashed() bool { return s != nil && s.history.Crash.Cause != "" }
+
+// IsCut reports whether the history is too large to be stored whole.
+func (s *Staging) IsCut() bool { return s != nil && s.cut }
+
+// SetTies takes the plan's, and reports whether they are new.
+func (s *Staging) SetTies(ties []change.Tie) (changed bool) {
+	changed, s.history.Ties = !slices.Equal(s.history.Ties, ties), ties
+	return changed
 }
 
-const maxRecent = 3
-
-func (s *Staging) crashed() bool { return s != nil && s.record.Crash.Cause != "" }
-
-// Record returns a snapshot.
-func (s *Staging) Record() change.Record { return s.record }
-
-// open reads the stored record, once the view is complete.
-func (s *Staging) open(sealed string, view source.View) {
-	s.looked, s.key = true, change.KeyOf(view)
-	if !s.opened {
-		s.record, s.opened = s.key.Open(sealed)
+// open reads the stored history. That of an earlier version needs the sources, and one that is missing may yet come back.
+func (s *Staging) open(state release.State, o Observation) {
+	if s == nil || s.opened {
+		return
 	}
+	s.key, s.history = o.Key, change.History{}
+	switch s.opened = s.key.Open(o.Release.Key.String(), state.History, &s.history); {
+	case s.opened:
+	case state.Changes == "":
+		s.history, s.opened = change.History{Crash: state.Crash}, true
+	case o.Sources.Complete():
+		s.history, s.opened = change.Migrate(state.Changes, o.Release, o.Sources, o.Now)
+	}
+	if s.history.Ran == nil && state.Wait.Hold == string(schedule.Halted) {
+		s.halt = &Notes{Wait: state.Wait, Approval: state.Approval}
+	}
+	s.followNext(o.Release, o.Now)
 }
 
-// seal returns the record as it is to be stored.
-func (s *Staging) seal(record change.Record) string {
-	if s.sealed == "" || !reflect.DeepEqual(record, s.sealedRecord) || s.key != s.sealedWith {
-		s.sealed, s.sealedRecord, s.sealedWith = s.key.Seal(&record), record, s.key
+// seal returns the history as it is to be stored.
+func (s *Staging) seal(name release.Key, h change.History) string {
+	if reflect.DeepEqual(h, s.sealedHistory) {
+		return s.sealed
+	}
+	s.sealed, s.sealedHistory = s.key.Seal(name.String(), h), h
+	if s.cut = len(s.sealed) > maxSealed; s.cut {
+		s.sealed = s.key.Seal(name.String(), change.History{Bars: h.Bars, Crash: h.Crash})
 	}
 	return s.sealed
 }
 
-// observeValues notes what Flux has taken by itself, and returns what is left for a trigger to bring.
-func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earlierSpec, now time.Time) (staging decide.Staging) {
-	rel, r := f.Release, &s.record
-	if s.opened = s.opened || !unusable(f.Values) && !f.InGrace; !s.opened || f.Values.Fault == values.Missing {
-		s.pending = nil
+// observeValues notes what Flux has taken by itself, and returns what is left for a trigger to bring. Owed is as in observeStatus.
+func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earlierSpec, owed bool, now time.Time) (staging decide.Staging) {
+	rel, h := f.Release, &s.history
+	s.opened = s.opened || !unusable(f.Values) && !f.InGrace
+	was, wasKnown := s.pending, s.pendingKnown
+	s.pending, s.pendingKnown, s.keys = nil, false, pathsOf(f.Sources)
+	if !s.opened || f.Values.Fault == values.Missing {
 		return staging
 	}
 	// No digest covers an also-watch source, so one that has changed keeps its old leaf until a trigger of ours.
 	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
 	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
 	s.startFromRecall(rel, earlier, delivered)
-	r.Complete(rel)
-	settled := leaves.Union(delivered).Union(r.Given.Where(changed.HasPath))
-	chart := s.chartLeaf(f)
-	s.followAttempts(f, settled, chart, lookups, now)
+	h.Complete(rel)
+	settled, chart := leaves.Union(delivered).Union(h.Ran.Where(changed.HasPath)), s.chartLeaf(f)
+	if s.fluxHasAttempted(f) {
+		s.takeAttempt(f, settled, chart, lookups, owed, now)
+	}
 
 	staging.Wanted = leaves.Union(lookups).Union(chart)
 	if f.KeepsSomethingBetter() { // no trigger is going to bring them
 		staging.Wanted = settled.Union(chart)
 	}
-	before := r.Given
-	if before == nil && f.Comparison() == values.Equal { // only the spec is new
-		_, before = settled.Split(change.OfSpec(rel.Rendering).Has)
-	}
-	if r.Given == nil { // any of the values may be new otherwise
-		before = before.Union(earlier.leaves(rel))
-	}
-	if r.Given == nil && !rel.HasNewChart() {
-		before = before.Union(chart)
+	before := h.Ran
+	if before == nil {
+		before = presumedRan(f, settled, chart, earlier)
 	}
 	// A restored release has lost the record of its chart, and Helm's storage may have stood in for that.
 	staging.NewChart = rel.HasNewChart() && (!rel.Restored() || !before.Has(chart[0]))
-	wasPending := s.pending
-	s.pending = staging.Wanted.Since(before)
-	if phase := rel.Phase(); rel.Gated && (phase == release.AwaitingDependency || phase == release.AtGate) {
-		unrun := r.Unrun(rel).Where(staging.Wanted.Shows) // it has to pass the holds again
-		s.pending, staging.Unrun = s.pending.Union(unrun), len(unrun) > 0
-	}
-	if unusable(f.Values) {
-		s.pending = nil
-	} else {
-		s.noteWithdrawn(wasPending, staging.Wanted, lookups.Union(chart))
-	}
-	staging.Pending, staging.BarredBy = s.pending, r.BarredBy
-	staging.Reverts = r.IsRevert(rel, staging.Wanted)
-	staging.Begun = len(s.pending) == 0 && r.AwaitsHelm()
 	staging.Approved = rel.Approved != "" && rel.Approved == decide.Approval(rel, f.Sources)
+	if unusable(f.Values) {
+		return staging
+	}
+	s.pending, s.pendingKnown, s.keys = staging.Wanted.Since(before), true, pathsOf(f.PendingKeys())
+	if !slices.Equal(was, s.pending) {
+		s.pendingSince = editedAt(f, wasKnown, now)
+	}
+	s.reverts = len(s.pending) > 0 && isRevert(h, rel, staging.Wanted, now)
+	staging.Pending, staging.Reverts = s.pending, s.reverts
+	hasPass := h.Next != nil && slices.Equal(h.Next.Leaves, s.pending) && s.mayAttempt(rel)
+	staging.Begun = hasPass || len(s.pending) == 0 && h.Trial.AwaitsHelm()
+	staging.Overtaken = h.Trial.Overtook && !h.Trial.Deployed && !h.Trial.Failed
+	s.keepHalt(f)
 	return staging
 }
 
-// chartLeaf returns the leaf of the chart that Flux would take now. While that is not known, the release keeps the one that it was given.
+// editedAt returns when a change came. Of one that was there at the start, only the times of the sources can tell.
+func editedAt(f *decide.Facts, seenLive bool, now time.Time) (at time.Time) {
+	if seenLive {
+		return now
+	}
+	for _, r := range f.PendingKeys() {
+		at = Latest(at, r.Last.WrittenAt)
+	}
+	if f.Release.SpecHeld() || f.Release.HasNewChart() {
+		return time.Time{}
+	}
+	return at
+}
+
+func pathsOf(keys source.View) change.Set {
+	paths := make([]change.Leaf, len(keys))
+	for i, r := range keys {
+		paths[i] = change.PathOf(change.KeyPath(r.Use))
+	}
+	return change.NewSet(paths...)
+}
+
+func isRevert(h *change.History, rel *release.Release, to change.Set, now time.Time) bool {
+	return h.IsRevert(to, now) || h.IsRevert(h.Uncompleted(rel, to), now)
+}
+
+// presumedRan returns what a release with no history is known to run. Any of the rest may be new.
+func presumedRan(f *decide.Facts, settled, chart change.Set, earlier earlierSpec) (ran change.Set) {
+	if f.Comparison() == values.Equal { // only the spec is new
+		_, ran = settled.Split(change.OfSpec(f.Release.Rendering).Has)
+	}
+	if !f.Release.HasNewChart() {
+		ran = ran.Union(chart)
+	}
+	return ran.Union(earlier.leaves(f.Release))
+}
+
+// keepHalt has a change that was halted stay so, though the history and the record may have gone with the key.
+func (s *Staging) keepHalt(f *decide.Facts) {
+	if s.halt == nil || s.halt.Approval != decide.Approval(f.Release, f.Sources) {
+		s.halt = nil
+		return
+	}
+	s.history.Ties = nil
+	for _, l := range s.pending {
+		by := release.Key{Namespace: s.halt.Wait.Namespace, Name: s.halt.Wait.Name}
+		s.history.Ties = append(s.history.Ties, change.Tie{By: by, Mine: l, Theirs: l, End: change.Failed})
+	}
+	if !s.LacksHistory() || s.recall.done { // until then, all its values count as the change
+		s.halt = nil
+	}
+}
+
+// chartLeaf returns the leaf of the chart that Flux would take now. While that is not known, the release keeps the one that it has.
 func (s *Staging) chartLeaf(f *decide.Facts) change.Set {
 	switch rel := f.Release; {
 	case rel.Artifact.Usable():
@@ -124,167 +188,5 @@ func (s *Staging) chartLeaf(f *decide.Facts) change.Set {
 	case rel.Artifact == nil && f.Unseen:
 		return change.OfUnseenChart(rel)
 	}
-	return s.record.Given.Chart()
+	return s.history.Ran.Chart()
 }
-
-// followAttempts notes what Flux has attempted. Settled is all the present leaves but the chart's, with also-watch sources as delivered.
-func (s *Staging) followAttempts(f *decide.Facts, settled, chart, lookups change.Set, now time.Time) {
-	rel, r := f.Release, &s.record
-	if s.fluxHasAttempted(f) && !s.awaitsAnswer(rel) {
-		attempted := settled.Union(chart)
-		if rel.HasNewChart() || f.Unseen {
-			attempted = settled.Union(r.Given.Chart())
-		}
-		onlyLookups := !slices.ContainsFunc(attempted.Since(r.Given), func(l change.Leaf) bool { return !lookups.HasPath(l) })
-		s.takeAttempt(rel, attempted, onlyLookups, now)
-		s.recent = nil
-		return
-	}
-	if i := s.attemptedVersion(rel); i >= 0 {
-		s.takeAttempt(rel, s.recent[i].leaves, false, now)
-		s.recent = s.recent[i+1:]
-	}
-	next := version{digest: f.Values.Desired, rendering: rel.Rendering, chart: chartRevision(rel), leaves: settled.Union(chart)}
-	n := len(s.recent)
-	known := n > 0 && s.recent[n-1].digest.Same(next.digest) && s.recent[n-1].chart == next.chart
-	if next.digest != nil && !known {
-		s.recent = append(slices.Clone(s.recent[max(n+1-maxRecent, 0):]), next)
-	}
-}
-
-// chartRevision returns that of the chart which Flux would take now, or "".
-func chartRevision(rel *release.Release) string {
-	if !rel.Artifact.Usable() {
-		return ""
-	}
-	return rel.Artifact.Revision
-}
-
-// noteWithdrawn follows the leaves that the release was to get, or has tried, and is no longer to have. That is a sign that a fix is on its
-// way to a member that fails with them. Those that were barred are stored. The others are not, or each edit would cost a write.
-func (s *Staging) noteWithdrawn(wasPending, wanted, routine change.Set) {
-	r := &s.record
-	r.Withdrawn = change.Withdrawn(r.Withdrawn, r.Barred(), wanted, routine)
-	if len(s.pending) == 0 {
-		s.withdrawn = nil
-	} else {
-		s.withdrawn = change.Withdrawn(s.withdrawn, wasPending.Union(r.OwnChanges()), wanted, routine)
-	}
-}
-
-// awaitsAnswer reports whether Flux may be trying a change of which its status shows nothing yet. A revert does not end that trial.
-func (s *Staging) awaitsAnswer(rel *release.Release) bool {
-	return rel.Outstanding() && len(s.record.Unattempted(rel)) > 0
-}
-
-// attemptedVersion returns the index of the recent values that Flux has attempted, or -1.
-func (s *Staging) attemptedVersion(rel *release.Release) int {
-	return slices.IndexFunc(s.recent, func(v version) bool {
-		sameChart := v.chart == "" || v.chart == rel.Status.ChartRevision
-		return v.rendering == rel.Rendering && sameChart && rel.AttemptedSpec() && v.digest.Compare(rel.Status.AttemptedDigest) == values.Equal
-	})
-}
-
-// fluxHasAttempted reports whether Flux's last attempt had the present spec and values, and either the present chart or the one that was given.
-func (s *Staging) fluxHasAttempted(f *decide.Facts) bool {
-	rel, comparison := f.Release, f.Comparison()
-	// Without a digest to compare, all that can be said is that nothing is known to be on its way.
-	presumably := comparison == values.Incomparable && !unusable(f.Values) && !f.Changed && !rel.Outstanding() && !rel.Held &&
-		(!rel.NeedsPass() || s.record.Given == nil) // behind the gate, Flux takes nothing by itself
-	knownChart := rel.Artifact.Usable() && !rel.HasNewChart() || s.record.ChartAttempted(rel)
-	return rel.AttemptedSpec() && !rel.NeverAttempted() && knownChart && (comparison == values.Equal || presumably)
-}
-
-// takeAttempt takes what Flux has attempted. If nothing but also-watch sources are new in that, Helm has not run, so they are on no trial.
-func (s *Staging) takeAttempt(rel *release.Release, current change.Set, onlyLookups bool, now time.Time) {
-	r, attempt := &s.record, change.LastAttempt(rel)
-	if rel.Artifact == nil { // Flux may take other charts, and we would not know their leaves
-		attempt.Chart = ""
-	}
-	unknown := r.Given == nil
-	s.forgetPassedOver(current, attempt.Digest)
-	if !slices.Equal(r.Given, current) {
-		if onlyLookups {
-			r.Given = current
-		}
-		r.Give(rel, current, attempt, unknown, now)
-	}
-	if r.Generation != rel.Generation {
-		r.Interrupt()
-	}
-	r.Generation, r.Digest, r.Chart = rel.Generation, attempt.Digest, attempt.Chart
-	if unknown && rel.Deployed() { // only the status can say how long it has run
-		r.Start(Earliest(rel.Status.Ready.Since.Add(time.Second), now), false)
-		r.Pass(now.Add(-rel.Soak()))
-	}
-}
-
-// observeStatus moves the trials on. Forcing means that a force has yet to be attempted, and owed that one has yet to be deployed.
-// ValuesKnown means that observeValues is about to find out which trials Flux's last attempt has kept.
-func (s *Staging) observeStatus(o Observation, forcing, owed, valuesKnown bool) {
-	r, rel, now := &s.record, o.Release, o.Now
-	if rel.Suspended {
-		s.pending = nil
-	}
-	r.Dropped = change.Lift(r.Dropped, func(bar change.Bar, _ change.Leaf) bool { return bar.Expired(now) })
-	if r.Crash.Revision != rel.Status.Latest.Number { // a new revision is a new try
-		r.Crash = change.Crash{}
-	}
-	if len(r.Trials) == 0 {
-		return
-	}
-	r.NoteAttempt(rel)
-	sameValues := s.attemptedGiven(rel)
-	isGiven := sameValues && rel.AttemptedGeneration() == r.Generation && !forcing
-	ranUnknownValues := !sameValues && !valuesKnown && !r.AwaitsHelm()
-	switch newSpec := s.takeGeneration(rel); {
-	case isGiven && (rel.Failed() || rel.Undone() || s.crashed()):
-		r.Fail(rel.Undone())
-	case newSpec || ranUnknownValues || interrupted(o):
-		r.Interrupt()
-	case isGiven && rel.LastAttemptDeployed() && !owed:
-		r.Start(now, rel.Status.Helm.IsRollback)
-	}
-	s.Soak.conclude(r, rel, now)
-}
-
-// attemptedGiven reports whether Flux's last attempt had the values and the chart that the release was given.
-func (s *Staging) attemptedGiven(rel *release.Release) bool {
-	r := &s.record
-	sameValues := r.Digest == values.TagOf(rel.Status.AttemptedDigest) || r.Digest == 0 && !rel.Unanswered()
-	return sameValues && r.ChartAttempted(rel)
-}
-
-// takeGeneration reports whether a new spec starts the soak again. One that the gate holds does so only once,
-// since the release still runs what it was given, and can prove that.
-func (s *Staging) takeGeneration(rel *release.Release) (newSpec bool) {
-	newSpec = rel.Generation != s.record.Generation && (!rel.SpecHeld() || rel.Generation != s.generation)
-	s.generation = rel.Generation
-	return newSpec
-}
-
-// interrupted reports whether a release with a soak has stopped being healthy, without failing. A Ready
-// that our own gate keeps Flux from renewing does not count, and nor does a correction of drift, during which it is Unknown. Nor does
-// a dependency that is upgraded again and again, behind which no soak would ever end.
-func interrupted(o Observation) bool {
-	rel, ready := o.Release, o.Release.Status.Ready
-	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && (rel.GateClosed() || rel.Outstanding())
-	return rel.Soak() > 0 && (rel.Suspended || ready.Status == "False" && !atGate && !o.BehindRestless)
-}
-
-// given returns the record as it is once a trigger has landed.
-func (s *Staging) given(f *decide.Facts, d decide.Decision, now time.Time) change.Record {
-	r := s.record
-	if d.RunsHelm(f) && f.Wanted != nil && !unusable(f.Values) {
-		attempt := change.Attempt{Digest: f.Values.Desired.Tag(f.Release.Status.AttemptedDigest), Chart: chartRevision(f.Release)}
-		if f.Unseen {
-			attempt = change.Attempt{}
-		}
-		r.Give(f.Release, f.Wanted, attempt, f.Approved, now)
-		r.BarredBy = nil
-	}
-	return r
-}
-
-// KeepBars takes the other members' bars on the pending change.
-func (s *Staging) KeepBars(bars []change.Bar) { s.record.BarredBy = bars }

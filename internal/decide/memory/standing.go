@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -31,7 +32,7 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
 	if m.Staging != nil {
 		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (m.isBoundForHelm(rel) || rel.Upgrading())
-		s.Soaking = !m.Staging.record.SoakingSince().IsZero()
+		s.Soaking = m.Staging.history.Trial.Soaking()
 	}
 	m.Standing = s
 	return s
@@ -40,7 +41,8 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 // isBoundForHelm reports whether Flux has been asked for a staged release's change, or prepares it.
 func (m *Release) isBoundForHelm(rel *release.Release) bool {
 	askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
-	return m.Staging.record.AwaitsHelm() && (askedFor || rel.Phase() == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
+	h := &m.Staging.history
+	return (h.Next != nil || h.Trial.AwaitsHelm()) && (askedFor || rel.Phase() == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
 }
 
 func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) decide.Progress {
@@ -117,12 +119,22 @@ func (m *Release) WhyUnconfirmed() string {
 	return ""
 }
 
-// Member returns what a release's group needs to know of it.
-func (m *Release) Member(rel *release.Release) schedule.Member {
-	member := schedule.Member{Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Standing: m.Standing, Unread: true}
-	if s := m.Staging; s != nil {
-		member.Unread, member.Record, member.Pending = !s.looked, s.record, s.pending
-		member.Untested, member.Withdrawn = s.record.Untested(rel), s.withdrawn.Union(s.record.Withdrawn)
+// Member returns what the release itself tells the plan of its group.
+func (m *Release) Member(rel *release.Release) *plan.Member {
+	s, standing := m.Staging, m.Standing
+	member := &plan.Member{
+		Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Soak: rel.Soak(), Chart: rel.Status.ChartName,
+		History: s.history, Pending: s.pending, Reverts: s.reverts, Keys: s.keys, Unknown: !s.pendingKnown,
+		PendingSince: s.pendingSince, Blind: s.Soak.blind,
+		Busy: standing.UnderWay, Broken: standing.Broken, Unready: !rel.Ready() || rel.Phase() == release.AtGate,
+		Retries:  standing.Progress == decide.Failed && !standing.Final,
+		OnItsWay: standing.Pending() || standing.Soaking, Invalid: standing.Progress == decide.Blocked,
+	}
+	if next := s.history.Next; next != nil && s.mayAttempt(rel) {
+		member.Passed = next.Leaves
+	}
+	if rel.NeverAttempted() { // its install needs no turn, and holds nobody
+		member.Pending = nil
 	}
 	return member
 }

@@ -105,18 +105,21 @@ func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes 
 	s.state.Incident = m.Warnings().incident && settings.Forwards
 	s.state.Gated, s.state.Bypassed = f.Release.Gated, s.state.Bypassed && f.Release.Gated && !goes
 	if d.Action != decide.Wait {
-		if old := s.state.Wait; old.Hold != notes.Wait.Hold || old.For != notes.Wait.For { // its time is no reason for a write
+		sameTime := notes.Wait
+		if sameTime.Until = s.state.Wait.Until; sameTime != s.state.Wait || s.state.Approval != notes.Approval { // its time alone is no reason for a write
 			s.state.Wait = notes.Wait
 		}
-		s.state.Approval = notes.Approval
+		s.state.Approval, s.state.Brings = notes.Approval, notes.Brings
 	}
 	switch staging := m.Staging; {
 	case staging == nil:
-		s.state.Changes = ""
-	case staging.opened && goes:
-		s.state.Changes = staging.seal(staging.given(f, d, now))
-	case staging.opened && (staging.record.Given != nil || len(staging.record.BarredBy) > 0):
-		s.state.Changes = staging.seal(staging.record)
+		s.state.History, s.state.Changes, s.state.Crash = "", "", release.Crash{}
+	case staging.opened:
+		h := staging.history
+		if goes {
+			h = give(h, f, d, now)
+		}
+		s.state.History, s.state.Changes, s.state.Crash = staging.seal(f.Release.Key, h), "", h.Crash
 	}
 	if goes {
 		s.addTrigger(f, d, now)
@@ -144,6 +147,9 @@ func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
 
 // NoteBypass takes the news that Flux has made an attempt without a pass.
 func (s *Stored) NoteBypass() { s.state.Bypassed, s.bypasses = true, s.bypasses+1 }
+
+// AwaitsMigration reports whether the annotation has what an earlier version stored. That may be sealed with a key that anybody has.
+func (s *Stored) AwaitsMigration() bool { return s.state.Changes != "" }
 
 // Bypassed reports whether it has, since our last trigger.
 func (s *Stored) Bypassed() bool { return s.state.Bypassed }

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -16,10 +15,4 @@ func chart(t *Trigger) *Wait {
 		wait.For, wait.Refused = wait.For+" ("+text.Name(failure)+")", true
 	}
 	return wait
-}
-
-// chartIsComing reports whether source-controller is at work on a new chart for another release.
-func (s *Scheduler) chartIsComing(key release.Key) bool {
-	rel, _ := s.cluster.Release(key)
-	return rel != nil && !rel.Suspended && rel.Artifact != nil && rel.Artifact.Building
 }

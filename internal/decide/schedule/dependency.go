@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -20,13 +21,13 @@ func dependency(t *Trigger) *Wait {
 	dependencies, unread := t.dependenciesOf(t.Release)
 	var slow *Wait
 	for _, key := range dependencies {
-		if t.waives(aRelease(key)) || !t.goesFirst(key) {
+		if !t.goesFirst(key) || t.waitsForIt(key) && !t.isUnderWay(key) {
 			continue
 		}
 		wait := waitForDependency(key)
-		if wait.endsByItself = t.isUnderWay(key); t.keptByUs(key) {
+		if t.keptByUs(key) {
 			theirs := t.WaitOf(key)
-			wait.Refused = theirs != nil && theirs.Refused && !wait.endsByItself
+			wait.Refused = theirs != nil && theirs.Refused && !t.isUnderWay(key)
 			return wait
 		}
 		slow = cmp.Or(slow, wait)
@@ -55,14 +56,8 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
 		return t.sharedKey(key) != nil || t.isUnderWay(key)
 	}
-	if m := t.fellow(key); m != nil {
-		own := t.Pending
-		if t.Begun {
-			own = t.fellow(t.Release.Key).trying
-		}
-		if !slices.ContainsFunc(own, m.isToRun) && slices.ContainsFunc(own, m.Record.Proved.Has) {
-			return t.isUnderWay(key) // it has had this change, and its later ones are its own affair
-		}
+	if own, theirs := t.fellows(key); own != nil && own.Proved && !theirs.IsToRun(t.Pending) && slices.ContainsFunc(t.Pending, theirs.History.Runs) {
+		return t.isUnderWay(key) // it has had this change, and its later ones are its own affair
 	}
 	return s.Pending() || s.Followed || inTrouble
 }
@@ -75,17 +70,18 @@ func (s *Scheduler) isUnderWay(key release.Key) bool {
 	return letGo || standing.Followed && rel.Outstanding()
 }
 
-// fellow returns another member of the release's group, or nil.
-func (t *Trigger) fellow(key release.Key) *member {
-	if g := t.groupOf[t.Release.Key]; g != nil {
-		return g.members[key]
+// fellows returns the verdicts of the trigger's release and of another, or nil unless they are in one group.
+func (t *Trigger) fellows(key release.Key) (own, theirs *plan.Verdict) {
+	a, b := t.cluster.Seat(t.Release.Key), t.cluster.Seat(key)
+	if a == nil || b == nil || a.Group != b.Group || a.Verdict == nil || b.Verdict == nil {
+		return nil, nil
 	}
-	return nil
+	return a.Verdict, b.Verdict
 }
 
 // keptByUs reports whether a dependency is not slow, but waits for a turn or a time. The wait for it then has no bound.
 func (t *Trigger) keptByUs(key release.Key) bool {
-	if m := t.fellow(key); m != nil && m.Standing.Pending() && slices.ContainsFunc(t.Pending, m.isToRun) {
+	if own, theirs := t.fellows(key); own != nil && t.standingOf(key).Pending() && theirs.IsToRun(t.Pending) {
 		return true
 	}
 	theirs := t.WaitOf(key)
@@ -103,7 +99,7 @@ func (t *Trigger) awaitReadiness() *Wait {
 		return nil
 	}
 	wait := waitForDependency(unready[0])
-	wait.For, wait.strength, wait.Refused = wait.For+" to be Ready", ofFlux, t.hasDeadDependency(t.Release)
+	wait.For, wait.byFlux, wait.Refused = wait.For+" to be Ready", true, t.hasDeadDependency(t.Release)
 	var chain []release.Key
 	if chain, wait.Fetch = t.dependenciesOf(t.Release); len(chain) == 1 {
 		return t.watching(wait)
@@ -129,10 +125,10 @@ func (s *Scheduler) HasUnreadyDependency(rel *release.Release) bool {
 	return !rel.HasReadyExpr && len(s.unreadyDependencies(rel)) > 0
 }
 
-// HasRestlessDependency reports whether a release depends on one whose sources never rest, and on none that has given up.
-func (s *Scheduler) HasRestlessDependency(rel *release.Release, restless func(release.Key) bool) bool {
+// HasDependency reports whether a release depends on one that fits, and on none that has given up.
+func (s *Scheduler) HasDependency(rel *release.Release, fits func(release.Key) bool) bool {
 	dependencies, _ := s.dependenciesOf(rel)
-	return slices.ContainsFunc(dependencies, restless) && !s.hasDeadDependency(rel)
+	return slices.ContainsFunc(dependencies, fits) && !s.hasDeadDependency(rel)
 }
 
 // hasDeadDependency reports whether a release depends on one that will not become Ready by itself.
@@ -149,18 +145,22 @@ func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
 	})
 }
 
-// isNeededBy reports whether another release depends on this one, directly or not.
-func (t *Trigger) isNeededBy(other release.Key) bool {
-	rel, _ := t.cluster.Release(other)
-	if rel == nil {
-		return false
+// IsBehindFailure reports whether a release waits for another that has failed, and so is not going to get its change for now.
+// Unread is the dependencies that should be read, to know that.
+func (s *Scheduler) IsBehindFailure(rel *release.Release) (is bool, unread []release.Key) {
+	if wait := s.WaitOf(rel.Key); wait != nil && wait.Refused && (wait.Hold == Dependency || wait.Hold == FailedDependency) {
+		return true, nil
 	}
-	dependencies, _ := t.dependenciesOf(rel)
-	return slices.Contains(dependencies, t.Release.Key)
+	// Any other wait, as for a window, may hide that Flux would not start it.
+	if rel.Phase().AtWork() || rel.Phase() != release.AwaitingDependency && !s.HasUnreadyDependency(rel) {
+		return false, nil
+	}
+	_, unread = s.dependenciesOf(rel)
+	return s.hasDeadDependency(rel), unread
 }
 
-// maxLinks is how many entries of dependsOn are followed from one release. The holds run under the engine's lock.
-const maxLinks = 512
+// MaxLinks is how many entries of dependsOn are followed from one release. The holds run under the engine's lock.
+const MaxLinks = 512
 
 // Releases is Cluster.Release.
 type Releases func(key release.Key) (rel *release.Release, fresh bool)
@@ -174,7 +174,7 @@ func (others Releases) dependenciesOf(rel *release.Release) (found, unread []rel
 	if len(rel.DependsOn) == 0 {
 		return nil, nil
 	}
-	seen, left := map[release.Key]bool{rel.Key: true}, maxLinks
+	seen, left := map[release.Key]bool{rel.Key: true}, MaxLinks
 	add := func(of *release.Release) {
 		links := of.DependsOn[:min(len(of.DependsOn), left)]
 		left -= len(links)

@@ -17,7 +17,7 @@ func failedDependency(t *Trigger) *Wait {
 	}
 	dependencies, _ := t.dependenciesOf(t.Release)
 	for _, key := range dependencies {
-		if shared, final := t.failedOn(key); shared != nil && !t.waives(aRelease(key)) {
+		if shared, final := t.failedOn(key); shared != nil && !t.waitsForIt(key) {
 			return t.watching(&Wait{
 				On: aRelease(key), Refused: final, For: "the dependency " + text.Name(key.String()) + ", which has failed with " + shared.String(),
 			})

@@ -1,6 +1,6 @@
 // Package schedule says whether a trigger that the rules call for may go now. A hold answers go, wait or
-// refuse, and knows nothing of the other holds. The Scheduler alone owns the waiting: the clocks, who is
-// woken by what, and the cycles. It has no client and no clock.
+// refuse, and knows nothing of the other holds. The Scheduler alone owns the waiting: the clocks, and who is
+// woken by what. It has no client and no clock.
 //
 // docs/how-it-decides.md lists the same holds in the same order.
 package schedule
@@ -32,9 +32,10 @@ const (
 	GroupRevision    Hold = "rollout-revision"
 	Action           Hold = "action"
 	FluxBusy         Hold = "flux-busy"
+	PatchRetry       Hold = "patch-retry"
+	Record           Hold = "rollout-record"
 	Settling         Hold = "settling"
 	Rereading        Hold = "rereading"
-	PatchRetry       Hold = "patch-retry"
 )
 
 // pass is the kinds of trigger that a hold lets by.
@@ -56,8 +57,8 @@ type Row struct {
 	Name Hold
 	// Why says in a sentence or two why the hold exists, and how it ends.
 	Why string
-	// Planned means that people have asked for the wait. Private means that only a running watcher can know of it.
-	Planned, Private bool
+	// Planned means that people have asked for the wait.
+	Planned bool
 	// Shown means that the release itself shows the hold. Of any other, the watcher leaves a note for the commands.
 	Shown bool
 
@@ -66,10 +67,8 @@ type Row struct {
 	passes pass
 	// bound, if set, returns how long the hold may keep one trigger. Zero turns the hold off.
 	bound func(*decide.Settings) time.Duration
-	// strength says which wait gives way in a cycle.
-	strength strength
-	// keepsPlace means that the members behind the release in its wave wait with it.
-	keepsPlace bool
+	// asks means that a member with this wait asks its group for a turn, or keeps the one that it has.
+	asks bool
 }
 
 var holds = []Row{
@@ -78,48 +77,48 @@ var holds = []Row{
 		Why: "Until then it is not known when the change may go.",
 	},
 	{
-		Name: Throttled, check: throttled, Private: true,
+		Name: Throttled, check: throttled,
 		Why: "Its sources have changed too often. The last value is delivered, and a fix for a failed release goes at once.",
 	},
 	{
-		Name: FailedDependency, check: failedDependency, strength: ofFailure,
+		Name: FailedDependency, check: failedDependency,
 		Why: "The same change is likely to break this release too. Correct or revert it, and it goes down the chain in order; " +
 			"or suspend the dependency to let this release go ahead.",
 	},
 	{
-		Name: Halted, check: halted, passes: aNudge | aRevert | anApproval, strength: ofDependency,
+		Name: Halted, check: byPlan(Halted), passes: aNudge | anApproval,
 		Why: "Correct or revert the change. To let it go on, take that release out of the group, or approve the change for this one.",
 	},
 	{
-		Name: Freeze, check: freeze, Shown: true, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
-		Why: "No change starts during a freeze, unless it is approved or the release has failed.",
+		Name: Freeze, check: freeze, Shown: true, passes: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
+		Why: "No change starts during a freeze, unless it is approved, the release has failed, or it reverts a change of the last day.",
 	},
 	{
-		Name: Window, check: outsideWindow, Shown: true, passes: aNudge | aFix | anApproval | oneBegun, Planned: true,
-		Why: "Changes start only inside the window, unless they are approved or the release has failed.",
+		Name: Window, check: outsideWindow, Shown: true, passes: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
+		Why: "A change starts only inside the window, unless it is approved, the release has failed, or it reverts a change of the last day.",
 	},
 	{
-		Name: Chart, check: chart, Shown: true, passes: aNudge, keepsPlace: true,
+		Name: Chart, check: chart, Shown: true, passes: aNudge,
 		Why: "A pass names the chart, so that must be built first. If it cannot be, correct or revert the chart's version or source.",
 	},
 	{
-		Name: Revision, check: revision, bound: revisionWait, strength: ofDependency,
+		Name: Revision, check: revision, bound: revisionWait,
 		Why: "The rest of the commit may change the chart, which the new values may need. The wait ends after --revision-wait at most.",
 	},
 	{
-		Name: Dependency, check: dependency, strength: ofDependency,
+		Name: Dependency, check: dependency,
 		Why: "A dependency goes first. The wait ends after --dependency-wait, unless the watcher holds that release too, or Flux would wait for it anyway.",
 	},
 	{
-		Name: Turn, check: turn, passes: aNudge | anApproval, keepsPlace: true,
+		Name: Turn, check: byPlan(Turn), passes: aNudge | anApproval, asks: true,
 		Why: "A change goes to one member first, and then wave by wave.",
 	},
 	{
-		Name: Quiet, check: quiet, passes: aNudge | aFix | aRevert | anApproval, bound: quietWait, keepsPlace: true, Private: true,
+		Name: Quiet, check: byPlan(Quiet), passes: aNudge | anApproval, asks: true,
 		Why: "That member may be about to get the same change, and would then go first.",
 	},
 	{
-		Name: GroupRevision, check: groupRevision, passes: aNudge | aFix | aRevert | anApproval, bound: revisionWait, keepsPlace: true,
+		Name: GroupRevision, check: byPlan(GroupRevision), passes: aNudge | anApproval, asks: true,
 		Why: "A rollout starts once its commit has reached the members before this one. The wait ends after --revision-wait at most.",
 	},
 	{
@@ -127,9 +126,13 @@ var holds = []Row{
 		Why: "A request now could cancel it, and Flux would take that for a failure. The wait ends with its timeout at most.",
 	},
 	{Name: FluxBusy, check: fluxBusy, Shown: true, Why: "A request now would make Flux run it twice."},
-	{Name: Settling, check: settling, Shown: true, keepsPlace: true, Why: "Flux writes a status in two patches. The wait takes half a second."},
-	{Name: Rereading, check: rereading, keepsPlace: true, Private: true, Why: "Flux may have read newer values than the watcher has."},
 	{Name: PatchRetry, check: patchRetry, Why: "The watcher's log says why the patch has failed."},
+	{
+		Name: Record, check: unrecorded, passes: aNudge | anApproval, asks: true,
+		Why: "A turn is recorded before it is taken. That needs the CRD rolloutgroups.valueswatcher.dev and the right to write it, which the installs bring.",
+	},
+	{Name: Settling, check: settling, Shown: true, asks: true, Why: "Flux writes a status in two patches. The wait takes half a second."},
+	{Name: Rereading, check: rereading, asks: true, Why: "Flux may have read newer values than the watcher has."},
 }
 
 // Holds lists the holds in the order in which they are tried.
@@ -171,7 +174,7 @@ type Wait struct {
 	On Object
 	// Refused means that no time will end the wait: somebody has to mend a failure or a setting.
 	Refused bool
-	// Stuck means that the person must act here: no finding on the object that it waits on would say so.
+	// Stuck means that only a person can end it, and that nothing else reports that.
 	Stuck bool
 	// Since is when the hold began, and Until when it ends at the latest. Zero is no bound.
 	Since, Until time.Time
@@ -184,13 +187,10 @@ type Wait struct {
 	row *Row
 	// bound, if set, takes the place of the row's.
 	bound time.Duration
-	// strength, if set, takes the place of the row's.
-	strength strength
-	// endsByItself means that what it is for goes on whatever that release waits for, so that it can be in no cycle.
-	endsByItself bool
-	// forPlace means that only a place in the group is lacking.
-	forPlace bool
-	commits  []pinnedCommit
+	// byFlux means that Flux would wait too.
+	byFlux bool
+	// brief, if set, takes the place of For in a note.
+	brief string
 }
 
 func (w *Wait) ranOut(now time.Time) bool { return !w.Until.IsZero() && !now.Before(w.Until) }

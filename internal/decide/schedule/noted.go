@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ func Shown(t *Trigger) *Wait {
 // Note returns the wait as the state annotation has it.
 func (w *Wait) Note() release.Wait {
 	return release.Wait{
-		Hold: string(w.Hold), For: w.For, Until: w.Until.UTC().Round(time.Second), Refused: w.Refused, Stuck: w.Stuck,
+		Hold: string(w.Hold), For: cmp.Or(w.brief, w.For), Until: w.Until.UTC().Round(time.Second), Refused: w.Refused, Stuck: w.Stuck,
 		Kind: w.On.Kind, Namespace: w.On.Key.Namespace, Name: w.On.Key.Name,
 	}
 }

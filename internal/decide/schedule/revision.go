@@ -24,14 +24,20 @@ type pinnedCommit struct {
 // revision holds a change that Flux has applied from Git until the rest of its
 // commit has arrived. The commit may also raise the chart, and the new values need not suit the old one.
 func revision(t *Trigger) *Wait {
-	commits := commitsOf(t)
-	if len(commits) == 0 {
+	rel, git := t.Release, t.cluster.Git()
+	if t.entry.commits = commitsOf(t); len(t.entry.commits) == 0 {
 		return nil
 	}
-	if awaited, waits := t.cluster.Git(t.Release, t.Sources).Awaited(unpinned(commits), t.Release, t.Sources); waits {
-		return &Wait{On: Object(awaited.On), For: awaited.For, commits: commits}
+	awaited, waits := git.Awaited(t.Commits(rel.Key), rel, t.Sources)
+	if !waits {
+		return nil
 	}
-	return nil
+	// A commit cannot reach a Kustomization that waits for this very release to be Ready.
+	unready := rel.Phase() == release.AtGate || rel.Failed()
+	if unready && rel.AppliedBy != nil && slices.Contains(git.HealthChecksBefore(awaited.On), *rel.AppliedBy) {
+		return nil
+	}
+	return &Wait{On: Object(awaited.On), For: awaited.For}
 }
 
 // commitsOf returns the commits that brought the trigger's changes.
@@ -46,23 +52,26 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 		bringers, content = append(bringers, t.Release.AppliedBy), content+uint64(t.Release.Generation) //nolint:gosec // a hash
 	}
 	if rel := t.Release; t.NewChart {
-		bringers, content = append(bringers, t.cluster.Git(rel, t.Sources).BringerOf(rel.Chart)), content+uint64(rel.Artifact.Identity)
+		bringers, content = append(bringers, t.cluster.Git().BringerOf(rel.Chart)), content+uint64(rel.Artifact.Identity)
 	}
-	commits = slices.DeleteFunc(slices.Clone(t.last.commits), func(c pinnedCommit) bool { return c.content != content })
+	commits = slices.DeleteFunc(slices.Clone(t.entry.commits), func(c pinnedCommit) bool { return c.content != content })
 	for _, by := range bringers {
 		if by == nil || slices.ContainsFunc(commits, func(c pinnedCommit) bool { return c.By == *by }) {
 			continue
 		}
-		if commit, known := t.cluster.Git(t.Release, t.Sources).Attempted(*by); known {
+		if commit, known := t.cluster.Git().Attempted(*by); known {
 			commits = append(commits, pinnedCommit{commit, content})
 		}
 	}
 	return commits
 }
 
-func unpinned(pinned []pinnedCommit) (commits []gitops.Commit) {
-	for _, c := range pinned {
-		commits = append(commits, c.Commit)
+// Commits returns those that have brought a release's pending trigger.
+func (s *Scheduler) Commits(key release.Key) (commits []gitops.Commit) {
+	if e := s.entries[key]; e != nil {
+		for _, c := range e.commits {
+			commits = append(commits, c.Commit)
+		}
 	}
 	return commits
 }

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -23,11 +22,7 @@ type Scheduler struct {
 
 	entries map[release.Key]*entry
 	// waiters has the releases that wait on each object.
-	waiters index[Object]
-	// applied has the waiting releases that have a gate or are not Ready, by the Kustomization that applies them.
-	applied index[release.Key]
-	groups  map[release.GroupID]*Group
-	groupOf map[release.Key]*Group
+	waiters map[Object]map[release.Key]bool
 }
 
 // entry is how one release's pending trigger has been held.
@@ -38,13 +33,11 @@ type entry struct {
 	// earlier has the last wait of each hold that has not been seen to end.
 	earlier  map[Hold]Wait
 	reported []Hold
-	// waived has the waits that have given way in a cycle, for the edit whose debounce ended at quietAt. Cycles describes those.
-	waived  map[Object]strength
-	cycles  []string
+	// quietAt is when the debounce of its latest edit ended.
 	quietAt time.Time
+	commits []pinnedCommit
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
-	appliedBy *release.Key
 }
 
 // sight is all that a wait can depend on in another release.
@@ -53,43 +46,21 @@ type sight struct {
 	staleSince                            time.Time
 	generation                            int64
 	ready, awaiting, outstanding, refused bool
-	chartIsComing                         bool
 	hold                                  Hold
-	group                                 *Group
-	memberVersion                         uint32
-}
-
-// index holds a set of releases under each key.
-type index[K comparable] map[K]map[release.Key]bool
-
-func (ix index[K]) add(under K, key release.Key) {
-	if ix[under] == nil {
-		ix[under] = map[release.Key]bool{}
-	}
-	ix[under][key] = true
-}
-
-func (ix index[K]) remove(under K, key release.Key) {
-	if delete(ix[under], key); len(ix[under]) == 0 {
-		delete(ix, under)
-	}
+	on                                    Object
 }
 
 // New returns a scheduler in which nothing waits.
 func New(settings *decide.Settings, cluster Cluster, wake func(release.Key)) *Scheduler {
-	return &Scheduler{
-		settings: settings, cluster: cluster, wake: wake,
-		entries: map[release.Key]*entry{}, waiters: index[Object]{}, applied: index[release.Key]{},
-		groups: map[release.GroupID]*Group{}, groupOf: map[release.Key]*Group{},
-	}
+	return &Scheduler{settings: settings, cluster: cluster, wake: wake, entries: map[release.Key]*entry{}, waiters: map[Object]map[release.Key]bool{}}
 }
 
 // Answer is what the scheduler says to a trigger.
 type Answer struct {
-	// Wait is nil if the trigger may go. The caller must then Reserve its place before it asks again for any release.
+	// Wait is nil if the trigger may go.
 	Wait *Wait
-	// Outwaited is what the holds that have run out were for. Cycles describes those that were broken here, each once.
-	Outwaited, Cycles []string
+	// Outwaited is what the holds that have run out were for.
+	Outwaited []string
 }
 
 // Admit tries each hold in turn, up to the first that has the trigger wait.
@@ -101,13 +72,11 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 		s.entries[key] = e
 	}
 	if !t.QuietAt.Equal(e.quietAt) {
-		e.quietAt, e.waived, e.readsUpTo = t.QuietAt, nil, time.Time{}
+		e.quietAt, e.readsUpTo = t.QuietAt, time.Time{}
 		if e.wait != nil && e.wait.row.Planned {
 			e.restartBoundsAfter(e.wait.Hold)
 		}
 	}
-	// What protects a release gives way only for as long as the cycle stands, so that is looked for each time.
-	maps.DeleteFunc(e.waived, func(_ Object, s strength) bool { return s >= ofTrial })
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
 	kind := t.kind()
@@ -129,8 +98,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	if !t.awaitsRead {
 		e.readsUpTo = time.Time{}
 	}
-	s.setWait(t.Release, a.Wait, kind&(aFix|aRevert) != 0)
-	a.Cycles, e.cycles = e.cycles, nil
+	s.setWait(key, e, a.Wait)
 	return a
 }
 
@@ -145,7 +113,7 @@ func (e *entry) restartBoundsAfter(hold Hold) {
 // try checks one hold. Its clock runs for as long as it holds without a break.
 func (t *Trigger) try(row *Row, kind pass) *Wait {
 	e := t.entry
-	t.row, t.last = row, e.earlier[row.Name]
+	last := e.earlier[row.Name]
 	delete(e.earlier, row.Name)
 	var bound time.Duration
 	if row.bound != nil {
@@ -154,14 +122,14 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 	if row.passes&kind != 0 || row.bound != nil && bound == 0 {
 		return nil
 	}
-	wait := t.checkPastCycles()
+	wait := row.check(t)
 	if wait == nil {
 		return nil
 	}
-	wait.bound = cmp.Or(wait.bound, bound)
+	wait.Hold, wait.row, wait.bound = row.Name, row, cmp.Or(wait.bound, bound)
 	// A wait with no bound does not use up the bound of the next. One for Flux does, or a dependency that is Ready by turns would never be outwaited.
-	boundBegins := wait.bound != 0 && t.last.bound == 0 && t.last.strength != ofFlux
-	if wait.Since = t.last.Since; wait.Since.IsZero() || boundBegins {
+	boundBegins := wait.bound != 0 && last.bound == 0 && !last.byFlux
+	if wait.Since = last.Since; wait.Since.IsZero() || boundBegins {
 		wait.Since = t.Now
 	}
 	if wait.bound != 0 {
@@ -170,43 +138,35 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 	if e.earlier == nil {
 		e.earlier = map[Hold]Wait{}
 	}
-	e.earlier[row.Name] = Wait{Since: wait.Since, Until: wait.Until, bound: wait.bound, strength: wait.strength, commits: wait.commits}
+	e.earlier[row.Name] = Wait{Since: wait.Since, bound: wait.bound, byFlux: wait.byFlux}
 	return wait
 }
 
-// setWait replaces what a release waits on. One that is urgent goes to the front of those that wait for a place.
-func (s *Scheduler) setWait(rel *release.Release, wait *Wait, urgent bool) {
-	e := s.entries[rel.Key]
-	old := e.wait
-	s.unlist(rel.Key, e)
-	if wait != nil {
-		kept := *wait
-		kept.Fetch, kept.Reread = nil, nil // they can be long, and are for the caller alone
-		e.wait, e.saw = &kept, s.look(wait.On)
-		s.waiters.add(wait.On, rel.Key)
-		if (rel.Gated || !rel.Ready()) && rel.AppliedBy != nil {
-			e.appliedBy = rel.AppliedBy
-			s.applied.add(*e.appliedBy, rel.Key)
+// setWait replaces what a release waits on. A member that waits for its group is woken by the plan.
+func (s *Scheduler) setWait(key release.Key, e *entry, wait *Wait) {
+	if old := e.wait; old != nil {
+		if delete(s.waiters[old.On], key); len(s.waiters[old.On]) == 0 {
+			delete(s.waiters, old.On)
 		}
 	}
-	s.groupOf[rel.Key].noteWait(rel.Key, old, e.wait, urgent)
-}
-
-func (s *Scheduler) unlist(key release.Key, e *entry) {
-	if e.wait != nil {
-		s.waiters.remove(e.wait.On, key)
+	if e.wait = nil; wait == nil {
+		return
 	}
-	if e.appliedBy != nil {
-		s.applied.remove(*e.appliedBy, key)
+	kept := *wait
+	kept.Fetch, kept.Reread = nil, nil // they can be long, and are for the caller alone
+	if e.wait = &kept; wait.IsOfGroup() {
+		return
 	}
-	e.wait, e.appliedBy = nil, nil
+	if e.saw = s.look(wait.On); s.waiters[wait.On] == nil {
+		s.waiters[wait.On] = map[release.Key]bool{}
+	}
+	s.waiters[wait.On][key] = true
 }
 
 // Forget drops a release's trigger, which has landed or is no longer called for.
 func (s *Scheduler) Forget(key release.Key) {
 	if e := s.entries[key]; e != nil {
-		s.groupOf[key].noteWait(key, e.wait, nil, false)
-		s.unlist(key, e)
+		s.setWait(key, e, nil)
 		delete(s.entries, key)
 	}
 }
@@ -217,6 +177,18 @@ func (s *Scheduler) WaitOf(key release.Key) *Wait {
 		return e.wait
 	}
 	return nil
+}
+
+// waitsOn returns the object of that wait. Whom a member follows changes with no reconcile of its own.
+func (s *Scheduler) waitsOn(key release.Key) Object {
+	wait := s.WaitOf(key)
+	if wait == nil {
+		return Object{}
+	}
+	if seat := s.cluster.Seat(key); seat.Hold() == wait.Hold {
+		return Object(seat.On)
+	}
+	return wait.On
 }
 
 // TakeReport reports whether a release's wait should be announced now: once for each hold, and only if it lasts.
@@ -240,13 +212,10 @@ func (s *Scheduler) look(on Object) (seen sight) {
 	seen.Standing, seen.staleSince = s.cluster.Standing(on.Key)
 	if rel, _ := s.cluster.Release(on.Key); rel != nil {
 		seen.generation, seen.ready, seen.outstanding = rel.Generation, rel.Ready(), rel.Outstanding()
-		seen.awaiting, seen.chartIsComing = rel.Phase() == release.AwaitingDependency, s.chartIsComing(on.Key)
+		seen.awaiting = rel.Phase() == release.AwaitingDependency
 	}
 	if wait := s.WaitOf(on.Key); wait != nil {
-		seen.hold, seen.refused = wait.Hold, wait.Refused
-	}
-	if seen.group = s.groupOf[on.Key]; seen.group != nil {
-		seen.memberVersion = seen.group.members[on.Key].version
+		seen.hold, seen.refused, seen.on = wait.Hold, wait.Refused, s.waitsOn(on.Key)
 	}
 	return seen
 }
@@ -280,10 +249,11 @@ func (s *Scheduler) wakeAll(on Object) {
 }
 
 // GitChanged takes a change of an object that carries commits.
-func (s *Scheduler) GitChanged(ref gitops.Ref, git *gitops.Catalog) {
+func (s *Scheduler) GitChanged(ref gitops.Ref) {
+	git := s.cluster.Git()
 	s.wakeAll(Object(ref))
-	// A source can put a commit in order, or show that one cannot arrive. A blocked Kustomization can close a cycle.
-	if ref.Kind == gitops.KindChart || ref.Kind == gitops.KindKustomization && len(git.BlockedBy(ref.Key)) == 0 {
+	// A source can put a commit in order, or show that one cannot arrive. So can a Kustomization that is blocked.
+	if ref.Kind == gitops.KindChart || ref.Kind == gitops.KindKustomization && len(git.HealthChecksBefore(ref)) == 0 {
 		return
 	}
 	for on := range s.waiters {
@@ -291,11 +261,5 @@ func (s *Scheduler) GitChanged(ref gitops.Ref, git *gitops.Catalog) {
 			s.wakeAll(on)
 		}
 	}
-	for kustomization, waiting := range s.applied {
-		for key := range waiting {
-			if git.ChecksHealth(kustomization) {
-				s.wake(key)
-			}
-		}
-	}
+
 }

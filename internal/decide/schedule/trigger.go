@@ -21,8 +21,10 @@ type Cluster interface {
 	Standing(key release.Key) (_ decide.Standing, staleSince time.Time)
 	// Sources returns the readings of a watched release.
 	Sources(key release.Key) source.View
-	// Git returns a catalog that has the parts of a release and their sources, as far as they can be known.
-	Git(rel *release.Release, sources source.View) *gitops.Catalog
+	// Git returns the Kustomizations and the sources of Flux, as far as they can be known.
+	Git() *gitops.Catalog
+	// Seat returns how a release stands in its group, or nil if it has none. The caller may change it.
+	Seat(key release.Key) *Seat
 }
 
 // Trigger is a request or a force that the rules call for.
@@ -44,9 +46,6 @@ type Trigger struct {
 
 	*Scheduler
 	entry *entry
-	// row is the hold being checked, and last its previous wait, if it held then.
-	row  *Row
-	last Wait
 	// awaitsRead means that an event of another release's sources, from before entry.readsUpTo, has yet to be read.
 	awaitsRead bool
 }
@@ -89,12 +88,15 @@ func (t *Trigger) standingOf(key release.Key) decide.Standing {
 	return s
 }
 
-// waives reports whether the hold's wait on an object has given way in a cycle. The hold then goes on to its next.
-func (t *Trigger) waives(on Object) bool { return t.waivesAt(on, t.row.strength) }
-
-func (t *Trigger) waivesAt(on Object, s strength) bool {
-	upTo, found := t.entry.waived[on]
-	return found && s <= upTo
+// waitsForIt reports whether a release waits for the trigger's own, directly or not. To wait for such a one in turn would never end.
+func (t *Trigger) waitsForIt(key release.Key) bool {
+	on := aRelease(key)
+	for range min(len(t.entries), MaxLinks) {
+		if on = t.waitsOn(on.Key); on.Kind != release.Kind || on.Key == t.Release.Key {
+			break
+		}
+	}
+	return on == aRelease(t.Release.Key)
 }
 
 // watching makes a wait on a release end in time even if the watch does not show that release.
