@@ -18,13 +18,13 @@ var (
 )
 
 var shapes = []Shape{
-	{Name: "flat", Parallel: 2},
 	{Name: "canary", Waves: [members]int32{0, 1, 1}, Parallel: 2},
 	{Name: "waves", Waves: [members]int32{2, 0, 1}, Parallel: 1},
-	{Name: "window", Waves: [members]int32{0, 1, 1}, Parallel: 2, Window: true},
 	{Name: "chain", Waves: [members]int32{0, 1, 2}, DependsOn: [members][]int{nil, {0}, {1}}, Parallel: 2},
 	{Name: "canary-needs-last", Waves: [members]int32{0, 1, 2}, DependsOn: [members][]int{{2}}, Parallel: 2},
-	{Name: "canary-needs-held-specs", Waves: [members]int32{0, 1, 1}, DependsOn: [members][]int{{1, 2}}, Inline: true, Parallel: 2},
+	{Name: "flat", Parallel: 2},
+	{Name: "window", Waves: [members]int32{0, 1, 2}, Parallel: 2, Window: true},
+	{Name: "canary-needs-held-specs", Waves: [members]int32{0, 1, 1}, DependsOn: [members][]int{{1}, {2}}, Inline: true, Parallel: 2},
 }
 
 func TestPlanKeepsItsPromisesInEveryState(t *testing.T) {
@@ -46,7 +46,6 @@ func TestPlanKeepsItsPromisesInEveryState(t *testing.T) {
 
 // Each case puts a fault into the plan.
 func TestCheckerFindsAFaultyPlan(t *testing.T) {
-	const second = "a bad change runs on a second healthy member"
 	for name, c := range map[string]struct {
 		bounds     Bounds
 		spoil      func(*plan.Verdict)
@@ -56,12 +55,12 @@ func TestCheckerFindsAFaultyPlan(t *testing.T) {
 			if v.Reverts && v.Asks {
 				v.Go, v.Urgent = true, true
 			}
-		}, second, "no longer works"},
-		"the pass does not wait for the record": {Bounds{Edits: 1, Crashes: 1, Acts: 1}, func(v *plan.Verdict) { v.Urgent = true }, second, "deleted"},
+		}, secondMember, "no longer works"},
+		"the pass does not wait for the record": {Bounds{Edits: 1, Crashes: 1, Acts: 1}, func(v *plan.Verdict) { v.Urgent = true }, secondMember, "deleted"},
 		"a halt is not reported":                {Bounds{Edits: 1}, func(v *plan.Verdict) { v.Wait = plan.Wait{} }, "a change never arrives", "fails"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := Explore(shapes[1], c.bounds, func(r plan.Record, g plan.Group, now time.Time) plan.Plan {
+			result := Explore(shapes[0], c.bounds, func(r plan.Record, g plan.Group, now time.Time) plan.Plan {
 				p := plan.Decide(r, g, now)
 				for i := range p.Verdicts {
 					c.spoil(&p.Verdicts[i])

@@ -90,8 +90,8 @@ type member struct {
 type memory struct {
 	Record, Written plan.Record
 	// Go has what each member was last told it may get.
-	Go     [members]change.Set
-	Urgent [members]bool
+	Go              [members]change.Set
+	Urgent, Refused [members]bool
 	// On has the number of the member that each waits for, counted from 1.
 	On [members]uint8
 }

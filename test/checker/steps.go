@@ -12,6 +12,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
+const secondMember = "a bad change runs on a second healthy member"
+
 // world is a state with its parts spelt out, so that a step can change them.
 type world struct {
 	state
@@ -110,16 +112,26 @@ func (w *world) attempt(i int, next change.Next) {
 	m.History.Trial.Edits, m.History.Trial.Overtook = 0, false // no bound has enough edits for these to matter
 }
 
-// runBad takes a bad value that starts on a healthy member. Where each has its own, only the waves order them.
+// runBad takes a bad value that starts on a healthy member. Where each has its own, checkWaves has judged that.
 func (w *world) runBad(i int, f *fact) {
-	for other := range members {
-		ranThere := f.ranOn&(1<<other) != 0 && other != i && f.ranOn&(1<<i) == 0
-		isEarlier := w.wave(other, false) < w.wave(i, false) && w.wave(other, true) < w.wave(i, true)
-		if ranThere && (!f.apart || isEarlier) {
-			w.violation = "a bad change runs on a second healthy member"
-		}
+	if !f.apart && f.ranOn != 0 && f.ranOn&(1<<i) == 0 {
+		w.violation = secondMember
 	}
 	f.ranOn |= 1 << i
+}
+
+// checkWaves judges a pass for a bad value that each member has its own of. Only the waves order those.
+func (w *world) checkWaves(i int) {
+	m := &w.members[i]
+	for path, v := range m.Wanted {
+		f := &w.facts[path][v]
+		for other := range members {
+			isEarlier := w.wave(other, false) < w.wave(i, false) && w.wave(other, true) < w.wave(i, true)
+			if f.apart && isEarlier && f.ranOn&(1<<other) != 0 && f.ranOn&(1<<i) == 0 && v != m.Ran[path] && v != m.Has[path] {
+				w.violation = secondMember
+			}
+		}
+	}
 }
 
 // harms reports whether what a member has attempted at a path is bad, and new to it.
@@ -199,7 +211,7 @@ func (w *world) editSteps(prompt bool, offer func(step)) {
 			}
 			for q, name := range []string{", which is good", ", which fails Helm", ", which fails a soak"} {
 				add(name, fresh, func(f *fact) { f.quality = quality(q) }) //nolint:gosec // below 3
-				if whom == all {
+				if whom == all && w.shape.Waves != [members]int32{} {
 					add(name+", each from its own registry", fresh, func(f *fact) { f.quality, f.apart = quality(q), true }) //nolint:gosec // below 3
 				}
 			}

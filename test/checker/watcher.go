@@ -48,32 +48,38 @@ func (w *world) unready(i int) bool {
 // behindFailure reports whether a member depends on one that will not be Ready by itself.
 func (w *world) behindFailure(i int) bool {
 	for d := range members {
-		if w.shape.dependsOn(i, d) && w.unready(d) && !w.members[d].Running && len(w.pending(d)) == 0 {
+		if w.shape.dependsOn(i, d) && w.unready(d) && !w.members[d].Running && (len(w.pending(d)) == 0 || w.memory.Refused[d]) {
 			return true
 		}
 	}
 	return false
 }
 
-// awaitedDependency returns one that has to go first, or -1. One that waits for this member does not, unless Flux insists.
-func (w *world) awaitedDependency(i int, waitsOn func(int) int) int {
+// awaitsDependency reports whether one has to go first. One that waits for this member does not, unless Flux insists.
+func (w *world) awaitsDependency(i int) bool {
 	for d := range members {
-		waitsForIt := false
-		for next, steps := waitsOn(d), 0; next >= 0 && steps < members; next, steps = waitsOn(next), steps+1 {
-			waitsForIt = waitsForIt || next == i
-		}
-		if w.shape.dependsOn(i, d) && (w.unready(d) || len(w.pending(d)) > 0 && !waitsForIt) {
-			return d
+		if w.shape.dependsOn(i, d) && (w.unready(d) || len(w.pending(d)) > 0 && !w.waitsFor(d, i, members)) {
+			return true
 		}
 	}
-	return -1
+	return false
+}
+
+// waitsFor reports whether a member with a change waits for another in so many steps: by the plan, or through a dependency.
+func (w *world) waitsFor(i, other, steps int) bool {
+	for next := range members {
+		waits := int(w.memory.On[i]) == next+1 || w.shape.dependsOn(i, next) && len(w.pending(next)) > 0
+		if waits && steps > 0 && (next == other || w.waitsFor(next, other, steps-1)) {
+			return true
+		}
+	}
+	return false
 }
 
 // free reports whether a member has a trigger that no hold but the plan's keeps.
 func (w *world) free(i int) bool {
 	m := &w.members[i]
-	waitsOn := func(d int) int { return int(w.memory.On[d]) - 1 }
-	return len(w.pending(i)) > 0 && m.History.Next == nil && !m.Running && !w.heldByWindow(i) && w.awaitedDependency(i, waitsOn) < 0
+	return len(w.pending(i)) > 0 && m.History.Next == nil && !m.Running && !w.heldByWindow(i) && !w.awaitsDependency(i)
 }
 
 func (w *world) group() plan.Group {
@@ -117,11 +123,11 @@ func (w *world) planMember(i int) *plan.Member {
 
 func (w *world) plan() plan.Plan {
 	p := w.decide(w.memory.Record, w.group(), now)
-	w.memory.Record, w.memory.Go, w.memory.Urgent, w.memory.On = p.Record, [members]change.Set{}, [members]bool{}, [members]uint8{}
+	w.memory = memory{Record: p.Record, Written: w.memory.Written}
 	w.memory.Record.Ready = nil
 	for _, v := range p.Verdicts {
 		i := indexOf(v.Key)
-		w.members[i].History.Ties = v.Ties
+		w.members[i].History.Ties, w.memory.Refused[i] = v.Ties, v.Refused
 		if v.Go {
 			w.memory.Go[i], w.memory.Urgent[i] = v.Pending, v.Urgent
 		}
@@ -136,8 +142,8 @@ func (w *world) plan() plan.Plan {
 // planPromptly plans again if a verdict has changed whom a member waits for, since that can end another's wait for a dependency.
 func (w *world) planPromptly() {
 	for range members {
-		before := w.memory.On
-		if w.plan(); w.memory.On == before {
+		before := w.memory
+		if w.plan(); w.memory.On == before.On && w.memory.Refused == before.Refused {
 			break
 		}
 	}
@@ -176,6 +182,9 @@ func (w *world) patch(i int, next *change.Next) {
 	m := &w.members[i]
 	if w.closed && !m.Broken && !m.Approved && m.Before&m.Wanted.bit() == 0 {
 		w.violation = "a change starts outside its window"
+	}
+	if !m.Broken && !m.Approved {
+		w.checkWaves(i)
 	}
 	m.History.Next, m.InFlight, m.Approved = next, nil, false
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -20,6 +21,8 @@ const (
 	maxRequestsToRecover = 8
 	// retryGap is how often the person on call retries a release that has failed for a cause that is now mended.
 	retryGap = 4 * time.Minute
+
+	starvedWithWarning = "a change waited for a member that is edited faster than it soaks, with a Warning"
 )
 
 // owing returns the changes that have not reached a release, although nothing in the world stands in their way.
@@ -61,7 +64,22 @@ func (r *helmRelease) pendingOf(wanted content) []change {
 	return wanted.changesFrom(deployed)
 }
 
+// starvesInSoak reports whether a member is edited faster than it can soak, and a release that has to follow it has been warned of that.
+func (w *World) starvesInSoak(r *helmRelease) bool {
+	restless := w.releases[w.restless]
+	if restless == nil || restless.group() == "" || restless.Annotations[release.SoakAnnotation] == "" {
+		return false
+	}
+	followers := append(w.dependencies(r), r)
+	return slices.ContainsFunc(w.Events, func(e engine.Event) bool {
+		return e.Warning && e.Reason == "WaitCycle" && slices.Contains(followers, w.releases[e.Release.Key.Name])
+	})
+}
+
 func (w *World) starved(r *helmRelease, pending []change) Violation {
+	if w.starvesInSoak(r) {
+		return Violation{Kind: starvedWithWarning}
+	}
 	if slices.Contains(w.dependencies(r), w.releases[w.restless]) {
 		return violation("starvation: %s lacks %v while a source of its dependency %s keeps changing", r.Name, pending, w.restless)
 	}

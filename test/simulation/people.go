@@ -17,7 +17,8 @@ func (f *fleet) menu() []func(*fleet) {
 		menu = append(menu, pick(s,
 			(*fleet).shipBad, (*fleet).shipOneByOne, (*fleet).revertAll, (*fleet).revertSome, (*fleet).pin, (*fleet).rotate, (*fleet).scale,
 			(*fleet).shipWithSpec, (*fleet).shipChart, (*fleet).mistype, (*fleet).suspend, (*fleet).recreate, (*fleet).leave, (*fleet).reconcileByHand, (*fleet).approve,
-			(*fleet).troubleOne, (*fleet).troubleOne, (*fleet).drift, (*fleet).hiccup, (*fleet).restart, (*fleet).cutWatches, (*fleet).refusePatches))
+			(*fleet).troubleOne, (*fleet).troubleOne, (*fleet).drift, (*fleet).hiccup, (*fleet).restart, (*fleet).cutWatches, (*fleet).refusePatches,
+			(*fleet).loseRecord))
 	}
 	if slices.ContainsFunc(f.services, func(v *service) bool { return len(f.dependencies(f.releases[v.name])) > 0 }) {
 		menu = append(menu, (*fleet).troubleOne)
@@ -227,4 +228,12 @@ func (f *fleet) restart() {
 			f.Start()
 		}
 	})
+}
+
+// loseRecord deletes the RolloutGroup, often while no watcher runs.
+func (f *fleet) loseRecord() {
+	if f.oneIn(2) {
+		f.restart()
+	}
+	f.SetGroup("g", nil)
 }

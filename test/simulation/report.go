@@ -29,7 +29,9 @@ func (w *World) report(found ...Violation) {
 		if w.loops() && len(w.violations) > 0 { // time has stopped, so nothing can arrive
 			return
 		}
-		if !slices.ContainsFunc(w.violations, func(known Violation) bool { return known.Message == v.Message }) {
+		if v.Kind == starvedWithWarning {
+			w.excuse(v.Kind)
+		} else if !slices.ContainsFunc(w.violations, func(known Violation) bool { return known.Message == v.Message }) {
 			w.notef("VIOLATION: %s", v.Message)
 			w.violations = append(w.violations, Violation{verbs.ReplaceAllString(v.Kind, "_"), v.Message, len(w.deeds)})
 		}

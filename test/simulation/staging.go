@@ -103,8 +103,6 @@ func (c *reconcile) checkBadChange(rendered content) {
 			c.excuse("a failed member got a bad change as its fix, before the change was known to be bad")
 		case c.neededNoPass:
 			c.excuse("Flux took a bad change to a member that had failed, and so needed no pass")
-		case now != nil && slices.Contains(c.dependencies(now), r):
-			c.excuse("a bad change reached a second member, on which the failed one depends")
 		default:
 			c.violate("the bad change %s reached %s after %s", image, r.Name, first.by.Name)
 		}
@@ -118,7 +116,8 @@ func (c *reconcile) wasUnhealthy() bool {
 	if r.admitted == c.values.Digest {
 		since = r.admittedAt
 	}
-	return r.unhealthyAt > 0 && r.unhealthyAt > since-reaction || c.startsUnhealthy
+	neverRecovered := r.triedInVain && !r.Ready()
+	return r.unhealthyAt > 0 && r.unhealthyAt > since-reaction || c.startsUnhealthy || neverRecovered
 }
 
 func (c *reconcile) checkCalendar(rendered content) {
@@ -127,7 +126,8 @@ func (c *reconcile) checkCalendar(rendered content) {
 		return c.calendarAt < at-2*reaction && !c.mayStart(r, at-2*reaction) && !c.mayStart(r, at)
 	}
 	isRetry := r.triedInVain && rendered.sameValues(r.tried)
-	if !closedAround(c.elapsed) || c.wasUnhealthy() || isRetry {
+	isRevert := r.ranWell[rendered.Digest] // no story lasts a day. The checker judges which of those may pass
+	if !closedAround(c.elapsed) || c.wasUnhealthy() || isRetry || isRevert {
 		return
 	}
 	switch admitted := r.admitted == rendered.Digest; {

@@ -104,12 +104,13 @@ func (h *History) Take(next Next, now time.Time) {
 	}
 	old, ran := h.Trial, h.Ran.With(next.Leaves)
 	h.noteEarlier(ran, next.Revert, now)
-	trial := Trial{Leaves: next.Leaves, Began: now.UTC(), NoProof: next.Approved, Revert: next.Revert}
+	trial := Trial{Leaves: next.Leaves, Was: h.Ran.Since(ran), Began: now.UTC(), NoProof: next.Approved, Revert: next.Revert}
 	if old.Open() {
-		// To go back before Helm has deployed a change may change no pod, so it does not show that the old values still work.
-		trial.NoProof = trial.NoProof || next.Revert && !old.Deployed
+		_, replaced := trial.Was.Split(old.Was.HasPath)
+		trial.Was = old.Was.Union(replaced)
 		kept := old.Leaves.Where(ran.Shows)
 		trial.Leaves, trial.NoProof = trial.Leaves.Union(kept), trial.NoProof || old.NoProof && len(kept) > 0
+		trial.Revert = trial.Revert && (old.Revert || len(kept) == 0)
 		h.Bars = AddBar(h.Bars, old.Bar().Ended(ran, now))
 	}
 	if old.Failed {
@@ -142,7 +143,7 @@ func (h *History) noteEarlier(next Set, revert bool, now time.Time) {
 // Pass ends the trial well.
 func (h *History) Pass(timeOnly bool, now time.Time) {
 	t := h.Trial
-	h.Trial = Trial{Leaves: t.Leaves, Deployed: true, NoProof: t.NoProof, Revert: t.Revert, PassedAt: now.UTC(), TimeOnly: timeOnly}
+	h.Trial = Trial{Leaves: t.Leaves, Was: t.Was, Deployed: true, NoProof: t.NoProof, Revert: t.Revert, PassedAt: now.UTC(), TimeOnly: timeOnly}
 	h.Bars = Lift(h.Bars, func(_ Bar, l Leaf) bool { return h.Runs(l) })
 }
 

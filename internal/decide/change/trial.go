@@ -12,6 +12,8 @@ type Trial struct {
 	Leaves Set `json:"leaves,omitempty"`
 	// Found is what the release was first seen with, as after its install. It is barred only if it fails.
 	Found Set `json:"found,omitempty"`
+	// Was is what Helm has deployed at those paths. Once it has deployed the trial, that is only the leaves which were there all along.
+	Was Set `json:"was,omitempty"`
 	// Began is the start of the first of the trials that have replaced each other, and Edits how often that has happened.
 	Began time.Time `json:"began,omitzero"`
 	Edits int       `json:"edits,omitempty"`
@@ -36,6 +38,9 @@ func (t *Trial) Open() bool { return t.PassedAt.IsZero() && len(t.Leaves)+len(t.
 // Tries reports whether the leaf is on an open trial.
 func (t *Trial) Tries(l Leaf) bool { return t.Open() && (t.Leaves.Has(l) || t.Found.Has(l)) }
 
+// Proves reports whether the trial can show others that a leaf works. To go back after a failure may change no pod, and so shows nothing.
+func (t *Trial) Proves(l Leaf) bool { return !t.NoProof && t.Leaves.Has(l) && !t.Was.Has(l) }
+
 // Soaking reports whether the soak is running.
 func (t *Trial) Soaking() bool { return !t.Since.IsZero() }
 
@@ -45,7 +50,7 @@ func (t *Trial) AwaitsHelm() bool { return t.Open() && !t.Soaking() }
 // Start begins the soak, unless that is running.
 func (t *Trial) Start(now time.Time) {
 	if t.AwaitsHelm() {
-		t.Since, t.Deployed = now.UTC(), true
+		t.Since, t.Deployed, t.Was = now.UTC(), true, t.Was.Where(t.Leaves.Has)
 	}
 }
 

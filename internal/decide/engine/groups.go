@@ -92,6 +92,15 @@ func (e *Engine) seatOf(key release.Key) *schedule.Seat {
 	return seat
 }
 
+// lastingWait returns what a member's trigger waits for, by the last plan. Another hold does not hide that it is stuck, and nor does a debounce.
+func (e *Engine) lastingWait(t *tracker) *schedule.Wait {
+	own, planned := e.scheduler.WaitOf(t.rel.Key), e.seatOf(t.rel.Key).Wait(&e.settings)
+	if own != nil && (planned != nil && planned.Stuck || own.IsOfGroup() && !own.Stuck) {
+		return planned
+	}
+	return own
+}
+
 // replan makes the group's next plan, and wakes the members for which that is news.
 func (e *Engine) replan(g *group, now time.Time) {
 	look := &outlook{Engine: e, group: g}

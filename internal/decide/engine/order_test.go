@@ -64,9 +64,10 @@ func TestWaitForAFailedDependencyEndsAndCostsNothingMeanwhile(t *testing.T) {
 	at := s.Elapsed()
 	s.Put("migration", failing)
 	s.edit("app", better)
+	s.Run(moment) // the hold is reported and noted
 	reconciles := s.Reconciles
-	s.Run(9 * time.Minute)
-	if s.Reconciles > reconciles+2 {
+	s.Run(9*time.Minute - moment)
+	if s.Reconciles > reconciles+1 { // the deadline of the migration's trigger
 		t.Errorf("%d reconciles while nothing happened", s.Reconciles-reconciles)
 	}
 	s.Run(time.Minute)
@@ -136,7 +137,7 @@ func TestCycleOfDependenciesHoldsNothingUp(t *testing.T) {
 	}
 }
 
-func TestCycleIsBrokenHoweverShortTheDependencyWaitIs(t *testing.T) {
+func TestReleasesThatDependOnEachOtherDoNotWaitForEachOther(t *testing.T) {
 	for _, wait := range []time.Duration{time.Second, schedule.Noticeable, time.Minute} {
 		t.Run(wait.String(), func(t *testing.T) {
 			s := chain(t, "a", "b")
@@ -145,7 +146,7 @@ func TestCycleIsBrokenHoweverShortTheDependencyWaitIs(t *testing.T) {
 			s.start()
 			s.edit("shared", "s: 1")
 
-			expect(s, "WaitCycle events", s.count("WaitCycle"), 1)
+			expect(s, "triggers", len(s.Triggers), 2)
 		})
 	}
 }

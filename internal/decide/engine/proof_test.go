@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -178,15 +179,32 @@ func TestCanaryWhosePodsCrashHaltsTheRolloutAndItsRevertUpgradesNoOther(t *testi
 	s.wantState("canary", decide.StateCurrent)
 }
 
-func TestCanaryWithABusySourceDoesNotStarveTheOthers(t *testing.T) {
+func TestCanaryWithABusySourceDoesNotStarveTheOthersOfAChangeThatItHasPassed(t *testing.T) {
 	s := copies(t, sim.Annotate(release.SoakAnnotation, "30s"))
-	s.Settings.FlapInterval = 0
+	s.Settings.FlapInterval, s.Settings.RolloutParallel = 0, 1
 	s.start()
 	s.putInAll(takesTen)
+	s.untilTriggers(2)
 	for tick := range 40 {
 		s.Put("canary", fmt.Sprint(takesTen, "\ntick: ", tick))
 		s.Run(3 * time.Second)
 	}
+
+	s.wantUpgrades(1, 1)
+}
+
+func TestCanaryThatIsEditedFasterThanItSoaksLeavesTheOthersStuckUntilItRests(t *testing.T) {
+	s := copies(t, sim.Annotate(release.SoakAnnotation, "2m"))
+	s.putInAll(better)
+	for tick := range 20 {
+		s.edit("canary", fmt.Sprint(better, "\ntick: ", tick))
+		s.Run(25 * time.Second)
+	}
+	s.wantUpgrades(0, 0)
+	s.wantEvent("WaitCycle", "after apps/canary, which is edited faster than it soaks")
+	expect(s, "warnings", s.count("WaitCycle"), 2)
+	expect(s, "phase", s.Group("shop").Status.Phase, api.Stuck)
+	s.Run(5 * time.Minute)
 
 	s.wantUpgrades(1, 1)
 }
@@ -242,7 +260,7 @@ func TestMemberThatWaitsForAFailedReleaseOutsideItsGroupHoldsNobody(t *testing.T
 	s.wantUpgrades(1, 1)
 }
 
-func TestHaltGivesWayToTheMemberThatTheFailedOneDependsOn(t *testing.T) {
+func TestHaltStandsForAMemberThatTheFailedOneDependsOnUntilItIsApproved(t *testing.T) {
 	s := copies(t, sim.RetryOnFailure(time.Minute), sim.DependsOn("cart"))
 	s.Outage = true
 	s.edit("canary", better)
@@ -256,7 +274,11 @@ func TestHaltGivesWayToTheMemberThatTheFailedOneDependsOn(t *testing.T) {
 	s.Reconcile("canary")
 	s.Run(10 * time.Minute)
 
-	s.wantEvent("WaitCycle", "apps/canary")
+	s.wantEvent("WaitCycle", "apps/canary", "approve")
+	s.wantUpgrades(0, 0)
+	s.Approve("cart")
+	s.Run(10 * time.Minute)
+
 	s.wantUpgrades(1, 1)
 	s.wantState("canary", decide.StateCurrent)
 }

@@ -248,7 +248,7 @@ func TestSettingThatCannotBeReadLetsNoMemberJumpItsGroup(t *testing.T) {
 }
 
 func TestWorkOfARolloutGrowsInStepWithItsGroup(t *testing.T) {
-	reconcilesEach := func(t *testing.T, members int) int {
+	workEach := func(t *testing.T, members int) (reconciles, writes int) {
 		s := group(t, "")
 		s.Trace = nil
 		for i := range members {
@@ -256,16 +256,16 @@ func TestWorkOfARolloutGrowsInStepWithItsGroup(t *testing.T) {
 		}
 		s.Run(moment)
 		s.start()
-		before := s.Reconciles
+		before := s.Record
 		s.Put("shared", "rollout: 1")
 		s.Run(time.Hour)
 		expect(s, "triggers", len(s.Triggers), members)
-		return (s.Reconciles - before) / members
+		return (s.Reconciles - before.Reconciles) / members, (s.Patches + s.GroupWrites - before.Patches - before.GroupWrites) / members
 	}
 	for _, members := range []int{20, 200} {
 		t.Run(fmt.Sprint(members), func(t *testing.T) {
-			if each := reconcilesEach(t, members); each > 30 {
-				t.Errorf("%d reconciles for each member", each)
+			if reconciles, writes := workEach(t, members); reconciles > 30 || writes > 7 {
+				t.Errorf("%d reconciles and %d writes for each member", reconciles, writes)
 			}
 		})
 	}

@@ -69,11 +69,7 @@ func (e *Engine) verdictOf(t *tracker) api.Verdict {
 	case t.memory.Standing.Unusable && t.memory.Standing.Progress != decide.Blocked && e.view(rel.Key).Failed():
 		verdict.Stage = "unknown"
 	}
-	// The member's own wait may be from before this plan.
-	wait := e.scheduler.WaitOf(rel.Key)
-	if wait != nil && wait.IsOfGroup() {
-		wait = e.seatOf(rel.Key).Wait(&e.settings)
-	}
+	wait := e.lastingWait(t)
 	if wait == nil {
 		return verdict
 	}

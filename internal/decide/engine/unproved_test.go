@@ -62,14 +62,15 @@ func recordedOnly(t *testing.T, values string) *story {
 	return s
 }
 
-func TestValuesThatFluxHasRecordedWithoutRunningHelmAreHaltedToo(t *testing.T) {
+func TestValuesThatFluxHasRecordedWithoutRunningHelmAreOnTrial(t *testing.T) {
 	s := recordedOnly(t, failing)
 	s.edit("search", failing)
+	s.wantEvent("WaitCycle", "after apps/cart, which waits for a dependency that has failed")
 	s.edit("db", good)
 	s.Run(time.Hour)
 
-	s.wantUpgrades(0, 1)
-	s.wantState("cart", decide.StateHalted)
+	s.wantUpgrades(1, 0)
+	s.wantState("search", decide.StateHalted)
 }
 
 func TestValuesThatFluxHasRecordedWithoutRunningHelmStillArrive(t *testing.T) {
@@ -118,7 +119,7 @@ func TestChangeThatFluxMayHaveTriedUnseenIsBarredUnlessTheGateShowsThatItHasNot(
 	}
 }
 
-func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
+func TestHaltDoesNotGiveWayToTheFixOfTheFailedMember(t *testing.T) {
 	s := copies(t, sim.DependsOn("cart"))
 	s.edit("canary", failing)
 	s.edit("cart", failing)
@@ -127,7 +128,7 @@ func TestHaltDoesNotGiveWayWithValuesThatTheFailedMemberGivesUp(t *testing.T) {
 	s.edit("canary", better)
 	s.Run(time.Hour)
 	s.wantUpgrades(0, 0)
-	s.wantEvent("WaitCycle", "waits in a cycle", "apps/canary")
+	s.wantEvent("WaitCycle", "only a person can end", "apps/canary")
 	s.edit("cart", better)
 	s.Run(2 * time.Minute)
 

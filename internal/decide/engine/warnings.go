@@ -91,7 +91,7 @@ func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warnin
 	if contradiction := schedule.Contradiction(rel, peers{e}.Release, e.settings.NoCrossNamespaceRefs); contradiction != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
 	}
-	if wait := e.scheduler.WaitOf(rel.Key); wait != nil && wait.Stuck { // a debounce does not end it
+	if wait := e.lastingWait(t); wait != nil && wait.Stuck {
 		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, ByReason: true,
 			Message: "only a person can end its wait for " + wait.For + ". Mend that, or approve the change here"})
 	}

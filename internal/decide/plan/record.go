@@ -135,8 +135,8 @@ func (p *planner) collectProofs(old Record) {
 	}
 	for _, s := range p.order {
 		trial := &s.History.Trial
-		if !trial.PassedAt.Before(cmp.Or(old.At, p.Started)) && !trial.NoProof {
-			add(s, trial.Leaves)
+		if !trial.PassedAt.Before(cmp.Or(old.At, p.Started)) {
+			add(s, trial.Leaves.Where(trial.Proves))
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (s *seat) triesAgain(leaves change.Set) bool {
 	goes := func(l change.Leaf) bool {
 		return !s.Pending.Has(l) && (!s.History.Trial.Tries(l) || s.Pending.HasPath(l))
 	}
-	return s.OnItsWay && len(s.halts) == 0 && !slices.ContainsFunc(leaves, goes)
+	return s.OnItsWay && !s.Aside && len(s.halts) == 0 && !slices.ContainsFunc(leaves, goes)
 }
 
 func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
@@ -62,7 +62,7 @@ func (p *planner) followWaves(s *seat) Wait {
 			}
 			trial := &other.History.Trial
 			comesSoon := other.InLine && other.Pending.HasPath(l) || trial.Open() && trial.Leaves.HasPath(l) && !trial.Deployed
-			if s.Reverts && !comesSoon || p.waitsFor(other, s) {
+			if s.Reverts && !comesSoon || p.awaitsRetry(other, s) {
 				continue
 			}
 			if trial.Failed && !other.OnItsWay && trial.Leaves.HasPath(l) {
@@ -90,7 +90,7 @@ func (p *planner) followSame(s *seat) Wait {
 			}
 		}
 		for _, other := range p.line[l] {
-			if !proved && !p.waitsFor(other, s) {
+			if !proved && !p.awaitsRetry(other, s) {
 				return p.follow(s, other)
 			}
 		}
@@ -102,19 +102,24 @@ func (p *planner) followSame(s *seat) Wait {
 func (p *planner) isProved(s *seat, l change.Leaf) bool {
 	return p.proved[l] || s.Reverts && slices.ContainsFunc(p.trying[l], func(other *seat) bool {
 		trial := &other.History.Trial
-		return trial.Revert && trial.Deployed && !trial.Failed && !trial.NoProof && trial.Tries(l)
+		return trial.Revert && trial.Deployed && !trial.Failed && trial.Open() && trial.Proves(l)
 	})
 }
 
-// waitsFor reports whether a member that has been judged waits for another, directly or not. That is so if the other is to retry what it has barred.
-func (p *planner) waitsFor(s, other *seat) bool {
-	for range p.order {
+// awaitsRetry reports whether a member that has been judged waits, directly or not, for another to get again what that has barred.
+// Nothing but that can lift the bar, so the other does not wait for it in turn.
+func (p *planner) awaitsRetry(s, other *seat) bool {
+	isRetried := func(bar change.Bar) bool {
+		return bar.By == other.Key && slices.ContainsFunc(bar.Leaves, other.Pending.Has)
+	}
+	for i := 0; s != nil && i < len(p.order); i++ {
 		if s.Reason != Halt && s.Reason != Follow {
 			return false
 		}
-		if s = p.seats[s.On.Key]; s == nil || s == other {
-			return s == other
+		if slices.ContainsFunc(s.halts, isRetried) {
+			return true
 		}
+		s = p.seats[s.On.Key]
 	}
 	return false
 }

@@ -28,6 +28,9 @@ func dependency(t *Trigger) *Wait {
 		if t.keptByUs(key) {
 			theirs := t.WaitOf(key)
 			wait.Refused = theirs != nil && theirs.Refused && !t.isUnderWay(key)
+			if t.waitsOn(key).Kind == release.Kind { // that one may come to wait for this release, with no event of the dependency
+				wait.Recheck = t.Now.Add(LinkTTL)
+			}
 			return wait
 		}
 		slow = cmp.Or(slow, wait)
@@ -141,7 +144,8 @@ func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
 		}
 		standing, _ := s.cluster.Standing(key)
 		givenUp := dep.Unhealthy() && dep.Phase() != release.Retrying && !dep.Phase().AtWork() && !standing.Pending()
-		return dep.Suspended || givenUp
+		wait := s.WaitOf(key)
+		return dep.Suspended || givenUp || wait != nil && wait.Refused && wait.IsOfGroup()
 	})
 }
 
