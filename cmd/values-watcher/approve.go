@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 
@@ -13,96 +14,200 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/watcher"
 )
 
 type approveFlags struct {
-	reportFlags
-	yes bool
+	selectionFlags
+	group, reason string
+	yes           bool
 }
 
 func newApproveCommand(cluster *clusterFlags) *cobra.Command {
 	f := &approveFlags{}
 	f.cluster = cluster
 	cmd := &cobra.Command{
-		Use:   "approve NAME [-n NAMESPACE] [--yes]",
+		Use:   "approve (NAME | -l SELECTOR | --group NAME) [--reason TEXT] [--yes]",
 		Short: "Let a HelmRelease's present change pass a window, a freeze, a soak or a halt",
-		Long: "Show the paths that will change, ask, and let this change of this release go now. A\n" +
-			"further edit needs a new approval. It needs the right to patch the release.\n\n" +
-			"Exits with 0 if the change is approved or none waits, and 1 if not.",
+		Long: "Show all that will change, ask once, and let the present change of each release go now. A\n" +
+			"further edit needs a new approval. It needs the right to patch the releases.\n\n" +
+			"Exits with 0 if each change is approved or none waits, and 1 if not.",
 		Example: `  # Let an urgent change through a freeze
-  values-watcher approve web -n apps`,
-		Args:              releaseName(1, 1),
+  values-watcher approve web -n apps --reason "INC-42: the certificate expires tonight"
+
+  # The same for each member of a rollout that has a change waiting
+  values-watcher approve --group shop -n apps`,
+		Args:              releaseName(0, 1),
 		ValidArgsFunction: f.completeRelease,
-		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+		RunE:              f.run,
 	}
 	f.addScope(cmd, defaultTimeout)
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "with --selector or --group: look in all namespaces")
+	flags.StringVarP(&f.selector, "selector", "l", "", "approve the releases with these labels, such as team=shop")
+	flags.StringVar(&f.group, "group", "", "approve the members of this rollout")
+	flags.StringVar(&f.reason, "reason", "", "why, in one line; the Approved event has it, with your name")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	f.addWatcherFlags(cmd, "watch-all-releases", "no-cross-namespace-refs")
 	return cmd
 }
 
-func (f *approveFlags) run(cmd *cobra.Command, name string) error {
-	var shown inspect.Approval
+// check makes sure that an empty variable in a script cannot select every release.
+func (f *approveFlags) check(cmd *cobra.Command, args []string) error {
+	f.selector, f.group = strings.TrimSpace(f.selector), strings.ToLower(strings.TrimSpace(f.group))
+	selects := f.selector != "" || f.group != ""
+	switch flags := cmd.Flags(); {
+	case flags.Changed("selector") && f.selector == "" || flags.Changed("group") && f.group == "":
+		return errors.New("--selector and --group cannot be empty")
+	case len(args) > 0 && (selects || f.allNamespaces):
+		return errors.New("pass either a name, or --selector, --group and --all-namespaces")
+	case len(args) == 0 && !selects:
+		return errors.New("approve takes the name of one HelmRelease, or --selector or --group; values-watcher status lists them")
+	}
+	return f.checkSelection(args)
+}
+
+func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.check(cmd, args); err != nil {
+		return err
+	}
+	var all []inspect.Approval
+	var note string
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		shown, err = in.Approval(ctx, f.key(name))
+		if note, err = watcher.ApprovalNote(ctx, in.Client(), f.reason); err != nil {
+			return err
+		}
+		chosen := f.chosen(args)
+		chosen.Group = f.group
+		all, err = in.Approvals(ctx, chosen)
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
+		return err
+	case len(all) == 0 && f.group != "":
+		return fmt.Errorf("no HelmRelease %s is in the rollout %s", f.where(), text.Name(f.group))
+	case len(all) == 0:
+		return fmt.Errorf("%w %s", inspect.ErrNoMatch, f.where())
+	case len(args) > 0 && all[0].Err != nil:
+		return fmt.Errorf("cannot approve %s: %w", all[0].Release.Key, all[0].Err)
+	}
+	if err := f.print(cmd.OutOrStdout(), nil, func(p *page) { renderApprovals(p, all) }); err != nil {
 		return err
 	}
-	if err := f.print(cmd.OutOrStdout(), nil, func(p *page) { renderApproval(p, shown) }); err != nil {
-		return err
+	return f.approveAll(cmd, all, note)
+}
+
+// approveAll asks once. A release that cannot be approved does not stop the others.
+func (f *approveFlags) approveAll(cmd *cobra.Command, all []inspect.Approval, note string) error {
+	var failed []string
+	var due []inspect.Approval
+	for _, a := range all {
+		if a.Token != "" {
+			due = append(due, a)
+		} else if a.Err != nil && !a.Idle {
+			failed = append(failed, a.Release.Key.String())
+		}
 	}
-	if f.printNotChecked(cmd.ErrOrStderr(), shown.NotChecked); shown.Token == "" {
-		return nil
-	}
-	if !f.yes {
+	if len(due) > 0 && !f.yes {
 		if err := askToApprove(cmd); err != nil {
 			return err
 		}
 	}
-	if err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error { return approve(ctx, in, shown) }); err != nil {
-		return err
+	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+		for _, a := range due {
+			name := a.Release.Key.String()
+			switch written, err := approve(ctx, in, a, note); {
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case err != nil:
+				failed = append(failed, name)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Cannot approve %s: %s\n", name, text.Line(err.Error()))
+			case written:
+				fmt.Fprintf(cmd.OutOrStdout(), "Approved this change of %s.\n", name)
+			default:
+				fmt.Fprintf(cmd.OutOrStdout(), "The change of %s waits no longer.\n", name)
+			}
+		}
+		return nil
+	})
+	if err == nil && len(failed) > 0 {
+		return errors.New("not approved: " + text.List(failed))
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Approved this change of %s.\n", shown.Release.Key)
 	return err
 }
 
 // approve reads the change once more, since a token that is out of date would lie on the release until those values came back.
-func approve(ctx context.Context, in *inspect.Inspector, shown inspect.Approval) error {
-	now, err := in.Approval(ctx, shown.Release.Key)
-	if err != nil {
-		return err
+func approve(ctx context.Context, in *inspect.Inspector, shown inspect.Approval, note string) (written bool, err error) {
+	now, err := in.Recheck(ctx, shown.Release.Key)
+	switch {
+	case err != nil:
+		return false, err
+	case now.Token == "" && !now.Unseen:
+		return false, nil
+	case now.Token != shown.Token:
+		return false, errors.New("the change has been edited or has gone since it was shown; run the command again")
 	}
-	if now.Token != shown.Token {
-		return errors.New("not approved: the change has been edited or has gone since it was shown; run the command again")
-	}
-	err = watcher.Approve(ctx, in.Client(), shown.Release, shown.Token)
+	err = watcher.Approve(ctx, in.Client(), shown.Release, shown.Token, note)
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("not approved: that needs the right to patch the release: %w", err)
+		return false, fmt.Errorf("that needs the right to patch the release: %w", err)
 	}
-	return in.Client().Advise(err)
+	return err == nil, in.Client().Advise(err)
+}
+
+// renderApprovals says each thing once, and names all the releases that it is true of.
+func renderApprovals(p *page, all []inspect.Approval) {
+	type account struct{ title, body string }
+	var accounts []account
+	names := map[account][]string{}
+	for _, a := range all {
+		body := &page{width: p.width}
+		renderApproval(body, a)
+		said := account{titleOf(a), body.String()}
+		if names[said] == nil {
+			accounts = append(accounts, said)
+		}
+		names[said] = append(names[said], a.Release.Key.String())
+	}
+	for i, said := range accounts {
+		if i > 0 {
+			p.line("")
+		}
+		p.paragraph("", p.paint(strings.Replace(said.title, "NAMES", strings.Join(names[said], ", "), 1), bold))
+		_, _ = p.WriteString(said.body)
+	}
+}
+
+// titleOf has NAMES where the names of the releases belong.
+func titleOf(a inspect.Approval) string {
+	switch {
+	case a.Err != nil && a.Idle:
+		return "Nothing to approve for NAMES: " + text.Line(a.Err.Error()) + "."
+	case a.Err != nil:
+		return "Cannot approve NAMES: " + text.Line(a.Err.Error()) + "."
+	case a.Token == "":
+		return "Nothing to approve for NAMES: " + a.Why + "."
+	case len(a.Changes)+len(a.Paths) > 0:
+		return "NAMES will change:"
+	case len(a.NotChecked) > 0:
+		return "NAMES will be upgraded, with a change that could not be shown."
+	}
+	return "NAMES will be upgraded, with no path that is known to change."
 }
 
 func renderApproval(p *page, a inspect.Approval) {
-	name := a.Release.Key.String()
-	switch {
-	case a.Token == "":
-		p.paragraph("", "Nothing to approve for "+name+": "+a.Why+".")
-		return
-	case a.Unseen:
-		p.paragraph("", name+" has a change that waits. Its paths could not be shown, since a source could not be read.")
-	case len(a.Changes)+len(a.Paths) == 0:
-		p.line(name + " will be upgraded, with no path that is known to change.")
-	default:
-		p.line(p.paint(name+" will change:", bold))
-	}
 	for _, c := range a.Changes {
-		p.line("  " + showChange(c))
+		p.line("  " + showChange(c, math.MaxInt)) // the end of a long value is approved too
 	}
 	for _, path := range a.Paths {
 		p.line("  " + path)
+	}
+	if len(a.NotChecked) > 0 {
+		p.line("Could not show or check:")
+	}
+	for _, note := range a.NotChecked {
+		p.line("  " + note)
 	}
 	if a.WaitsFor != "" {
 		p.paragraph("", "It waits for "+a.WaitsFor+".")

@@ -20,11 +20,11 @@ const maxValue = 100
 var plainValue = regexp.MustCompile(`^\w[\w./:@+-]*$`)
 
 // showValue quotes a string that could be taken for something else, so that 80 and "80" differ.
-func showValue(v *preview.Value) string {
+func showValue(v *preview.Value, limit int) string {
 	if v.Masked {
 		return "(masked)"
 	}
-	if s, isText := v.Value.(string); isText && len(s) <= maxValue && plainValue.MatchString(s) {
+	if s, isText := v.Value.(string); isText && len(s) <= limit && plainValue.MatchString(s) {
 		var read any
 		if yaml.Unmarshal([]byte(s), &read) == nil && read == any(s) {
 			return s
@@ -34,17 +34,18 @@ func showValue(v *preview.Value) string {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(v.Value) // it has come from JSON
-	return text.Shorten(strings.TrimSpace(encoded.String()), maxValue)
+	return text.Shorten(strings.TrimSpace(encoded.String()), limit)
 }
 
-func showChange(c preview.Change) string {
+// showChange cuts each value to a limit of bytes.
+func showChange(c preview.Change, limit int) string {
 	switch c.Type {
 	case preview.Added:
-		return fmt.Sprintf("%s: added %s", c.Path, showValue(c.To))
+		return fmt.Sprintf("%s: added %s", c.Path, showValue(c.To, limit))
 	case preview.Removed:
-		return fmt.Sprintf("%s: removed %s", c.Path, showValue(c.From))
+		return fmt.Sprintf("%s: removed %s", c.Path, showValue(c.From, limit))
 	}
-	from, to := showValue(c.From), showValue(c.To)
+	from, to := showValue(c.From, limit), showValue(c.To, limit)
 	if from == to && !c.From.Masked {
 		return c.Path + ": changed after its first line or so; -o yaml has both"
 	}

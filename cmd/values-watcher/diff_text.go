@@ -34,7 +34,7 @@ func renderDiff(p *page, diff preview.Diff) {
 func linesOf(r preview.Release) []string {
 	var changes, overridden, message, ignored, objects, warnings []string
 	for _, c := range r.Changes {
-		changes = append(changes, showChange(c))
+		changes = append(changes, showChange(c, maxValue))
 	}
 	for _, o := range r.Overridden {
 		overridden = append(overridden, o.Path+" is overridden by "+o.By)

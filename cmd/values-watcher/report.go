@@ -71,14 +71,14 @@ func (f *reportFlags) addScope(cmd *cobra.Command, timeout time.Duration) {
 // addWatcherFlags adds the flags of run that have these names, or with none, all that a diagnosis depends on.
 func (f *reportFlags) addWatcherFlags(cmd *cobra.Command, only ...string) {
 	const usage = "assume a watcher that runs with this flag"
+	const unused = "has no effect: the watcher notes the end of its wait"
 	flags := &pflag.FlagSet{}
 	flags.BoolVar(&f.watcher.WatchAllReleases, "watch-all-releases", false, usage)
 	flags.IntVar(&f.watcher.StalledRetries, "stalled-retries", 0, usage)
 	flags.Var(&f.watcher.Trigger, "trigger", usage)
-	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, usage)
-	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, usage)
+	flags.DurationVar(&f.watcher.DependencyWait, "dependency-wait", defaultDependencyWait, unused)
+	flags.DurationVar(&f.watcher.RevisionWait, "revision-wait", defaultRevisionWait, unused)
 	flags.BoolVar(&f.watcher.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, usage)
-	f.watcher.RolloutParallel = defaultRolloutParallel // it matters only once a rollout has started, which the commands cannot see
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if len(only) == 0 || slices.Contains(only, flag.Name) {
 			cmd.Flags().AddFlag(flag)

@@ -3,52 +3,88 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
+type rolloutsFlags struct {
+	selectionFlags
+	watch bool
+}
+
 func newRolloutsCommand(cluster *clusterFlags) *cobra.Command {
-	f := &selectionFlags{}
+	f := &rolloutsFlags{}
 	f.cluster = cluster
 	cmd := &cobra.Command{
-		Use:   "rollouts [-n NAMESPACE | -A]",
+		Use:   "rollouts [-n NAMESPACE | -A] [--watch]",
 		Short: "Show each staged rollout, and how far its changes have come",
-		Long: "Show each group and its changes: the paths, who has proved each, who runs it, who waits\n" +
-			"and for what, and what to do about a halt. It only reads, and prints no value.\n\n" + plainExitCodes,
+		Long: "Show each group and its changes: the paths and the commit, who has proved each, who runs it,\n" +
+			"who waits and for what, and what to do about a halt. It reads the watcher's RolloutGroups,\n" +
+			"and prints no value.\n\n" + plainExitCodes,
 		Example: `  # Where is my change?
   values-watcher rollouts -n apps
 
+  # Follow it
+  values-watcher rollouts -n apps --watch
+
   # The groups that are halted
-  values-watcher rollouts -A -o json | jq -r '.groups[] | select(any(.changes[]; .halted)) | .name'`,
+  values-watcher rollouts -A -o json | jq -r '.groups[] | select(.phase == "Halted") | .name'`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return showRollouts(cmd, f) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "cover the groups of all namespaces")
 	f.reportFlags.addTo(cmd, defaultTimeout)
+	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "print again at each change, until interrupted or until a --timeout that you give")
 	f.addWatcherFlags(cmd)
 	return cmd
 }
 
-func showRollouts(cmd *cobra.Command, f *selectionFlags) error {
+func (f *rolloutsFlags) run(cmd *cobra.Command) error {
 	if err := f.checkSelection(nil); err != nil {
 		return err
 	}
-	var rollouts inspect.Rollouts
-	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		rollouts, err = in.Rollouts(ctx, f.chosen(nil).Namespace)
-		return err
-	})
-	if err != nil {
-		return err
+	if f.watch {
+		return f.follow(cmd)
 	}
+	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+		rollouts, err := in.Rollouts(ctx, f.chosen(nil).Namespace)
+		if err != nil {
+			return err
+		}
+		return f.show(cmd, rollouts)
+	})
+}
+
+func (f *rolloutsFlags) follow(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("timeout") {
+		f.timeout = math.MaxInt64
+	}
+	show := func(rollouts inspect.Rollouts) error {
+		switch f.output {
+		case "yaml":
+			fmt.Fprintln(cmd.OutOrStdout(), "---")
+		case "":
+			fmt.Fprintln(cmd.OutOrStdout(), "---", time.Now().Format(time.TimeOnly))
+		}
+		return f.show(cmd, rollouts)
+	}
+	warn := func(err error) { fmt.Fprintf(cmd.ErrOrStderr(), "Trying again: %s\n", text.Line(err.Error())) }
+	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+		return in.FollowRollouts(ctx, f.chosen(nil).Namespace, show, warn)
+	})
+}
+
+func (f *rolloutsFlags) show(cmd *cobra.Command, rollouts inspect.Rollouts) error {
 	if len(rollouts.Groups) == 0 && f.output == "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "No rollouts found %s.\n", f.where())
 	}
@@ -80,7 +116,7 @@ func renderGroup(p *page, g diagnose.Group, now time.Time) {
 	for _, stage := range stages {
 		counts = append(counts, fmt.Sprintf("%d %s", inStage[stage], stage))
 	}
-	p.line(p.paint(name, bold) + ": " + strings.Join(counts, ", "))
+	p.line(p.paint(name, bold) + ": " + strings.Join(counts, ", ") + " (" + g.Phase + ")")
 	if ungated := withGate[diagnose.GateNone]; len(ungated) > 0 {
 		p.paragraph("  ", "The group is not enforced. Without a gate, Flux's own interval can apply a change to "+text.List(ungated)+".")
 	}
@@ -100,13 +136,19 @@ func renderChange(p *page, c diagnose.Change, short func(string) string, now tim
 	if c.Halted {
 		title = p.paint("Halted", red)
 	}
-	p.line("\n  " + title + ": " + text.List(c.Paths))
-	looks := map[diagnose.StepState]style{diagnose.StepFailed: red, diagnose.StepSuperseded: red, diagnose.StepWaiting: yellow}
+	title += ": " + strings.Join(c.Paths, ", ")
+	if c.Commit != "" {
+		title += " (commit " + c.Commit + ")"
+	}
+	p.line("\n  " + title)
+	looks := map[api.StepState]style{api.StepFailed: red, api.StepSuperseded: red, api.StepWaiting: yellow}
 	var rows [][]cell
 	for _, r := range rowsOf(c.Steps, short) {
 		rows = append(rows, slices.Concat(cells(text.List(r.names)), []cell{{string(r.State), looks[r.State]}}, cells(timeOf(r.Step, now), r.Message)))
 	}
-	p.table("    ", rows)
+	if len(rows) > 0 {
+		p.table("    ", rows)
+	}
 	p.paragraph("    ", c.Advice)
 	for _, command := range c.Commands {
 		p.line("      " + p.paint(command, cyan))

@@ -26,14 +26,16 @@ func (u user) follow(name, text string) {
 		release.HeldAnnotation, release.PassAnnotation, commands[0][1], release.RequestedAt, commands[0][2]))
 }
 
+func (u user) renewLease(at time.Time) {
+	u.T.Helper()
+	u.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: values-watcher-leader-election-00ff, namespace: flux-system}, "+
+		"spec: {holderIdentity: a, leaseDurationSeconds: 600, renewTime: %q}}", at.UTC().Format("2006-01-02T15:04:05.000000Z")))
+}
+
 func TestWithNoWatcherAChangeIsStuckAndThePrintedCommandLetsItGo(t *testing.T) {
 	t.Parallel()
 	w := harness.NewEnv(t, harness.Options{}).World(t) // a lease speaks for the whole cluster
 	u := user{w, w.Cluster.Config}
-	renewedAt := func(at time.Time) {
-		u.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: values-watcher-leader-election-00ff, namespace: flux-system}, "+
-			"spec: {holderIdentity: a, leaseDurationSeconds: 600, renewTime: %q}}", at.UTC().Format("2006-01-02T15:04:05.000000Z")))
-	}
 	u.InstallGate()
 	u.installed("web", harness.Setting("rollout", "shop"))
 	through := u.Proxy(u.config)
@@ -44,9 +46,9 @@ func TestWithNoWatcherAChangeIsStuckAndThePrintedCommandLetsItGo(t *testing.T) {
 
 	u.Patch("web", "spec: {values: {a: 1}}")
 	u.has(u.output(0, "explain", "web"), "its gate is closed for its edited spec", "there is no lease")
-	renewedAt(time.Now())
+	u.renewLease(time.Now())
 	u.lacks(u.output(0, "explain", "web"), "whether a watcher", "lapsed")
-	renewedAt(time.Now().Add(-time.Hour))
+	u.renewLease(time.Now().Add(-time.Hour))
 
 	u.has(u.output(2, "status", "--check"), "no watcher is running")
 	u.lacks(u.output(0, "explain", "web", "-o", "json"), `"commands": null`)
@@ -89,7 +91,7 @@ func TestEachCommandKnowsOfAHeldChart(t *testing.T) {
 		t.Errorf("the groups are %+v, want one that is enforced", all.Groups)
 	}
 
-	u.has(u.output(0, "approve", "web", "--yes"), "[chart version]")
+	u.has(u.output(0, "approve", "web", "--yes"), "[chart version]: ", " 1.0.0", " -> app 1.1.0 (digest ")
 	u.output(0, "wait", "web", "--timeout=1m")
 	if revision := u.HelmRevision("web"); revision != 2 {
 		t.Errorf("wait has ended at revision %d, want 2", revision)

@@ -40,6 +40,17 @@ func TestDiffSaysThatAChangeWillWaitByTheSettingsOfTheNamespace(t *testing.T) {
 	u.has(u.output(0, "diff", "web"), waits)
 }
 
+func TestDiffDoesNotPromiseAWaitToWhatMayBeARevert(t *testing.T) {
+	u := newUser(t)
+	u.Values("common", "a: 1")
+	u.installed("web", harness.From("ConfigMap/common"), frozen)
+	u.lacks(u.diff(0, configMap("common", "a: 2")), "revert")
+	u.Values("common", "a: 2")
+	u.Reconcile("web")
+	u.AwaitDeployed("web", "a: 2")
+	u.has(u.diff(0, configMap("common", "a: 1")), "the freeze on the HelmRelease, unless it reverts the release's last change")
+}
+
 func TestDiffNumbersEachGroupOfOneNameApart(t *testing.T) {
 	u := newUser(t)
 	members := func(inline string) (all string) {

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
@@ -75,9 +77,75 @@ func TestRolloutsShowsAHaltAndWhatToDoAboutIt(t *testing.T) {
 	}
 	u.lacks(regexp.MustCompile(`"(since|until)": null`).ReplaceAllString(stdout, ""), "null", "NOT_VALID")
 
-	blind := u.viewer().output(0, "rollouts")
-	u.has(blind, "3 unknown", "Secret/db", "whether the Namespace")
-	u.lacks(blind, "No change")
+	u.has(stdout, `"phase": "Halted"`, `"commit": ""`)
+}
+
+const rolloutGroups = "rolloutgroups.valueswatcher.dev"
+
+func TestWhoMayNotReadSecretsIsToldOfATurnAndOfAHalt(t *testing.T) {
+	u := newUser(t)
+	u.group(harness.Setting("soak", "1h"))
+	viewer := u.viewer()
+	u.Values("common", "name: better")
+	u.awaitState("eu", "held for its turn", heldFor("rollout"))
+
+	u.has(viewer.output(1, "rollouts"), "cannot list", "rolloutgroups")
+	coarse := viewer.output(0, "explain", "eu")
+	u.has(coarse, "waiting for its turn in the rollout shop")
+	u.lacks(coarse, "/canary", "rolloutgroups")
+	u.has(viewer.output(1, "wait", "eu", "--timeout=3s"), "eu waiting the watcher holds its trigger, waiting for its turn")
+
+	u.grant(u.Namespace, rolloutGroups, "list")
+	viewer.awaitOutput("explain eu", "after "+u.Namespace+"/canary", "values-watcher explain canary")
+	u.has(viewer.output(1, "approve", "eu"), "eu will change:\nname\n", "its values, since a source could not be read")
+
+	u.Values("common", "name: NOT_VALID")
+	u.awaitState("eu", "halted", heldFor("halted"))
+	viewer.awaitOutput("rollouts", "1 failed, 2 pending (Halted)", "Halted: name\n")
+	u.has(viewer.output(0, "status"), "canary, which has failed")
+	u.has(viewer.output(2, "wait", "eu"), "eu failed", "canary, which has failed")
+
+	through := u.Proxy(u.config)
+	counted := user{u.World, through.Config}
+	u.lacks(counted.output(0, "rollouts"), "Not checked")
+	if reads := len(through.Requests("", "secrets")) + len(through.Requests("", "configmaps")); reads > 0 {
+		t.Errorf("rollouts has made %d reads of sources", reads)
+	}
+}
+
+func TestWaitDoesNotFailForAHaltThatTheFixHasJustEnded(t *testing.T) {
+	u := newUser(t)
+	u.Values("common", "name: good")
+	u.installed("db", harness.From("ConfigMap/common"))
+	u.installed("web", harness.From("ConfigMap/common"), "spec: {dependsOn: [{name: db}]}", harness.Setting("debounce", "4s"))
+	u.Watch()
+	u.Values("common", "name: NOT_VALID")
+	u.awaitState("web", "held for db", heldFor("failed-dependency"))
+	u.has(u.output(2, "wait", "web"), "web failed")
+
+	u.Values("common", "name: fixed")
+	u.output(0, "wait", "web")
+}
+
+func TestMembersAreStuckAndSayWhyWhileTheirRecordCannotBeWritten(t *testing.T) {
+	u := newUser(t)
+	u.Values("common", "a: 1")
+	u.installed("web", harness.From("ConfigMap/common"), harness.Setting("rollout", "shop"))
+	u.has(u.output(0, "rollouts"), "No rollouts found", "the rollout shop of "+u.Namespace+"/web: no record lists them")
+	withoutCRD := func(config *rest.Config) *proxy.Proxy {
+		through := u.Proxy(config)
+		through.SetFault(proxy.On("", "rolloutgroups", proxy.Refuse(http.StatusNotFound)))
+		return through
+	}
+	u.Start(withoutCRD(u.Shipped())).AwaitReady()
+	u.Values("common", "a: 2")
+
+	lacking := user{u.World, withoutCRD(u.config).Config}
+	u.has(lacking.explain("web", "Held!", "ValuesNotApplied", "NoGate"), "RolloutGroup", "CRD")
+	u.has(lacking.output(2, "wait", "web"), "RolloutGroup")
+	u.has(lacking.output(1, "rollouts"), "the CRD rolloutgroups.valueswatcher.dev is not installed")
+	u.Patch("web", "metadata: {annotations: {valueswatcher.dev/rollout: null}}")
+	u.has(lacking.output(0, "rollouts"), "No rollouts found")
 }
 
 func TestMemberIsStuckInACycleThatOnlyAPersonCanBreak(t *testing.T) {
@@ -155,7 +223,16 @@ func TestAMemberIsToldOfItsGroupsNameInAnotherNamespace(t *testing.T) {
 	u.explain("web", "NoGate", "RolloutNotShared")
 	other.annotateNamespace("shared-rollouts", u.Namespace)
 	u.explain("web", "NoGate")
-	u.has(u.output(0, "rollouts"), u.Namespace+" (shared): 2 done")
+	u.Watch()
+	u.awaitOutput("rollouts", u.Namespace+" (shared): 2 done")
+	other.awaitOutput("rollouts", u.Namespace+" (shared): 2 done")
+
+	viewer := u.viewer()
+	u.grant(u.Namespace, rolloutGroups, "list")
+	u.has(viewer.output(0, "rollouts"), "No rollouts found", "a shared group's record in the watcher's namespace: you may not read it")
+	u.grant("flux-system", rolloutGroups, "list")
+	u.has(viewer.output(0, "rollouts"), u.Namespace+" (shared): 2 done")
+	u.lacks(user{u.Neighbour(), u.config}.output(0, "rollouts"), "shared")
 }
 
 func TestExplainQuotesTheWatcherOnAHoldThatItCannotStore(t *testing.T) {

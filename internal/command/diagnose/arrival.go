@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -35,7 +36,12 @@ type Arrival struct {
 	Message   string       `json:"message"`
 	// Recheck says that it waits for something that no watch will tell of.
 	Recheck bool `json:"-"`
+	// Doubt is how long a failure must stand before it counts, since it rests on a note that may be about an earlier change.
+	Doubt time.Duration `json:"-"`
 }
+
+// The watcher renews its note after the debounce, for which the commands must assume the default, and then needs a moment to write it.
+const usualDebounce, noteLag = 2 * time.Second, 3 * time.Second
 
 // Arrive judges one release. A failure counts only if it is one with the current values, and nothing is going to follow it.
 func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Options) Arrival {
@@ -43,7 +49,21 @@ func Arrive(obj *release.Object, view source.View, cluster *Cluster, options Opt
 	state, message, recheck := s.confirm(s.arrival())
 	chartMayChange := s.rel.HasNewChart() || s.rel.Artifact != nil && !s.rel.Artifact.Usable()
 	recheck = recheck || state == Waiting && chartMayChange
-	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message), Recheck: recheck}
+	return Arrival{Namespace: obj.Metadata.Namespace, Name: obj.Metadata.Name, State: state, Message: text.Line(message), Recheck: recheck, Doubt: s.doubt()}
+}
+
+// heldForGood reports whether only a person can end the release's wait.
+func (s *subject) heldForGood() bool { return s.wait != nil && (s.wait.Refused || s.wait.Stuck) }
+
+// doubt returns the Doubt of the release's Arrival. A note with the token of the present change is beyond doubt.
+func (s *subject) doubt() time.Duration {
+	if !s.heldForGood() || s.wait.Hold.Row().Shown {
+		return 0
+	}
+	if s.notes.Approval != "" && s.notes.Approval == s.token() {
+		return 0
+	}
+	return s.rel.Policy.DebounceOr(usualDebounce) + noteLag
 }
 
 func (s *subject) arrival() (ArrivalState, string) {
@@ -52,6 +72,12 @@ func (s *subject) arrival() (ArrivalState, string) {
 		return Failed, s.account(SourceMissing, ValuesInvalid)
 	case state == ValuesUnknown && s.readFailed():
 		return Waiting, "a source could not be read just now"
+	case state == ValuesUnknown && s.heldForGood():
+		return Failed, s.heldAccount()
+	case state == ValuesUnknown && s.wait != nil:
+		return Waiting, s.heldAccount()
+	case state == ValuesUnknown && s.found(Held):
+		return Waiting, s.account(Held)
 	case state == ValuesUnknown && (!s.valuesRead || !s.neverAttempted()):
 		return Unknowable, "not checked: " + strings.Join(s.unreadNotes(), "; ")
 	case s.delivered():
@@ -81,7 +107,7 @@ func (s *subject) prospect() (ArrivalState, string) {
 	final := phase.Final() // a limited number of retries is waited out
 	failedForGood := s.progress == decide.Failed && final && !s.Decision.Triggers()
 	switch {
-	case s.wait != nil && s.wait.Refused:
+	case s.heldForGood():
 		return Failed, s.heldAccount()
 	case s.found(UninstallUnfinished):
 		return Failed, s.account(UninstallUnfinished)

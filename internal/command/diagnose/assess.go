@@ -12,19 +12,21 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Assessment is what a watcher that started now would make of one release.
+// Assessment is what a watcher that started now would make of one release. Only the watcher can open its
+// record of what the release has run, so Facts.Pending and Facts.Reverts are not to be trusted here.
 type Assessment struct {
 	Facts    *decide.Facts
 	Decision decide.Decision
 	Standing decide.Standing
-	// Trigger is set if the decision is one, and Member for a member of a rollout.
+	// Trigger is set if the decision is one.
 	Trigger *schedule.Trigger
-	Member  schedule.Member
 	// progress is that of its values, were the release watched and not suspended.
 	progress decide.Progress
 	// notes is what a running watcher has stored about a trigger that waits, and bypassed its note of an attempt without a pass.
 	notes    memory.Notes
 	bypassed bool
+	// crash is what was wrong with its pods in their soak, or "".
+	crash string
 
 	// valuesRead means that every valuesFrom key is known. If not, values is zero.
 	valuesRead bool
@@ -44,15 +46,12 @@ func Assess(rel *release.Release, view source.View, settings *decide.Settings, n
 	facts.Watched = rel.Policy.Watched(settings.WatchAllReleases) && !rel.Deleting
 	facts.RetryDue = true // the question is what will happen, not when
 	a.Facts, a.Decision, a.notes = facts, decide.Decide(facts), m.Stored().Notes()
-	a.bypassed = m.Stored().Bypassed()
+	a.bypassed, a.crash = m.Stored().Bypassed(), m.Stored().Crash(rel)
 	a.progress = m.Arrival(facts)
 	m.Decided(facts, a.Decision)
 	if a.Standing = m.Settle(facts, a.Decision, false); a.Decision.Triggers() {
 		a.Trigger = m.Trigger(facts, a.Decision, now)
 		a.Trigger.StatusAt = time.Time{} // the sources have been read after the status
-	}
-	if rel.Policy.Rollout != nil {
-		a.Member = m.Member(rel)
 	}
 	return a
 }

@@ -37,8 +37,8 @@ type Cluster struct {
 	CRD CRD
 	// Releases holds each release's dependencies, and those of every dependency that is not Ready.
 	Releases map[release.Key]Lookup
-	// Without Peers, no hold is reported.
-	Peers Peers
+	// Place returns what the record of its group says of a member. It is zero if that is unknown. Place itself may be nil.
+	Place func(*release.Release) Place
 	// Around is what further findings need. Without it, they are left out.
 	Around Surroundings
 	// Trail is what explain and wait look along. Alone says that the command is about one release, and can afford all of it.
@@ -117,7 +117,7 @@ func examine(obj *release.Object, view source.View, cluster *Cluster, options Op
 	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
 	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
 	s.dropIgnoredLiteral()
-	s.wait = s.findHold()
+	s.wait = s.findHold(s.approved())
 	s.check()
 	s.sortFindings()
 	return s

@@ -84,10 +84,7 @@ func (s *subject) checkGate() {
 	case s.found(SourceMissing, ValuesInvalid):
 		f.Summary = gate + " until its values can be read"
 	default:
-		if s.Decision.RunsHelm(s.Facts) {
-			f.Summary = gate + ", and it is next in line"
-		}
-		f.Detail += " A running watcher gives it a pass within seconds. If none is running, the command does; Flux then applies the current spec, chart and values."
+		f.Detail += " A running watcher gives it a pass within seconds, or notes what holds it. If none is running, the command gives the pass; Flux then applies the current spec, chart and values."
 		f.Commands = []string{s.openGate()}
 	}
 	s.add(f)
@@ -105,8 +102,11 @@ func (s *subject) checkLease() {
 	if !waits || s.rel.Suspended || s.cluster.Around == nil {
 		return
 	}
-	lapsed, isDown := s.lapsedLease()
-	if !isDown {
+	lapsed, doubt := LapsedLease(s.rel, s.cluster.Around, s.cluster.Now)
+	if doubt != "" {
+		s.skip(doubt)
+	}
+	if lapsed == nil {
 		return
 	}
 	f := Finding{
@@ -126,26 +126,26 @@ func (s *subject) checkLease() {
 	s.add(f)
 }
 
-// lapsedLease returns the lease of the release's watcher, if that is known to have lapsed.
-func (s *subject) lapsedLease() (_ Lease, found bool) {
+// LapsedLease returns the lease of a release's watcher, if that is known to have lapsed. Doubt says what could not be checked, or is "".
+func LapsedLease(rel *release.Release, around Surroundings, now time.Time) (_ *Lease, doubt string) {
 	const question = "whether a watcher is running"
 	own := release.Key{Namespace: "flux-system"}
-	ownIsKnown := s.rel.Scope != nil && !s.rel.Scope.Initial
+	ownIsKnown := rel.Scope != nil && !rel.Scope.Initial
 	if ownIsKnown {
-		own = s.rel.Scope.Lease
+		own = rel.Scope.Lease
 	}
-	leases, err := s.cluster.Around.Leases(own.Namespace)
+	leases, err := around.Leases(own.Namespace)
 	leases = slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return ownIsKnown && l.Key != own })
-	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(s.cluster.Now) })
+	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(now) })
 	switch {
 	case len(leases) == 0 && err != nil:
-		s.skip(question + ": its lease: " + WhyUnread(err))
+		return nil, question + ": its lease: " + WhyUnread(err)
 	case len(leases) == 0:
-		s.skip(question + ": there is no lease, as when it runs without leader election")
+		return nil, question + ": there is no lease, as when it runs without leader election"
 	case len(lapsed) == len(leases):
-		return slices.MaxFunc(lapsed, func(a, b Lease) int { return a.Until.Compare(b.Until) }), true
+		return new(slices.MaxFunc(lapsed, func(a, b Lease) int { return a.Until.Compare(b.Until) })), ""
 	case len(lapsed) > 0:
-		s.skip("which watcher has this release: the lease " + keyName(lapsed[0].Key) + " has lapsed, and another has not")
+		return nil, "which watcher has this release: the lease " + keyName(lapsed[0].Key) + " has lapsed, and another has not"
 	}
-	return Lease{}, false
+	return nil, ""
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -190,6 +191,7 @@ func (s scene) read(use source.Use) source.Reading {
 		r.Last = source.Key{Presence: source.KeyMissing, Hint: "did you mean values.yml?", Misplaced: true}
 	default:
 		r.Last = source.Key{Presence: source.Found, Content: source.NewContent(content), HMAC: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
+		r.Last.Hash = xxhash.Sum64String(content)
 		if s.written != 0 {
 			r.Last.WrittenAt = now.Add(-s.written)
 		}

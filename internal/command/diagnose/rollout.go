@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -17,10 +18,9 @@ func (s *subject) rolloutPlace() (place Rollout) {
 }
 
 func (s *subject) checkRollout() {
-	if s.cluster.Peers != nil {
-		if contradiction := s.cluster.Peers.Contradiction(s.rel); contradiction != "" {
-			s.add(Finding{Code: BadSetting, Summary: contradiction, Detail: "Give this release the later wave, or that one the earlier."})
-		}
+	others := func(key release.Key) (*release.Release, bool) { return s.cluster.Releases[key].Release, true }
+	if contradiction := schedule.Contradiction(s.rel, others, s.NoCrossNamespaceRefs); contradiction != "" {
+		s.add(Finding{Code: BadSetting, Summary: contradiction, Detail: "Give this release the later wave, or that one the earlier."})
 	}
 	s.checkSoak()
 	s.checkEnforced()
@@ -43,8 +43,8 @@ func (s *subject) checkSoak() {
 
 // soakFailure says how the release has failed its soak, or returns "".
 func (s *subject) soakFailure() string {
-	if cause := s.Member.Record.Crash.Cause; cause != "" {
-		return "it has failed its soak: " + cause
+	if s.crash != "" {
+		return "it has failed its soak: " + s.crash
 	}
 	return ""
 }

@@ -69,6 +69,8 @@ type Selection struct {
 	// Name needs a Namespace.
 	Namespace, Name string
 	Labels          string
+	// Group is the name of their rollout, in whichever namespace.
+	Group string
 	// Source is one that they use, in whichever namespace.
 	Source source.ID
 }
@@ -106,9 +108,17 @@ func (in *Inspector) choose(ctx context.Context, chosen Selection) ([]*release.O
 	} else if err != nil {
 		return nil, in.advise(err)
 	}
-	return in.gates.withCharts(slices.DeleteFunc(objects, func(obj *release.Object) bool {
-		return chosen.Source.Name != "" && !obj.Release().MayUse(chosen.Source.Kind, chosen.Source.Name)
-	})), nil
+	return in.gates.withCharts(slices.DeleteFunc(objects, chosen.leavesOut)), nil
+}
+
+// leavesOut applies the fields that the API server cannot.
+func (s Selection) leavesOut(obj *release.Object) bool {
+	if s.Source.Name == "" && s.Group == "" {
+		return false
+	}
+	rel := obj.Release()
+	id, _ := rel.Group(false)
+	return s.Source.Name != "" && !rel.MayUse(s.Source.Kind, s.Source.Name) || s.Group != "" && id.Name != s.Group
 }
 
 // notFoundError says that a release does not exist.
@@ -184,31 +194,29 @@ func (in *Inspector) get(ctx context.Context, key release.Key) diagnose.Lookup {
 
 func (in *Inspector) report(ctx context.Context, objects []*release.Object, looks diagnose.Cluster) (Result, error) {
 	reports := make([]diagnose.Report, len(objects))
-	peers := in.examine(ctx, objects, looks, func(i int, side preview.Side, cluster *diagnose.Cluster) {
+	cluster := in.examine(ctx, objects, looks, func(i int, side preview.Side, cluster *diagnose.Cluster) {
 		reports[i] = diagnose.Diagnose(side.Object, side.Sources, cluster, in.options)
 	})
-	peers.addNotes(reports)
-	return Result{Reports: reports, Cluster: peers.cluster}, ctx.Err()
+	return Result{Reports: reports, Cluster: cluster}, ctx.Err()
 }
 
 // examine reads what a diagnosis of the releases needs, and calls each for every one. Looks has the Around and the Trail, if any.
 // It reads the sources after the releases, so that a status is never newer than the values it is compared with.
 func (in *Inspector) examine(ctx context.Context, objects []*release.Object, looks diagnose.Cluster,
 	each func(int, preview.Side, *diagnose.Cluster),
-) *peers {
+) *diagnose.Cluster {
 	secrets := newSecretKeeper(in.client)
 	sources := readSources(ctx, secrets, objects)
 	cluster := &looks
 	cluster.Releases, cluster.CRD, cluster.Now = in.dependencies(ctx, objects), in.crd(ctx), time.Now()
 	cluster.Secret = func(id source.ID) (map[string]source.Content, bool) { return secrets.contents(ctx, id) }
-	peers := in.newPeers(ctx, sources, cluster)
-	cluster.Peers = peers
+	cluster.Place = (&surroundings{ctx: ctx, in: in}).place
 	eachMerge(ctx, len(objects), func(i int) {
 		view := sources.View(objects[i].Key())
 		defer in.takeTurn(objects[i], view)()
 		each(i, in.whole(ctx, objects[i], sources, view), cluster)
 	})
-	return peers
+	return cluster
 }
 
 func readSources(ctx context.Context, reader index.Reader, objects []*release.Object) *index.Index {
@@ -231,9 +239,11 @@ func eachMerge(ctx context.Context, n int, do func(i int)) {
 func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object) map[release.Key]diagnose.Lookup {
 	known := make(map[release.Key]diagnose.Lookup, len(objects))
 	var wanted []release.Key
+	anyMember := false // a member's wave is compared with those of all its dependencies, Ready or not
 	for _, obj := range objects {
 		found := diagnose.Found(obj)
 		known[obj.Key()], wanted = found, append(wanted, found.Release.DependsOn...)
+		anyMember = anyMember || found.Release.Policy.Rollout != nil
 	}
 	for len(wanted) > 0 && ctx.Err() == nil {
 		var unread []release.Key
@@ -247,7 +257,7 @@ func (in *Inspector) dependencies(ctx context.Context, objects []*release.Object
 		wanted = nil
 		for i, key := range unread {
 			known[key] = found[i]
-			if rel := found[i].Release; rel != nil && !rel.Ready() {
+			if rel := found[i].Release; rel != nil && (anyMember || !rel.Ready()) {
 				wanted = append(wanted, rel.DependsOn...)
 			}
 		}

@@ -3,19 +3,27 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
-	"github.com/values-watcher/values-watcher/internal/command/preview"
-	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// maxStorageReads bounds how many releases' revisions are read to name paths that are no longer in the values.
-const maxStorageReads = 8
+// readTimeout bounds each read of a command that has no end of its own.
+const readTimeout = 2 * time.Minute
+
+var errNoRecords = errors.New("releases name a rollout, but the CRD rolloutgroups.valueswatcher.dev is not installed, " +
+	"so the watcher holds their changes; install or upgrade values-watcher with its CRD")
 
 // Rollouts is the groups, sorted by namespace and name. Its JSON is a promised interface.
 type Rollouts struct {
@@ -25,110 +33,198 @@ type Rollouts struct {
 
 // Rollouts reports on each group that has a member in a namespace, or in any for "".
 func (in *Inspector) Rollouts(ctx context.Context, namespace string) (Rollouts, error) {
-	objects, err := in.choose(ctx, Selection{Namespace: namespace})
-	if err != nil {
-		return Rollouts{}, err
+	s := &surroundings{ctx: ctx, in: in}
+	found, err := s.recordsIn(namespace)
+	installed := !apierrors.IsNotFound(err)
+	switch {
+	case apierrors.IsForbidden(err) && namespace == "":
+		return Rollouts{}, fmt.Errorf("%w; name a namespace that you may read with -n", err)
+	case err != nil && installed:
+		return Rollouts{}, in.advise(err)
 	}
+	var sharedErr error
+	if namespace != "" && installed {
+		var shared records
+		shared, sharedErr = s.sharedRecords()
+		found = newRecords(withMembersIn(namespace, found.groups, shared.groups))
+	}
+
 	r := Rollouts{Groups: []diagnose.Group{}, NotChecked: []string{}}
-	someMember := map[release.GroupID]release.Key{}
-	objects = slices.DeleteFunc(objects, func(obj *release.Object) bool {
-		rel := obj.Release()
-		id, member := rel.Group(in.options.NoCrossNamespaceRefs)
-		watched := rel.Policy.Watched(in.options.WatchAllReleases) && !rel.Deleting
-		if member && watched {
-			someMember[id] = rel.Key
-		}
-		r.NotChecked = append(r.NotChecked, membershipNotes(rel, watched)...)
-		return !member || !watched
-	})
-	sources := readSources(ctx, in.client, objects)
-	p := in.newPeers(ctx, sources, &diagnose.Cluster{Releases: in.dependencies(ctx, objects), Now: time.Now()})
-	p.list(namespace, objects)
-	namer := &pathNamer{peers: p, names: preview.PathNames{}, substitutions: in.newSubstitutions(ctx)}
-	byName := func(a, b release.GroupID) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	r.addGroups(found.groups, in.options)
+	objects, err := in.list(ctx, namespace, "")
+	switch {
+	case err != nil && !installed:
+		return Rollouts{}, errors.New("the CRD rolloutgroups.valueswatcher.dev is not installed; install or upgrade values-watcher with its CRD")
+	case err != nil:
+		r.note("whether each release that names a group is in one: the HelmReleases: %s", diagnose.WhyUnread(err))
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(someMember), byName) {
-		members := p.memberFacts(id, someMember[id])
-		for i := range members {
-			r.NotChecked = append(r.NotChecked, memberNotes(&members[i])...)
-		}
-		r.Groups = append(r.Groups, diagnose.DescribeGroup(id, members, namer.name, in.options))
+	unlisted := r.checkMembers(s, objects, found)
+	if !installed && len(unlisted) > 0 {
+		return Rollouts{}, errNoRecords
 	}
-	for _, what := range p.unread {
-		r.NotChecked = append(r.NotChecked, what+": it could not be read")
-	}
+	r.noteUnlisted(unlisted, sharedErr)
 	slices.Sort(r.NotChecked)
 	r.NotChecked = slices.Compact(r.NotChecked)
 	return r, ctx.Err()
 }
 
-// membershipNotes says what is in doubt about a release that names a group.
-func membershipNotes(rel *release.Release, watched bool) (notes []string) {
-	if rel.Policy.Rollout == nil || rel.Deleting {
-		return nil
-	}
-	if err := rel.NamespaceUnread(); err != nil {
-		notes = append(notes, text.Line("whether the Namespace "+rel.Key.Namespace+" opts its releases in, shares its groups, or has a window or a freeze: "+diagnose.WhyUnread(err)))
-	}
-	switch name := text.Name(rel.Key.String()); {
-	case rel.Policy.Rollout.Group == "":
-		notes = append(notes, name+": the name of its group cannot be read")
-	case !watched && !rel.WatchUnknown():
-		notes = append(notes, name+": it names a group, but is not watched, and so is no member")
-	}
-	return notes
-}
-
-func memberNotes(m *diagnose.MemberFacts) (notes []string) {
-	for _, r := range m.Sources {
-		if m.Unknown && r.Err != nil {
-			notes = append(notes, text.Line("the changes of the members that read "+diagnose.UnreadNote(r)))
+// withMembersIn returns a namespace's own groups, and all records of each shared group that has a member there.
+func withMembersIn(namespace string, own, shared []*api.RolloutGroup) (groups []*api.RolloutGroup) {
+	all := map[release.Key]*api.RolloutGroup{} // the watcher's namespace is in both lists
+	wanted := map[release.GroupID]bool{}
+	for _, g := range slices.Concat(own, shared) {
+		all[keyOf(g)], wanted[g.ID()] = g, wanted[g.ID()] || !g.Spec.Shared
+		for key := range diagnose.Places([]*api.RolloutGroup{g}) {
+			wanted[g.ID()] = wanted[g.ID()] || key.Namespace == namespace
 		}
 	}
-	if m.Release.GateUnknown {
-		notes = append(notes, "whether "+text.Name(m.Key.String())+" has a gate: its policy could not be read")
-	}
-	if m.Record.Given == nil && len(m.Pending) > 0 && !m.Release.NeverAttempted() {
-		notes = append(notes, "which paths are new to "+text.Name(m.Key.String())+": the watcher has no record of what it ran")
-	}
-	return notes
+	return slices.DeleteFunc(slices.Collect(maps.Values(all)), func(g *api.RolloutGroup) bool { return !wanted[g.ID()] })
 }
 
-// memberFacts returns the members of a group in the order of their turns, given one of them.
-func (p *peers) memberFacts(id release.GroupID, one release.Key) (members []diagnose.MemberFacts) {
-	p.loadGroup(id)
-	for _, m := range p.scheduler.GroupOf(one).Members() {
-		a := p.assessed[m.Key]
-		members = append(members, diagnose.MemberFacts{
-			Member: m, Object: p.objects[m.Key], Release: p.releases[m.Key], Sources: p.sources.View(m.Key).WithoutContent(),
-			Wait: cmp.Or(a.noted, p.scheduler.WaitOf(m.Key)), Unknown: a.unknown,
-			BarredBy: p.scheduler.BarsOn(m.Key, a.member.Record.BarredBy, p.cluster.Now),
+func (r *Rollouts) note(format string, args ...any) {
+	r.NotChecked = append(r.NotChecked, text.Line(fmt.Sprintf(format, args...)))
+}
+
+func (r *Rollouts) addGroups(groups []*api.RolloutGroup, options diagnose.Options) {
+	byID := map[release.GroupID][]*api.RolloutGroup{}
+	for _, g := range groups {
+		byID[g.ID()] = append(byID[g.ID()], g)
+		if more := g.Status.MoreChanges; more > 0 {
+			r.note("%d more changes of the rollout %s: its record has no room for them", more, g.ID())
+		}
+	}
+	byName := func(a, b release.GroupID) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(byID), byName) {
+		r.Groups = append(r.Groups, diagnose.DescribeGroup(byID[id], options))
+		if shards := len(byID[id]); shards > 1 {
+			r.note("the order of turns in the rollout %s: it has %d records, one from each shard, and each shard rolls out by itself", id, shards)
+		}
+	}
+}
+
+// checkMembers says what is in doubt about the releases that name a group. It returns those that should be in a record, and are not.
+func (r *Rollouts) checkMembers(s *surroundings, objects []*release.Object, found records) (unlisted []*release.Release) {
+	for _, obj := range objects {
+		rel := obj.Release()
+		if rel.Policy.Rollout == nil || rel.Deleting {
+			continue
+		}
+		_, listed := found.places[rel.Key]
+		switch name := text.Name(rel.Key.String()); {
+		case rel.Policy.Rollout.Group == "":
+			r.note("%s: the name of its group cannot be read", name)
+			continue
+		case listed:
+		case !rel.Policy.Watched(s.in.options.WatchAllReleases) && !rel.WatchUnknown():
+			r.note("%s: it names a group, but is not watched, and so is no member", name)
+			continue
+		default:
+			unlisted = append(unlisted, rel)
+		}
+		if lease, _ := diagnose.LapsedLease(rel, s, time.Now()); lease != nil {
+			r.note("whether the records are up to date: no watcher is running, since the lease %s lapsed at %s", lease.Key, lease.Until.UTC().Format(time.RFC3339))
+		}
+	}
+	return unlisted
+}
+
+// noteUnlisted says why releases may be missing from the records. SharedErr is that of reading the shared ones.
+func (r *Rollouts) noteUnlisted(unlisted []*release.Release, sharedErr error) {
+	type cause struct{ group, why string }
+	names := map[cause][]string{}
+	for _, rel := range unlisted {
+		id, _ := rel.Group(false)
+		why := "the watcher may be down, may not watch them, or may not write the RolloutGroup"
+		if mayBeShared := id.Namespace == "" || rel.NamespaceUnread() != nil; mayBeShared && sharedErr != nil {
+			why += "; and of a shared group's record in the watcher's namespace: " + diagnose.WhyUnread(sharedErr)
+		}
+		c := cause{id.Name, why}
+		names[c] = append(names[c], text.Name(rel.Key.String()))
+	}
+	for c, releases := range names {
+		r.note("the rollout %s of %s: no record lists them; %s", c.group, text.List(releases), c.why)
+	}
+}
+
+// FollowRollouts shows the groups, and then again whenever they differ, until the context ends.
+// A later read that fails is told to warn, once for each cause, and is tried again unless it was refused.
+func (in *Inspector) FollowRollouts(ctx context.Context, namespace string, show func(Rollouts) error, warn func(error)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	in.lists = &sync.Map{}
+	last, err := in.Rollouts(ctx, namespace)
+	if err == nil {
+		err = show(last)
+	}
+	if err != nil {
+		return err
+	}
+	changed := in.watchRecords(ctx, namespace)
+	// The poll finds what no watch tells of: a deletion between two watches, a lease that lapses, or a new member with no watcher.
+	poll := time.NewTicker(pollElsewhere)
+	defer poll.Stop()
+	for warned := ""; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-poll.C:
+			in.lists.Clear()
+		case <-changed:
+			time.Sleep(gather)
+		}
+		next, err := in.rolloutsAgain(ctx, namespace, last)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case apierrors.IsForbidden(err):
+			return err
+		case err != nil && err.Error() != warned:
+			warned = err.Error()
+			warn(err)
+		case err != nil:
+		case warned != "" || !reflect.DeepEqual(next, last):
+			last, warned = next, ""
+			if err := show(next); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// rolloutsAgain goes by the releases that have been listed before, unless those would give it something new to say.
+func (in *Inspector) rolloutsAgain(ctx context.Context, namespace string, last Rollouts) (Rollouts, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	next, err := in.Rollouts(ctx, namespace)
+	if err != nil || slices.Equal(next.NotChecked, last.NotChecked) {
+		return next, err
+	}
+	in.lists.Clear()
+	return in.Rollouts(ctx, namespace)
+}
+
+// watchRecords tells of each write of a record that may matter to a namespace. Without the right to watch, it stays silent.
+func (in *Inspector) watchRecords(ctx context.Context, namespace string) <-chan struct{} {
+	changed := make(chan struct{}, 1)
+	watch := func(where string) error {
+		return watchObjects(ctx, in.client, api.RolloutGroups, where, func(g *api.RolloutGroup, _ bool) {
+			if namespace != "" && g.Namespace != namespace && !g.Spec.Shared {
+				return
+			}
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
 		})
 	}
-	return members
-}
-
-// pathNamer learns the paths of leaves from the members that have them, and merges no more values than it needs to.
-type pathNamer struct {
-	*peers
-	names         preview.PathNames
-	substitutions *substitutions
-	storageReads  int
-}
-
-func (n *pathNamer) name(leaves change.Set, of release.Key) []string {
-	lacksSome := func() bool { return len(leaves.Where(n.names.Knows)) < len(leaves) }
-	if !lacksSome() {
-		return n.names.Of(leaves)
-	}
-	now := n.in.whole(n.ctx, n.objects[of], n.sources, n.sources.View(of))
-	now.Substituted = n.substitutions.into(now.Object, now.Sources)
-	n.names.AddWholes(now)
-	if n.names.AddValues(now); lacksSome() && n.storageReads < maxStorageReads {
-		n.storageReads++
-		stored, _ := n.in.revisions(n.ctx, now.Object) // what stays without a name is counted
-		n.names.AddStored(now, stored)
-	}
-	return n.names.Of(leaves)
+	go func() {
+		if apierrors.IsForbidden(watch("")) && namespace != "" {
+			for _, where := range append(in.watcherNamespaces(), namespace) {
+				go func() { _ = watch(where) }()
+			}
+		}
+	}()
+	return changed
 }

@@ -36,6 +36,8 @@ type waiter struct {
 	releases map[release.Key]*awaited
 	// sawVariables says that a Kustomization of theirs has a substituteFrom, and recheckDue that the timer for news.recheck runs.
 	sawVariables, recheckDue bool
+	// doubted has the time at which each release's failure was first seen, for those whose Arrival has a Doubt.
+	doubted map[release.Key]time.Time
 
 	mu   sync.Mutex
 	news news
@@ -65,7 +67,7 @@ type news struct {
 func (in *Inspector) Wait(ctx context.Context, chosen Selection, revision string, progress func(diagnose.Arrival)) ([]diagnose.Arrival, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w := &waiter{in: in, chosen: chosen, wake: make(chan struct{}, 1)}
+	w := &waiter{in: in, chosen: chosen, wake: make(chan struct{}, 1), doubted: map[release.Key]time.Time{}}
 	w.take()
 	if revision != "" {
 		w.commit = newCommitWaiter(revision, func() { w.tell(func(*news) {}) })
@@ -113,6 +115,9 @@ func (w *waiter) verdict() (arrivals []diagnose.Arrival, over bool) {
 		if what := w.commit.awaits(w.releases[key]); what != "" {
 			arrival.State, arrival.Message = diagnose.Waiting, "waiting for "+what
 		}
+		if w.inDoubt(key, arrival) {
+			arrival.State = diagnose.Waiting
+		}
 		count[arrival.State]++
 		arrivals = append(arrivals, arrival)
 	}
@@ -120,6 +125,19 @@ func (w *waiter) verdict() (arrivals []diagnose.Arrival, over bool) {
 		return nil, w.commit.awaits(nil) == ""
 	}
 	return arrivals, count[diagnose.Failed] > 0 || count[diagnose.Waiting] == 0
+}
+
+// inDoubt reports whether a failure rests on a note that the watcher may be about to take back. It wakes the waiter when the doubt ends.
+func (w *waiter) inDoubt(key release.Key, arrival diagnose.Arrival) bool {
+	if arrival.State != diagnose.Failed || arrival.Doubt == 0 {
+		delete(w.doubted, key)
+		return false
+	}
+	if _, known := w.doubted[key]; !known {
+		w.doubted[key] = time.Now()
+		time.AfterFunc(arrival.Doubt, func() { w.tell(func(*news) {}) })
+	}
+	return time.Since(w.doubted[key]) < arrival.Doubt
 }
 
 func (w *waiter) judgeAll(ctx context.Context) error {
@@ -171,7 +189,7 @@ func (w *waiter) judgeNews(ctx context.Context) error {
 
 // concernedBy reports whether news of other objects may change where a release stands.
 func (a *awaited) concernedBy(n *news, anyReleaseChanged bool) bool {
-	// Whether a dependent or a member of a rollout can get its values depends on other releases.
+	// What is said of a dependent or a member of a rollout depends on other releases.
 	onOthers := a.arrival.State == diagnose.Waiting && (len(a.obj.Spec.DependsOn) > 0 || a.obj.Release().Policy.Rollout != nil)
 	sourceChanged := slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] || n.sources[source.ID{Kind: r.Kind}] })
 	return sourceChanged || onOthers && anyReleaseChanged || a.arrival.Recheck && n.recheck

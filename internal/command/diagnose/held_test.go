@@ -1,0 +1,155 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/values-watcher/values-watcher/internal/api"
+	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+const (
+	inGroup  = `metadata: {annotations: {valueswatcher.dev/rollout: shop, valueswatcher.dev/soak: 10m}}`
+	inFreeze = `metadata: {annotations: {valueswatcher.dev/freeze: "true"}}`
+)
+
+var (
+	newValues    = map[string]string{"cfg": "a: 2"}
+	unreadValues = map[string]string{"cfg": forbidden}
+	haltNote     = release.Wait{Hold: "halted", For: "the canary", Kind: release.Kind, Namespace: "apps", Name: "canary", Refused: true}
+	turnNote     = release.Wait{Hold: "rollout", For: "its turn"}
+)
+
+func withState(state release.State) string {
+	return fmt.Sprintf("metadata: {annotations: {%s: %q}}", release.StateAnnotation, state.Encode())
+}
+
+func withApproval(token string) string {
+	return fmt.Sprintf("metadata: {annotations: {%s: %s by someone}}", release.ApprovedAnnotation, token)
+}
+
+// member returns a scene of a member, on which the watcher has stored a state.
+func member(data map[string]string, state release.State, patches ...string) scene {
+	return scene{data: data, patches: append(list(inGroup, withState(state)), patches...)}
+}
+
+// tokenOfNewValues approves newValues.
+func tokenOfNewValues(t *testing.T) string {
+	t.Helper()
+	obj, view, _, _ := scene{data: newValues}.stage(t)
+	return decide.Approval(obj.Release(), view)
+}
+
+func recorded(s scene, place Place) scene {
+	s.cluster.Place = func(*release.Release) Place { return place }
+	return s
+}
+
+func TestEveryHoldIsExplainedInTheWatchersOwnWords(t *testing.T) {
+	stories := map[string]story{}
+	for _, hold := range schedule.Holds() {
+		row, note := hold.Row(), release.Wait{Hold: string(hold), For: "the cows to come home"}
+		s := story{scene: scene{data: newValues, patches: list(withState(release.State{Wait: note}))}, codes: "Held ValuesNotApplied", says: list(note.For, row.Why)}
+		if approve := "values-watcher approve web -n apps"; row.Approvable() {
+			s.says = append(s.says, approve)
+		} else {
+			s.never = list(approve)
+		}
+		stories[string(hold)] = s
+		s.data, s.codes = unreadValues, "Held"
+		stories[string(hold)+", with no right to the sources"] = s
+	}
+	tell(t, stories)
+}
+
+func TestANoteCountsOnlyForTheChangeThatItIsAbout(t *testing.T) {
+	token, late := tokenOfNewValues(t), turnNote
+	late.Until = now.Add(-time.Second)
+	halted := release.State{Wait: haltNote, Approval: token}
+	tell(t, map[string]story{
+		"present":          {scene: member(newValues, halted), codes: "Held ValuesNotApplied NoGate", says: list("values-watcher explain canary -n apps")},
+		"edited since":     {scene: member(map[string]string{"cfg": "a: 3"}, halted), codes: "ValuesNotApplied NoGate"},
+		"delivered since":  {scene: member(nil, release.State{Wait: haltNote}), codes: "NoGate"},
+		"run out":          {scene: member(newValues, release.State{Wait: late}), codes: "ValuesNotApplied NoGate"},
+		"approved":         {scene: member(newValues, halted, withApproval(token)), codes: "ValuesNotApplied NoGate"},
+		"approved, unread": {scene: member(unreadValues, halted, withApproval(token)), codes: "NoGate"},
+		"an old approval":  {scene: member(unreadValues, halted, withApproval("old")), codes: "Held NoGate"},
+	})
+}
+
+func TestTheGroupsRecordSaysMoreAboutATurn(t *testing.T) {
+	stuck := Place{Verdict: api.Verdict{Hold: "rollout", For: "a canary that never rests\x1b", On: "apps/canary", Stuck: true}}
+	tell(t, map[string]story{
+		"read": {
+			scene: recorded(member(unreadValues, release.State{Wait: turnNote}), stuck), codes: "Held! NoGate",
+			says: list("never rests", "explain canary -n apps"), never: list("\x1b"),
+		},
+		"unread":        {scene: member(unreadValues, release.State{Wait: turnNote}), codes: "Held NoGate", says: list("its turn")},
+		"not yet noted": {scene: recorded(member(newValues, release.State{}), stuck), codes: "Held ValuesNotApplied NoGate", says: list("never rests")},
+		"left over":     {scene: recorded(member(nil, release.State{}), stuck), codes: "NoGate"},
+		"another hold":  {scene: recorded(member(unreadValues, release.State{Wait: haltNote}), stuck), codes: "Held NoGate", never: list("never rests")},
+	})
+}
+
+func TestAFreezeIsNotBlamedForWhatHoldsARevert(t *testing.T) {
+	changed := func(since time.Duration) string {
+		return fmt.Sprintf(`status: {history: [{version: 2, status: deployed, lastDeployed: %q}]}`, ago(since))
+	}
+	const codes = "Held ValuesNotApplied NoGate"
+	tell(t, map[string]story{
+		"an hour ago": {scene: member(newValues, release.State{Wait: turnNote}, inFreeze, changed(time.Hour)), codes: codes, says: list("Hold:rollout")},
+		"a day ago":   {scene: member(newValues, release.State{Wait: turnNote}, inFreeze, changed(25*time.Hour)), codes: codes, says: list("Hold:freeze")},
+	})
+}
+
+func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
+	halted, stuck := release.State{Wait: haltNote, Approval: tokenOfNewValues(t)}, turnNote
+	stuck.Stuck = true
+	for name, c := range map[string]struct {
+		scene
+		want string
+	}{
+		"halted":            {member(newValues, halted), "failed 0s"},
+		"fixed since":       {member(map[string]string{"cfg": "a: 3"}, halted), "waiting 0s"},
+		"halted, unread":    {member(unreadValues, halted), "failed 5s"},
+		"a long debounce":   {member(unreadValues, halted, `metadata: {annotations: {valueswatcher.dev/debounce: 1m}}`), "failed 1m3s"},
+		"stuck":             {member(newValues, release.State{Wait: stuck}), "failed 5s"},
+		"its turn, unread":  {member(unreadValues, release.State{Wait: turnNote}), "waiting 0s"},
+		"no note, unread":   {member(unreadValues, release.State{}), "unknown 0s"},
+		"a shown hold, too": {member(newValues, release.State{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "failed 0s"},
+	} {
+		if a := Arrive(c.stage(t)); fmt.Sprint(a.State, " ", a.Doubt) != c.want {
+			t.Errorf("%s: got %+v, want %s", name, a, c.want)
+		}
+	}
+}
+
+func TestAnApprovalNamesOnlyWhatWasNotedOfThePresentChange(t *testing.T) {
+	notes := release.State{Wait: turnNote, Approval: tokenOfNewValues(t), Brings: list("[spec.test.enable]\x1b")}
+	place := Place{Awaited: []*api.Change{{Paths: list("a")}}}
+	if a := Approve(recorded(member(unreadValues, notes), place).stage(t)); a.Token != notes.Approval || !a.Unseen ||
+		!slices.Equal(a.Brings, list(`[spec.test.enable]\x1b`)) || !slices.Equal(a.Recorded, list("a")) {
+		t.Errorf("with the sources unread: %+v", a)
+	}
+	a := Approve(recorded(member(newValues, notes, `metadata: {generation: 3}`), place).stage(t))
+	if a.Token == notes.Approval || len(a.Brings)+len(a.Recorded) > 0 {
+		t.Errorf("after an edit of the spec: %+v", a)
+	}
+}
+
+func TestAMemberThatHasFailedItsSoakIsStuckThoughReady(t *testing.T) {
+	crash := release.Crash{Revision: 1, Cause: "pod web-1 keeps crashing"}
+	s := member(nil, release.State{Crash: crash})
+	tell(t, map[string]story{
+		"crashed":        {scene: s, codes: "SoakFailed! NoGate", says: list(crash.Cause)},
+		"upgraded since": {scene: member(nil, release.State{Crash: crash}, `status: {history: [{version: 2, status: deployed}]}`), codes: "NoGate"},
+	})
+	if arrival := Arrive(s.stage(t)); arrival.State != Failed || !strings.Contains(arrival.Message, "keeps crashing") {
+		t.Errorf("wait says %+v", arrival)
+	}
+}
