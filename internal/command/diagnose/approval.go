@@ -35,8 +35,7 @@ type Approval struct {
 func Approve(obj *release.Object, view source.View, cluster *Cluster, options Options) Approval {
 	s := examine(obj, view, cluster, options)
 	if err := s.takesApproval(); err != nil {
-		suspendedWithChange := s.rel.Suspended && s.watched() && s.rel.Staged() && (s.comparison == values.Different || s.rel.Held)
-		return Approval{Err: err, Idle: !suspendedWithChange}
+		return Approval{Err: err, Idle: !s.suspendedWithChange()}
 	}
 	a := Approval{Token: cmp.Or(s.token(), s.notes.Approval), SameValues: s.comparison == values.Equal && s.rel.LastAttemptDeployed()}
 	for _, r := range s.view {
@@ -67,6 +66,12 @@ func Approve(obj *release.Object, view source.View, cluster *Cluster, options Op
 		a.StillWaitsFor = text.Line(fmt.Sprintf("%s (the hold %s)", wait.Describe(), wait.Hold))
 	}
 	return a
+}
+
+// suspendedWithChange reports whether the watcher would hold a change of the release, were that resumed.
+func (s *subject) suspendedWithChange() bool {
+	hasChange := s.comparison == values.Different || s.rel.Held
+	return s.rel.Suspended && s.watched() && s.rel.Staged() && hasChange
 }
 
 func (s *subject) takesApproval() error {

@@ -136,8 +136,10 @@ func TestAnApprovalNamesOnlyWhatWasNotedOfThePresentChange(t *testing.T) {
 		!slices.Equal(a.Brings, list(`[spec.test.enable]\x1b`)) || !slices.Equal(a.Recorded, list("a")) {
 		t.Errorf("with the sources unread: %+v", a)
 	}
-	a := Approve(recorded(member(newValues, notes, `metadata: {generation: 3}`), place).stage(t))
-	if a.Token == notes.Approval || len(a.Brings)+len(a.Recorded) > 0 {
+	obj, view, cluster, options := recorded(member(newValues, notes, `metadata: {generation: 3}`), place).stage(t)
+	obj.Gate = release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0"}}
+	a := Approve(obj, view, cluster, options)
+	if a.Token == notes.Approval || len(a.Brings)+len(a.Recorded) > 0 || !strings.Contains(fmt.Sprint(a.NotChecked), "which fields of its spec") {
 		t.Errorf("after an edit of the spec: %+v", a)
 	}
 }
