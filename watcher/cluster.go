@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,9 +32,12 @@ const (
 type cluster struct {
 	*eventSink
 	client  *kube.Client
+	dynamic dynamic.Interface
 	options *Options
 	lease   *guardedLease
 	ledger  *release.Ledger
+	// settings are those of the Namespaces.
+	settings *namespaces
 	// version is the HelmRelease version last discovered.
 	version atomic.Value
 	// unpacking lets one revision of Helm's be in memory at a time.
@@ -57,6 +62,9 @@ func (c *cluster) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 
 // Annotate is our only write to a release.
 func (c *cluster) Annotate(ctx context.Context, rel *release.Release, changes release.Annotations) (string, error) {
+	if err := c.settings.unread(); err != nil { // the patch could let a change through a freeze that we have not seen
+		return "", err
+	}
 	patched, err := c.patchMetadata(ctx, kube.Releases(rel.Version), rel.Key, map[string]any{"resourceVersion": rel.ResourceVersion, "annotations": changes})
 	if err != nil {
 		return "", err
@@ -79,15 +87,25 @@ func (c *cluster) patchMetadata(ctx context.Context, resource schema.GroupVersio
 	if err != nil {
 		return nil, err
 	}
+	var patched *metav1.PartialObjectMetadata
+	err = c.write(ctx, func(ctx context.Context) (err error) {
+		patched, err = c.client.Metadata.Resource(resource).Namespace(key.Namespace).
+			Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name, DryRun: dryRun})
+		return err
+	})
+	return patched, err
+}
+
+// write sends a request that must not outlast the lease.
+func (c *cluster) write(ctx context.Context, send func(context.Context) error) error {
 	if err := c.lease.check(); err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancelWrite := c.lease.whileHeld(ctx)
 	defer cancelWrite()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return c.client.Metadata.Resource(resource).Namespace(key.Namespace).
-		Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: name, DryRun: dryRun})
+	return send(ctx)
 }
 
 func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Release, error) {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
@@ -22,6 +24,7 @@ const resyncPeriod = 10 * time.Minute
 type leadership struct {
 	engine     *engine.Engine
 	namespaces []namespaceFeeds
+	settings   *namespaces
 	// reconciledAt is the number of lists of releases at which every release had had its first reconcile.
 	reconciledAt atomic.Int64
 }
@@ -36,11 +39,13 @@ type namespaceFeeds struct {
 func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	events := newEventSink(w.client, w.options.EventsAddr, w.log)
 	api := &cluster{eventSink: events, client: w.client, options: &w.options, lease: lease, ledger: release.NewLedger()}
+	api.dynamic, _ = dynamic.NewForConfigAndClient(w.client.Config, w.client.HTTP) // kube.New has accepted this config
 	queues := newQueues(w.options.Concurrent, w.client.Advise, w.log)
 	l := &leadership{engine: engine.New(w.options.Settings, engine.Ports{
-		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now,
+		Reader: api, Writer: api, Queues: queues, Metrics: w.metrics, Log: w.log, Now: time.Now, Key: w.loadKey(ctx, api),
 	})}
-	namespaces := w.newNamespaces(l.engine)
+	namespaces := w.newNamespaces(api, l.engine)
+	api.settings, l.settings = namespaces, namespaces
 
 	var running, reporting sync.WaitGroup
 	startFeeds(ctx, &running, []*feed{namespaces.feed})
@@ -64,6 +69,7 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 		w.newGateKeeper(api, l.engine, namespaces).start(ctx, &running)
 	}
 	l.engine.OpenAbandonedGates()
+	w.watchRecords(ctx, &running, api, l)
 	running.Go(func() {
 		for pause(ctx, wait.Jitter(resyncPeriod, 0.2)) {
 			l.engine.Resync(resyncPeriod)
@@ -104,6 +110,9 @@ func (n namespaceFeeds) down() error {
 
 // ready needs one namespace in working order: a forbidden one must not hold up the others.
 func (l *leadership) ready() error {
+	if err := l.settings.unread(); err != nil {
+		return err
+	}
 	var down error
 	for _, feeds := range l.namespaces {
 		if down = feeds.down(); down == nil {

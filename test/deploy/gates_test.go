@@ -126,8 +126,9 @@ func TestChartHasTheGateOfKustomize(t *testing.T) {
 func TestShardsShareANamespaceAndNoObject(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
+	// In a cluster the second shard finds the CRD, and leaves it out by itself.
 	shard := func(name string) map[string]any {
-		return parse(t, u.helm("template", name, "deploy/chart", "--set=watch.labelSelector="+name)).contents()
+		return parse(t, u.helm("template", name, "deploy/chart", "--set=crd.enabled=false,watch.labelSelector="+name)).contents()
 	}
 	a := shard("a")
 	for key := range shard("b") {
@@ -271,9 +272,9 @@ func TestChangelogSparesAFailedReleaseAndDeletesTheAnchorAfterTheLastOldGate(t *
 }
 
 // install installs a chart until the end of the test.
-func (a *admin) install(name, chart, namespace string) {
+func (a *admin) install(name, chart, namespace string, flags ...string) {
 	a.t.Helper()
-	a.helm("install", name, chart, "--namespace="+namespace)
+	a.helm(append([]string{"install", name, chart, "--namespace=" + namespace}, flags...)...)
 	a.t.Cleanup(func() { a.helm("uninstall", name, "--namespace="+namespace, "--ignore-not-found") })
 }
 

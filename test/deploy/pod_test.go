@@ -31,8 +31,9 @@ func newAdmin(t *testing.T) *admin {
 	a := &admin{newUser(t), harness.New(t)}
 	a.env = append(a.env, "KUBECONFIG="+a.world.Cluster.Kubeconfig)
 	a.restrict("flux-system")
-	// The harness has granted these, and an install must work without them.
-	for _, file := range []string{"rbac.yaml", "policy.yaml", "gate.yaml"} {
+	// The harness has installed these, and an install must work without them.
+	a.world.RemoveRolloutGroupCRD()
+	for _, file := range []string{"crd.yaml", "key.yaml", "rbac.yaml", "policy.yaml", "gate.yaml"} {
 		for _, o := range parse(t, read(t, a.dir, "deploy/base", file)) {
 			must(t, client.IgnoreNotFound(a.world.Cluster.Client.Delete(t.Context(), o)))
 		}
@@ -55,7 +56,7 @@ metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}`,
 func (a *admin) apply(dir string) {
 	a.t.Helper()
 	a.kubectl("apply", "--warnings-as-errors", "--kustomize", dir)
-	a.t.Cleanup(func() { a.kubectl("delete", "--wait=false", "--kustomize", dir) }) // Nothing has a finalizer.
+	a.t.Cleanup(func() { a.kubectl("delete", "--wait=false", "--kustomize", dir) }) // newAdmin waits for the CRD to go, and nothing else has a finalizer.
 }
 
 func (a *admin) deployment(namespace, name string) *appsv1.Deployment {
