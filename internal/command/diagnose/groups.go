@@ -184,7 +184,11 @@ func describeStep(name string, progress api.Progress, verdict api.Verdict) Step 
 		Release: text.Name(name), State: api.StepState(text.Line(string(progress.State))), Message: text.Line(progress.Message),
 		Since: timeOrNil(progress.Since), Until: timeOrNil(progress.Until), TimeOnly: progress.TimeOnly,
 	}
-	if progress.State != api.StepWaiting || verdict.Hold == "" {
+	if progress.State != api.StepWaiting {
+		return step
+	}
+	if verdict.Hold == "" {
+		step.Message = cmp.Or(step.Message, "with no hold: for its debounce, or for Flux")
 		return step
 	}
 	step.Hold, step.Message = text.Line(verdict.Hold), text.Line("for "+verdict.For)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/change"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -32,12 +33,9 @@ func (s *subject) findHold(approved bool) *schedule.Wait {
 	return schedule.First(shown, noted)
 }
 
-// revertWithin is how long after a change going back counts as a revert.
-const revertWithin = 24 * time.Hour
-
 // MayRevert reports whether a release has had a change so lately that its next one may be a revert.
 func MayRevert(rel *release.Release, now time.Time) bool {
-	return rel.Status.Latest.Number > 1 && now.Sub(time.Unix(rel.Status.Helm.BeganAt, 0)) < revertWithin
+	return rel.Status.Latest.Number > 1 && now.Sub(time.Unix(rel.Status.Helm.BeganAt, 0)) < change.Day
 }
 
 // mayHaveChange reports whether anything may be waiting for the release. If not, a note of a hold is left over.
