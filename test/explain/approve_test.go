@@ -84,7 +84,7 @@ func TestApproveShowsTheChangeAndLetsItThroughAFreezeOnce(t *testing.T) {
 	u.store("web", 1, "deployed", `{"image": "a", "pw": "old", "replicas": 1}`)
 
 	stdout, stderr := u.run(1, "approve", "web", "-n", u.Namespace)
-	u.has(stdout+stderr, "\n  image: a -> b", "\n  pw", "the end of the freeze on the HelmRelease", "no terminal", "--yes")
+	u.has(stdout+stderr, "\n  image: (masked) -> b", "\n  pw", "the end of the freeze on the HelmRelease", "no terminal", "--yes")
 	u.lacks(stdout, "replicas")
 	if token := u.Get("web").Approved; token != "" {
 		t.Fatalf("it has written %q without a yes", token)

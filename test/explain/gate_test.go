@@ -91,7 +91,7 @@ func TestEachCommandKnowsOfAHeldChart(t *testing.T) {
 		t.Errorf("the groups are %+v, want one that is enforced", all.Groups)
 	}
 
-	u.has(u.output(0, "approve", "web", "--yes"), "[chart version]: ", " 1.0.0", " -> app 1.1.0 (digest ")
+	u.has(u.output(0, "approve", "web", "--yes"), "[chart version]: echo 1.0.0", " -> echo 1.1.0 (digest ")
 	u.output(0, "wait", "web", "--timeout=1m")
 	if revision := u.HelmRevision("web"); revision != 2 {
 		t.Errorf("wait has ended at revision %d, want 2", revision)

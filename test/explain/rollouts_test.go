@@ -86,6 +86,7 @@ func TestWhoMayNotReadSecretsIsToldOfATurnAndOfAHalt(t *testing.T) {
 	u := newUser(t)
 	u.group(harness.Setting("soak", "1h"))
 	viewer := u.viewer()
+	u.grant(u.Namespace, "helmreleases."+release.Group, "watch")
 	u.Values("common", "name: better")
 	u.awaitState("eu", "held for its turn", heldFor("rollout"))
 
@@ -93,7 +94,7 @@ func TestWhoMayNotReadSecretsIsToldOfATurnAndOfAHalt(t *testing.T) {
 	coarse := viewer.output(0, "explain", "eu")
 	u.has(coarse, "waiting for its turn in the rollout shop")
 	u.lacks(coarse, "/canary", "rolloutgroups")
-	u.has(viewer.output(1, "wait", "eu", "--timeout=3s"), "eu waiting the watcher holds its trigger, waiting for its turn")
+	u.has(viewer.output(1, "wait", "eu", "--timeout=3s"), "eu waiting the watcher holds its trigger, waiting for its turn", "timed out")
 
 	u.grant(u.Namespace, rolloutGroups, "list")
 	viewer.awaitOutput("explain eu", "after "+u.Namespace+"/canary", "values-watcher explain canary")
@@ -130,8 +131,8 @@ func TestWaitDoesNotFailForAHaltThatTheFixHasJustEnded(t *testing.T) {
 func TestMembersAreStuckAndSayWhyWhileTheirRecordCannotBeWritten(t *testing.T) {
 	u := newUser(t)
 	u.Values("common", "a: 1")
-	u.installed("web", harness.From("ConfigMap/common"), harness.Setting("rollout", "shop"))
-	u.has(u.output(0, "rollouts"), "No rollouts found", "the rollout shop of "+u.Namespace+"/web: no record lists them")
+	u.installed("web", harness.From("ConfigMap/common"), harness.Setting("rollout", u.Namespace))
+	u.has(u.output(0, "rollouts"), "No rollouts found", "the rollout "+u.Namespace+" of "+u.Namespace+"/web: no record lists them")
 	withoutCRD := func(config *rest.Config) *proxy.Proxy {
 		through := u.Proxy(config)
 		through.SetFault(proxy.On("", "rolloutgroups", proxy.Refuse(http.StatusNotFound)))
@@ -167,7 +168,7 @@ func TestMemberIsStuckInACycleThatOnlyAPersonCanBreak(t *testing.T) {
 	u.Values("web", "name: fixed")
 	u.AwaitEvent("db", "WaitCycle")
 
-	u.has(u.output(2, "explain", "db", "--check"), "Held (stuck)", "whose next change waits for this release to be Ready")
+	u.has(u.output(2, "explain", "db", "--check"), "Held (stuck)", "whose next change cannot come until this release is Ready")
 }
 
 func TestRolloutsShowsASoakAndNoTextOfASecret(t *testing.T) {
@@ -176,7 +177,7 @@ func TestRolloutsShowsASoakAndNoTextOfASecret(t *testing.T) {
 
 	u.Source("Secret/db", "values.yaml", "{pw: "+password+", token:"+password+"}")
 
-	u.awaitOutput("rollouts", "Change: ", "pw", "canary soaking AGE, AGE left", "eu, us waiting AGE for its turn in the rollout shop, after "+u.Namespace+"/canary (soaking)")
+	u.awaitOutput("rollouts", "Change: (in Secret/db key values.yaml)\n", "canary soaking AGE, AGE left", "eu, us waiting AGE for its turn in the rollout shop, after "+u.Namespace+"/canary")
 	u.awaitOutput("explain eu", "values-watcher approve eu -n "+u.Namespace, "not enforced")
 }
 
