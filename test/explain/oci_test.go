@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
@@ -31,8 +32,8 @@ func TestValuesFromAnArtifactWaitForTheChartThatALaterKustomizationPins(t *testi
 	awaited := "to reach the Kustomization " + u.Namespace + "/charts"
 	u.has(u.AwaitEvent("web", "Held").Message, awaited)
 	u.has(u.output(1, "wait", "--revision=0000002", "--timeout=3s"), "the commit 0000002 "+awaited)
-	if patches := x.Patches("web"); len(patches) > 0 {
-		t.Errorf("the watcher has sent %v", patches)
+	for _, patch := range x.Patches("web") { // its note of the hold is one
+		u.lacks(patch.Body, release.RequestedAt)
 	}
 	applied("charts", 2)
 	x.AwaitMetric(1, "triggers_total")

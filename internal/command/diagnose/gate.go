@@ -98,7 +98,8 @@ func (s *subject) openGate() string {
 
 // checkLease reports a change that waits, and that no watcher is there to let go.
 func (s *subject) checkLease() {
-	waits := s.lacksPass() || s.rel.Held || s.wait != nil && s.rel.Staged()
+	noted := s.wait != nil && !s.wait.Hold.Row().Shown // only a watcher takes its note back
+	waits := s.lacksPass() || s.rel.Held || s.wait != nil && s.rel.Staged() || noted
 	if !waits || s.rel.Suspended || s.cluster.Around == nil {
 		return
 	}

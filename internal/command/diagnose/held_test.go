@@ -82,6 +82,12 @@ func TestANoteCountsOnlyForTheChangeThatItIsAbout(t *testing.T) {
 	})
 }
 
+func TestANoteComesWithAWarningWhileNoWatcherRenewsIt(t *testing.T) {
+	note := withState(release.State{Wait: release.Wait{Hold: "dependency", For: "db"}})
+	down := scene{data: newValues, patches: list(note), around: &around{leases: []Lease{{Until: now.Add(-time.Hour)}}}}
+	tell(t, map[string]story{"not staged": {scene: down, codes: "WatcherDown Held ValuesNotApplied"}})
+}
+
 func TestTheGroupsRecordSaysMoreAboutATurn(t *testing.T) {
 	stuck := Place{Verdict: api.Verdict{Hold: "rollout", For: "a canary that never rests\x1b", On: "apps/canary", Stuck: true}}
 	tell(t, map[string]story{

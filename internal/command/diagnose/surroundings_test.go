@@ -20,6 +20,7 @@ type around struct {
 	uninstalling int
 	noLiteral    bool
 	deployed     map[string]any
+	leases       []Lease
 	err          error
 }
 
@@ -43,7 +44,7 @@ func (a *around) Sources(kind string, _ ...string) (map[string][]string, error) 
 	return names, a.err
 }
 
-func (a *around) Leases(...string) ([]Lease, error) { return nil, nil }
+func (a *around) Leases(...string) ([]Lease, error) { return a.leases, nil }
 
 func (a *around) Uninstalling(...string) (map[release.Key]int, error) {
 	return map[release.Key]int{{Namespace: "apps", Name: "web"}: a.uninstalling}, a.err
