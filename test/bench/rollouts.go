@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
@@ -77,12 +78,22 @@ func (b *bench) largeGroup(t harness.T) {
 				s.PatchStatus(app(i), s.deployedStatus(app(i), kilobyte(0)))
 			})
 			x := s.startWatcher(ours, "--debounce=0")
+			s.audit.awaitQuiet(helmQuiet)
+			s.audit.mark()
 			cpu := s.cpuDuring(x.Process, func() {
 				s.Values("shared", kilobyte(1))
 				s.answerInTurn(releases, kilobyte(1))
 				s.pause(100 * time.Millisecond)
 			})
-			b.table.add("A change goes through one group", fmt.Sprintf("CPU for each of %d members, ms", releases), ours, 1000*cpu/float64(releases))
+			s.audit.awaitQuiet(helmQuiet)
+			workload := fmt.Sprintf("A good change goes through a group of %d", releases)
+			writes := func(fits func(request) bool) float64 {
+				return float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() && fits(r) }))) / float64(releases)
+			}
+			b.table.add(workload, "writes for each member", ours, writes(func(request) bool { return true }))
+			b.table.add(workload, "of those, of the RolloutGroup", ours, writes(wrote(api.RolloutGroups.Resource, "")))
+			b.table.add(workload, "CPU for each member, ms", ours, 1000*cpu/float64(releases))
+			b.table.add(workload, "peak memory, MiB", ours, s.peakMiB(x.Process))
 		})
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -46,13 +48,16 @@ func TestValuesWithTooManyLeavesStillChange(t *testing.T) {
 	}
 }
 
-func keyWith(salts map[string]byte) Key {
-	var view source.View
+func viewWith(salts map[string]byte) (view source.View) {
 	for kind, salt := range salts {
 		view = append(view, source.Reading{Use: source.Use{ID: source.ID{Kind: kind}}, Last: source.Key{Salt: [16]byte{salt}}})
 	}
-	return KeyOf(view)
+	return view
 }
+
+var at = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func tag(value string) Set { return leavesOf("{tag: " + value + "}").Since(leavesOf("{}")) }
 
 // storedRecord was written by the first release that has a record. Every later one must open it whole.
 const storedRecord = "FcvuBWYLqp5BOpnq+RASrnab6wm1eAnbCL4NTe6wr6f3v64X3S+re6gBqyywcJ7TQMixjr4xJzn+o08iY4Mo6E6M9oqY7+uz/INwg+r2F5NRl/XtayGJLvEe" +
@@ -61,40 +66,77 @@ const storedRecord = "FcvuBWYLqp5BOpnq+RASrnab6wm1eAnbCL4NTe6wr6f3v64X3S+re6gBqy
 	"vrHS5A+mP3+wVazjj0SCCE22IU3G4TBG12ZqvRzak8trIiplZX0pv1OietGyxBkYUvqJ/8VCyj4NWpDgStvrrHS0XRsOT0YzPCLpWQJb98tf4faV5Pq99373" +
 	"tnxqwVniTYKX/fK+6zqgkmLCdqktSpl0xpA/CRBuL03IR2VqsrIvEQ"
 
-func TestStoredRecordOpensWholeAndOnlyWithTheSecretsUID(t *testing.T) {
-	at, rel := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), &release.Release{Key: release.Key{Namespace: "apps", Name: "web"}, Generation: 2}
-	var want Record
-	want.Give(rel, leavesOf("{tag: v1}"), Attempt{Digest: 1}, false, at)
-	want.Start(at, false)
-	want.Pass(at)
-	want.Give(rel, leavesOf("{tag: v2}"), Attempt{Digest: 2}, false, at)
-	want.Fail(false)
-	want.Give(rel, leavesOf("{tag: v3}"), Attempt{Digest: 3}, true, at)
-	want.Start(at, false)
-	want.HasFields = false // that release stored none
+func TestStoredRecordIsMigratedWholeAndOnlyWithTheSecretsUID(t *testing.T) {
+	rel := &release.Release{}
+	rel.Status.Helm.BeganAt = at.Unix()
+	want := History{
+		Ran: leavesOf("{tag: v3}"), Attempt: Attempt{Generation: 2, Digest: 3}, Partial: true,
+		Trial:  Trial{Leaves: tag("v3"), Began: at, Deployed: true, Since: at, NoProof: true},
+		Proved: Earlier{leavesOf("{tag: v1}").ID(), at.Add(Day)}, Soaking: Earlier{Until: at.Add(Day)},
+		Bars: []Bar{{Leaves: tag("v2"), End: Failed, Until: at.Add(Day)}},
+	}
 
-	got, opened := keyWith(map[string]byte{source.Secret: 1, source.ConfigMap: 2}).Open(storedRecord)
+	got, opened := Migrate(storedRecord, rel, viewWith(map[string]byte{source.Secret: 1, source.ConfigMap: 2}), at)
 	if diff := cmp.Diff(want, got); !opened || diff != "" {
 		t.Errorf("opened %t (-want +got):\n%s", opened, diff)
 	}
-	if sealed := keyWith(map[string]byte{source.Secret: 1}).Seal(&want); sealed != storedRecord {
-		t.Errorf("the same record is rewritten as %s", sealed)
-	}
-	if _, opened := keyWith(map[string]byte{source.Secret: 3, source.ConfigMap: 2}).Open(storedRecord); opened {
+	if _, opened := Migrate(storedRecord, rel, viewWith(map[string]byte{source.Secret: 3, source.ConfigMap: 2}), at); opened {
 		t.Error("it opens without the Secret")
+	}
+}
+
+// storedHistory has every field. Every later release must open it whole.
+const storedHistory = "V4tDARj/fg3uDjJx3XsWQpyZjD24o9w+gzsWSTds0oRLMY0o22aIleuJlqSAWRS6a0LtPbfZ31PYg1OZCG1qO6k1vn/w186ioB6iJKDqd9g9gVh4jn6tGV7b" +
+	"wf9W0gK601WK8Sxoo01w86+Ksr/F9AmCPCXoDmfADCMWlm/7iLBJF70ENC83T2x78jxdyAASTJjHJNMBpkghxn22z5yNmXU0Buq6zYHL8+EGz6mWqXijaUkl" +
+	"aVS90FoMFcn6WUMt59B8RpfiXQSz/CzsacoUo4oFPX5ai4cjcoh92S5p42r6olkIxK8zRh5dlDBGU895+fjSHyc1VvTo9lN1xl2WmBTKvB1yPDnScCyy77P+" +
+	"V+Dh0JX7oLtnGiXwIbjSCA7TW+wJPuns4wHFAshI6DoV0JgpPtlwB99g88BfZqqIMtZQB9FeBpCHwWCnxctLjcQUqWwOoIzhs0GndfjF4WOwCccd2GN3Vf3x" +
+	"6PaGZsO4h3L17O8xmbvbT87PoTp0EfLplv+dYTVWh5GlzHN2ZJpRZpHoOW/VNbVujS/p6A"
+
+func TestStoredHistoryOpensWhole(t *testing.T) {
+	want := History{
+		Ran: Set{1, 2}, Attempt: Attempt{1, 2, "1.0.0"}, Partial: true, Next: &Next{Set{3}, Attempt{Generation: 2}, Attempt{Digest: 4}, true, true},
+		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, true, true, true, at, true},
+		Crash: release.Crash{Revision: 3, Cause: "crashes"}, Proved: Earlier{5, at}, Soaking: Earlier{6, at},
+		Bars: []Bar{{release.Key{Namespace: "apps", Name: "a"}, 1, "web", Set{7}, Failed, at, true, true}},
+		Ties: []Tie{{release.Key{Namespace: "apps", Name: "b"}, 8, 9, Unsoaked}},
+	}
+	var got History
+	if opened := (Key{1}).Open("apps/web", storedHistory, &got); !opened || !cmp.Equal(want, got) {
+		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), Key{1}.Seal("apps/web", want))
+	}
+}
+
+func TestOneKeyIsTheSameChangeAtAnyTargetPath(t *testing.T) {
+	changeAt := func(path, before, after string) Set {
+		rel := &release.Release{ValuesFrom: []meta.ValuesReference{{Kind: source.Secret, Name: "db", ValuesKey: "host", TargetPath: path}}}
+		return OfStored(rel, []byte(after)).Since(OfStored(rel, []byte(before)))
+	}
+	for name, c := range map[string]struct {
+		path, before, after, otherAfter string
+		same                            bool
+	}{
+		"a value":      {"db.host", `{"db":{"host":"a"}}`, `{"db":{"host":"b"}}`, `{"x":"b"}`, true},
+		"in a list":    {"hosts[1]", `{"hosts":[null,"a"]}`, `{"hosts":[null,"b"]}`, `{"x":"b"}`, true},
+		"a whole list": {"hosts", `{"hosts":["a","b"]}`, `{"hosts":["a","c"]}`, `{"x":["a","c"]}`, true},
+		"it is pinned": {"db.host", `{"db":{"host":"a"}}`, `{"db":{"host":"pin"}}`, `{"x":"b"}`, false},
+	} {
+		other := changeAt("x", `{"x":"a"}`, c.otherAfter)
+		if same := slices.ContainsFunc(changeAt(c.path, c.before, c.after), other.Has); same != c.same {
+			t.Errorf("%s: the same change: %t", name, same)
+		}
 	}
 }
 
 func TestStoredValuesHaveTheLeavesOfTheSameMergedOnes(t *testing.T) {
 	const config = `{"image":{"tag":"v1"},"replicas":2,"hosts":["a","b"],"tls":true}`
-	if diff := cmp.Diff(leavesOf(config), OfStored([]byte(config)).Union(OfSpec(release.Rendering{}))); diff != "" {
+	if diff := cmp.Diff(leavesOf(config), OfStored(&release.Release{}, []byte(config)).Union(OfSpec(release.Rendering{}))); diff != "" {
 		t.Errorf("(-merged +stored):\n%s", diff)
 	}
 	for name, config := range map[string]string{
 		"none": "", "no object": "[1]", "too many": `{"a":[` + strings.Repeat("1,", maxLeaves) + "1]}",
 		"too deep": strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300),
 	} {
-		if leaves := OfStored([]byte(config)); leaves != nil {
+		if leaves := OfStored(&release.Release{}, []byte(config)); leaves != nil {
 			t.Errorf("%s: %d leaves", name, len(leaves))
 		}
 	}
@@ -102,17 +144,17 @@ func TestStoredValuesHaveTheLeavesOfTheSameMergedOnes(t *testing.T) {
 
 func TestBarsOfAValueThatKeepsChangingPushOutNoOther(t *testing.T) {
 	for _, noiseFails := range []bool{false, true} {
-		var r Record
+		var bars []Bar
 		image := leavesOf("{image: bad}").Since(leavesOf("{}"))
-		for tick := range 4 * maxDropped {
-			if tick == 2*maxDropped {
-				r.drop(Bar{Leaves: image})
+		for tick := range 4 * maxBars {
+			if tick == 2*maxBars {
+				bars = AddBar(bars, Bar{Leaves: image})
 			}
-			r.drop(Bar{Leaves: leavesOf(fmt.Sprintf("{tick: %d}", tick)).Since(leavesOf("{}")), Failed: noiseFails})
+			bars = AddBar(bars, Bar{Leaves: leavesOf(fmt.Sprintf("{tick: %d}", tick)).Since(leavesOf("{}")), End: map[bool]End{true: Failed}[noiseFails]})
 		}
-		kept := slices.ContainsFunc(r.Dropped, func(bar Bar) bool { return bar.Leaves.Has(image[0]) })
-		if !kept || len(r.Dropped) != maxDropped {
-			t.Errorf("noise fails %t: kept %t, in %d bars", noiseFails, kept, len(r.Dropped))
+		kept := slices.ContainsFunc(bars, func(bar Bar) bool { return bar.Leaves.Has(image[0]) })
+		if !kept || len(bars) != maxBars {
+			t.Errorf("noise fails %t: kept %t, in %d bars", noiseFails, kept, len(bars))
 		}
 	}
 }
@@ -126,13 +168,14 @@ func TestRecordOfAnEarlierVersionTakesNeitherTheChartNorTheFieldsForAChange(t *t
 	now := func(values string) Set {
 		return leavesOf(values).Union(OfFields(rel.Rendering)).Union(OfChart(rel.Artifact))
 	}
-	record, _ := keyWith(map[string]byte{source.Secret: 1}).Open(storedRecord)
+	rel.Status.Helm.BeganAt = at.Unix()
+	record, _ := Migrate(storedRecord, rel, viewWith(map[string]byte{source.Secret: 1}), at)
 	record.Complete(rel)
 
-	if pending := now("{tag: v3}").Since(record.Given); len(pending) > 0 {
+	if pending := now("{tag: v3}").Since(record.Ran); len(pending) > 0 {
 		t.Errorf("%d leaves are pending", len(pending))
 	}
-	if !record.IsRevert(rel, now("{tag: v1}")) || record.IsRevert(rel, now("{tag: v2}")) {
+	if !record.IsRevert(record.Uncompleted(rel, now("{tag: v1}")), at) || record.IsRevert(record.Uncompleted(rel, now("{tag: v2}")), at) {
 		t.Error("it does not know what the release ran before")
 	}
 }

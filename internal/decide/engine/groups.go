@@ -27,15 +27,19 @@ type group struct {
 	seats map[release.Key]int
 	// listens means that news of other objects than its members can change the plan.
 	listens bool
-	// names spells the paths of its changes, and commits has the one that has brought each leaf, or "".
-	names   map[change.Leaf]string
+	// names spells the paths of its changes, and looked has the leaves for whose path a member's values have been searched.
+	names  map[change.Leaf]string
+	looked map[change.Leaf]bool
+	// commits has the one that has brought each leaf, or "".
 	commits map[change.Leaf]string
 	store   groupStore
 }
 
 func (e *Engine) groupFor(id release.GroupID) *group {
 	if e.groups[id] == nil {
-		e.groups[id] = &group{id: id, members: map[release.Key]*tracker{}, names: map[change.Leaf]string{}, commits: map[change.Leaf]string{}}
+		e.groups[id] = &group{
+			id: id, members: map[release.Key]*tracker{}, names: map[change.Leaf]string{}, looked: map[change.Leaf]bool{}, commits: map[change.Leaf]string{},
+		}
 	}
 	return e.groups[id]
 }
@@ -175,7 +179,7 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 	}
 	m.Asks = o.scheduler.Asks(key) && t.memory.Standing.Progress != decide.Seen && !rel.NeverAttempted()
 	m.InLine = wait == nil && standing.Progress != decide.Requested || wait != nil && wait.InLine()
-	if commits := o.scheduler.Commits(key); m.Asks && len(commits) > 0 {
+	if commits := o.scheduler.Commits(key); len(commits) > 0 && o.settings.RevisionWait > 0 {
 		m.Commits = fmt.Sprint(commits)
 	}
 	if p := t.writes.mayLand(now); p != nil && p.verdict.decision.RunsHelm(p.verdict.facts) {
@@ -184,7 +188,10 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 	if len(rel.DependsOn) > 0 && (len(m.Pending) > 0 || m.History.Trial.Open() || m.Invalid) {
 		var unread []release.Key
 		m.Aside, unread = o.scheduler.IsBehindFailure(rel)
-		o.read(unread...)
+		for _, key := range unread {
+			o.read(key)
+		}
+		o.polls = o.polls || !rel.Ready() || m.Aside || o.scheduler.HasUnreadyDependency(rel)
 	}
 	if rel.Phase() == release.AtGate && rel.AppliedBy != nil {
 		if o.atGate == nil {
@@ -192,12 +199,12 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 		}
 		o.atGate[*rel.AppliedBy] = append(o.atGate[*rel.AppliedBy], plan.Ref(key))
 	}
-	m.Obstacle = obstacleOf(m, rel, wait)
+	m.Obstacle = o.obstacleOf(m, rel, wait)
 	return m
 }
 
 // obstacleOf says why a member cannot get its change, or prove it, until a person acts.
-func obstacleOf(m *plan.Member, rel *release.Release, wait *schedule.Wait) string {
+func (o *outlook) obstacleOf(m *plan.Member, rel *release.Release, wait *schedule.Wait) string {
 	trial := &m.History.Trial
 	switch {
 	case rel.Suspended:
@@ -209,20 +216,32 @@ func obstacleOf(m *plan.Member, rel *release.Release, wait *schedule.Wait) strin
 		return "waits for " + wait.For
 	case m.Invalid:
 		return "has values that are missing or invalid"
-	case m.Aside:
-		return "waits for a dependency that has failed"
+	case rel.Phase() == release.AwaitingDependency && slices.ContainsFunc(rel.DependsOn, o.isMissing):
+		return "waits for a dependency that is missing, or cannot be read"
 	case rel.Phase() == release.Obstructed && rel.Status.Ready.Reason != release.ReasonValuesError:
 		return "cannot be reconciled by Flux"
 	}
 	return ""
 }
 
-// read has releases read that the watch does not show. With none, it only has the plan made again.
-func (o *outlook) read(keys ...release.Key) {
-	o.polls = true
-	for _, key := range keys {
-		o.ports.Queues.Do(BackgroundTask{Kind: fetchRelease, Key: key}, 0)
+// read has a release read that the watch does not show.
+func (o *outlook) read(key release.Key) {
+	o.ports.Queues.Do(BackgroundTask{Kind: fetchRelease, Key: key}, 0)
+}
+
+// release returns one that the watch may not show. Known is false until that has been read.
+func (o *outlook) release(key release.Key) (rel *release.Release, known bool) {
+	rel, fresh := peers{o.Engine}.Release(key)
+	if o.polls = o.polls || o.trackers[key] == nil; !fresh {
+		o.read(key)
 	}
+	_, linked := o.links.known[key]
+	return rel, fresh || linked
+}
+
+func (o *outlook) isMissing(key release.Key) bool {
+	rel, known := o.release(key)
+	return known && rel == nil
 }
 
 // healthCheck is the kind of a Ref that stands for the releases which a Kustomization waits for.
@@ -260,10 +279,7 @@ func (o *outlook) needs(ref gitops.Ref) (needs []gitops.Ref) {
 
 // hasLeft is false for a release that has been created again, which can be read before the watch has made it a member.
 func (o *outlook) hasLeft(key release.Key) bool {
-	rel, fresh := peers{o.Engine}.Release(key)
-	if o.read(); !fresh {
-		o.read(key)
-	}
+	rel, _ := o.release(key)
 	if rel == nil || rel.Deleting {
 		return false
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -14,8 +13,8 @@ import (
 
 // A leaf has only the hash of its path. To name it takes a merge, so that is done once for a group, and outside the lock.
 
-// What a group has in place of a name: for a path that only repeats another, and for one that could not be named.
-const hiddenPath, unnamedPath = "\x00", "\x01"
+// hiddenPath takes the place of a name, for a path that only repeats another.
+const hiddenPath = "\x00"
 
 // maxNamings bounds the merges of one plan. The next plan goes on.
 const maxNamings = 4
@@ -46,7 +45,7 @@ func (e *Engine) namePaths(g *group) {
 		}
 		e.mu.Lock()
 		for _, l := range n.leaves {
-			g.names[l.Path()] = cmp.Or(names[l.Path()], unnamedPath)
+			g.names[l.Path()], g.looked[l] = names[l.Path()], true
 		}
 		e.mu.Unlock()
 	}
@@ -60,7 +59,7 @@ func (e *Engine) nextNaming(g *group) *naming {
 	defer e.mu.Unlock()
 	for i := range g.plan.Verdicts {
 		v := &g.plan.Verdicts[i]
-		t, unnamed := g.members[v.Key], openOf(v.Member).Where(func(l change.Leaf) bool { return g.names[l.Path()] == "" })
+		t, unnamed := g.members[v.Key], openOf(v.Member).Where(func(l change.Leaf) bool { return g.names[l.Path()] == "" && !g.looked[l] })
 		if t == nil || len(unnamed) == 0 || v.Unread {
 			continue
 		}

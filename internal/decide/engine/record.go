@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -118,8 +119,11 @@ func (e *Engine) takeStored(g *group, stored *api.RolloutGroup, err error) {
 	var record sealedRecord
 	if !s.opened && e.ports.Key.Open(g.id.String(), stored.Status.Record, &record) {
 		g.plan.Record = g.plan.Record.With(record.Record)
-		for l, commit := range record.Commits {
-			g.commits[l] = commit
+		maps.Copy(g.commits, record.Commits)
+		for _, c := range stored.Status.Changes { // a path that has been removed is in no values any more
+			for _, path := range c.Paths {
+				g.names[change.PathOf(path)] = text.Line(path)
+			}
 		}
 	}
 	s.opened, s.current, s.object, s.written = true, true, *stored, plan.Record{}

@@ -61,6 +61,7 @@ func TestChangeKeepsItsCommitThroughLaterCommitsAndARestart(t *testing.T) {
 	s.Commit("other", good, false)
 	s.start()
 
+	s.wantChanges("fail v: canary failed, cart waiting") // v has been removed
 	expect(s, "there is a commit", commit != "", true)
 	expect(s, "commit", s.Group("shop").Status.Changes[0].Commit, commit)
 }

@@ -114,3 +114,33 @@ func TestOneKeyAtDifferentTargetPathsIsOneChange(t *testing.T) {
 	s.wantBatches("canary")
 	s.wantState("cart", decide.StateHalted)
 }
+
+func TestLaterWaveThatGetsACommitFirstIsNotTiedToTheCanarysEarlierChange(t *testing.T) {
+	s := newGatedStory(t)
+	s.Commit("cart", "image: good-1-production", false)
+	s.ApplyApps()
+	s.deploy("canary", "image: good-1-staging", inGroup, wave("0"), soaksFive, sim.AppliedBy(sim.Apps))
+	s.Create("cart", inGroup, sim.AppliedBy(sim.Config))
+	s.Run(time.Hour)
+	s.start()
+	s.edit("canary", "image: good-2-staging")
+	s.Commit("cart", "image: good-3-production", false)
+	s.Run(time.Minute)
+	s.Put("canary", "image: good-3-staging")
+	s.ApplyApps()
+	s.Run(time.Hour)
+
+	s.wantBatches("canary | canary | cart")
+}
+
+func TestCanaryWhoseDependencyIsDeletedLeavesTheOthersStuck(t *testing.T) {
+	s := copies(t)
+	s.deploy("db", good)
+	s.change("canary", sim.DependsOn("db"))
+	s.Remove("db")
+	s.putInAll(better)
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 0)
+	s.wantEvent("WaitCycle", "apps/canary, which waits for a dependency that is missing")
+}

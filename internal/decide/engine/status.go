@@ -138,11 +138,13 @@ func (g *group) openLeaves() map[change.Leaf]bool {
 			open[l] = true
 		}
 	}
-	if !slices.ContainsFunc(g.plan.Verdicts, func(v plan.Verdict) bool { return v.Unread }) {
+	unread := slices.ContainsFunc(g.plan.Verdicts, func(v plan.Verdict) bool { return v.Unread })
+	if !unread {
 		maps.DeleteFunc(g.commits, func(l change.Leaf, _ string) bool { return !open[l] })
 	}
-	if len(open) == 0 || len(g.names) > 2*len(open)+maxPaths {
+	if !unread && (len(open) == 0 || len(g.names)+len(g.looked) > 4*len(open)+maxPaths) {
 		clear(g.names)
+		clear(g.looked)
 	}
 	return open
 }
@@ -275,7 +277,7 @@ func (g *group) pathsOf(leaves change.Set) []string {
 	for _, l := range leaves {
 		switch name := g.names[l.Path()]; name {
 		case hiddenPath:
-		case "", unnamedPath:
+		case "":
 			unnamed[l.Path()] = true
 		default:
 			paths = append(paths, name)

@@ -31,8 +31,10 @@ type planner struct {
 	// unread has the members whose history is, and invalid and unsettled those such members that have been judged.
 	unread, invalid, unsettled []*seat
 
-	needed  map[release.Key]map[gitops.Ref]bool
-	lacking map[string]*search
+	needed map[release.Key]map[gitops.Ref]bool
+	// lacking remembers the answers of Lacks, and reached how many members each Commits has reached, in their order.
+	lacking map[question]answer
+	reached map[string]int
 }
 
 // Decide returns the next record, and a verdict for each member. It changes none of its arguments.
@@ -42,7 +44,7 @@ func Decide(record Record, g Group, now time.Time) Plan {
 		Plan: Plan{Record: Record{At: now.UTC(), Ready: map[release.Key]time.Time{}}, Spared: map[release.Key]int{}},
 		bars: map[change.Leaf][]*change.Bar{}, proved: map[change.Leaf]bool{}, trying: map[change.Leaf][]*seat{}, line: map[change.Leaf][]*seat{},
 		gravest: map[lead]*change.Bar{},
-		ahead:   map[topic][]*seat{}, leads: map[topic][]lead{}, needed: map[release.Key]map[gitops.Ref]bool{}, lacking: map[string]*search{},
+		ahead:   map[topic][]*seat{}, leads: map[topic][]lead{}, needed: map[release.Key]map[gitops.Ref]bool{}, lacking: map[question]answer{}, reached: map[string]int{},
 	}
 	p.seatAll()
 	p.carryTurns(record)
@@ -69,10 +71,10 @@ func (p *planner) tieAll() {
 	last, first := int32(math.MinInt32), 0
 	for i, s := range p.order {
 		if i == 0 || s.wave != last {
+			p.addBarLeads(last, s.wave) // first, so that a change which comes after its revert is tied to the bar
 			for _, earlier := range p.order[first:i] {
 				p.addLeads(earlier)
 			}
-			p.addBarLeads(last, s.wave)
 			last, first = s.wave, i
 		}
 		p.tie(s)

@@ -13,7 +13,7 @@ import (
 // These bound what a member stores: the releases that one leaf is tied to, and all its ties.
 const maxTiedTo, maxTies = 4, 512
 
-// topic is what related leaves have in common. A revert is related only to a revert, or the way back would be barred with the change.
+// topic is what related leaves have in common. A revert follows only a revert, or the way back would be barred with the change.
 type topic struct {
 	path   change.Leaf
 	chart  string
@@ -27,7 +27,12 @@ func topicOf(l change.Leaf, chart string, revert bool) topic {
 	return topic{l.Path(), chart, revert}
 }
 
-// lead is the newest leaf that a release of an earlier wave has for a topic.
+// topicsOf returns those that a leaf of an earlier wave leads.
+func topicsOf(l change.Leaf, chart string, revert bool) []topic {
+	return slices.Compact([]topic{topicOf(l, chart, false), topicOf(l, chart, revert)})
+}
+
+// lead is the newest leaf that a release of an earlier wave has for a topic, or the one that it has reverted.
 type lead struct {
 	by   release.Key
 	leaf change.Leaf
@@ -40,19 +45,20 @@ func (p *planner) addLeads(s *seat) {
 		pending = s.passed
 	}
 	add := func(l change.Leaf, revert, isNewest bool) {
-		t := topicOf(l, s.Chart, revert)
-		p.ahead[t] = append(p.ahead[t], s)
-		if isNewest && s.UnsettledSince.IsZero() && (len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0) {
-			p.leads[t] = append(p.leads[t], lead{s.Key, l})
+		for _, t := range topicsOf(l, s.Chart, revert) {
+			p.ahead[t] = append(p.ahead[t], s)
+			if isNewest && s.UnsettledSince.IsZero() && (len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0) {
+				p.leads[t] = append(p.leads[t], lead{s.Key, l})
+			}
+		}
+	}
+	for _, l := range trial.Leaves {
+		if trial.Open() {
+			add(l, trial.Revert, !pending.HasPath(l) || s.Reverts && !trial.Revert)
 		}
 	}
 	for _, l := range pending {
 		add(l, s.Reverts, true)
-	}
-	for _, l := range trial.Leaves {
-		if trial.Open() {
-			add(l, trial.Revert, !pending.HasPath(l) || s.Reverts != trial.Revert)
-		}
 	}
 }
 
@@ -67,8 +73,10 @@ func (p *planner) addBarLeads(last, wave int32) {
 			continue
 		}
 		for _, l := range bar.Leaves {
-			if by == nil || !by.Pending.HasPath(l) || by.Reverts != bar.Revert {
-				t := topicOf(l, bar.Chart, bar.Revert)
+			if by != nil && by.Pending.HasPath(l) && !by.Reverts {
+				continue
+			}
+			for _, t := range topicsOf(l, bar.Chart, bar.Revert) {
 				p.leads[t] = append(p.leads[t], lead{bar.By, l})
 			}
 		}
@@ -84,7 +92,7 @@ func (p *planner) tie(s *seat) {
 	for _, l := range s.Pending {
 		for _, lead := range p.leads[topicOf(l, s.Chart, s.Reverts)] {
 			isTied := func(t change.Tie) bool { return t.By == lead.by && (t.Mine == l || t.Theirs == lead.leaf) }
-			if s.UnsettledSince.IsZero() && len(ties) < maxTies && !slices.ContainsFunc(ties, isTied) {
+			if s.UnsettledSince.IsZero() && len(ties) < maxTies && !slices.ContainsFunc(ties, isTied) && !p.lags(lead.by, s) {
 				ties = append(ties, change.Tie{By: lead.by, Mine: l, Theirs: lead.leaf})
 			}
 		}
@@ -92,6 +100,11 @@ func (p *planner) tie(s *seat) {
 	if s.Ties = ties; len(ties) == 0 {
 		s.Ties = nil
 	}
+}
+
+// lags reports whether a member's commit has yet to reach another member, whose leaf is then from an earlier one.
+func (p *planner) lags(key release.Key, s *seat) bool {
+	return s.Commits != "" && p.seats[key] != nil && p.lacks(s, key).lacks
 }
 
 // isOpen reports whether the other leaf of a tie has yet to be proved.

@@ -128,15 +128,16 @@ func (p *planner) awaitsRetry(s, other *seat) bool {
 func (p *planner) follow(s, other *seat) Wait {
 	trial, wait := &other.History.Trial, Wait{Reason: Follow, On: Ref(other.Key)}
 	starves, overdue := trial.Open() && trial.Edits >= starvingEdits, trial.Began.Add(other.Soak)
-	getsOn := other.Busy || trial.Soaking() && len(other.Pending) == 0
 	switch {
 	case other.Obstacle != "":
 		wait.Detail = other.Obstacle
+	case other.Aside && !other.Busy && !trial.Soaking():
+		wait.Detail = "waits for a dependency that has failed"
 	case starves && !p.now.Before(overdue):
 		wait.Detail = "is edited faster than it soaks"
 	case starves:
 		p.wakeAt(overdue)
-	case getsOn || trial.Soaking() && trial.Open():
+	case other.Busy || trial.Soaking():
 	case other.Refused && other.Reason == Halt:
 		wait.Detail = "is halted"
 	case other.Stuck:
@@ -167,27 +168,31 @@ func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
 		}
 	}
 	if until := readyAt.Add(p.RevisionWait); s.Commits != "" && p.now.Before(until) {
-		if found := p.findLacking(s, before); found.lacks {
-			return Wait{Reason: Commit, On: found.On, Detail: found.For, Until: until}
+		for ; p.reached[s.Commits] < len(before); p.reached[s.Commits]++ {
+			if found := p.lacks(s, before[p.reached[s.Commits]].Key); found.lacks {
+				return Wait{Reason: Commit, On: found.On, Detail: found.For, Until: until}
+			}
 		}
 	}
 	return Wait{}
 }
 
-// search is how far the members have been asked whether they lack some commits.
-type search struct {
-	gitops.Awaited
-	lacks bool
-	next  int
+type question struct {
+	commits string
+	about   release.Key
 }
 
-func (p *planner) findLacking(s *seat, before []*seat) *search {
-	if p.lacking[s.Commits] == nil {
-		p.lacking[s.Commits] = &search{}
-	}
-	found := p.lacking[s.Commits]
-	for ; !found.lacks && found.next < len(before); found.next++ {
-		found.Awaited, found.lacks = p.Lacks(s.Key, before[found.next].Key)
+type answer struct {
+	gitops.Awaited
+	lacks bool
+}
+
+// lacks asks whether a member's commits have yet to reach another.
+func (p *planner) lacks(s *seat, other release.Key) answer {
+	found, known := p.lacking[question{s.Commits, other}]
+	if !known {
+		found.Awaited, found.lacks = p.Lacks(s.Key, other)
+		p.lacking[question{s.Commits, other}] = found
 	}
 	return found
 }

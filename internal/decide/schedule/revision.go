@@ -25,7 +25,7 @@ type pinnedCommit struct {
 // commit has arrived. The commit may also raise the chart, and the new values need not suit the old one.
 func revision(t *Trigger) *Wait {
 	rel, git := t.Release, t.cluster.Git()
-	if t.entry.commits = commitsOf(t); len(t.entry.commits) == 0 {
+	if len(t.entry.commits) == 0 {
 		return nil
 	}
 	awaited, waits := git.Awaited(t.Commits(rel.Key), rel, t.Sources)

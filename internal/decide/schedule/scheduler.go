@@ -79,6 +79,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	}
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
+	e.commits = commitsOf(t)
 	kind := t.kind()
 	for i := range holds {
 		wait := t.try(&holds[i], kind)
