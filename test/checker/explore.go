@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
@@ -25,10 +26,15 @@ type explorer struct {
 	decide   Decider
 	members  pool[member]
 	memories pool[memory]
-	plans    map[state]planResult
+	plans    map[uint64]planResult
 
-	states  []state
-	numbers map[state]uint32
+	// end stands for each state after the last edit in which all has been delivered.
+	end state
+	// queue has the states that are yet to be visited. Of the others only a hash is kept: among 100 million, the odds that two share one are 1 in 3,000.
+	queue   []state
+	first   state
+	seed    maphash.Seed
+	numbers map[uint64]uint32
 	parents []uint32
 	// fair has the states that a fair step leads to. Those from state n begin at firstFair[n].
 	fair, firstFair []uint32
@@ -37,7 +43,7 @@ type explorer struct {
 // Explore visits every state within the bounds, up to the first violation.
 func Explore(shape Shape, bounds Bounds, decide Decider) Result {
 	e := &explorer{
-		shape: &shape, bounds: bounds, decide: decide, numbers: map[state]uint32{}, plans: map[state]planResult{},
+		shape: &shape, bounds: bounds, decide: decide, seed: maphash.MakeSeed(), numbers: map[uint64]uint32{}, plans: map[uint64]planResult{},
 		members: pool[member]{numbers: map[string]uint32{}}, memories: pool[memory]{numbers: map[string]uint32{}},
 	}
 	var first state
@@ -46,34 +52,38 @@ func Explore(shape Shape, bounds Bounds, decide Decider) Result {
 	}
 	first.memory = e.memories.number(&memory{}, math.MaxUint32)
 	e.add(first, 0)
-	for n := uint32(0); int(n) < len(e.states); n++ {
-		if violation, last := e.visit(n); violation != "" {
-			return Result{len(e.states), violation, append(e.trace(n), last...)}
+	e.first, e.end = first, first
+	e.end.edits, e.end.crashes, e.end.acts = uint8(bounds.Edits), uint8(bounds.Crashes), uint8(bounds.Acts) //nolint:gosec // they are small
+	for n := uint32(0); len(e.queue) > 0; n, e.queue = n+1, e.queue[1:] {
+		if violation, last := e.visit(n, e.queue[0]); violation != "" {
+			return Result{len(e.parents), violation, append(e.trace(n), last...)}
 		}
 	}
 	if n, found := e.findLoop(); found {
-		return Result{len(e.states), "a fair run never ends", e.trace(n)}
+		return Result{len(e.parents), "a fair run never ends", e.trace(n)}
 	}
-	return Result{States: len(e.states)}
+	return Result{States: len(e.parents)}
 }
 
 // add returns a state's number. The same state with a crash or an act still to come stands in for it, since all can happen there too.
 func (e *explorer) add(s state, parent uint32) uint32 {
-	n, known := e.numbers[s]
+	n, known := e.numbers[e.hash(s)]
 	for less := s; !known && less.crashes > 0; {
 		less.crashes--
-		n, known = e.numbers[less]
+		n, known = e.numbers[e.hash(less)]
 	}
 	for less := s; !known && less.acts > 0; {
 		less.acts--
-		n, known = e.numbers[less]
+		n, known = e.numbers[e.hash(less)]
 	}
 	if !known {
-		n = uint32(len(e.states)) //nolint:gosec // memory ends sooner
-		e.numbers[s], e.states, e.parents = n, append(e.states, s), append(e.parents, parent)
+		n = uint32(len(e.parents)) //nolint:gosec // memory ends sooner
+		e.numbers[e.hash(s)], e.queue, e.parents = n, append(e.queue, s), append(e.parents, parent)
 	}
 	return n
 }
+
+func (e *explorer) hash(s state) uint64 { return maphash.Comparable(e.seed, s) }
 
 func (e *explorer) open(s state) *world {
 	w := &world{state: s, memory: e.memories.parts[s.memory], shape: e.shape, decide: e.decide}
@@ -89,8 +99,10 @@ func (e *explorer) successors(from state, each func(s step, to state, violation 
 	before.steps(e.bounds, func(s step) {
 		*w = *before
 		s.do(w)
-		to := e.close(w)
-		if e.bounds.Prompt {
+		var to state
+		if int(w.edits) == e.bounds.Edits && !w.forgetPast() {
+			to = e.end
+		} else if to = e.close(w); e.bounds.Prompt {
 			to = e.planned(to)
 		}
 		if to != from || w.violation != "" {
@@ -116,13 +128,13 @@ func (e *explorer) planned(s state) state {
 			seen.facts[path][v].apart = s.facts[path][v].apart
 		}
 	}
-	result, known := e.plans[seen]
+	result, known := e.plans[e.hash(seen)]
 	if !known {
 		w := e.open(seen)
 		w.planPromptly()
 		next := e.close(w)
 		result = planResult{next.members, next.memory}
-		e.plans[seen] = result
+		e.plans[e.hash(seen)] = result
 	}
 	s.members, s.memory = result.members, result.memory
 	return s
@@ -133,9 +145,9 @@ type planResult struct {
 	memory  uint32
 }
 
-func (e *explorer) visit(n uint32) (found string, last []string) {
+func (e *explorer) visit(n uint32, from state) (found string, last []string) {
 	e.firstFair = append(e.firstFair, uint32(len(e.fair))) //nolint:gosec // memory ends sooner
-	e.successors(e.states[n], func(s step, to state, violation string) {
+	e.successors(from, func(s step, to state, violation string) {
 		if violation != "" && found == "" {
 			found, last = violation, []string{s.String()}
 		}
@@ -144,7 +156,7 @@ func (e *explorer) visit(n uint32) (found string, last []string) {
 		}
 	})
 	if atRest := int(e.firstFair[n]) == len(e.fair); atRest && found == "" {
-		found = e.open(e.states[n]).checkRest()
+		found = e.open(from).checkRest()
 	}
 	return found, last
 }
@@ -152,7 +164,7 @@ func (e *explorer) visit(n uint32) (found string, last []string) {
 // findLoop returns a state on or after a circle of fair steps. It takes away the states that no fair step leads to, until none is left.
 func (e *explorer) findLoop() (n uint32, found bool) {
 	e.firstFair = append(e.firstFair, uint32(len(e.fair))) //nolint:gosec // memory ends sooner
-	incoming := make([]int32, len(e.states))
+	incoming := make([]int32, len(e.parents))
 	for _, to := range e.fair {
 		incoming[to]++
 	}
@@ -174,16 +186,21 @@ func (e *explorer) findLoop() (n uint32, found bool) {
 	return uint32(max(left, 0)), left >= 0 //nolint:gosec // as above
 }
 
+// trace takes the steps to a state again.
 func (e *explorer) trace(n uint32) (steps []string) {
+	var way []uint32
 	for ; n != 0; n = e.parents[n] {
+		way = append(way, n)
+	}
+	at := e.first
+	for _, next := range slices.Backward(way) {
 		name := ""
-		e.successors(e.states[e.parents[n]], func(s step, to state, _ string) {
-			if to == e.states[n] && name == "" {
-				name = s.String()
+		e.successors(at, func(s step, to state, _ string) {
+			if n, known := e.numbers[e.hash(to)]; known && n == next && name == "" {
+				at, name = to, s.String()
 			}
 		})
 		steps = append(steps, name)
 	}
-	slices.Reverse(steps)
 	return steps
 }

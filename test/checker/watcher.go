@@ -198,6 +198,6 @@ func (w *world) crash(stored plan.Record) {
 	if !stored.At.IsZero() {
 		stored.At = sinceWrite
 	}
-	w.memory, w.doubting = memory{Record: stored}, true
+	w.memory, w.doubting = memory{Record: stored}, len(stored.Turns) > 0
 	w.crashes++
 }

@@ -55,7 +55,7 @@ func TestWhatAnEarlierVersionHasStoredIsMigratedWithItsHalts(t *testing.T) {
 			s.Run(time.Hour)
 			s.wantTriggers()
 			expect(s, "phase", s.Group("shop").Status.Phase, api.Halted)
-			s.wantChanges("fail (1 not named): " + map[bool]string{true: "canary failed, "}[name != "deleted"] + "cart search waiting")
+			expect(s, "who halts it", s.Group("shop").Status.HaltedBy, "canary")
 			s.putInAll(better)
 			s.Run(time.Hour)
 

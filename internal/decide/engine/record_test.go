@@ -42,7 +42,7 @@ func TestRecordShowsEachChangeOnceAndOnlyWhileItIsOpen(t *testing.T) {
 	status := s.Group("shop").Status
 	expect(s, "summary", fmt.Sprint(status.Phase, status.Counts, status.HaltedBy, " ", status.Changes[0].HaltedBy), "Halted{3 2 0 0 1 0}canary apps/canary")
 	s.ship("good-1", everyone...)
-	s.Run(time.Hour)
+	s.Run(moment)
 
 	s.wantChanges()
 }

@@ -144,3 +144,17 @@ func TestCanaryWhoseDependencyIsDeletedLeavesTheOthersStuck(t *testing.T) {
 	s.wantUpgrades(0, 0)
 	s.wantEvent("WaitCycle", "apps/canary, which waits for a dependency that is missing")
 }
+
+func TestChangeThatComesToProductionFirstWhileTheCanarySoaksARevertIsNotBarred(t *testing.T) {
+	s := registries(t)
+	s.ship("crashes-2", everyone...)
+	s.Run(10 * time.Minute)
+	s.ship("good-1", everyone...)
+	s.Run(time.Minute)
+	s.ship("good-3", "cart", "search")
+	s.Run(time.Minute)
+	s.ship("good-3", "canary")
+	s.Run(time.Hour)
+
+	s.wantUpgrades(2, 2)
+}

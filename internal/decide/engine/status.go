@@ -149,9 +149,10 @@ func (g *group) openLeaves() map[change.Leaf]bool {
 	return open
 }
 
+// openOf leaves out a revert that Helm has deployed. Its pods are still watched, but it skips the soak.
 func openOf(m *plan.Member) change.Set {
-	if m.History.Trial.Open() {
-		return m.Pending.Union(m.History.Trial.Leaves)
+	if trial := &m.History.Trial; trial.Open() && (!trial.Revert || !trial.Soaking()) {
+		return m.Pending.Union(trial.Leaves)
 	}
 	return m.Pending
 }

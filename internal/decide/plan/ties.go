@@ -27,7 +27,7 @@ func topicOf(l change.Leaf, chart string, revert bool) topic {
 	return topic{l.Path(), chart, revert}
 }
 
-// topicsOf returns those that a leaf of an earlier wave leads.
+// topicsOf returns those that a leaf of an earlier wave goes before. Any change follows a revert, but is tied to it only if that has failed.
 func topicsOf(l change.Leaf, chart string, revert bool) []topic {
 	return slices.Compact([]topic{topicOf(l, chart, false), topicOf(l, chart, revert)})
 }
@@ -47,7 +47,8 @@ func (p *planner) addLeads(s *seat) {
 	add := func(l change.Leaf, revert, isNewest bool) {
 		for _, t := range topicsOf(l, s.Chart, revert) {
 			p.ahead[t] = append(p.ahead[t], s)
-			if isNewest && s.UnsettledSince.IsZero() && (len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0) {
+			hasRoom := len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0
+			if isNewest && hasRoom && s.UnsettledSince.IsZero() && (t.revert == revert || trial.Failed && trial.Tries(l)) {
 				p.leads[t] = append(p.leads[t], lead{s.Key, l})
 			}
 		}
@@ -77,7 +78,9 @@ func (p *planner) addBarLeads(last, wave int32) {
 				continue
 			}
 			for _, t := range topicsOf(l, bar.Chart, bar.Revert) {
-				p.leads[t] = append(p.leads[t], lead{bar.By, l})
+				if t.revert == bar.Revert || bar.End == change.Failed {
+					p.leads[t] = append(p.leads[t], lead{bar.By, l})
+				}
 			}
 		}
 	}
