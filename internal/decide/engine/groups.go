@@ -27,6 +27,8 @@ type group struct {
 	seats map[release.Key]int
 	// listens means that news of other objects than its members can change the plan.
 	listens bool
+	// starting means that the watcher has just started, and has yet to read some member.
+	starting bool
 	// names spells the paths of its changes, and looked has the leaves for whose path a member's values have been searched.
 	names  map[change.Leaf]string
 	looked map[change.Leaf]bool
@@ -118,7 +120,8 @@ func (e *Engine) replan(g *group, now time.Time) {
 		// Members that flap in turn are never all quiet.
 		Parallel: e.settings.RolloutParallel, QuietWait: max(time.Minute, 5*e.settings.Debounce), RevisionWait: e.settings.RevisionWait,
 	}, now)
-	if now.Before(e.started.Add(plan.MaxDoubt)) && slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Unread }) {
+	g.starting = now.Before(e.started.Add(plan.MaxDoubt)) && slices.ContainsFunc(members, func(m *plan.Member) bool { return m.Unread })
+	if g.starting {
 		g.plan.Spared = nil // a halt is announced once, and would count too few
 		g.plan.Next = memory.Earliest(g.plan.Next, e.started.Add(plan.MaxDoubt))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/decide/memory"
+	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -36,7 +37,7 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 	}
 	if t.watched && (!rel.Suspended || m.Stored().AwaitsMigration()) {
 		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
-		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v), &e.settings, v.now)
+		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v, m.Stored().Notes()), &e.settings, v.now)
 		if goes || rel.Phase() != release.Preparing && stored.NeedsWrite(rel) {
 			p.stored = stored.AddTo(p.changes, rel)
 		}
@@ -52,16 +53,21 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 }
 
 // notesOf returns what the commands could not find out about a wait by themselves.
-func notesOf(v *verdict) (notes memory.Notes) {
+func notesOf(v *verdict, stored memory.Notes) (notes memory.Notes) {
 	wait := v.Wait
 	if wait == nil {
 		return notes
 	}
-	row := wait.Hold.Row()
+	row, f := wait.Hold.Row(), v.facts
+	// A wait that has only just begun, as after a start, is likely to be the one that is noted. A refusal must not outlast its cause.
+	mayStay := !row.Planned && !lasts(wait, v.now) && (!stored.Wait.Refused || wait.Hold == schedule.Record)
+	if mayStay && (stored.Approval == "" || stored.Approval == decide.Approval(f.Release, f.Sources)) {
+		return stored
+	}
 	if !row.Shown && lasts(wait, v.now) {
 		notes.Wait = wait.Note()
 	}
-	if f := v.facts; row.Approvable() && (row.Planned || lasts(wait, v.now)) {
+	if row.Approvable() && (row.Planned || lasts(wait, v.now)) {
 		notes.Approval, notes.Brings = decide.Approval(f.Release, f.Sources), broughtBy(f.Release, f.Pending)
 	}
 	return notes

@@ -101,7 +101,7 @@ func (e *Engine) beginPlan(id release.GroupID) (_ *group, needsRead bool) {
 	if s.shown != nil && *s.shown != s.object.ResourceVersion && !slices.Contains(s.versions, *s.shown) {
 		s.current = false
 	}
-	s.shown = nil
+	s.shown, s.current = nil, s.current || e.settings.DryRun
 	return g, !s.current && !e.ports.Now().Before(s.retryAt)
 }
 
@@ -117,7 +117,9 @@ func (e *Engine) takeStored(g *group, stored *api.RolloutGroup, err error) {
 		return
 	}
 	var record sealedRecord
-	if !s.opened && e.ports.Key.Open(g.id.String(), stored.Status.Record, &record) {
+	if !e.ports.Key.Open(g.id.String(), stored.Status.Record, &record) {
+		record = sealedRecord{}
+	} else if !s.opened {
 		g.plan.Record = g.plan.Record.With(record.Record)
 		maps.Copy(g.commits, record.Commits)
 		for _, c := range stored.Status.Changes { // a path that has been removed is in no values any more
@@ -126,7 +128,7 @@ func (e *Engine) takeStored(g *group, stored *api.RolloutGroup, err error) {
 			}
 		}
 	}
-	s.opened, s.current, s.object, s.written = true, true, *stored, plan.Record{}
+	s.opened, s.current, s.object, s.written = true, true, *stored, record.Record
 }
 
 // decideGroup reports whether the RolloutGroup may be written now.
@@ -134,8 +136,14 @@ func (e *Engine) decideGroup(g *group) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s, now := &g.store, e.ports.Now()
+	if e.groups[g.id] != g {
+		return false
+	}
 	e.replan(g, now)
 	at := s.writtenAt.Add(writeGap)
+	if g.starting { // the status would be half true
+		at = e.started.Add(plan.MaxDoubt)
+	}
 	if slices.ContainsFunc(g.plan.Verdicts, func(v plan.Verdict) bool { return v.Go && !s.written.Grants(&v) }) {
 		at = now
 	}
@@ -161,6 +169,7 @@ func (e *Engine) nextObject(g *group) (_ *api.RolloutGroup, _ plan.Record, isEmp
 		return next, record, true
 	}
 	next.Status = e.statusOf(g)
+	g.forgetClosed(g.openLeaves())
 	unchanged := record
 	unchanged.At, unchanged.Ready, next.Status.Record = s.written.At, s.written.Ready, s.object.Status.Record
 	if reflect.DeepEqual(unchanged, s.written) && reflect.DeepEqual(next.Status, s.object.Status) && !s.written.At.IsZero() {
@@ -212,16 +221,25 @@ func (e *Engine) takeDeleted(g *group, err error) {
 	case err != nil && !apierrors.IsNotFound(err):
 		e.storeFailed(g, err)
 	case len(g.members) == 0:
-		delete(e.groups, g.id)
-		e.ports.Metrics.SetRollout(g.id, nil)
+		e.dropGroup(g)
 	default: // a member has come meanwhile, and queued the group
 		g.store.current = false
 	}
 }
 
+func (e *Engine) dropGroup(g *group) {
+	delete(e.groups, g.id)
+	e.ports.Metrics.SetRollout(g.id, nil)
+}
+
 // storeFailed has the object read again, since a write may have landed all the same.
 func (e *Engine) storeFailed(g *group, err error) {
 	s := &g.store
+	if len(g.members) == 0 && apierrors.IsForbidden(err) {
+		e.dropGroup(g)
+		return
+	}
+	g.forgetClosed(g.openLeaves())
 	s.current, s.backOff = false, min(max(2*s.backOff, firstBackOff), lastBackOff)
 	s.retryAt = e.ports.Now().Add(s.backOff)
 	e.queuePlan(g, s.backOff)

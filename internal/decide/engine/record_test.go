@@ -179,3 +179,18 @@ func TestApprovalsEventNamesWhoGaveItAndWhy(t *testing.T) {
 
 	s.wantEvent("Approved", `Approved by ada: the \x1b[2J outage`)
 }
+
+func TestRestartInAHaltWritesNothing(t *testing.T) {
+	s := copies(t)
+	s.putInAll(failing)
+	s.Run(time.Hour)
+	s.start()
+	s.Run(time.Hour)
+	before, version := s.Patches, s.Group("shop").ResourceVersion
+	s.Weather.Request, s.Weather.Queue = 300*time.Millisecond, 300*time.Millisecond
+	s.start()
+	s.Run(time.Hour)
+
+	expect(s, "patches", s.Patches, before)
+	expect(s, "the version of the record", s.Group("shop").ResourceVersion, version)
+}

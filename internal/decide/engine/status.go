@@ -130,7 +130,7 @@ func (f *found) agreesWith(other *found) bool {
 	return true
 }
 
-// openLeaves returns those of the changes, and forgets the names and commits of any other.
+// openLeaves returns those of the changes.
 func (g *group) openLeaves() map[change.Leaf]bool {
 	open := map[change.Leaf]bool{}
 	for i := range g.plan.Verdicts {
@@ -138,15 +138,19 @@ func (g *group) openLeaves() map[change.Leaf]bool {
 			open[l] = true
 		}
 	}
-	unread := slices.ContainsFunc(g.plan.Verdicts, func(v plan.Verdict) bool { return v.Unread })
-	if !unread {
-		maps.DeleteFunc(g.commits, func(l change.Leaf, _ string) bool { return !open[l] })
+	return open
+}
+
+// forgetClosed drops the commits and the names of the changes that have ended.
+func (g *group) forgetClosed(open map[change.Leaf]bool) {
+	if g.starting {
+		return
 	}
-	if !unread && (len(open) == 0 || len(g.names)+len(g.looked) > 4*len(open)+maxPaths) {
+	maps.DeleteFunc(g.commits, func(l change.Leaf, _ string) bool { return !open[l] })
+	if len(open) == 0 || len(g.names)+len(g.looked) > 4*len(open)+maxPaths {
 		clear(g.names)
 		clear(g.looked)
 	}
-	return open
 }
 
 // openOf leaves out a revert that Helm has deployed. Its pods are still watched, but it skips the soak.
