@@ -34,7 +34,8 @@ func TestHeavyTenantGetsOneWarningAndItsEditsAllTheSame(t *testing.T) {
 			w.AwaitEvent(heavy.Release, "ReconcileRequested")
 			contains(t, w.AwaitEvent(heavy.Release, c.warning).Message, c.says)
 			equal(t, "events", len(w.Events("", "")), 2)
-			equal(t, "reads", len(x.Proxy.Requests("get", "configmaps"))+len(x.Proxy.Requests("get", "secrets")), c.reads)
+			const ofTheKey = 1
+			equal(t, "reads", len(x.Proxy.Requests("get", "configmaps"))+len(x.Proxy.Requests("get", "secrets"))-ofTheKey, c.reads)
 			stdout, _, _ := w.Command(w.Cluster.Config, "explain", heavy.Release, "-n", w.Namespace)
 			contains(t, strings.Join(strings.Fields(stdout), " "), c.says)
 		})

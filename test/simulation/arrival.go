@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
@@ -22,7 +21,7 @@ const (
 	// retryGap is how often the person on call retries a release that has failed for a cause that is now mended.
 	retryGap = 4 * time.Minute
 
-	starvedWithWarning = "a change waited for a member that is edited faster than it soaks, with a Warning"
+	stuckWithWarning = "a change waited for a person, with a Warning"
 )
 
 // owing returns the changes that have not reached a release, although nothing in the world stands in their way.
@@ -43,6 +42,8 @@ func (w *World) owing() (found []Violation) {
 			continue
 		}
 		switch {
+		case w.isStuck(r):
+			w.excuse(stuckWithWarning)
 		case lost:
 			found = append(found, violation("lost change: %s has not been rendered with the final content of its also-watch source", name))
 		case w.restless != "":
@@ -64,21 +65,9 @@ func (r *helmRelease) pendingOf(wanted content) []change {
 	return wanted.changesFrom(deployed)
 }
 
-// starvesInSoak reports whether a member is edited faster than it can soak, and a release that has to follow it has been warned of that.
-func (w *World) starvesInSoak(r *helmRelease) bool {
-	restless := w.releases[w.restless]
-	if restless == nil || restless.group() == "" || restless.Annotations[release.SoakAnnotation] == "" {
-		return false
-	}
-	followers := append(w.dependencies(r), r)
-	return slices.ContainsFunc(w.Events, func(e engine.Event) bool {
-		return e.Warning && e.Reason == "WaitCycle" && slices.Contains(followers, w.releases[e.Release.Key.Name])
-	})
-}
-
 func (w *World) starved(r *helmRelease, pending []change) Violation {
-	if w.starvesInSoak(r) {
-		return Violation{Kind: starvedWithWarning}
+	if w.isStuck(r) {
+		return Violation{Kind: stuckWithWarning}
 	}
 	if slices.Contains(w.dependencies(r), w.releases[w.restless]) {
 		return violation("starvation: %s lacks %v while a source of its dependency %s keeps changing", r.Name, pending, w.restless)
@@ -160,7 +149,7 @@ func (w *World) unproven(r *helmRelease, c change) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(w.members(r), func(o *helmRelease) bool {
+	return w.followsRelated(r, c) || slices.ContainsFunc(w.members(r), func(o *helmRelease) bool {
 		goesFirst := o.before(r) && !slices.Contains(w.dependencies(o), r) && !w.waitsForFailedOutsider(o)
 		return goesFirst && w.isToGet(o, c) && !wellWith(o)
 	})
@@ -249,10 +238,10 @@ func (w *World) awaitRecovery(limit time.Duration) {
 	for _, r := range w.releases {
 		before[r] = r.requests
 	}
-	var retryAt time.Duration
+	retryAt, mendedAt := time.Duration(0), w.elapsed
 	check := func() []Violation {
 		if w.elapsed >= retryAt {
-			w.retryByHand()
+			w.retryByHand(mendedAt)
 			retryAt = w.elapsed + retryGap
 		}
 		return w.missing()
@@ -274,7 +263,7 @@ func (w *World) awaitRecovery(limit time.Duration) {
 
 // retryByHand does what is a person's job: Flux has given up a release that failed with the values that it still has,
 // the watcher has had its two forces, or nothing watches it. It does not touch a release whose change has yet to be tried.
-func (w *World) retryByHand() {
+func (w *World) retryByHand(mendedAt time.Duration) {
 	for _, name := range w.names() {
 		r := w.releases[name]
 		wanted, _ := w.wanted(r)
@@ -288,6 +277,9 @@ func (w *World) retryByHand() {
 			w.Change(name, Annotate(release.RequestedAt, token, release.ForceAt, token, release.ResetAt, token))
 		case !w.active(r) || w.Settings.DryRun:
 			w.Reconcile(name)
+		}
+		if w.elapsed > mendedAt+patience/3 { // by then all has come that needs nobody
+			w.approveByHand(r, wanted)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (p *watcher) PutGroup(_ context.Context, group *api.RolloutGroup) (version 
 			return apierrors.NewConflict(rolloutGroups, group.Spec.Group, errors.New("the object has been modified"))
 		}
 		w.GroupWrites++
-		w.tracef("watcher: writes the RolloutGroup %s: %s %+v", group.ID(), group.Status.Phase, group.Status.Members)
+		w.tracef("watcher: writes the RolloutGroup %s: %s %v %v", group.ID(), group.Status.Phase, group.Status.Changes, group.Status.Members)
 		if version = w.storeGroup(group.ID(), group); w.chance(w.Weather.ReplyLost) {
 			return context.DeadlineExceeded
 		}

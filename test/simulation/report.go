@@ -29,7 +29,7 @@ func (w *World) report(found ...Violation) {
 		if w.loops() && len(w.violations) > 0 { // time has stopped, so nothing can arrive
 			return
 		}
-		if v.Kind == starvedWithWarning {
+		if v.Kind == stuckWithWarning {
 			w.excuse(v.Kind)
 		} else if !slices.ContainsFunc(w.violations, func(known Violation) bool { return known.Message == v.Message }) {
 			w.notef("VIOLATION: %s", v.Message)

@@ -138,11 +138,12 @@ func (s play) report(seed uint64) string {
 
 // These are too rare for the usual few schedules. A change to the world's use of chance gives each seed another story.
 func TestWatcherKeepsItsPromisesInRareSchedules(t *testing.T) {
-	chaos := plays[0]
+	chaos, fleet := plays[0], plays[1]
 	for name, tc := range map[string]struct {
 		sort play
 		seed uint64
 	}{
+		"a revert to a rollback's values needs no upgrade":             {fleet, 2908},
 		"a repeated force meets invalid values":                        {chaos, 4957},
 		"a read fails, and the next one finds no change":               {chaos, 113310},
 		"a fix waits for a dependency that is throttled in an upgrade": {chaos, 111898},

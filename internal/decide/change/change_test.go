@@ -86,16 +86,16 @@ func TestStoredRecordIsMigratedWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 }
 
 // storedHistory has every field. Every later release must open it whole.
-const storedHistory = "V4tDARj/fg3uDjJx3XsWQpyZjD24o9w+gzsWSTds0oRLMY0o22aIleuJlqSAWRS6a0LtPbfZ31PYg1OZCG1qO6k1vn/w186ioB6iJKDqd9g9gVh4jn6tGV7b" +
-	"wf9W0gK601WK8Sxoo01w86+Ksr/F9AmCPCXoDmfADCMWlm/7iLBJF70ENC83T2x78jxdyAASTJjHJNMBpkghxn22z5yNmXU0Buq6zYHL8+EGz6mWqXijaUkl" +
-	"aVS90FoMFcn6WUMt59B8RpfiXQSz/CzsacoUo4oFPX5ai4cjcoh92S5p42r6olkIxK8zRh5dlDBGU895+fjSHyc1VvTo9lN1xl2WmBTKvB1yPDnScCyy77P+" +
-	"V+Dh0JX7oLtnGiXwIbjSCA7TW+wJPuns4wHFAshI6DoV0JgpPtlwB99g88BfZqqIMtZQB9FeBpCHwWCnxctLjcQUqWwOoIzhs0GndfjF4WOwCccd2GN3Vf3x" +
-	"6PaGZsO4h3L17O8xmbvbT87PoTp0EfLplv+dYTVWh5GlzHN2ZJpRZpHoOW/VNbVujS/p6A"
+const storedHistory = "j3Rp1vADUfSbueoqCGQIe0imtGG9dWEaCxnRgGj31UJ/038rZVqIFgByFsOd5qaHYHADmJa9Mg1PvFs+/mKn+mPOGhHwIqUUd2rwMabGCq8qbCIk1fjVBAI7" +
+	"BTYuMMxdga7hgQFLMnzvHGYZ7xLgjHf8pRy+AQQk8exZFuyzVPqUX3FqONgt3zR7eRHf6ieYKqDF7ADOfsLX/ldtzb5UOSuYrgLyjqwVPKOShmGp5ROxvvGH" +
+	"+H7WKZqyNS6eX5u9GMl8GuHpa/fRhrqIee4K812J+CrcmRHvW5osBtLg7/qx2e543Fq8DokoKVr+EdWjDpZZ2nnnFW8ud71Oe8zLL9SBrLaDlTxBcyHygjQs" +
+	"132cd4siTEb9inDcf7QU9JKxPZQFE4Xih/4D8sPJ/xsL+xXGwtmbxAjOfxb3XcJf1+TzuiafQxcmMvi3E15MFAUb9Cv7eqHF8GJnS/tvX4bPD2YGgvKTBAcC" +
+	"1rMXQTQe3ugp11UViPofE52GPpLgChaiQVkZZt/fJLLd7rzCb5X6KltawcDI2P0KoANhSP5cKU4"
 
 func TestStoredHistoryOpensWhole(t *testing.T) {
 	want := History{
 		Ran: Set{1, 2}, Attempt: Attempt{1, 2, "1.0.0"}, Partial: true, Next: &Next{Set{3}, Attempt{Generation: 2}, Attempt{Digest: 4}, true, true},
-		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, true, true, true, at, true},
+		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, true, true, true, true, at, true},
 		Crash: release.Crash{Revision: 3, Cause: "crashes"}, Proved: Earlier{5, at}, Soaking: Earlier{6, at},
 		Bars: []Bar{{release.Key{Namespace: "apps", Name: "a"}, 1, "web", Set{7}, Failed, at, true, true}},
 		Ties: []Tie{{release.Key{Namespace: "apps", Name: "b"}, 8, 9, Unsoaked}},

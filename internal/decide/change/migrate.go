@@ -40,7 +40,7 @@ type changes struct {
 		Since                               time.Time
 		Failed, Interrupted, NoProof, Found bool
 	}
-	TimeOnly                 bool
+	TimeOnly, Undone         bool
 	Previous, PreviousInSoak uint64
 	Dropped, BarredBy        []struct {
 		By     release.Key
@@ -82,7 +82,7 @@ func (c *changes) trial(now time.Time) Trial {
 	if len(c.Trials) == 0 {
 		return Trial{Leaves: c.Proved, Deployed: true, PassedAt: now.UTC(), TimeOnly: c.TimeOnly}
 	}
-	t := Trial{Began: now.UTC()}
+	t := Trial{Began: now.UTC(), Undone: c.Undone}
 	for _, old := range c.Trials {
 		if old.Found || slices.Equal(old.Leaves, c.Given) {
 			t.Found = t.Found.Union(old.Leaves)

@@ -24,6 +24,8 @@ type Trial struct {
 	Since time.Time `json:"since,omitzero"`
 	// Failed stays set through a retry, until a soak has passed.
 	Failed bool `json:"failed,omitempty"`
+	// Undone means that Flux has called the release Ready after that failure. It forgets the failure at the next change of the spec.
+	Undone bool `json:"undone,omitempty"`
 	// NoProof marks a change that was approved, or may not have been rendered.
 	NoProof  bool      `json:"noProof,omitempty"`
 	Revert   bool      `json:"revert,omitempty"`

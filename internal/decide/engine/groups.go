@@ -215,7 +215,7 @@ func (o *outlook) obstacleOf(m *plan.Member, rel *release.Release, wait *schedul
 	case trial.Open() && m.Soak == release.EndlessSoak:
 		return "has a soak that cannot be read"
 	case m.Busy || trial.Soaking():
-	case wait != nil && wait.Refused && wait.Hold.Row().Shown:
+	case wait != nil && wait.Refused && (wait.Hold.Row().Shown || wait.Hold == schedule.Record):
 		return "waits for " + wait.For
 	case m.Invalid:
 		return "has values that are missing or invalid"

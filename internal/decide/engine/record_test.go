@@ -143,12 +143,14 @@ func TestWithoutTheCRDOnlyAFixAndAnApprovedChangeGo(t *testing.T) {
 	s.Approve("cart")
 	s.Run(moment)
 	s.edit("cart", better)
-	s.edit("search", best)
+	s.putInAll(best)
+	s.Run(time.Minute)
 	s.wantUpgrades(2, 0)
+	s.wantEvent("WaitCycle", "after apps/canary", "is not installed")
 	s.NoCRD = false
 	s.Run(time.Minute)
 
-	s.wantUpgrades(2, 1)
+	s.wantUpgrades(3, 1)
 	s.wantState("search", decide.StateCurrent)
 }
 

@@ -158,3 +158,13 @@ func TestChangeThatComesToProductionFirstWhileTheCanarySoaksARevertIsNotBarred(t
 
 	s.wantUpgrades(2, 2)
 }
+
+func TestValueThatTheCanaryHasGoneBackToIsNotTakenForItsFailedOne(t *testing.T) {
+	s := copies(t)
+	for _, values := range []string{"image: good-1", "image: refused-2", "image: good-1"} {
+		s.edit("canary", values)
+	}
+	s.edit("cart", "image: good-1")
+
+	s.wantUpgrades(1, 0)
+}

@@ -80,3 +80,18 @@ func TestGateOfAMemberWithABusySourceStaysClosedWhenTheCanaryIsDeleted(t *testin
 		})
 	}
 }
+
+func TestWaitForADependencyInAnotherGroupEndsThoughItsSourceNeverRests(t *testing.T) {
+	s := copies(t)
+	s.deploy("db", good, sim.Annotate(release.RolloutAnnotation, "databases"))
+	s.change("cart", sim.DependsOn("db"))
+	for tick := range 300 {
+		if tick == 20 {
+			s.Put("cart", better)
+		}
+		s.Put("db", fmt.Sprint("tick: ", tick))
+		s.Run(3 * time.Second)
+	}
+
+	s.wantUpgrades(1, 0)
+}

@@ -127,12 +127,12 @@ func (s *Staging) observeStatus(o Observation, forcing, owed bool) {
 	newSpec, sameAttempt := s.takeGeneration(rel), h.Attempt.Is(change.LastAttempt(rel))
 	// Where the digest cannot be foreseen, the status is about the trial once the request has been answered.
 	isAboutTrial := sameAttempt && !forcing && (h.Attempt.Digest != 0 || !rel.Unanswered())
-	// After a failed force, Flux rolls back and calls the release Ready. It forgets that failure at the next change of the spec.
-	wasUndone := h.Trial.Failed && rel.Status.Helm.IsRollback
+	wasUndone := h.Trial.Undone && rel.Status.Helm.IsRollback
 	switch {
 	case !h.Trial.Open():
 	case isAboutTrial && (rel.Failed() || rel.Undone() || s.crashed()):
 		h.Trial.Fail()
+		h.Trial.Undone = h.Trial.Undone || rel.Undone()
 	case newSpec || !sameAttempt || interrupted(o):
 		h.Trial.Interrupt()
 	case isAboutTrial && rel.LastAttemptDeployed() && !owed && !wasUndone:

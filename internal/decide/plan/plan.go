@@ -135,13 +135,17 @@ func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
 // givePlaces lets as many members go as there are places: first those that can only get better, then those that have waited longest.
 func (p *planner) givePlaces() {
 	var asking []*seat
-	busy := 0
+	busy, kept := 0, 0
 	for _, s := range p.order {
+		asks := s.Asks && s.Reason == 0
+		if asks {
+			asking = append(asking, s)
+		}
 		if s.Busy {
 			busy++
 		}
-		if s.Asks && s.Reason == 0 {
-			asking = append(asking, s)
+		if s.Busy && !asks {
+			kept++
 		}
 	}
 	rank := func(s *seat) int { return slices.Index([]bool{s.Broken, s.Reverts, true}, true) }
@@ -150,10 +154,10 @@ func (p *planner) givePlaces() {
 	})
 	for _, s := range asking {
 		switch {
-		case s.Busy && busy <= p.Parallel: // Flux can start more by itself, as for first installs
-			s.Go = true
-		case busy < p.Parallel:
-			s.Go, busy = true, busy+1
+		case s.Busy && kept < p.Parallel: // it keeps its place, unless Flux has started too many by itself, as for first installs
+			s.Go, kept = true, kept+1
+		case !s.Busy && busy < p.Parallel:
+			s.Go, busy, kept = true, busy+1, kept+1
 		default:
 			s.Reason = Place
 		}

@@ -61,7 +61,7 @@ func verdicts(p Plan) string {
 func TestWhoGoes(t *testing.T) {
 	image, other := leaf("image", 1), leaf("image", 2)
 	chart, otherChart := leaf(change.ChartVersionPath, 1), leaf(change.ChartVersionPath, 2)
-	idle := func(m *Member) { m.Asks = false }
+	idle, busy := func(m *Member) { m.Asks = false }, func(m *Member) { m.Busy = true }
 	for name, c := range map[string]struct {
 		group Group
 		want  string
@@ -76,6 +76,9 @@ func TestWhoGoes(t *testing.T) {
 		"more changes than places": {
 			groupOf(nil, asking("a", 0, leaf("a", 1)), asking("b", 0, leaf("b", 1)), asking("c", 0, leaf("c", 1), func(m *Member) { m.Broken = true })),
 			"a goes; b awaits a place; c goes",
+		},
+		"more are under way than may be, and each has a further change": {
+			groupOf(nil, asking("a", 0, leaf("a", 1), busy), asking("b", 0, leaf("b", 1), busy), asking("c", 0, leaf("c", 1), busy)), "a goes; b goes; c awaits a place",
 		},
 		"an earlier member is being edited": {
 			groupOf(nil, asking("a", 0, nil, idle, func(m *Member) { m.UnsettledSince = now }), asking("b", 1, image)), "a idles; b awaits quiet of a",

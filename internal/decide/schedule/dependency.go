@@ -88,7 +88,8 @@ func (t *Trigger) keptByUs(key release.Key) bool {
 		return true
 	}
 	theirs := t.WaitOf(key)
-	return t.settings.DependencyWait > 0 && theirs != nil && theirs.bound == 0 && theirs.row.Approvable()
+	isBrief := theirs == nil || theirs.bound != 0 || theirs.Hold == Record && !theirs.Refused || theirs.IsOfGroup() && !theirs.Until.IsZero()
+	return t.settings.DependencyWait > 0 && !isBrief && theirs.row.Approvable()
 }
 
 // awaitReadiness keeps a staged change back while Flux would not start it. Once the gate is open,
