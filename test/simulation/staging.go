@@ -38,6 +38,8 @@ type trial struct {
 	by    *helmRelease
 	group string
 	at    time.Duration
+	// asFix means that the member had failed, and so needed no pass.
+	asFix bool
 }
 
 // hadTime reports whether the watcher has been in good health for long enough to act on what happened at a time.
@@ -94,14 +96,14 @@ func (c *reconcile) checkBadChange(rendered content) {
 	if slices.ContainsFunc(reached, func(t trial) bool { return t.by.Name == r.Name }) || r.tried.image() == image {
 		return
 	}
-	c.reached[image] = append(reached, trial{r, c.groupOf(r), c.elapsed})
+	c.reached[image] = append(reached, trial{r, c.groupOf(r), c.elapsed, c.neededNoPass})
 	for _, first := range reached {
 		switch now := c.releases[first.by.Name]; {
 		case first.group != c.groupOf(r), now != nil && now.group() == "":
 			// It is in another group, or a person has taken it out of this one.
 		case c.wasUnhealthy() && c.elapsed < first.at+verdictTime:
 			c.excuse("a failed member got a bad change as its fix, before the change was known to be bad")
-		case c.neededNoPass:
+		case c.neededNoPass, first.asFix && c.elapsed < first.at+reaction:
 			c.excuse("Flux took a bad change to a member that had failed, and so needed no pass")
 		default:
 			c.violate("the bad change %s reached %s after %s", image, r.Name, first.by.Name)

@@ -196,3 +196,13 @@ func TestRestartInAHaltWritesNothing(t *testing.T) {
 	expect(s, "patches", s.Patches, before)
 	expect(s, "the version of the record", s.Group("shop").ResourceVersion, version)
 }
+
+func TestEndlessRetriesOfTheFailedMemberCostTheOthersNoWrite(t *testing.T) {
+	s := copies(t, sim.RetryOnFailure(time.Minute))
+	s.putInAll(neverReady)
+	s.Run(10 * time.Minute)
+	before := s.Patches
+	s.Run(time.Hour)
+
+	expect(s, "patches", s.Patches, before)
+}

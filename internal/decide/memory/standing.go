@@ -127,7 +127,7 @@ func (m *Release) Member(rel *release.Release) *plan.Member {
 		History: s.history, Pending: s.pending, Reverts: s.reverts, Keys: s.keys, Unknown: !s.pendingKnown,
 		PendingSince: s.pendingSince, Blind: s.Soak.blind,
 		Busy: standing.UnderWay, Broken: standing.Broken, Unready: !rel.Ready() || rel.Phase() == release.AtGate,
-		Retries:  standing.Progress == decide.Failed && !standing.Final,
+		Retries:  standing.Progress == decide.Failed && !standing.Final && rel.CountsRetries(),
 		OnItsWay: standing.Pending() || standing.Soaking, Invalid: standing.Progress == decide.Blocked,
 	}
 	if next := s.history.Next; next != nil && s.mayAttempt(rel) {

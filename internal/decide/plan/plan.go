@@ -103,15 +103,15 @@ func (p *planner) noteTrials(s *seat) {
 
 // judge finds what a member waits for, but for a place. ReadyAt is since when it has had nobody to follow.
 func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
-	hasPass := len(s.Passed) > 0 && slices.Equal(s.Passed, s.Pending)
+	_, leaves := s.Pending.Split(s.Passed.Has) // it has had its turn for the rest
 	s.Urgent, s.Proved = s.Broken || len(s.Pending) == 0, slices.ContainsFunc(s.Pending, func(l change.Leaf) bool { return p.proved[l] })
-	if s.Wait = p.halt(s); s.Reason == 0 && !s.Urgent && !hasPass {
-		s.Wait = cmp.Or(p.followWaves(s), p.followSame(s))
+	if s.Wait = p.halt(s); s.Reason == 0 && !s.Urgent {
+		s.Wait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
 	}
 	if s.Reason == 0 && (s.Asks || !s.UnsettledSince.IsZero()) {
 		p.Record.Ready[s.Key] = readyAt
 	}
-	if s.Reason == 0 && s.Asks && !s.Urgent && !hasPass {
+	if s.Reason == 0 && s.Asks && !s.Urgent && len(leaves) > 0 {
 		s.Wait = p.awaitOthers(s, before, readyAt)
 	}
 	if s.Reason == Halt {
@@ -166,7 +166,7 @@ func (p *planner) givePlaces() {
 
 // noteTurn records that a member may get a pass, or has one.
 func (p *planner) noteTurn(s *seat, old Record) {
-	turn := Turn{By: s.Key, Leaves: s.Passed, At: p.now.UTC()}
+	turn := Turn{s.own(change.Bar{Leaves: s.Passed, End: change.Unfinished, Revert: s.Reverts, Leads: true}), p.now.UTC()}
 	if s.Go {
 		turn.Leaves = s.Pending
 	}

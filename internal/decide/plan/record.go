@@ -43,8 +43,8 @@ func (p *planner) collectBars(old Record) {
 		add(bar)
 	}
 	for _, turn := range old.Turns {
-		if p.seats[turn.By] == nil { // it may have had its pass
-			add(change.Bar{By: turn.By, Leaves: turn.Leaves, End: change.Unfinished}.Ended(nil, p.now))
+		if p.seats[turn.By] == nil {
+			add(turn.Ended(nil, p.now))
 		}
 	}
 	for _, trial := range old.Trials {
@@ -75,7 +75,7 @@ func (p *planner) collectBars(old Record) {
 }
 
 func (s *seat) own(bar change.Bar) change.Bar {
-	bar.By, bar.Wave, bar.Chart = s.Key, s.Wave, s.Chart
+	bar.By, bar.Wave, bar.Chart = s.Key, s.wave, s.Chart
 	return bar
 }
 

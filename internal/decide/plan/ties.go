@@ -27,7 +27,7 @@ func topicOf(l change.Leaf, chart string, revert bool) topic {
 	return topic{l.Path(), chart, revert}
 }
 
-// topicsOf returns those that a leaf of an earlier wave goes before. Any change follows a revert, but is tied to it only if that has failed.
+// topicsOf returns those that a leaf of an earlier wave goes before. Any change follows a revert, but is tied to it only if Helm has not deployed that.
 func topicsOf(l change.Leaf, chart string, revert bool) []topic {
 	return slices.Compact([]topic{topicOf(l, chart, false), topicOf(l, chart, revert)})
 }
@@ -78,7 +78,7 @@ func (p *planner) addBarLeads(last, wave int32) {
 				continue
 			}
 			for _, t := range topicsOf(l, bar.Chart, bar.Revert) {
-				if t.revert == bar.Revert || bar.End == change.Failed {
+				if t.revert == bar.Revert || bar.End != change.Unsoaked {
 					p.leads[t] = append(p.leads[t], lead{bar.By, l})
 				}
 			}

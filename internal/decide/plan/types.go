@@ -99,9 +99,9 @@ type Record struct {
 
 // Turn is a member's right to a pass.
 type Turn struct {
-	By     release.Key `json:"by"`
-	Leaves change.Set  `json:"leaves"`
-	At     time.Time   `json:"at"`
+	// Bar is what it leaves behind if it is deleted: it may have had its pass.
+	change.Bar
+	At time.Time `json:"at"`
 }
 
 // Proof is leaves that a member has come through a soak with.

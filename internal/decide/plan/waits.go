@@ -54,15 +54,15 @@ func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
 }
 
 // followWaves returns the wait for an earlier wave's related change, whatever its value.
-func (p *planner) followWaves(s *seat) Wait {
-	for _, l := range s.Pending {
+func (p *planner) followWaves(s *seat, leaves change.Set) Wait {
+	for _, l := range leaves {
 		for _, other := range p.ahead[topicOf(l, s.Chart, s.Reverts)] {
 			if other.wave >= s.wave {
 				break
 			}
 			trial := &other.History.Trial
 			comesSoon := other.InLine && other.Pending.HasPath(l) || trial.Open() && trial.Leaves.HasPath(l) && !trial.Deployed
-			if s.Reverts && !comesSoon || p.awaitsRetry(other, s) {
+			if s.Reverts && !comesSoon || p.awaitsNext(other, s) {
 				continue
 			}
 			if trial.Failed && !other.OnItsWay && trial.Leaves.HasPath(l) {
@@ -79,8 +79,8 @@ func (p *planner) followWaves(s *seat) Wait {
 }
 
 // followSame returns the wait for the same change: its first member goes alone, and no more soak at a time than may be under way.
-func (p *planner) followSame(s *seat) Wait {
-	for _, l := range s.Pending {
+func (p *planner) followSame(s *seat, leaves change.Set) Wait {
+	for _, l := range leaves {
 		proved, crowded := p.isProved(s, l), len(p.trying[l]) >= p.Parallel && !s.Reverts
 		for _, other := range p.trying[l] {
 			trial := &other.History.Trial
@@ -90,7 +90,7 @@ func (p *planner) followSame(s *seat) Wait {
 			}
 		}
 		for _, other := range p.line[l] {
-			if !proved && !p.awaitsRetry(other, s) {
+			if !proved && !p.awaitsNext(other, s) {
 				return p.follow(s, other)
 			}
 		}
@@ -106,17 +106,18 @@ func (p *planner) isProved(s *seat, l change.Leaf) bool {
 	})
 }
 
-// awaitsRetry reports whether a member that has been judged waits, directly or not, for another to get again what that has barred.
-// Nothing but that can lift the bar, so the other does not wait for it in turn.
-func (p *planner) awaitsRetry(s, other *seat) bool {
+// awaitsNext reports whether a member that has been judged waits, directly or not, for what only another's pending change can bring:
+// the retry of what that one has barred, or the end of a trial that has come to a stop. The other does not wait for it in turn.
+func (p *planner) awaitsNext(s, other *seat) bool {
 	isRetried := func(bar change.Bar) bool {
 		return bar.By == other.Key && slices.ContainsFunc(bar.Leaves, other.Pending.Has)
 	}
+	hasStopped := other.History.Trial.AwaitsHelm() && !other.History.Trial.Deployed && !other.Busy
 	for i := 0; s != nil && i < len(p.order); i++ {
 		if s.Reason != Halt && s.Reason != Follow {
 			return false
 		}
-		if slices.ContainsFunc(s.halts, isRetried) {
+		if slices.ContainsFunc(s.halts, isRetried) || s.On.Key == other.Key && hasStopped {
 			return true
 		}
 		s = p.seats[s.On.Key]
@@ -142,6 +143,8 @@ func (p *planner) follow(s, other *seat) Wait {
 		wait.Detail = "is halted"
 	case other.Stuck:
 		wait.Detail = "is stuck"
+	case p.awaitsNext(other, s):
+		wait.Detail = "waits for this release"
 	case p.needs(other.Key, s):
 		wait.Detail = "needs this release to be Ready"
 	}

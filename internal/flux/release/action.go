@@ -97,6 +97,12 @@ func (r *Release) failurePolicy(action Step) FailurePolicy {
 	return r.Upgrade
 }
 
+// CountsRetries reports whether the last action has failed, and Flux counts that against a limited number of retries.
+func (r *Release) CountsRetries() bool {
+	policy := r.failurePolicy(r.Status.LastAction)
+	return r.Status.actionFailures() > 0 && policy.Retries > 0 && !policy.RetryOnFailure
+}
+
 // UninstallsOnFailure reports whether a failed upgrade, a forced one too, can uninstall the release.
 func (r *Release) UninstallsOnFailure() bool { return r.Upgrade.Uninstall && r.Upgrade.Remediates() }
 
