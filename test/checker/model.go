@@ -110,7 +110,7 @@ type state struct {
 
 const maxValues = 4
 
-func keyOf(i int) release.Key { return release.Key{Namespace: "apps", Name: string(rune('a' + i))} }
+func keyOf(i int) release.Key { return release.Key{Namespace: "apps", Name: "abc"[i : i+1]} }
 
 func indexOf(key release.Key) int { return int(key.Name[0] - 'a') }
 
@@ -122,7 +122,7 @@ func (s *state) leaves(i int, v values) change.Set {
 	for path := range v {
 		leaf := change.Leaf(path+1)<<32 | change.Leaf(v[path]+1)
 		if s.facts[path][v[path]].apart {
-			leaf |= change.Leaf(i+1) << 8
+			leaf |= change.Leaf(keyOf(i).Name[0]) << 8
 		}
 		leaves = append(leaves, leaf)
 	}

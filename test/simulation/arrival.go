@@ -176,6 +176,17 @@ func (w *World) checkClaims() {
 	}
 }
 
+func (w *World) undelivered(r *helmRelease, wanted content) Violation {
+	switch pending := wanted.changesFrom(r.deployed()); {
+	case w.restless != "":
+		return w.starved(r, pending)
+	case wanted.sameValues(r.deployed()):
+		return violation("lost change: %s has not been rendered with the final content of its also-watch source", r.Name)
+	default:
+		return violation("deadlock: %s never gets %v, although every cause is mended", r.Name, pending)
+	}
+}
+
 // missing returns all that has yet to arrive in a world where every cause is mended. Nothing excuses a release then.
 func (w *World) missing() (found []Violation) {
 	for _, name := range w.names() {
@@ -185,13 +196,11 @@ func (w *World) missing() (found []Violation) {
 			continue
 		}
 		calm := w.restless != name && !slices.Contains(w.dependencies(r), w.releases[w.restless])
-		switch pending := wanted.changesFrom(r.deployed()); {
-		case err == nil && !wanted.sameValues(r.deployed()) && w.restless != "":
-			found = append(found, w.starved(r, pending))
-		case err != nil || !wanted.sameValues(r.deployed()):
-			found = append(found, violation("deadlock: %s never gets %v, although every cause is mended", name, pending))
-		case w.lacksLookup(r, wanted):
-			found = append(found, violation("lost change: %s has not been rendered with the final content of its also-watch source", name))
+		switch {
+		case err != nil:
+			found = append(found, violation("deadlock: %s has no values, although every cause is mended: %v", name, err))
+		case !wanted.sameValues(r.deployed()) || w.lacksLookup(r, wanted):
+			found = append(found, w.undelivered(r, wanted))
 		case calm && w.waitsAtGate(r):
 			found = append(found, violation("deadlock: %s is left with its gate closed, although every cause is mended", name))
 		case calm && !r.Ready():
@@ -268,12 +277,11 @@ func (w *World) retryByHand(mendedAt time.Duration) {
 		r := w.releases[name]
 		wanted, _ := w.wanted(r)
 		failedWithThese := r.triedInVain && wanted.sameValues(r.tried) || w.staleFailure(r)
-		givenUp := r.wasted[wanted.Digest] >= maxForces && (w.lacksLookup(r, wanted) || r.unanswered >= maxForces) && wanted.sameValues(r.deployed())
 		switch token := fmt.Sprint("on-call-", w.nextVersion()); {
 		case r.outstanding() || r.reconcile != nil, r.Ready() && w.active(r) && !w.mayStart(r, w.elapsed):
 		case failedWithThese && !r.Ready() && w.Flux.Version == release.V2beta1: // it knows no force
 			w.Change(name, func(hr *standin.HelmRelease) { hr.Generation++ })
-		case failedWithThese && (!r.Ready() || !r.forced && w.Flux.Version != release.V2beta1), givenUp: // a force of their own may have been rolled back
+		case failedWithThese && (!r.Ready() || !r.forced && w.Flux.Version != release.V2beta1), w.forcesAreSpent(r, wanted): // a force of their own may have been rolled back
 			w.Change(name, Annotate(release.RequestedAt, token, release.ForceAt, token, release.ResetAt, token))
 		case !w.active(r) || w.Settings.DryRun:
 			w.Reconcile(name)
@@ -282,6 +290,11 @@ func (w *World) retryByHand(mendedAt time.Duration) {
 			w.approveByHand(r, wanted)
 		}
 	}
+}
+
+// forcesAreSpent reports whether the watcher has forced a release as often as it may, in vain.
+func (w *World) forcesAreSpent(r *helmRelease, wanted content) bool {
+	return r.wasted[wanted.Digest] >= maxForces && (w.lacksLookup(r, wanted) || r.unanswered >= maxForces) && wanted.sameValues(r.deployed())
 }
 
 // staleFailure reports whether an old Flux shows a failure that only a force clears, and that is not the watcher's to clear.

@@ -28,7 +28,8 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 	standing, staleSince := peers{o.Engine}.Standing(key)
 	m.Unread, m.Restless, m.UnsettledSince = o.unreconciled[key], t.memory.Throttle().Flapping(now), staleSince
 	t.memory.Compact()
-	if chartIsComing := rel.Artifact != nil && rel.Artifact.Building; standing.Progress == decide.Seen || chartIsComing && !rel.Suspended {
+	chartIsComing := rel.Artifact != nil && rel.Artifact.Building && !rel.Suspended
+	if standing.Progress == decide.Seen || chartIsComing {
 		m.UnsettledSince = o.started.Add(-time.Second)
 	}
 	m.Asks = o.scheduler.Asks(key) && t.memory.Standing.Progress != decide.Seen && !rel.NeverAttempted()
@@ -40,21 +41,32 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 		m.Passed, m.Busy = m.Passed.Union(p.verdict.facts.Pending), true
 	}
 	if len(rel.DependsOn) > 0 && (len(m.Pending) > 0 || m.History.Trial.Open() || m.Invalid) {
-		var unread []release.Key
-		m.Aside, unread = o.scheduler.IsBehindFailure(rel)
-		for _, key := range unread {
-			o.read(key)
-		}
-		o.polls = o.polls || !rel.Ready() || m.Aside || o.scheduler.HasUnreadyDependency(rel)
+		m.Aside = o.isBehindFailure(rel)
 	}
-	if rel.Phase() == release.AtGate && rel.AppliedBy != nil {
-		if o.atGate == nil {
-			o.atGate = map[release.Key][]gitops.Ref{}
-		}
-		o.atGate[*rel.AppliedBy] = append(o.atGate[*rel.AppliedBy], plan.Ref(key))
-	}
+	o.noteHealthCheck(rel)
 	m.Obstacle = o.obstacleOf(m, rel, wait, now)
 	return m
+}
+
+// isBehindFailure asks the scheduler, and has the dependencies read that the answer rests on.
+func (o *outlook) isBehindFailure(rel *release.Release) bool {
+	is, unread := o.scheduler.IsBehindFailure(rel)
+	for _, key := range unread {
+		o.read(key)
+	}
+	o.polls = o.polls || !rel.Ready() || is || o.scheduler.HasUnreadyDependency(rel)
+	return is
+}
+
+// noteHealthCheck adds a member to atGate, if its Kustomization would wait for it.
+func (o *outlook) noteHealthCheck(rel *release.Release) {
+	if rel.Phase() != release.AtGate || rel.AppliedBy == nil {
+		return
+	}
+	if o.atGate == nil {
+		o.atGate = map[release.Key][]gitops.Ref{}
+	}
+	o.atGate[*rel.AppliedBy] = append(o.atGate[*rel.AppliedBy], plan.Ref(rel.Key))
 }
 
 // obstacleOf says why a member cannot get its change, or prove it, until a person acts.

@@ -161,7 +161,8 @@ func (e *Engine) nextObject(g *group) (_ *api.RolloutGroup, _ plan.Record, isEmp
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s, record := &g.store, g.plan.Record
-	next := &api.RolloutGroup{ObjectMeta: *s.object.ObjectMeta.DeepCopy(), Spec: api.Spec{Group: g.id.Name, Shared: g.id.Namespace == ""}}
+	next := &api.RolloutGroup{Spec: api.Spec{Group: g.id.Name, Shared: g.id.Namespace == ""}}
+	s.object.DeepCopyInto(&next.ObjectMeta)
 	if next.Namespace == "" {
 		next.Namespace = g.id.Namespace
 	}

@@ -23,7 +23,7 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 	if v.decision.HadValues(v.facts) {
 		fresh = m.Warnings().SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
 	}
-	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored()), e.groupWarnings(t, v)...))...)
+	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored()), e.groupWarnings(t)...))...)
 	if v.Wait != nil && v.Wait.Hold == schedule.Throttled {
 		if message := m.Throttle().Report(&e.settings); message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
@@ -79,7 +79,7 @@ func setupWarnings(f *decide.Facts, stored *memory.Stored) (warnings []memory.Wa
 	return warnings
 }
 
-func (e *Engine) groupWarnings(t *tracker, v *verdict) (warnings []memory.Warning) {
+func (e *Engine) groupWarnings(t *tracker) (warnings []memory.Warning) {
 	rel, g := t.rel, t.group
 	if t.memory.Staging.IsCut() {
 		warnings = append(warnings, memory.Warning{Reason: reasonValuesTooLarge, Message: "its changes are too large to be stored whole in the annotation " +

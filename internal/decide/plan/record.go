@@ -94,7 +94,8 @@ func (p *planner) index(bar change.Bar) {
 			p.gravest[lead{bar.By, l}] = &bar
 		}
 		// A few are enough to halt on, if they are the gravest. The open trials come first.
-		bars := append(p.bars[l], &bar)
+		bars := p.bars[l]
+		bars = append(bars, &bar)
 		slices.SortStableFunc(bars, func(a, b *change.Bar) int { return cmp.Compare(b.End, a.End) })
 		p.bars[l] = bars[:min(len(bars), maxTiedTo)]
 	}

@@ -143,13 +143,13 @@ func TestACommitIsAwaitedInTheParentThatCanEditAKustomization(t *testing.T) {
 }
 
 func TestTheCatalogSaysWhatAKustomizationWaitsFor(t *testing.T) {
-	f, apps, infra := newFlux(t), ref(KindKustomization, "apps").Key, ref(KindKustomization, "infra").Key
+	f, apps, infra := newFlux(t), ref(KindKustomization, "apps"), ref(KindKustomization, "infra")
 	f.set(KindRepository, "fleet", "", fleet, fetched("b", 1))
 	f.set(KindKustomization, "crds", "", fromGit, `conditions: [{type: Ready, status: "True"}]`)
 	f.set(KindKustomization, "infra", "", fromGit+", healthChecks: [{kind: HelmRelease}]", appliedGit("b"))
 	f.set(KindKustomization, "apps", "", fromGit+", dependsOn: [{name: crds}, {name: infra}, {name: unknown}]", appliedGit("a"))
 	c := f.catalog
-	if got := fmt.Sprint(c.BlockedBy(apps), c.ChecksHealth(apps), c.ChecksHealth(infra), c.Behind(apps), c.Behind(infra)); got != "[flux/infra] false true true false" {
+	if got := fmt.Sprint(c.HealthChecksBefore(apps), c.HealthChecksBefore(infra), c.Behind(apps.Key), c.Behind(infra.Key)); got != "[flux/infra] [] true false" {
 		t.Error(got)
 	}
 }
