@@ -57,6 +57,7 @@ func Decide(record Record, g Group, now time.Time) Plan {
 	for i, s := range p.order {
 		p.judge(s, p.order[:i], cmp.Or(record.Ready[s.Key], now))
 	}
+	p.spreadStuck()
 	p.givePlaces()
 	p.Verdicts = make([]Verdict, len(p.order))
 	for i, s := range p.order {

@@ -87,7 +87,14 @@ func TestWhoGoes(t *testing.T) {
 			groupOf(nil, asking("a", 0, image.Union(chart)), asking("b", 1, chart, stoppedOn(image))), "a follows b; b goes",
 		},
 		"each has stopped on what the other is to get": {
-			groupOf(nil, asking("a", 0, image, stoppedOn(chart)), asking("b", 0, chart, stoppedOn(image))), "a follows b; b follows a, stuck",
+			groupOf(nil, asking("a", 0, image, stoppedOn(chart)), asking("b", 0, chart, stoppedOn(image))), "a follows b, stuck; b follows a, stuck",
+		},
+		"a later wave that is to try its failed change again is stuck": {
+			groupOf(nil, asking("a", 0, nil, idle, stoppedOn(other), func(m *Member) { m.Obstacle = "is suspended" }), asking("b", 1, image),
+				asking("c", 2, image, func(m *Member) {
+					m.OnItsWay, m.History.Bars = true, []change.Bar{{Leaves: image, End: change.Failed, Until: now.Add(time.Hour)}}
+				})),
+			"a idles; b follows c, stuck; c follows a, stuck",
 		},
 		"an earlier member is being edited": {
 			groupOf(nil, asking("a", 0, nil, idle, func(m *Member) { m.UnsettledSince = now }), asking("b", 1, image)), "a idles; b awaits quiet of a",

@@ -152,6 +152,19 @@ func (p *planner) follow(s, other *seat) Wait {
 	return wait
 }
 
+// spreadStuck completes the verdicts of those that follow a later member, which was judged after them.
+func (p *planner) spreadStuck() {
+	for again := true; again; {
+		again = false
+		for _, s := range p.order {
+			if other := p.seats[s.On.Key]; s.Reason == Follow && !s.Stuck && other.Refused {
+				s.Wait = p.follow(s, other)
+				again = again || s.Stuck
+			}
+		}
+	}
+}
+
 // awaitOthers holds the start of a rollout while a member before this one may be about to get the change too. Copies of a
 // ConfigMap are not edited at one instant, and the canary's may come last. Until every history has been read, any may bar it.
 func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
