@@ -114,9 +114,16 @@ func (r *Release) UpgradeRefused() bool {
 	return r.Restored() || r.NeedsPass() && s.AnnouncesUpgrade && nothingToDeploy && !forceRuns
 }
 
+// testRefused reports whether the status says that a test runs, though its attempt is not recorded. When values go back to those of a
+// rollback, Flux only has to test that revision. It clears the failure as it announces the test, and from then on needs a pass.
+func (r *Release) testRefused() bool {
+	s := &r.Status
+	return s.Step == StepTest && s.Ready.FalseBecause(reasonRolledBack) && (s.Helm.OfOtherAttempt || !r.AttemptedSpec())
+}
+
 // waitsAtGate reports whether Flux has work that the gate keeps it from. Shown is the phase that the conditions show.
 func (r *Release) waitsAtGate(shown Phase) bool {
-	inAction := shown.AtWork() && r.Status.Step.IsAction()
+	inAction := shown.AtWork() && r.Status.Step.IsAction() && !r.testRefused()
 	hasWork := r.Status.Reconciling.True() || !r.AttemptedSpec()
 	return r.UpgradeRefused() || r.GateClosed() && hasWork && !inAction
 }

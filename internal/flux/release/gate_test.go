@@ -25,6 +25,7 @@ func TestReleaseStandsAtItsGateOnlyWithWorkThatIsRefused(t *testing.T) {
 	pass := func(text string) string {
 		return `generation: 3, annotations: {valueswatcher.dev/pass: "` + text + `"}`
 	}
+	const testsRollback = `{type: Ready, status: "False", reason: RollbackSucceeded}, {type: Reconciling, status: "True", message: "Running 'test' action with timeout of 5m0s"}`
 	for name, c := range map[string]struct {
 		metadata, conditions, status string
 		closed                       bool
@@ -34,6 +35,9 @@ func TestReleaseStandsAtItsGateOnlyWithWorkThatIsRefused(t *testing.T) {
 		"a held source":               {isHeld, isReady, deployed, true, Idle},
 		"Flux got there first":        {isHeld, isReady + "," + hasBegun, deployed, true, AtGate},
 		"held during an upgrade":      {isHeld, upgrades, trying, true, Running},
+		"a test of a rollback runs":   {isHeld, testsRollback, deployed, true, Running},
+		"its values are not recorded": {isHeld, testsRollback, trying, true, AtGate},
+		"its spec is not recorded":    {"generation: 3", testsRollback, deployed, true, AtGate},
 		"an upgrade that was refused": {"generation: 2", upgrades, deployed, false, AtGate},
 		"restored":                    {"generation: 1", upgrades, "", true, AtGate},
 		"a first install":             {"generation: 1", hasBegun, "", false, Preparing},

@@ -56,7 +56,7 @@ func (p Phase) AtWork() bool { return p == Preparing || p == Running }
 // It keeps them through the start of the next reconcile.
 var actionResults = append([]string{ReasonInstallFailed, ReasonUpgradeFailed, ReasonTestFailed, ReasonHealthCheckCanceled}, remediationResults...)
 
-var remediationResults = []string{"RollbackSucceeded", reasonRollbackFailed, "UninstallSucceeded", ReasonUninstallFailed}
+var remediationResults = []string{reasonRolledBack, reasonRollbackFailed, "UninstallSucceeded", ReasonUninstallFailed}
 
 // Phase classifies the release.
 func (r *Release) Phase() Phase {

@@ -19,6 +19,7 @@ const (
 	ReasonUninstallFailed       = "UninstallFailed"
 	ReasonHealthCheckCanceled   = "HealthCheckCanceled"
 
+	reasonRolledBack           = "RollbackSucceeded"
 	reasonRollbackFailed       = "RollbackFailed"
 	reasonProgressingWithRetry = "ProgressingWithRetry"
 )
