@@ -186,6 +186,7 @@ func (c *reconcile) WriteRest(_ context.Context, status standin.Status) error {
 func (c *reconcile) write(next *standin.HelmRelease) error {
 	if c.refuses(c.r.HelmRelease, &next.Status) && !c.IgnoresGate {
 		c.tracef("flux: refused: %s", describeStatus{next})
+		c.r.refusedUpgrade = c.r.refusedUpgrade || condition(&c.r.Status, "Ready") == "Unknown"
 		return errRefused
 	}
 	c.tracef("flux: %s", describeStatus{next})

@@ -234,6 +234,10 @@ func (w *World) checkFlapping(r *helmRelease) {
 	if failing := r.unhealthy() || readyReason(&r.Status) == "ArtifactFailed"; failing && w.behind(r) { // a fix goes at once
 		return
 	}
+	if r.refusedUpgrade { // Helm has run nothing for the last trigger, which earns one more
+		r.refusedUpgrade = false
+		return
+	}
 	r.landedAt = append(r.landedAt, w.elapsed)
 	for i, at := range r.landedAt {
 		// One more for the time that a patch is under way.

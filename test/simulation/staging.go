@@ -31,6 +31,8 @@ type passage struct {
 	installedAt time.Duration
 	approved    content
 	approvedAt  time.Duration
+	// refusedUpgrade means that the gate has refused an upgrade which Flux had announced.
+	refusedUpgrade bool
 }
 
 // trial is a member's attempt at a change.

@@ -156,5 +156,5 @@ func isNews(old, next *plan.Verdict) bool {
 	inLine := func(v *plan.Verdict) bool { return (v.Reason == plan.Follow || v.Reason == plan.Place) && !v.Refused }
 	sameWait := old.Wait == next.Wait || inLine(old) && inLine(next)
 	sameChange := slices.Equal(old.Pending, next.Pending) || !next.Go && next.Reason == 0
-	return !sameWait || !sameChange || next.Go && !old.Go || old.Proved != next.Proved && !inLine(next)
+	return !sameWait || !sameChange || next.Go && !old.Go
 }

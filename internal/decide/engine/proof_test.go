@@ -209,6 +209,43 @@ func TestCanaryThatIsEditedFasterThanItSoaksLeavesTheOthersStuckUntilItRests(t *
 	s.wantUpgrades(1, 1)
 }
 
+func TestMemberFollowsADependencyThatHasDeployedAProvedChangeAndNeverRests(t *testing.T) {
+	s := copies(t)
+	s.change("cart", sim.Annotate(release.SoakAnnotation, "2m"))
+	s.change("search", sim.DependsOn("cart"))
+	for tick := range 400 {
+		if tick == 200 {
+			s.Put("canary", better)
+			s.Put("search", better)
+		}
+		s.Put("cart", fmt.Sprint([]string{good, better}[tick/200], "\nrollout: 20\ntick: ", tick))
+		s.Run(3 * time.Second)
+	}
+
+	expect(s, "upgrades of search", s.Attempts("search")-1, 1)
+}
+
+// A source that is written on a timer can keep in step with the throttle.
+func TestThrottledTriggerIsRepeatedAtOnceIfItsValuesMoveOnBeforeFluxReadsThem(t *testing.T) {
+	s := newGatedStory(t)
+	s.Settings.FlapBurst = 1
+	s.withCopies()
+	s.edit("canary", better)
+	s.Weather.FluxQueue, s.Weather.SourceWatch = time.Second, 2*time.Second
+	attempts, triggers := s.Attempts("canary"), len(s.Triggers)
+	s.Put("canary", best)
+	for range 1000 {
+		if s.Run(100 * time.Millisecond); len(s.Triggers) > triggers {
+			break
+		}
+	}
+	s.Put("canary", best+"\ntick: 1")
+	s.Run(10 * time.Second)
+
+	expect(s, "upgrades", s.Attempts("canary")-attempts, 1)
+	expect(s, "triggers", len(s.Triggers)-triggers, 2)
+}
+
 func TestSoakGoesOnWhileFluxTakesFurtherValuesOfACanaryWithoutAGate(t *testing.T) {
 	s := newStory(t)
 	s.Settings.FlapBurst, s.Settings.FlapInterval = 1, time.Hour

@@ -142,7 +142,8 @@ func (m *Release) Member(rel *release.Release) *plan.Member {
 // Trigger returns what the holds need to know of a decision to trigger.
 func (m *Release) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
 	freeAt := m.Throttle().FreeAt(now)
-	if m.Standing.Broken && !unusable(f.Values) && (f.HasNewValues() || f.Release.SpecHeld()) {
+	needsMending := m.Standing.Broken || f.Release.UpgradeRefused()
+	if needsMending && !unusable(f.Values) && (f.HasNewValues() || f.Release.SpecHeld()) {
 		freeAt = m.Throttle().fixFreeAt(now)
 	}
 	return &schedule.Trigger{

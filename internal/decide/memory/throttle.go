@@ -16,6 +16,7 @@ import (
 const maxNamed = 5
 
 // Any new values of a release that has failed may be its fix, so they go at once, past the burst.
+// So do those of a release whose values moved on before Flux read them: Helm has run nothing, and it is not Ready until the next pass.
 // They have an allowance of their own, since a source that flaps would otherwise run Helm without end.
 const fixBurst, fixInterval = 20, 15 * time.Second
 

@@ -105,7 +105,7 @@ func (p *planner) noteTrials(s *seat) {
 // judge finds what a member waits for, but for a place. ReadyAt is since when it has had nobody to follow.
 func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
 	_, leaves := s.Pending.Split(s.Passed.Has) // it has had its turn for the rest
-	s.Urgent, s.Proved = s.Broken || len(s.Pending) == 0, slices.ContainsFunc(s.Pending, func(l change.Leaf) bool { return p.proved[l] })
+	s.Urgent = s.Broken || len(s.Pending) == 0
 	if s.Wait = p.halt(s); s.Reason == 0 && !s.Urgent {
 		s.Wait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
 	}

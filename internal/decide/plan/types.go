@@ -81,6 +81,16 @@ func (m *Member) IsToRun(leaves change.Set) bool {
 	return slices.ContainsFunc(leaves, func(l change.Leaf) bool { return m.Pending.Has(l) || m.History.Trial.Tries(l) })
 }
 
+// HasHad reports whether Helm has deployed some of the leaves for the member, and none is still to come.
+func (m *Member) HasHad(leaves change.Set) bool {
+	trial := &m.History.Trial
+	isToCome := func(l change.Leaf) bool {
+		return m.Pending.Has(l) || trial.Tries(l) && (!trial.Deployed || trial.Failed)
+	}
+	has := func(l change.Leaf) bool { return m.History.Runs(l) || trial.Tries(l) }
+	return !slices.ContainsFunc(leaves, isToCome) && slices.ContainsFunc(leaves, has)
+}
+
 // Record is what a group remembers. Its slices are replaced and never changed. Its JSON is a stored format.
 type Record struct {
 	// At is the time of the plan that made it.
@@ -132,8 +142,6 @@ type Verdict struct {
 	*Member
 	// Go means that it is the member's turn. Urgent means that this need not be written first: it has failed, or gets nothing new.
 	Go, Urgent bool
-	// Proved means that some of its change has been.
-	Proved bool
 	Wait
 	// Ties take the place of those in its History.
 	Ties []change.Tie

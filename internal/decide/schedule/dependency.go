@@ -59,8 +59,8 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
 		return t.sharedKey(key) != nil || t.isUnderWay(key)
 	}
-	if own, theirs := t.fellows(key); own != nil && own.Proved && !theirs.IsToRun(t.Pending) && slices.ContainsFunc(t.Pending, theirs.History.Runs) {
-		return t.isUnderWay(key) // it has had this change, and its later ones are its own affair
+	if own, theirs := t.fellows(key); own != nil && theirs.HasHad(t.Pending) {
+		return t.isUnderWay(key) // its later changes are its own affair, and its soak is the plan's
 	}
 	return s.Pending() || s.Followed || inTrouble
 }
