@@ -70,7 +70,7 @@ func TestCountersAreThereAtZeroBeforeTheirFirstEvent(t *testing.T) {
 	}
 	const reasons = "changed touched unblocked missed escalated retry dependency"
 	const holds = "bad-setting throttled failed-dependency halted freeze window chart revision dependency " +
-		"rollout rollout-quiet rollout-revision action flux-busy settling rereading patch-retry"
+		"rollout rollout-quiet rollout-revision rollout-record action flux-busy settling rereading patch-retry"
 	for series, labels := range map[string]string{
 		`held_releases{hold="@"}`:                     holds,
 		`longest_hold_seconds{hold="@"}`:              holds,

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -127,6 +128,15 @@ func (w *World) KeySecret() *corev1.Secret {
 	secret, err := w.Cluster.Clientset.CoreV1().Secrets(fluxNamespace).Get(w.T.Context(), shippedKey, metav1.GetOptions{})
 	w.Must(err)
 	return secret
+}
+
+// FillKey does what a watcher's very first start does, so that the next start is like any later one.
+func (w *World) FillKey() {
+	w.T.Helper()
+	secret := w.KeySecret()
+	secret.Data = map[string][]byte{"key": []byte(rand.Text())}
+	_, err := w.Cluster.Clientset.CoreV1().Secrets(fluxNamespace).Update(w.T.Context(), secret, metav1.UpdateOptions{})
+	w.Must(err)
 }
 
 // GrantKeyAndSharedRecords lets a ServiceAccount of the World's namespace use the key and the records in flux-system, where Launch has it run.
