@@ -23,6 +23,7 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--concurrent":                      func(r *Options) { r.Concurrent = 0 },
 		"--watch-namespaces:":               func(r *Options) { r.Namespaces = []string{"apps", ""} }, // "" would be all of them
 		"--watch-label-selector":            func(r *Options) { r.LabelSelector = "a=(" },
+		"--key-secret:":                     func(r *Options) { r.KeySecret = "Key" },
 		"--events-addr":                     func(r *Options) { r.EventsAddr = "receiver:80" },
 		"--leader-election-retry-period":    func(r *Options) { r.Election.RetryPeriod = 0 },
 		"--leader-election-renew-deadline":  func(r *Options) { r.Election.RenewDeadline = time.Second },
@@ -30,7 +31,7 @@ func TestCheckNamesTheFlagThatIsWrong(t *testing.T) {
 		"--leader-election-namespace:":      func(r *Options) { r.Election.Namespace = "Flux" },
 	} {
 		r := Options{
-			Settings: decide.Settings{FlapBurst: 1, StalledRetryInterval: time.Second, RolloutParallel: 1}, Concurrent: 1,
+			Settings: decide.Settings{FlapBurst: 1, StalledRetryInterval: time.Second, RolloutParallel: 1}, Concurrent: 1, KeySecret: "key",
 			Election: Election{Enabled: true, Namespace: "flux", LeaseDuration: 3 * time.Second, RenewDeadline: 2 * time.Second, RetryPeriod: time.Second},
 		}
 		spoil(&r)

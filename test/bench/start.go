@@ -17,7 +17,6 @@ func (b *bench) manyReleases(t harness.T, releases, samples int) {
 	s := b.newStage(t, "")
 	s.createReleases(releases)
 	s.Each(releases, func(i int) { s.PatchStatus(app(i), s.deployedStatus(app(i), kilobyte(i))) })
-	s.FillKey()
 	for _, build := range b.rounds(samples) {
 		s.audit.awaitQuiet(betweenEdits)
 		s.audit.mark()

@@ -90,7 +90,7 @@ func laterChart(t *testing.T, env *harness.Env) {
 	kustomize(w, "apps", 2, 2)
 
 	contains(t, w.AwaitEvent("web", "Held").Message, "the commit 0000002 to reach the HelmChart")
-	equal(t, "patches", len(x.Patches("web")), 0)
+	equal(t, "requestedAt", w.Get("web").Tokens.Requested, "")
 	build(3)
 	x.AwaitMetric(1, "triggers_total")
 	equal(t, "reads of anything but the ConfigMap", len(x.Proxy.Requests("get", "kustomizations"))+len(x.Proxy.Requests("get", "helmcharts")), 0)

@@ -19,7 +19,7 @@ func TestApplicationWaitsForItsMigrationAcrossNamespacesAndAnUnwatchedLink(t *te
 	w.Patch("web", dependsOn("link"))
 	settle(w, "web")
 	x := w.Watch()
-	gate := w.Flux.Hold(db.Key("migration"))
+	requested, gate := w.Get("web").Tokens.Requested, w.Flux.Hold(db.Key("migration"))
 	t.Cleanup(gate.Open)
 
 	db.Values("values", "a: 2")
@@ -27,7 +27,7 @@ func TestApplicationWaitsForItsMigrationAcrossNamespacesAndAnUnwatchedLink(t *te
 
 	awaitGate(w, gate)
 	canary(w, x)
-	equal(t, "patches of the application during the migration", len(x.Patches("web")), 0)
+	equal(t, "requestedAt of the application during the migration", w.Get("web").Tokens.Requested, requested)
 	gate.Open()
 	db.AwaitDeployed("migration", "a: 2")
 	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)

@@ -60,14 +60,27 @@ func TestRecordNamesNothingFromInsideASecret(t *testing.T) {
 	stored, err := json.Marshal([]any{w.RolloutGroup("shop"), w.Get("a").State})
 	w.Must(err)
 	equal(t, "a leak in "+string(stored), strings.Contains(string(stored), "alice") || strings.Contains(string(stored), "hunter2"), false)
-	equal(t, "the key has been kept", len(w.KeySecret().Data["key"]) >= 32, true)
+}
+
+func TestFirstStartMakesTheKeyAndALaterOneKeepsIt(t *testing.T) {
+	t.Parallel()
+	w := harness.NewEnv(t, harness.Options{EmptyKey: true}).World(t)
+	w.Watch().Stop()
+	key := string(w.KeySecret().Data["key"])
+	equal(t, "the key is long enough", len(key) >= 32, true)
+
+	noWrites(t, w.Watch())
+
+	equal(t, "the key", string(w.KeySecret().Data["key"]), key)
 }
 
 func TestReleaseThatMovesToAnotherShardStaysHeld(t *testing.T) {
 	w := newWorld(t)
 	x := w.WatchGated(w.SelectorFlag() + ",!moved")
 	installed(w, x, "moves optsout", frozen)
-	held(w, "moves optsout", "freeze", func() { w.Values("values", "a: 2") })
+	w.Values("values", "a: 2")
+	heldBy(w, "moves", "freeze")
+	heldBy(w, "optsout", "freeze")
 
 	w.Patch("moves", "metadata: {labels: {moved: x}}")
 	w.Await(func() error { return unless(x.Metric("release_state", "name=moves") == 0, "it is still watched") })

@@ -39,7 +39,9 @@ type Options struct {
 	// NoFlux leaves out the helm-controller and Flux's CRDs.
 	NoFlux bool
 	// NoPolicy leaves out the admission policy that limits the watcher's patches.
-	NoPolicy       bool
+	NoPolicy bool
+	// EmptyKey leaves the watcher's key as an install brings it.
+	EmptyKey       bool
 	APIServerFlags []string
 }
 
@@ -112,6 +114,9 @@ func (e *Env) install(ctx context.Context, options Options) error {
 		return err
 	}
 	err := e.installRolloutGroupCRD(ctx)
+	if err == nil && !options.EmptyKey {
+		err = e.fillKey(ctx)
+	}
 	if err != nil {
 		return err
 	}

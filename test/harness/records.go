@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -130,13 +131,11 @@ func (w *World) KeySecret() *corev1.Secret {
 	return secret
 }
 
-// FillKey does what a watcher's very first start does, so that the next start is like any later one.
-func (w *World) FillKey() {
-	w.T.Helper()
-	secret := w.KeySecret()
-	secret.Data = map[string][]byte{"key": []byte(rand.Text())}
-	_, err := w.Cluster.Clientset.CoreV1().Secrets(fluxNamespace).Update(w.T.Context(), secret, metav1.UpdateOptions{})
-	w.Must(err)
+// fillKey does what a watcher's very first start does, so that no test depends on being the first.
+func (e *Env) fillKey(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"stringData": {"key": %q}}`, rand.Text())
+	_, err := e.Cluster.Clientset.CoreV1().Secrets(fluxNamespace).Patch(ctx, shippedKey, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "values-watcher"})
+	return err
 }
 
 // GrantKeyAndSharedRecords lets a ServiceAccount of the World's namespace use the key and the records in flux-system, where Launch has it run.
