@@ -86,18 +86,18 @@ func TestStoredRecordIsMigratedWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 }
 
 // storedHistory has every field. Every later release must open it whole.
-const storedHistory = "j3Rp1vADUfSbueoqCGQIe0imtGG9dWEaCxnRgGj31UJ/038rZVqIFgByFsOd5qaHYHADmJa9Mg1PvFs+/mKn+mPOGhHwIqUUd2rwMabGCq8qbCIk1fjVBAI7" +
-	"BTYuMMxdga7hgQFLMnzvHGYZ7xLgjHf8pRy+AQQk8exZFuyzVPqUX3FqONgt3zR7eRHf6ieYKqDF7ADOfsLX/ldtzb5UOSuYrgLyjqwVPKOShmGp5ROxvvGH" +
-	"+H7WKZqyNS6eX5u9GMl8GuHpa/fRhrqIee4K812J+CrcmRHvW5osBtLg7/qx2e543Fq8DokoKVr+EdWjDpZZ2nnnFW8ud71Oe8zLL9SBrLaDlTxBcyHygjQs" +
-	"132cd4siTEb9inDcf7QU9JKxPZQFE4Xih/4D8sPJ/xsL+xXGwtmbxAjOfxb3XcJf1+TzuiafQxcmMvi3E15MFAUb9Cv7eqHF8GJnS/tvX4bPD2YGgvKTBAcC" +
-	"1rMXQTQe3ugp11UViPofE52GPpLgChaiQVkZZt/fJLLd7rzCb5X6KltawcDI2P0KoANhSP5cKU4"
+const storedHistory = "f6x7XoFDUPtkig6M0G0Hc1ibQUoaTEiHLs77vbR+mPtVTAQ6Fmzbiu1VKj276DK55K3RAsxEC15wXpZpvXvgI8ANXzAs36NgvIQMX7v5pxAzL1Li1kqaWR9B" +
+	"AXS9DKlbFPoy0K+Fh1AX2/c/p05dRzjiUKuw5jARK5j+oowW0ZT4cr49Db+UNQER53dp7GRXPrzvUV4seTS6bk8RIN4BkTYqZqE7taPg2T43wI4Ro3vb4Lou" +
+	"Jf/t0NW8TLI2i+7HAdMP8EYahUvwNrw1LXeSfynwMcx9SFLvu9c9Kq2fhlZ/qwk9yJnzOCMmuJ+T2yjrA8ZqpKSt5TBZbmXa+/0mvEmG8E+/BZYFQabBQ5HK" +
+	"BypXr0ZI3CmP8J5IUEMg1gfLqEBmVETkf9e2xIm9bqVYa++8dC/MA+ICG356R1MNkhefyTeNNnnD0kavqcb23Bjc0lIrtiq+wE+RBMkLiFSCcdjvXqVFi9o1" +
+	"rMqfKe8iGPG22DF7C1W0r00PLoIIBc4esWZidoMDWWWZLVzXVKAXFgIazTisvBrxI4zjlHGdCA"
 
 func TestStoredHistoryOpensWhole(t *testing.T) {
 	want := History{
 		Ran: Set{1, 2}, Attempt: Attempt{1, 2, "1.0.0"}, Partial: true, Next: &Next{Set{3}, Attempt{Generation: 2}, Attempt{Digest: 4}, true, true},
 		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, true, true, true, true, at, true},
 		Crash: release.Crash{Revision: 3, Cause: "crashes"}, Proved: Earlier{5, at}, Soaking: Earlier{6, at},
-		Bars: []Bar{{release.Key{Namespace: "apps", Name: "a"}, 1, "web", Set{7}, Failed, at, true, true}},
+		Bars: []Bar{{release.Key{Namespace: "apps", Name: "a"}, 1, "web", Set{7}, Failed, at, true, true, true}},
 		Ties: []Tie{{release.Key{Namespace: "apps", Name: "b"}, 8, 9, Unsoaked}},
 	}
 	var got History

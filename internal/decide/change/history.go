@@ -112,8 +112,6 @@ func (h *History) Take(next Next, now time.Time) {
 		trial.Leaves, trial.NoProof = trial.Leaves.Union(kept), trial.NoProof || old.NoProof && len(kept) > 0
 		trial.Revert = trial.Revert && (old.Revert || len(kept) == 0)
 		h.Bars = AddBar(h.Bars, old.Bar().Ended(ran, now))
-	}
-	if old.Failed {
 		trial.Found = old.Found.Where(ran.Shows)
 	}
 	if old.Open() && !old.Failed && len(old.Leaves) > 0 {

@@ -64,7 +64,7 @@ func (t *Trial) Fail() { t.Failed, t.Since = t.Open(), time.Time{} }
 
 // Bar returns what the open trial bars, or will if it ends now.
 func (t *Trial) Bar() Bar {
-	bar := Bar{Leaves: t.Leaves, End: Unfinished, Revert: t.Revert, Leads: len(t.Found) == 0}
+	bar := Bar{Leaves: t.Leaves, End: Unfinished, Revert: t.Revert, NoProof: t.NoProof, Leads: len(t.Found) == 0}
 	switch {
 	case t.Failed:
 		bar.Leaves, bar.End = t.Leaves.Union(t.Found), Failed
@@ -96,9 +96,10 @@ type Bar struct {
 	End    End `json:"end"`
 	// Until is zero for as long as the trial is open.
 	Until time.Time `json:"until,omitzero"`
-	// Revert is that of the trial. Leads means that the release has had no newer change at these paths, so that a later wave's belongs to this one.
-	Revert bool `json:"revert,omitempty"`
-	Leads  bool `json:"leads,omitempty"`
+	// NoProof and Revert are those of the trial. Leads means that the release has had no newer change at these paths, so that a later wave's belongs to this one.
+	NoProof bool `json:"noProof,omitempty"`
+	Revert  bool `json:"revert,omitempty"`
+	Leads   bool `json:"leads,omitempty"`
 }
 
 // Ended returns the bar of a trial whose release now has these leaves. What it keeps is barred only if it has failed.

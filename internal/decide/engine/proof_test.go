@@ -225,6 +225,36 @@ func TestMemberFollowsADependencyThatHasDeployedAProvedChangeAndNeverRests(t *te
 	expect(s, "upgrades of search", s.Attempts("search")-1, 1)
 }
 
+func TestInstallThatGetsAFurtherChangeInItsSoakHasProvedNothing(t *testing.T) {
+	s := copies(t, soaksFive)
+	s.Remove("canary")
+	s.Run(moment)
+	s.Put("canary", crashes)
+	s.Create("canary", append([]sim.Edit{soaksFive, wave("0")}, member...)...)
+	s.Run(time.Second)
+	s.putInAll(crashes)
+	s.Put("canary", crashes+"\nown: 1")
+	s.Run(time.Hour)
+
+	s.wantUpgrades(0, 0)
+}
+
+func TestApprovalDoesNotLetAMemberHaveAFailedChangeTwice(t *testing.T) {
+	s := copies(t)
+	s.putInAll(failing)
+	s.Run(time.Minute)
+	s.Approve("cart")
+	s.Run(time.Minute)
+	s.putInAll(good)
+	s.Run(10 * time.Minute)
+	attempts := s.Attempts("cart")
+	s.Put("cart", failing)
+	s.Run(time.Hour)
+
+	expect(s, "further attempts", s.Attempts("cart")-attempts, 0)
+	s.wantState("cart", decide.StateHalted)
+}
+
 // A source that is written on a timer can keep in step with the throttle.
 func TestThrottledTriggerIsRepeatedAtOnceIfItsValuesMoveOnBeforeFluxReadsThem(t *testing.T) {
 	s := newGatedStory(t)

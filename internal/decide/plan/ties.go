@@ -146,11 +146,11 @@ func (p *planner) findHalts(s *seat) {
 }
 
 // isSpared reports whether a bar means nothing for a member. A revert waits for no soak, so it needs none that was cut short.
-// Of several that have ended a trial alike, one must be able to try again. And a value that the other has itself is no counterpart of another.
+// Of several that have ended a trial alike, one must be able to try again, but an approval was for one try. And a value that the other has itself is no counterpart of another.
 func (p *planner) isSpared(s *seat, t change.Tie) bool {
 	own, theirs := p.barOf(s.Key, t.Mine), p.barOf(t.By, t.Theirs)
 	isOpen := theirs != nil && theirs.Until.IsZero()
-	endedAlike := own != nil && (own.End == change.Failed || t.End != change.Failed)
+	endedAlike := own != nil && !own.NoProof && (own.End == change.Failed || t.End != change.Failed)
 	by := p.seats[t.By]
 	isTheirsToo := t.Mine != t.Theirs && by != nil && (by.Pending.Has(t.Mine) || by.History.Ran.Has(t.Mine))
 	return isTheirsToo || s.Reverts && t.End == change.Unsoaked || endedAlike && (!isOpen || s.Broken)
