@@ -128,7 +128,8 @@ func (e *Engine) takeStored(g *group, stored *api.RolloutGroup, err error) {
 			}
 		}
 	}
-	s.opened, s.current, s.object, s.written = true, true, *stored, record.Record
+	s.opened, s.current, s.object = true, true, *stored
+	e.setWritten(g, record.Record) // it may be a write of ours whose reply was lost
 }
 
 // decideGroup reports whether the RolloutGroup may be written now.
@@ -204,10 +205,16 @@ func (e *Engine) takeWritten(g *group, written *api.RolloutGroup, record plan.Re
 		e.storeFailed(g, err)
 		return
 	}
-	before := s.written
-	s.object, s.written, s.writtenAt = *written, record, e.ports.Now()
+	s.object, s.writtenAt = *written, e.ports.Now()
 	s.object.ResourceVersion, s.versions = version, append(s.versions[max(len(s.versions)-ownVersions, 0):], version)
 	s.unwritable, s.forGood, s.backOff = "", false, 0
+	e.setWritten(g, record)
+}
+
+// setWritten takes the record that the API server has, and wakes the members whose turn is new in it.
+func (e *Engine) setWritten(g *group, record plan.Record) {
+	before := g.store.written
+	g.store.written = record
 	for i := range g.plan.Verdicts {
 		if v := &g.plan.Verdicts[i]; record.Grants(v) && !before.Grants(v) {
 			e.ports.Queues.Reconcile(v.Key, 0)

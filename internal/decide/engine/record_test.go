@@ -206,3 +206,15 @@ func TestEndlessRetriesOfTheFailedMemberCostTheOthersNoWrite(t *testing.T) {
 
 	expect(s, "patches", s.Patches, before)
 }
+
+func TestTurnIsTakenThoughTheReplyToItsWriteIsLost(t *testing.T) {
+	s := copies(t)
+	s.Put("canary", better)
+	s.Run(s.Settings.Debounce - time.Millisecond)
+	s.Weather.ReplyLost = 1
+	s.Run(100 * time.Millisecond)
+	s.Weather.ReplyLost = 0
+	s.Run(2 * time.Second)
+
+	expect(s, "triggers", len(s.Triggers), 1)
+}
