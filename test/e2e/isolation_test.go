@@ -96,7 +96,9 @@ func TestForgedStateGetsAWarningAndCostsNoReleaseItsSettings(t *testing.T) {
 	deploy(w, setting("also-watch", strings.Join(sources, ",")))
 	x.AwaitState("web", "current")
 
-	equal(t, "warnings about the settings", len(w.Events("web", "BadSetting")), 0)
+	for _, event := range w.Events("web", "BadSetting") { // its own state is long too, so that may have a Warning by now
+		contains(t, event.Message, "valueswatcher.dev/state annotations")
+	}
 }
 
 func TestBacklogAndRequestsShowInTheUsualMetrics(t *testing.T) {

@@ -33,7 +33,7 @@ func (o *outlook) member(t *tracker, now time.Time) *plan.Member {
 		m.UnsettledSince = o.started.Add(-time.Second)
 	}
 	m.Asks = o.scheduler.Asks(key) && t.memory.Standing.Progress != decide.Seen && !rel.NeverAttempted()
-	m.InLine = wait == nil && standing.Progress != decide.Requested || wait != nil && wait.InLine()
+	m.InLine = wait == nil && standing.Progress != decide.Requested || wait != nil && wait.InLine(rel)
 	if commits := o.scheduler.Commits(key); len(commits) > 0 && o.settings.RevisionWait > 0 {
 		m.Commits = fmt.Sprint(commits)
 	}

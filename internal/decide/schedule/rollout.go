@@ -107,7 +107,10 @@ func (w *Wait) IsOfGroup() bool {
 }
 
 // InLine reports whether the members of its wave are to wait for one whose trigger has this wait.
-func (w *Wait) InLine() bool { return w.row.asks || w.Hold == Chart && !w.Refused }
+// A reconcile that Flux has only begun is about to be refused, and must not cost a member its place.
+func (w *Wait) InLine(rel *release.Release) bool {
+	return w.row.asks || w.Hold == Chart && !w.Refused || w.Hold == Action && rel.Phase() == release.Preparing
+}
 
 // Figures is a group in numbers.
 type Figures struct {
