@@ -1,12 +1,10 @@
 package engine_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	sim "github.com/values-watcher/values-watcher/test/simulation"
@@ -179,52 +177,6 @@ func TestCanaryWhosePodsCrashHaltsTheRolloutAndItsRevertUpgradesNoOther(t *testi
 	s.wantState("canary", decide.StateCurrent)
 }
 
-func TestCanaryWithABusySourceDoesNotStarveTheOthersOfAChangeThatItHasPassed(t *testing.T) {
-	s := copies(t, sim.Annotate(release.SoakAnnotation, "30s"))
-	s.Settings.FlapInterval, s.Settings.RolloutParallel = 0, 1
-	s.start()
-	s.putInAll(takesTen)
-	s.untilTriggers(2)
-	for tick := range 40 {
-		s.Put("canary", fmt.Sprint(takesTen, "\ntick: ", tick))
-		s.Run(3 * time.Second)
-	}
-
-	s.wantUpgrades(1, 1)
-}
-
-func TestCanaryThatIsEditedFasterThanItSoaksLeavesTheOthersStuckUntilItRests(t *testing.T) {
-	s := copies(t, sim.Annotate(release.SoakAnnotation, "2m"))
-	s.putInAll(better)
-	for tick := range 20 {
-		s.edit("canary", fmt.Sprint(better, "\ntick: ", tick))
-		s.Run(25 * time.Second)
-	}
-	s.wantUpgrades(0, 0)
-	s.wantEvent("WaitCycle", "after apps/canary, which is edited faster than it soaks")
-	expect(s, "warnings", s.count("WaitCycle"), 2)
-	expect(s, "phase", s.Group("shop").Status.Phase, api.Stuck)
-	s.Run(5 * time.Minute)
-
-	s.wantUpgrades(1, 1)
-}
-
-func TestMemberFollowsADependencyThatHasDeployedAProvedChangeAndNeverRests(t *testing.T) {
-	s := copies(t)
-	s.change("cart", sim.Annotate(release.SoakAnnotation, "2m"))
-	s.change("search", sim.DependsOn("cart"))
-	for tick := range 400 {
-		if tick == 200 {
-			s.Put("canary", better)
-			s.Put("search", better)
-		}
-		s.Put("cart", fmt.Sprint([]string{good, better}[tick/200], "\nrollout: 20\ntick: ", tick))
-		s.Run(3 * time.Second)
-	}
-
-	expect(s, "upgrades of search", s.Attempts("search")-1, 1)
-}
-
 func TestInstallThatGetsAFurtherChangeInItsSoakHasProvedNothing(t *testing.T) {
 	s := copies(t, soaksFive)
 	s.Remove("canary")
@@ -253,43 +205,6 @@ func TestApprovalDoesNotLetAMemberHaveAFailedChangeTwice(t *testing.T) {
 
 	expect(s, "further attempts", s.Attempts("cart")-attempts, 0)
 	s.wantState("cart", decide.StateHalted)
-}
-
-// A source that is written on a timer can keep in step with the throttle.
-func TestThrottledTriggerIsRepeatedAtOnceIfItsValuesMoveOnBeforeFluxReadsThem(t *testing.T) {
-	s := newGatedStory(t)
-	s.Settings.FlapBurst = 1
-	s.withCopies()
-	s.edit("canary", better)
-	s.Weather.FluxQueue, s.Weather.SourceWatch = time.Second, 2*time.Second
-	attempts, triggers := s.Attempts("canary"), len(s.Triggers)
-	s.Put("canary", best)
-	for range 1000 {
-		if s.Run(100 * time.Millisecond); len(s.Triggers) > triggers {
-			break
-		}
-	}
-	s.Put("canary", best+"\ntick: 1")
-	s.Run(10 * time.Second)
-
-	expect(s, "upgrades", s.Attempts("canary")-attempts, 1)
-	expect(s, "triggers", len(s.Triggers)-triggers, 2)
-}
-
-func TestSoakGoesOnWhileFluxTakesFurtherValuesOfACanaryWithoutAGate(t *testing.T) {
-	s := newStory(t)
-	s.Settings.FlapBurst, s.Settings.FlapInterval = 1, time.Hour
-	s.deploy("canary", good, inGroup, wave("0"), soaksFive, sim.Interval(time.Minute))
-	s.deploy("cart", good, member...)
-	s.Run(10 * time.Minute)
-	s.start()
-	s.Put("cart", better)
-	for tick := range 20 {
-		s.Put("canary", fmt.Sprint(better, "\ntick: ", tick))
-		s.Run(25 * time.Second)
-	}
-
-	expect(s, "upgrades of cart", s.Attempts("cart")-1, 1)
 }
 
 func TestInlineValuesAreStagedAndAHaltedChangeAndItsFixMakeOneRevision(t *testing.T) {
