@@ -59,10 +59,16 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups: [apps]
-    resources: [deployments, statefulsets, daemonsets]
+    resources: [deployments, statefulsets, daemonsets, replicasets, controllerrevisions]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list]
+  - apiGroups: [flagger.app]
+    resources: [canaries]
+    verbs: [list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [list]
 {{- include "values-watcher.gitRules" . }}
 {{- end }}

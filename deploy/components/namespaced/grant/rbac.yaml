@@ -17,10 +17,17 @@ rules:
     verbs: [create]
   # To see whether a canary stays healthy during its soak. Without these, a soak is time only.
   - apiGroups: [apps]
-    resources: [deployments, statefulsets, daemonsets]
+    resources: [deployments, statefulsets, daemonsets, replicasets, controllerrevisions]
     verbs: [list]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list]
+  # For the verdict of Flagger or Argo Rollouts, where one of them has the workload. Optional.
+  - apiGroups: [flagger.app]
+    resources: [canaries]
+    verbs: [list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [list]
   # To deliver a commit whole, and to tell which chart is new. The watcher also works without these.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
