@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/proxy"
@@ -120,7 +121,7 @@ func parentThatWaits(t *testing.T, env *harness.Env) {
 
 	w.AwaitDeployed("web", "a: 1")
 	w.Await(func() error {
-		return unless(w.Kustomization("apps").Metadata.Annotations.RequestedAt != "", "apps has not been woken")
+		return unless(w.Kustomization("apps").Metadata.Annotations[release.RequestedAt] != "", "apps has not been woken")
 	})
 	kustomize(w, "apps", 2, 1, "{type: Ready, status: 'False', reason: HealthCheckFailed, message: again}")
 	canary(w, x)

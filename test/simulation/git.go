@@ -145,7 +145,7 @@ func (p *watcher) RequestKustomization(_ context.Context, key release.Key, token
 				k.add()
 			}
 		}
-		w.GitObject(gitops.KindKustomization, key.Name, func(o *gitops.Object) { o.Metadata.Annotations.RequestedAt = token })
+		w.GitObject(gitops.KindKustomization, key.Name, func(o *gitops.Object) { o.Metadata.Annotations = map[string]string{release.RequestedAt: token} })
 		return nil
 	})
 	return err == nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -20,14 +21,12 @@ func chartSource(obj *release.Object) manifest.Ref {
 }
 
 // repositoryOf decodes an OCIRepository. It returns nil for none, or for one that has a placeholder.
-func repositoryOf(object json.RawMessage) *preview.Repository {
-	var decoded struct {
-		Spec preview.Repository `json:"spec"`
-	}
-	if json.Unmarshal(object, &decoded) != nil || values.HasPlaceholder(fmt.Sprint(decoded.Spec)) {
+func repositoryOf(object json.RawMessage) *gitops.SourceSpec {
+	var decoded gitops.Object
+	if json.Unmarshal(object, &decoded) != nil || values.HasPlaceholder(fmt.Sprint(decoded.Spec.URL, decoded.Spec.Ref)) {
 		return nil
 	}
-	return &decoded.Spec
+	return &decoded.Spec.SourceSpec
 }
 
 // editsRepository reports whether the input may change the chart that an OCIRepository has.
@@ -37,7 +36,7 @@ func (p *Plan) editsRepository(o *applied) bool {
 	}
 	live, err := p.before.Object(o.APIVersion, o.Ref)
 	was, is := repositoryOf(live), repositoryOf(o.JSON)
-	return err != nil || live != nil && (was == nil || is == nil || *was != *is)
+	return err != nil || live != nil && (was == nil || is == nil || !preview.SameRepository(was, is))
 }
 
 // foreseeChart covers the source of a release's chart, and reports whether the input touches that.
@@ -55,7 +54,7 @@ func (p *Plan) foreseeChart(c *Change) (touched bool) {
 	if c.Before == nil || !touched && ref == chartSource(c.Before) {
 		return touched
 	}
-	present := func(ref manifest.Ref) *preview.Repository {
+	present := func(ref manifest.Ref) *gitops.SourceSpec {
 		if ref.Kind != manifest.KindOCIRepository {
 			return nil
 		}

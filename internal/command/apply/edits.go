@@ -10,6 +10,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -19,7 +20,7 @@ import (
 
 // variableEdit is what the input changes of one Kustomization's variables.
 type variableEdit struct {
-	kustomization *manifest.Kustomization
+	kustomization *gitops.Object
 	// old has the earlier value of each variable that changes, in lower case. It is "" for one that is new or not known.
 	old map[string]string
 	// fault says why the Kustomization can no longer load them, or is "".
@@ -61,7 +62,7 @@ func (p *Plan) hasUnreadEdit(namespace string) bool {
 	})
 }
 
-func (p *Plan) editOf(k *manifest.Kustomization) *variableEdit {
+func (p *Plan) editOf(k *gitops.Object) *variableEdit {
 	inInput := func(ref manifest.Ref) bool { return p.applies(ref) != nil && !p.applies(ref).unchanged }
 	affected := inInput(manifest.Ref{Kind: manifest.KindKustomization, Key: k.Key()})
 	for _, from := range k.SubstituteFrom() {

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -25,7 +27,7 @@ func (p *Plan) judge(o *applied) {
 	if p.base != nil {
 		old := p.base.objects[o.Ref]
 		o.unchanged = old != nil && bytes.Equal(old.JSON, o.JSON)
-	} else if manifest.IsMaker(o.APIVersion, o.Kind) {
+	} else if maker.Is(o.APIVersion, o.Kind) {
 		o.unchanged = live != nil && isSubset(specOf(o.Object), live.Spec)
 	}
 	if why := p.whySkipped(o, live); why != "" {
@@ -34,7 +36,7 @@ func (p *Plan) judge(o *applied) {
 		}
 		return
 	}
-	var k *manifest.Kustomization
+	var k *gitops.Object
 	if o.owner.sure {
 		k = p.variablesOf(o.owner.key).kustomization
 	}
@@ -66,7 +68,7 @@ func (p *Plan) whySkipped(o *applied, live *liveObject) string {
 
 // settleUnchecked finds the keys that reach the cluster as they are, though they look encrypted or have a variable.
 // The live source is nil if there is none, and the Kustomization if it is not known.
-func (p *Plan) settleUnchecked(o *applied, live *Source, k *manifest.Kustomization) {
+func (p *Plan) settleUnchecked(o *applied, live *Source, k *gitops.Object) {
 	if p.base != nil {
 		return
 	}
@@ -95,7 +97,7 @@ func editsImmutable(next *manifest.Source, live *Source) bool {
 }
 
 // judgeSource is judge for a ConfigMap or a Secret. The Kustomization is nil if it is not known.
-func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
+func (p *Plan) judgeSource(o *applied, k *gitops.Object) {
 	live, _ := p.before.Source(o.ID())
 	if p.settleUnchecked(o, live, k); !editsImmutable(o.Source, live) {
 		return
@@ -106,7 +108,7 @@ func (p *Plan) judgeSource(o *applied, k *manifest.Kustomization) {
 }
 
 // decrypts reports whether a Kustomization decrypts a source. It does so for a SOPS file in a key only if that is a Secret's.
-func decrypts(k *manifest.Kustomization, o *manifest.Object) bool {
+func decrypts(k *gitops.Object, o *manifest.Object) bool {
 	var object struct {
 		SOPS any `json:"sops"`
 	}

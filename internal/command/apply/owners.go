@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -46,7 +47,7 @@ func (p *Plan) findWhole() error {
 		return fmt.Errorf("--kustomization: %w", err)
 	}
 	if _, overNothing := p.before.(nothing); p.whole == nil && (overNothing || p.base != nil) {
-		p.whole = &manifest.Kustomization{} // no cluster says otherwise
+		p.whole = &gitops.Object{} // no cluster says otherwise
 		p.whole.Metadata.Namespace, p.whole.Metadata.Name, p.whole.Spec.Prune = key.Namespace, key.Name, true
 	} else if p.whole == nil {
 		return fmt.Errorf("--kustomization: %s is neither in the cluster nor in the input; name one of another namespace as NAMESPACE/NAME", Name(key))
@@ -98,7 +99,7 @@ func (p *Plan) moveTo(namespace string) error {
 	for _, ref := range sortedRefs(p.input) {
 		o := p.input[ref]
 		stays := o.Kustomization != nil && p.isWhole(ref.Key) || ref.Key.Namespace == p.whole.Metadata.Namespace &&
-			slices.ContainsFunc(p.whole.SubstituteFrom(), func(from manifest.VariablesRef) bool { return from.Kind == ref.Kind && from.Name == ref.Key.Name })
+			slices.ContainsFunc(p.whole.SubstituteFrom(), func(from gitops.Reference) bool { return from.Kind == ref.Kind && from.Name == ref.Key.Name })
 		if !stays {
 			var err error
 			if o, err = o.Edited(func(object map[string]any) {
@@ -175,8 +176,8 @@ func (p *Plan) statedOwner(o *manifest.Object) (_ owner, exists bool) {
 }
 
 // declared returns the Kustomizations of the input and of --base.
-func (p *Plan) declared() map[release.Key]*manifest.Kustomization {
-	all := map[release.Key]*manifest.Kustomization{}
+func (p *Plan) declared() map[release.Key]*gitops.Object {
+	all := map[release.Key]*gitops.Object{}
 	if p.base != nil {
 		all = p.base.declared()
 	}
@@ -189,11 +190,11 @@ func (p *Plan) declared() map[release.Key]*manifest.Kustomization {
 }
 
 // ownerByFolder returns the Kustomization of the input whose path is the nearest to an object's file.
-func ownerByFolder(o *manifest.Object, declared map[release.Key]*manifest.Kustomization) (found owner) {
+func ownerByFolder(o *manifest.Object, declared map[release.Key]*gitops.Object) (found owner) {
 	longest := 0
 	for key, k := range declared {
 		nearer := len(k.Spec.Path) > longest || len(k.Spec.Path) == longest && release.CompareKeys(key, found.key) < 0
-		if nearer && k != o.Kustomization && k.Covers(o.Folder) {
+		if nearer && k != o.Kustomization && covers(k, o.Folder) {
 			found, longest = owner{key: key}, len(k.Spec.Path)
 		}
 	}
@@ -201,7 +202,7 @@ func ownerByFolder(o *manifest.Object, declared map[release.Key]*manifest.Kustom
 }
 
 // kustomization returns one as it would be after the change, or nil.
-func (p *Plan) kustomization(key release.Key) (*manifest.Kustomization, error) {
+func (p *Plan) kustomization(key release.Key) (*gitops.Object, error) {
 	live, err := p.before.Kustomization(key)
 	ref := manifest.Ref{Kind: manifest.KindKustomization, Key: key}
 	if p.input[ref] == nil {
@@ -218,7 +219,7 @@ func (p *Plan) kustomization(key release.Key) (*manifest.Kustomization, error) {
 	if parent := source.AppliedBy(live.Metadata.Labels); parent != nil && !p.owners[ref].built {
 		// It is common for a parent to patch variables and decryption into all its children.
 		if above, _ := p.before.Kustomization(*parent); above == nil || above.EditsManifests() {
-			next.KeepUnset(live)
+			keepUnset(&next, live)
 		}
 	}
 	return &next, nil

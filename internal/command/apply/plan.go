@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -31,8 +32,8 @@ type Plan struct {
 	// base is the plan of --base, or nil if before is a cluster or nothing.
 	base *Plan
 	// whole is the Kustomization of Options, or nil. Its inventory is nil if it has none.
-	whole     *manifest.Kustomization
-	inventory map[manifest.Ref]bool
+	whole     *gitops.Object
+	inventory map[gitops.Ref]bool
 
 	// input has the objects as they were read, and objects as Flux would apply them.
 	input   map[manifest.Ref]*manifest.Object
@@ -108,8 +109,8 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 // noteFolder notes a Kustomization of the input, which may be nil, whose own manifests are not in the input.
-func (p *Plan) noteFolder(k *manifest.Kustomization, folders []string) {
-	if k != nil && !p.isWhole(k.Key()) && !slices.ContainsFunc(folders, k.Covers) {
+func (p *Plan) noteFolder(k *gitops.Object, folders []string) {
+	if k != nil && !p.isWhole(k.Key()) && !slices.ContainsFunc(folders, func(folder string) bool { return covers(k, folder) }) {
 		p.note("what %s applies: its folder %s is not in the input", Name(k.Key()), text.Name(k.Spec.Path))
 	}
 }
@@ -183,7 +184,7 @@ func (p *Plan) live(apiVersion string, ref manifest.Ref) (*liveObject, error) {
 		if k == nil {
 			return nil, err
 		}
-		live.Metadata.Metadata = k.Metadata.Metadata
+		live.Metadata.Labels, live.Metadata.Annotations = k.Metadata.Labels, k.Metadata.Annotations
 	default:
 		raw, err := p.before.Object(apiVersion, ref)
 		if raw == nil {

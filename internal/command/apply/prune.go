@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -24,7 +26,7 @@ func (p *Plan) prunes(ref manifest.Ref, m *manifest.Metadata, byFlux bool) bool 
 	case m != nil && !isAppliedBy(m.Labels, p.whole.Key()):
 		return false
 	case p.inventory != nil:
-		return p.inventory[ref]
+		return p.inventory[gitops.Ref(ref)]
 	}
 	return m != nil && byFlux
 }
@@ -50,9 +52,9 @@ func (p *Plan) prunedWith(id source.ID) (_ manifest.Ref, pruned bool) {
 		return ref, err != nil && p.prunes(ref, nil, false)
 	}
 	for _, by := range live.OwnerReferences {
-		maker := manifest.Ref{Kind: by.Kind, Key: release.Key{Namespace: id.Namespace, Name: by.Name}}
-		if manifest.IsMaker(by.APIVersion, by.Kind) && p.prunesObject(by.APIVersion, maker) {
-			return maker, true
+		owner := manifest.Ref{Kind: by.Kind, Key: release.Key{Namespace: id.Namespace, Name: by.Name}}
+		if maker.Is(by.APIVersion, by.Kind) && p.prunesObject(by.APIVersion, owner) {
+			return owner, true
 		}
 	}
 	return ref, p.prunes(ref, &manifest.Metadata{Labels: live.Labels, Annotations: live.Annotations}, live.writtenByFlux())
@@ -60,7 +62,7 @@ func (p *Plan) prunedWith(id source.ID) (_ manifest.Ref, pruned bool) {
 
 // prunesObject is prunes for an object that has not been read.
 func (p *Plan) prunesObject(apiVersion string, ref manifest.Ref) bool {
-	if p.whole == nil || !p.leavesOut(ref) || p.inventory != nil && !p.inventory[ref] {
+	if p.whole == nil || !p.leavesOut(ref) || p.inventory != nil && !p.inventory[gitops.Ref(ref)] {
 		return false
 	}
 	live, err := p.live(apiVersion, ref)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -23,9 +24,9 @@ type Store interface {
 	Source(source.ID) (*Source, error)
 	// Object returns the JSON of a HelmRelease, of a chart's source, or of what makes a Secret.
 	Object(apiVersion string, ref manifest.Ref) (json.RawMessage, error)
-	Kustomization(release.Key) (*manifest.Kustomization, error)
+	Kustomization(release.Key) (*gitops.Object, error)
 	// Kustomizations and Releases list a namespace, or all for "".
-	Kustomizations(namespace string) ([]*manifest.Kustomization, error)
+	Kustomizations(namespace string) ([]*gitops.Object, error)
 	Releases(namespace string) ([]*release.Object, error)
 }
 
@@ -41,11 +42,11 @@ var errNotInBase = preview.Unread("it is neither in the input nor in --base")
 // nothing is what the manifests of --base are laid over.
 type nothing struct{}
 
-func (nothing) Source(source.ID) (*Source, error)                          { return nil, errNotInBase }
-func (nothing) Object(string, manifest.Ref) (json.RawMessage, error)       { return nil, nil }
-func (nothing) Kustomization(release.Key) (*manifest.Kustomization, error) { return nil, nil }
-func (nothing) Kustomizations(string) ([]*manifest.Kustomization, error)   { return nil, nil }
-func (nothing) Releases(string) ([]*release.Object, error)                 { return nil, nil }
+func (nothing) Source(source.ID) (*Source, error)                    { return nil, errNotInBase }
+func (nothing) Object(string, manifest.Ref) (json.RawMessage, error) { return nil, nil }
+func (nothing) Kustomization(release.Key) (*gitops.Object, error)    { return nil, nil }
+func (nothing) Kustomizations(string) ([]*gitops.Object, error)      { return nil, nil }
+func (nothing) Releases(string) ([]*release.Object, error)           { return nil, nil }
 
 // Base is the Store of the manifests of --base, with their own variables filled in.
 type Base struct{ *Plan }
@@ -62,7 +63,7 @@ func (b Base) Object(_ string, ref manifest.Ref) (json.RawMessage, error) {
 }
 
 // Kustomization implements Store.
-func (b Base) Kustomization(key release.Key) (*manifest.Kustomization, error) {
+func (b Base) Kustomization(key release.Key) (*gitops.Object, error) {
 	if o := b.objects[manifest.Ref{Kind: manifest.KindKustomization, Key: key}]; o != nil {
 		return o.Kustomization, nil
 	}
@@ -70,7 +71,7 @@ func (b Base) Kustomization(key release.Key) (*manifest.Kustomization, error) {
 }
 
 // Kustomizations implements Store.
-func (b Base) Kustomizations(namespace string) (all []*manifest.Kustomization, _ error) {
+func (b Base) Kustomizations(namespace string) (all []*gitops.Object, _ error) {
 	for _, o := range b.inOrder(manifest.KindKustomization, namespace) {
 		all = append(all, o.Kustomization)
 	}

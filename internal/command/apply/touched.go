@@ -10,6 +10,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -49,11 +50,12 @@ func (p *Plan) Changes() ([]Change, error) {
 // namespaces returns those that may have a release which the input touches. Everywhere says why others may too, or is "".
 func (p *Plan) namespaces(edits []*variableEdit) (near map[string]bool, everywhere string) {
 	near = map[string]bool{}
-	appliedBy := func(k *manifest.Kustomization) {
-		if k.Inventory() == nil {
+	appliedBy := func(k *gitops.Object) {
+		inventory := k.Inventory()
+		if inventory == nil {
 			everywhere = "those that " + Name(k.Key()) + " applies"
 		}
-		for ref := range k.Inventory() {
+		for ref := range inventory {
 			if ref.Kind == release.Kind || ref.Kind == source.ConfigMap || ref.Kind == source.Secret || ref.Kind == manifest.KindOCIRepository {
 				near[ref.Key.Namespace] = true
 			}

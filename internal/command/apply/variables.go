@@ -11,6 +11,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -33,7 +34,7 @@ type variable struct {
 // variables are those of one Kustomization.
 type variables struct {
 	// kustomization is nil if it is not known.
-	kustomization *manifest.Kustomization
+	kustomization *gitops.Object
 	byName        map[string]variable
 	// incomplete says why there may be others, or is "".
 	incomplete string
@@ -78,7 +79,7 @@ func (p *Plan) variableSource(id source.ID) (*Source, *applied, error) {
 }
 
 // load reads a Kustomization's variables as kustomize-controller does: the last source wins, and substitute over all.
-func (p *Plan) load(k *manifest.Kustomization, inInput bool, read func(source.ID) (*Source, *applied, error)) *variables {
+func (p *Plan) load(k *gitops.Object, inInput bool, read func(source.ID) (*Source, *applied, error)) *variables {
 	vars := &variables{kustomization: k, byName: map[string]variable{}}
 	for _, from := range k.SubstituteFrom() {
 		id := source.ID{Kind: from.Kind, Namespace: k.Metadata.Namespace, Name: from.Name}

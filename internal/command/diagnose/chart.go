@@ -42,7 +42,7 @@ func (s *subject) checkChart() {
 }
 
 func (s *subject) followChart(link chartLink, waits bool) Finding {
-	if gitops.SourceWord(link.kind) == "" {
+	if !gitops.IsSource(link.kind) {
 		return Finding{}
 	}
 	all, err := s.cluster.Around.ChartSources(link.kind, link.key.Namespace)

@@ -51,7 +51,7 @@ func (k *Kustomization) condition(conditionType string) release.ObjectCondition 
 // pastApply reports whether its current run, or the last one, has applied its objects.
 func (k *Kustomization) pastApply() bool {
 	ready := k.condition(meta.ReadyCondition)
-	return ready.Status == "True" || gitops.PastApply(ready, k.condition(meta.ReconcilingCondition))
+	return ready.Status == "True" || strings.HasPrefix(k.condition(meta.ReconcilingCondition).Message, "Running health checks") || ready.Reason == meta.HealthCheckFailedReason || ready.Reason == meta.PruneFailedReason
 }
 
 // lastApply returns when the last run began that has applied its objects, to within a second, or zero if that is not known.
@@ -192,7 +192,7 @@ func (s *subject) lookAtCommitsOf(k *Kustomization) look {
 	f := Finding{Code: CommitsBlocked, Summary: fmt.Sprintf("%s, which %s reads,", refName(from), k), Detail: effect}
 	switch fetched := repository.ready(); {
 	case repository.Spec.Suspend:
-		f.Summary, f.Commands = f.Summary+" is suspended", []string{s.commandOn("flux resume source "+gitops.SourceWord(from.Kind), from.Key)}
+		f.Summary, f.Commands = f.Summary+" is suspended", []string{s.commandOn("flux resume "+gitops.Word(from.Kind), from.Key)}
 	case fetched.Status == "False":
 		f.Summary, f.Commands = f.Summary+" is not Ready: "+text.Name(fetched.Reason), []string{s.commandOn(gitops.GetCommand(from.Kind), from.Key)}
 		f.Stuck, f.Detail = s.longerThan(release.ParseTime(fetched.LastTransitionTime), patience), effect+" The command shows why."

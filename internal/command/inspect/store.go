@@ -94,12 +94,12 @@ func (s *store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, er
 
 var kustomizations = gitops.Resources(gitops.KindKustomization)[0]
 
-func (s *store) Kustomization(key release.Key) (*manifest.Kustomization, error) {
+func (s *store) Kustomization(key release.Key) (*gitops.Object, error) {
 	if !diagnose.ValidKey(key) {
 		return nil, nil
 	}
-	return remember(s, key, func() (*manifest.Kustomization, error) {
-		k, err := kube.Get[manifest.Kustomization](s.ctx, s.in.client, kustomizations, key.Namespace, key.Name)
+	return remember(s, key, func() (*gitops.Object, error) {
+		k, err := kube.Get[gitops.Object](s.ctx, s.in.client, kustomizations, key.Namespace, key.Name)
 		if apierrors.IsForbidden(err) { // the Role of wait --revision may only list them
 			all, listErr := s.Kustomizations(key.Namespace)
 			for _, k := range all {
@@ -115,9 +115,9 @@ func (s *store) Kustomization(key release.Key) (*manifest.Kustomization, error) 
 	})
 }
 
-func (s *store) Kustomizations(namespace string) ([]*manifest.Kustomization, error) {
-	return remember(s, "kustomizations in "+namespace, func() (all []*manifest.Kustomization, err error) {
-		_, err = kube.List(s.ctx, s.in.client, kustomizations, namespace, metav1.ListOptions{}, func(k *manifest.Kustomization) { all = append(all, k) })
+func (s *store) Kustomizations(namespace string) ([]*gitops.Object, error) {
+	return remember(s, "kustomizations in "+namespace, func() (all []*gitops.Object, err error) {
+		_, err = kube.List(s.ctx, s.in.client, kustomizations, namespace, metav1.ListOptions{}, func(k *gitops.Object) { all = append(all, k) })
 		return all, client.IgnoreNotFound(err)
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
-	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -124,7 +124,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 }
 
 // mayHaveChangedSinceApply reports whether a Kustomization's objects may hold an earlier content of a source of its variables.
-func mayHaveChangedSinceApply(obj *apply.Source, k *manifest.Kustomization) bool {
+func mayHaveChangedSinceApply(obj *apply.Source, k *gitops.Object) bool {
 	created := obj.GetCreationTimestamp().Time
 	written := created
 	for _, write := range obj.GetManagedFields() {
@@ -133,8 +133,13 @@ func mayHaveChangedSinceApply(obj *apply.Source, k *manifest.Kustomization) bool
 		}
 	}
 	began, ended := k.LastApply()
+	if began.IsZero() && !ended.IsZero() {
+		const usualRun = time.Minute // most take less
+		began = ended.Add(-usualRun)
+	}
 	if written.Equal(created) {
-		return !ended.IsZero() && created.After(ended) // it may have been deleted and made again
+		last := cmp.Or(ended, began)
+		return !last.IsZero() && created.After(last) // it may have been deleted and made again
 	}
 	return began.Before(written.Add(time.Second)) // the times are cut to whole seconds
 }

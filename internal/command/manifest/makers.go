@@ -1,101 +1,22 @@
 package manifest
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// maker is a kind whose controller makes Secrets.
-type maker struct {
-	// names are the fields that name a Secret. The first that is set counts.
-	names []string
-	// suffixes follow the name, if the controller makes several.
-	suffixes []string
-	// anywhere means that the Secret need not be in the maker's namespace.
-	anywhere bool
-}
-
-const ownName = "metadata.name"
-
-var (
-	vaultSecret = maker{names: []string{"spec.destination.name"}}
-
-	makers = map[string]maker{
-		"external-secrets.io/ExternalSecret":             {names: []string{"spec.target.name", ownName}},
-		"external-secrets.io/ClusterExternalSecret":      {names: []string{"spec.externalSecretSpec.target.name", "spec.externalSecretName", ownName}, anywhere: true},
-		"bitnami.com/SealedSecret":                       {names: []string{ownName}},
-		"cert-manager.io/Certificate":                    {names: []string{"spec.secretName"}},
-		"isindir.github.com/SopsSecret":                  {names: []string{"spec.secretTemplates.name"}},
-		"secrets.hashicorp.com/VaultStaticSecret":        vaultSecret,
-		"secrets.hashicorp.com/VaultDynamicSecret":       vaultSecret,
-		"secrets.hashicorp.com/VaultPKISecret":           vaultSecret,
-		"ricoberger.de/VaultSecret":                      {names: []string{ownName}},
-		"onepassword.com/OnePasswordItem":                {names: []string{ownName}},
-		"k8s.bitwarden.com/BitwardenSecret":              {names: []string{"spec.secretName"}},
-		"secrets.doppler.com/DopplerSecret":              {names: []string{"spec.managedSecret.name"}, anywhere: true},
-		"secrets.infisical.com/InfisicalSecret":          {names: []string{"spec.managedKubeSecretReferences.secretName", "spec.managedSecretReference.secretName"}, anywhere: true},
-		"secrets-store.csi.x-k8s.io/SecretProviderClass": {names: []string{"spec.secretObjects.secretName"}},
-		"postgresql.cnpg.io/Cluster":                     {names: []string{ownName}, suffixes: []string{"-app", "-superuser", "-ca"}},
-	}
-
-	// fillers are the annotations by which an empty source asks a controller to fill it.
-	fillers = []string{
-		"reflector.v1.k8s.emberstack.com/reflects", "replicator.v1.mittwald.de/replicate-from",
-		"secret-generator.v1.mittwald.de/autogenerate", "secret-generator.v1.mittwald.de/type", "kubernetes.io/service-account.name",
-	}
-)
-
-// IsMaker reports whether a kind, in an API version, is one that Makes knows.
-func IsMaker(apiVersion, kind string) bool { return makerOf(apiVersion, kind).names != nil }
-
-func makerOf(apiVersion, kind string) maker {
-	return makers[strings.Split(apiVersion, "/")[0]+"/"+kind]
+// fillers are the annotations by which an empty source asks a controller to fill it.
+var fillers = []string{
+	"reflector.v1.k8s.emberstack.com/reflects", "replicator.v1.mittwald.de/replicate-from",
+	"secret-generator.v1.mittwald.de/autogenerate", "secret-generator.v1.mittwald.de/type", "kubernetes.io/service-account.name",
 }
 
 // Makes returns the sources that a controller makes or fills for the object. One with no namespace may be in any.
-func (o *Object) Makes() (made []source.ID) {
+func (o *Object) Makes() []source.ID {
 	if o.Source != nil && slices.ContainsFunc(fillers, func(key string) bool { return o.Metadata.Annotations[key] != "" }) {
 		return []source.ID{o.ID()}
 	}
-	m, namespace := makerOf(o.APIVersion, o.Kind), o.Key.Namespace
-	var object any
-	if m.names == nil || json.Unmarshal(o.JSON, &object) != nil {
-		return nil
-	}
-	if m.anywhere {
-		namespace = ""
-	}
-	if m.suffixes == nil {
-		m.suffixes = []string{""}
-	}
-	for i := 0; i < len(m.names) && len(made) == 0; i++ {
-		for _, name := range textsAt(object, strings.Split(m.names[i], ".")) {
-			for _, suffix := range m.suffixes {
-				made = append(made, source.ID{Kind: source.Secret, Namespace: namespace, Name: name + suffix})
-			}
-		}
-	}
-	return made
-}
-
-// textsAt returns the texts at a path of fields, in every item of each list on the way.
-func textsAt(node any, fields []string) (texts []string) {
-	switch node := node.(type) {
-	case string:
-		if len(fields) == 0 && node != "" {
-			return []string{node}
-		}
-	case []any:
-		for _, item := range node {
-			texts = append(texts, textsAt(item, fields)...)
-		}
-	case map[string]any:
-		if len(fields) > 0 {
-			return textsAt(node[fields[0]], fields[1:])
-		}
-	}
-	return texts
+	return maker.Makes(o.APIVersion, o.Kind, o.Key.Namespace, o.JSON)
 }

@@ -15,6 +15,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -88,7 +90,7 @@ type Object struct {
 	// Source, Release and Kustomization are set for those kinds.
 	Source        *Source
 	Release       *Release
-	Kustomization *Kustomization
+	Kustomization *gitops.Object
 
 	// hasDollar means that the JSON has ${ or $$. Filled means that any ${NAME} that is left is plain text.
 	hasDollar, filled bool
@@ -154,7 +156,7 @@ func misspelt(group, kind string) string {
 
 // isRelevant reports whether objects of a kind bear on a release without being one, or a source of one.
 func isRelevant(group, kind string) bool {
-	return group == SourceGroup || group == KustomizeGroup && kind == KindKustomization || makers[group+"/"+kind].names != nil
+	return group == SourceGroup || group == KustomizeGroup && kind == KindKustomization || maker.Is(group, kind)
 }
 
 func (s *Set) addObject(draft Object) error {
@@ -196,7 +198,7 @@ func (o Object) parse(namespace string) (*Object, error) {
 	case source.ConfigMap, source.Secret:
 		o.Source, err = o.parseSource()
 	case KindKustomization:
-		o.Kustomization = &Kustomization{}
+		o.Kustomization = &gitops.Object{}
 		if err = decode(o.JSON, o.Kustomization); o.whyUnknown(string(o.JSON)) != "" {
 			err = nil // a variable may stand for a field of any type
 		}

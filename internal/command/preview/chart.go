@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -13,19 +14,8 @@ import (
 
 var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 
-// Repository is the part of an OCIRepository's spec that decides its chart.
-type Repository struct {
-	URL string `json:"url"`
-	Ref struct {
-		Digest string `json:"digest"`
-		SemVer string `json:"semver"`
-		Filter string `json:"semverFilter"`
-		Tag    string `json:"tag"`
-	} `json:"ref"`
-}
-
-// pinned returns the digest or the tag that it takes, or "" if it takes a range of versions.
-func (r *Repository) pinned() string {
+// pinned returns the digest or the tag that an OCIRepository takes, or "" if it takes a range of versions.
+func pinned(r *gitops.SourceSpec) string {
 	if r.Ref.SemVer != "" {
 		return r.Ref.Digest
 	}
@@ -61,10 +51,10 @@ func (c *change) effectOfChart(oldSpec, newSpec *release.Object) (Effect, string
 	switch {
 	case reflect.DeepEqual(was.Chart, is.Chart) && was.ChartRef == is.ChartRef && !c.outlook.RepositoryEdited:
 		return None, ""
-	case before != nil && after != nil && *before == *after:
+	case before != nil && after != nil && SameRepository(before, after):
 		return None, ""
 	case before != nil && after != nil && isAnother(before, after):
-		return Upgrade, "the chart changes to " + c.shown(after.pinned())
+		return Upgrade, "the chart changes to " + c.shown(pinned(after))
 	// A chart from Git or a bucket has the version in its own files.
 	case is.Chart.Spec.SourceRef.Kind == "HelmRepository" && exactVersion.MatchString(version) && version != was.Chart.Spec.Version &&
 		version != c.was.Status.AttemptedChart:
@@ -73,14 +63,17 @@ func (c *change) effectOfChart(oldSpec, newSpec *release.Object) (Effect, string
 	return Unknown, "the reference to the chart changes, and may lead to another chart"
 }
 
+// SameRepository reports whether two OCIRepositories ask for the same chart.
+func SameRepository(a, b *gitops.SourceSpec) bool { return a.URL == b.URL && a.Ref == b.Ref }
+
 // isAnother reports whether two repositories name different charts. A digest may well be that of the tag before it.
-func isAnother(before, after *Repository) bool {
+func isAnother(before, after *gitops.SourceSpec) bool {
 	sameKind := (before.Ref.Digest == "") == (after.Ref.Digest == "")
-	return sameKind && before.pinned() != "" && after.pinned() != "" && before.pinned() != after.pinned()
+	return sameKind && pinned(before) != "" && pinned(after) != "" && pinned(before) != pinned(after)
 }
 
 // chartName returns the name of a release's chart, or "" if only the chart's own files have it.
-func chartName(obj *release.Object, repository *Repository) string {
+func chartName(obj *release.Object, repository *gitops.SourceSpec) string {
 	switch {
 	case repository != nil && repository.URL != "":
 		return path.Base(repository.URL)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -20,7 +21,7 @@ type Outlook struct {
 	// SpecUnknown means that the change may do more than the two sides show, and ValuesUnknown that they do not show the values.
 	SpecUnknown, ValuesUnknown bool
 	// The OCIRepositories of the chart are nil if there is none, or it is not known. Edited means that the input may change it.
-	RepositoryBefore, RepositoryAfter *Repository
+	RepositoryBefore, RepositoryAfter *gitops.SourceSpec
 	RepositoryEdited                  bool
 
 	Warnings, NotChecked []string

@@ -27,7 +27,7 @@ func (s *story) editApps(edit func(*gitops.Object)) {
 
 func condition(conditionType, status, reason, message string) func(*gitops.Object) {
 	return func(o *gitops.Object) {
-		o.Status.LastHandledReconcileAt = o.Metadata.Annotations.RequestedAt
+		o.Status.LastHandledReconcileAt = o.Metadata.Annotations[release.RequestedAt]
 		o.Status.Conditions = []release.ObjectCondition{{Type: conditionType, Status: status, Reason: reason, Message: message}}
 	}
 }

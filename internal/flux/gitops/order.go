@@ -19,8 +19,8 @@ func (o *Object) describeOrder(e *Entry) {
 		keys = append(keys, text.Clip(cmp.Or(dep.Namespace, o.Metadata.Namespace)+"/"+dep.Name))
 	}
 	e.dependsOn = strings.Join(keys, " ")
-	e.usesSecret = slices.ContainsFunc(o.Spec.PostBuild.SubstituteFrom, func(from objectRef) bool { return from.Kind == "Secret" })
-	e.checksHealth = o.Spec.Wait || slices.ContainsFunc(o.Spec.HealthChecks, func(check objectRef) bool { return check.Kind == release.Kind })
+	e.usesSecret = slices.ContainsFunc(o.SubstituteFrom(), func(from Reference) bool { return from.Kind == "Secret" })
+	e.checksHealth = o.Spec.Wait || slices.ContainsFunc(o.Spec.HealthChecks, func(check Reference) bool { return check.Kind == release.Kind })
 }
 
 // HealthChecksBefore returns the Kustomizations that keep one from applying, directly or not, and that wait for HelmReleases to be Ready.

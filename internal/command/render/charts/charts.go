@@ -16,6 +16,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -91,7 +92,7 @@ func (f *Finder) Find(ctx context.Context, obj *release.Object, manifests render
 		return nil, errors.New("the HelmRelease has neither spec.chartRef nor spec.chart.spec.chart")
 	}
 	made := source{reference: reference{kindChart, cmp.Or(template.SourceRef.Namespace, own), own + "-" + obj.Metadata.Name}}
-	made.spec = spec{Chart: template.Chart, Version: template.Version, ValuesFiles: template.ValuesFiles, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
+	made.spec.SourceSpec = gitops.SourceSpec{Chart: template.Chart, Version: template.Version, ValuesFiles: template.ValuesFiles, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
 	made.spec.SourceRef.Kind, made.spec.SourceRef.Name = template.SourceRef.Kind, template.SourceRef.Name
 	made.live, _ = f.read(ctx, made.reference) // without it, the chart comes from its source
 	return search.ofHelmChart(ctx, made)
@@ -160,10 +161,10 @@ func (f finding) ofHelmChart(ctx context.Context, made source) (*Chart, error) {
 }
 
 // fetch gets a chart from its source, as source-controller would.
-func (f finding) fetch(ctx context.Context, from source, want spec) (*Chart, error) {
+func (f finding) fetch(ctx context.Context, from source, want gitops.Spec) (*Chart, error) {
 	switch {
 	case from.kind == kindRepository && from.spec.Type == "oci":
-		pulled, err := f.pull(ctx, from, strings.TrimSuffix(from.spec.URL, "/")+"/"+want.Chart, ref{SemVer: cmp.Or(want.Version, "*")}, chartLayer)
+		pulled, err := f.pull(ctx, from, strings.TrimSuffix(from.spec.URL, "/")+"/"+want.Chart, gitops.Version{SemVer: cmp.Or(want.Version, "*")}, chartLayer)
 		return &Chart{Archive: pulled.Archive}, err
 	case from.kind == kindRepository:
 		archive, err := f.fromIndex(ctx, from, want.Chart, cmp.Or(want.Version, "*"))
@@ -178,25 +179,25 @@ func (f finding) fetch(ctx context.Context, from source, want spec) (*Chart, err
 // source is an object of source-controller, as it will be.
 type source struct {
 	reference
-	spec spec
+	spec gitops.Spec
 	// live is the object in the cluster, or nil.
-	live *object
+	live *gitops.Object
 }
 
 // edited reports whether the source is new, or will fetch something else than it does.
 func (s source) edited() bool {
-	return s.live == nil || !reflect.DeepEqual(s.spec.fetched(), s.live.Spec.fetched())
+	return s.live == nil || !reflect.DeepEqual(fetched(s.spec), fetched(s.live.Spec))
 }
 
 // artifact returns what source-controller has fetched, if that is what the source asks for.
-func (s source) artifact() *artifact {
-	if s.edited() {
+func (s source) artifact() *gitops.Artifact {
+	if s.edited() || s.live.Status.Artifact == (gitops.Artifact{}) {
 		return nil
 	}
 	if seen := s.live.Status.ObservedGeneration; seen > 0 && seen != s.live.Metadata.Generation {
 		return nil
 	}
-	return s.live.Status.Artifact
+	return &s.live.Status.Artifact
 }
 
 func (s source) nextGeneration() int64 {
@@ -210,8 +211,9 @@ func (s source) nextGeneration() int64 {
 }
 
 // fetched returns the fields that say what is fetched, each in one spelling.
-func (s spec) fetched() spec {
-	s.SecretRef.Name, s.PassCredentials, s.Insecure = "", false, false
+func fetched(spec gitops.Spec) gitops.Spec {
+	s := spec.SourceSpec
+	s.SecretRef.Name, s.PassCredentials, s.Insecure, s.ReconcileStrategy = "", false, false, ""
 	s.Type, s.Version, s.ValuesFiles = cmp.Or(s.Type, "default"), cmp.Or(s.Version, "*"), slices.Concat([]string{""}, s.ValuesFiles)
-	return s
+	return gitops.Spec{SourceRef: spec.SourceRef, SourceSpec: s}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"k8s.io/client-go/rest"
+
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 var errNoAnswer = errors.New("it does not answer")
 
 // artifact downloads a file from source-controller.
-func (f *Finder) artifact(ctx context.Context, a *artifact, limit int64) (Archive, error) {
+func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64) (Archive, error) {
 	archive, err := once(f, "artifact "+cmp.Or(a.Digest, a.URL), func() (Archive, error) {
 		client, address, err := f.routeTo(a.URL)
 		if err != nil {

@@ -23,6 +23,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -35,7 +36,7 @@ type pulled struct {
 }
 
 // pull downloads the first layer of a media type from an OCI registry, or the first of all.
-func (f *Finder) pull(ctx context.Context, from source, address string, wanted ref, mediaType string) (pulled, error) {
+func (f *Finder) pull(ctx context.Context, from source, address string, wanted gitops.Version, mediaType string) (pulled, error) {
 	login := f.login(ctx, from)
 	key := fmt.Sprintf("pull %q %q %q %t %q", address, wanted, mediaType, from.spec.Insecure, login)
 	found, err := once(f, key, func() (pulled, error) {
@@ -62,7 +63,7 @@ func (f *Finder) pull(ctx context.Context, from source, address string, wanted r
 	return found, err
 }
 
-func pullLayer(ctx context.Context, repository *remote.Repository, wanted ref, mediaType string) (pulled, error) {
+func pullLayer(ctx context.Context, repository *remote.Repository, wanted gitops.Version, mediaType string) (pulled, error) {
 	tag, err := resolve(ctx, repository, wanted)
 	if err != nil {
 		return pulled{}, err
@@ -88,7 +89,7 @@ func pullLayer(ctx context.Context, repository *remote.Repository, wanted ref, m
 }
 
 // resolve returns the digest or tag that a ref stands for. A tag has an underscore where a version has a plus.
-func resolve(ctx context.Context, repository *remote.Repository, wanted ref) (string, error) {
+func resolve(ctx context.Context, repository *remote.Repository, wanted gitops.Version) (string, error) {
 	if wanted.Digest != "" || wanted.SemVer == "" {
 		return cmp.Or(wanted.Digest, wanted.Tag, "latest"), nil
 	}

@@ -1,0 +1,143 @@
+package gitops
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// Entry is what is kept of an object.
+type Entry struct {
+	Ref
+	suspended bool
+	// parent is the Kustomization that has applied the object, and edited means that its controller has yet to act on its spec.
+	parent release.Key
+	edited bool
+	// source is where a Kustomization or a HelmChart gets its revisions.
+	source Ref
+	// revision is the commit that a Kustomization has applied, a GitRepository has fetched, or a HelmChart is built from.
+	// Where the source is an OCI artifact, its digest stands for the commit.
+	revision string
+	// pushedAt is the Git commit of the OCI artifact in revision, and attemptedPushedAt that of the one in attempted, where that is known.
+	pushedAt, attemptedPushedAt string
+
+	// attempted is the commit that a Kustomization applies or has applied, and health how that has ended.
+	attempted string
+	health    Health
+	// failure is the reason for which a Kustomization could not apply what it attempted.
+	failure             string
+	ready, checksHealth bool
+	// usesSecret means that a Kustomization substitutes variables from a Secret.
+	usesSecret bool
+	// dependsOn is a list of namespace/name with spaces between, so that entries can be compared.
+	dependsOn string
+	// pastApply means that revision was read from a Kustomization's conditions, since lastAppliedRevision lags.
+	pastApply bool
+
+	// origin is a GitRepository's URL and ref, and fetchedAt when it fetched the revision.
+	// For an OCIRepository, origin is the Git repository and branch from which its artifact says that it was pushed.
+	origin    string
+	fetchedAt time.Time
+
+	// version is that of a HelmChart's artifact. Building means that it may be of an earlier revision.
+	version  string
+	building bool
+
+	// artifact is the chart that an object of the ChartKinds holds. OnlyArtifact means that no commit can change it, so the rest is of no use.
+	artifact     release.Artifact
+	onlyArtifact bool
+}
+
+// Health is how a Kustomization's last reconcile has ended.
+type Health uint8
+
+// The kinds of Health.
+const (
+	// Other is Ready, suspended, or failed on something else.
+	Other Health = iota
+	InProgress
+	FailedHealthCheck
+)
+
+// Entry keeps what is needed of an object of this kind.
+func (o *Object) Entry(kind string) *Entry {
+	m, from, artifact := &o.Metadata, o.Spec.SourceRef, &o.Status.Artifact
+	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend}
+	if parent := source.AppliedBy(m.Labels); parent != nil {
+		e.parent = release.Key{Namespace: text.Clip(parent.Namespace), Name: text.Clip(parent.Name)}
+	}
+	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, m.Namespace)), Name: text.Clip(from.Name)}}
+	e.edited = o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != m.Generation
+	if slices.Contains(ChartKinds(), kind) {
+		e.artifact = o.artifact(kind)
+	}
+	switch kind {
+	case KindExternal:
+		e.onlyArtifact = true
+	case KindRepository:
+		e.origin = text.Clip(repositoryOf(o.Spec.URL) + " " + o.Spec.Ref.gitRef())
+		e.revision, e.fetchedAt = commitOf(artifact.Revision), release.ParseTime(artifact.LastUpdateTime)
+	case KindOCI:
+		e.revision, e.pushedAt = commitOf(artifact.Revision), commitOf(artifact.Metadata.Revision)
+		if branch, _, _ := strings.Cut(artifact.Metadata.Revision, "@"); artifact.Metadata.Source != "" {
+			e.origin = text.Clip(repositoryOf(artifact.Metadata.Source) + " " + Version{Branch: strings.TrimPrefix(branch, "refs/heads/")}.gitRef())
+		}
+	case KindChart:
+		e.onlyArtifact = from.Kind != KindRepository && e.parent.Name == ""
+		o.describeChart(e)
+	default:
+		o.describeKustomization(e)
+		o.describeOrder(e)
+	}
+	return e
+}
+
+func (o *Object) describeChart(e *Entry) {
+	ready, reconciling := o.condition(meta.ReadyCondition), o.condition(meta.ReconcilingCondition)
+	e.revision, e.version = commitOf(o.Status.SourceRevision), text.Clip(o.Status.Artifact.Revision)
+	// source-controller writes the conditions first, so for a moment they name a version that the artifact does not have.
+	_, named, _ := strings.Cut(ready.Message, " chart with version '")
+	e.building = reconciling.Status == "True" && ready.Status != "False" ||
+		ready.Status == "True" && named != "" && !strings.HasPrefix(named, e.version+"'")
+}
+
+func (o *Object) describeKustomization(e *Entry) {
+	status, ready := &o.Status, o.Ready()
+	e.attempted, e.health, e.ready = commitOf(status.LastAttemptedRevision), o.health(ready), ready.Status == "True"
+	e.revision, e.pushedAt = commitOf(status.LastAppliedRevision), commitOf(status.LastAppliedOriginRevision)
+	for _, run := range status.History {
+		if run.Metadata.Revision == status.LastAttemptedRevision {
+			e.attemptedPushedAt = cmp.Or(e.attemptedPushedAt, commitOf(run.Metadata.OriginRevision))
+		}
+	}
+	// lastAppliedRevision moves only after the health checks, which may be waiting for the very release that we hold.
+	e.pastApply = o.pastApply()
+	if e.pastApply {
+		if e.revision != e.attempted {
+			e.revision, e.pushedAt = e.attempted, e.attemptedPushedAt
+		}
+		e.edited = ready.ObservedGeneration != 0 && ready.ObservedGeneration != o.Metadata.Generation // observedGeneration lags too
+	} else if ready.Status == "False" {
+		e.failure = text.Clip(ready.Reason)
+	}
+}
+
+func (o *Object) health(ready release.ObjectCondition) Health {
+	requested := o.Metadata.Annotations[meta.ReconcileRequestAnnotation]
+	switch {
+	case o.Spec.Suspend:
+		return Other
+	case ready.Status == "Unknown" || requested != "" && requested != o.Status.LastHandledReconcileAt:
+		return InProgress
+	case ready.Status == "False" && ready.Reason == meta.HealthCheckFailedReason:
+		return FailedHealthCheck
+	}
+	return Other
+}

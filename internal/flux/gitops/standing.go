@@ -1,0 +1,68 @@
+package gitops
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// Progress is how far an object's controller says that it has come with the present spec.
+type Progress uint8
+
+// The kinds of Progress.
+const (
+	// Silent means that the status does not say.
+	Silent Progress = iota
+	Working
+	Done
+	Failing
+)
+
+// Standing is what an object's own status says of it.
+type Standing struct {
+	Progress Progress
+	// Reason is safe text, and Since the time of the condition that has it. Both are set for a failure.
+	Reason string
+	Since  time.Time
+}
+
+// verdictTypes are the conditions in which controllers give their verdict. A SealedSecret has Synced.
+var verdictTypes = []string{meta.ReadyCondition, "Synced"}
+
+// Standing judges an object of any kind by Kubernetes' conventions: its conditions, and the generation that they are about.
+func (o *Object) Standing() Standing {
+	generation, observed := o.Metadata.Generation, o.observedGeneration()
+	hasVerdict, undecided := false, false
+	for _, conditionType := range verdictTypes {
+		c := o.condition(conditionType)
+		// Many controllers record a generation only with a success, so a failure counts unless it names an earlier one itself.
+		if c.Status == "False" && (c.ObservedGeneration == 0 || c.ObservedGeneration == generation) {
+			return Standing{Progress: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
+		}
+		hasVerdict = hasVerdict || c.Status != ""
+		undecided = undecided || c.Status != "" && c.Status != "True"
+		if c.ObservedGeneration > 0 {
+			observed = max(observed, c.ObservedGeneration)
+		}
+	}
+	switch {
+	case undecided || observed != 0 && observed < generation:
+		return Standing{Progress: Working}
+	case hasVerdict || observed > 0:
+		return Standing{Progress: Done}
+	}
+	return Standing{}
+}
+
+// observedGeneration returns the generation that the status names, or 0. Flux's objects have -1 until their first reconcile.
+func (o *Object) observedGeneration() int64 {
+	digits, _, _ := strings.Cut(o.Status.SyncedResourceVersion, "-")
+	synced, _ := strconv.ParseInt(digits, 10, 64)
+	return cmp.Or(o.Status.ObservedGeneration, synced)
+}

@@ -1,0 +1,33 @@
+package gitops
+
+import (
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestAnObjectOfAnyKindIsJudgedByItsConditionsAndGeneration(t *testing.T) {
+	for status, want := range map[string]Standing{
+		`{}`: {},
+		`{conditions: [{type: Other, status: "False"}]}`:                                               {},
+		`{conditions: [{type: Ready, status: "True"}]}`:                                                {Progress: Done},
+		`{observedGeneration: 2}`:                                                                      {Progress: Done},
+		`{observedGeneration: -1}`:                                                                     {Progress: Working},
+		`{conditions: [{type: Ready, status: Unknown}]}`:                                               {Progress: Working},
+		`{conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`:                         {Progress: Working},
+		`{conditions: [{type: Ready, status: "False", observedGeneration: 1}]}`:                        {Progress: Working},
+		`{observedGeneration: 1, conditions: [{type: Synced, status: "True"}]}`:                        {Progress: Working},
+		`{syncedResourceVersion: 1-abc, conditions: [{type: Ready, status: "True"}]}`:                  {Progress: Working},
+		`{syncedResourceVersion: 2-abc, conditions: [{type: Ready, status: "True"}]}`:                  {Progress: Done},
+		`{syncedResourceVersion: 1-abc, conditions: [{type: Ready, status: "False", reason: Denied}]}`: {Progress: Failing, Reason: "Denied"},
+		`{conditions: [{type: Ready, status: "True"}, {type: Synced, status: "False"}]}`:               {Progress: Failing, Reason: "NotSynced"},
+	} {
+		var o Object
+		if err := yaml.Unmarshal([]byte(`{metadata: {generation: 2}, status: `+status+`}`), &o); err != nil {
+			t.Fatal(err)
+		}
+		if got := o.Standing(); got != want {
+			t.Errorf("%s: got %+v, want %+v", status, got, want)
+		}
+	}
+}
