@@ -60,6 +60,8 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: db, namespace: %[1]s, labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: %[2]s}}
 spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, %[3]s}}`, far.Namespace, u.Namespace, pod))
+	u.Must(u.Cluster.Clientset.RESTClient().Patch(types.MergePatchType).AbsPath("/apis/apps/v1/namespaces", far.Namespace, "statefulsets/db/status").
+		Body([]byte(`{"status": {"observedGeneration": 1}}`)).Do(t.Context()).Error())
 	for _, p := range []struct{ name, owner, state string }{
 		{"a-job", "Job", `{"waiting": {"reason": "ErrImagePull"}}`},
 		{"db-0", "StatefulSet", `{"running": {"startedAt": "2020-01-01T00:00:00Z"}}`},

@@ -165,6 +165,14 @@ func (s *Stored) Crash(rel *release.Release) string {
 	return s.state.Crash.Cause
 }
 
+// SoakWait returns why the release's soak has not begun, or cannot end, and what would change that. Its Cause is "" if nothing holds the soak up.
+func (s *Stored) SoakWait(rel *release.Release) release.SoakWait {
+	if rel.Suspended { // the annotation is not kept up to date meanwhile
+		return release.SoakWait{}
+	}
+	return s.state.SoakWait
+}
+
 // NeedsWrite reports whether the annotation is worth a patch of its own.
 func (s *Stored) NeedsWrite(rel *release.Release) bool {
 	encoded := s.state.Encode()

@@ -41,6 +41,8 @@ type State struct {
 	Brings []string `json:"brings,omitempty"`
 	// Crash is set while the release runs the Helm revision whose pods have failed their soak.
 	Crash Crash `json:"crash,omitzero"`
+	// SoakWait is set while the soak of its change waits for pods.
+	SoakWait SoakWait `json:"soakWait,omitzero"`
 	// Gated means that the gate is in force for the release, for those who may not read the policy.
 	Gated bool `json:"gated,omitempty"`
 	// Bypassed means that Flux has made an attempt without a pass, since our last trigger.
@@ -69,6 +71,23 @@ type Wait struct {
 type Crash struct {
 	Revision int    `json:"revision"`
 	Cause    string `json:"cause"`
+}
+
+// SoakWait is why a soak's clock stands still, or why the soak cannot end.
+type SoakWait struct {
+	// Cause names the workload, as in "Deployment/web is scaled to zero". Remedy is what would end the wait, as in "scale it up", or "".
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy,omitempty"`
+	// Stuck means that it is not expected to end by itself.
+	Stuck bool `json:"stuck,omitempty"`
+}
+
+// String returns the cause and the remedy, or "" if there is no wait.
+func (w SoakWait) String() string {
+	if w.Remedy == "" {
+		return w.Cause
+	}
+	return w.Cause + "; " + w.Remedy
 }
 
 // Retry counts our forces of one stalled attempt.
@@ -120,7 +139,7 @@ func (r *Release) StateProblem(err error) string {
 
 // Encode returns the annotation, or "" if there is nothing to keep.
 func (s State) Encode() string {
-	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
+	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.SoakWait != (SoakWait{}) || s.Approval != ""
 	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && !s.Gated && s.History == "" && s.Changes == "" && s.Crash == (Crash{}) {
 		return ""
 	}

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -10,6 +11,33 @@ import (
 
 // maxInputs is how many inputs of one container we keep.
 const maxInputs = 32
+
+// Input is a key that a container reads once, when it starts: into its environment, or as a file mounted with subPath.
+type Input struct {
+	source.ID
+	// Key may be source.AllKeys.
+	Key string
+}
+
+// Inputs returns each of them once, with the start of the oldest running container that has read it.
+func (w *Workload) Inputs() (inputs []Input, readAt map[Input]time.Time) {
+	readAt = map[Input]time.Time{}
+	for _, pod := range w.current() {
+		for _, c := range slices.DeleteFunc(slices.Clone(pod.Containers), func(c Container) bool { return c.Started.IsZero() }) {
+			for _, input := range c.Inputs {
+				input.Namespace = w.Namespace
+				at, known := readAt[input]
+				if !known {
+					inputs = append(inputs, input)
+				}
+				if !known || c.Started.Before(at) {
+					readAt[input] = c.Started
+				}
+			}
+		}
+	}
+	return inputs, readAt
+}
 
 // podSpec is the part of a pod's spec that names ConfigMaps and Secrets.
 type podSpec struct {
@@ -21,6 +49,12 @@ type podSpec struct {
 		Secret    struct {
 			SecretName string `json:"secretName"`
 		} `json:"secret"`
+		Projected struct {
+			Sources []struct {
+				ConfigMap reference `json:"configMap"`
+				Secret    reference `json:"secret"`
+			} `json:"sources"`
+		} `json:"projected"`
 	} `json:"volumes"`
 }
 
@@ -68,8 +102,12 @@ func (s *podSpec) inputsOf(container string) (inputs []Input) {
 		}
 		for _, mount := range c.VolumeMounts {
 			for _, volume := range s.Volumes {
-				if volume.Name == mount.Name && cmp.Or(mount.SubPath, mount.SubPathExpr) != "" {
-					add(volume.ConfigMap, reference{Name: volume.Secret.SecretName})
+				if volume.Name != mount.Name || cmp.Or(mount.SubPath, mount.SubPathExpr) == "" {
+					continue
+				}
+				add(volume.ConfigMap, reference{Name: volume.Secret.SecretName})
+				for _, from := range volume.Projected.Sources {
+					add(from.ConfigMap, from.Secret)
 				}
 			}
 		}

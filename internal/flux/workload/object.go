@@ -1,134 +1,139 @@
 package workload
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
 	"slices"
-	"strings"
-	"time"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// maxContainers is how many containers of one pod we keep.
-const maxContainers = 32
-
-// Object is the part of a Deployment's, StatefulSet's or DaemonSet's JSON that we decode.
+// Object is the part of a workload's JSON that we decode.
 type Object struct {
 	Metadata struct {
-		Name              string `json:"name"`
-		Namespace         string `json:"namespace"`
-		DeletionTimestamp string `json:"deletionTimestamp"`
+		Name              string            `json:"name"`
+		Namespace         string            `json:"namespace"`
+		Generation        int64             `json:"generation"`
+		DeletionTimestamp string            `json:"deletionTimestamp"`
+		Labels            map[string]string `json:"labels"`
+		OwnerReferences   []owner           `json:"ownerReferences"`
+		ManagedFields     []writer          `json:"managedFields"`
 	} `json:"metadata"`
 	Spec struct {
-		Replicas int                   `json:"replicas"`
-		Selector *metav1.LabelSelector `json:"selector"`
+		Replicas       *int                  `json:"replicas"`
+		Selector       *metav1.LabelSelector `json:"selector"`
+		Template       json.RawMessage       `json:"template"`
+		WorkloadRef    owner                 `json:"workloadRef"`
+		Paused         bool                  `json:"paused"`
+		UpdateStrategy struct {
+			Type          string `json:"type"`
+			RollingUpdate struct {
+				Partition int `json:"partition"`
+			} `json:"rollingUpdate"`
+		} `json:"updateStrategy"`
 	} `json:"spec"`
 	Status struct {
-		DesiredNumberScheduled int `json:"desiredNumberScheduled"`
-		ReadyReplicas          int `json:"readyReplicas"`
-		NumberReady            int `json:"numberReady"`
+		ObservedGeneration     generation  `json:"observedGeneration"`
+		Replicas               int         `json:"replicas"`
+		UpdatedReplicas        int         `json:"updatedReplicas"`
+		UpdateRevision         string      `json:"updateRevision"`
+		DesiredNumberScheduled int         `json:"desiredNumberScheduled"`
+		CurrentNumberScheduled int         `json:"currentNumberScheduled"`
+		UpdatedNumberScheduled int         `json:"updatedNumberScheduled"`
+		Conditions             []condition `json:"conditions"`
+		argoStatus
 	} `json:"status"`
+}
+
+// generation is a number, which Argo writes as a string.
+type generation int64
+
+// UnmarshalJSON takes anything else for 0.
+func (g *generation) UnmarshalJSON(data []byte) error {
+	number, _ := strconv.ParseInt(string(bytes.Trim(data, `"`)), 10, 64)
+	*g = generation(number)
+	return nil
+}
+
+// IsPrimary reports whether Flagger has made the object.
+func (o *Object) IsPrimary() bool {
+	return slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref owner) bool { return ref.Kind == "Canary" })
 }
 
 // Workload returns the object as a workload of this kind, with no pods yet.
 func (o *Object) Workload(kind string) Workload {
-	return Workload{
-		Kind: kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name,
-		Desired: max(o.Spec.Replicas, o.Status.DesiredNumberScheduled), Ready: max(o.Status.ReadyReplicas, o.Status.NumberReady),
+	m, status := &o.Metadata, &o.Status
+	w := Workload{
+		Kind: kind, Namespace: m.Namespace, Name: m.Name, Generation: m.Generation, Stale: int64(status.ObservedGeneration) < m.Generation,
+		Template: o.template(), Revision: text.Clip(cmp.Or(status.UpdateRevision, status.CurrentPodHash)), Hold: o.hold(kind),
+		Desired: *cmp.Or(o.Spec.Replicas, new(1)), Total: status.Replicas, Updated: status.UpdatedReplicas,
+		CannotCreate: slices.ContainsFunc(status.Conditions, func(c condition) bool { return c.Type == "ReplicaFailure" && c.Status == "True" }),
 	}
+	for _, entry := range m.ManagedFields {
+		w.Written = latest(w.Written, entry.Time)
+	}
+	switch kind {
+	case DaemonSet:
+		w.Desired, w.Total, w.Updated = status.DesiredNumberScheduled, status.CurrentNumberScheduled, status.UpdatedNumberScheduled
+	case Rollout:
+		w.Argo = status.verdict()
+	}
+	return w
 }
 
-// PodObject is the part of a pod's JSON that we decode.
-type PodObject struct {
+func (o *Object) template() Template {
+	if o.WorkloadRef() != (ID{}) {
+		return nil
+	}
+	return newTemplate(o.Spec.Template, o.Metadata.ManagedFields)
+}
+
+func (o *Object) hold(kind string) *Hold {
+	switch strategy := o.Spec.UpdateStrategy; {
+	case kind == Rollout: // the old pods of one that is promoted get no traffic, and may stay for a set time
+		return &Hold{Keeps: math.MaxInt, Why: "Argo Rollouts has started none", Remedy: "see its status for why"}
+	case o.Spec.Paused:
+		return &Hold{Keeps: math.MaxInt, CreatesNone: true, Why: "it is paused", Remedy: "resume it"}
+	case strategy.Type == "OnDelete":
+		return &Hold{Keeps: math.MaxInt, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
+	case strategy.RollingUpdate.Partition > 0:
+		partition := strategy.RollingUpdate.Partition
+		return &Hold{Keeps: partition, CreatesNone: true, Why: fmt.Sprintf("its partition is %d", partition), Remedy: "lower the partition"}
+	}
+	return nil
+}
+
+// RevisionObject is the part of a ReplicaSet's or a ControllerRevision's JSON that we decode.
+type RevisionObject struct {
 	Metadata struct {
-		Name              string    `json:"name"`
-		UID               string    `json:"uid"`
-		CreationTimestamp time.Time `json:"creationTimestamp"`
-		DeletionTimestamp string    `json:"deletionTimestamp"`
-		Labels            struct {
-			TemplateHash string `json:"pod-template-hash"`
-			RevisionHash string `json:"controller-revision-hash"`
-		} `json:"labels"`
+		Namespace   string         `json:"namespace"`
+		Labels      revisionLabels `json:"labels"`
+		Annotations struct {
+			Revision generation `json:"deployment.kubernetes.io/revision"`
+		} `json:"annotations"`
 		OwnerReferences []owner `json:"ownerReferences"`
 	} `json:"metadata"`
-	Spec   podSpec `json:"spec"`
-	Status struct {
-		Phase                 string            `json:"phase"`
-		Conditions            []podCondition    `json:"conditions"`
-		InitContainerStatuses []containerStatus `json:"initContainerStatuses"`
-		ContainerStatuses     []containerStatus `json:"containerStatuses"`
-	} `json:"status"`
+	Revision generation `json:"revision"`
 }
 
-type owner struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-}
-
-type podCondition struct {
-	Type               string    `json:"type"`
-	Status             string    `json:"status"`
-	LastTransitionTime time.Time `json:"lastTransitionTime"`
-}
-
-type containerStatus struct {
-	Name         string `json:"name"`
-	Ready        bool   `json:"ready"`
-	Started      bool   `json:"started"`
-	RestartCount int    `json:"restartCount"`
-	State        struct {
-		Waiting struct {
-			Reason string `json:"reason"`
-		} `json:"waiting"`
-		Running struct {
-			StartedAt time.Time `json:"startedAt"`
-		} `json:"running"`
-	} `json:"state"`
-	LastState struct {
-		Terminated struct {
-			FinishedAt time.Time `json:"finishedAt"`
-		} `json:"terminated"`
-	} `json:"lastState"`
-}
-
-// Owns reports whether the pod is the workload's own. Its selector may also match those of a Job, or of another workload.
-func (w *Workload) Owns(o *PodObject) bool {
-	return slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref owner) bool {
-		if w.Kind != "Deployment" {
-			return ref == owner{w.Kind, w.Name}
-		}
-		// A Deployment names each of its ReplicaSets after itself and the hash of the template.
-		return ref.Kind == "ReplicaSet" && strings.TrimSuffix(ref.Name, "-"+o.Metadata.Labels.TemplateHash) == w.Name
-	})
-}
-
-// Pod keeps what a verdict needs and drops the rest.
-func (o *PodObject) Pod() Pod {
-	m, status := &o.Metadata, &o.Status
-	finished := status.Phase == "Succeeded" || status.Phase == "Failed"
-	pod := Pod{
-		Name: m.Name, UID: m.UID, Created: m.CreationTimestamp,
-		Template: cmp.Or(m.Labels.TemplateHash, m.Labels.RevisionHash),
-		Leaving:  finished || m.DeletionTimestamp != "",
+// Owner returns the workload whose template it holds, or zero.
+func (o *RevisionObject) Owner() ID {
+	if refs := o.Metadata.OwnerReferences; len(refs) > 0 {
+		return ID{refs[0].Kind, o.Metadata.Namespace, refs[0].Name}
 	}
-	for _, c := range status.Conditions {
-		switch c.Type {
-		case "Ready":
-			pod.Ready, pod.ReadyChanged = c.Status == "True", c.LastTransitionTime
-		case "DisruptionTarget":
-			pod.Leaving = pod.Leaving || c.Status == "True"
-		}
-	}
-	statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses)
-	for _, c := range statuses[:min(len(statuses), maxContainers)] {
-		pod.Containers = append(pod.Containers, Container{
-			Name: text.Clip(c.Name), Restarts: c.RestartCount, LastExit: c.LastState.Terminated.FinishedAt,
-			Waiting: text.Clip(c.State.Waiting.Reason), Started: c.State.Running.StartedAt, Inputs: o.Spec.inputsOf(c.Name),
-			// While a pod is Pending, an init container runs without being ready.
-			Unready: c.Started && !c.Ready && status.Phase == "Running",
-		})
-	}
-	return pod
+	return ID{}
 }
+
+// Number returns its place among its owner's. The highest has the present template.
+func (o *RevisionObject) Number() int64 {
+	return int64(max(o.Revision, o.Metadata.Annotations.Revision))
+}
+
+// Hash returns the Workload.Revision of that template.
+func (o *RevisionObject) Hash() string { return o.Metadata.Labels.hash() }

@@ -49,7 +49,7 @@ func TestAWorkloadOwnsOnlyItsOwnPods(t *testing.T) {
 		{"DaemonSet", "{kind: StatefulSet, name: web}", false},
 	} {
 		w := Workload{Kind: tc.kind, Name: "web"}
-		if got := w.Owns(decode(t, "metadata: {labels: {pod-template-hash: abc}, ownerReferences: ["+tc.owner+"]}")); got != tc.want {
+		if got := decode(t, "metadata: {labels: {pod-template-hash: abc}, ownerReferences: ["+tc.owner+"]}").Owner() == w.ID(); got != tc.want {
 			t.Errorf("%s owns a pod of %s: %t", tc.kind, tc.owner, got)
 		}
 	}
@@ -58,44 +58,23 @@ func TestAWorkloadOwnsOnlyItsOwnPods(t *testing.T) {
 func TestAContainerReadsItsEnvironmentAndItsSubPathsOnce(t *testing.T) {
 	pod := decode(t, `
 spec:
-  volumes: [{name: whole, secret: {secretName: live}}, {name: file, secret: {secretName: frozen}}]
+  volumes: [{name: whole, secret: {secretName: live}}, {name: file, secret: {secretName: frozen}}, {name: many, projected: {sources: [{configMap: {name: part}}]}}]
   initContainers: [{name: done, envFrom: [{secretRef: {name: setup}}]}]
   containers:
   - name: app
     envFrom: [{configMapRef: {name: env}}]
     env: [{name: A, value: a}, {name: B, valueFrom: {secretKeyRef: {name: db, key: password}}}]
-    volumeMounts: [{name: whole}, {name: file, subPath: a}]
+    volumeMounts: [{name: whole}, {name: file, subPath: a}, {name: many, subPath: b}]
 status:
   initContainerStatuses: [{name: done, state: {terminated: {}}}]
   containerStatuses: [{name: app, state: {running: {startedAt: "2026-01-01T00:00:00Z"}}}]`).Pod()
 	inputs, readAt := (&Workload{Namespace: "apps", Pods: []Pod{pod}}).Inputs()
-	const want = "[{{ConfigMap apps env} } {{Secret apps frozen} } {{Secret apps db} password}]"
+	const want = "[{{ConfigMap apps env} } {{Secret apps frozen} } {{ConfigMap apps part} } {{Secret apps db} password}]"
 	var got []string
 	for _, in := range inputs {
 		got = append(got, "{{"+in.Kind+" "+in.Namespace+" "+in.Name+"} "+in.Key+"}")
 	}
 	if fmt.Sprint(got) != want || !readAt[inputs[0]].Equal(start) {
 		t.Errorf("got %v, read at %v", got, readAt[inputs[0]])
-	}
-}
-
-func TestOneLookFindsOnlyLastingTrouble(t *testing.T) {
-	for name, tc := range map[string]struct {
-		pods []Pod
-		want string
-	}{
-		"well":                {[]Pod{well()}, ""},
-		"a crash loop":        {[]Pod{well(), pod("b", Container{Waiting: CrashLoop})}, "Deployment/web: container app of pod b is in CrashLoopBackOff"},
-		"a missing image":     {[]Pod{pod("b", Container{Waiting: "ErrImagePull"})}, "Deployment/web: container app of pod b is in ErrImagePull"},
-		"restarting":          {[]Pod{pod("b", Container{Restarts: 4, LastExit: at(590)})}, "Deployment/web: container app of pod b has restarted 4 times, once in the last minute"},
-		"restarted long ago":  {[]Pod{pod("b", Container{Restarts: 4, LastExit: at(0)})}, ""},
-		"starting":            {[]Pod{{Name: "b", Created: at(590)}}, ""},
-		"just turned unready": {[]Pod{{Name: "b", Created: at(0), ReadyChanged: at(590)}}, ""},
-		"pending for long":    {[]Pod{{Name: "b", Created: at(0)}}, "Deployment/web: pod b has not been ready for 10 minutes"},
-		"no pods":             {nil, "Deployment/web has no pods"},
-	} {
-		if got, found := snapshot(tc.pods...).Workloads[0].Trouble(at(600)); got.Cause != tc.want || found != (tc.want != "") {
-			t.Errorf("%s: got %q, want %q", name, got.Cause, tc.want)
-		}
 	}
 }

@@ -1,5 +1,8 @@
 // Package workload judges the pods of a release. Flux does not look at them
 // again once the release is Ready. The package has no client: kube reads for it.
+//
+// A Snapshot is what a release runs, and a Manifest what Helm has applied. Judge compares
+// them at one moment, and a Monitor follows those judgements through a soak.
 package workload
 
 import (
@@ -9,23 +12,71 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
+// The kinds of workload. Rollout is Argo's.
+const (
+	Deployment  = "Deployment"
+	StatefulSet = "StatefulSet"
+	DaemonSet   = "DaemonSet"
+	Rollout     = "Rollout"
+)
+
+// Kinds returns them all.
+func Kinds() []string { return []string{Deployment, StatefulSet, DaemonSet, Rollout} }
+
 // Snapshot is what a release runs at one moment.
 type Snapshot struct {
 	Workloads []Workload
 	// Truncated says that there were more workloads or pods than we keep.
 	Truncated bool
+	// Namespace is the only one that was read, or "" for all.
+	Namespace string
+	// RolloutsForbidden says that Argo's Rollouts may not be listed.
+	RolloutsForbidden bool
 }
 
-// Workload is a Deployment, a StatefulSet or a DaemonSet.
+// Workload is an object of one of the Kinds, with its pods.
 type Workload struct {
 	Kind, Namespace, Name string
-	// Desired is how many pods it should have, and Ready how many its own status counts as ready.
-	Desired, Ready int
-	Pods           []Pod
+	Generation            int64
+	// Stale means that its status is about an earlier spec.
+	Stale bool
+	// Written is the last write to it, by anybody. Its controller writes with each step of a rollout.
+	Written  time.Time
+	Template Template
+	// Revision is the hash that the pods of that template have, or "" if it is not known.
+	Revision string
+	// Desired is how many pods it should have. Its status counts Total pods, of which Updated have the template.
+	Desired, Total, Updated int
+	// CannotCreate means that the API server refuses its pods.
+	CannotCreate bool
+	// Hold is nil if its controller replaces every old pod by itself.
+	Hold *Hold
+	Pods []Pod
+	// Truncated means that it has more pods than those.
+	Truncated bool
+
+	// Flagger is set for the target of a Canary, and Argo for a Rollout. HasRollout means that a Rollout's workloadRef names it.
+	Flagger    *Flagger
+	Argo       *Argo
+	HasRollout bool
 }
 
+// Hold is a strategy that leaves old pods running.
+type Hold struct {
+	// Keeps is how many it leaves at most. CreatesNone means that not even a further pod gets the new template.
+	Keeps       int
+	CreatesNone bool
+	Why, Remedy string
+}
+
+// ID returns its name.
+func (w *Workload) ID() ID { return ID{w.Kind, w.Namespace, w.Name} }
+
 // String returns the kind and the name, as safe text.
-func (w *Workload) String() string { return text.Name(w.Kind + "/" + w.Name) }
+func (w *Workload) String() string { return w.ID().String() }
+
+// String returns the kind and the name, as safe text.
+func (id ID) String() string { return text.Name(id.Kind + "/" + id.Name) }
 
 // Pod is one pod that a workload owns.
 type Pod struct {
@@ -72,23 +123,39 @@ func (c *Container) fault() string {
 	return ""
 }
 
-// current returns the pods that stay. One that is leaving, or that a rollout is
-// about to replace, says nothing about what the release runs now.
-func (w *Workload) current() []Pod {
-	var newest Pod
-	for _, pod := range w.Pods {
-		if !pod.Leaving && !pod.Created.Before(newest.Created) {
-			newest = pod
-		}
-	}
-	var pods []Pod
-	for _, pod := range w.Pods {
-		if !pod.Leaving && pod.Template == newest.Template {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
+// changedAt returns when the pod last turned ready or unready.
+func (p *Pod) changedAt() time.Time { return latest(p.Created, p.ReadyChanged) }
+
+// staying returns the pods that are not leaving.
+func (w *Workload) staying() []Pod {
+	return slices.DeleteFunc(slices.Clone(w.Pods), func(pod Pod) bool { return pod.Leaving })
 }
+
+// isMixed reports whether some pod may have an earlier template.
+func (w *Workload) isMixed() bool {
+	pods := w.staying()
+	return w.Updated < w.Total || slices.ContainsFunc(pods, func(pod Pod) bool { return pod.Template != pods[0].Template })
+}
+
+// NeedsRevision reports whether only its ReplicaSets or ControllerRevisions can tell which pods have its template.
+// A Deployment that counts none may have no ReplicaSet for it, as when it is paused.
+func (w *Workload) NeedsRevision() bool {
+	return w.Revision == "" && !w.Stale && w.isMixed() && (w.Kind == DaemonSet || w.Kind == Deployment && w.Updated > 0)
+}
+
+// cannotTellPods reports whether some pods have the template, and it is not known which.
+func (w *Workload) cannotTellPods() bool { return w.NeedsRevision() && w.Updated > 0 }
+
+// current returns the pods that stay, and are known to have the workload's template.
+func (w *Workload) current() []Pod {
+	if w.Stale || w.Revision == "" && w.isMixed() {
+		return nil
+	}
+	return slices.DeleteFunc(w.staying(), func(pod Pod) bool { return w.Revision != "" && pod.Template != w.Revision })
+}
+
+// outdated counts the other pods that stay.
+func (w *Workload) outdated() int { return len(w.staying()) - len(w.current()) }
 
 // describe names a container, and says something of it.
 func (w *Workload) describe(pod *Pod, c *Container, what string) string {
@@ -97,5 +164,5 @@ func (w *Workload) describe(pod *Pod, c *Container, what string) string {
 
 // down reports whether the workload should have a ready pod, and has none.
 func (w *Workload) down() bool {
-	return w.Desired > 0 && w.Ready == 0 && !slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ready && !pod.Leaving })
+	return w.Desired > 0 && !slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ready && !pod.Leaving })
 }

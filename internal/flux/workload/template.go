@@ -1,0 +1,193 @@
+package workload
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	corev1 "k8s.io/api/core/v1"
+	strictjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// A workload's template differs from Helm's manifest for harmless reasons: defaults, and mutating webhooks. The API server
+// books those to whoever sent the request, in managedFields. So a difference counts only if that shows another writer.
+
+// maxTemplate is the most JSON that we take apart for one template, or for one writer's fields.
+const maxTemplate = 128 << 10
+
+// ownWriters are the field managers whose writes to a template are a part of deploying it.
+var ownWriters = []string{"helm-controller", "flagger", "rollouts-controller"}
+
+// itemKeys are the fields by which Kubernetes tells the items of a pod's lists apart. The first that an item has counts.
+var itemKeys = []string{"mountPath", "devicePath", "containerPort", "topologyKey", "ip", "name"}
+
+// Template is a pod template, by the path of each field. It keeps no value. It is nil if there is none, or it is too large.
+type Template map[string]field
+
+type field struct {
+	// value is a hash, or 0 for a field that has an owner and no value.
+	value uint64
+	// unsuffixed is that hash without the "-primary" that Flagger adds to names.
+	unsuffixed uint64
+	// editedAt is the last write of the field's owner, unless that is one of ownWriters.
+	editedAt time.Time
+}
+
+// writer is one entry of managedFields.
+type writer struct {
+	Manager string    `json:"manager"`
+	Time    time.Time `json:"time"`
+	Fields  struct {
+		Spec struct {
+			Template json.RawMessage `json:"f:template"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
+}
+
+// newTemplate goes through Kubernetes's own type, which drops unknown fields and spells quantities as the API server does.
+func newTemplate(raw []byte, writers []writer) Template {
+	var typed corev1.PodTemplateSpec
+	if len(raw) > maxTemplate || strictjson.Unmarshal(raw, &typed) != nil {
+		return nil
+	}
+	var tree any
+	encoded, _ := json.Marshal(typed) // what was decoded can be encoded
+	_ = json.Unmarshal(encoded, &tree)
+	t := Template{}
+	t.addValues("", tree)
+
+	editedAt := map[string]time.Time{}
+	for _, w := range writers {
+		var fields map[string]any
+		if owned := w.Fields.Spec.Template; len(owned) > maxTemplate || json.Unmarshal(owned, &fields) != nil {
+			continue
+		}
+		eachOwned("", fields, func(path string) {
+			if _, has := t[path]; !has {
+				t[path] = field{}
+			}
+			if !slices.Contains(ownWriters, w.Manager) {
+				editedAt[path] = latest(editedAt[path], w.Time)
+			}
+		})
+	}
+	for path, f := range t {
+		// Some lists and maps are owned as a whole.
+		for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+			f.editedAt = latest(f.editedAt, editedAt[path[:end]])
+		}
+		t[path] = f
+	}
+	return t
+}
+
+func (t Template) addValues(path string, value any) {
+	switch v := value.(type) {
+	case nil:
+		return
+	case map[string]any:
+		for name, child := range v {
+			t.addValues(fieldPath(path, name), child)
+		}
+		return
+	case []any:
+		if !slices.ContainsFunc(v, func(item any) bool { return itemPath(path, item) == "" }) {
+			for _, item := range v {
+				t.addValues(itemPath(path, item), item)
+			}
+			return
+		}
+	}
+	encoded, _ := json.Marshal(value)
+	t[path] = field{value: xxhash.Sum64(encoded), unsuffixed: xxhash.Sum64String(strings.ReplaceAll(string(encoded), primarySuffix, ""))}
+}
+
+// eachOwned calls visit with each field that a writer owns and that has none below it.
+func eachOwned(path string, fields map[string]any, visit func(path string)) {
+	if len(fields) == 0 && path != "" {
+		visit(path)
+	}
+	for key, value := range fields {
+		children, _ := value.(map[string]any)
+		var item any
+		switch sort, name, _ := strings.Cut(key, ":"); {
+		case sort == "f":
+			eachOwned(fieldPath(path, name), children, visit)
+		case sort == "k" && json.Unmarshal([]byte(name), &item) == nil:
+			eachOwned(itemPath(path, item), children, visit)
+		}
+	}
+}
+
+func fieldPath(parent, name string) string {
+	return strings.TrimPrefix(parent+"."+text.Clip(name), ".")
+}
+
+// itemPath returns "" for an item that has none of itemKeys.
+func itemPath(list string, item any) string {
+	fields, _ := item.(map[string]any)
+	for _, key := range itemKeys {
+		if id, has := fields[key]; has {
+			return list + "[" + text.Clip(fmt.Sprint(id)) + "]"
+		}
+	}
+	return ""
+}
+
+// onlyRestarts reports whether a field is of the sort that is added to have pods replaced, as by kubectl rollout restart or Reloader.
+func onlyRestarts(path string) bool {
+	return strings.HasPrefix(path, "metadata.annotations.") || strings.Contains(path, ".env[STAKATER_")
+}
+
+// editedField returns a field that somebody has changed, added or removed since Helm applied a template, or "".
+// With no template to compare, a removal does not show.
+func (t Template) editedField(applied Template, appliedAt time.Time) string {
+	if t == nil || appliedAt.IsZero() {
+		return ""
+	}
+	var edited []string
+	for path, f := range t {
+		want, isInChart := applied[path]
+		writtenSince := !f.editedAt.Before(appliedAt.Truncate(time.Second))
+		if writtenSince && f.value != want.value && (isInChart || !onlyRestarts(path)) {
+			edited = append(edited, path)
+		}
+	}
+	for path := range applied {
+		if _, has := t[path]; !has {
+			edited = append(edited, path)
+		}
+	}
+	if len(edited) == 0 {
+		return ""
+	}
+	return slices.Min(edited)
+}
+
+// isCopyOf reports whether this is what Flagger makes of its target's template for the primary.
+func (t Template) isCopyOf(target Template) bool {
+	both := Template{}
+	maps.Copy(both, t)
+	maps.Copy(both, target)
+	for path := range both {
+		onlyOneHasIt := t[path].value == 0 || target[path].value == 0
+		isMark := onlyOneHasIt && (onlyRestarts(path) || strings.HasSuffix(path, ".flagger.app/scale-to-zero"))
+		if t[path].unsuffixed != target[path].unsuffixed && !isMark {
+			return false
+		}
+	}
+	return len(both) > 0
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
