@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/values-watcher/values-watcher/internal/command/approve"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/watcher"
@@ -72,15 +73,15 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.check(cmd, args); err != nil {
 		return err
 	}
-	var all []inspect.Approval
+	var all []approve.Approval
 	var note string
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		if note, err = watcher.ApprovalNote(ctx, in.Client(), f.reason); err != nil {
+		if note, err = watcher.ApprovalNote(ctx, in.Client, f.reason); err != nil {
 			return err
 		}
 		chosen := f.chosen(args)
 		chosen.Group = f.group
-		all, err = in.Approvals(ctx, chosen)
+		all, err = approve.Read(in, chosen)
 		return err
 	})
 	switch {
@@ -100,9 +101,9 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // approveAll asks once. A release that cannot be approved does not stop the others.
-func (f *approveFlags) approveAll(cmd *cobra.Command, all []inspect.Approval, note string) error {
+func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, note string) error {
 	var failed []string
-	var due []inspect.Approval
+	var due []approve.Approval
 	for _, a := range all {
 		if a.Token != "" {
 			due = append(due, a)
@@ -118,7 +119,7 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []inspect.Approval, no
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
 		for _, a := range due {
 			name := a.Release.Key.String()
-			switch written, err := approve(ctx, in, a, note); {
+			switch written, err := grant(ctx, in, a, note); {
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case err != nil:
@@ -138,9 +139,9 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []inspect.Approval, no
 	return err
 }
 
-// approve reads the change once more, since a token that is out of date would lie on the release until those values came back.
-func approve(ctx context.Context, in *inspect.Inspector, shown inspect.Approval, note string) (written bool, err error) {
-	now, err := in.Recheck(ctx, shown.Release.Key)
+// grant reads the change once more, since a token that is out of date would lie on the release until those values came back.
+func grant(ctx context.Context, in *inspect.Inspector, shown approve.Approval, note string) (written bool, err error) {
+	now, err := approve.Recheck(in.Again(ctx), shown.Release.Key)
 	switch {
 	case err != nil:
 		return false, err
@@ -149,15 +150,15 @@ func approve(ctx context.Context, in *inspect.Inspector, shown inspect.Approval,
 	case now.Token != shown.Token:
 		return false, errors.New("the change has been edited or has gone since it was shown; run the command again")
 	}
-	err = watcher.Approve(ctx, in.Client(), shown.Release, shown.Token, note)
+	err = watcher.Approve(ctx, in.Client, shown.Release, shown.Token, note)
 	if apierrors.IsForbidden(err) {
 		return false, fmt.Errorf("that needs the right to patch the release: %w", err)
 	}
-	return err == nil, in.Client().Advise(err)
+	return err == nil, in.Client.Advise(err)
 }
 
 // renderApprovals says each thing once, and names all the releases that it is true of.
-func renderApprovals(p *page, all []inspect.Approval) {
+func renderApprovals(p *page, all []approve.Approval) {
 	type account struct{ title, body string }
 	var accounts []account
 	names := map[account][]string{}
@@ -180,7 +181,7 @@ func renderApprovals(p *page, all []inspect.Approval) {
 }
 
 // titleOf has NAMES where the names of the releases belong.
-func titleOf(a inspect.Approval) string {
+func titleOf(a approve.Approval) string {
 	switch {
 	case a.Err != nil && a.Idle:
 		return "Nothing to approve for NAMES: " + text.Line(a.Err.Error()) + "."
@@ -196,7 +197,7 @@ func titleOf(a inspect.Approval) string {
 	return "NAMES will be upgraded, with no path that is known to change."
 }
 
-func renderApproval(p *page, a inspect.Approval) {
+func renderApproval(p *page, a approve.Approval) {
 	for _, c := range a.Changes {
 		p.line("  " + showChange(c, math.MaxInt)) // the end of a long value is approved too
 	}

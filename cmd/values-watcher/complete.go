@@ -22,8 +22,8 @@ func (f *reportFlags) completeRelease(cmd *cobra.Command, args []string, prefix 
 	var names []string
 	if len(args) == 0 {
 		f.timeout = completionTimeout
-		_ = f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-			names, err = in.Names(ctx, f.namespace)
+		_ = f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+			names, err = in.Names(f.namespace)
 			return err
 		})
 	}

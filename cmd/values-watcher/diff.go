@@ -14,8 +14,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/command/render"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
 
 // renderTimeout is the default of --timeout with --render, which downloads charts.
@@ -107,12 +107,12 @@ func (f *diffFlags) compare(cmd *cobra.Command, args []string) (diff preview.Dif
 	} else if len(f.base) > 0 {
 		return f.compareWithBase(cmd, proposal)
 	}
-	err = f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
-		return f.withRenderer(in.Client(), func(renderer render.Renderer) (err error) {
+	err = f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) error {
+		return f.withRenderer(in.Reader, func(renderer render.Renderer) (err error) {
 			if proposal.Renderer = renderer; proposal.Input == nil {
-				diff, err = in.Pending(ctx, f.key(args[0]), renderer)
+				diff, err = in.Pending(f.key(args[0]), renderer)
 			} else {
-				diff, err = in.Diff(ctx, proposal)
+				diff, err = in.Diff(proposal)
 			}
 			return err
 		})
@@ -143,7 +143,7 @@ func (f *diffFlags) proposal(cmd *cobra.Command, args []string) (proposal inspec
 }
 
 // withRenderer calls use with a renderer, or with nil without --render. The cluster may be nil.
-func (f *diffFlags) withRenderer(cluster *kube.Client, use func(render.Renderer) error) error {
+func (f *diffFlags) withRenderer(cluster *reader.Reader, use func(render.Renderer) error) error {
 	if !f.render {
 		return use(nil)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 func newExplainCommand(cluster *clusterFlags) *cobra.Command {
@@ -36,19 +37,18 @@ func newExplainCommand(cluster *clusterFlags) *cobra.Command {
 }
 
 func explain(cmd *cobra.Command, f *reportFlags, name string) error {
-	var result inspect.Result
-	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		result, err = in.Explain(ctx, release.Key{Namespace: f.namespace, Name: name})
+	var report diagnose.Report
+	err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+		report, err = in.Explain(release.Key{Namespace: f.namespace, Name: name})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	report := result.Reports[0]
-	if err := f.print(cmd.OutOrStdout(), report, func(p *page) { renderReport(p, report, result.Cluster.Now) }); err != nil {
+	if err := f.print(cmd.OutOrStdout(), report, func(p *page) { renderReport(p, report, time.Now()) }); err != nil {
 		return err
 	}
-	return f.verdict(stuckNames(result.Reports))
+	return f.verdict(stuckNames([]diagnose.Report{report}))
 }
 
 // renderReport leads with what is wrong and what to do, and ends with the facts.
@@ -79,6 +79,7 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	}
 	p.line("")
 	p.table("", rows)
+	renderLinks(p, r.Links)
 	p.heading("Sources:")
 	renderSources(p, r.Sources, now)
 
@@ -87,6 +88,27 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	}
 	for _, note := range r.NotChecked {
 		p.line("  " + note)
+	}
+}
+
+// renderLinks names the links in each state. What is wrong and what was not seen have their own parts of the page.
+func renderLinks(p *page, links []diagnose.Link) {
+	if len(links) == 0 {
+		return
+	}
+	names := map[diagnose.State][]string{}
+	for _, link := range links {
+		name := string(link.Name)
+		if link.State == diagnose.Pending {
+			name += " (" + link.Message + ")"
+		}
+		names[link.State] = append(names[link.State], name)
+	}
+	p.heading("From the commit to the pods:")
+	for _, state := range []diagnose.State{diagnose.Right, diagnose.Pending, diagnose.Wrong, diagnose.Unseen} {
+		if len(names[state]) > 0 {
+			p.paragraph("  ", string(state)+": "+strings.Join(names[state], ", "))
+		}
 	}
 }
 
@@ -104,7 +126,7 @@ func renderSources(p *page, sources []diagnose.Source, now time.Time) {
 			state.look = red
 		}
 		if s.WrittenAt != nil {
-			written = diagnose.Age(*s.WrittenAt, now) + " ago"
+			written = text.Age(*s.WrittenAt, now) + " ago"
 		}
 		row := append(cells(s.Kind+"/"+s.Name, cmp.Or(s.Key, "(all)"), s.UsedFor), state)
 		rows = append(rows, append(row, cells(cmp.Or(s.Writer, "-"), written)...))

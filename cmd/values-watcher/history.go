@@ -25,8 +25,8 @@ func newHistoryCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: f.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var history preview.History
-			err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-				history, err = in.History(ctx, f.key(args[0]))
+			err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+				history, err = in.History(f.key(args[0]))
 				return err
 			})
 			if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/values-watcher/values-watcher/internal/api"
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/command/rollouts"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -57,11 +57,11 @@ func (f *rolloutsFlags) run(cmd *cobra.Command) error {
 		return f.follow(cmd)
 	}
 	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
-		rollouts, err := in.Rollouts(ctx, f.chosen(nil).Namespace)
+		found, err := rollouts.Read(in, f.chosen(nil).Namespace)
 		if err != nil {
 			return err
 		}
-		return f.show(cmd, rollouts)
+		return f.show(cmd, found)
 	})
 }
 
@@ -69,28 +69,28 @@ func (f *rolloutsFlags) follow(cmd *cobra.Command) error {
 	if !cmd.Flags().Changed("timeout") {
 		f.timeout = math.MaxInt64
 	}
-	show := func(rollouts inspect.Rollouts) error {
+	show := func(found rollouts.Rollouts) error {
 		switch f.output {
 		case "yaml":
 			fmt.Fprintln(cmd.OutOrStdout(), "---")
 		case "":
 			fmt.Fprintln(cmd.OutOrStdout(), "---", time.Now().Format(time.TimeOnly))
 		}
-		return f.show(cmd, rollouts)
+		return f.show(cmd, found)
 	}
 	warn := func(err error) { fmt.Fprintf(cmd.ErrOrStderr(), "Trying again: %s\n", text.Line(err.Error())) }
 	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
-		return in.FollowRollouts(ctx, f.chosen(nil).Namespace, show, warn)
+		return rollouts.Follow(ctx, in, f.chosen(nil).Namespace, show, warn)
 	})
 }
 
-func (f *rolloutsFlags) show(cmd *cobra.Command, rollouts inspect.Rollouts) error {
-	if len(rollouts.Groups) == 0 && f.output == "" {
+func (f *rolloutsFlags) show(cmd *cobra.Command, found rollouts.Rollouts) error {
+	if len(found.Groups) == 0 && f.output == "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "No rollouts found %s.\n", f.where())
 	}
-	defer f.printNotChecked(cmd.ErrOrStderr(), rollouts.NotChecked)
-	return f.print(cmd.OutOrStdout(), rollouts, func(p *page) {
-		for i, g := range rollouts.Groups {
+	defer f.printNotChecked(cmd.ErrOrStderr(), found.NotChecked)
+	return f.print(cmd.OutOrStdout(), found, func(p *page) {
+		for i, g := range found.Groups {
 			if i > 0 {
 				p.line("")
 			}
@@ -99,14 +99,14 @@ func (f *rolloutsFlags) show(cmd *cobra.Command, rollouts inspect.Rollouts) erro
 	})
 }
 
-func renderGroup(p *page, g diagnose.Group, now time.Time) {
+func renderGroup(p *page, g rollouts.Group, now time.Time) {
 	name := g.Namespace + "/" + g.Name
 	if g.Namespace == "" {
 		name = g.Name + " (shared)"
 	}
 	short := func(release string) string { return strings.TrimPrefix(release, g.Namespace+"/") }
 	var stages, counts []string
-	inStage, withGate := map[string]int{}, map[diagnose.Gate][]string{}
+	inStage, withGate := map[string]int{}, map[rollouts.Gate][]string{}
 	for _, m := range g.Members {
 		if inStage[m.Stage]++; inStage[m.Stage] == 1 {
 			stages = append(stages, m.Stage)
@@ -117,10 +117,10 @@ func renderGroup(p *page, g diagnose.Group, now time.Time) {
 		counts = append(counts, fmt.Sprintf("%d %s", inStage[stage], stage))
 	}
 	p.line(p.paint(name, bold) + ": " + strings.Join(counts, ", ") + " (" + g.Phase + ")")
-	if ungated := withGate[diagnose.GateNone]; len(ungated) > 0 {
+	if ungated := withGate[rollouts.GateNone]; len(ungated) > 0 {
 		p.paragraph("  ", "The group is not enforced. Without a gate, Flux's own interval can apply a change to "+text.List(ungated)+".")
 	}
-	if partly := withGate[diagnose.GateSources]; len(partly) > 0 {
+	if partly := withGate[rollouts.GateSources]; len(partly) > 0 {
 		p.paragraph("  ", "A parent chart writes the spec of "+text.List(partly)+", which is not held. Stage the parent.")
 	}
 	if len(g.Changes) == 0 && inStage["unknown"] == 0 {
@@ -131,7 +131,7 @@ func renderGroup(p *page, g diagnose.Group, now time.Time) {
 	}
 }
 
-func renderChange(p *page, c diagnose.Change, short func(string) string, now time.Time) {
+func renderChange(p *page, c rollouts.Change, short func(string) string, now time.Time) {
 	title := "Change"
 	if c.Halted {
 		title = p.paint("Halted", red)
@@ -157,11 +157,11 @@ func renderChange(p *page, c diagnose.Change, short func(string) string, now tim
 
 // stepRow is the members of which the same is said, so that a large group stays readable. Since is the earliest of theirs.
 type stepRow struct {
-	diagnose.Step
+	rollouts.Step
 	names []string
 }
 
-func rowsOf(steps []diagnose.Step, short func(string) string) (rows []*stepRow) {
+func rowsOf(steps []rollouts.Step, short func(string) string) (rows []*stepRow) {
 	byText := map[string]*stepRow{}
 	for _, step := range steps {
 		said := fmt.Sprint(step.State, step.Message, step.Until)
@@ -178,13 +178,13 @@ func rowsOf(steps []diagnose.Step, short func(string) string) (rows []*stepRow) 
 }
 
 // timeOf says how long a soak or a wait has lasted, and how long it has to go.
-func timeOf(step diagnose.Step, now time.Time) string {
+func timeOf(step rollouts.Step, now time.Time) string {
 	var parts []string
 	if step.Since != nil {
-		parts = append(parts, diagnose.Age(*step.Since, now))
+		parts = append(parts, text.Age(*step.Since, now))
 	}
 	if step.Until != nil {
-		parts = append(parts, diagnose.Age(now, *step.Until)+" left")
+		parts = append(parts, text.Age(now, *step.Until)+" left")
 	}
 	return strings.Join(parts, ", ")
 }

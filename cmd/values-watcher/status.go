@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,25 +76,29 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	if !ok && cmd.Flags().Changed("source") {
 		return fmt.Errorf("--source must be ConfigMap/NAME or Secret/NAME, not %q", f.source)
 	}
-	var result inspect.Result
-	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
+	var reports []diagnose.Report
+	var terminating *diagnose.Finding
+	err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
 		chosen := f.chosen(nil)
 		chosen.Source = used
-		result, err = in.Report(ctx, chosen)
+		reports, err = in.Status(chosen)
+		if err == nil && len(reports) == 0 { // no row carries it
+			terminating = diagnose.CRDFinding(in, in.Options.Shell, time.Now())
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := f.print(cmd.OutOrStdout(), releaseList{result.Reports}, func(p *page) { f.render(p, result.Reports) }); err != nil {
+	if err := f.print(cmd.OutOrStdout(), releaseList{reports}, func(p *page) { f.render(p, reports) }); err != nil {
 		return err
 	}
 	if f.output == "" {
-		f.printNotes(cmd.ErrOrStderr(), result.Reports)
+		f.printNotes(cmd.ErrOrStderr(), reports)
 	}
-	stuck := stuckNames(result.Reports)
-	if finding, ok := diagnose.CRDFinding(result.Cluster, f.watcher); ok && len(result.Reports) == 0 { // no row carries it
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s. %s\n", finding.Code, finding.Summary, finding.Detail)
+	stuck := stuckNames(reports)
+	if terminating != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s. %s\n", terminating.Code, terminating.Summary, terminating.Detail)
 		stuck = []string{"the HelmRelease CRD"}
 	}
 	return f.verdict(stuck)

@@ -24,8 +24,8 @@ func newValuesCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: f.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var origins preview.Origins
-			err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-				origins, err = in.Origins(ctx, f.key(args[0]), strings.Join(args[1:], ""))
+			err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+				origins, err = in.Origins(f.key(args[0]), strings.Join(args[1:], ""))
 				return err
 			})
 			if err != nil {

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/command/rollouts"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/manual"
@@ -62,7 +62,7 @@ func TestRolloutsShowsAHaltAndWhatToDoAboutIt(t *testing.T) {
 	u.awaitOutput("rollouts", "1 failed, 2 pending", "Halted: name\ncanary failed\neu, us waiting AGE for "+u.Namespace+"/canary, which has failed",
 		"Correct or revert", "values-watcher explain canary -n", "values-watcher approve eu -n")
 	stdout, _ := u.run(0, "rollouts", "-A", "-o", "json")
-	var all inspect.Rollouts
+	var all rollouts.Rollouts
 	u.Must(json.Unmarshal([]byte(stdout), &all))
 	var steps []string
 	for _, g := range all.Groups {
@@ -259,7 +259,7 @@ func TestTheManualHasTheFlagsAndFieldsOfRolloutsAndApprove(t *testing.T) {
 		}
 		fields = append(fields, name)
 	}
-	manual.Agrees(t, jsonFields("", reflect.TypeFor[inspect.Rollouts]()), fields)
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[rollouts.Rollouts]()), fields)
 
 	u := newUser(t)
 	var flags []string

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -12,10 +13,10 @@ import (
 )
 
 // checkApplied reports values that Flux has not attempted, and whether it ever will.
-func (s *subject) checkApplied() {
-	unblocked := s.values.Desired != nil && s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
+func checkApplied(s *subject) {
+	unblocked := s.Values.Desired != nil && s.Rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
 	switch {
-	case s.comparison == values.Different || unblocked && s.neverAttempted():
+	case s.Comparison == values.Different || unblocked && s.NeverAttempted():
 	case unblocked:
 		s.add(Finding{
 			Code: StaleStatus, Summary: "Ready still says ValuesError, but the values can be read again",
@@ -25,36 +26,40 @@ func (s *subject) checkApplied() {
 	default:
 		return
 	}
-	f := s.prospects()
+	if s.Wait != nil { // the watcher will deliver them
+		s.add(Finding{Code: ValuesNotApplied, Summary: "Flux has not attempted the current values", Detail: valuesOrigin(s)})
+		return
+	}
+	f := prospects(s)
 	f.Code, f.Summary = ValuesNotApplied, "Flux has not attempted the current values, and "+f.Summary
 	if s.found(DependencyNotReady) {
 		f.Detail += " It reads no values until every dependency is Ready."
 	}
-	f.Detail += " " + s.valuesOrigin()
+	f.Detail += " " + valuesOrigin(s)
 	s.add(f)
 }
 
-func (s *subject) valuesOrigin() string {
-	if keys := s.view.With(source.Values).Names(); len(keys) > 0 {
+func valuesOrigin(s *subject) string {
+	if keys := s.View.With(source.Values).Names(); len(keys) > 0 {
 		return text.Line("The values come from " + text.List(keys) + ".")
 	}
 	return ""
 }
 
 // prospects says when Flux will next read the values.
-func (s *subject) prospects() Finding {
-	rel, ready, phase := s.rel, s.rel.Status.Ready, s.rel.Phase()
+func prospects(s *subject) Finding {
+	rel, ready, phase := s.Rel, s.Rel.Status.Ready, s.Rel.Phase()
 	request := []string{s.reconcile()}
 	switch {
 	case rel.Suspended:
 		return Finding{Summary: "will not while the release is suspended", Detail: "It reads them when the release is resumed.", Commands: []string{s.resume()}}
-	case s.lacksPass():
+	case s.LacksPass():
 		return Finding{Summary: "will once its gate is open", Detail: "The watcher opens it when the release has its turn."}
 	case ready.FalseBecause(release.ReasonDependencyNotReady):
 		return Finding{Summary: "will once its dependencies are Ready", Detail: "Flux keeps checking."}
 	case rel.Outstanding():
 		return Finding{Summary: "will when it answers the pending request", Detail: "A reconcile has been requested."}
-	case s.generationUnseen():
+	case s.GenerationUnseen():
 		return Finding{Summary: "will when it sees the edited spec", Detail: "An edit of the spec starts a reconcile."}
 	case phase == release.Exhausted:
 		return Finding{
@@ -66,7 +71,7 @@ func (s *subject) prospects() Finding {
 		return Finding{Summary: "cannot while the release is Stalled", Detail: "The cause is " + text.Name(rel.Status.Stalled.Reason) + ", not the values."}
 	case ready.FalseBecause(release.ReasonValuesError):
 		return Finding{Summary: "will within 15 minutes", Detail: "Flux is backing off after an earlier error. A request ends the wait.", Commands: request}
-	case ready.Status == "False" && slices.Contains(earlyReasons, ready.Reason):
+	case ready.Status == "False" && assess.EndsEarly(ready.Reason):
 		return Finding{Summary: "will once it gets past " + ready.Reason, Detail: "Each reconcile ends before the values are used."}
 	case phase.AtWork():
 		return Finding{Summary: "will at its next reconcile", Detail: "Flux is at work on the release. A request now could cancel its action, which counts as a failure."}
@@ -77,7 +82,7 @@ func (s *subject) prospects() Finding {
 }
 
 // interval returns spec.interval in brackets, or "".
-func (s *subject) interval() string { return inBrackets(s.obj.Spec.Interval) }
+func (s *subject) interval() string { return inBrackets(s.Object.Spec.Interval) }
 
 func inBrackets(interval string) string {
 	d, err := time.ParseDuration(interval)
@@ -88,11 +93,6 @@ func inBrackets(interval string) string {
 }
 
 // writtenSince reports whether a key in the role may have been written at or after a time.
-func (s *subject) writtenSince(role source.Role, since time.Time) bool {
-	return slices.ContainsFunc(s.view.With(role), func(r source.Reading) bool { return mayBeNewer(r, since) })
-}
-
-// mayBeNewer errs towards yes: times are whole seconds, and a deletion leaves none.
-func mayBeNewer(r source.Reading, than time.Time) bool {
-	return r.Last.WrittenAt.IsZero() || !r.Last.WrittenAt.Before(than)
+func writtenSince(s *subject, role source.Role, since time.Time) bool {
+	return slices.ContainsFunc(s.View.With(role), func(r source.Reading) bool { return assess.MayBeNewer(r, since) })
 }

@@ -2,123 +2,133 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
+
+	"github.com/fluxcd/pkg/apis/meta"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// chartLink is one step on the way from a release to its chart.
-type chartLink struct {
-	kind string
-	key  release.Key
-	// chart and version are what is asked of a repository.
-	chart, version string
-}
+const chartRole = "its chart comes from"
 
-func (l chartLink) String() string { return "the " + text.Name(l.kind) + " " + keyName(l.key) }
+// ownChart reports whether helm-controller makes the release's HelmChart, from spec.chart.
+func ownChart(s *subject) bool { return s.Object.Spec.ChartRef.Name == "" }
 
-// checkChart follows a release that has no chart to the cause. A HelmChart that cannot be created leaves no condition at all.
-func (s *subject) checkChart() {
-	ready := s.rel.Status.Ready
-	waits := ready.FalseBecause(release.ReasonSourceNotReady) || ready.FalseBecause(reasonArtifactFailed)
-	if s.cluster.Around == nil || !waits && !s.generationUnseen() {
-		return
-	}
-	own, spec, ref := s.rel.Key.Namespace, s.obj.Spec.Chart.Spec, s.obj.Spec.ChartRef
-	link := chartLink{spec.SourceRef.Kind, release.Key{Namespace: cmp.Or(spec.SourceRef.Namespace, own), Name: spec.SourceRef.Name}, spec.Chart, spec.Version}
-	if ref.Name != "" {
-		link = chartLink{kind: ref.Kind, key: release.Key{Namespace: cmp.Or(ref.Namespace, own), Name: ref.Name}}
-	}
-	if f := s.followChart(link, waits); f.Summary != "" {
-		if f.Code = ChartUnavailable; waits {
-			s.quote(&f, s.ready())
-		}
-		s.add(f)
-	}
-}
-
-func (s *subject) followChart(link chartLink, waits bool) Finding {
-	if !gitops.IsSource(link.kind) {
-		return Finding{}
-	}
-	all, err := s.cluster.Around.ChartSources(link.kind, link.key.Namespace)
-	obj := all[link.key]
-	if obj == nil {
-		s.skipUnless(err, link.String())
-		return s.missingChartSource(link, all, all != nil && err == nil)
-	}
-	if !waits {
-		return Finding{}
-	}
-	if from := obj.Spec.SourceRef; link.kind == gitops.KindChart && from.Kind != gitops.KindChart {
-		return s.followChart(chartLink{from.Kind, release.Key{Namespace: link.key.Namespace, Name: from.Name}, obj.Spec.Chart, obj.Spec.Version}, waits)
-	}
-	ready, message := obj.ready(), s.ready().Message
+// chartObjects returns the object that holds the release's chart and, if that is a HelmChart, the source that it is built from.
+func chartObjects(s *subject) []gitops.Ref {
+	ref := gitops.Ref{Kind: s.Rel.Chart.Kind, Key: s.Rel.Chart.Key}
+	from := s.Object.Spec.Chart.Spec.SourceRef
 	switch {
-	case ready.Status == "False":
-		return Finding{
-			Stuck: s.longerThan(s.rel.Status.Ready.Since, patience), Summary: fmt.Sprintf("%s, where its chart comes from, is not Ready: %s", link, text.Name(ready.Reason)),
-			Detail: "The command shows why.", Commands: []string{s.commandOn(gitops.GetCommand(link.kind), link.key)},
-		}
-	case link.kind == "HelmRepository" && obj.Spec.Type != "oci" && (strings.Contains(message, " chart with version matching ") || strings.Contains(message, "no chart name found")):
-		return s.notInIndex(link, obj)
+	case ref.Kind == "":
+		return nil
+	case ownChart(s):
+		return []gitops.Ref{ref, gitops.Reference{Kind: from.Kind, Name: from.Name}.In(ref.Key.Namespace)}
 	}
-	return Finding{}
+	if chart, _ := s.cluster.Object("", ref); chart != nil && ref.Kind == gitops.KindChart {
+		return []gitops.Ref{ref, chart.Source()}
+	}
+	return []gitops.Ref{ref}
 }
 
-// missingChartSource explains a source that was not found. Absent means that it is known not to exist.
-func (s *subject) missingChartSource(link chartLink, all map[release.Key]*FluxSource, absent bool) Finding {
-	var elsewhere, beside []string
-	for key := range all {
-		if key.Name == link.key.Name {
-			elsewhere = append(elsewhere, key.Namespace)
-		} else if key.Namespace == link.key.Namespace {
-			beside = append(beside, key.Name)
+// judgeChart asks whether each object that the chart comes through is Ready. Flux keeps a release Ready when one of them fails later.
+func judgeChart(s *subject) Verdict {
+	s.newChart = hasNewChart(s)
+	return s.chart()
+}
+
+// checkAwaitedChart has even status look at the chart of a release that has none. A HelmChart that cannot be created leaves no condition at all.
+func checkAwaitedChart(s *subject) {
+	if waitsForChart(s) || s.GenerationUnseen() {
+		s.chart()
+	}
+}
+
+func waitsForChart(s *subject) bool {
+	ready := s.Rel.Status.Ready
+	return ready.FalseBecause(release.ReasonSourceNotReady) || ready.FalseBecause(meta.ArtifactFailedReason)
+}
+
+func followChart(s *subject) Verdict {
+	var steps []step
+	for _, ref := range chartObjects(s) {
+		st := step{Ref: ref, role: chartRole}
+		st.obj, st.err = s.cluster.Object("", ref)
+		steps = append(steps, st)
+	}
+	switch len(steps) {
+	case 0:
+		return s.unseen("its chart", text.OutOfReach("the release names none"))
+	case 1:
+		return judgeChartSource(s, steps[0])
+	}
+	v := judgeChartSource(s, steps[1])
+	if v.State == Wrong { // that is the cause of whatever the HelmChart says
+		return v
+	}
+	return worst(v, judgeHelmChart(s, steps[0], steps[1]))
+}
+
+func judgeChartSource(s *subject, st step) Verdict {
+	switch {
+	case st.err != nil:
+		return s.unseen(st.Describe(), st.err)
+	case st.obj == nil:
+		return chartIsWrong(s, missingChartSource(s, st.Ref))
+	case st.Kind == gitops.KindHelmRepository && st.obj.Spec.Type == "oci": // it is only an address, and has no status
+		return right(st.Describe() + " exists")
+	}
+	return judgeStanding(s, st, ChartUnavailable, "Until that ends, no new chart reaches the release, even if it stays Ready with the one that it has.")
+}
+
+// chartIsWrong adds a finding about the chart, with Flux's message if the release waits for it.
+func chartIsWrong(s *subject, f Finding) Verdict {
+	f.Code = ChartUnavailable
+	if waitsForChart(s) {
+		s.quote(&f, s.Ready())
+	}
+	return s.wrong(f)
+}
+
+// missingChartSource looks for a source that does not exist where everyday slips put it.
+func missingChartSource(s *subject, ref gitops.Ref) Finding {
+	names, _ := s.cluster.NamesOf(ref.Kind, ref.Key.Namespace) // only for a hint
+	var elsewhere []string
+	for _, namespace := range slices.Sorted(maps.Keys(names)) {
+		if slices.Contains(names[namespace], ref.Key.Name) {
+			elsewhere = append(elsewhere, namespace)
 		}
 	}
-	slices.Sort(elsewhere)
 	f := Finding{Stuck: true, Detail: "Create it, or correct the reference in spec.chart.spec.sourceRef or spec.chartRef."}
-	if link.key.Namespace != s.rel.Key.Namespace {
-		namespaces, err := s.cluster.Around.Namespaces()
-		if s.skipUnless(err, "whether the namespace of the chart's source exists"); err == nil && !slices.Contains(namespaces, link.key.Namespace) {
-			f.Summary = "the namespace " + text.Name(link.key.Namespace) + ", where its chart is to come from, does not exist"
-			if near := cmp.Or(text.Nearest(link.key.Namespace, elsewhere), text.Nearest(link.key.Namespace, namespaces)); near != "" {
+	if namespace := ref.Key.Namespace; namespace != s.Rel.Key.Namespace {
+		all, err := s.cluster.Namespaces()
+		if err == nil && all[namespace] == nil {
+			f.Summary = "the namespace " + text.Name(namespace) + ", where its chart is to come from, does not exist"
+			if near := cmp.Or(text.Nearest(namespace, elsewhere), text.Nearest(namespace, slices.Sorted(maps.Keys(all)))); near != "" {
 				f.Summary += "; did you mean " + text.Name(near) + "?"
 			}
 			return f
 		}
 	}
-	if !absent {
-		return Finding{}
-	}
-	f.Summary = link.String() + ", where its chart is to come from, does not exist"
-	if near := text.Nearest(link.key.Name, beside); near != "" {
+	f.Summary = ref.Describe() + ", where its chart is to come from, does not exist"
+	if near := text.Nearest(ref.Key.Name, names[ref.Key.Namespace]); near != "" {
 		f.Summary += "; did you mean " + text.Name(near) + "?"
 	} else if len(elsewhere) > 0 {
 		f.Summary += "; there is one of that name in " + text.List(elsewhere)
 	} else {
-		f.Stuck = s.longerThan(s.editedAt(), patience) // it may be applied in a moment
+		f.Stuck = s.Rel.Status.Ready.True() || s.longerThan(s.EditedAt(), patience) // that of a new release may be applied in a moment
 	}
 	return f
 }
 
-func (s *subject) notInIndex(link chartLink, repository *FluxSource) Finding {
-	f := Finding{
-		Stuck:   true,
-		Summary: fmt.Sprintf("the index of %s has no version %s of the chart %s", link, text.Name(cmp.Or(link.version, "*")), text.Name(link.chart)),
-		Detail:  "Either the name or the version is wrong, or it was published after Flux fetched the index.",
+// hasNewChart reports whether the chart's object holds another chart than Flux has last attempted.
+func hasNewChart(s *subject) bool {
+	obj, _ := s.cluster.Object("", gitops.Ref{Kind: s.Rel.Chart.Kind, Key: s.Rel.Chart.Key}) // judgeChart tells of an error
+	if obj == nil {
+		return false
 	}
-	if at := repository.builtAt(); !at.IsZero() {
-		f.Detail += " Flux's copy of the index is " + Age(at, s.cluster.Now) + " old."
-	}
-	verb := "reconcile"
-	if f.Detail += " The command fetches it again."; repository.Spec.Suspend {
-		verb, f.Detail = "resume", f.Detail+" The repository is suspended, so it resumes that too."
-	}
-	f.Commands = []string{s.commandOn("flux "+verb+" source helm", link.key)}
-	return f
+	chart := s.Rel.Chart.ArtifactFrom(obj.Entry(s.Rel.Chart.Kind).Artifact())
+	return chart.Usable() && chart.Revision != s.Rel.Status.ChartRevision && !chart.IsVersion(s.Object.Status.LastAttemptedRevision)
 }

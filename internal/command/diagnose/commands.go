@@ -1,77 +1,62 @@
 package diagnose
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// A leading = is special to zsh.
-var plainWord = regexp.MustCompile(`^[\w./][\w./:=@+,-]*$|^-[\w./:=@+,-]+$`)
-
-// command returns a line for a shell, or "" if a word cannot be shown as it is.
-func (o Options) command(words ...string) string {
-	words = slices.Concat(words, o.ClusterFlags)
-	for i, word := range words {
-		switch {
-		case !utf8.ValidString(word) || strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) }):
-			return ""
-		case !plainWord.MatchString(word):
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-// commandOn returns "VERB NAME -n NAMESPACE ARGS". The names in a spec are not
-// validated, and quoting does not stop one that reads as a flag: there is no
-// command for a name that no object can have.
-func (o Options) commandOn(verb string, key release.Key, args ...string) string {
-	if !ValidKey(key) {
-		return ""
-	}
-	return o.command(slices.Concat(strings.Fields(verb), []string{key.Name, "-n", key.Namespace}, args)...)
-}
-
-// ValidKey reports whether an object can have this namespace and name.
-func ValidKey(key release.Key) bool {
-	return len(validation.IsDNS1123Label(key.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(key.Name)) == 0
-}
-
-func (s *subject) reconcile() string { return s.commandOn("flux reconcile helmrelease", s.rel.Key) }
+func (s *subject) reconcile() string { return s.CommandOn("flux reconcile helmrelease", s.Rel.Key) }
 
 func (s *subject) force() string {
-	return s.commandOn("flux reconcile helmrelease", s.rel.Key, "--force")
+	return s.CommandOn("flux reconcile helmrelease", s.Rel.Key, "--force")
 }
 
-func (s *subject) resume() string { return s.commandOn("flux resume helmrelease", s.rel.Key) }
+func (s *subject) resume() string { return s.CommandOn("flux resume helmrelease", s.Rel.Key) }
 
 func (s *subject) events() string {
-	return s.command("kubectl", "events", "-n", s.rel.Key.Namespace, "--for", "helmrelease/"+s.rel.Key.Name)
+	return s.Command("kubectl", "events", "-n", s.Rel.Key.Namespace, "--for", "helmrelease/"+s.Rel.Key.Name)
 }
 
 func (s *subject) controllerPods() string {
-	return s.command("kubectl", "get", "pods", "-A", "-l", "app=helm-controller")
+	return s.Command("kubectl", "get", "pods", "-A", "-l", "app=helm-controller")
 }
 
 // offerForce adds the way to run Helm once more. A force that could uninstall
 // the release is described, and kept out of the commands.
 func (s *subject) offerForce(f *Finding) {
 	switch {
-	case s.rel.UninstallsOnFailure():
+	case s.Rel.UninstallsOnFailure():
 		f.Detail += " Warning: upgrade.remediation.strategy is uninstall, so a forced upgrade that fails would uninstall the release." +
 			" Use flux reconcile with --force only if that is acceptable."
-	case s.rel.Suspended: // flux refuses to reconcile it
-	case !s.rel.CanForce():
+	case s.Rel.Suspended: // flux refuses to reconcile it
+	case !s.Rel.CanForce():
 		f.Detail += " This Flux has no force: suspend and resume the release instead."
-		f.Commands = append(f.Commands, s.commandOn("flux suspend helmrelease", s.rel.Key), s.resume())
+		f.Commands = append(f.Commands, s.CommandOn("flux suspend helmrelease", s.Rel.Key), s.resume())
 	default:
 		f.Commands = append(f.Commands, s.force())
+	}
+}
+
+// untilInGit ends the advice that comes with a patch.
+func untilInGit(appliedBy *release.Key) string {
+	if appliedBy == nil {
+		return " The command does that."
+	}
+	return fmt.Sprintf(" That belongs in Git, since the Kustomization %s applies it; the command holds meanwhile, unless Git sets the field.", release.NameOf(*appliedBy))
+}
+
+// quote gives a finding Flux's message, or says why not and how to see it.
+func (s *subject) quote(f *Finding, c release.ObjectCondition) {
+	if c.Message == "" {
+		return
+	}
+	message, whyNot := s.quoter.Release(c)
+	if f.FluxMessage = text.ShortenMiddle(message, text.MaxMessage); whyNot != "" {
+		path := `jsonpath={.status.conditions[?(@.type=="` + c.Type + `")].message}`
+		f.Detail += " Flux's message is withheld, because " + whyNot + "; kubectl shows it, and so does --show-secrets."
+		f.Commands = slices.Insert(f.Commands, 0, s.CommandOn("kubectl get helmrelease", s.Rel.Key, "-o", path))
 	}
 }

@@ -18,9 +18,9 @@ var schemaRefusal = regexp.MustCompile(strings.Join([]string{
 }, "|"))
 
 // blamesCRD reports whether an upgrade has failed on the schema of a custom resource, while upgrade.crds does not ask Flux to replace CRDs.
-func (s *subject) blamesCRD(failure release.ObjectCondition) bool {
+func blamesCRD(s *subject, failure release.ObjectCondition) bool {
 	match := schemaRefusal.FindStringSubmatch(failure.Message)
-	if match == nil || failure.Reason != release.ReasonUpgradeFailed || s.obj.Spec.Upgrade.CRDs == replaceCRDs {
+	if match == nil || failure.Reason != release.ReasonUpgradeFailed || s.Object.Spec.Upgrade.CRDs == replaceCRDs {
 		return false
 	}
 	group := strings.Join(match[1:], "")
@@ -29,9 +29,9 @@ func (s *subject) blamesCRD(failure release.ObjectCondition) bool {
 }
 
 // explainCRD names the setting that lets a chart upgrade its CRDs.
-func (s *subject) explainCRD(f *Finding) {
+func explainCRD(s *subject, f *Finding) {
 	f.Summary += ": a custom resource of the chart does not fit the cluster's CRDs"
 	f.Detail += " No retry or force helps until the CRD or that resource changes. If the chart has a newer CRD in its crds folder, " +
-		"have Flux apply that with upgrade.crds: " + replaceCRDs + "." + untilInGit(s.rel.AppliedBy)
-	f.Commands = append(f.Commands, s.patch("helmrelease", s.rel.Key, `{"spec":{"upgrade":{"crds":"`+replaceCRDs+`"}}}`))
+		"have Flux apply that with upgrade.crds: " + replaceCRDs + "." + untilInGit(s.Rel.AppliedBy)
+	f.Commands = append(f.Commands, s.Patch("helmrelease", s.Rel.Key, `{"spec":{"upgrade":{"crds":"`+replaceCRDs+`"}}}`))
 }

@@ -3,52 +3,53 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/values-watcher/values-watcher/internal/command/shell"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 const fluxFinalizer = "finalizers.fluxcd.io"
 
-// CRDFinding returns the finding about the CRD, which holds for every release, if there is one.
-func CRDFinding(cluster *Cluster, options Options) (Finding, bool) {
-	crd := cluster.CRD
-	if crd.DeletedAt.IsZero() {
-		return Finding{}, false
+// CRDFinding returns the finding about the CRD, which holds for every release, or nil.
+func CRDFinding(cluster Cluster, commands shell.Shell, now time.Time) *Finding {
+	crd, err := cluster.CRD()
+	if err != nil || crd.DeletionTimestamp == nil {
+		return nil
 	}
-	return Finding{
+	return new(Finding{
 		Code: CRDTerminating, Stuck: true,
-		Summary: fmt.Sprintf("the HelmRelease CRD has been terminating for %s, %s", Age(crd.DeletedAt, cluster.Now), heldBy(crd.Finalizers)),
+		Summary: fmt.Sprintf("the HelmRelease CRD has been terminating for %s, %s", text.Age(crd.DeletionTimestamp.Time, now), heldBy(crd.Finalizers)),
 		Detail: "Every HelmRelease is being deleted and none can be created; a running helm-controller uninstalls each one that is not suspended. " +
 			"If Flux is meant to go, flux uninstall removes its finalizers and leaves the workloads running; the command below only shows what it would do. " +
 			"Warning: do not strip the CRD's own finalizer. That leaves the objects behind in etcd, still marked for deletion, " +
 			"and once Flux is installed again it uninstalls their releases, which can cost data.",
-		Commands: []string{options.command("flux", "uninstall", "--dry-run")},
-	}.printable(), true
+		Commands: []string{commands.Command("flux", "uninstall", "--dry-run")},
+	}.printable())
 }
 
-func (s *subject) checkCRD() {
-	if err := s.cluster.CRD.Err; err != nil {
-		s.skip("whether the HelmRelease CRD is being deleted: " + WhyUnread(err))
-	}
-	if f, ok := CRDFinding(s.cluster, s.Options); ok {
-		s.add(f)
+func checkCRD(s *subject) {
+	_, err := s.cluster.CRD()
+	s.skipUnless(err, "whether the HelmRelease CRD is being deleted")
+	if f := CRDFinding(s.cluster, s.Shell, s.Now); f != nil {
+		s.add(*f)
 	}
 }
 
-func (s *subject) checkDeleting() {
-	since, finalizers := release.ParseTime(s.obj.Metadata.DeletionTimestamp), s.obj.Metadata.Finalizers
+func checkDeleting(s *subject) {
+	since, finalizers := release.ParseTime(s.Object.Metadata.DeletionTimestamp), s.Object.Metadata.Finalizers
 	f := Finding{Code: Deleting, Summary: fmt.Sprintf("being deleted%s, %s", s.lasting(since), heldBy(finalizers))}
 	switch {
 	case !slices.Contains(finalizers, fluxFinalizer):
 		f.Stuck = s.longerThan(since, patience)
 		f.Detail = "Flux does not hold it. Each finalizer waits for the controller that added it."
-	case s.rel.Status.Ready.FalseBecause(release.ReasonUninstallFailed):
+	case s.Rel.Status.Ready.FalseBecause(release.ReasonUninstallFailed):
 		f.Stuck = true
 		f.Detail = "Helm cannot uninstall the release, and Flux keeps trying. Suspending the HelmRelease lets it go and leaves the workloads behind."
-		s.quote(&f, s.ready())
+		s.quote(&f, s.Ready())
 	default:
-		f.Stuck = s.longerThan(since, max(s.rel.Timeout, patience))
+		f.Stuck = s.longerThan(since, max(s.Rel.Timeout, patience))
 		f.Detail = "helm-controller removes its finalizer once Helm has uninstalled the release. If this lasts, check that it is running."
 		f.Commands = []string{s.controllerPods()}
 	}

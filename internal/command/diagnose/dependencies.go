@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -22,23 +23,32 @@ type walk struct {
 	done map[release.Key]bool
 }
 
-func (s *subject) checkDependencies() {
-	waiting := s.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) && !s.rel.GateClosed() // a closed gate keeps Flux from looking again
-	if !waiting && (s.comparison != values.Different || s.rel.Suspended) {
+// judgeDependencies asks whether Flux waits for another release, or will have to. Only a hold gives up on one, since Flux never does.
+func judgeDependencies(s *subject) Verdict {
+	checkDependencies(s)
+	if s.found(DependencyNotReady) && !s.Rel.Suspended {
+		return pending(s.account(DependencyNotReady))
+	}
+	return right("no change waits for a dependency")
+}
+
+func checkDependencies(s *subject) {
+	waiting := s.Rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) && !s.Rel.GateClosed() // a closed gate keeps Flux from looking again
+	if !waiting && (s.Comparison != values.Different || s.Rel.Suspended) {
 		return
 	}
-	w := &walk{subject: s, waiting: waiting, path: []release.Key{s.rel.Key}, done: map[release.Key]bool{s.rel.Key: false}}
-	blocked := w.follow(s.obj, s.rel)
+	w := &walk{subject: s, waiting: waiting, path: []release.Key{s.Rel.Key}, done: map[release.Key]bool{s.Rel.Key: false}}
+	blocked := w.follow(s.Object, s.Rel)
 	if !waiting {
 		return
 	}
-	named, isNamed := s.namedDependency()
+	named, isNamed := namedDependency(s)
 	switch {
 	case !blocked:
-		s.addStaleWait()
-	case isNamed && s.isReady(named) && !hasReadyExpr(s.obj, named):
+		addStaleWait(s)
+	case isNamed && isReady(s, named) && !hasReadyExpr(s.Object, named):
 		s.add(Finding{
-			Code: DependencyNotReady, Summary: fmt.Sprintf("Flux's message names %s, which is Ready already", keyName(named)),
+			Code: DependencyNotReady, Summary: fmt.Sprintf("Flux's message names %s, which is Ready already", release.NameOf(named)),
 			Detail: "The message is stale. Flux names the next dependency when it looks again.",
 		})
 	}
@@ -48,9 +58,9 @@ func (s *subject) checkDependencies() {
 func (w *walk) follow(obj *release.Object, rel *release.Release) (blocked bool) {
 	for _, key := range rel.DependsOn {
 		if hasReadyExpr(obj, key) {
-			w.skip(fmt.Sprintf("the readyExpr of the dependency %s: it is not evaluated here", keyName(key)))
+			w.skip(fmt.Sprintf("the readyExpr of the dependency %s: it is not evaluated here", release.NameOf(key)))
 		}
-		if w.isReady(key) || !w.waiting && hasReadyExpr(obj, key) {
+		if isReady(w.subject, key) || !w.waiting && hasReadyExpr(obj, key) {
 			continue
 		}
 		blocked = true
@@ -73,12 +83,12 @@ func (w *walk) follow(obj *release.Object, rel *release.Release) (blocked bool) 
 
 // visit reports a dependency that is not Ready, unless the cause lies further down.
 func (w *walk) visit(key release.Key) {
-	dep := w.cluster.Releases[key]
+	dep := w.cluster.Release(key)
 	f := Finding{Code: DependencyNotReady}
 	state := "could not be read"
 	switch {
 	case dep.Err != nil:
-		w.skip(fmt.Sprintf("the dependency %s: %s", keyName(key), WhyUnread(dep.Err)))
+		w.skip(fmt.Sprintf("the dependency %s: %s", release.NameOf(key), text.WhyUnread(dep.Err)))
 		if !w.waiting {
 			return
 		}
@@ -86,21 +96,22 @@ func (w *walk) visit(key release.Key) {
 	case dep.Object == nil:
 		state, f.Stuck = "does not exist", true
 		f.Detail = "Create it, or correct the name or namespace in dependsOn."
-		f.Commands = []string{w.command("flux", "get", "helmreleases", "-A")}
+		f.Commands = []string{w.Command("flux", "get", "helmreleases", "-A")}
 	default:
-		if state, f.Stuck = w.standstill(dep.Object, dep.Release); state == "" && w.follow(dep.Object, dep.Release) {
+		state, f.Stuck = w.standstill(dep.Object, dep.Release)
+		if state == "" && w.follow(dep.Object, dep.Release) {
 			return
 		}
 		state = cmp.Or(state, progress(dep.Release))
 		f.Detail = "Flux goes on by itself once that release is Ready for its current generation."
-		f.Commands = []string{w.commandOn("values-watcher explain", key)}
+		f.Commands = []string{w.CommandOn("values-watcher explain", key)}
 	}
 	verb := "will have to wait"
 	if w.waiting {
 		onPurpose := dep.Release != nil && (dep.Release.Phase() == release.AtGate || w.onItsWay(dep.Release))
-		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.rel.Status.Ready.Since, 2*w.rel.Timeout)
+		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.Rel.Status.Ready.Since, 2*w.Rel.Timeout)
 	}
-	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, keyName(key), state)
+	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, release.NameOf(key), state)
 	f.Detail = "The chain is " + w.chain() + ". " + f.Detail
 	w.add(f)
 }
@@ -109,7 +120,7 @@ func (w *walk) visit(key release.Key) {
 func (w *walk) onItsWay(dep *release.Release) bool {
 	moved := dep.Status.Ready.Since
 	for _, key := range dep.DependsOn {
-		if next := w.cluster.Releases[key].Release; next != nil && next.Status.Ready.Since.After(moved) {
+		if next := w.cluster.Release(key).Release; next != nil && next.Status.Ready.Since.After(moved) {
 			moved = next.Status.Ready.Since
 		}
 	}
@@ -117,7 +128,7 @@ func (w *walk) onItsWay(dep *release.Release) bool {
 	if dep.Status.Ready.True() { // for an older generation, which is in order only while Flux writes the status
 		limit = patchGap
 	}
-	return !dep.Failed() && (atWork(dep, w.cluster.Now) || !moved.IsZero() && !w.longerThan(moved, limit))
+	return !dep.Failed() && (atWork(dep, w.Now) || !moved.IsZero() && !w.longerThan(moved, limit))
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.
@@ -125,13 +136,13 @@ func (w *walk) standstill(obj *release.Object, rel *release.Release) (state stri
 	switch {
 	case rel.Deleting:
 		return "is being deleted", true
-	case rel.Suspended && rel.Status.ObservedGeneration != rel.Generation && (atWork(rel, w.cluster.Now) || !w.longerThan(rel.Status.Ready.Since, patchGap)):
+	case rel.Suspended && rel.Status.ObservedGeneration != rel.Generation && (atWork(rel, w.Now) || !w.longerThan(rel.Status.Ready.Since, patchGap)):
 		return "is suspended, and still finishing its action", false
 	case rel.Suspended:
 		return "is suspended and " + strings.TrimPrefix(progress(rel), "is "), true
 	case rel.Status.Stalled.True():
 		return "is Stalled (" + text.Name(rel.Status.Stalled.Reason) + ")", true
-	case outOfRetries(obj, rel):
+	case assess.OutOfRetries(obj, rel):
 		return "is out of retries", true
 	case rel.Status.Ready.FalseBecause(release.ReasonValuesError) || rel.StaleFailure():
 		return progress(rel), true
@@ -153,22 +164,22 @@ func progress(rel *release.Release) string {
 }
 
 // addStaleWait reports a release that says it waits, though every dependency is Ready.
-func (s *subject) addStaleWait() {
+func addStaleWait(s *subject) {
 	f := Finding{
 		Code: DependencyNotReady, Summary: "says that it waits, but its dependencies are Ready already",
 		Detail:   "The message is stale. Flux looks again every 30 seconds by default; a request ends the wait.",
 		Commands: []string{s.reconcile()},
 	}
-	since := s.rel.Status.Ready.Since
-	if s.rel.Gated && s.editedAt().After(since) { // it may have waited at its gate until then
-		since = s.editedAt()
+	since := s.Rel.Status.Ready.Since
+	if s.Rel.Gated && s.EditedAt().After(since) { // it may have waited at its gate until then
+		since = s.EditedAt()
 	}
-	for _, key := range s.rel.DependsOn {
-		if hasReadyExpr(s.obj, key) {
-			f.Summary = fmt.Sprintf("waits for %s, which is Ready, but may not satisfy readyExpr", keyName(key))
+	for _, key := range s.Rel.DependsOn {
+		if hasReadyExpr(s.Object, key) {
+			f.Summary = fmt.Sprintf("waits for %s, which is Ready, but may not satisfy readyExpr", release.NameOf(key))
 			f.Detail, f.Commands = "Check the expression in dependsOn against both releases.", nil
 		}
-		if ready := s.cluster.Releases[key].Release.Status.Ready; ready.Since.After(since) {
+		if ready := s.cluster.Release(key).Release.Status.Ready; ready.Since.After(since) {
 			since = ready.Since
 		}
 	}
@@ -176,15 +187,15 @@ func (s *subject) addStaleWait() {
 	s.add(f)
 }
 
-func (s *subject) isReady(key release.Key) bool {
-	rel := s.cluster.Releases[key].Release
+func isReady(s *subject, key release.Key) bool {
+	rel := s.cluster.Release(key).Release
 	return rel != nil && rel.Ready()
 }
 
 // namedDependency returns the dependency that Flux's message is about.
-func (s *subject) namedDependency() (release.Key, bool) {
-	for _, key := range s.rel.DependsOn {
-		if strings.Contains(s.ready().Message, "'"+key.String()+"'") {
+func namedDependency(s *subject) (release.Key, bool) {
+	for _, key := range s.Rel.DependsOn {
+		if strings.Contains(s.Ready().Message, "'"+key.String()+"'") {
 			return key, true
 		}
 	}
@@ -205,7 +216,7 @@ func (w *walk) chain() string {
 	const ends = 4
 	names := make([]string, len(w.path))
 	for i, key := range w.path {
-		names[i] = keyName(key)
+		names[i] = release.NameOf(key)
 	}
 	if skipped := len(names) - 2*ends; skipped > 1 {
 		names = slices.Replace(names, ends, ends+skipped, fmt.Sprintf("(%d more)", skipped))

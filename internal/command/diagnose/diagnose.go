@@ -1,20 +1,20 @@
-// Package diagnose says why a HelmRelease is stuck, and what would help. It has
-// no client and no clock. docs/explain.md lists the same findings.
+// Package diagnose judges each link of a value's way from a commit to the pods, and says what would help.
+// Start reading at the table in way.go. It has no client and no clock. docs/explain.md lists the same findings.
 package diagnose
 
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/command/redact"
+	"github.com/values-watcher/values-watcher/internal/command/shell"
 	"github.com/values-watcher/values-watcher/internal/decide"
-	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -25,152 +25,76 @@ const patience = 2 * time.Minute
 type Options struct {
 	// Settings are the flags that the watcher is taken to run with.
 	decide.Settings
-	// ClusterFlags are added to each suggested command, so that it reaches the same cluster.
-	ClusterFlags []string
+	shell.Shell
 	// ShowSecrets turns masking and redaction off.
 	ShowSecrets bool
 }
 
-// Cluster is what was read once for all releases.
-type Cluster struct {
-	Now time.Time
-	CRD CRD
-	// Releases holds each release's dependencies, and those of every dependency that is not Ready.
-	Releases map[release.Key]Lookup
-	// Place returns what the record of its group says of a member. It is zero if that is unknown. Place itself may be nil.
-	Place func(*release.Release) Place
-	// Around is what further findings need. Without it, they are left out.
-	Around Surroundings
-	// Trail is what explain and wait look along. Alone says that the command is about one release, and can afford all of it.
-	Trail Trail
-	Alone bool
-	// Watcher is set for explain.
-	Watcher Watcher
-	// Substitutions lets Flux's messages be redacted of what a Kustomization has put in from Secrets.
-	Substitutions SubstitutionFinder
-	// Secret returns the content of a referenced Secret by key, to be redacted from Flux's messages, if that is known.
-	Secret func(source.ID) (contents map[string]source.Content, known bool)
-}
-
-// CRD is the state of the HelmRelease CustomResourceDefinition.
-type CRD struct {
-	DeletedAt  time.Time
-	Finalizers []string
-	Err        error
-}
-
-// Lookup is the answer to a read of a release. The zero value is one that does not exist.
-type Lookup struct {
-	Object *release.Object
-	// Release is kept because every release that waits for this one walks over it.
-	Release *release.Release
-	Err     error
-}
-
-// Found returns the Lookup of a release that exists.
-func Found(obj *release.Object) Lookup { return Lookup{Object: obj, Release: obj.Release()} }
-
-// subject is one release under diagnosis.
+// subject is one release, and what has been found of it so far.
 type subject struct {
-	Options
-	cluster *Cluster
-	obj     *release.Object
-	rel     *release.Release
-	view    source.View
-
-	Assessment
-	// wait is what the watcher's trigger would have to wait for, or nil.
-	wait *schedule.Wait
+	*assess.Assessment
+	shell.Shell
+	cluster Cluster
+	quoter  redact.Quoter
 
 	findings   []Finding
 	notChecked []string
+	// newChart is set by the link Chart, if Flux has yet to attempt what that holds.
+	newChart bool
+	// runs is the sentence in which a finding says, by Flux's history, what a failure has left running.
+	runs string
+	// upstream and chart are worked out when they are first needed.
+	upstream func() []step
+	chart    func() Verdict
 }
 
-// Diagnose reports on one release. The view holds the readings of its uses, in order.
-func Diagnose(obj *release.Object, view source.View, cluster *Cluster, options Options) Report {
-	s := examine(obj, view, cluster, options)
-	if cluster.Trail != nil && !s.rel.Deleting {
-		s.checkTrail()
-		s.sortFindings()
+func newSubject(a *assess.Assessment, cluster Cluster, options Options) *subject {
+	s := &subject{Assessment: a, Shell: options.Shell, cluster: cluster, quoter: redact.Quoter{Assessment: a, Secrets: cluster, ShowSecrets: options.ShowSecrets}}
+	s.upstream = sync.OnceValue(func() []step { return walkUpstream(s) })
+	s.chart = sync.OnceValue(func() Verdict { return followChart(s) })
+	return s
+}
+
+func (s *subject) report(links []Link) Report {
+	for i := range s.findings {
+		adjust(s, &s.findings[i])
 	}
-	if cluster.Watcher != nil && !s.rel.Deleting {
-		s.checkWatcher()
-		s.sortFindings()
-	}
+	rank, codes := map[bool]int{true: 0, false: 1}, Codes() // a stuck one comes first
+	slices.SortStableFunc(s.findings, func(a, b Finding) int {
+		return cmp.Or(rank[a.Stuck]-rank[b.Stuck], slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
+	})
 	return Report{
-		Namespace:  text.Line(s.rel.Key.Namespace),
-		Name:       text.Line(s.rel.Key.Name),
-		Watched:    s.watched(),
-		Suspended:  s.rel.Suspended,
-		Ready:      readyStatus(s.rel),
-		Values:     s.valuesState(),
+		Namespace:  text.Line(s.Rel.Key.Namespace),
+		Name:       text.Line(s.Rel.Key.Name),
+		Watched:    s.Watched(),
+		Suspended:  s.Rel.Suspended,
+		Ready:      readyStatus(s.Rel),
+		Values:     valuesState(s),
 		Stuck:      len(s.findings) > 0 && s.findings[0].Stuck,
 		Findings:   append([]Finding{}, s.findings...),
-		Sources:    s.sources(),
-		Watcher:    s.plan(),
-		Rollout:    s.rolloutPlace(),
+		Links:      links,
+		Sources:    listSources(s),
+		Watcher:    s.Plan(),
+		Rollout:    rolloutPlace(s),
 		NotChecked: append([]string{}, s.notChecked...),
 	}
 }
 
-func examine(obj *release.Object, view source.View, cluster *Cluster, options Options) *subject {
-	s := &subject{Options: options, cluster: cluster, obj: obj, rel: obj.Release(), view: view}
-	s.Assessment = Assess(s.rel, view, &s.Settings, cluster.Now)
-	s.dropIgnoredLiteral()
-	s.wait = s.findHold(s.approved())
-	s.check()
-	s.sortFindings()
-	return s
+// ownFailures are the findings that Flux would act on, were the release not suspended.
+var ownFailures = []Code{
+	UninstallUnfinished, ReleaseShared, ChartUnavailable, SourceMissing, ValuesInvalid, DependencyNotReady,
+	StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady, UpgradeUndone,
 }
 
-func (s *subject) sortFindings() {
-	codes := Codes()
-	slices.SortStableFunc(s.findings, func(a, b Finding) int {
-		return cmp.Or(falseFirst(b.Stuck, a.Stuck), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
-	})
-}
-
-func (s *subject) check() {
-	s.noteUnread()
-	s.checkCRD()
-	if s.rel.Deleting { // Flux looks at nothing else now
-		s.checkDeleting()
-		return
+// adjust takes back the advice that would break a hold, and tones down the failures of a release that is meant to stand still.
+func adjust(s *subject, f *Finding) {
+	if s.Wait != nil {
+		f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return command == s.reconcile() || command == s.force() })
 	}
-	s.checkUninstalling()
-	s.checkTwins()
-	s.checkChart()
-	s.checkSources()
-	s.checkDependencies()
-	s.checkApplied()
-	s.checkStalled()
-	s.checkStaleStatus()
-	s.checkDrift()
-	s.checkNotReady()
-	s.checkUndone()
-	if s.rel.Suspended {
-		s.excuseSuspended()
-		s.checkSuspended()
-	} else {
-		s.checkAnswering()
-	}
-	s.checkHeld()
-	s.checkPreserved()
-	s.checkOptional()
-	s.checkTargetPaths()
-	s.checkRollout()
-	s.checkSettings()
-}
-
-// excuseSuspended tones down the findings so far: the release is meant to stand still.
-func (s *subject) excuseSuspended() {
-	for i := range s.findings {
-		f := &s.findings[i]
-		if f.Code != CRDTerminating && f.Code != ValuesNotApplied {
-			f.Stuck = false
-			f.Detail += " The release is suspended, so Flux does nothing until it is resumed."
-			f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return command == s.reconcile() })
-		}
+	if s.Rel.Suspended && slices.Contains(ownFailures, f.Code) {
+		f.Stuck = false
+		f.Detail += " The release is suspended, so Flux does nothing until it is resumed."
+		f.Commands = slices.DeleteFunc(f.Commands, func(command string) bool { return command == s.reconcile() })
 	}
 }
 
@@ -185,6 +109,23 @@ func (s *subject) found(codes ...Code) bool {
 	return slices.ContainsFunc(s.findings, func(f Finding) bool { return slices.Contains(codes, f.Code) })
 }
 
+// account returns the finding with the first of the codes that has one, in a line.
+func (s *subject) account(codes ...Code) string {
+	for _, code := range codes {
+		if i := slices.IndexFunc(s.findings, func(f Finding) bool { return f.Code == code }); i >= 0 {
+			return s.findings[i].account()
+		}
+	}
+	return "Ready says " + text.Name(s.Rel.Status.Ready.Reason)
+}
+
+// skipUnless notes what an error has kept from being checked.
+func (s *subject) skipUnless(err error, what string) {
+	if err != nil {
+		s.unseen(what, err)
+	}
+}
+
 // skip notes something that could not be checked.
 func (s *subject) skip(note string) {
 	if note = text.Line(note); !slices.Contains(s.notChecked, note) {
@@ -192,13 +133,9 @@ func (s *subject) skip(note string) {
 	}
 }
 
-func (s *subject) watched() bool { return s.rel.Policy.Watched(s.WatchAllReleases) }
-
-func (s *subject) ready() release.ObjectCondition { return s.obj.Condition(meta.ReadyCondition) }
-
 // longerThan reports whether a time is known, and more than limit ago.
 func (s *subject) longerThan(since time.Time, limit time.Duration) bool {
-	return !since.IsZero() && s.cluster.Now.Sub(since) > limit
+	return !since.IsZero() && s.Now.Sub(since) > limit
 }
 
 // lasting returns " for 5m", or "" if the time is not known.
@@ -206,11 +143,8 @@ func (s *subject) lasting(since time.Time) string {
 	if since.IsZero() {
 		return ""
 	}
-	return " for " + Age(since, s.cluster.Now)
+	return " for " + text.Age(since, s.Now)
 }
-
-// Age says how long ago a time was, as kubectl does. Clocks differ, so the future is "0s".
-func Age(then, now time.Time) string { return duration.HumanDuration(max(now.Sub(then), 0)) }
 
 func readyStatus(rel *release.Release) string {
 	switch status := metav1.ConditionStatus(rel.Status.Ready.Status); status {
@@ -219,14 +153,4 @@ func readyStatus(rel *release.Release) string {
 	default:
 		return string(metav1.ConditionUnknown)
 	}
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }

@@ -10,7 +10,7 @@ import (
 const ValuesEncrypted Code = "ValuesEncrypted"
 
 // checkEncrypted reports a SOPS file that was applied without decryption, and whether it has.
-func (s *subject) checkEncrypted(result values.Result) (found bool) {
+func checkEncrypted(s *subject, result values.Result) (found bool) {
 	if result.EncryptedKeys == "" {
 		return false
 	}
@@ -23,17 +23,17 @@ func (s *subject) checkEncrypted(result values.Result) (found bool) {
 	}
 	f.Detail += "To have Flux decrypt it, set spec.decryption, with provider: sops and the secretRef of your key, on the Kustomization that applies it. " +
 		"Flux decrypts a file that a secretGenerator takes, but not one that a configMapGenerator does."
-	if by := s.applierOfEncrypted(); by != nil {
-		f.Commands = []string{s.commandOn("kubectl get kustomization", *by, "-o", "jsonpath={.spec.decryption}")}
+	if by := applierOfEncrypted(s); by != nil {
+		f.Commands = []string{s.CommandOn("kubectl get kustomization", *by, "-o", "jsonpath={.spec.decryption}")}
 	}
 	s.add(f)
 	return true
 }
 
 // applierOfEncrypted returns the Kustomization that has applied an encrypted key, or nil.
-func (s *subject) applierOfEncrypted() *release.Key {
-	for i, ref := range s.rel.ValuesFrom {
-		if r := s.view[i]; r.Last.Presence == source.Found && r.Last.AppliedBy != nil && values.IsEncrypted(ref, r.Last.Content) {
+func applierOfEncrypted(s *subject) *release.Key {
+	for i, ref := range s.Rel.ValuesFrom {
+		if r := s.View[i]; r.Last.Presence == source.Found && r.Last.AppliedBy != nil && values.IsEncrypted(ref, r.Last.Content) {
 			return r.Last.AppliedBy
 		}
 	}

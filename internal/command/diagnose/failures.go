@@ -7,16 +7,13 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// helm-controller's own conditions.
-const (
-	remediatedCondition = "Remediated"
-	driftedCondition    = "Drifted"
-)
+const driftedCondition = "Drifted"
 
 const (
 	// manyFailures is when a release that Flux keeps retrying counts as stuck.
@@ -25,26 +22,9 @@ const (
 	patchGap = 5 * time.Second
 )
 
-// outOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
-func outOfRetries(obj *release.Object, rel *release.Release) bool {
-	ready := obj.Condition(meta.ReadyCondition)
-	return rel.OutOfRetries() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
-}
-
-// lastFailure returns the condition that tells what went wrong. After a
-// rollback, Ready only says that the rollback succeeded.
-func (s *subject) lastFailure() release.ObjectCondition {
-	for _, conditionType := range []string{release.ReleasedCondition, release.TestSuccessCondition, remediatedCondition, meta.ReadyCondition} {
-		if c := s.obj.Condition(conditionType); c.Status == "False" {
-			return c
-		}
-	}
-	return s.obj.Condition(meta.StalledCondition)
-}
-
-func (s *subject) checkStalled() {
-	status := &s.rel.Status
-	moving := s.rel.Outstanding() || s.generationUnseen()
+func checkStalled(s *subject) {
+	status := &s.Rel.Status
+	moving := s.Rel.Outstanding() || s.GenerationUnseen()
 	if status.Stalled.True() && status.Ready.Status == "Unknown" {
 		s.add(Finding{
 			Code: StalledInProgress, Stuck: !moving, Summary: `Ready says "reconciliation in progress", but the release is Stalled`,
@@ -52,40 +32,40 @@ func (s *subject) checkStalled() {
 				"as it does when an earlier error has cleared and the failure stands. Waiting will not help.",
 		})
 	}
-	if !outOfRetries(s.obj, s.rel) || s.comparison == values.Different || s.found(SourceMissing, ValuesInvalid, UninstallUnfinished) {
+	if !assess.OutOfRetries(s.Object, s.Rel) || s.Comparison == values.Different || s.found(SourceMissing, ValuesInvalid, UninstallUnfinished) {
 		return
 	}
-	failure := s.lastFailure()
+	failure := s.LastFailure()
 	f := Finding{
-		Code: RetriesExhausted, Stuck: !s.rel.ForcePending() && !s.rel.ResetPending() && !s.generationUnseen(),
+		Code: RetriesExhausted, Stuck: !s.Rel.ForcePending() && !s.Rel.ResetPending() && !s.GenerationUnseen(),
 		Summary: fmt.Sprintf("out of retries%s after %s", s.lasting(status.Stalled.Since), text.Name(failure.Reason)),
 		Detail: "Flux has attempted the current values and will not try them again. " +
 			"Correct the values or the chart; if the cause lay elsewhere and is gone, force one more attempt.",
 	}
-	if s.comparison != values.Equal {
+	if s.Comparison != values.Equal {
 		f.Detail = "Flux will not try again by itself. If the values have changed since, which could not be checked, " +
 			"a plain request is enough; if not, force one more attempt."
 		f.Commands = []string{s.reconcile()}
 	}
-	if s.rel.Canceled() {
+	if s.Rel.Canceled() {
 		f.Detail += " The last action was cancelled by a new reconcile, so the values may well be sound."
 	}
-	if s.blamesCRD(failure) {
+	if blamesCRD(s, failure) {
 		f.Detail, f.Commands = "Flux will not try again by itself.", nil
 	} else {
 		s.offerForce(&f)
 	}
 	if status.Stalled.Reason == release.ReasonMissingRollbackTarget {
-		s.explainMissingTarget(&f)
+		f.Detail += " It could not roll back, because it found no earlier good revision of its own."
 	}
-	s.explainFailure(&f, failure)
+	explainFailure(s, &f, failure)
 	s.add(f)
 }
 
-func (s *subject) checkStaleStatus() {
-	switch rel := s.rel; {
+func checkStaleStatus(s *subject) {
+	switch rel := s.Rel; {
 	case rel.Version == release.V2beta1: // it has no history, and no Reconciling to tell a retry by
-	case rel.Status.Ready.True() && len(s.obj.Status.History) == 0:
+	case rel.Status.Ready.True() && len(s.Object.Status.History) == 0:
 		s.add(Finding{
 			Code: StaleStatus, Stuck: rel.Status.AttemptedDigest == "" || s.longerThan(rel.Status.Ready.Since, patchGap),
 			Summary: "Ready, but with no history, as an older helm-controller leaves a status",
@@ -100,7 +80,7 @@ func (s *subject) checkStaleStatus() {
 		}
 		s.offerForce(&f)
 		s.add(f)
-	case rel.StaleFailure() && s.comparison != values.Different && !s.found(SourceMissing, ValuesInvalid):
+	case rel.StaleFailure() && s.Comparison != values.Different && !s.found(SourceMissing, ValuesInvalid):
 		f := Finding{
 			Code: StaleStatus, Stuck: !rel.ForcePending(), Summary: "Ready says UpgradeFailed, but Flux has nothing left to do",
 			Detail: "Before helm-controller 1.5 the failure stays when values that broke a template are reverted. Only a forced upgrade clears it.",
@@ -110,17 +90,18 @@ func (s *subject) checkStaleStatus() {
 	}
 }
 
-func (s *subject) checkDrift() {
-	reconciling, drifted := s.obj.Condition(meta.ReconcilingCondition), s.obj.Condition(driftedCondition)
+func checkDrift(s *subject) {
+	reconciling, drifted := s.Object.Condition(meta.ReconcilingCondition), s.Object.Condition(driftedCondition)
 	// "Running 'correct cluster drift' action", or "correcting cluster drift".
-	correcting := s.ready().Status != "False" && strings.Contains(reconciling.Message+s.ready().Message, " cluster drift")
+	correcting := s.Ready().Status != "False" && strings.Contains(reconciling.Message+s.Ready().Message, " cluster drift")
 	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
 	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
 	f := Finding{Code: Drifting, Commands: []string{s.events()}}
-	switch mode := s.obj.Spec.DriftDetection.Mode; {
-	case mode == "enabled" && (correcting || retrying && s.rel.Status.Ready.True()):
-		f.Stuck = retrying || s.longerThan(s.rel.Status.Reconciling.Since, patience)
-		if f.Summary = "Flux is correcting drift"; f.Stuck {
+	switch mode := s.Object.Spec.DriftDetection.Mode; {
+	case mode == "enabled" && (correcting || retrying && s.Rel.Status.Ready.True()):
+		f.Stuck = retrying || s.longerThan(s.Rel.Status.Reconciling.Since, patience)
+		f.Summary = "Flux is correcting drift"
+		if f.Stuck {
 			f.Summary = "drift correction keeps the release reconciling"
 		}
 		f.Detail = "If this lasts, another controller or a webhook is undoing the correction, or the correction fails. " +
@@ -139,23 +120,23 @@ func (s *subject) checkDrift() {
 
 // standingFailure returns the failure that the release is in. While Flux tries the same
 // values again, Ready says only that, and the verdict must not change with each attempt.
-func (s *subject) standingFailure() (failure release.ObjectCondition, found bool) {
-	status, failure := &s.rel.Status, s.ready()
-	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.rel.Failed() && s.comparison != values.Different
+func standingFailure(s *subject) (failure release.ObjectCondition, found bool) {
+	status, failure := &s.Rel.Status, s.Ready()
+	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.Rel.Failed() && s.Comparison != values.Different
 	if failure.Status != "False" && !status.Stalled.True() && !retrying {
 		return failure, false
 	}
-	if failure.Status != "False" || s.obj.Condition(remediatedCondition).Reason == failure.Reason || s.lastFailure().Reason == failure.Reason {
-		failure = s.lastFailure()
+	if failure.Status != "False" || s.Object.Condition(assess.RemediatedCondition).Reason == failure.Reason || s.LastFailure().Reason == failure.Reason {
+		failure = s.LastFailure()
 	}
 	return failure, true
 }
 
 // checkNotReady reports a failure that no other finding accounts for.
-func (s *subject) checkNotReady() {
-	status := &s.rel.Status
-	failure, found := s.standingFailure()
-	if !found || s.found(UninstallUnfinished, ChartUnavailable, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.rel.OutOfRetries() ||
+func checkNotReady(s *subject) {
+	status := &s.Rel.Status
+	failure, found := standingFailure(s)
+	if !found || waitsForChart(s) && s.found(ChartUnavailable) || s.found(UninstallUnfinished, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.Rel.OutOfRetries() ||
 		status.Ready.Reason == release.ReasonDependencyNotReady || status.Ready.Reason == release.ReasonValuesError {
 		return
 	}
@@ -163,24 +144,24 @@ func (s *subject) checkNotReady() {
 	f := Finding{
 		Code: NotReady, Summary: fmt.Sprintf("not Ready%s: %s", s.lasting(since), text.Name(failure.Reason)),
 		Detail: "Flux tries again by itself.",
-		Stuck:  status.Stalled.True() || s.longerThan(since, max(2*s.rel.Timeout, patience)),
+		Stuck:  status.Stalled.True() || s.longerThan(since, max(2*s.Rel.Timeout, patience)),
 	}
 	tooMany := int64(manyFailures)
-	if s.rel.Install.RetryOnFailure || s.rel.Upgrade.RetryOnFailure { // its attempts are minutes apart
+	if s.Rel.Install.RetryOnFailure || s.Rel.Upgrade.RetryOnFailure { // its attempts are minutes apart
 		tooMany = 2
 	}
 	switch {
 	case status.Stalled.True():
 		f.Detail = "The release is Stalled: Flux will not try again until its spec changes or a reconcile is requested."
-	case status.Failures >= tooMany && s.comparison != values.Different:
+	case status.Failures >= tooMany && s.Comparison != values.Different:
 		f.Stuck, f.Detail = true, fmt.Sprintf("Flux keeps trying, and has failed %d times.", status.Failures)
 	}
-	if s.neverReachedHelm() {
+	if s.NeverReachedHelm() {
 		f.Detail += " Its status shows the current values as attempted, but its history has no revision with them."
 	}
-	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == reasonArtifactFailed {
-		f.Commands = []string{s.command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
+	if failure.Reason == release.ReasonSourceNotReady || failure.Reason == meta.ArtifactFailedReason {
+		f.Commands = []string{s.Command("flux", "get", "sources", "all", "-A", "--status-selector", "ready=false")}
 	}
-	s.explainFailure(&f, failure)
+	explainFailure(s, &f, failure)
 	s.add(f)
 }

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const owned = `metadata: {labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: flux-system}}`
@@ -133,7 +135,7 @@ func TestItExplainsSuspensionAndDeletion(t *testing.T) {
 			scene: scene{patches: list(deleting), conditions: notReady("UninstallFailed", "hook failed")}, codes: "Deleting!", says: list("hook failed"),
 		},
 		"with its CRD": {
-			scene: scene{patches: list(deleting), cluster: Cluster{CRD: CRD{DeletedAt: now.Add(-3 * time.Hour), Finalizers: list("customresourcecleanup.apiextensions.k8s.io")}}},
+			scene: scene{patches: list(deleting), around: &around{crd: metav1.ObjectMeta{DeletionTimestamp: new(metav1.NewTime(now.Add(-3 * time.Hour))), Finalizers: list("customresourcecleanup.apiextensions.k8s.io")}}},
 			codes: "CRDTerminating! Deleting!", says: list("for 3h, held by customresourcecleanup", "can cost data", "[flux uninstall --dry-run]"),
 		},
 	})

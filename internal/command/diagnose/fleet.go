@@ -11,6 +11,8 @@ import (
 type Fleet struct {
 	byHelmName map[release.Key][]*release.Object
 	used       map[source.ID]bool
+	// members has the releases that name each group, in the order in which they were given.
+	members map[string][]*release.Release
 	// running counts the reconciles under way in each shard, and workedAt is when a Ready condition last changed there.
 	running  map[string]int
 	workedAt map[string]time.Time
@@ -18,12 +20,18 @@ type Fleet struct {
 
 // NewFleet indexes the releases.
 func NewFleet(all []*release.Object, now time.Time) *Fleet {
-	f := &Fleet{byHelmName: map[release.Key][]*release.Object{}, used: map[source.ID]bool{}, running: map[string]int{}, workedAt: map[string]time.Time{}}
+	f := &Fleet{
+		byHelmName: map[release.Key][]*release.Object{}, used: map[source.ID]bool{}, members: map[string][]*release.Release{},
+		running: map[string]int{}, workedAt: map[string]time.Time{},
+	}
 	for _, obj := range all {
 		rel, name := obj.Release(), obj.HelmName()
 		f.byHelmName[name] = append(f.byHelmName[name], obj)
 		for _, use := range rel.Uses() {
 			f.used[use.ID] = true
+		}
+		if in := rel.Policy.Rollout; in != nil {
+			f.members[in.Group] = append(f.members[in.Group], rel)
 		}
 		if atWork(rel, now) {
 			f.running[rel.Shard]++
@@ -35,12 +43,9 @@ func NewFleet(all []*release.Object, now time.Time) *Fleet {
 	return f
 }
 
-// fleet returns an empty one if there are no Surroundings. Unknown is what goes unchecked where a namespace may not be read.
+// fleet returns all releases that may be read. Unknown is what goes unchecked where a namespace may not be read.
 func (s *subject) fleet(unknown string) *Fleet {
-	if s.cluster.Around == nil {
-		return &Fleet{}
-	}
-	fleet, err := s.cluster.Around.Fleet(s.rel.Key.Namespace, s.obj.HelmName().Namespace)
+	fleet, err := s.cluster.Fleet(s.Rel.Key.Namespace, s.Object.HelmName().Namespace)
 	s.skipUnless(err, unknown)
 	return fleet
 }

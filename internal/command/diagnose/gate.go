@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 // handover is how long a lease may have lapsed while one replica takes over from another.
@@ -19,44 +20,39 @@ type Lease struct {
 	Until time.Time
 }
 
-// lacksPass reports whether the gate keeps something from Flux, whether or not a watcher has seen that yet.
-func (s *subject) lacksPass() bool {
-	return s.rel.GateClosed() || s.rel.NeedsPass() && s.Facts.LacksPass
-}
-
 // whileHeld returns a sentence on what the release's status says meanwhile.
-func (s *subject) whileHeld() string {
+func whileHeld(s *subject) string {
 	switch {
-	case s.rel.SpecHeld():
+	case s.Rel.SpecHeld():
 		return "The edited spec is not deployed, so whatever waits for this release waits too."
-	case s.rel.Phase() == release.AtGate:
+	case s.Rel.Phase() == release.AtGate:
 		return "Flux says Reconciling meanwhile, but the gate lets it run nothing."
 	}
 	return "Its gate is closed, and the release runs on as it is."
 }
 
 // checkEnforced reports a group, a window or a freeze that Flux can go past.
-func (s *subject) checkEnforced() {
-	settings := strings.Join(s.stagedBy(), " and ")
+func checkEnforced(s *subject) {
+	settings := strings.Join(stagedBy(s), " and ")
 	switch {
-	case settings == "" || !s.watched():
-	case s.rel.GateUnknown:
+	case settings == "" || !s.Watched():
+	case s.Rel.GateUnknown:
 		s.skip("whether a gate enforces " + settings + ": its policy could not be read, and the watcher has left no note")
-	case !s.rel.Gated:
+	case !s.Rel.Gated:
 		s.add(Finding{
 			Code: NoGate, Summary: "not enforced: " + settings + ". With no gate, Flux's own interval" + s.interval() + " can apply a change too early",
 			Detail: "No gate's policy covers this release. The default install has one from Kubernetes 1.30 and Flux 2.2.",
 		})
-	case s.bypassed:
+	case s.Bypassed:
 		s.add(Finding{
 			Code: NoGate, Summary: "the gate does not hold: Flux has made an attempt that had no pass, whatever " + settings + " may say",
 			Detail: "The gate rests on the order of helm-controller's writes. Check that your version is among those that the manual names.",
 		})
-	case s.rel.HasParentChart:
-		labels := s.obj.Metadata.Labels
+	case s.Rel.HasParentChart:
+		labels := s.Object.Metadata.Labels
 		parent := release.Key{Namespace: labels[release.ParentNamespaceLabel], Name: labels[release.ParentNameLabel]}
 		s.add(Finding{
-			Code: PartialGate, Summary: "its spec is not held, since the chart of " + keyName(parent) + " writes it. Stage that release too",
+			Code: PartialGate, Summary: "its spec is not held, since the chart of " + release.NameOf(parent) + " writes it. Stage that release too",
 			Detail: "The parent's upgrade waits for this release, and would time out. So a new spec goes at once with all that is in the sources, whatever " +
 				settings + " may say. Give the parent the group, window or freeze.",
 		})
@@ -64,46 +60,46 @@ func (s *subject) checkEnforced() {
 }
 
 // checkGate reports a change at the gate that no hold accounts for.
-func (s *subject) checkGate() {
-	if !s.lacksPass() || s.wait != nil || s.rel.Suspended {
+func checkGate(s *subject) {
+	if !s.LacksPass() || s.Wait != nil || s.Rel.Suspended {
 		return
 	}
 	gate := "its gate is closed"
 	switch {
-	case s.rel.Restored():
+	case s.Rel.Restored():
 		gate += ", since it has been restored without its status"
-	case s.rel.SpecHeld():
-		gate += fmt.Sprintf(" for its edited spec (generation %d)", s.rel.Generation)
+	case s.Rel.SpecHeld():
+		gate += fmt.Sprintf(" for its edited spec (generation %d)", s.Rel.Generation)
 	case s.Facts.NewChart:
 		gate += " for its new chart"
 	}
-	f := Finding{Code: Held, Summary: gate + ", and nothing is known to hold it", Detail: s.whileHeld()}
+	f := Finding{Code: Held, Summary: gate + ", and nothing is known to hold it", Detail: whileHeld(s)}
 	switch {
-	case s.Facts.Unread || s.rel.NamespaceUnread() != nil:
+	case s.Facts.Unread || s.Rel.NamespaceUnread() != nil:
 		f.Summary, f.Detail = gate, f.Detail+" What holds it depends on something that could not be read."
 	case s.found(SourceMissing, ValuesInvalid):
 		f.Summary = gate + " until its values can be read"
 	default:
 		f.Detail += " A running watcher gives it a pass within seconds, or notes what holds it. If none is running, the command gives the pass; Flux then applies the current spec, chart and values."
-		f.Commands = []string{s.openGate()}
+		f.Commands = []string{openGate(s)}
 	}
 	s.add(f)
 }
 
 // openGate returns the command that lets the present change go with no watcher.
-func (s *subject) openGate() string {
-	return s.commandOn("kubectl annotate helmrelease", s.rel.Key, "--overwrite", release.HeldAnnotation+"-",
-		release.PassAnnotation+"="+s.rel.OpenPass().String(), release.RequestedAt+"="+s.cluster.Now.UTC().Format(time.RFC3339Nano))
+func openGate(s *subject) string {
+	return s.CommandOn("kubectl annotate helmrelease", s.Rel.Key, "--overwrite", release.HeldAnnotation+"-",
+		release.PassAnnotation+"="+s.Rel.OpenPass().String(), release.RequestedAt+"="+s.Now.UTC().Format(time.RFC3339Nano))
 }
 
 // checkLease reports a change that waits, and that no watcher is there to let go.
-func (s *subject) checkLease() {
-	noted := s.wait != nil && !s.wait.Hold.Row().Shown // only a watcher takes its note back
-	waits := s.lacksPass() || s.rel.Held || s.wait != nil && s.rel.Staged() || noted
-	if !waits || s.rel.Suspended || s.cluster.Around == nil {
+func checkLease(s *subject) {
+	noted := s.Wait != nil && !s.Wait.Hold.Row().Shown // only a watcher takes its note back
+	waits := s.LacksPass() || s.Rel.Held || s.Wait != nil && s.Rel.Staged() || noted
+	if !waits || s.Rel.Suspended {
 		return
 	}
-	lapsed, doubt := LapsedLease(s.rel, s.cluster.Around, s.cluster.Now)
+	lapsed, doubt := LapsedLease(s.Rel, s.cluster, s.Now)
 	if doubt != "" {
 		s.skip(doubt)
 	}
@@ -111,13 +107,13 @@ func (s *subject) checkLease() {
 		return
 	}
 	f := Finding{
-		Code: WatcherDown, Stuck: s.lacksPass() && s.longerThan(lapsed.Until, handover),
-		Summary: "no watcher is running, so its change waits: the lease " + keyName(lapsed.Key) + " lapsed " + Age(lapsed.Until, s.cluster.Now) + " ago",
+		Code: WatcherDown, Stuck: s.LacksPass() && s.longerThan(lapsed.Until, handover),
+		Summary: "no watcher is running, so its change waits: the lease " + release.NameOf(lapsed.Key) + " lapsed " + text.Age(lapsed.Until, s.Now) + " ago",
 		Detail:  "No hold ends until it is back.",
 	}
-	if s.lacksPass() {
+	if s.LacksPass() {
 		f.Detail += " The command gives a pass without it. Flux then applies the current spec, chart and values, whatever they were held for."
-		f.Commands = []string{s.openGate()}
+		f.Commands = []string{openGate(s)}
 		for i := range s.findings { // one command is enough, and approve needs the watcher
 			if s.findings[i].Code == Held {
 				s.findings[i].Commands = []string{}
@@ -128,7 +124,7 @@ func (s *subject) checkLease() {
 }
 
 // LapsedLease returns the lease of a release's watcher, if that is known to have lapsed. Doubt says what could not be checked, or is "".
-func LapsedLease(rel *release.Release, around Surroundings, now time.Time) (_ *Lease, doubt string) {
+func LapsedLease(rel *release.Release, around LeaseReader, now time.Time) (_ *Lease, doubt string) {
 	const question = "whether a watcher is running"
 	own := release.Key{Namespace: "flux-system"}
 	ownIsKnown := rel.Scope != nil && !rel.Scope.Initial
@@ -140,13 +136,13 @@ func LapsedLease(rel *release.Release, around Surroundings, now time.Time) (_ *L
 	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(now) })
 	switch {
 	case len(leases) == 0 && err != nil:
-		return nil, question + ": its lease: " + WhyUnread(err)
+		return nil, question + ": its lease: " + text.WhyUnread(err)
 	case len(leases) == 0:
 		return nil, question + ": there is no lease, as when it runs without leader election"
 	case len(lapsed) == len(leases):
 		return new(slices.MaxFunc(lapsed, func(a, b Lease) int { return a.Until.Compare(b.Until) })), ""
 	case len(lapsed) > 0:
-		return nil, "which watcher has this release: the lease " + keyName(lapsed[0].Key) + " has lapsed, and another has not"
+		return nil, "which watcher has this release: the lease " + release.NameOf(lapsed[0].Key) + " has lapsed, and another has not"
 	}
 	return nil, ""
 }

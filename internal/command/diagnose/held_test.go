@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,12 +40,12 @@ func member(data map[string]string, state release.State, patches ...string) scen
 // tokenOfNewValues approves newValues.
 func tokenOfNewValues(t *testing.T) string {
 	t.Helper()
-	obj, view, _, _ := scene{data: newValues}.stage(t)
-	return decide.Approval(obj.Release(), view)
+	a, _, _ := scene{data: newValues}.stage(t)
+	return decide.Approval(a.Rel, a.View)
 }
 
-func recorded(s scene, place Place) scene {
-	s.cluster.Place = func(*release.Release) Place { return place }
+func recorded(s scene, place api.Place) scene {
+	s.place = place
 	return s
 }
 
@@ -89,7 +88,7 @@ func TestANoteComesWithAWarningWhileNoWatcherRenewsIt(t *testing.T) {
 }
 
 func TestTheGroupsRecordSaysMoreAboutATurn(t *testing.T) {
-	stuck := Place{Verdict: api.Verdict{Hold: "rollout", For: "a canary that never rests\x1b", On: "apps/canary", Stuck: true}}
+	stuck := api.Place{Verdict: api.Verdict{Hold: "rollout", For: "a canary that never rests\x1b", On: "apps/canary", Stuck: true}}
 	tell(t, map[string]story{
 		"read": {
 			scene: recorded(member(unreadValues, release.State{Wait: turnNote}), stuck), codes: "Held! NoGate",
@@ -120,33 +119,18 @@ func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
 		scene
 		want string
 	}{
-		"halted":            {member(newValues, halted), "failed 0s"},
-		"fixed since":       {member(map[string]string{"cfg": "a: 3"}, halted), "waiting 0s"},
-		"halted, unread":    {member(unreadValues, halted), "failed 5s"},
-		"a long debounce":   {member(unreadValues, halted, `metadata: {annotations: {valueswatcher.dev/debounce: 1m}}`), "failed 1m3s"},
-		"stuck":             {member(newValues, release.State{Wait: stuck}), "failed 5s"},
-		"its turn, unread":  {member(unreadValues, release.State{Wait: turnNote}), "waiting 0s"},
-		"no note, unread":   {member(unreadValues, release.State{}), "unknown 0s"},
-		"a shown hold, too": {member(newValues, release.State{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "failed 0s"},
+		"halted":            {member(newValues, halted), "wrong 0s"},
+		"fixed since":       {member(map[string]string{"cfg": "a: 3"}, halted), "pending 0s"},
+		"halted, unread":    {member(unreadValues, halted), "wrong 5s"},
+		"a long debounce":   {member(unreadValues, halted, `metadata: {annotations: {valueswatcher.dev/debounce: 1m}}`), "wrong 1m3s"},
+		"stuck":             {member(newValues, release.State{Wait: stuck}), "wrong 5s"},
+		"its turn, unread":  {member(unreadValues, release.State{Wait: turnNote}), "pending 0s"},
+		"no note, unread":   {member(unreadValues, release.State{}), "unseen 0s"},
+		"a shown hold, too": {member(newValues, release.State{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "wrong 0s"},
 	} {
-		if a := Arrive(c.stage(t)); fmt.Sprint(a.State, " ", a.Doubt) != c.want {
+		if a := c.decisive(t); fmt.Sprint(a.State, " ", a.Doubt) != c.want {
 			t.Errorf("%s: got %+v, want %s", name, a, c.want)
 		}
-	}
-}
-
-func TestAnApprovalNamesOnlyWhatWasNotedOfThePresentChange(t *testing.T) {
-	notes := release.State{Wait: turnNote, Approval: tokenOfNewValues(t), Brings: list("[spec.test.enable]\x1b")}
-	place := Place{Awaited: []*api.Change{{Paths: list("a")}}}
-	if a := Approve(recorded(member(unreadValues, notes), place).stage(t)); a.Token != notes.Approval || !a.Unseen ||
-		!slices.Equal(a.Brings, list(`[spec.test.enable]\x1b`)) || !slices.Equal(a.Recorded, list("a")) {
-		t.Errorf("with the sources unread: %+v", a)
-	}
-	obj, view, cluster, options := recorded(member(newValues, notes, `metadata: {generation: 3}`), place).stage(t)
-	obj.Gate = release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0"}}
-	a := Approve(obj, view, cluster, options)
-	if a.Token == notes.Approval || len(a.Brings)+len(a.Recorded) > 0 || !strings.Contains(fmt.Sprint(a.NotChecked), "which fields of its spec") {
-		t.Errorf("after an edit of the spec: %+v", a)
 	}
 }
 
@@ -157,7 +141,7 @@ func TestAMemberThatHasFailedItsSoakIsStuckThoughReady(t *testing.T) {
 		"crashed":        {scene: s, codes: "SoakFailed! NoGate", says: list(crash.Cause)},
 		"upgraded since": {scene: member(nil, release.State{Crash: crash}, `status: {history: [{version: 2, status: deployed}]}`), codes: "NoGate"},
 	})
-	if arrival := Arrive(s.stage(t)); arrival.State != Failed || !strings.Contains(arrival.Message, "keeps crashing") {
+	if arrival := s.decisive(t); arrival.State != Wrong || !strings.Contains(arrival.Message, "keeps crashing") {
 		t.Errorf("wait says %+v", arrival)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -13,23 +14,21 @@ import (
 
 // The findings in this file are about Helm's own record of a release.
 
-const (
-	statusUninstalling = "uninstalling"
-	reasonStateError   = "StateError"
-)
+const statusUninstalling = "uninstalling"
 
 var rollbackTarget = regexp.MustCompile(`^Helm rollback to previous release \S+\.v(\d+) `)
 
 // checkUninstalling reports a record that no action of Flux's can get past.
-func (s *subject) checkUninstalling() {
-	rel, key := s.rel, s.obj.StoredAs()
+func checkUninstalling(s *subject) {
+	rel, key := s.Rel, s.Object.StoredAs()
 	if rel.Status.Ready.True() || rel.Status.Step == release.StepUninstall && rel.Phase() == release.Running {
 		return
 	}
-	found := strings.Contains(s.ready().Message, "with status '"+statusUninstalling+"'")
-	if !found && s.cluster.Around != nil && !s.obj.Remote() && !s.neverAttempted() {
-		revisions, err := s.cluster.Around.Uninstalling(key.Namespace)
-		if found = revisions[key] >= max(rel.Status.Latest.Number, 1); !found { // Flux may have cleared its history
+	found := strings.Contains(s.Ready().Message, "with status '"+statusUninstalling+"'")
+	if !found && rel.Phase() != release.Running && !s.Object.Remote() && !s.NeverAttempted() {
+		revision, err := s.cluster.Uninstalling(key)
+		found = revision >= max(rel.Status.Latest.Number, 1) // Flux may have cleared its history
+		if !found {
 			s.skipUnless(err, "whether Helm has left it half uninstalled")
 		}
 	}
@@ -43,20 +42,20 @@ func (s *subject) checkUninstalling() {
 			"Warning: that deletes all the release's objects, its volume claims too unless the chart keeps them, and skips its hooks, such as a last backup. " +
 			"After that, the command below has Flux install it afresh.",
 	}
-	if s.rel.CanForce() && !s.rel.Suspended {
+	if s.Rel.CanForce() && !s.Rel.Suspended {
 		f.Commands = []string{s.force()}
 	}
 	s.add(f)
 }
 
 // checkTwins reports other HelmReleases that manage the same Helm release.
-func (s *subject) checkTwins() {
-	name := s.obj.HelmName()
+func checkTwins(s *subject) {
+	name := s.Object.HelmName()
 	var twins []string
 	fighting := false
 	for _, other := range s.fleet("whether a HelmRelease in another namespace has the same Helm release").byHelmName[name] {
-		if other.Key() != s.rel.Key && slices.Equal(other.Release().KubeConfig, s.rel.KubeConfig) {
-			twins, fighting = append(twins, keyName(other.Key())), fighting || !other.Spec.Suspend
+		if other.Key() != s.Rel.Key && slices.Equal(other.Release().KubeConfig, s.Rel.KubeConfig) {
+			twins, fighting = append(twins, release.NameOf(other.Key())), fighting || !other.Spec.Suspend
 		}
 	}
 	if len(twins) == 0 {
@@ -71,13 +70,13 @@ func (s *subject) checkTwins() {
 }
 
 // checkUndone reports a failed upgrade that Ready does not show.
-func (s *subject) checkUndone() {
-	if !s.rel.Undone() || !s.rel.Status.Ready.True() {
+func checkUndone(s *subject) {
+	if !s.Rel.Undone() || !s.Rel.Status.Ready.True() {
 		return
 	}
 	f := Finding{
-		Code: UpgradeUndone, Stuck: s.rel.Idle() && s.comparison != values.Different && !s.Decision.Triggers(),
-		Summary: fmt.Sprintf("Ready, but its last upgrade has failed, and revision %d has what was deployed before it", s.rel.Status.Latest.Number),
+		Code: UpgradeUndone, Stuck: s.Rel.Idle() && s.Comparison != values.Different && !s.Decision.Triggers(),
+		Summary: fmt.Sprintf("Ready, but its last upgrade has failed, and revision %d has what was deployed before it", s.Rel.Status.Latest.Number),
 		Detail: "That upgrade had the same chart and values, as with a force or a new post-renderer, so Flux sees nothing more to do. " +
 			"Only its UpgradeFailed event says why. Correct the cause; if that leaves the spec and the values as they are, force one more attempt.",
 		Commands: []string{s.events()},
@@ -86,36 +85,25 @@ func (s *subject) checkUndone() {
 	s.add(f)
 }
 
-// neverReachedHelm reports whether Flux has recorded the values as attempted, and then could not read Helm's storage.
-func (s *subject) neverReachedHelm() bool {
-	history := s.obj.Status.History
-	return s.comparison == values.Equal && s.rel.Status.Ready.FalseBecause(reasonStateError) &&
-		(len(history) == 0 || history[0].ConfigDigest != s.rel.Status.AttemptedDigest)
-}
-
 // checkPreserved reports keys that upgrade.preserveValues keeps deployed.
-func (s *subject) checkPreserved() {
-	history := s.obj.Status.History
-	if !s.obj.Spec.Upgrade.PreserveValues || len(history) == 0 || !s.rel.Status.Latest.Deployed ||
-		s.values.Desired.Compare(history[0].ConfigDigest) != values.Different {
+func checkPreserved(s *subject) {
+	history := s.Object.Status.History
+	if !s.Object.Spec.Upgrade.PreserveValues || len(history) == 0 || !s.Rel.Status.Latest.Deployed ||
+		s.Values.Desired.Compare(history[0].ConfigDigest) != values.Different {
 		return
 	}
-	var deployed *values.Tree
-	if s.cluster.Around != nil {
-		var notes []string
-		deployed, notes = s.cluster.Around.Deployed(s.obj)
-		for _, note := range notes {
-			s.skip(note)
-		}
+	deployed, notes := s.cluster.Deployed(s.Object)
+	for _, note := range notes {
+		s.skip(note)
 	}
 	var kept []string
 	if deployed != nil {
-		for _, change := range values.Changes(deployed, s.trace(), s.ShowSecrets) {
+		for _, change := range values.Changes(deployed, trace(s), s.quoter.ShowSecrets) {
 			if change.To == nil && !strings.HasSuffix(change.Path, "]") && !strings.Contains(change.Path, "].") { // a list is replaced whole
 				kept = append(kept, text.Name(change.Path))
 			}
 		}
-	} else if s.comparison == values.Equal && s.rel.Status.Ready.True() && s.rel.Idle() {
+	} else if s.Comparison == values.Equal && s.Rel.Status.Ready.True() && s.Rel.Idle() {
 		kept = []string{"a key"}
 	}
 	if len(kept) > 0 {
@@ -126,21 +114,19 @@ func (s *subject) checkPreserved() {
 	}
 }
 
-func (s *subject) trace() *values.Tree {
-	tree := new(values.Tracer).Trace(s.rel, s.view, values.VariantOf(s.rel, s.view))
-	if tree != nil && s.cluster.Substitutions != nil {
-		return tree.Knowing(s.cluster.Substitutions.Substituted(s.obj, s.view))
+func trace(s *subject) *values.Tree {
+	tree := new(values.Tracer).Trace(s.Rel, s.View, values.VariantOf(s.Rel, s.View))
+	if tree != nil {
+		return tree.Knowing(s.cluster.Substituted(s.Object, s.View))
 	}
 	return tree
 }
 
 // whatRuns says what a failed attempt has left in the cluster, or returns "".
-func (s *subject) whatRuns(failure release.ObjectCondition) string {
-	remedy, latest := s.obj.Condition(remediatedCondition), s.rel.Status.Latest
+func whatRuns(s *subject, failure release.ObjectCondition) string {
+	remedy, latest := s.Object.Condition(assess.RemediatedCondition), s.Rel.Status.Latest
 	switch target := rollbackTarget.FindStringSubmatch(remedy.Message); {
-	case !slices.Contains(attemptReasons, failure.Reason) || s.rel.Version == release.V2beta1 || s.rel.Phase() == release.Running:
-		return ""
-	case s.changedByHand(): // Flux's history no longer tells
+	case !assess.OfAttempt(failure.Reason) || s.Rel.Version == release.V2beta1 || s.Rel.Phase() == release.Running:
 		return ""
 	case remedy.Reason == "UninstallSucceeded":
 		return " Flux has uninstalled the release."

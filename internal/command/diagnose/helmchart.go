@@ -1,8 +1,10 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -10,45 +12,86 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// helmChart returns the HelmChart that builds the release's chart. Own means that helm-controller makes it, from spec.chart.
-func (s *subject) helmChart() (ref gitops.Ref, own bool) {
-	key := s.rel.Key
-	if named := s.obj.Spec.ChartRef; named.Name != "" {
-		return fluxRef(named).in(key.Namespace), false
+// judgeHelmChart judges a HelmChart whose source is not known to be wrong.
+func judgeHelmChart(s *subject, st, from step) Verdict {
+	chart, repository := st.obj, from.obj
+	if st.err != nil {
+		return s.unseen(st.Describe(), st.err)
 	}
-	return fluxRef{gitops.KindChart, key.Namespace + "-" + key.Name, s.obj.Spec.Chart.Spec.SourceRef.Namespace}.in(key.Namespace), true
+	// helm-controller writes its own HelmChart as it reconciles, so until then the release itself is not up to date.
+	if chart != nil && ownChart(s) && chart.Entry(st.Kind).Artifact().Template != s.Rel.Chart.Template {
+		chart = nil
+	}
+	switch {
+	case repository != nil && lacksVersion(s, chart, from):
+		return chartIsWrong(s, notInIndex(s, chart, from))
+	case chart == nil:
+		return s.unseen(st.Describe(), text.OutOfReach("helm-controller has not written it for the present spec"))
+	case repository == nil:
+	case chart.Ready().Status != "True" && shardOf(chart) != shardOf(repository):
+		return s.wrong(otherShard(s, chart, from.Ref, shardOf(repository)))
+	case mayLackValuesFiles(chart, from):
+		s.add(notRebuilt(s, chart, from.Ref))
+	}
+	v := judgeChartSource(s, st)
+	if v.State == Right && lagsRepository(chart, from) {
+		return pending(st.Describe() + " has yet to be built from the newest commit")
+	}
+	return v
 }
 
-// lookAtChart finds why a HelmChart does not follow its repository.
-func (s *subject) lookAtChart() look {
-	ref, _ := s.helmChart()
-	if ref.Kind != gitops.KindChart {
-		return look{}
+// lagsRepository reports whether a GitRepository has a commit that its HelmChart is yet to look at.
+func lagsRepository(chart *gitops.Object, from step) bool {
+	follows := from.Kind == gitops.KindRepository && from.obj != nil && !chart.Spec.Suspend && chart.Status.SourceRevision != ""
+	return follows && chart.Status.SourceRevision != from.obj.Status.Artifact.Revision
+}
+
+func shardOf(obj *gitops.Object) string { return obj.Metadata.Labels[release.ShardLabel] }
+
+// builtAt returns when a source's artifact last changed, or zero.
+func builtAt(obj *gitops.Object) time.Time {
+	return release.ParseTime(obj.Status.Artifact.LastUpdateTime)
+}
+
+// mayLackValuesFiles reports whether a source has changed since a chart that Flux builds only for a new version took its values files from there.
+func mayLackValuesFiles(chart *gitops.Object, from step) bool {
+	hasFiles := (from.Kind == gitops.KindRepository || from.Kind == gitops.KindBucket) && len(chart.Spec.ValuesFiles) > 0
+	return hasFiles && chart.Spec.ReconcileStrategy != "Revision" && !builtAt(chart).IsZero() && builtAt(from.obj).After(builtAt(chart))
+}
+
+// lacksVersion reports whether Flux says that a repository's index lacks the chart. A nil chart leaves only the release's message.
+func lacksVersion(s *subject, chart *gitops.Object, from step) bool {
+	ready := s.Ready()
+	if chart != nil {
+		ready = chart.Ready()
 	}
-	chart, err := s.cluster.Trail.FluxSource(ref)
-	if err != nil {
-		return unread(refName(ref), err)
-	} else if chart == nil {
-		return look{}
+	lacks := strings.Contains(ready.Message, " chart with version matching ") || strings.Contains(ready.Message, "no chart name found")
+	return lacks && ready.Status == "False" && from.Kind == gitops.KindHelmRepository && from.obj.Spec.Type != "oci"
+}
+
+func notInIndex(s *subject, chart *gitops.Object, from step) Finding {
+	name, version := s.Object.Spec.Chart.Spec.Chart, s.Object.Spec.Chart.Spec.Version
+	if chart != nil {
+		name, version = chart.Spec.Chart, chart.Spec.Version
 	}
-	from := chart.Spec.SourceRef.in(ref.Key.Namespace)
-	repository, err := s.cluster.Trail.FluxSource(from)
-	switch {
-	case err != nil:
-		return unread(refName(from), err)
-	case repository == nil:
-		return look{}
-	case chart.ready().Status != "True" && chart.shard() != repository.shard():
-		return found(s.otherShard(chart, from, repository.shard()))
-	case slices.Contains([]string{gitops.KindRepository, "Bucket"}, from.Kind) && len(chart.Spec.ValuesFiles) > 0 &&
-		chart.Spec.ReconcileStrategy != "Revision" && !chart.builtAt().IsZero() && repository.builtAt().After(chart.builtAt()):
-		return found(s.notRebuilt(chart, from))
+	f := Finding{
+		Stuck:   true,
+		Summary: fmt.Sprintf("the index of %s has no version %s of the chart %s", from.Describe(), text.Name(cmp.Or(version, "*")), text.Name(name)),
+		Detail:  "Either the name or the version is wrong, or it was published after Flux fetched the index.",
 	}
-	return look{}
+	if at := builtAt(from.obj); !at.IsZero() {
+		f.Detail += " Flux's copy of the index is " + text.Age(at, s.Now) + " old."
+	}
+	f.Detail += " The command fetches it again."
+	f.Commands = []string{s.CommandOn("flux reconcile source helm", from.Key)}
+	if from.obj.Spec.Suspend {
+		f.Detail, f.Commands = f.Detail+" The repository is suspended, so it resumes that too.", []string{resumeStep(s, from)}
+	}
+	return f
 }
 
 // otherShard explains a HelmChart whose source-controller cannot see its repository.
-func (s *subject) otherShard(chart *FluxSource, from gitops.Ref, theirs string) Finding {
+func otherShard(s *subject, chart *gitops.Object, from gitops.Ref, theirs string) Finding {
 	name := func(shard string) string {
 		if shard == "" {
 			return "no shard"
@@ -61,37 +104,37 @@ func (s *subject) otherShard(chart *FluxSource, from gitops.Ref, theirs string) 
 	}
 	f := Finding{
 		Code: ChartUnavailable, Stuck: true,
-		Summary: fmt.Sprintf("its HelmChart, which is not Ready, is in %s, and %s is in %s", name(chart.shard()), refName(from), name(theirs)),
+		Summary: fmt.Sprintf("its HelmChart, which is not Ready, is in %s, and %s is in %s", name(shardOf(chart)), from.Describe(), name(theirs)),
 		Detail: "A source-controller sees only the objects of its own shard, so none can build the chart. " +
 			"Give the HelmChart the same label " + release.ShardLabel + " as its repository",
 	}
-	s.offerChartPatch(&f, chart, "spec.chart.metadata.labels", label)
+	offerChartPatch(s, &f, chart, "spec.chart.metadata.labels", label)
 	return f
 }
 
 // notRebuilt warns of an edit that may have been lost. We cannot read the repository to see whether there was one.
-func (s *subject) notRebuilt(chart *FluxSource, from gitops.Ref) Finding {
+func notRebuilt(s *subject, chart *gitops.Object, from gitops.Ref) Finding {
 	files := make([]string, len(chart.Spec.ValuesFiles))
 	for i, file := range chart.Spec.ValuesFiles {
 		files[i] = text.Name(file)
 	}
 	f := Finding{
 		Code:    ValuesFilesStale,
-		Summary: fmt.Sprintf("%s has changed since the chart was built with %s, so any edit of valuesFiles since then is not deployed", refName(from), text.List(files)),
+		Summary: fmt.Sprintf("%s has changed since the chart was built with %s, so any edit of valuesFiles since then is not deployed", from.Describe(), text.List(files)),
 		Detail: "Flux builds the chart again only for a new version in Chart.yaml. " +
 			"Raise that with each edit; or, to upgrade with every commit, set reconcileStrategy: Revision",
 	}
-	s.offerChartPatch(&f, chart, "spec.chart.spec", `{"spec":{"reconcileStrategy":"Revision"}}`)
+	offerChartPatch(s, &f, chart, "spec.chart.spec", `{"spec":{"reconcileStrategy":"Revision"}}`)
 	return f
 }
 
 // offerChartPatch ends a sentence with where a HelmChart is defined, and adds the command that patches it there.
-func (s *subject) offerChartPatch(f *Finding, chart *FluxSource, field, json string) {
-	if _, own := s.helmChart(); own {
-		f.Detail += ", in the HelmRelease's " + field + "." + untilInGit(s.rel.AppliedBy)
-		f.Commands = []string{s.patch("helmrelease", s.rel.Key, `{"spec":{"chart":`+json+`}}`)}
+func offerChartPatch(s *subject, f *Finding, chart *gitops.Object, field, json string) {
+	if ownChart(s) {
+		f.Detail += ", in the HelmRelease's " + field + "." + untilInGit(s.Rel.AppliedBy)
+		f.Commands = []string{s.Patch("helmrelease", s.Rel.Key, `{"spec":{"chart":`+json+`}}`)}
 		return
 	}
-	f.Detail += ", in the HelmChart " + keyName(chart.Metadata.key()) + "." + untilInGit(source.AppliedBy(chart.Metadata.Labels))
-	f.Commands = []string{s.patch("helmcharts.source.toolkit.fluxcd.io", chart.Metadata.key(), json)}
+	f.Detail += ", in the HelmChart " + release.NameOf(chart.Key()) + "." + untilInGit(source.AppliedBy(chart.Metadata.Labels))
+	f.Commands = []string{s.Patch("helmcharts.source.toolkit.fluxcd.io", chart.Key(), json)}
 }

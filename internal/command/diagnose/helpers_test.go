@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
 
+	"github.com/values-watcher/values-watcher/internal/api"
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -105,7 +108,7 @@ type scene struct {
 	others  map[string]scene
 	around  *around
 	trail   *trail
-	cluster Cluster
+	place   api.Place
 	options Options
 	// crowd is how many releases like this one have drawn on the namespace's budgets before it.
 	crowd int
@@ -134,44 +137,53 @@ func (s scene) object(t *testing.T, name string) *release.Object {
 	return obj
 }
 
+// diagnose explains a scene that has a trail, and gives the status of any other.
 func (s scene) diagnose(t *testing.T) Report {
 	t.Helper()
-	return Diagnose(s.stage(t))
+	if s.trail != nil {
+		return Explain(s.stage(t))
+	}
+	return Status(s.stage(t))
 }
 
-func (s scene) stage(t *testing.T) (*release.Object, source.View, *Cluster, Options) {
+// decisive returns the first link that is wrong or pending, or else the first that could have been seen and was not. It is zero if there is none.
+func (s scene) decisive(t *testing.T) (unseen Link) {
 	t.Helper()
-	obj, cluster := s.object(t, "web"), s.cluster
-	ledger := release.NewLedger()
+	for link := range Follow(s.stage(t)) {
+		if link.State == Wrong || link.State == Pending {
+			return link
+		} else if link.State == Unseen && !link.OutOfReach() && unseen.Name == "" {
+			unseen = link
+		}
+	}
+	return unseen
+}
+
+func (s scene) stage(t *testing.T) (*assess.Assessment, Cluster, Options) {
+	t.Helper()
+	obj, ledger := s.object(t, "web"), release.NewLedger()
 	for i := range s.crowd {
 		ledger.Fit(s.object(t, fmt.Sprint("earlier", i)))
 	}
 	ledger.Fit(obj)
-	secrets := map[source.ID]map[string]source.Content{}
-	cluster.Now, cluster.Secret = now, func(id source.ID) (map[string]source.Content, bool) { return secrets[id], true }
-	cluster.Releases = map[release.Key]Lookup{
+	c := &cluster{around: *cmp.Or(s.around, &around{}), trail: *cmp.Or(s.trail, &trail{}), secrets: map[source.ID]map[string]source.Content{}}
+	c.releases = map[release.Key]Lookup{
 		{Namespace: "apps", Name: "web"}:   Found(obj),
 		{Namespace: "private", Name: "db"}: {Err: errForbidden},
 	}
 	for name, other := range s.others {
-		cluster.Releases[release.Key{Namespace: "apps", Name: name}] = Found(other.object(t, name))
-	}
-	if s.around != nil {
-		s.around.releases = cluster.Releases
-		cluster.Around = s.around
+		c.releases[release.Key{Namespace: "apps", Name: name}] = Found(other.object(t, name))
 	}
 	var view source.View
 	for _, use := range obj.Release().Uses() {
 		r := s.read(use)
 		if use.Kind == source.Secret && r.Last.Presence == source.Found {
-			secrets[use.ID] = map[string]source.Content{use.Key: r.Last.Content}
+			c.secrets[use.ID] = map[string]source.Content{use.Key: r.Last.Content}
 		}
 		view = append(view, r)
 	}
-	if s.trail != nil {
-		cluster.Trail, cluster.Substitutions, cluster.Around, cluster.Alone = s.trail, s.trail, s.trail, true
-	}
-	return obj, view, &cluster, s.options
+	placeOf := func(*release.Release) api.Place { return s.place }
+	return assess.New(assess.Input{Object: obj, View: view, Settings: &s.options.Settings, Now: now, PlaceOf: placeOf}), c, s.options
 }
 
 func (s scene) read(use source.Use) source.Reading {

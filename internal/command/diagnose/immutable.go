@@ -14,11 +14,12 @@ const immutable = "field is immutable"
 var invalidObject = regexp.MustCompile(`([A-Z]\w+)(?:\.[a-z0-9.]+)? "([^"]+)" is invalid`)
 
 // explainFailure gives a finding Flux's message, what is running now, and the cause where the message buries it.
-func (s *subject) explainFailure(f *Finding, failure release.ObjectCondition) {
-	f.Detail += s.whatRuns(failure)
+func explainFailure(s *subject, f *Finding, failure release.ObjectCondition) {
+	s.runs = whatRuns(s, failure)
+	f.Detail += s.runs
 	if strings.Contains(failure.Message, immutable) {
 		object := "an object"
-		message, _ := s.quotable(failure)
+		message, _ := s.quoter.Release(failure)
 		before, _, _ := strings.Cut(message, immutable)
 		if named := invalidObject.FindAllStringSubmatch(before, -1); named != nil {
 			object = "the " + text.Name(named[len(named)-1][1]) + " " + text.Name(named[len(named)-1][2])
@@ -27,8 +28,8 @@ func (s *subject) explainFailure(f *Finding, failure release.ObjectCondition) {
 		f.Detail += " No retry can change that field. Revert the change; or delete " + object + ", if it can be spared, and force an upgrade; " +
 			"or have the chart give it a new name with each change, or make it a Helm hook."
 	}
-	if s.blamesCRD(failure) {
-		s.explainCRD(f)
+	if blamesCRD(s, failure) {
+		explainCRD(s, f)
 	}
 	s.quote(f, failure)
 }

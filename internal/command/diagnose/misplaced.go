@@ -13,13 +13,13 @@ import (
 var generatorSuffix = regexp.MustCompile(`-[2456789bcdfghkmt]{10}$`)
 
 // checkOptional reports an optional source that seems to be missing by a slip. Flux skips it in silence.
-func (s *subject) checkOptional() {
-	for i, ref := range s.rel.ValuesFrom {
-		r := s.view[i]
+func checkOptional(s *subject) {
+	for i, ref := range s.Rel.ValuesFrom {
+		r := s.View[i]
 		if !ref.Optional || !absent(r) {
 			continue
 		}
-		found, advice := s.whereElse(r, true)
+		found, advice := whereElse(s, r, true)
 		if r.Last.Misplaced {
 			found = r.Last.Hint
 		}
@@ -30,18 +30,18 @@ func (s *subject) checkOptional() {
 }
 
 // whereElse looks for a missing object where everyday slips put it. It returns "" if it finds none.
-func (s *subject) whereElse(r source.Reading, optional bool) (found, advice string) {
-	if s.cluster.Around == nil || r.Last.Presence != source.ObjectMissing || source.ParseKind(r.Kind) != r.Kind {
+func whereElse(s *subject, r source.Reading, optional bool) (found, advice string) {
+	if r.Last.Presence != source.ObjectMissing || source.ParseKind(r.Kind) != r.Kind {
 		return "", ""
 	}
 	const ownNamespace = "Flux reads sources only in the HelmRelease's own namespace."
-	spec := &s.obj.Spec
+	spec := &s.Object.Spec
 	likely := []string{spec.TargetNamespace, spec.StorageNamespace, "flux-system", "default"}
-	names, err := s.cluster.Around.Sources(r.Kind, append([]string{r.Namespace}, likely...)...)
+	names, err := s.cluster.NamesOf(r.Kind, append([]string{r.Namespace}, likely...)...)
 	if spec.TargetNamespace != "" && slices.Contains(names[spec.TargetNamespace], r.Name) {
 		return "it is in " + text.Name(spec.TargetNamespace) + ", the targetNamespace", ownNamespace
 	}
-	if found, advice = s.besideIt(r, names[r.Namespace]); found != "" {
+	if found, advice = besideIt(s, r, names[r.Namespace]); found != "" {
 		return found, advice
 	}
 	if !optional { // other teams may well have an optional source of the same name
@@ -55,24 +55,24 @@ func (s *subject) whereElse(r source.Reading, optional bool) (found, advice stri
 }
 
 // besideIt looks among the names in the source's own namespace.
-func (s *subject) besideIt(r source.Reading, names []string) (found, advice string) {
+func besideIt(s *subject, r source.Reading, names []string) (found, advice string) {
 	plain := generatorSuffix.ReplaceAllString(r.Name, "")
 	if i := slices.IndexFunc(names, func(name string) bool { return generatorSuffix.ReplaceAllString(name, "") == plain }); i >= 0 {
 		return "there is " + text.Name(names[i]) + ", which differs by a generator's suffix",
 			"Kustomize does not rewrite valuesFrom by itself. Set disableNameSuffixHash: true in the generator's options, or add a nameReference."
 	}
 	otherKind := map[string]string{source.ConfigMap: source.Secret, source.Secret: source.ConfigMap}[r.Kind]
-	if others, _ := s.cluster.Around.Sources(otherKind, r.Namespace); slices.Contains(others[r.Namespace], r.Name) && !s.inUse(otherKind, r.Name) {
+	if others, _ := s.cluster.NamesOf(otherKind, r.Namespace); slices.Contains(others[r.Namespace], r.Name) && !inUse(s, otherKind, r.Name) {
 		return "there is a " + otherKind + " of that name", "Check the entry's kind."
 	}
-	if near := text.Nearest(r.Name, names); near != "" && !s.inUse(r.Kind, near) {
+	if near := text.Nearest(r.Name, names); near != "" && !inUse(s, r.Kind, near) {
 		return "did you mean " + text.Name(near) + "?", ""
 	}
 	return "", ""
 }
 
 // inUse reports whether a release in this one's namespace refers to a source, which is then no stray.
-func (s *subject) inUse(kind, name string) bool {
-	fleet, _ := s.cluster.Around.Fleet(s.rel.Key.Namespace)
-	return fleet.used[source.ID{Kind: kind, Namespace: s.rel.Key.Namespace, Name: name}]
+func inUse(s *subject, kind, name string) bool {
+	fleet, _ := s.cluster.Fleet(s.Rel.Key.Namespace)
+	return fleet.used[source.ID{Kind: kind, Namespace: s.Rel.Key.Namespace, Name: name}]
 }

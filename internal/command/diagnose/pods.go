@@ -10,70 +10,99 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
-// lookAtPods looks where Flux no longer does: at the pods of a release that is Ready.
-func (s *subject) lookAtPods() (l look) {
+// judgePods looks where Flux no longer does: at the workloads of a release that is Ready, and at their pods.
+func judgePods(s *subject) Verdict {
 	const what = "its workloads and their pods"
-	if !s.rel.Status.Ready.True() {
-		return look{}
-	} else if s.obj.Remote() {
-		return unread(what, errRemote)
+	switch {
+	case s.Object.Remote():
+		return s.unseen(what, errRemote)
+	case !s.Rel.Status.Ready.True() || s.found(ChangedByHand):
+		return pending("they count once Flux's revision is deployed and Ready")
 	}
-	snapshot, err := s.cluster.Trail.Workloads(s.obj)
+	var verdicts []Verdict
+	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, workload.Kinds()...)
 	if err != nil {
-		return unread(what, err)
+		verdicts = append(verdicts, s.unseen("which workloads it should have, from Helm's storage", err))
+	}
+	scattered := manifest == nil || slices.ContainsFunc(manifest.Objects, func(o workload.ManifestObject) bool { return o.Namespace != s.Rel.TargetNamespace })
+	snapshot, err := s.cluster.Workloads(s.Object, scattered)
+	if err != nil {
+		return s.unseen(what, err)
 	} else if snapshot.Truncated {
-		l = unread("some of "+what, errTooMany)
+		verdicts = append(verdicts, s.unseen("some of "+what, text.OutOfReach("there are too many")))
 	}
-	for i := range snapshot.Workloads {
-		l.join(s.lookAtHealth(&snapshot.Workloads[i]), s.lookAtInputs(&snapshot.Workloads[i]))
+	inputs := &inputHistory{s: s}
+	for _, j := range workload.Judge(snapshot, manifest, s.Now) {
+		v := judgeWorkload(s, j)
+		if j.Workload != nil {
+			v = inputs.judge(j.Workload, v)
+		}
+		verdicts = append(verdicts, v)
 	}
-	return l
+	if len(verdicts) == 0 {
+		return right("it has no workloads")
+	}
+	return worst(verdicts...)
 }
 
-func (s *subject) lookAtHealth(w *workload.Workload) look {
-	trouble, unwell := w.Trouble(s.cluster.Now)
-	if !unwell {
-		return look{}
+func judgeWorkload(s *subject, j workload.Judgement) Verdict {
+	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: j.Cause, Commands: lookCloser(s, j)}
+	switch j.State {
+	case workload.Well:
+		if j.Outdated == 0 {
+			return right("the pods of " + j.String() + " are ready")
+		}
+		f.Code, f.Stuck, f.Summary = PodsOutdated, false, fmt.Sprintf("%s keeps an earlier template on %d of its pods", j, j.Outdated)
+		f.Detail = "Its update strategy leaves them as they are, and Helm does not wait for them."
+	case workload.Off:
+		return right(j.Cause)
+	case workload.ScaledToZero:
+		return s.unseen("the pods of "+j.String(), text.OutOfReach("it is scaled to zero"))
+	case workload.Progressing:
+		return pending(j.Cause)
+	case workload.NotRun:
+		f.Code, f.Detail = PodsOutdated, "Helm does not wait for that, so the release is Ready all the same."
+	case workload.Missing, workload.Undone:
+		f.Code = map[workload.State]Code{workload.Missing: WorkloadMissing, workload.Undone: ChangedByHand}[j.State]
+		explainDrift(s, &f, j.State == workload.Missing)
+		return s.wrong(f)
+	case workload.Broken, workload.Stalled, workload.Rejected:
+		f.Stuck = j.Pod != "" || j.State == workload.Rejected
+		f.Detail = "Flux does not look at a release's pods again once it is Ready. If a change of the values is the cause, revert it."
+	default:
+		note := strings.TrimSuffix(j.Cause+"; "+j.Remedy, "; ")
+		s.skip(note)
+		return Verdict{State: Unseen, Message: note}
 	}
-	f := Finding{
-		Code: WorkloadUnhealthy, Stuck: trouble.Pod != "", Summary: trouble.Cause,
-		Detail: "Flux does not look at a release's pods again once it is Ready. If a change of the values is the cause, revert it.",
+	if j.Remedy != "" {
+		f.Detail += " For the change to go on, " + j.Remedy + "."
 	}
-	pod := release.Key{Namespace: w.Namespace, Name: trouble.Pod}
-	f.Commands = []string{s.commandOn("kubectl describe pod", pod)}
-	if trouble.Pod == "" {
-		f.Commands = []string{s.commandOn("kubectl describe "+strings.ToLower(w.Kind), release.Key{Namespace: w.Namespace, Name: w.Name})}
-	} else if trouble.Crashed != "" {
-		f.Commands = append(f.Commands, s.commandOn("kubectl logs", pod, "--container="+trouble.Crashed, "--previous"))
-	}
-	return found(f)
+	return s.wrong(f)
 }
 
-// lookAtInputs finds a Secret or a ConfigMap that was written after a container had read it.
-func (s *subject) lookAtInputs(w *workload.Workload) (l look) {
-	var stale []string
-	inputs, readAt := w.Inputs()
-	for _, input := range inputs {
-		m, err := s.cluster.Trail.Metadata(input.ID)
-		if err != nil {
-			l.join(unread(fmt.Sprintf("whether %s has changed since the pods started", input.ID), err))
-		}
-		if m == nil || slices.Contains(stale, input.String()) {
-			continue
-		}
-		// Each new version of a chart relabels the chart's own objects, which looks the same as an edit.
-		if written, writer := lastWrite(m, input.Key); written.After(readAt[input]) && writer != "helm-controller" {
-			stale = append(stale, input.String())
-		}
+// explainDrift says what brings back a workload that was deleted or edited by hand. An edit may be meant to stay, so it is never stuck.
+func explainDrift(s *subject, f *Finding, deleted bool) {
+	if deleted {
+		f.Commands = nil
 	}
-	if len(stale) == 0 {
-		return l
+	if s.Object.Spec.DriftDetection.Mode == "enabled" && !s.Rel.Suspended {
+		f.Stuck, f.Detail = false, "Flux corrects such drift at its next reconcile, unless it is told to ignore it."
+		f.Commands = append(f.Commands, s.reconcile())
+		return
 	}
-	l.join(found(Finding{
-		Code: PodsOutdated, Summary: fmt.Sprintf("pods of %s started before the last write to %s", w, text.List(stale)),
-		Detail: "They read it only when they start, so they keep the old content of whatever that write has changed. " +
-			"No upgrade restarts a pod whose template stays the same, not even a forced one.",
-		Commands: []string{s.commandOn("kubectl rollout restart "+strings.ToLower(w.Kind), release.Key{Namespace: w.Namespace, Name: w.Name})},
-	}))
-	return l
+	f.Stuck = deleted && !s.Rel.Suspended
+	f.Detail = "Flux does not notice that, and the release stays Ready. Its next upgrade puts back what the chart has, and a forced one does so now."
+	s.offerForce(f)
+}
+
+// lookCloser returns the commands that show a workload's trouble.
+func lookCloser(s *subject, j workload.Judgement) []string {
+	pod := release.Key{Namespace: j.Namespace, Name: j.Pod}
+	switch {
+	case j.Pod == "":
+		return []string{s.CommandOn("kubectl describe "+strings.ToLower(j.Kind), release.Key{Namespace: j.Namespace, Name: j.Name})}
+	case j.Crashed == "":
+		return []string{s.CommandOn("kubectl describe pod", pod)}
+	}
+	return []string{s.CommandOn("kubectl describe pod", pod), s.CommandOn("kubectl logs", pod, "--container="+j.Crashed, "--previous")}
 }

@@ -3,6 +3,8 @@ package diagnose
 import (
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/command/shell"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -48,15 +50,18 @@ const (
 	SoakFailed          Code = "SoakFailed"
 	PartialGate         Code = "PartialGate"
 	RolloutNotShared    Code = "RolloutNotShared"
+	MakerFailed         Code = "MakerFailed"
+	WorkloadMissing     Code = "WorkloadMissing"
+	SoakWaiting         Code = "SoakWaiting"
 )
 
 // Codes lists every Code. Where one finding can cause another, the cause comes first.
 func Codes() []Code {
 	return []Code{
 		CRDTerminating, Deleting, SuspendedStale, RequestNotHandled, UninstallUnfinished, ReleaseShared, ChartUnavailable,
-		SourceMissing, ValuesInvalid, DependencyNotReady, SoakFailed, WatcherDown, Held,
+		MakerFailed, SourceMissing, ValuesInvalid, DependencyNotReady, SoakFailed, SoakWaiting, WatcherDown, Held,
 		ValuesNotApplied, StalledInProgress, RetriesExhausted, StaleStatus, Drifting, NotReady,
-		UpgradeUndone, ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadUnhealthy, PodsOutdated,
+		UpgradeUndone, ChangedByHand, CommitsBlocked, VariablesNotApplied, ValuesFilesStale, WorkloadMissing, WorkloadUnhealthy, PodsOutdated,
 		ValuesPreserved, SourceMisplaced, LiteralUnsupported, ValueCut, ValueOverridden, ValuesEncrypted, BadSetting,
 		NoGate, PartialGate, RolloutNotShared, NotWatched,
 	}
@@ -86,11 +91,13 @@ type Report struct {
 	Values    ValuesState `json:"values"`
 	Stuck     bool        `json:"stuck"`
 	// Findings has the main finding first.
-	Findings   []Finding `json:"findings"`
-	Sources    []Source  `json:"sources"`
-	Watcher    Plan      `json:"watcher"`
-	Rollout    Rollout   `json:"rollout"`
-	NotChecked []string  `json:"notChecked"`
+	Findings []Finding `json:"findings"`
+	// Links is empty for status, and for a release that is being deleted.
+	Links      []Link      `json:"links"`
+	Sources    []Source    `json:"sources"`
+	Watcher    assess.Plan `json:"watcher"`
+	Rollout    Rollout     `json:"rollout"`
+	NotChecked []string    `json:"notChecked"`
 }
 
 // Finding is one thing that is wrong, or worth knowing.
@@ -127,32 +134,22 @@ type Rollout struct {
 	Held  bool `json:"held"`
 }
 
-// Plan is what the watcher does about a release as it stands.
-type Plan struct {
-	Action string `json:"action"`
-	Rule   string `json:"rule"`
-	// Hold names what keeps the trigger back, or is "".
-	Hold    string `json:"hold"`
-	Message string `json:"message"`
-}
-
-// Triggers reports whether the watcher has a request or a force to send.
-func (p Plan) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
-
 // WatchUnknown reports whether Watched is false only for want of a read of the Namespace.
 func (r Report) WatchUnknown() bool {
-	return r.Watcher.Rule == string(decide.RuleNotWatched) && r.Watcher.Action == actionUnknown
+	return r.Watcher.Rule == string(decide.RuleNotWatched) && r.Watcher.Action == assess.ActionUnknown
 }
 
 // printable is the last step of every finding, so that no check can forget it.
 func (f Finding) printable() Finding {
 	f.Summary, f.Detail, f.FluxMessage = text.Line(f.Summary), text.Line(f.Detail), text.Line(f.FluxMessage)
-	commands := []string{}
-	for _, command := range f.Commands {
-		if command != "" {
-			commands = append(commands, command)
-		}
-	}
-	f.Commands = commands
+	f.Commands = shell.Runnable(f.Commands...)
 	return f
+}
+
+// account is the finding in one line.
+func (f Finding) account() string {
+	if f.FluxMessage == "" {
+		return f.Summary
+	}
+	return f.Summary + ": " + f.FluxMessage
 }

@@ -1,13 +1,10 @@
 package diagnose
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -17,7 +14,7 @@ import (
 	"github.com/fluxcd/pkg/chartutil"
 	godigest "github.com/opencontainers/go-digest"
 
-	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 func TestFluxsMessageIsShownOnlyWhenItsSecretsAreKnown(t *testing.T) {
@@ -53,41 +50,8 @@ func TestFluxsMessageIsShownOnlyWhenItsSecretsAreKnown(t *testing.T) {
 	})
 }
 
-func TestWhatCameFromASecretIsRedacted(t *testing.T) {
-	b64 := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
-	const long = "correct-horse-Battery-staple-42"
-	for name, c := range map[string]struct {
-		secret, message, want string
-		single                bool
-	}{
-		"a nested value":        {secret: "db: {users: [{pw: s3cr3t}]}", message: `got "s3cr3t" here`, want: `got "[redacted]" here`},
-		"a short value":         {secret: "pin: 42", message: "42 is not 1420", want: "[redacted] is not 1420"},
-		"inside a word":         {secret: "pw: s3cr3t", message: "no xs3cr3ty here", want: "no [redacted] here"},
-		"in other letters":      {secret: "pw: S3cr3T", message: "no s3CR3t", want: "no [redacted]"},
-		"cut short":             {secret: "pw: " + long, message: "near ...|" + long[3:20] + "|...", want: "near ...|[redacted]|..."},
-		"punctuation alone":     {secret: `pw: "$%^&"`, message: "bad $%^& here", want: "bad [redacted] here"},
-		"escaped":               {secret: `pw: 'a"b\c'`, message: "bad " + strconv.Quote(`a"b\c`), want: `bad "[redacted]"`},
-		"one line of many":      {secret: "pem: |\n  first\n  second\n", message: "at second.", want: "at [redacted]."},
-		"a number as a float":   {secret: "pin: 12345678", message: "got 1.2345678e+07", want: "got [redacted]"},
-		"in base64":             {secret: "pw: ab", message: "got " + b64("ab"), want: "got [redacted]="},
-		"within longer base64":  {secret: "pw: " + long, message: "got " + b64("user:"+long), want: "got [redacted]"},
-		"the whole in base64":   {secret: "a: b\nc: d\ne: f\n", message: "got " + b64("a: b\nc: d\ne: f\n"), want: "got [redacted]"},
-		"decoded by the chart":  {secret: "pw: " + b64("letmein"), message: "got letmein", want: "got [redacted]"},
-		"a key":                 {secret: "users: {alice: x}", message: "no alice", want: "no [redacted]"},
-		"not YAML":              {secret: "[oh,no", message: `key "no" has`, want: `key "[redacted]" has`},
-		"one value, like a map": {secret: "ab: cd #ef", single: true, message: "got ef", want: "got [redacted]"},
-		"Kubernetes' own words": {secret: "name: X_Y # for the record", message: "metadata.name: too long for the label", want: "metadata.name: too long [redacted] label"},
-		"Flux's own opening":    {secret: "db: web", message: upgradeFailure + "web", want: upgradeFailure + "[redacted]"},
-		"nothing":               {secret: "", message: "as it was", want: "as it was"},
-	} {
-		if got := redact(c.message, []secret{{content: source.NewContent(c.secret), single: c.single}}); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
-	}
-}
-
 func TestALongMessageIsRedactedBeforeItIsCut(t *testing.T) {
-	padding := strings.Repeat("x", maxMessage-len(upgradeFailure)-len(" hun..."))
+	padding := strings.Repeat("x", text.MaxMessage-len(upgradeFailure)-len(" hun..."))
 	tell(t, map[string]story{"cut": {
 		scene: scene{patches: list(fromSecret), conditions: stalled(padding + " hunter2 and so on")}, codes: "RetriesExhausted!", never: list("x hun"),
 	}})
@@ -100,7 +64,7 @@ func TestTextFromTheClusterCannotReachTheTerminal(t *testing.T) {
   spec: {interval: @, dependsOn: [{name: @, namespace: @}], valuesFrom: [{kind: Secret, name: @, valuesKey: @}, {kind: @, name: x}]}}`, "@", quoted)
 	for name, s := range map[string]scene{
 		"missing":  {patches: list(everywhere, requested("x")), data: map[string]string{nasty: keyless}, conditions: notReady("DependencyNotReady", nasty)},
-		"deleting": {patches: list(deleting, everywhere), cluster: Cluster{CRD: CRD{Err: fmt.Errorf("%s", nasty)}}},
+		"deleting": {patches: list(deleting, everywhere), around: &around{crdErr: fmt.Errorf("%s", nasty)}},
 		"stalled":  {conditions: stalled(nasty)},
 		"odd":      {conditions: []condition{is("Stalled", "True", nasty, nasty), is("Ready", nasty, nasty, nasty)}},
 	} {
@@ -114,19 +78,6 @@ func TestTextFromTheClusterCannotReachTheTerminal(t *testing.T) {
 				t.Errorf("%s: a command holds a name that no object can have: %s", name, commands)
 			}
 		}
-	}
-}
-
-func TestAShellReadsASuggestedCommandAsItWasMeant(t *testing.T) {
-	for _, word := range list("--context=prod", "--context=it's $(echo x) `echo y` *", "--kubeconfig=/a  b/c;d", "~", "") {
-		command := Options{ClusterFlags: list(word)}.command("printf", "[%s]")
-		out, err := exec.CommandContext(t.Context(), "sh", "-c", command).Output()
-		if err != nil || string(out) != "["+word+"]" {
-			t.Errorf("%s printed %q (%v), want [%s]", command, out, err, word)
-		}
-	}
-	if command := (Options{ClusterFlags: list("--context=a\nb")}).command("flux"); command != "" {
-		t.Errorf("got %q, want no command, since it cannot be shown on one line", command)
 	}
 }
 
@@ -166,7 +117,7 @@ func TestWhatFluxMakesOfASecretIsRedacted(t *testing.T) {
 			data:    map[string]string{"creds": content}, conditions: stalled("invalid: " + strings.Join(words, " ")),
 		}.diagnose(t)
 		message, quoted := strings.CutPrefix(report.Findings[0].FluxMessage, upgradeFailure+"invalid:")
-		if parsed++; !quoted || strings.Trim(strings.ReplaceAll(message, redacted, ""), " ") != "" {
+		if parsed++; !quoted || strings.Trim(strings.ReplaceAll(message, "[redacted]", ""), " ") != "" {
 			t.Fatalf("%q becomes %s, and the message is %q", content, encoded, report.Findings[0].FluxMessage)
 		}
 	}

@@ -1,155 +1,122 @@
 package diagnose
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fluxcd/pkg/apis/meta"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// maxShown is the length of the longest valid name or key.
-const maxShown = 253
-
-var (
-	roleNames = map[source.Role]string{source.Values: "values", source.KubeConfig: "kubeconfig", source.Lookup: "also-watch"}
-
-	presenceNames = map[source.Presence]string{
-		source.Unread: "unread", source.Found: "found", source.KeyMissing: "key-missing", source.ObjectMissing: "missing",
-	}
-)
-
-func (s *subject) sources() []Source {
-	show := func(name string) string { return text.Line(text.Shorten(name, maxShown)) }
-	sources := make([]Source, len(s.view))
-	for i, r := range s.view {
-		sources[i] = Source{
-			Kind: show(r.Kind), Name: show(r.Name), Key: show(r.Key), UsedFor: roleNames[r.Role],
-			Optional: s.optional(i), State: presenceNames[r.Last.Presence], Writer: show(r.Last.Writer),
-		}
-		if !r.Last.WrittenAt.IsZero() {
-			sources[i].WrittenAt = new(r.Last.WrittenAt.UTC())
-		}
-	}
-	return sources
-}
-
-// optional reports whether Flux can do without the view's i-th key.
-func (s *subject) optional(i int) bool {
-	switch s.view[i].Role {
-	case source.Values:
-		return s.rel.ValuesFrom[i].Optional
-	case source.KubeConfig: // of the default keys, one is enough
-		return slices.ContainsFunc(s.view.With(source.KubeConfig), func(other source.Reading) bool {
-			return s.view[i].Last.Presence == source.KeyMissing && other.Last.Presence == source.Found
-		})
-	default:
-		return true
-	}
-}
-
-func (s *subject) valuesState() ValuesState {
+func valuesState(s *subject) ValuesState {
 	switch {
-	case s.values.Fault == values.Missing || !s.valuesRead && len(s.missingValues()) > 0:
+	case s.Values.Fault == values.Missing || !s.ValuesRead && len(missingValues(s)) > 0:
 		return ValuesMissing
-	case s.found(ValuesInvalid) || s.values.Fault == values.Invalid:
+	case s.found(ValuesInvalid) || s.Values.Fault == values.Invalid:
 		return ValuesBroken
-	case s.neverReachedHelm():
+	case s.NeverReachedHelm():
 		return ValuesPending
-	case s.comparison == values.Equal:
+	case s.Comparison == values.Equal:
 		return ValuesCurrent
-	case s.comparison == values.Different || s.values.Desired != nil && s.neverAttempted():
+	case s.Comparison == values.Different || s.Values.Desired != nil && s.NeverAttempted():
 		return ValuesPending
 	}
 	return ValuesUnknown
 }
 
-// neverAttempted tells a release that has not got as far as Helm from one whose controller records no digest.
-func (s *subject) neverAttempted() bool {
-	status := &s.rel.Status
-	return s.rel.Version != release.V2beta1 && status.AttemptedDigest == "" && status.AttemptedChart == "" && !status.Ready.True()
-}
-
-func (s *subject) noteUnread() {
-	for _, note := range s.unreadNotes() {
-		s.skip(note)
-	}
-}
-
 // unreadNotes says which sources could not be read, and why the values could not be compared with Flux's.
-func (s *subject) unreadNotes() (notes []string) {
-	for _, r := range s.view {
-		if r.Last.Presence == source.Unread && !slices.Contains(notes, UnreadNote(r)) {
-			notes = append(notes, UnreadNote(r))
+func unreadNotes(s *subject) (notes []string) {
+	for _, r := range s.View {
+		if r.Last.Presence == source.Unread && !slices.Contains(notes, assess.UnreadNote(r)) {
+			notes = append(notes, assess.UnreadNote(r))
 		}
 	}
 	const comparison = "whether the values are current: "
 	switch {
-	case !s.valuesRead:
+	case !s.ValuesRead:
 		return append(notes, comparison+"a source could not be read")
-	case s.values.Fault == values.TooLarge:
-		return append(notes, comparison+s.values.Message)
-	case s.values.Desired == nil || s.comparison != values.Incomparable || s.neverAttempted():
+	case s.Values.Fault == values.TooLarge:
+		return append(notes, comparison+s.Values.Message)
+	case s.Values.Desired == nil || s.Comparison != values.Incomparable || s.NeverAttempted():
 		return notes
-	case s.rel.Status.AttemptedDigest == "":
+	case s.Rel.Status.AttemptedDigest == "":
 		return append(notes, comparison+"Flux has recorded no digest of them")
 	}
 	return append(notes, comparison+"Flux's digest is in an algorithm that we do not know")
 }
 
-// UnreadNote says why a source could not be checked.
-func UnreadNote(r source.Reading) string {
-	return text.Line(fmt.Sprintf("%s in %s: %s", r.ID, text.Name(r.Namespace), WhyUnread(r.Err)))
+// judgeSources asks whether Flux can compose the values, and reach the cluster that they are for.
+func judgeSources(s *subject) Verdict {
+	notes := unreadNotes(s)
+	for _, note := range notes {
+		s.skip(note)
+	}
+	checkSources(s)
+	unread := slices.IndexFunc(s.View, func(r source.Reading) bool {
+		return r.Role == source.Values && r.Err != nil && !apierrors.IsForbidden(r.Err)
+	})
+	switch {
+	case s.found(SourceMissing, ValuesInvalid):
+		return failed(s.account(SourceMissing, ValuesInvalid))
+	case s.Values.Fault == values.Invalid: // as ciphertext that Flux has been given already
+		return failed(s.Values.Message)
+	case unread >= 0:
+		return Verdict{State: Unseen, Message: "a source could not be read just now", err: s.View[unread].Err}
+	case valuesState(s) == ValuesUnknown && (!s.ValuesRead || !s.NeverAttempted()):
+		return Verdict{State: Unseen, Message: strings.Join(notes, "; ")}
+	}
+	return right("the values merge")
 }
 
-// WhyUnread puts the error of a read into words.
-func WhyUnread(err error) string {
-	if reason, known := errors.AsType[outOfReach](err); known {
-		return string(reason)
-	} else if apierrors.IsForbidden(err) {
-		return "you may not read it (forbidden)"
+// Unusable says why Flux cannot use a release's values, or returns nil.
+func Unusable(a *assess.Assessment, cluster Cluster, options Options) error {
+	s := newSubject(a, cluster, options)
+	v := judgeSources(s)
+	if state := valuesState(s); state == ValuesMissing || state == ValuesBroken {
+		return fmt.Errorf("values that are %s: %s", state, v.Message)
 	}
-	return "the read failed: " + text.Shorten(fmt.Sprint(err), maxMessage)
+	return nil
 }
 
-func (s *subject) checkSources() {
-	for _, i := range s.missingValues() {
-		s.addMissing(s.view[i], values.MissingMessage(s.rel.ValuesFrom[i], s.view[i]),
-			"Flux cannot compose the values without it. Create it, correct spec.valuesFrom, or mark the entry optional.")
+func checkSources(s *subject) {
+	for _, i := range missingValues(s) {
+		addMissing(s, s.View[i], values.MissingMessage(s.Rel.ValuesFrom[i], s.View[i]),
+			"Flux cannot compose the values without it.", "Create it, correct spec.valuesFrom, or mark the entry optional.")
 	}
-	kubeConfig := s.view.With(source.KubeConfig)
+	kubeConfig := s.View.With(source.KubeConfig)
 	if len(kubeConfig) > 0 && !slices.ContainsFunc(kubeConfig, func(r source.Reading) bool { return !absent(r) }) {
-		s.addMissing(kubeConfig[0], values.MissingMessage(meta.ValuesReference{}, kubeConfig[0]),
-			"Flux cannot reach the target cluster without it. Create it, or correct spec.kubeConfig.")
+		addMissing(s, kubeConfig[0], values.MissingMessage(meta.ValuesReference{}, kubeConfig[0]),
+			"Flux cannot reach the target cluster without it.", "Create it, or correct spec.kubeConfig.")
 	}
-	result := s.values
-	if !s.valuesRead || result.Fault == values.Missing {
-		result = s.mergeWhatIsThere()
+	result := s.Values
+	if !s.ValuesRead || result.Fault == values.Missing {
+		result = mergeWhatIsThere(s)
 	}
-	if !s.checkEncrypted(result) && result.Fault == values.Invalid {
+	if !checkEncrypted(s, result) && result.Fault == values.Invalid {
 		f := Finding{
 			Code: ValuesInvalid, Stuck: true, Summary: result.Message,
-			Detail:   "Flux cannot compose the values until that is corrected. " + s.nextTry(),
+			Detail:   "Flux cannot compose the values until that is corrected. " + nextTry(s),
 			Commands: []string{s.reconcile()},
 		}
-		if result.LiteralAdvice != "" && s.lacksLiteral() {
+		if result.LiteralAdvice != "" && lacksLiteral(s) {
 			f.Summary, f.Detail = strings.TrimSuffix(result.Message, result.LiteralAdvice), noLiteral+" "+f.Detail
 		}
 		s.add(f)
 	}
-	s.checkValuesError()
+	checkValuesError(s)
 }
 
 // nextTry says when Flux reads a source that has been mended. It backs off only from a fault that it has met.
-func (s *subject) nextTry() string {
-	if s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.rel.Status.Stalled.True() {
+func nextTry(s *subject) string {
+	if s.Rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.Rel.Status.Stalled.True() {
 		return "Flux then tries again within 15 minutes, or at once if asked."
 	}
 	return "Flux then reads it at its next reconcile, or at once if asked."
@@ -160,55 +127,75 @@ func absent(r source.Reading) bool {
 }
 
 // missingValues returns the positions of the required valuesFrom entries that are absent.
-func (s *subject) missingValues() (positions []int) {
-	for i, ref := range s.rel.ValuesFrom {
-		if !ref.Optional && absent(s.view[i]) {
+func missingValues(s *subject) (positions []int) {
+	for i, ref := range s.Rel.ValuesFrom {
+		if !ref.Optional && absent(s.View[i]) {
 			positions = append(positions, i)
 		}
 	}
 	return positions
 }
 
-func (s *subject) addMissing(r source.Reading, summary, advice string) {
-	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: advice + " " + s.nextTry()}
-	if found, why := s.whereElse(r, false); found != "" {
+func addMissing(s *subject, r source.Reading, summary, effect, advice string) {
+	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: effect + " " + advice + " " + nextTry(s)}
+	if maker := makerOf(s, r.ID); maker.Kind != "" { // it would overwrite, or refuse to take over, what was made by hand
+		f.Summary += "; " + maker.Describe() + " is to make it"
+		f.Detail = effect + " See why that has not written it, or correct the name in one of the two. " + nextTry(s)
+		f.Commands = []string{show(s, maker), s.reconcile()}
+		s.add(f)
+		return
+	}
+	if found, why := whereElse(s, r, false); found != "" {
 		f.Summary, f.Detail = summary+"; "+found, why+" "+f.Detail
 	}
 	if r.Kind == source.ConfigMap || r.Kind == source.Secret {
 		kind := strings.ToLower(r.Kind)
-		look := s.command("kubectl", "get", kind+"s", "-n", r.Namespace)
+		look := s.Command("kubectl", "get", kind+"s", "-n", r.Namespace)
 		if r.Last.Presence == source.KeyMissing { // describe shows a Secret's keys without their content
-			look = s.commandOn("kubectl describe "+kind, release.Key{Namespace: r.Namespace, Name: r.Name})
+			look = s.CommandOn("kubectl describe "+kind, release.Key{Namespace: r.Namespace, Name: r.Name})
 		}
 		f.Commands = []string{look, s.reconcile()}
 	}
 	s.add(f)
 }
 
+// makerOf returns the owner of a source, or what asks for a Secret that has none. It is zero if there is neither.
+func makerOf(s *subject, id source.ID) step {
+	var owner metav1.OwnerReference
+	if m, _ := s.cluster.Metadata(id); m != nil && len(m.OwnerReferences) > 0 {
+		owner = m.OwnerReferences[0]
+	} else if id.Kind == source.Secret {
+		var err error
+		owner, err = s.cluster.MakerOf(id)
+		s.skipUnless(err, "whether something makes "+id.String()+", which names no owner")
+	}
+	return step{Ref: ownerRef(owner, id.Namespace), apiVersion: owner.APIVersion}
+}
+
 // mergeWhatIsThere finds broken YAML in the keys at hand when others are not. It
 // leaves out targetPath entries, whose fate depends on what comes before them.
-func (s *subject) mergeWhatIsThere() values.Result {
-	part, view := *s.rel, source.View{}
+func mergeWhatIsThere(s *subject) values.Result {
+	part, view := *s.Rel, source.View{}
 	part.ValuesFrom = nil
-	for i, ref := range s.rel.ValuesFrom {
-		if ref.TargetPath == "" && s.view[i].Last.Presence == source.Found {
-			part.ValuesFrom, view = append(part.ValuesFrom, ref), append(view, s.view[i])
+	for i, ref := range s.Rel.ValuesFrom {
+		if ref.TargetPath == "" && s.View[i].Last.Presence == source.Found {
+			part.ValuesFrom, view = append(part.ValuesFrom, ref), append(view, s.View[i])
 		}
 	}
 	return values.Compute(&part, view, values.Limit)
 }
 
 // checkValuesError takes Flux's word for a fault that we could not see for ourselves.
-func (s *subject) checkValuesError() {
-	if !s.rel.Status.Ready.FalseBecause(release.ReasonValuesError) || s.found(SourceMissing, ValuesInvalid) {
+func checkValuesError(s *subject) {
+	if !s.Rel.Status.Ready.FalseBecause(release.ReasonValuesError) || s.found(SourceMissing, ValuesInvalid) {
 		return
 	}
-	blamed, missing := s.blamed()
+	blamed, missing := s.Blamed()
 	f := Finding{Code: ValuesInvalid, Stuck: true, Summary: "Flux cannot compose the values"}
 	switch {
-	case s.values.Desired == nil:
+	case s.Values.Desired == nil:
 		f.Detail = "That is what Flux last reported; it could not be confirmed from here."
-	case blamed != nil && !missing && !s.writtenSince(source.Values, s.rel.Status.Ready.Since):
+	case blamed != nil && !missing && !writtenSince(s, source.Values, s.Rel.Status.Ready.Since):
 		f.Detail = "The values merge here, but no source has been written since Flux refused them. " +
 			"Versions of helm-controller differ over targetPath, and it may lack the right to read the source."
 	default:
@@ -219,19 +206,6 @@ func (s *subject) checkValuesError() {
 	} else if blamed != nil {
 		f.Summary = fmt.Sprintf("Flux reports that it cannot use %s", blamed)
 	}
-	s.quote(&f, s.ready())
+	s.quote(&f, s.Ready())
 	s.add(f)
-}
-
-// blamed returns the entry that Flux's ValuesError is about. The message may
-// quote a Secret, so it is only matched against names that we already have.
-func (s *subject) blamed() (use *source.Use, missing bool) {
-	message := s.ready().Message
-	for _, r := range s.view.With(source.Values) {
-		about := fmt.Sprintf(" %s%s'%s/%s' with key '%s': ", r.Kind, valuesErrorMark, r.Namespace, r.Name, r.Key)
-		if _, cause, ok := strings.Cut(message, about); ok {
-			return &r.Use, cause == "key not found" || strings.HasSuffix(cause, fmt.Sprintf("%q not found", r.Name))
-		}
-	}
-	return nil, false
 }

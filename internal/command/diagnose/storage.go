@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -30,22 +32,38 @@ func AsFluxLeftIt(obj *release.Object, revisions []Revision) bool {
 	return newest.Number == latest.Number && (newest.Status == statusDeployed || !latest.Deployed)
 }
 
-// lookAtStorage finds a helm command that was run behind Flux's back. The HelmRelease shows nothing of it.
-func (s *subject) lookAtStorage() look {
+// ErrMoving means that Flux was at work on a release between two reads that have to agree.
+var ErrMoving = errors.New("the release has changed meanwhile")
+
+const errRemote text.OutOfReach = "the release is on another cluster (spec.kubeConfig)"
+
+// judgeStorage asks whether Helm's newest revision is Flux's. The HelmRelease shows nothing of a helm command that was run behind Flux's back.
+func judgeStorage(s *subject) Verdict {
 	const what = "whether Helm's storage agrees with Flux"
-	latest := s.rel.Status.Latest
-	resting := s.rel.Phase().AtRest() || s.rel.Suspended && !s.rel.Phase().AtWork()
-	if latest.Number == 0 || !resting || s.found(UninstallUnfinished, ReleaseShared) {
-		return look{}
-	} else if s.obj.Remote() {
-		return unread(what, errRemote)
+	latest := s.Rel.Status.Latest
+	resting := s.Rel.Phase().AtRest() || s.Rel.Suspended && !s.Rel.Phase().AtWork()
+	switch {
+	case s.Object.Remote():
+		return s.unseen(what, errRemote)
+	case latest.Number == 0 || !resting || s.found(UninstallUnfinished, ReleaseShared):
+		return pending("Flux has no finished revision to compare")
 	}
-	revisions, err := s.cluster.Trail.Revisions(s.obj)
-	if err != nil {
-		return unread(what, err)
-	} else if AsFluxLeftIt(s.obj, revisions) {
-		return look{}
+	switch revisions, err := s.cluster.Revisions(s.Object); {
+	case err != nil:
+		return s.unseen(what, err)
+	case !AsFluxLeftIt(s.Object, revisions):
+		for i := range s.findings { // Flux's history no longer tells what runs
+			s.findings[i].Detail = strings.Replace(s.findings[i].Detail, s.runs, "", 1)
+		}
+		return s.wrong(changedByHand(s, revisions))
+	case len(revisions) == 0:
+		return s.unseen(what, text.OutOfReach("it has no revision of the release, and Flux names none"))
 	}
+	return right(fmt.Sprintf("its newest revision is Flux's, %d", latest.Number))
+}
+
+func changedByHand(s *subject, revisions []Revision) Finding {
+	latest := s.Rel.Status.Latest
 	f := Finding{Code: ChangedByHand, Summary: fmt.Sprintf("Helm's storage does not have revision %d, which Flux deployed", latest.Number)}
 	if len(revisions) > 0 {
 		newest := revisions[len(revisions)-1]
@@ -56,39 +74,36 @@ func (s *subject) lookAtStorage() look {
 	}
 	f.Detail = "The HelmRelease does not show that, and its status is not about what runs now."
 	switch {
-	case s.rel.Suspended:
+	case s.Rel.Suspended:
 		f.Detail += " It stays so while the release is suspended. Flux undoes it once the release is resumed."
-		return found(f)
-	case s.rel.Phase() == release.Idle:
+		return f
+	case s.Rel.Phase() == release.Idle:
 		f.Detail += " Flux will undo it at its next reconcile: at its interval" + s.interval() + ", or when the values change."
 	default:
 		f.Detail += " Flux leaves a Stalled release alone, and will undo it at the next change or request."
 	}
 	f.Detail += " Suspending the release keeps it as it is. To have Flux's values back now, use flux reconcile helmrelease."
-	f.Commands = []string{s.commandOn("flux suspend helmrelease", s.rel.Key)}
-	return found(f)
+	f.Commands = []string{s.CommandOn("flux suspend helmrelease", s.Rel.Key)}
+	return f
 }
 
-// explainMissingTarget says why Flux could not roll back. It uses only revisions in its own
+// checkRollbackTarget finds the revision that Flux could not roll back to. It uses only those in its own
 // history, which starts afresh when it takes over from a helm install.
-func (s *subject) explainMissingTarget(f *Finding) {
-	f.Detail += " It could not roll back, because it found no earlier good revision of its own."
-	if s.cluster.Trail == nil || s.obj.Remote() {
+func checkRollbackTarget(s *subject) {
+	at := slices.IndexFunc(s.findings, func(f Finding) bool { return f.Code == RetriesExhausted })
+	if at < 0 || s.Rel.Status.Stalled.Reason != release.ReasonMissingRollbackTarget || s.Object.Remote() {
 		return
 	}
-	revisions, _ := s.cluster.Trail.Revisions(s.obj) // lookAtStorage notes an error
-	i := slices.IndexFunc(revisions, func(r Revision) bool { return r.Status == statusDeployed && r.Number < s.rel.Status.Latest.Number })
+	f := &s.findings[at]
+	revisions, _ := s.cluster.Revisions(s.Object) // judgeStorage tells of an error
+	i := slices.IndexFunc(revisions, func(r Revision) bool { return r.Status == statusDeployed && r.Number < s.Rel.Status.Latest.Number })
 	if i < 0 {
 		return
 	}
-	stored, number := s.obj.StoredAs(), strconv.Itoa(revisions[i].Number)
+	stored, number := s.Object.StoredAs(), strconv.Itoa(revisions[i].Number)
 	f.Detail += " Helm has one, revision " + number + ", which is not in Flux's history, as after Flux has adopted a release. helm rollback goes back to it; Helm 4 needs --force-conflicts for that, and Helm 3 has no such flag."
 	// The helm command takes one namespace for both, and spells the flags of a connection differently.
-	if stored.Namespace == cmp.Or(s.obj.Spec.TargetNamespace, s.rel.Key.Namespace) && len(s.ClusterFlags) == 0 && ValidKey(stored) {
-		f.Commands = append(f.Commands, s.command("helm", "rollback", stored.Name, number, "-n", stored.Namespace, "--force-conflicts"))
+	if stored.Namespace == cmp.Or(s.Object.Spec.TargetNamespace, s.Rel.Key.Namespace) && len(s.ClusterFlags) == 0 && release.ValidKey(stored) {
+		f.Commands = append(f.Commands, s.Command("helm", "rollback", stored.Name, number, "-n", stored.Namespace, "--force-conflicts"))
 	}
-}
-
-func (s *subject) changedByHand() bool {
-	return s.cluster.Trail != nil && len(s.lookAtStorage().findings) > 0
 }

@@ -1,75 +1,10 @@
 package diagnose
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
-
-// around is the Surroundings of a scene.
-type around struct {
-	releases map[release.Key]Lookup
-	// sources holds "KIND NAMESPACE NAME", and charts the JSON of each by the same.
-	sources      []string
-	charts       map[string]string
-	uninstalling int
-	noLiteral    bool
-	deployed     map[string]any
-	leases       []Lease
-	err          error
-}
-
-func (a *around) Fleet(...string) (*Fleet, error) {
-	var all []*release.Object
-	for _, found := range a.releases {
-		if found.Object != nil {
-			all = append(all, found.Object)
-		}
-	}
-	return NewFleet(all, now), a.err
-}
-
-func (a *around) Sources(kind string, _ ...string) (map[string][]string, error) {
-	names := map[string][]string{}
-	for _, source := range a.sources {
-		if f := strings.Fields(source); f[0] == kind {
-			names[f[1]] = append(names[f[1]], f[2])
-		}
-	}
-	return names, a.err
-}
-
-func (a *around) Leases(...string) ([]Lease, error) { return a.leases, nil }
-
-func (a *around) Uninstalling(...string) (map[release.Key]int, error) {
-	return map[release.Key]int{{Namespace: "apps", Name: "web"}: a.uninstalling}, a.err
-}
-
-func (a *around) ChartSources(kind string, _ ...string) (map[release.Key]*FluxSource, error) {
-	all := map[release.Key]*FluxSource{}
-	for id, content := range a.charts {
-		if f, obj := strings.Fields(id), (&FluxSource{}); f[0] == kind && json.Unmarshal([]byte(content), obj) == nil {
-			all[release.Key{Namespace: f[1], Name: f[2]}] = obj
-		}
-	}
-	return all, a.err
-}
-
-func (a *around) Namespaces() ([]string, error) { return list("apps", "flux-system"), a.err }
-
-func (a *around) LacksLiteral() bool { return a.noLiteral }
-
-func (a *around) Deployed(*release.Object) (*values.Tree, []string) {
-	if a.deployed == nil {
-		return nil, list("the storage is forbidden")
-	}
-	return values.Stored(a.deployed), nil
-}
 
 func TestItSaysWhereAMissingSourceIs(t *testing.T) {
 	const optional = `spec: {targetNamespace: shop, valuesFrom: [{kind: ConfigMap, name: cfg}, {kind: ConfigMap, name: extra, optional: true}]}`
@@ -221,17 +156,3 @@ func TestItSaysWhatAFailureWasAndWhatRunsNow(t *testing.T) {
 		"nothing applied": {scene: scene{conditions: notReady("UpgradeFailed", "x")}, codes: "NotReady", says: list("Revision 1 is still the deployed one")},
 	})
 }
-
-func TestWhatIsPublicStaysReadableBesideASecret(t *testing.T) {
-	for secret, want := range map[string]string{
-		"env: production\nmode: deadline exceeded": `"production/web-out": context deadline exceeded, web-s3cr3t`,
-		"pw: web-s3cr3t": `"production/web-out": context deadline exceeded, [redacted]`,
-	} {
-		const message = `"production/web-out": context deadline exceeded, web-s3cr3t`
-		if got := redact(message, secretsOf(secret), "web", "production"); got != want {
-			t.Errorf("with %q: got %q, want %q", secret, got, want)
-		}
-	}
-}
-
-func secretsOf(content string) []secret { return []secret{{content: source.NewContent(content)}} }

@@ -1,72 +1,19 @@
 package diagnose
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
-
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
-	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
-
-// trail is the Trail of a scene.
-type trail struct {
-	around
-	// objects holds the YAML of each object by "KIND NAME".
-	objects   map[string]string
-	revisions []Revision
-	workloads []workload.Workload
-	refusal   error
-}
-
-func objectOf[T any](t *trail, kind, name string) (*T, error) {
-	manifest, exists := t.objects[kind+" "+name]
-	if !exists || manifest == forbidden {
-		return nil, map[bool]error{true: errForbidden, false: t.refusal}[exists]
-	}
-	obj := new(T)
-	return obj, yaml.Unmarshal([]byte(manifest), obj)
-}
-
-func (t *trail) Kustomization(key release.Key) (*Kustomization, error) {
-	k, err := objectOf[Kustomization](t, gitops.KindKustomization, key.Name)
-	if k != nil {
-		k.Metadata.Namespace, k.Metadata.Name, k.Metadata.ResourceVersion = key.Namespace, key.Name, "100"
-	}
-	return k, err
-}
-
-func (t *trail) FluxSource(ref gitops.Ref) (*FluxSource, error) {
-	return objectOf[FluxSource](t, ref.Kind, ref.Key.Name)
-}
-
-func (t *trail) Metadata(id source.ID) (*metav1.ObjectMeta, error) {
-	return objectOf[metav1.ObjectMeta](t, id.Kind, id.Name)
-}
-
-func (t *trail) Revisions(*release.Object) ([]Revision, error) { return t.revisions, t.refusal }
-
-func (t *trail) Workloads(*release.Object) (workload.Snapshot, error) {
-	return workload.Snapshot{Workloads: t.workloads}, t.refusal
-}
-
-func (*trail) Substituted(*release.Object, source.View) values.Substitutions {
-	return values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("hunter2")}}}
-}
 
 const fromGit = `metadata: {labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}`
 
 // with is a release from Git, among objects that are given as "KIND NAME" and YAML in turn.
 func with(objects ...string) scene {
-	t := &trail{objects: map[string]string{}}
+	t := &trail{objects: map[string]string{"GitRepository fleet": "status: {" + readyAgo("True", "Done", "", time.Hour) + "}"}}
 	for i := 0; i+1 < len(objects); i += 2 {
 		t.objects[objects[i]] = objects[i+1]
 	}
@@ -179,53 +126,6 @@ func TestItComparesHelmsStorageWithFluxsHistory(t *testing.T) {
 	})
 }
 
-func running(c workload.Container, objects ...string) scene {
-	s := with(objects...)
-	c.Name, c.Started = "app", now.Add(-time.Hour)
-	s.trail.workloads = []workload.Workload{{Kind: "Deployment", Namespace: "shop", Name: "web", Pods: []workload.Pod{{Name: "web-1", Ready: true, Containers: []workload.Container{c}}}}}
-	return s
-}
-
-func TestItLooksAtThePodsOfAReleaseThatIsReady(t *testing.T) {
-	reads := func(key string) workload.Container {
-		return workload.Container{Inputs: []workload.Input{{ID: source.ID{Kind: source.Secret, Name: "db"}, Key: key}}}
-	}
-	tell(t, map[string]story{
-		"crashing": {
-			scene: running(workload.Container{Waiting: workload.CrashLoop}), codes: "WorkloadUnhealthy!", says: list("CrashLoopBackOff", "kubectl logs web-1 -n shop --container=app --previous"),
-		},
-		"a Secret that was written since": {
-			scene: running(reads("a"), "Secret db", writtenAgo(time.Minute, "")), codes: "PodsOutdated", says: list("Secret/db", "kubectl rollout restart deployment web -n shop"),
-		},
-		"one that was only annotated since": {scene: running(reads(source.AllKeys), "Secret db", writtenAgo(2*time.Hour, ""))},
-		"another writer's key":              {scene: running(reads("b"), "Secret db", writtenAgo(time.Minute, ""))},
-		"a chart's own":                     {scene: running(reads("a"), "Secret db", strings.Replace(writtenAgo(time.Minute, ""), "{time", "{manager: helm-controller, time", 1))},
-		"not for this user":                 {scene: scene{trail: &trail{refusal: errForbidden}}, says: list("their pods: you may not", "Helm's storage agrees with Flux: you may not")},
-	})
-}
-
-func TestItSaysWhyAChartIsNotBuilt(t *testing.T) {
-	artifact := func(d time.Duration) string { return `status: {artifact: {lastUpdateTime: "` + ago(d) + `"}}` }
-	chart := func(spec string, fetched time.Duration) scene {
-		return with("HelmChart apps-web", `{spec: {sourceRef: {kind: GitRepository, name: fleet}, `+spec+`}, `+artifact(time.Hour)+`}`, "GitRepository fleet", artifact(fetched))
-	}
-	sharded := func(status string) scene {
-		return with("HelmChart apps-web", `{spec: {sourceRef: {kind: HelmRepository, name: charts}}, status: {`+readyAgo(status, "X", "", 0)+`}}`,
-			"HelmRepository charts", `metadata: {labels: {sharding.fluxcd.io/key: one}}`)
-	}
-	waiting := sharded("False")
-	waiting.conditions = notReady("SourceNotReady", "x")
-	tell(t, map[string]story{
-		"with no chart yet":    {scene: waiting, codes: "ChartUnavailable!"},
-		"a commit since":       {scene: chart("valuesFiles: [prod.yaml]", 0), codes: "ValuesFilesStale", says: list("prod.yaml", "reconcileStrategy: Revision", "belongs in Git")},
-		"no commit since":      {scene: chart("valuesFiles: [prod.yaml]", 2*time.Hour)},
-		"built at each commit": {scene: chart("valuesFiles: [prod.yaml], reconcileStrategy: Revision", 0)},
-		"no valuesFiles":       {scene: chart("", 0)},
-		"in another shard":     {scene: sharded("False"), codes: "ChartUnavailable!", says: list("is in no shard, and the HelmRepository apps/charts is in the shard one", `key":"one"`)},
-		"built all the same":   {scene: sharded("True")},
-	})
-}
-
 func TestItNamesUpgradeCRDsInPlaceOfAForce(t *testing.T) {
 	const (
 		field = `failed to create typed patch object (apps/w; example.com/v1, Kind=Widget): .spec.size: field not declared in schema`
@@ -243,30 +143,6 @@ func TestItNamesUpgradeCRDsInPlaceOfAForce(t *testing.T) {
 	})
 }
 
-func TestWaitConsultsTheTrailBeforeItsVerdict(t *testing.T) {
-	mended := variables(kustomization("", ran("1s")), writtenAgo(0, ""))
-	mended.conditions = stalled("x")
-	for name, tc := range map[string]struct {
-		scene
-		state ArrivalState
-		says  string
-	}{
-		"a variable on its way":       {variables(kustomization("", ran("1s")), writtenAgo(0, "")), Waiting, "ConfigMap/vars"},
-		"one that may mend a failure": {mended, Waiting, "ConfigMap/vars"},
-		"one that cannot arrive":      {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), Failed, "suspended"},
-		"a rollback by hand":          {stored(Revision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), Failed, "rolled back"},
-		"suspended with its values":   {scene{patches: list(suspended, `{metadata: {generation: 3}, status: {observedGeneration: 3}}`), trail: &trail{}}, Delivered, "Ready"},
-		"suspended, and edited since": {scene{patches: list(suspended, `{metadata: {generation: 4}, status: {observedGeneration: 4}}`), trail: &trail{}}, Failed, "suspended"},
-		"a read that failed":          {scene{trail: &trail{refusal: errors.New("timeout")}}, Waiting, "timeout"},
-		"a read that is forbidden":    {scene{trail: &trail{refusal: errForbidden}}, Delivered, "not checked (explain says why): whether Helm's storage"},
-		"pods that crash":             {running(workload.Container{Waiting: workload.CrashLoop}), Delivered, "but Deployment/web"},
-	} {
-		if got := Arrive(tc.stage(t)); got.State != tc.state || !strings.Contains(got.Message, tc.says) || got.Recheck != (tc.state == Waiting) {
-			t.Errorf("%s: got %+v", name, got)
-		}
-	}
-}
-
 func TestReadyAndAnAttemptedDigestAreNoProof(t *testing.T) {
 	undone := scene{patches: list(`status: {failures: 1, upgradeFailures: 1, history: [{version: 3, status: deployed, action: rollback}, {version: 2, status: failed}]}`)}
 	tell(t, map[string]story{
@@ -275,7 +151,7 @@ func TestReadyAndAnAttemptedDigestAreNoProof(t *testing.T) {
 			scene: scene{conditions: notReady("StateError", "secrets is forbidden")}, codes: "NotReady", values: ValuesPending, says: list("no revision with them"),
 		},
 	})
-	if got := Arrive(undone.stage(t)); got.State != Failed {
+	if got := undone.decisive(t); got.State != Wrong {
 		t.Errorf("wait says %+v", got)
 	}
 }

@@ -133,7 +133,7 @@ func TestAUserWhoMayNotReadSecretsGetsTheRest(t *testing.T) {
 			scene:  scene{patches: list(`spec: {kubeConfig: {secretRef: {name: creds}}}`), data: denied},
 			values: ValuesCurrent, says: list("Secret/creds in apps", "Action:none"),
 		},
-		"nor the CRD": {scene: scene{cluster: Cluster{CRD: CRD{Err: errForbidden}}}, says: list("whether the HelmRelease CRD is being deleted: you may not")},
+		"nor the CRD": {scene: scene{around: &around{crdErr: errForbidden}}, says: list("whether the HelmRelease CRD is being deleted: you may not")},
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -32,14 +31,11 @@ type Proposal struct {
 	Progress func(done, total int)
 }
 
-// Client returns the connection to the cluster, for a renderer to share.
-func (in *Inspector) Client() *kube.Client { return in.client }
-
 // Diff lays the input over the cluster, and reports on each chosen release that it touches.
-func (in *Inspector) Diff(ctx context.Context, proposal Proposal) (preview.Diff, error) {
-	diff, err := in.diff(ctx, in.newStore(ctx), proposal)
+func (in *Inspector) Diff(proposal Proposal) (preview.Diff, error) {
+	diff, err := in.diff(in.Ctx, store{in}, nil, proposal)
 	if err == nil && proposal.Chosen.Name != "" && len(diff.Releases) == 0 { // a misspelt name must not pass for an untouched release
-		_, err = in.choose(ctx, proposal.Chosen)
+		_, err = in.Choose(proposal.Chosen)
 	}
 	return diff, err
 }
@@ -50,14 +46,14 @@ func DiffFromBase(ctx context.Context, manifests *manifest.Set, proposal Proposa
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	diff, err := (&Inspector{options: options, namespaces: namespacesOf(manifests)}).diff(ctx, base, proposal)
+	diff, err := (&Inspector{Options: options}).diff(ctx, base, manifests, proposal)
 	if chosen := proposal.Chosen; err == nil && chosen.Name != "" && len(diff.Releases) == 0 && base.Manifest(release.Kind, chosen.Namespace, chosen.Name) == nil {
 		err = fmt.Errorf("HelmRelease %s is neither in the input nor in --base, in the namespace %s", text.Name(chosen.Name), text.Name(chosen.Namespace))
 	}
 	return diff, err
 }
 
-func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Proposal) (preview.Diff, error) {
+func (in *Inspector) diff(ctx context.Context, store apply.Store, base *manifest.Set, proposal Proposal) (preview.Diff, error) {
 	plan, err := apply.New(store, proposal.Input, proposal.Options)
 	if err != nil {
 		return preview.Diff{}, err
@@ -71,11 +67,17 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 		m := &c.After.Metadata
 		return proposal.Chosen.Name != "" && m.Name != proposal.Chosen.Name || !selector.Matches(labels.Set(m.Labels))
 	})
-	in.namespaces.layOver(changes, proposal.Input)
-	for _, c := range changes {
-		gate := in.gates.of(c.After)
+	for i := range changes {
+		c := &changes[i]
+		c.After = new(*c.After)
+		c.After.Namespace = in.settingsAfter(c.After.Metadata.Namespace, base, proposal.Input)
+		if c.Before != nil {
+			c.Before = new(*c.Before)
+			c.Before.Namespace = c.After.Namespace
+		}
+		gate := in.gateOf(c.After)
 		if c.Before != nil && gate.GateUnknown { // the input lacks the watcher's note
-			gate.Gated = in.gates.of(c.Before).Gated
+			gate.Gated = in.gateOf(c.Before).Gated
 		}
 		c.After.Gate = gate
 	}
@@ -95,7 +97,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 	sourcesBefore, sourcesAfter := readSources(ctx, sourceReader(store.Source), before), readSources(ctx, sourceReader(plan.Source), after)
 	base, isBase := store.(apply.Base)
 	substitutions := &substitutions{store: store}
-	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets, Now: time.Now()}
+	differ := &preview.Differ{Settings: in.Options.Settings, ShowSecrets: in.Options.ShowSecrets, Now: time.Now()}
 
 	releases := make([]preview.Release, len(changes))
 	var progress sync.Mutex

@@ -15,12 +15,10 @@ import (
 // largeValues is the size from which releases are merged one at a time.
 const largeValues = 128 << 10
 
-// keep gives a release its Namespace and its gate, and makes it fit to be held beside many others.
-func (in *Inspector) keep(obj *release.Object) *release.Object {
+// fit makes a release fit to be held beside many others.
+func (in *Inspector) fit(obj *release.Object) *release.Object {
 	obj.Slim()
-	obj.Namespace = in.namespaces.read(obj.Metadata.Namespace).settings
 	in.ledger.Fit(obj)
-	obj.Gate = in.gates.of(obj)
 	return obj
 }
 
@@ -35,7 +33,7 @@ func (in *Inspector) whole(ctx context.Context, obj *release.Object, sources *in
 		side.Sources = loaded
 	}
 	if obj.Excess().Inline > 0 {
-		if again, err := in.client.GetRelease(ctx, in.version, obj.Key()); err == nil && obj.WithInline(again) != nil {
+		if again, err := in.Client.GetRelease(ctx, in.version, obj.Key()); err == nil && obj.WithInline(again) != nil {
 			side.Object = obj.WithInline(again)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -19,17 +20,18 @@ import (
 // leasePrefix begins the name of each lease of the watcher's. A shard's has a suffix.
 const leasePrefix = "values-watcher-leader-election"
 
-func (s *surroundings) Leases(near ...string) ([]diagnose.Lease, error) {
+// Leases returns those of the watchers' elections.
+func (in *Inspector) Leases(near ...string) ([]diagnose.Lease, error) {
 	list := func(namespace string) (ours []diagnose.Lease, err error) {
 		resource := coordinationv1.SchemeGroupVersion.WithResource("leases")
-		_, err = kube.List(s.ctx, s.in.client, resource, namespace, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
+		_, err = kube.List(in.Ctx, in.Client, resource, namespace, metav1.ListOptions{}, func(lease *coordinationv1.Lease) {
 			if strings.HasPrefix(lease.Name, leasePrefix) {
-				ours = append(ours, diagnose.Lease{Key: keyOf(lease), Until: endOf(lease)})
+				ours = append(ours, diagnose.Lease{Key: reader.KeyOf(lease), Until: endOf(lease)})
 			}
 		})
 		return ours, err
 	}
-	return everywhere(s, "leases", near, list, func(ours []diagnose.Lease) []diagnose.Lease { return ours })
+	return reader.Everywhere(in.Reader, "leases", near, list, func(ours []diagnose.Lease) []diagnose.Lease { return ours })
 }
 
 // endOf returns when a lease runs out. One that is given up has no holder.
@@ -44,22 +46,13 @@ func endOf(lease *coordinationv1.Lease) time.Time {
 	return spec.RenewTime.Add(time.Duration(*spec.LeaseDurationSeconds) * time.Second)
 }
 
-func (s *surroundings) LastHeld(rel *release.Release) (last diagnose.HeldEvent, err error) {
+// LastHeld returns the newest Held event of a release. It is zero if there is none.
+func (in *Inspector) LastHeld(rel *release.Release) (last diagnose.HeldEvent, err error) {
 	options := metav1.ListOptions{FieldSelector: fields.Set{"involvedObject.uid": string(rel.UID), "source": "values-watcher", "reason": "Held"}.String()}
-	_, err = kube.List(s.ctx, s.in.client, corev1.SchemeGroupVersion.WithResource("events"), rel.Key.Namespace, options, func(event *corev1.Event) {
+	_, err = kube.List(in.Ctx, in.Client, corev1.SchemeGroupVersion.WithResource("events"), rel.Key.Namespace, options, func(event *corev1.Event) {
 		if at := event.LastTimestamp.Time; !at.Before(last.At) {
 			last = diagnose.HeldEvent{At: at, Message: event.Message}
 		}
 	})
 	return last, err
-}
-
-func (s *surroundings) Members(group string) (members []*release.Release) {
-	objects, _ := s.in.list(s.ctx, "", "") // a user who may not is told so by the findings that need the Fleet
-	for _, obj := range objects {
-		if rel := obj.Release(); rel.Policy.Rollout != nil && rel.Policy.Rollout.Group == group {
-			members = append(members, rel)
-		}
-	}
-	return members
 }

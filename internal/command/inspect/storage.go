@@ -3,7 +3,6 @@ package inspect
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -39,17 +37,17 @@ type storageSecret struct {
 	} `json:"data"`
 }
 
-// revisions reads Helm's storage, oldest first. The notes say what it could not.
-func (in *Inspector) revisions(ctx context.Context, obj *release.Object) (stored []preview.Stored, notes []string) {
+// Stored reads Helm's storage, oldest first. The notes say what it could not.
+func (in *Inspector) Stored(obj *release.Object) (stored []preview.Stored, notes []string) {
 	key := obj.StoredAs()
 	if obj.Remote() {
 		return nil, []string{"Helm's storage: the release is on another cluster (spec.kubeConfig)"}
-	} else if !diagnose.ValidKey(key) {
+	} else if !release.ValidKey(key) {
 		return nil, nil
 	}
 	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String()}
 	room := maxStoredValues
-	_, err := kube.List(ctx, in.client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
+	_, err := kube.List(in.Ctx, in.Client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
 		if revision, ok := unpack(secret.Data.Release, &room); ok {
 			stored = append(stored, revision)
 		} else {
@@ -57,15 +55,15 @@ func (in *Inspector) revisions(ctx context.Context, obj *release.Object) (stored
 		}
 	})
 	if err != nil {
-		return nil, []string{text.Line(fmt.Sprintf("Helm's storage, the Secrets in %s: %s", key.Namespace, diagnose.WhyUnread(err)))}
+		return nil, []string{text.Line(fmt.Sprintf("Helm's storage, the Secrets in %s: %s", key.Namespace, text.WhyUnread(err)))}
 	}
 	slices.SortFunc(stored, func(a, b preview.Stored) int { return a.Number - b.Number })
 	return stored, notes
 }
 
-// deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
-func (in *Inspector) deployed(ctx context.Context, obj *release.Object) (deployed *values.Tree, notes []string) {
-	stored, notes := in.revisions(ctx, obj)
+// Deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
+func (in *Inspector) Deployed(obj *release.Object) (deployed *values.Tree, notes []string) {
+	stored, notes := in.Stored(obj)
 	if len(notes) == 0 {
 		deployed = values.Stored(nil)
 	}
@@ -108,8 +106,13 @@ func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
 	*room -= cost
 	stored = preview.Stored{
 		Number: revision.Version, At: release.ParseTime(revision.Info.LastDeployed), ChartVersion: revision.Chart.Metadata.Version,
-		Status: revision.Info.Status, Values: values.Stored(config),
+		Status: revision.Info.Status, Values: values.Stored(config), RolledBackTo: rollbackTarget(revision.Info.Description),
 	}
-	_, _ = fmt.Sscanf(revision.Info.Description, "Rollback to %d", &stored.RolledBackTo) // any other description may quote a Secret
 	return stored, true
+}
+
+// rollbackTarget reads the description of a rollback, and returns 0 for any other, which may quote a Secret.
+func rollbackTarget(description string) (target int) {
+	_, _ = fmt.Sscanf(description, "Rollback to %d", &target)
+	return target
 }

@@ -3,51 +3,34 @@ package inspect
 import (
 	"context"
 	"encoding/json"
-	"sync"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// store is the cluster as an apply.Store. It reads each object once.
-type store struct {
-	ctx     context.Context
-	in      *Inspector
-	sources *onceReader
-	reads   sync.Map
-}
+// store is the cluster as an apply.Store.
+type store struct{ in *Inspector }
 
-func (in *Inspector) newStore(ctx context.Context) *store {
-	return &store{ctx: ctx, in: in, sources: &onceReader{Reader: in.client}}
-}
-
-// remember returns the result of the first read under a key.
-func remember[T any](s *store, key any, read func() (T, error)) (T, error) {
-	kept, _ := s.reads.LoadOrStore(key, sync.OnceValues(read))
-	return kept.(func() (T, error))()
-}
-
-func (s *store) Source(id source.ID) (*apply.Source, error) {
+func (s store) Source(id source.ID) (*apply.Source, error) {
 	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
 	var configMap corev1.ConfigMap
 	var secret corev1.Secret
 	into, known := map[string]client.Object{source.ConfigMap: &configMap, source.Secret: &secret}[id.Kind]
-	if !known || !diagnose.ValidKey(key) {
+	if !known || !release.ValidKey(key) {
 		return nil, nil
 	}
-	if err := s.sources.Get(s.ctx, key, into); kube.IsAbsent(err) {
+	if err := s.in.Get(s.in.Ctx, key, into); kube.IsAbsent(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -68,72 +51,45 @@ func convert[To, From string | []byte](data map[string]From) map[string]To {
 	return converted
 }
 
-func (s *store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, error) {
-	if !diagnose.ValidKey(ref.Key) {
+func (s store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, error) {
+	if !release.ValidKey(ref.Key) {
 		return nil, nil
+	} else if ref.Kind != release.Kind {
+		return ifServed(s.in.JSON(apiVersion, gitops.Ref(ref)))
 	}
-	return remember(s, ref, func() (found json.RawMessage, err error) {
-		if ref.Kind == release.Kind { // the right to list them is enough
-			options := metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Key.Name}
-			_, err = kube.List(s.ctx, s.in.client, kube.Releases(s.in.version), ref.Key.Namespace, options, func(object *json.RawMessage) { found = *object })
-			return found, err
-		}
-		resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, ref.Kind))
-		object, err := kube.Get[json.RawMessage](s.ctx, s.in.client, resource, ref.Key.Namespace, ref.Key.Name)
-		if resource.Version = "v1beta2"; resource.Group == manifest.SourceGroup && apierrors.IsNotFound(err) && !kube.IsAbsent(err) {
-			object, err = kube.Get[json.RawMessage](s.ctx, s.in.client, resource, ref.Key.Namespace, ref.Key.Name) // v1 came with Flux 2.6
-		}
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		return *object, nil
+	return reader.Once(s.in.Reader, "JSON of the release "+ref.Key.String(), func() (found json.RawMessage, err error) {
+		options := metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Key.Name} // the right to list them is enough
+		_, err = kube.List(s.in.Ctx, s.in.Client, kube.Releases(s.in.version), ref.Key.Namespace, options, func(object *json.RawMessage) { found = *object })
+		return found, err
 	})
 }
 
-var kustomizations = gitops.Resources(gitops.KindKustomization)[0]
+func (s store) Kustomization(key release.Key) (*gitops.Object, error) {
+	return ifServed(s.in.Object("", gitops.Ref{Kind: gitops.KindKustomization, Key: key}))
+}
 
-func (s *store) Kustomization(key release.Key) (*gitops.Object, error) {
-	if !diagnose.ValidKey(key) {
-		return nil, nil
+func (s store) Kustomizations(namespace string) ([]*gitops.Object, error) {
+	return ifServed(s.in.Objects(gitops.KindKustomization, namespace))
+}
+
+func (s store) Releases(namespace string) ([]*release.Object, error) {
+	objects, err := s.in.Releases(namespace, "")
+	return objects, s.in.Advise(err)
+}
+
+// ifServed takes a kind that the cluster lacks for one that has no objects.
+func ifServed[T any](found T, err error) (T, error) {
+	if errors.Is(err, reader.ErrNotServed) {
+		return found, nil
 	}
-	return remember(s, key, func() (*gitops.Object, error) {
-		k, err := kube.Get[gitops.Object](s.ctx, s.in.client, kustomizations, key.Namespace, key.Name)
-		if apierrors.IsForbidden(err) { // the Role of wait --revision may only list them
-			all, listErr := s.Kustomizations(key.Namespace)
-			for _, k := range all {
-				if k.Key() == key {
-					return k, nil
-				}
-			}
-			return nil, listErr
-		} else if apierrors.IsNotFound(err) {
-			return nil, nil
-		}
-		return k, err
-	})
-}
-
-func (s *store) Kustomizations(namespace string) ([]*gitops.Object, error) {
-	return remember(s, "kustomizations in "+namespace, func() (all []*gitops.Object, err error) {
-		_, err = kube.List(s.ctx, s.in.client, kustomizations, namespace, metav1.ListOptions{}, func(k *gitops.Object) { all = append(all, k) })
-		return all, client.IgnoreNotFound(err)
-	})
-}
-
-func (s *store) Releases(namespace string) ([]*release.Object, error) {
-	return remember(s, "releases in "+namespace, func() ([]*release.Object, error) {
-		objects, err := s.in.list(s.ctx, namespace, "")
-		return objects, s.in.advise(err)
-	})
+	return found, err
 }
 
 // sourceReader lets the index read the sources of a store or a plan.
 type sourceReader func(source.ID) (*apply.Source, error)
 
 func (read sourceReader) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	id := idOf(key, into)
+	id := reader.IDOf(key, into)
 	src, err := read(id)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,10 +10,12 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -31,13 +32,9 @@ type substitutions struct {
 	found sync.Map
 }
 
-func (in *Inspector) newSubstitutions(ctx context.Context) *substitutions {
-	return &substitutions{store: in.newStore(ctx)}
-}
-
-// Substituted lets a diagnosis redact what was substituted from Flux's messages.
-func (s *surroundings) Substituted(obj *release.Object, view source.View) values.Substitutions {
-	finder, _ := once(s, "substitutions", func() (*substitutions, error) { return s.in.newSubstitutions(s.ctx), nil })
+// Substituted says which Secrets may have been substituted into a release and its ConfigMaps.
+func (in *Inspector) Substituted(obj *release.Object, view source.View) values.Substitutions {
+	finder, _ := reader.Once(in.Reader, "substitutions", func() (*substitutions, error) { return &substitutions{store: store{in}}, nil })
 	return finder.into(obj, view)
 }
 
@@ -82,7 +79,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 	seen[key] = true
 	k, err := s.store.Kustomization(key)
 	if name := apply.Name(key); err != nil {
-		return nil, name + ": " + diagnose.WhyUnread(err)
+		return nil, name + ": " + text.WhyUnread(err)
 	} else if k == nil {
 		return nil, name + " does not exist here"
 	} else if !k.SpecIsApplied() {
@@ -102,7 +99,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 		obj, err := s.store.Source(id)
 		switch {
 		case err != nil:
-			unknown = cmp.Or(unknown, diagnose.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
+			unknown = cmp.Or(unknown, assess.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
 		case obj == nil && !ref.Optional && id.Kind == source.Secret:
 			unknown = cmp.Or(unknown, fmt.Sprintf("%s of %s does not exist", id, apply.Name(key)))
 		case obj == nil:

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"context"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -10,45 +9,45 @@ import (
 )
 
 // present reads a release and its sources.
-func (in *Inspector) present(ctx context.Context, key release.Key) (preview.Side, error) {
-	obj, err := in.one(ctx, key)
+func (in *Inspector) present(key release.Key) (preview.Side, error) {
+	obj, err := in.one(key)
 	if err != nil {
 		return preview.Side{}, err
 	}
-	sources := readSources(ctx, in.client, []*release.Object{obj})
-	now := in.whole(ctx, obj, sources, sources.View(key))
-	now.Substituted = in.newSubstitutions(ctx).into(obj, now.Sources)
-	return now, ctx.Err()
+	sources := readSources(in.Ctx, in.Reader, []*release.Object{obj})
+	now := in.whole(in.Ctx, obj, sources, sources.View(key))
+	now.Substituted = in.Substituted(obj, now.Sources)
+	return now, in.Err()
 }
 
 // Origins lists a release's values at and below a path.
-func (in *Inspector) Origins(ctx context.Context, key release.Key, path string) (preview.Origins, error) {
-	now, err := in.present(ctx, key)
+func (in *Inspector) Origins(key release.Key, path string) (preview.Origins, error) {
+	now, err := in.present(key)
 	if err != nil {
 		return preview.Origins{}, err
 	}
-	return preview.OriginsOf(now, path, in.options.ShowSecrets)
+	return preview.OriginsOf(now, path, in.Options.ShowSecrets)
 }
 
 // History lists what each revision in Helm's storage has changed.
-func (in *Inspector) History(ctx context.Context, key release.Key) (preview.History, error) {
-	now, err := in.present(ctx, key)
+func (in *Inspector) History(key release.Key) (preview.History, error) {
+	now, err := in.present(key)
 	if err != nil {
 		return preview.History{}, err
 	}
-	stored, notes := in.revisions(ctx, now.Object)
-	return preview.HistoryOf(now, stored, notes, in.options.ShowSecrets), ctx.Err()
+	stored, notes := in.Stored(now.Object)
+	return preview.HistoryOf(now, stored, notes, in.Options.ShowSecrets), in.Err()
 }
 
 // Pending compares what a release has deployed with what its sources hold. The renderer may be nil.
-func (in *Inspector) Pending(ctx context.Context, key release.Key, renderer render.Renderer) (preview.Diff, error) {
-	now, err := in.present(ctx, key)
+func (in *Inspector) Pending(key release.Key, renderer render.Renderer) (preview.Diff, error) {
+	now, err := in.present(key)
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	stored, notes := in.revisions(ctx, now.Object)
-	differ := &preview.Differ{Settings: in.options.Settings, ShowSecrets: in.options.ShowSecrets, Now: time.Now()}
+	stored, notes := in.Stored(now.Object)
+	differ := &preview.Differ{Settings: in.Options.Settings, ShowSecrets: in.Options.ShowSecrets, Now: time.Now()}
 	side := render.Side{Release: now.Object}
-	pending := differ.Pending(now, stored, notes, rendererOf(ctx, renderer, side, side))
-	return preview.Diff{Releases: []preview.Release{pending}, NotChecked: []string{}}, ctx.Err()
+	pending := differ.Pending(now, stored, notes, rendererOf(in.Ctx, renderer, side, side))
+	return preview.Diff{Releases: []preview.Release{pending}, NotChecked: []string{}}, in.Err()
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/decide/schedule"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -24,7 +24,7 @@ func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
 		return
 	}
 	message := r.Message + "; it will wait for " + wait.Describe()
-	if wait.Hold.Row().Planned && diagnose.MayRevert(rel, d.Now) {
+	if wait.Hold.Row().Planned && assess.MayRevert(rel, d.Now) {
 		message += ", unless it reverts the release's last change"
 	}
 	switch {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -26,7 +25,7 @@ func WhyUnread(err error) string {
 	if _, unread := errors.AsType[Unread](err); unchecked || unread {
 		return err.Error()
 	}
-	return diagnose.WhyUnread(err)
+	return text.WhyUnread(err)
 }
 
 // unreadNotes says why each key of the values is unknown that is.

@@ -6,7 +6,7 @@ package render
 import (
 	"context"
 
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -22,7 +22,7 @@ type Renderer interface {
 // Options are the same for all releases of a run.
 type Options struct {
 	// Cluster is nil if there is none.
-	Cluster *kube.Client
+	Cluster *reader.Reader
 	// ShowSecrets lets names and messages hold what came from a Secret.
 	ShowSecrets bool
 }

@@ -39,7 +39,7 @@ func (f *flux) set(kind, name, parent, spec, status string) {
 
 func (f *flux) waits(want string) {
 	f.Helper()
-	if got := f.target.Awaited(f.rel, nil); !strings.Contains(got, want) || (got == "") != (want == "") {
+	if got := f.target.Awaited(f.rel, nil, nil).For; !strings.Contains(got, want) || (got == "") != (want == "") {
 		f.Errorf("waits for %q, want %q", got, want)
 	}
 }

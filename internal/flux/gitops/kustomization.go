@@ -54,6 +54,34 @@ func (o *Object) pastApply() bool {
 		reason == meta.HealthCheckFailedReason || reason == meta.PruneFailedReason
 }
 
+// Applied returns the revision that its objects come from. lastAppliedRevision moves only after the health checks.
+func (o *Object) Applied() string {
+	if o.pastApply() {
+		return o.Status.LastAttemptedRevision
+	}
+	return o.Status.LastAppliedRevision
+}
+
+// CannotApply reports whether its last run has failed before its objects were applied. A wait for a dependency is no run.
+func (o *Object) CannotApply() bool {
+	ready := o.Ready()
+	return ready.Status == "False" && !o.pastApply() && ready.Reason != meta.HealthCheckCanceledReason && ready.Reason != meta.DependencyNotReadyReason
+}
+
+// TriesAgain reports whether it is in a run that follows one which could not apply. Only the history shows that.
+func (o *Object) TriesAgain() bool {
+	return !o.HasApplied() && len(o.Status.History) > 0 && o.Status.History[0].Result == meta.ReconciliationFailedReason
+}
+
+// SpecIsSeen reports whether a run has applied its present spec, or has failed with it.
+func (o *Object) SpecIsSeen() bool {
+	seen := o.Status.ObservedGeneration
+	if o.HasApplied() || o.CannotApply() {
+		seen = max(seen, o.Ready().ObservedGeneration)
+	}
+	return o.Ready().Status != "" && (seen == 0 || seen >= o.Metadata.Generation)
+}
+
 // LastApply returns when the last run that applied its objects began and ended, to within a second. Before Flux 2.7
 // only the end is known, and of a run that still checks health only the start. What is not known is zero.
 func (o *Object) LastApply() (began, ended time.Time) {

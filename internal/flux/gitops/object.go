@@ -5,6 +5,7 @@ package gitops
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -183,4 +184,13 @@ func (o *Object) Ready() release.ObjectCondition { return o.condition(meta.Ready
 
 func (o *Object) condition(conditionType string) release.ObjectCondition {
 	return release.FindCondition(o.Status.Conditions, conditionType)
+}
+
+// EditedWhileSuspended reports whether a suspended object has a spec that nothing has acted on.
+// Flux marks that as observed, and keeps the earlier generation only beside a source's artifact.
+func (o *Object) EditedWhileSuspended() bool {
+	acted := cmp.Or(o.condition("ArtifactInStorage").ObservedGeneration, o.Ready().ObservedGeneration)
+	ref, fetched := o.Spec.Ref, o.Status.Artifact.Revision
+	otherTag := ref.Tag != "" && ref == (Version{Tag: ref.Tag}) && fetched != "" && !strings.HasPrefix(fetched, ref.Tag+"@")
+	return o.Spec.Suspend && (otherTag || acted > 0 && o.Metadata.Generation-acted > 1) // suspending is an edit too
 }

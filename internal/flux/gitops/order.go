@@ -23,13 +23,20 @@ func (o *Object) describeOrder(e *Entry) {
 	e.checksHealth = o.Spec.Wait || slices.ContainsFunc(o.Spec.HealthChecks, func(check Reference) bool { return check.Kind == release.Kind })
 }
 
+func (e *Entry) dependencies() (refs []Ref) {
+	for word := range strings.FieldsSeq(e.dependsOn) {
+		namespace, name, _ := strings.Cut(word, "/")
+		refs = append(refs, Ref{KindKustomization, release.Key{Namespace: namespace, Name: name}})
+	}
+	return refs
+}
+
 // HealthChecksBefore returns the Kustomizations that keep one from applying, directly or not, and that wait for HelmReleases to be Ready.
 func (c *Catalog) HealthChecksBefore(ref Ref) (checking []release.Key) {
 	blocked := []*Entry{c.entries[ref]}
 	for i := 0; i < len(blocked) && i < maxUpstream && blocked[0] != nil; i++ {
-		for word := range strings.FieldsSeq(blocked[i].dependsOn) {
-			namespace, name, _ := strings.Cut(word, "/")
-			dep := c.entries[Ref{KindKustomization, release.Key{Namespace: namespace, Name: name}}]
+		for _, ref := range blocked[i].dependencies() {
+			dep := c.entries[ref]
 			if dep == nil || dep.ready || slices.Contains(blocked, dep) {
 				continue
 			}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fluxcd/pkg/apis/meta"
+
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -37,7 +39,7 @@ func (t *Target) Notice(changed Ref) {
 		}
 		for _, commit := range shown {
 			line := t.catalog.originOf(e.source)
-			named := strings.HasPrefix(digitsOf(commit.ID), t.digits) || strings.HasPrefix(digitsOf(commit.Git), t.digits)
+			named := t.names(commit.ID) || t.names(commit.Git)
 			if _, known := t.seen[line]; named && !known {
 				commit.By = ref.Key
 				t.seen[line] = commit
@@ -50,30 +52,86 @@ func (t *Target) commits() []Commit {
 	return slices.SortedFunc(maps.Values(t.seen), func(a, b Commit) int { return release.CompareKeys(a.By, b.By) })
 }
 
-// Awaited says what the commit has yet to reach of a release, or returns "".
-func (t *Target) Awaited(rel *release.Release, sources source.View) string {
-	if awaited, waits := t.catalog.Awaited(t.commits(), rel, sources); waits && len(t.seen) > 0 {
-		return awaited.For
+// Step is what a commit has yet to reach of a release, and why it cannot. Each is safe text, or "".
+type Step struct{ For, Blocked string }
+
+// Awaited follows the commit to a release. Appliers are further Kustomizations that it passes, as that of a ResourceSet.
+func (t *Target) Awaited(rel *release.Release, sources source.View, appliers []Ref) Step {
+	parts, route := slices.Concat(PartsOf(rel, sources), appliers), t.catalog.Route(rel, sources)
+	awaited, waits := t.catalog.Awaited(t.commits(), rel, sources)
+	for _, ref := range appliers {
+		applied := &release.Release{AppliedBy: &ref.Key} // stands for the object that it applies
+		route = append(route, t.catalog.Route(applied, nil)...)
+		if !waits {
+			awaited, waits = t.catalog.AwaitedPart(t.commits(), applied, nil)
+		}
 	}
-	if i := slices.IndexFunc(PartsOf(rel, sources), t.unreached); i >= 0 {
-		return t.catalog.toReach(PartsOf(rel, sources)[i], t.digits).For
+	if why := t.blockedOn(route); why != "" {
+		return Step{Blocked: why}
 	}
+	unreached := slices.IndexFunc(parts, t.unreached)
 	lacksSource := slices.ContainsFunc(sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
-	if lacksSource || len(t.seen) == 0 || len(PartsOf(rel, sources)) == 0 {
-		return t.AwaitedAnywhere()
+	switch {
+	case waits && len(t.seen) > 0:
+		return Step{For: awaited.For}
+	case unreached >= 0:
+		return Step{For: t.catalog.toReach(parts[unreached], t.digits).For}
+	case lacksSource || len(t.seen) == 0 || len(parts) == 0:
+		// Any Kustomization may bring the source, or adopt the release. One that fails is somebody else's, as far as can be told.
+		return Step{For: t.awaitedAmong(func(e *Entry) bool { return !t.failsWithIt(e) })}
+	}
+	return Step{}
+}
+
+// blockedOn says why the commit cannot get past a Kustomization on a route, or past one that such a one waits for. Else it returns "".
+func (t *Target) blockedOn(route []Ref) string {
+	for i := 0; i < len(route); i++ {
+		switch e := t.catalog.entries[route[i]]; {
+		case e == nil || e.Kind != KindKustomization:
+		case e.suspended && t.lacksIt(e):
+			return e.Describe() + " is suspended, and has not applied the commit " + Short(t.digits)
+		case t.failsWithIt(e):
+			return "the " + e.describe() + " cannot apply the commit " + Short(t.digits)
+		case e.failure == meta.DependencyNotReadyReason && !t.has(e, e.revision):
+			route = append(route, slices.DeleteFunc(e.dependencies(), func(ref Ref) bool { return slices.Contains(route, ref) })...)
+		}
 	}
 	return ""
 }
 
+// has reports whether one of a Kustomization's revisions is the commit, or came after it.
+func (t *Target) has(e *Entry, revision string) bool {
+	line := t.catalog.originOf(e.source)
+	commit, seen := t.seen[line]
+	return seen && t.catalog.histories[line].includes(revision, commit.ID)
+}
+
+// lacksIt reports whether a Kustomization's source has the commit, and it has not applied that.
+func (t *Target) lacksIt(e *Entry) bool {
+	from := t.catalog.entries[e.source]
+	fetched := from != nil && (t.names(from.revision) || t.names(from.pushedAt) || t.has(e, from.revision))
+	return fetched && from.revision != e.revision && !t.has(e, e.revision)
+}
+
+// failsWithIt reports whether a Kustomization has tried to apply the commit, and has failed. An earlier failure does not count.
+func (t *Target) failsWithIt(e *Entry) bool {
+	fails := e.failure != "" && e.failure != meta.DependencyNotReadyReason && e.failure != meta.HealthCheckCanceledReason
+	return fails && t.has(e, e.attempted) && !t.has(e, e.revision)
+}
+
+func (t *Target) names(commit string) bool { return strings.HasPrefix(digitsOf(commit), t.digits) }
+
 // AwaitedAnywhere is Awaited for an object that any Kustomization of the repository may be about to bring.
-func (t *Target) AwaitedAnywhere() string {
+func (t *Target) AwaitedAnywhere() string { return t.awaitedAmong(func(*Entry) bool { return true }) }
+
+func (t *Target) awaitedAmong(counts func(*Entry) bool) string {
 	if len(t.seen) == 0 {
 		return "a Kustomization to apply the commit " + Short(t.digits)
 	}
 	commits, refs := t.commits(), t.catalog.Refs(KindKustomization, "")
 	slices.SortFunc(refs, func(a, b Ref) int { return release.CompareKeys(a.Key, b.Key) })
 	for _, ref := range refs {
-		if slices.ContainsFunc(commits, func(commit Commit) bool { return t.catalog.Awaits(ref, commit) }) {
+		if counts(t.catalog.entries[ref]) && slices.ContainsFunc(commits, func(commit Commit) bool { return t.catalog.Awaits(ref, commit) }) {
 			return t.catalog.toReach(ref, t.digits).For
 		}
 	}

@@ -63,11 +63,7 @@ func Watch[T any](ctx context.Context, c *Client, resource schema.GroupVersionRe
 }
 
 func (c *Client) request(resource schema.GroupVersionResource, namespace string) *rest.Request {
-	root := "/apis"
-	if resource.Group == "" {
-		root = "/api"
-	}
-	return c.raw.Get().AbsPath(root, resource.Group, resource.Version).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
+	return c.raw.Get().AbsPath(rootOf(resource.Group), resource.Group, resource.Version).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
 }
 
 func withOptions(request *rest.Request, options *metav1.ListOptions) *rest.Request {

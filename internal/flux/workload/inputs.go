@@ -44,15 +44,13 @@ type podSpec struct {
 	Containers     []containerSpec `json:"containers"`
 	InitContainers []containerSpec `json:"initContainers"`
 	Volumes        []struct {
-		Name      string    `json:"name"`
-		ConfigMap reference `json:"configMap"`
-		Secret    struct {
-			SecretName string `json:"secretName"`
-		} `json:"secret"`
+		Name      string `json:"name"`
+		ConfigMap files  `json:"configMap"`
+		Secret    files  `json:"secret"`
 		Projected struct {
 			Sources []struct {
-				ConfigMap reference `json:"configMap"`
-				Secret    reference `json:"secret"`
+				ConfigMap files `json:"configMap"`
+				Secret    files `json:"secret"`
 			} `json:"sources"`
 		} `json:"projected"`
 	} `json:"volumes"`
@@ -82,6 +80,30 @@ type reference struct {
 	Key  string `json:"key"`
 }
 
+// files is a ConfigMap or a Secret in a volume.
+type files struct {
+	Name       string `json:"name"`
+	SecretName string `json:"secretName"`
+	Items      []struct {
+		Key  string `json:"key"`
+		Path string `json:"path"`
+	} `json:"items"`
+}
+
+// at returns the key that a subPath mounts, or all keys if that names no single one.
+func (f files) at(subPath string) reference {
+	ref := reference{Name: cmp.Or(f.Name, f.SecretName)}
+	if len(f.Items) == 0 {
+		ref.Key = subPath
+	}
+	for _, item := range f.Items {
+		if item.Path == subPath {
+			ref.Key = item.Key
+		}
+	}
+	return ref
+}
+
 // inputsOf returns what a container reads only at its start. The kubelet keeps any other mounted file up to date.
 func (s *podSpec) inputsOf(container string) (inputs []Input) {
 	add := func(configMap, secret reference) {
@@ -105,9 +127,9 @@ func (s *podSpec) inputsOf(container string) (inputs []Input) {
 				if volume.Name != mount.Name || cmp.Or(mount.SubPath, mount.SubPathExpr) == "" {
 					continue
 				}
-				add(volume.ConfigMap, reference{Name: volume.Secret.SecretName})
+				add(volume.ConfigMap.at(mount.SubPath), volume.Secret.at(mount.SubPath))
 				for _, from := range volume.Projected.Sources {
-					add(from.ConfigMap, from.Secret)
+					add(from.ConfigMap.at(mount.SubPath), from.Secret.at(mount.SubPath))
 				}
 			}
 		}

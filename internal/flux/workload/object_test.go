@@ -69,7 +69,7 @@ status:
   initContainerStatuses: [{name: done, state: {terminated: {}}}]
   containerStatuses: [{name: app, state: {running: {startedAt: "2026-01-01T00:00:00Z"}}}]`).Pod()
 	inputs, readAt := (&Workload{Namespace: "apps", Pods: []Pod{pod}}).Inputs()
-	const want = "[{{ConfigMap apps env} } {{Secret apps frozen} } {{ConfigMap apps part} } {{Secret apps db} password}]"
+	const want = "[{{ConfigMap apps env} } {{Secret apps frozen} a} {{ConfigMap apps part} b} {{Secret apps db} password}]"
 	var got []string
 	for _, in := range inputs {
 		got = append(got, "{{"+in.Kind+" "+in.Namespace+" "+in.Name+"} "+in.Key+"}")

@@ -15,9 +15,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -55,7 +55,7 @@ func (c *Chart) Key() string {
 // Finder reads each object and downloads each file once. It is safe for concurrent use.
 type Finder struct {
 	// Cluster is nil if there is none.
-	Cluster *kube.Client
+	Cluster *reader.Reader
 
 	results sync.Map
 	// unreachable holds the hosts at which source-controller has not answered.
@@ -78,7 +78,7 @@ type finding struct {
 func (f *Finder) Find(ctx context.Context, obj *release.Object, manifests render.Manifests) (*Chart, error) {
 	search, own := finding{f, manifests}, obj.Metadata.Namespace
 	if ref := obj.Spec.ChartRef; ref.Name != "" {
-		from, err := search.existing(ctx, reference{ref.Kind, cmp.Or(ref.Namespace, own), ref.Name})
+		from, err := search.existing(reference{ref.Kind, cmp.Or(ref.Namespace, own), ref.Name})
 		if err != nil {
 			return nil, err
 		} else if ref.Kind == kindChart {
@@ -94,7 +94,7 @@ func (f *Finder) Find(ctx context.Context, obj *release.Object, manifests render
 	made := source{reference: reference{kindChart, cmp.Or(template.SourceRef.Namespace, own), own + "-" + obj.Metadata.Name}}
 	made.spec.SourceSpec = gitops.SourceSpec{Chart: template.Chart, Version: template.Version, ValuesFiles: template.ValuesFiles, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
 	made.spec.SourceRef.Kind, made.spec.SourceRef.Name = template.SourceRef.Kind, template.SourceRef.Name
-	made.live, _ = f.read(ctx, made.reference) // without it, the chart comes from its source
+	made.live, _ = f.read(made.reference) // without it, the chart comes from its source
 	return search.ofHelmChart(ctx, made)
 }
 
@@ -136,7 +136,7 @@ func shortDigest(revision string) string {
 
 func (f finding) ofHelmChart(ctx context.Context, made source) (*Chart, error) {
 	want := made.spec
-	from, errSource := f.existing(ctx, reference{want.SourceRef.Kind, made.namespace, want.SourceRef.Name})
+	from, errSource := f.existing(reference{want.SourceRef.Kind, made.namespace, want.SourceRef.Name})
 	var notServed error
 	if has := made.artifact(); has != nil && (from.live == nil || !from.edited()) {
 		archive, err := f.artifact(ctx, has, maxChart)

@@ -58,12 +58,12 @@ func (f *Finder) routeTo(artifactURL string) (*http.Client, *url.URL, error) {
 	if len(labels) < 3 || labels[2] != "svc" {
 		return http.DefaultClient, address, nil
 	}
-	server, _, err := rest.DefaultServerUrlFor(f.Cluster.Config)
+	server, _, err := rest.DefaultServerUrlFor(f.Cluster.Client.Config)
 	if err != nil {
 		return nil, nil, err
 	}
 	service, file := labels[0]+":"+cmp.Or(address.Port(), "80"), address.JoinPath().Path // cleaned, so that it stays below the proxy
-	return f.Cluster.HTTP, server.JoinPath("api/v1/namespaces", labels[1], "services", service, "proxy", file), nil
+	return f.Cluster.Client.HTTP, server.JoinPath("api/v1/namespaces", labels[1], "services", service, "proxy", file), nil
 }
 
 // getPromptly gives up on a server that is silent, and does not ask that one again.

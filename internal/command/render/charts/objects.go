@@ -1,16 +1,16 @@
 package charts
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -23,11 +23,6 @@ const (
 	readTime = 30 * time.Second
 )
 
-var resources = map[string]string{
-	kindChart: "helmcharts", kindRepository: "helmrepositories", kindOCI: "ocirepositories",
-	"GitRepository": "gitrepositories", "Bucket": "buckets", "ExternalArtifact": "externalartifacts",
-}
-
 type reference struct{ kind, namespace, name string }
 
 func (r reference) String() string {
@@ -35,8 +30,8 @@ func (r reference) String() string {
 }
 
 // existing returns a source from the manifests, or else from the cluster.
-func (f finding) existing(ctx context.Context, at reference) (source, error) {
-	live, err := f.read(ctx, at)
+func (f finding) existing(at reference) (source, error) {
+	live, err := f.read(at)
 	found := source{reference: at, live: live}
 	var manifest []byte
 	if f.manifests != nil {
@@ -64,19 +59,13 @@ func (f finding) existing(ctx context.Context, at reference) (source, error) {
 }
 
 // read returns an object of the cluster, or nil if there is none.
-func (f *Finder) read(ctx context.Context, at reference) (*gitops.Object, error) {
-	if f.Cluster == nil || resources[at.kind] == "" {
+func (f *Finder) read(at reference) (*gitops.Object, error) {
+	if f.Cluster == nil || !gitops.IsSource(at.kind) {
 		return nil, nil
 	}
-	return once(f, fmt.Sprintf("object %#v", at), func() (*gitops.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, readTime)
-		defer cancel()
-		for _, version := range []string{"v1", "v1beta2"} {
-			resource := schema.GroupVersionResource{Group: "source.toolkit.fluxcd.io", Version: version, Resource: resources[at.kind]}
-			if found, err := kube.Get[gitops.Object](ctx, f.Cluster, resource, at.namespace, at.name); !apierrors.IsNotFound(err) {
-				return found, err
-			}
-		}
+	found, err := f.Cluster.Object("", gitops.Ref{Kind: at.kind, Key: release.Key{Namespace: at.namespace, Name: at.name}})
+	if errors.Is(err, reader.ErrNotServed) {
 		return nil, nil
-	})
+	}
+	return found, err
 }

@@ -125,7 +125,7 @@ func (h *history) read(number int) *revision {
 	ctx, cancel := context.WithTimeout(h.ctx, readTime)
 	defer cancel()
 	stored := &revision{}
-	if h.options.Cluster.GetRevision(ctx, h.release.StoredAs(), number, maxRevision, stored) != nil {
+	if h.options.Cluster.Client.GetRevision(ctx, h.release.StoredAs(), number, maxRevision, stored) != nil {
 		return nil
 	}
 	return stored

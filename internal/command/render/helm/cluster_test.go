@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"k8s.io/client-go/rest"
 
+	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 )
@@ -65,7 +66,7 @@ func (c cluster) renderer() *Renderer {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	return newRenderer(c.t, render.Options{Cluster: client})
+	return newRenderer(c.t, render.Options{Cluster: reader.New(c.t.Context(), client)})
 }
 
 func (c cluster) expect(before, after given, w want) {

@@ -96,7 +96,7 @@ func (r *Renderer) compare(ctx context.Context, before, after render.Side) (resu
 	}
 	var notes []string
 	if r.options.Cluster != nil && !after.Release.Remote() {
-		if r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster) }); r.discoveryErr != nil {
+		if r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster.Client) }); r.discoveryErr != nil {
 			notes = append(notes, "the cluster's version and APIs: "+r.discoveryErr.Error())
 		}
 		j.Capabilities = r.capabilities

@@ -1,0 +1,91 @@
+package diagnose
+
+import (
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// judgeMakers judges what stands on the way besides Flux's Kustomizations and sources, such as an ExternalSecret or a ResourceSet.
+func judgeMakers(s *subject) Verdict {
+	return judgeSteps(s, "nothing else makes the release or its sources", func(st step) bool { return !carriesCommits(st) }, judgeMaker)
+}
+
+func judgeMaker(s *subject, st step) Verdict {
+	switch {
+	case st.obj == nil:
+		return s.unseen(st.Describe(), errAbsent)
+	case st.Kind == gitops.KindResourceSet && st.obj.Ready().Reason == meta.HealthCheckFailedReason && st.obj.Standing().Progress == gitops.Failing:
+		return right(st.Describe() + " has applied its objects") // its check may be waiting for this very release
+	}
+	return judgeStanding(s, st, MakerFailed, "Until that ends, what it has made stays as it is, and Flux goes on with that.")
+}
+
+// judgeStanding judges an object of any kind by its conditions and its generation. Effect is what a failure means for the release.
+func judgeStanding(s *subject, st step, code Code, effect string) Verdict {
+	standing := st.obj.Standing()
+	f := Finding{Code: code, Stuck: true, Detail: effect + " The command shows why.", Commands: []string{show(s, st)}}
+	switch {
+	case st.obj.EditedWhileSuspended():
+		f.Summary, f.Detail, f.Commands = st.String()+" is suspended, and has been edited since", effect, []string{resumeStep(s, st)}
+	case standing.Reason == meta.DependencyNotReadyReason:
+		return pending(st.String() + " waits for a dependency")
+	case standing.Progress == gitops.Failing:
+		// Its message is left to the command, since nothing is known of what that may quote.
+		f.Summary = st.String() + " is not Ready: " + standing.Reason
+		f.Stuck = !gitops.IsSource(st.Kind) || s.longerThan(standing.Since, patience) // a fetch often works at the next try
+	case standing.Progress == gitops.Done || st.obj.Spec.Suspend:
+		return right(st.Describe() + " is Ready")
+	case standing.Progress == gitops.Silent && !st.unmade:
+		return s.unseen(st.Describe(), text.OutOfReach("its status does not say how it fares"))
+	case st.obj.Ready().Status == "Unknown" || !s.longerThan(editedAt(&st.obj.Metadata), patience):
+		return pending(st.String() + " has yet to finish with its spec")
+	default:
+		f.Summary = st.String() + " has not acted on its spec" + s.lasting(editedAt(&st.obj.Metadata))
+		f.Detail = effect + " Check that its controller is running, and that nothing in the object keeps it from a refresh."
+	}
+	return s.wrong(f)
+}
+
+// editedAt returns the time of the last write to anything but the status.
+func editedAt(m *metav1.ObjectMeta) time.Time {
+	last := m.CreationTimestamp.Time
+	for _, write := range m.ManagedFields {
+		if write.Subresource == "" && write.Time != nil && write.Time.After(last) {
+			last = write.Time.Time
+		}
+	}
+	return last
+}
+
+// show returns the command that says how a step fares.
+func show(s *subject, st step) string {
+	group, _, hasGroup := strings.Cut(st.apiVersion, "/")
+	switch {
+	case st.Kind == release.Kind:
+		return s.CommandOn("values-watcher explain", st.Key)
+	case st.apiVersion == "":
+		return s.CommandOn(gitops.GetCommand(st.Kind), st.Key)
+	case !hasGroup:
+		group = ""
+	}
+	resource := strings.TrimSuffix(strings.ToLower(st.Kind)+"."+group, ".")
+	if !release.ValidKey(release.Key{Namespace: st.Key.Namespace, Name: resource}) { // whoever writes an owner reference chooses its kind
+		return ""
+	}
+	return s.CommandOn("kubectl describe "+resource, st.Key)
+}
+
+// resumeStep returns the command that resumes one of Flux's objects, or else the one that shows it.
+func resumeStep(s *subject, st step) string {
+	if gitops.Word(st.Kind) == "" {
+		return show(s, st)
+	}
+	return s.CommandOn("flux resume "+gitops.Word(st.Kind), st.Key)
+}

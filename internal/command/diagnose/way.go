@@ -1,0 +1,133 @@
+package diagnose
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// LinkName names one link of a value's way from a commit to the pods. Scripts depend on the names.
+type LinkName string
+
+// The links.
+const (
+	Commit       LinkName = "commit"
+	Variables    LinkName = "variables"
+	Makers       LinkName = "makers"
+	Chart        LinkName = "chart"
+	Sources      LinkName = "sources"
+	Turn         LinkName = "turn"
+	Dependencies LinkName = "dependencies"
+	Release      LinkName = "release"
+	Storage      LinkName = "storage"
+	Pods         LinkName = "pods"
+)
+
+// check adds findings that do not change a verdict.
+type check func(*subject)
+
+// row says how one link is judged.
+type row struct {
+	name LinkName
+	// judge looks for evidence, and adds a finding for what it sees to be wrong. It may ask for the findings of earlier rows.
+	judge func(*subject) Verdict
+	// elsewhere means that the link lies in other objects than the release and its sources, and so costs requests
+	// for each release. status leaves it out, and wait has no watch on it.
+	elsewhere bool
+	// advice is for status and explain, and more for explain alone.
+	advice, more []check
+}
+
+// way is the table that status, explain and wait share. docs/explain.md has the same rows.
+var way = []row{
+	{name: Commit, judge: judgeCommit, elsewhere: true},
+	{name: Variables, judge: judgeVariables, elsewhere: true},
+	{name: Makers, judge: judgeMakers, elsewhere: true},
+	{name: Chart, judge: judgeChart, elsewhere: true, advice: []check{checkAwaitedChart}},
+	{name: Sources, judge: judgeSources, advice: []check{checkOptional, checkTargetPaths}},
+	{name: Turn, judge: judgeTurn, advice: []check{checkRollout, checkSoakWait, checkLease, checkSettings}, more: []check{checkNamesakes, checkHeldEvent}},
+	{name: Dependencies, judge: judgeDependencies},
+	{name: Release, judge: judgeRelease, advice: []check{checkTwins, checkAnswering, checkSuspended, checkPreserved}},
+	{name: Storage, judge: judgeStorage, elsewhere: true, more: []check{checkRollbackTarget}},
+	{name: Pods, judge: judgePods, elsewhere: true},
+}
+
+// Link is one link, as it was seen.
+type Link struct {
+	Name LinkName `json:"name"`
+	Verdict
+	// Remarks are the summaries of its findings.
+	Remarks []string `json:"-"`
+	// Appliers is set for Commit: the Kustomizations that apply the release, its sources and their makers.
+	Appliers []gitops.Ref `json:"-"`
+}
+
+// Status reports what the release and its sources show, which is cheap enough for thousands. It names no links.
+func Status(a *assess.Assessment, cluster Cluster, options Options) Report {
+	s := newSubject(a, cluster, options)
+	for _, r := range s.begin() {
+		if !r.elsewhere {
+			r.judge(s)
+		}
+		s.run(r.advice)
+	}
+	return s.report([]Link{})
+}
+
+// Explain reports on every link.
+func Explain(a *assess.Assessment, cluster Cluster, options Options) Report {
+	s, links := newSubject(a, cluster, options), []Link{}
+	for _, r := range s.begin() {
+		links = append(links, r.look(s))
+		s.run(r.advice)
+		s.run(r.more)
+	}
+	return s.report(links)
+}
+
+// Follow judges the links in order, and reads nothing for those that are not asked for.
+func Follow(a *assess.Assessment, cluster Cluster, options Options) iter.Seq[Link] {
+	return func(yield func(Link) bool) {
+		s := newSubject(a, cluster, options)
+		for _, r := range way {
+			if !yield(r.look(s)) {
+				return
+			}
+		}
+	}
+}
+
+// begin returns the rows that are worth a look. There are none for a release that is being deleted, since Flux looks at nothing else then.
+func (s *subject) begin() []row {
+	checkCRD(s)
+	if s.Rel.Deleting {
+		checkDeleting(s)
+		return nil
+	}
+	return way
+}
+
+func (s *subject) run(checks []check) {
+	for _, c := range checks {
+		c(s)
+	}
+}
+
+func (r row) look(s *subject) Link {
+	before := len(s.findings)
+	link := Link{Name: r.name, Verdict: r.judge(s)}
+	link.State, link.Message = cmp.Or(link.State, Unseen), text.Line(link.Message)
+	if r.elsewhere {
+		link.Poll, link.Doubt = true, Settle
+	}
+	for _, f := range s.findings[before:] {
+		link.Remarks = append(link.Remarks, f.Summary)
+	}
+	if r.name == Commit {
+		link.Appliers = appliers(s)
+	}
+	return link
+}

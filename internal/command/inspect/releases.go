@@ -1,0 +1,156 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/values-watcher/values-watcher/internal/command/diagnose"
+	"github.com/values-watcher/values-watcher/internal/command/reader"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// ErrNoMatch means that a Selection has no release.
+var ErrNoMatch = errors.New("no HelmRelease matches")
+
+// NotFoundError says that a release does not exist.
+type NotFoundError struct{ error }
+
+// Selection chooses releases. An empty field does not narrow it.
+type Selection struct {
+	// Name needs a Namespace.
+	Namespace, Name string
+	Labels          string
+	// Group is the name of their rollout, in whichever namespace.
+	Group string
+	// Source is one that they use, in whichever namespace.
+	Source source.ID
+}
+
+// leavesOut applies the fields that the API server cannot.
+func (s Selection) leavesOut(obj *release.Object) bool {
+	if s.Source.Name == "" && s.Group == "" {
+		return false
+	}
+	rel := obj.Release()
+	id, _ := rel.Group(false)
+	return s.Source.Name != "" && !rel.MayUse(s.Source.Kind, s.Source.Name) || s.Group != "" && id.Name != s.Group
+}
+
+// Choose returns the chosen releases, sorted by namespace and name.
+func (in *Inspector) Choose(chosen Selection) ([]*release.Object, error) {
+	if chosen.Name != "" {
+		obj, err := in.one(release.Key{Namespace: chosen.Namespace, Name: chosen.Name})
+		return []*release.Object{obj}, err
+	}
+	objects, err := in.Releases(chosen.Namespace, chosen.Labels)
+	if apierrors.IsForbidden(err) && chosen.Namespace == "" {
+		return nil, fmt.Errorf("%w; name a namespace that you may read with -n", err)
+	} else if err != nil {
+		return nil, in.Advise(err)
+	}
+	return in.withCharts(slices.DeleteFunc(objects, chosen.leavesOut)), nil
+}
+
+func (in *Inspector) one(key release.Key) (*release.Object, error) {
+	if found := in.Release(key); found.Err != nil {
+		return nil, in.Advise(found.Err)
+	} else if found.Object != nil {
+		return in.withCharts([]*release.Object{found.Object})[0], nil
+	}
+	advice := "values-watcher status -A lists them all"
+	names, _ := in.Names(key.Namespace) // only for a hint
+	if near := text.Nearest(key.Name, names); near != "" {
+		advice = "did you mean " + text.Name(near) + "?"
+	}
+	return nil, NotFoundError{fmt.Errorf("HelmRelease %s not found in the namespace %s; %s", text.Name(key.Name), text.Name(key.Namespace), advice)}
+}
+
+// Names lists the releases of a namespace.
+func (in *Inspector) Names(namespace string) ([]string, error) {
+	objects, err := in.Releases(namespace, "")
+	names := make([]string, len(objects))
+	for i, obj := range objects {
+		names[i] = obj.Metadata.Name
+	}
+	return names, err
+}
+
+func listKey(namespace, selector string) string {
+	return "releases in " + namespace + " with " + selector
+}
+
+// Releases lists a namespace, or all for "". They are sorted, and lack the charts at their gates. The caller may change the slice.
+func (in *Inspector) Releases(namespace, selector string) ([]*release.Object, error) {
+	if namespace != "" && in.Has(listKey("", selector)) {
+		if all, err := in.Releases("", selector); err == nil {
+			return slices.DeleteFunc(all, func(obj *release.Object) bool { return obj.Metadata.Namespace != namespace }), nil
+		}
+	}
+	objects, err := reader.Once(in.Reader, listKey(namespace, selector), func() (objects []*release.Object, err error) {
+		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
+			objects = append(objects, in.situate(in.fit(obj)))
+			_, _ = reader.Once(in.Reader, "listed release "+obj.Key().String(), func() (*release.Object, error) { return obj, nil })
+		})
+		slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
+		return objects, err
+	})
+	return slices.Clone(objects), err
+}
+
+// Release returns one by name, without the chart at its gate. It sends no request for one that a list has had.
+func (in *Inspector) Release(key release.Key) diagnose.Lookup {
+	if !release.ValidKey(key) {
+		return diagnose.Lookup{}
+	}
+	found, _ := reader.Once(in.Reader, "release "+key.String(), func() (diagnose.Lookup, error) {
+		obj, err := reader.Once(in.Reader, "listed release "+key.String(), func() (*release.Object, error) {
+			obj, err := in.Client.GetRelease(in.Ctx, in.version, key)
+			if err != nil {
+				return nil, err
+			}
+			return in.situate(in.fit(obj)), nil
+		})
+		switch {
+		case err == nil:
+			return diagnose.Found(obj), nil
+		case kube.IsAbsent(err):
+			return diagnose.Lookup{}, nil
+		}
+		return diagnose.Lookup{Err: err}, nil
+	})
+	return found
+}
+
+// situate gives a release its Namespace and its gate.
+func (in *Inspector) situate(obj *release.Object) *release.Object {
+	obj.Namespace = in.settingsOf(obj.Metadata.Namespace)
+	obj.Gate = in.gateOf(obj)
+	return obj
+}
+
+// WatchReleases hands over each write of a release in a namespace, or in all for "", until the Inspector's context ends. A nil release is deleted.
+func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *release.Object)) error {
+	return reader.Watch(in.Ctx, in.Client, kube.Releases(in.version), namespace, func(obj *release.Object, deleted bool) {
+		if deleted {
+			in.ledger.Forget(obj.Key())
+			handle(obj.Key(), nil)
+		} else {
+			handle(obj.Key(), in.fit(obj))
+		}
+	})
+}
+
+// Adopt takes releases from a watch or from an earlier moment, and returns them as Choose would.
+func (in *Inspector) Adopt(objects []*release.Object) (adopted []*release.Object) {
+	for _, obj := range objects {
+		adopted = append(adopted, in.situate(new(*obj)))
+	}
+	return in.withCharts(adopted)
+}

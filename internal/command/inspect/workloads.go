@@ -1,0 +1,37 @@
+package inspect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/values-watcher/values-watcher/internal/command/reader"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/workload"
+)
+
+// Manifest returns the objects of some kinds in one revision of a release. It is not kept, since it is large and no other release needs it.
+func (in *Inspector) Manifest(obj *release.Object, revision int, kinds ...string) (*workload.Manifest, error) {
+	manifest, err := in.Client.Manifest(in.Ctx, obj.StoredAs(), revision, maxRevision, kinds...)
+	switch {
+	case kube.IsAbsent(err):
+		return nil, text.OutOfReach(fmt.Sprintf("Helm's storage does not have revision %d", revision))
+	case errors.Is(err, kube.ErrUnreadableRevision):
+		return nil, text.OutOfReach(fmt.Sprintf("revision %d in Helm's storage: %s", revision, err))
+	}
+	return manifest, err
+}
+
+// Workloads returns what a release runs. Many releases share their lists, but for one that is scattered over namespaces.
+func (in *Inspector) Workloads(obj *release.Object, scattered bool) (workload.Snapshot, error) {
+	namespace := cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
+	if scattered || !in.IsOneOfMany("workloads", obj.Key().String()) {
+		return in.Client.Workloads(in.Ctx, obj.Key(), namespace)
+	}
+	all, err := reader.Within(in.Reader, "workloads", namespace, func(namespace string) (kube.Snapshots, error) {
+		return in.Client.AllWorkloads(in.Ctx, namespace)
+	})
+	return all.Of(obj.Key()), err
+}

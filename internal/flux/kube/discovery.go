@@ -1,0 +1,38 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// client-go's discovery reads the resources of every group, where we need those of one or two.
+
+// Groups returns the versions in which each API group is served, the preferred one first.
+func (c *Client) Groups(ctx context.Context) (map[string][]string, error) {
+	var list metav1.APIGroupList
+	err := decode(ctx, c.raw.Get().AbsPath("/apis"), func(d *json.Decoder) error { return d.Decode(&list) })
+	groups := map[string][]string{"": {"v1"}}
+	for _, group := range list.Groups {
+		for _, version := range group.Versions {
+			groups[group.Name] = append(groups[group.Name], version.Version)
+		}
+	}
+	return groups, err
+}
+
+// Resources returns what one version of a group serves.
+func (c *Client) Resources(ctx context.Context, of schema.GroupVersion) ([]metav1.APIResource, error) {
+	var list metav1.APIResourceList
+	err := decode(ctx, c.raw.Get().AbsPath(rootOf(of.Group), of.Group, of.Version), func(d *json.Decoder) error { return d.Decode(&list) })
+	return list.APIResources, err
+}
+
+func rootOf(group string) string {
+	if group == "" {
+		return "/api"
+	}
+	return "/apis"
+}
