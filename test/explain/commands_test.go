@@ -3,6 +3,7 @@ package explain_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -54,9 +55,29 @@ func TestJSONAndYAMLKeepTheirShape(t *testing.T) {
 			"state": "missing", "writer": "", "writtenAt": null}],
 		"watcher": {"action": "none", "rule": "not-watched", "hold": "", "message": "It leaves the release alone, because it is not watched."},
 		"rollout": {"group": "", "wave": 0, "gated": false, "held": false},
-		"notChecked": []}`, u.Namespace), &want))
+		"links": [], "notChecked": []}`, u.Namespace), &want))
+	explained := maps.Clone(want)
+	explained["links"], explained["notChecked"] = nil, nil
+	for _, link := range [][3]string{
+		{"commit", "right", "no Kustomization applies it"},
+		{"variables", "right", "no Kustomization on the way has any"},
+		{"makers", "right", "nothing else makes the release or its sources"},
+		{"chart", "unseen", "the HelmRepository " + u.Namespace + "/charts: the cluster does not serve that kind"},
+		{"sources", "right", "the values merge"},
+		{"turn", "right", "nothing holds a change back"},
+		{"dependencies", "right", "no change waits for a dependency"},
+		{"release", "right", "it is Ready, and revision 1 has the current values"},
+		{"storage", "unseen", "whether Helm's storage agrees with Flux: it has no revision of the release, and Flux names none"},
+		{"pods", "unseen", "which workloads it should have, from Helm's storage: Helm's storage does not have revision 1"},
+	} {
+		links, _ := explained["links"].([]any)
+		explained["links"] = append(links, map[string]any{"name": link[0], "state": link[1], "message": link[2]})
+		if notes, _ := explained["notChecked"].([]any); link[1] == "unseen" {
+			explained["notChecked"] = append(notes, link[2])
+		}
+	}
 	for _, format := range []string{"json", "yaml"} {
-		for command, want := range map[string]map[string]any{"explain web": want, "status": {"releases": []any{want}}} {
+		for command, want := range map[string]map[string]any{"explain web": explained, "status": {"releases": []any{want}}} {
 			stdout, _ := u.run(0, append(strings.Fields(command), "-n", u.Namespace, "-o", format)...)
 			var got map[string]any
 			u.Must(yaml.Unmarshal([]byte(stdout), &got))
@@ -163,7 +184,7 @@ func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing
 	}
 	want := map[string]int{
 		"rows": releases, "get ": 1, "get customresourcedefinitions": 1,
-		"list helmreleases": 6, "list helmrepositories": 2, "get helmreleases": 1, "get configmaps": own + 1, "get secrets": 1,
+		"list helmreleases": 6, "get helmrepositories": 2, "get configmaps": own + 1, "get secrets": 1,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -29,6 +29,10 @@ func TestTheManualListsEveryFindingInOrder(t *testing.T) {
 	manual.Agrees(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Codes()), "[]")), documented(t, "explain.md", "Findings"))
 }
 
+func TestTheManualListsEveryLinkInOrder(t *testing.T) {
+	manual.Agrees(t, strings.Fields(strings.Trim(fmt.Sprint(diagnose.Links()), "[]")), documented(t, "explain.md", "Links"))
+}
+
 func TestTheManualListsEveryJSONField(t *testing.T) {
 	manual.Agrees(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "explain.md", "JSON and YAML"))
 	manual.Agrees(t, jsonFields("", reflect.TypeFor[preview.Release]()), documented(t, "values.md", "JSON and YAML"))
@@ -37,7 +41,9 @@ func TestTheManualListsEveryJSONField(t *testing.T) {
 func jsonFields(prefix string, of reflect.Type) (paths []string) {
 	for field := range of.Fields() {
 		switch path, kind := prefix+field.Tag.Get("json"), field.Type.Kind(); {
-		case !field.IsExported():
+		case !field.IsExported() || field.Tag.Get("json") == "-":
+		case field.Anonymous:
+			paths = append(paths, jsonFields(prefix, field.Type)...)
 		case kind == reflect.Struct && field.Type != reflect.TypeFor[time.Time]():
 			paths = append(paths, jsonFields(path+".", field.Type)...)
 		case kind == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:

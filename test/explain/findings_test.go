@@ -20,7 +20,9 @@ func TestAHealthyReleaseShowsItsSourcesAndThenItsPendingEdit(t *testing.T) {
 	u.AwaitReady("web")
 	u.settle("web")
 	u.has(squeeze(u.explain("web")), "Values: current", "ConfigMap/cfg values.yaml values found editor ", "s ago",
-		"Secret/extra values.yaml values missing (optional)", "is not stuck.", "The watcher triggers when they change")
+		"Secret/extra values.yaml values missing (optional)", "right: commit, variables, makers, sources, turn, dependencies, release",
+		"is not stuck, as far as could be checked.", "unseen: chart, storage, pods", // the stand-in has none of those
+		"The watcher triggers when they change")
 
 	u.Values("cfg", "replicas: 2")
 	u.has(u.explain("web", "ValuesNotApplied"), "next interval (1h)", "It requests a reconcile")

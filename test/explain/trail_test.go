@@ -21,6 +21,7 @@ func TestWaitDoesNotPassUntilTheKustomizationHasReadAnEditedVariable(t *testing.
 			"{interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: fleet}, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}}",
 			fmt.Sprintf(`{conditions: [{type: Ready, status: "True", lastTransitionTime: %q}]}`, at.Format(time.RFC3339)))
 	}
+	u.GitObject(gitops.KindRepository, "fleet", "{interval: 1h, url: 'https://git.example/fleet'}", `{conditions: [{type: Ready, status: "True"}]}`)
 	ranAt(time.Now().Add(-time.Hour))
 	u.Source("ConfigMap/vars", "LEVEL", "debug")
 	u.Release("web", u.AppliedBy("apps"))
@@ -41,7 +42,12 @@ func TestWaitFailsForARevisionThatIsNotFluxs(t *testing.T) {
 	u.PatchSource("Secret/sh.helm.release.v1.web.v2", "metadata: {labels: {owner: helm, name: web, status: deployed, version: '2'}}")
 
 	u.has(u.output(2, "wait"), "web failed Helm's newest revision is 2")
-	u.has(u.viewer().output(0, "wait"), "not checked (explain says why): whether Helm's storage agrees with Flux")
+	viewer := u.viewer()
+	u.has(viewer.output(1, "wait"), "web unknown", "whether Helm's storage agrees with Flux: you may not", "--allow-unseen chart,storage,pods")
+	u.has(viewer.output(0, "wait", "--allow-unseen", "all"), "web delivered", "not checked:", "whether Helm's storage agrees with Flux")
+	viewer.output(1, "wait", "--allow-unseen", "chart,pods")
+	_, refusal := u.run(1, "wait", "--allow-unseen", "sources")
+	u.has(refusal, `takes all, or some of commit,variables,makers,chart,storage,pods, not "sources"`)
 }
 
 func TestExplainFindsTheReleasesOwnPodsInAnyNamespace(t *testing.T) {

@@ -12,8 +12,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-const chartRole = "its chart comes from"
-
 // ownChart reports whether helm-controller makes the release's HelmChart, from spec.chart.
 func ownChart(s *subject) bool { return s.Object.Spec.ChartRef.Name == "" }
 
@@ -41,8 +39,14 @@ func judgeChart(s *subject) Verdict {
 
 // checkAwaitedChart has even status look at the chart of a release that has none. A HelmChart that cannot be created leaves no condition at all.
 func checkAwaitedChart(s *subject) {
-	if waitsForChart(s) || s.GenerationUnseen() {
+	switch {
+	case waitsForChart(s):
 		s.chart()
+	case s.GenerationUnseen() && s.Rel.Chart.Kind != "":
+		refs := chartObjects(s)
+		if from := readChartObject(s, refs[len(refs)-1]); from.obj == nil {
+			judgeChartSource(s, from)
+		}
 	}
 }
 
@@ -51,12 +55,15 @@ func waitsForChart(s *subject) bool {
 	return ready.FalseBecause(release.ReasonSourceNotReady) || ready.FalseBecause(meta.ArtifactFailedReason)
 }
 
+func readChartObject(s *subject, ref gitops.Ref) step {
+	obj, err := s.cluster.Object("", ref)
+	return step{Ref: ref, role: "its chart comes from", obj: obj, err: err}
+}
+
 func followChart(s *subject) Verdict {
 	var steps []step
 	for _, ref := range chartObjects(s) {
-		st := step{Ref: ref, role: chartRole}
-		st.obj, st.err = s.cluster.Object("", ref)
-		steps = append(steps, st)
+		steps = append(steps, readChartObject(s, ref))
 	}
 	switch len(steps) {
 	case 0:
@@ -73,7 +80,7 @@ func followChart(s *subject) Verdict {
 
 func judgeChartSource(s *subject, st step) Verdict {
 	switch {
-	case st.err != nil:
+	case st.err != nil && !lacksNamespace(s, st.Key.Namespace):
 		return s.unseen(st.Describe(), st.err)
 	case st.obj == nil:
 		return chartIsWrong(s, missingChartSource(s, st.Ref))
@@ -92,6 +99,15 @@ func chartIsWrong(s *subject, f Finding) Verdict {
 	return s.wrong(f)
 }
 
+// lacksNamespace reports whether a namespace is known not to exist.
+func lacksNamespace(s *subject, name string) bool {
+	if name == s.Rel.Key.Namespace {
+		return false
+	}
+	all, err := s.cluster.Namespaces()
+	return err == nil && all[name] == nil
+}
+
 // missingChartSource looks for a source that does not exist where everyday slips put it.
 func missingChartSource(s *subject, ref gitops.Ref) Finding {
 	names, _ := s.cluster.NamesOf(ref.Kind, ref.Key.Namespace) // only for a hint
@@ -102,15 +118,13 @@ func missingChartSource(s *subject, ref gitops.Ref) Finding {
 		}
 	}
 	f := Finding{Stuck: true, Detail: "Create it, or correct the reference in spec.chart.spec.sourceRef or spec.chartRef."}
-	if namespace := ref.Key.Namespace; namespace != s.Rel.Key.Namespace {
-		all, err := s.cluster.Namespaces()
-		if err == nil && all[namespace] == nil {
-			f.Summary = "the namespace " + text.Name(namespace) + ", where its chart is to come from, does not exist"
-			if near := cmp.Or(text.Nearest(namespace, elsewhere), text.Nearest(namespace, slices.Sorted(maps.Keys(all)))); near != "" {
-				f.Summary += "; did you mean " + text.Name(near) + "?"
-			}
-			return f
+	if namespace := ref.Key.Namespace; lacksNamespace(s, namespace) {
+		all, _ := s.cluster.Namespaces()
+		f.Summary = "the namespace " + text.Name(namespace) + ", where its chart is to come from, does not exist"
+		if near := cmp.Or(text.Nearest(namespace, elsewhere), text.Nearest(namespace, slices.Sorted(maps.Keys(all)))); near != "" {
+			f.Summary += "; did you mean " + text.Name(near) + "?"
 		}
+		return f
 	}
 	f.Summary = ref.Describe() + ", where its chart is to come from, does not exist"
 	if near := text.Nearest(ref.Key.Name, names[ref.Key.Namespace]); near != "" {

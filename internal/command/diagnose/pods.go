@@ -17,7 +17,7 @@ func judgePods(s *subject) Verdict {
 	case s.Object.Remote():
 		return s.unseen(what, errRemote)
 	case !s.Rel.Status.Ready.True() || s.found(ChangedByHand):
-		return pending("they count once Flux's revision is deployed and Ready")
+		return s.unseen(what, text.OutOfReach("they are judged once the release is Ready with Flux's revision"))
 	}
 	var verdicts []Verdict
 	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, workload.Kinds()...)

@@ -46,7 +46,7 @@ func judgeStorage(s *subject) Verdict {
 	case s.Object.Remote():
 		return s.unseen(what, errRemote)
 	case latest.Number == 0 || !resting || s.found(UninstallUnfinished, ReleaseShared):
-		return pending("Flux has no finished revision to compare")
+		return s.unseen(what, text.OutOfReach("Flux has not come to rest with a revision of its own"))
 	}
 	switch revisions, err := s.cluster.Revisions(s.Object); {
 	case err != nil:

@@ -55,6 +55,14 @@ var way = []row{
 	{name: Pods, judge: judgePods, elsewhere: true},
 }
 
+// Links lists them in order.
+func Links() (names []LinkName) {
+	for _, r := range way {
+		names = append(names, r.name)
+	}
+	return names
+}
+
 // Link is one link, as it was seen.
 type Link struct {
 	Name LinkName `json:"name"`

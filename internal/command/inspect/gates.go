@@ -82,12 +82,20 @@ func (in *Inspector) gateOf(obj *release.Object) release.Gate {
 // Call it after the releases are read, so that no chart is older than a status, and only for those that are to be judged.
 func (in *Inspector) withCharts(objects []*release.Object) []*release.Object {
 	objects = slices.Clone(objects)
-	inParallel(in.Ctx, len(objects), readsAtOnce, func(i int) {
-		if objects[i].Gate.Gated {
-			objects[i] = new(*objects[i])
-			objects[i].Gate.Artifact = in.artifactOf(objects[i].Release().Chart)
+	var gated []*release.Object
+	var charts []release.ChartObject
+	ofKind := map[string]int{}
+	for i, obj := range objects {
+		if obj.Gate.Gated {
+			objects[i] = new(*obj)
+			gated, charts = append(gated, objects[i]), append(charts, obj.Release().Chart)
+			ofKind[charts[len(charts)-1].Kind]++
 		}
-	})
+	}
+	for kind, count := range ofKind {
+		in.Expect(kind, count)
+	}
+	inParallel(in.Ctx, len(gated), readsAtOnce, func(i int) { gated[i].Gate.Artifact = in.artifactOf(charts[i]) })
 	return objects
 }
 

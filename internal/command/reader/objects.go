@@ -49,6 +49,13 @@ func (r *Reader) Object(apiVersion string, ref gitops.Ref) (*gitops.Object, erro
 	})
 }
 
+// Expect says that so many objects of one of Flux's kinds are about to be asked for, so that none is read by name in vain.
+func (r *Reader) Expect(kind string, objects int) {
+	if objects > fewObjects {
+		r.count(" " + kind).Add(fewObjects)
+	}
+}
+
 // JSON returns the whole of what Object reads a part of.
 func (r *Reader) JSON(apiVersion string, ref gitops.Ref) (json.RawMessage, error) {
 	return Once(r, "JSON of "+ref.Kind+" "+ref.Key.String(), func() (json.RawMessage, error) {

@@ -51,10 +51,14 @@ func (r *Reader) Has(key string) bool {
 	return known
 }
 
+func (r *Reader) count(what string) *atomic.Int64 {
+	count, _ := Once(r, "count of "+what, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
+	return count
+}
+
 // countNew counts a name among those that have been asked for of one thing, and returns how many there were up to it.
 func (r *Reader) countNew(what, name string) int64 {
-	count, _ := Once(r, "count of "+what, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
-	place, _ := Once(r, "place in "+what+" of "+name, func() (int64, error) { return count.Add(1), nil })
+	place, _ := Once(r, "place in "+what+" of "+name, func() (int64, error) { return r.count(what).Add(1), nil })
 	return place
 }
 
