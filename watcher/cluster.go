@@ -19,7 +19,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
 const (
@@ -117,12 +116,6 @@ func (c *cluster) GetRelease(ctx context.Context, key release.Key) (*release.Rel
 		return nil, err
 	}
 	return obj.Release(), nil
-}
-
-func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return c.client.Workloads(ctx, rel.Key, rel.TargetNamespace)
 }
 
 func (c *cluster) ListUnlabelled(ctx context.Context, each func(*release.Release)) (err error) {

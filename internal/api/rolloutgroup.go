@@ -161,7 +161,7 @@ type Progress struct {
 	// Since is when the soak or the wait began, and Until when the soak ends.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
-	// TimeOnly means that the soak cannot see the pods.
+	// TimeOnly means that the soak has no pods to look at, or cannot see them.
 	TimeOnly bool `json:"timeOnly,omitempty"`
 }
 

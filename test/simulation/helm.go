@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/workload"
 	"github.com/values-watcher/values-watcher/test/standin"
 )
 
@@ -153,6 +152,9 @@ type storage struct {
 	// drifts means that something undoes each correction of drift at once, and hiccupAt is when a healthy pod restarted.
 	drifts   bool
 	hiccupAt time.Duration
+	// scaledToZero is by hand, and scaledAt is when that last changed.
+	scaledToZero bool
+	scaledAt     time.Duration
 }
 
 // deployed returns the content of the revision that Helm calls deployed, if there is one.
@@ -260,29 +262,3 @@ func (c *reconcile) Drifted(context.Context, int) bool {
 }
 
 func (c *reconcile) CorrectDrift(context.Context, int) { c.corrected = true }
-
-// pods returns the one Deployment of a release, with one pod.
-func (w *World) pods(r *helmRelease) workload.Snapshot {
-	if r == nil || r.live.Digest == "" {
-		return workload.Snapshot{}
-	}
-	container := workload.Container{Name: "app"}
-	switch image := r.live.image(); {
-	case strings.HasPrefix(image, imageCrashes):
-		rollout, _ := r.live.Merged["rollout"].(float64)
-		at, backOff := r.liveAt+time.Duration(rollout)*time.Second+firstCrash, 10*time.Second
-		for crashes := 0; at <= w.elapsed; crashes++ {
-			container.Restarts, container.LastExit, container.Waiting = crashes, epoch.Add(at), workload.CrashLoop
-			at, backOff = at+backOff, min(2*backOff, 5*time.Minute)
-		}
-	case strings.HasPrefix(image, imageHangs):
-		container.Waiting = "ImagePullBackOff"
-	case r.hiccupAt > r.liveAt:
-		container.Restarts, container.LastExit = 1, epoch.Add(r.hiccupAt)
-	}
-	pod := workload.Pod{
-		Name: r.Name + "-0", UID: r.liveAt.String(), Created: epoch.Add(r.liveAt), Template: r.live.image(),
-		Ready: container.Waiting == "", Containers: []workload.Container{container},
-	}
-	return workload.Snapshot{Workloads: []workload.Workload{{Kind: "Deployment", Namespace: r.Namespace, Name: r.Name, Desired: 1, Pods: []workload.Pod{pod}}}}
-}

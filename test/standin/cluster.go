@@ -82,12 +82,16 @@ func (c *cluster) Apply(ctx context.Context, revision int, values Values) error 
 		return err
 	}
 	c.manifests[revision] = out
-	return c.apply(ctx, out)
+	if err := c.apply(ctx, out); err != nil {
+		return err
+	}
+	return c.store(ctx, revision, values.Merged)
 }
 
 func (c *cluster) RollBack(ctx context.Context, revision, earlier int) {
 	c.newest.Store(int64(revision))
 	c.manifests[revision] = c.manifests[earlier]
+	c.storeRollback(ctx, revision, earlier)
 	c.CorrectDrift(ctx, revision)
 }
 
@@ -155,6 +159,7 @@ func (c *cluster) render(ctx context.Context, values map[string]any) (*corev1.Co
 func (c *cluster) Uninstall(ctx context.Context) {
 	c.newest.Store(0)
 	clear(c.manifests)
+	c.dropStored(ctx)
 	c.deleteRendered(ctx)
 }
 

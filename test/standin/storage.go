@@ -17,6 +17,8 @@ type memory struct {
 	rendered *corev1.ConfigMap
 	// manifests has the ConfigMap of each revision that was applied.
 	manifests map[int]*corev1.ConfigMap
+	// stored has the Secret of each revision that is in the cluster too.
+	stored map[int]*corev1.Secret
 
 	uid       types.UID
 	suspended bool
@@ -26,7 +28,7 @@ type memory struct {
 }
 
 func (c *Controller) memoryOf(key types.NamespacedName) *memory {
-	known, _ := c.memories.LoadOrStore(key, &memory{manifests: map[int]*corev1.ConfigMap{}})
+	known, _ := c.memories.LoadOrStore(key, &memory{manifests: map[int]*corev1.ConfigMap{}, stored: map[int]*corev1.Secret{}})
 	return known.(*memory)
 }
 

@@ -22,6 +22,10 @@ type Trial struct {
 	Deployed bool `json:"deployed,omitempty"`
 	// Since is when the soak began. It is zero unless that is running.
 	Since time.Time `json:"since,omitzero"`
+	// Lost is the time since then in which no pod of the change was seen well. It does not count towards the soak.
+	Lost time.Duration `json:"lost,omitempty"`
+	// Wait is what holds the soak up.
+	Wait release.SoakWait `json:"wait,omitzero"`
 	// Failed stays set through a retry, until a soak has passed.
 	Failed bool `json:"failed,omitempty"`
 	// Undone means that Flux has called the release Ready after that failure. It forgets the failure at the next change of the spec.
@@ -30,7 +34,7 @@ type Trial struct {
 	NoProof  bool      `json:"noProof,omitempty"`
 	Revert   bool      `json:"revert,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
-	// TimeOnly means that the soak that has passed could not see the pods.
+	// TimeOnly means that the soak that has passed has seen no pod.
 	TimeOnly bool `json:"timeOnly,omitempty"`
 }
 
@@ -46,6 +50,9 @@ func (t *Trial) Proves(l Leaf) bool { return !t.NoProof && t.Leaves.Has(l) && !t
 // Soaking reports whether the soak is running.
 func (t *Trial) Soaking() bool { return !t.Since.IsZero() }
 
+// SoakEnd returns when the running soak ends, unless it loses more time.
+func (t *Trial) SoakEnd(soak time.Duration) time.Time { return t.Since.Add(t.Lost).Add(soak) }
+
 // AwaitsHelm reports whether the trial is open, and not in its soak.
 func (t *Trial) AwaitsHelm() bool { return t.Open() && !t.Soaking() }
 
@@ -57,10 +64,13 @@ func (t *Trial) Start(now time.Time) {
 }
 
 // Interrupt has the soak start again.
-func (t *Trial) Interrupt() { t.Since = time.Time{} }
+func (t *Trial) Interrupt() { t.Since, t.Lost, t.Wait = time.Time{}, 0, release.SoakWait{} }
 
 // Fail takes a failure. Any part of the trial may be its cause.
-func (t *Trial) Fail() { t.Failed, t.Since = t.Open(), time.Time{} }
+func (t *Trial) Fail() {
+	t.Failed = t.Open()
+	t.Interrupt()
+}
 
 // Bar returns what the open trial bars, or will if it ends now.
 func (t *Trial) Bar() Bar {

@@ -77,6 +77,8 @@ func (o *outlook) obstacleOf(m *plan.Member, rel *release.Release, wait *schedul
 		return "is suspended"
 	case trial.Open() && m.Soak == release.EndlessSoak:
 		return "has a soak that cannot be read"
+	case trial.Wait.Stuck && !m.Busy && len(m.Pending) == 0:
+		return "cannot soak (" + trial.Wait.String() + ")"
 	case m.Busy || trial.Soaking():
 	case wait != nil && wait.Refused && (wait.Hold.Row().Shown || wait.Hold == schedule.Record):
 		return "waits for " + wait.For

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +11,9 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
+// ErrUpgrading means that Flux was at work on a release while its pods were read, so that they tell nothing.
+var ErrUpgrading = errors.New("the release is being upgraded")
+
 // checkPods reads the pods of a release in its soak.
 func (e *Engine) checkPods(ctx context.Context, key release.Key) {
 	began := e.ports.Now()
@@ -17,7 +21,7 @@ func (e *Engine) checkPods(ctx context.Context, key release.Key) {
 	if t == nil {
 		return
 	}
-	var pods workload.Snapshot
+	var pods workload.Reading
 	var err error
 	remote := len(rel.KubeConfig) > 0
 	if !remote {
@@ -28,12 +32,14 @@ func (e *Engine) checkPods(ctx context.Context, key release.Key) {
 	switch staging := t.memory.Staging; {
 	case staging == nil:
 	case remote || apierrors.IsForbidden(err):
-		staging.MissedPods(true, began)
+		staging.CannotSeePods(began)
+	case errors.Is(err, ErrUpgrading):
+		staging.MissedPods(t.rel, "Flux is at work on the release", began)
 	case err != nil:
 		e.ports.Log.Error("cannot read the pods of a release in its soak, and will retry", "release", key.String(), "error", err.Error())
-		staging.MissedPods(false, began)
+		staging.MissedPods(t.rel, "its pods cannot be read, for a cause that the watcher logs", began)
 	default:
-		staging.SawPods(t.rel, pods, began)
+		staging.SawPods(rel, pods, began)
 	}
 	e.ports.Queues.Reconcile(key, 0)
 }

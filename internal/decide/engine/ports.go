@@ -40,8 +40,8 @@ type Reader interface {
 	Deployed(ctx context.Context, rel *release.Release) (Revision, error)
 	// GetGroup reads a group's record.
 	GetGroup(ctx context.Context, id release.GroupID) (*api.RolloutGroup, error)
-	// Workloads reads a release's workloads and their pods.
-	Workloads(ctx context.Context, rel *release.Release) (workload.Snapshot, error)
+	// Workloads reads a release's workloads, their pods, and what Helm has applied. It returns ErrUpgrading if Flux has moved on from rel.
+	Workloads(ctx context.Context, rel *release.Release) (workload.Reading, error)
 }
 
 // Revision is what the engine needs of one in Helm's storage.

@@ -23,10 +23,8 @@ func (e *Engine) report(t *tracker, v *verdict) {
 	}
 	e.warn(t, v)
 	e.reportHold(t, v)
-	if passed, timeOnly := t.memory.Staging.TakePassed(); timeOnly && passed {
-		e.say(t, reasonSoakPassed, "The soak has ended. It was time only: the pods are on another cluster, or the watcher may not list them")
-	} else if passed {
-		e.say(t, reasonSoakPassed, "The soak has ended, and the pods are well")
+	if passed := t.memory.Staging.TakePassed(); passed != "" {
+		e.say(t, reasonSoakPassed, passed)
 	}
 	if t.watched {
 		standing := v.Wait.Mark(t.memory.Standing)

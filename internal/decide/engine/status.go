@@ -230,18 +230,20 @@ func progressOf(m *plan.Member) api.Progress {
 	case !trial.Open() && trial.NoProof:
 		return api.Progress{State: api.StepRunning, Message: noProof}
 	case !trial.Open() && trial.TimeOnly:
-		return api.Progress{State: api.StepProved, TimeOnly: true, Message: "its soak was time only: the watcher could not see the pods"}
+		return api.Progress{State: api.StepProved, TimeOnly: true, Message: "its soak was time only: the watcher has seen no pod"}
 	case !trial.Open():
 		return api.Progress{State: api.StepProved}
+	case trial.Wait.Cause != "":
+		return api.Progress{State: api.StepRunning, Message: "its soak waits: " + trial.Wait.String()}
 	case trial.Soaking():
 		progress := api.Progress{State: api.StepSoaking, Since: trial.Since.Truncate(time.Second), TimeOnly: m.Blind}
 		if m.Soak != release.EndlessSoak {
-			progress.Until = progress.Since.Add(m.Soak)
+			progress.Until = trial.SoakEnd(m.Soak).Truncate(time.Second)
 		}
 		if trial.NoProof {
 			progress.Message = noProof + ": it was approved"
 		} else if m.Blind {
-			progress.Message = "time only: the watcher cannot see its pods"
+			progress.Message = "time only: it has no pods that the watcher can see"
 		}
 		return progress
 	case trial.Failed && m.History.Crash.Cause != "":

@@ -15,12 +15,15 @@ const (
 )
 
 // Soak judges a release's pods during its soak. Flux never looks at them again once it is Ready.
+//
+// Only the time counts for which pods of the change are known to have been ready. A pod's status says since when it has
+// been, which covers the time between two looks, and that in which no watcher ran.
 type Soak struct {
 	monitor workload.Monitor
-	// lookedAt is when the pods were last read, and wellAt when they were last found well.
-	lookedAt, wellAt time.Time
-	// blind means that they cannot be read, so that the soak is time only.
-	blind bool
+	// lookedAt is when the pods were last read, and wellAt too if they were well then. The time up to countedTo has been counted or lost.
+	lookedAt, wellAt, countedTo time.Time
+	// timeOnly is why the last look has judged no pod, and unseen a part that it could not check.
+	timeOnly, unseen string
 	// passed is news for TakePassed.
 	passed bool
 }
@@ -30,53 +33,88 @@ func (s *Staging) NextLook(rel *release.Release) time.Time {
 	if s == nil || !s.history.Trial.Soaking() {
 		return time.Time{}
 	}
-	since := s.history.Trial.Since
-	next := Latest(s.Soak.lookedAt, since).Add(min(max(rel.Soak()/looksPerSoak, shortestLook), longestLook))
-	if end := since.Add(rel.Soak()); s.Soak.lookedAt.Before(end) {
+	trial, lookedAt := &s.history.Trial, s.Soak.lookedAt
+	next := lookedAt.Add(min(max(rel.Soak()/looksPerSoak, shortestLook), longestLook))
+	if lookedAt.Before(trial.Since) { // a soak that cannot begin says so at once
+		next = trial.Since.Add(shortestLook)
+	}
+	if end := trial.SoakEnd(rel.Soak()); lookedAt.Before(end) {
 		return Earliest(next, end)
 	}
 	return next
 }
 
 // SawPods takes a read of the pods that began at a time.
-func (s *Staging) SawPods(rel *release.Release, pods workload.Snapshot, at time.Time) {
-	since := s.history.Trial.Since
-	if since.IsZero() || at.Before(since) {
+func (s *Staging) SawPods(rel *release.Release, pods workload.Reading, at time.Time) {
+	k, trial := &s.Soak, &s.history.Trial
+	if !trial.Soaking() || at.Before(trial.Since) {
 		return
 	}
-	s.Soak.lookedAt, s.Soak.blind = at, false
-	switch verdict := s.Soak.monitor.Observe(pods, since, at); verdict.Health {
-	case workload.Healthy:
-		s.Soak.wellAt = at
-	case workload.Unhealthy:
+	verdict := k.monitor.Observe(pods, workload.Span{Attempted: trial.Began, Since: trial.Since}, at)
+	k.lookedAt, k.wellAt, k.timeOnly, k.unseen, trial.Wait = at, time.Time{}, "", verdict.Unseen, release.SoakWait{}
+	if !verdict.HasPods {
+		k.timeOnly = "there were no pods to look at"
+	}
+	clockRuns := !verdict.WellSince.IsZero()
+	if clockRuns {
+		from := Latest(k.countedTo, trial.SoakEnd(0))
+		trial.Lost += max(Earliest(verdict.WellSince, at).Sub(from), 0)
+		k.countedTo = at
+	}
+	switch stuck := verdict.Health == workload.Stuck; {
+	case verdict.Health == workload.Healthy:
+		k.wellAt = at
+	case verdict.Health == workload.Unhealthy:
 		s.history.Crash = release.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
-		s.history.Trial.Fail()
-	default: // the soak goes on until they are one or the other
+		trial.Fail()
+	case stuck || !clockRuns || !at.Before(trial.SoakEnd(rel.Soak())):
+		trial.Wait = release.SoakWait{Cause: verdict.Cause, Remedy: verdict.Remedy, Stuck: stuck}
 	}
 }
 
-// MissedPods takes a read that has failed. If no later one could succeed either, time alone ends the soak.
-func (s *Staging) MissedPods(forGood bool, at time.Time) {
-	if s.Soak.lookedAt = at; forGood {
-		s.Soak.blind, s.Soak.wellAt = true, at
+// MissedPods takes a read that has failed, where a later one may succeed.
+func (s *Staging) MissedPods(rel *release.Release, why string, at time.Time) {
+	s.Soak.lookedAt = at
+	trial := &s.history.Trial
+	if overdue := trial.Soaking() && !at.Before(trial.SoakEnd(rel.Soak())); overdue && !trial.Wait.Stuck {
+		trial.Wait = release.SoakWait{Cause: why}
 	}
+}
+
+// CannotSeePods takes the news that no read can succeed, so that time alone ends the soak.
+func (s *Staging) CannotSeePods(at time.Time) {
+	k := &s.Soak
+	k.lookedAt, k.wellAt, s.history.Trial.Wait = at, at, release.SoakWait{}
+	k.timeOnly, k.unseen = "the pods are on another cluster, or the watcher may not list them", ""
 }
 
 // conclude passes a trial that has lasted its time, with the pods found well at its end.
 func (k *Soak) conclude(h *change.History, soak time.Duration, now time.Time) {
 	trial := h.Trial
-	if !trial.Soaking() || soak > 0 && k.wellAt.Before(trial.Since.Add(soak)) {
+	if !trial.Soaking() || soak > 0 && k.wellAt.Before(trial.SoakEnd(soak)) {
 		return
 	}
-	h.Pass(soak > 0 && k.blind, now)
+	h.Pass(soak > 0 && k.timeOnly != "", now)
 	k.monitor, k.passed = workload.Monitor{}, soak > 0 && len(trial.Leaves) > 0 && !trial.NoProof
 }
 
-// TakePassed reports, once, that a soak has ended well, and whether it was time only.
-func (s *Staging) TakePassed() (passed, timeOnly bool) {
-	if s == nil {
-		return false, false
+// TakePassed says, once, that a soak has ended well, and what it has seen. Otherwise it returns "".
+func (s *Staging) TakePassed() (message string) {
+	if s == nil || !s.Soak.passed {
+		return ""
 	}
-	passed, s.Soak.passed = s.Soak.passed, false
-	return passed, s.history.Trial.TimeOnly
+	k := &s.Soak
+	k.passed = false
+	switch {
+	case k.timeOnly != "":
+		message = "The soak has ended. It was time only: " + k.timeOnly
+	case k.unseen != "":
+		message = "The soak has ended, and the pods that were seen are well"
+	default:
+		message = "The soak has ended, and the pods are well"
+	}
+	if k.unseen != "" {
+		message += ". Not all was checked: " + k.unseen
+	}
+	return message
 }

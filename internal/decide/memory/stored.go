@@ -113,13 +113,13 @@ func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes 
 	}
 	switch staging := m.Staging; {
 	case staging == nil:
-		s.state.History, s.state.Changes, s.state.Crash = "", "", release.Crash{}
+		s.state.History, s.state.Changes, s.state.Crash, s.state.SoakWait = "", "", release.Crash{}, release.SoakWait{}
 	case staging.opened:
 		h := staging.history
 		if goes {
 			h = give(h, f, d, now)
 		}
-		s.state.History, s.state.Changes, s.state.Crash = staging.seal(f.Release.Key, h), "", h.Crash
+		s.state.History, s.state.Changes, s.state.Crash, s.state.SoakWait = staging.seal(f.Release.Key, h), "", h.Crash, h.Trial.Wait
 	}
 	if goes {
 		s.addTrigger(f, d, now)

@@ -45,7 +45,7 @@ type Member struct {
 	History change.History
 	// Pending is the change that Flux has yet to attempt, and Passed the one for which it has a pass, or may have.
 	Pending, Passed change.Set
-	// PendingSince and Blind are for people: when Pending last changed, if that is known, and that its soak cannot see the pods.
+	// PendingSince and Blind are for people: when Pending last changed, if that is known, and that its soak is time only.
 	PendingSince time.Time
 	Blind        bool
 	// Reverts means that Pending leads back to what it ran well before.

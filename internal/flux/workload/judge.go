@@ -64,12 +64,17 @@ func (j Judgement) is(state State, what, remedy string) Judgement {
 // Judge compares what a release runs with what Helm has applied. It returns one judgement for each workload that either has,
 // and none for a release without workloads. A nil manifest is one that is Unread. A Truncated snapshot is for the caller to report.
 // It has no history to go by, as a Monitor has, and so goes by the times in the objects.
-func Judge(s Snapshot, m *Manifest, now time.Time) (all []Judgement) {
+func Judge(s Snapshot, m *Manifest, now time.Time) []Judgement {
 	m = cmp.Or(m, &Manifest{Unread: true})
+	return judgeAll(s, m, Span{}, now)
+}
+
+// judgeAll is Judge within a soak, or outside one if the span is zero.
+func judgeAll(s Snapshot, m *Manifest, soak Span, now time.Time) (all []Judgement) {
 	charted := m.workloads()
 	for i := range s.Workloads {
 		w := &s.Workloads[i]
-		l := look{deployedAt: m.DeployedAt, now: now}
+		l := look{deployedAt: m.DeployedAt, soak: soak, now: now}
 		if at := slices.IndexFunc(charted, func(d declared) bool { return d.ID == w.ID() }); at >= 0 {
 			l.chart = charted[at]
 		} else if !m.Unread { // an operator has passed the release's labels on, and its template and replicas are the operator's business
@@ -105,15 +110,17 @@ type look struct {
 	// foreign means that the manifest does not have the workload, and hasRollout that an Argo Rollout runs its template.
 	foreign, hasRollout bool
 	deployedAt, now     time.Time
+	soak                Span
 }
 
 func (l *look) judge(w *Workload) Judgement {
 	j := Judgement{ID: w.ID(), Workload: w}
-	edited := w.Template.editedField(l.chart.template, l.deployedAt)
+	// Helm's next try of a change leaves what somebody has added to a template, so an edit counts from the first.
+	edited := w.Template.editedField(l.chart.template, earliest(l.soak.Attempted, l.deployedAt))
 	switch {
 	case edited != "" && !l.foreign:
 		return j.is(Undone, "no longer has the template that Helm applied: somebody has changed "+text.Name(edited),
-			"force an upgrade, or make that change in the values")
+			"take that edit back, or make it in the values")
 	case l.hasRollout:
 		return j.is(Off, "lends its template to an Argo Rollout", "")
 	case w.Flagger != nil:
@@ -152,7 +159,7 @@ func (l *look) findBroken(j Judgement, pods []Pod) (_ Judgement, found bool) {
 			case c.Waiting == CrashLoop:
 				j.Crashed = c.Name
 			case c.Waiting != "" && what != "":
-			case c.Restarts >= maxCrashes && l.now.Sub(c.LastExit) < recovery:
+			case c.Restarts >= maxCrashes && c.LastExit.After(latest(l.now.Add(-recovery), l.soak.Since)):
 				j.Crashed, what = c.Name, fmt.Sprintf("has restarted %d times, once in the last minute", c.Restarts)
 			default:
 				continue
@@ -177,7 +184,6 @@ func (l *look) judgeUnready(j Judgement, pod *Pod) Judgement {
 func (l *look) judgeCount(j Judgement, ready int) Judgement {
 	w := j.Workload
 	hasAll := ready+j.Outdated >= w.Desired || w.Truncated && w.Updated >= w.Desired
-	keepsOld := w.Hold != nil && j.Outdated <= w.Hold.Keeps
 	var what string
 	switch {
 	case w.Stale:
@@ -186,7 +192,7 @@ func (l *look) judgeCount(j Judgement, ready int) Judgement {
 		what, j.Remedy = "has pods of several templates, which cannot be told apart", "grant list on replicasets and controllerrevisions"
 	case ready == 0 && w.Hold.keepsAll(w.Desired, j.Outdated):
 		return j.is(NotRun, "has no pod of its new template, since "+w.Hold.Why, w.Hold.Remedy)
-	case ready > 0 && hasAll && (j.Outdated == 0 || keepsOld):
+	case ready > 0 && hasAll && w.Hold.allows(j.Outdated):
 		j.State = Well
 		return j
 	case w.CannotCreate:
@@ -207,14 +213,9 @@ func (l *look) judgeCount(j Judgement, ready int) Judgement {
 // readySince returns since when the pod that has been ready for longest has been, or zero.
 func readySince(pods []Pod) (since time.Time) {
 	for _, pod := range pods {
-		if at := pod.changedAt(); pod.Ready && (since.IsZero() || at.Before(since)) {
-			since = at
+		if pod.Ready {
+			since = earliest(since, pod.changedAt())
 		}
 	}
 	return since
-}
-
-// keepsAll reports whether the hold leaves no place for a new pod.
-func (h *Hold) keepsAll(desired, outdated int) bool {
-	return h != nil && h.Keeps >= desired && (outdated >= desired || h.CreatesNone)
 }

@@ -1,157 +1,164 @@
 package workload
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 	"time"
-
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-const (
-	// maxCrashes is how often one container must stop during a soak to fail it. A node's reboot may cost it two.
-	maxCrashes = 3
-	// recovery is how long a container must run after a restart before we trust it again.
-	recovery = time.Minute
-	// patience is how long a pod may be unready. It is Flux's default timeout.
-	patience = 5 * time.Minute
-)
-
-// Health is what a look at the pods has shown. A greater one is worse.
+// Health is what a look at the pods means for a soak. A greater one is worse.
 type Health int
 
 const (
-	// Healthy means that nothing speaks against the release.
+	// Healthy means that every workload which is meant to have pods was seen well.
 	Healthy Health = iota
-	// Doubtful means that a pod is not well now, which may be ordinary life in a cluster. A soak goes on meanwhile.
+	// Doubtful means that one is not well now, which may be ordinary life in a cluster. Stuck means that this is unlikely to pass by itself.
 	Doubtful
-	// Unhealthy means that the release has proved to be broken.
+	Stuck
+	// Unhealthy means that the change has proved to be broken, or has been given up.
 	Unhealthy
 )
 
 // Verdict is a Health, and why.
 type Verdict struct {
 	Health Health
-	// Cause is safe text that names the workload and the pod. It is empty when all is Healthy.
-	Cause string
+	// Cause and Remedy are as in a Judgement. Cause is empty when all is Healthy.
+	Cause, Remedy string
+	// WellSince is since when each workload has had a ready pod of its template without a break. It is zero if one has none now.
+	WellSince time.Time
+	// HasPods means that some workload is meant to have pods. Unseen is safe text for a part that could not be checked, or "".
+	HasPods bool
+	Unseen  string
 }
 
 // worsen keeps the first of the worst causes.
-func (v *Verdict) worsen(health Health, cause string) {
+func (v *Verdict) worsen(health Health, cause, remedy string) {
 	if health > v.Health {
-		*v = Verdict{health, cause}
+		v.Health, v.Cause, v.Remedy = health, cause, remedy
 	}
 }
+
+// Reading is one read of a release in its soak.
+type Reading struct {
+	Snapshot
+	// Manifest is that of the revision which Flux has deployed.
+	Manifest Manifest
+	// GivenUp means that Helm no longer has that revision deployed.
+	GivenUp bool
+}
+
+// Span is when a soak began, and before that Flux's first attempt at its change.
+type Span struct{ Attempted, Since time.Time }
 
 // Monitor follows the pods of one release through a soak. Its zero value is ready for use.
 type Monitor struct {
 	since   time.Time
 	verdict Verdict
-	// Only what the last snapshot had is kept.
-	pods map[podID]*podHistory
+	// wasWell has the workloads that were Well at some look.
+	wasWell []ID
+	// containers has only those of the last snapshot.
+	containers map[containerID]*containerHistory
 }
 
-type podID struct{ namespace, name, uid string }
+type containerID struct{ namespace, pod, uid, name string }
 
-type podHistory struct {
-	unreadySince time.Time
-	containers   map[string]*containerHistory
-}
-
-type containerHistory struct {
-	// before is how many of its restarts came before the soak.
-	before, restarts         int
-	restartedAt, faultySince time.Time
-}
-
-// Observe judges a snapshot, taken at now, of a soak that began at since. Call it
-// every few seconds. Unhealthy is final, until another since starts a new soak.
-func (m *Monitor) Observe(s Snapshot, since, now time.Time) Verdict {
-	if !since.Equal(m.since) {
-		*m = Monitor{since: since}
+// Observe judges a reading that was taken at now. Call it every few seconds. Unhealthy is final, until another span starts a new soak.
+func (m *Monitor) Observe(r Reading, span Span, now time.Time) Verdict {
+	if !span.Since.Equal(m.since) {
+		*m = Monitor{since: span.Since}
 	}
 	if m.verdict.Health == Unhealthy {
 		return m.verdict
 	}
-	earlier := m.pods
-	m.pods, m.verdict = map[podID]*podHistory{}, Verdict{}
-	for _, w := range s.Workloads {
-		for _, pod := range w.current() {
-			id := podID{w.Namespace, pod.Name, pod.UID}
-			history := earlier[id]
-			if history == nil {
-				history = &podHistory{containers: map[string]*containerHistory{}}
-			}
-			m.pods[id] = history
-			m.observePod(&w, &pod, history, now)
+	m.verdict = Verdict{WellSince: m.since, Unseen: r.unseen()}
+	if r.GivenUp {
+		m.verdict.worsen(Unhealthy, "the change was given up: somebody has rolled the Helm release back, or replaced or uninstalled it", "")
+	}
+	all := judgeAll(r.Snapshot, &r.Manifest, span, now)
+	for _, id := range m.wasWell {
+		if r.Manifest.Unread && !slices.ContainsFunc(all, func(j Judgement) bool { return j.ID == id }) {
+			all = append(all, r.judgeAbsent(id))
 		}
-		if w.down() {
-			m.verdict.worsen(Doubtful, w.String()+" has no ready pod")
+	}
+	earlier := m.containers
+	m.containers = map[containerID]*containerHistory{}
+	for _, j := range all {
+		if j.Workload != nil {
+			m.observeContainers(j.Workload, earlier, now)
 		}
+		m.take(j, r.Manifest.DeployedAt)
 	}
 	return m.verdict
 }
 
-func (m *Monitor) observePod(w *Workload, pod *Pod, history *podHistory, now time.Time) {
-	for _, c := range pod.Containers {
-		if history.containers[c.Name] == nil {
-			history.containers[c.Name] = firstSight(pod, &c, m.since)
-		}
-		if health, what := history.containers[c.Name].observe(&c, now); health != Healthy {
-			m.verdict.worsen(health, w.describe(pod, &c, what))
-		}
-	}
-	// A pod that finds no node, or has lost its node, is the cluster's trouble.
-	// It delays the soak for a while, and then the other pods decide.
-	if unreadyFor := track(&history.unreadySince, !pod.Ready, now); !pod.Ready && unreadyFor < patience {
-		m.verdict.worsen(Doubtful, w.String()+": pod "+text.Name(pod.Name)+" is not ready")
-	}
-}
-
-// firstSight works out which restarts fell into the soak. A status dates only the last one.
-func firstSight(pod *Pod, c *Container, since time.Time) *containerHistory {
-	h := &containerHistory{before: c.Restarts, restarts: c.Restarts}
-	if c.Restarts > 0 && c.LastExit.After(since) {
-		h.before, h.restartedAt = c.Restarts-1, c.LastExit
-	}
-	if pod.Created.After(since) {
-		h.before = 0
-	}
-	return h
-}
-
-func (h *containerHistory) observe(c *Container, now time.Time) (health Health, what string) {
-	if c.Restarts > h.restarts {
-		h.restarts, h.restartedAt = c.Restarts, now
-	}
-	crashes := h.restarts - h.before
-	if c.Waiting == CrashLoop {
-		crashes++ // the kubelet counts a crash only when it restarts the container
-	}
-	fault := c.fault()
-	faultyFor := track(&h.faultySince, fault != "", now)
+func (r *Reading) unseen() string {
 	switch {
-	case crashes >= maxCrashes && fault != "":
-		return Unhealthy, "keeps crashing, and " + fault
-	case crashes >= maxCrashes:
-		return Unhealthy, fmt.Sprintf("has restarted %d times", crashes)
-	case faultyFor >= patience:
-		return Unhealthy, fmt.Sprintf("%s, and has been unwell for %d minutes", fault, int(faultyFor.Minutes()))
-	case fault != "":
-		return Doubtful, fault
-	case now.Before(h.restartedAt.Add(recovery)):
-		return Doubtful, "has just restarted"
+	case r.Manifest.Unread:
+		return "Helm's manifest could not be read"
+	case r.Truncated:
+		return "it has more workloads or pods than are read"
 	}
-	return Healthy, ""
+	return ""
 }
 
-// track keeps in since when a condition began to hold, and returns for how long it has.
-func track(since *time.Time, holds bool, now time.Time) time.Duration {
-	if !holds {
-		*since = time.Time{}
-		return 0
+func (m *Monitor) take(j Judgement, deployedAt time.Time) {
+	v := &m.verdict
+	switch j.State {
+	case Off:
+		return
+	case Unseen:
+		v.Unseen = cmp.Or(v.Unseen, j.Cause)
+		return
+	case Well:
+		if !slices.Contains(m.wasWell, j.ID) {
+			m.wasWell = append(m.wasWell, j.ID)
+		}
+	case Progressing, Broken: // a container's history tells whether that lasts
+		v.worsen(Doubtful, j.Cause, j.Remedy)
+	case Stalled, Missing, NotRun, ScaledToZero:
+		if !m.onlyLacksRoom(j, deployedAt) {
+			v.worsen(Stuck, j.Cause, j.Remedy)
+		}
+	case Rejected, Undone:
+		v.worsen(Unhealthy, j.Cause, "")
 	}
-	if since.IsZero() {
-		*since = now
+	v.HasPods = true
+	if j.wellSince.IsZero() || v.WellSince.IsZero() {
+		v.WellSince = time.Time{}
+	} else {
+		v.WellSince = latest(v.WellSince, j.wellSince)
 	}
-	return now.Sub(*since)
+}
+
+// onlyLacksRoom reports whether a workload has rolled its template out, and is short of pods for a cause that the change has no part in.
+// A further pod that finds no node, or a node that is lost, is the cluster's trouble. The other pods then decide.
+func (m *Monitor) onlyLacksRoom(j Judgement, deployedAt time.Time) bool {
+	w := j.Workload
+	if j.State != Stalled || j.wellSince.IsZero() || !w.Hold.allows(j.Outdated) {
+		return false
+	}
+	neverCameUp := func(pod Pod) bool { return !pod.Ready && !pod.Created.Before(deployedAt.Truncate(time.Second)) }
+	return slices.Contains(m.wasWell, j.ID) || !w.CannotCreate && !slices.ContainsFunc(w.current(), neverCameUp)
+}
+
+func (m *Monitor) observeContainers(w *Workload, earlier map[containerID]*containerHistory, now time.Time) {
+	isCurrent := w.currentTest()
+	for _, pod := range w.staying() {
+		for _, c := range pod.Containers {
+			id := containerID{w.Namespace, pod.Name, pod.UID, c.Name}
+			history := cmp.Or(earlier[id], firstSight(&pod, &c, m.since))
+			m.containers[id] = history
+			if health, what := history.observe(&c, now); health != Healthy && isCurrent(pod) {
+				m.verdict.worsen(health, w.describe(&pod, &c, what), "")
+			}
+		}
+	}
+}
+
+// earliest returns the earlier of the times that are not zero.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -28,9 +29,17 @@ func during(from, to int, pods ...Pod) func(int) []Pod {
 	}
 }
 
-func snapshot(pods ...Pod) Snapshot {
-	return Snapshot{Workloads: []Workload{{Kind: "Deployment", Name: "web", Desired: 1, Pods: pods}}}
+// snapshot is a reading of a release whose Deployment has these pods. Those of the template "old" are of an earlier one.
+func snapshot(pods ...Pod) Reading {
+	w := Workload{Kind: Deployment, Name: "web", Desired: 1, Revision: "new"}
+	for _, p := range pods {
+		w.Pods = append(w.Pods, of(cmp.Or(p.Template, "new"), p))
+	}
+	charted := ManifestObject{APIVersion: "apps/v1", Kind: Deployment, Name: "web"}
+	return Reading{Snapshot: Snapshot{Workloads: []Workload{w}}, Manifest: Manifest{DeployedAt: at(-10), Objects: []ManifestObject{charted}}}
 }
+
+var soak = Span{Since: start}
 
 func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 	const end = 900
@@ -88,12 +97,26 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 		"restarts from before the soak": {pods: during(0, end, pod("a", Container{Restarts: 40, LastExit: at(-5)}))},
 		"a pod that is leaving":         {pods: during(0, end, well(), leaving)},
 		"an old pod that a rollout will replace": {
-			pods: during(0, end, crashLoop, Pod{Name: "new", Template: "2", Created: at(-1), Ready: true}),
+			pods:  during(0, 100, of("old", crashLoop), Pod{Name: "new", Created: at(-1), Ready: true}),
+			story: map[int]Health{0: Doubtful, 100: Healthy},
+		},
+		"a rollout that stops halfway": {
+			pods:  during(0, end, of("old", crashLoop), well()),
+			story: map[int]Health{0: Doubtful, 290: Stuck},
+			cause: "does not have its template on all of its pods",
+		},
+		"a new pod that never starts, beside one that has": {
+			pods:  during(0, end, well(), Pod{Name: "b", Created: at(0)}),
+			story: map[int]Health{0: Doubtful, 300: Stuck},
+			cause: "pod b has not been ready",
+		},
+		"a pod that had lost its node before the change": {
+			pods: during(0, end, well(), Pod{Name: "b", Created: at(-600)}),
 		},
 		"a drain that leaves no pod for a while": {pods: during(10, 30), story: map[int]Health{10: Doubtful, 30: Healthy}},
 		"a volume that takes long to attach": {
 			pods:  during(10, 500, pod("b", Container{Waiting: "ContainerCreating"})),
-			story: map[int]Health{10: Doubtful, 500: Healthy},
+			story: map[int]Health{10: Doubtful, 240: Stuck, 500: Healthy},
 		},
 		"a further pod that never finds a node": {
 			pods:  during(10, end, well(), Pod{Name: "b", Created: at(10)}),
@@ -101,8 +124,8 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 		},
 		"an only pod that never finds a node": {
 			pods:  during(10, end, Pod{Name: "b", Created: at(10)}),
-			story: map[int]Health{10: Doubtful},
-			cause: "Deployment/web has no ready pod",
+			story: map[int]Health{10: Doubtful, 310: Stuck},
+			cause: "Deployment/web: pod b has not been ready",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -113,7 +136,7 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 				if next, changes := tc.story[second]; changes {
 					want = next
 				}
-				if got = m.Observe(snapshot(tc.pods(second)...), start, at(second)); got.Health != want {
+				if got = m.Observe(snapshot(tc.pods(second)...), soak, at(second)); got.Health != want {
 					t.Fatalf("after %d s: got %+v, want health %d", second, got, want)
 				}
 			}
@@ -126,24 +149,43 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 
 func TestANewSoakForgetsTheLastOne(t *testing.T) {
 	var m Monitor
-	m.Observe(snapshot(well()), start, at(1))
+	m.Observe(snapshot(well()), soak, at(1))
 	restarted := snapshot(pod("a", Container{Restarts: 3, LastExit: at(5)}))
-	if got := m.Observe(restarted, start, at(6)); got.Health != Unhealthy {
+	if got := m.Observe(restarted, soak, at(6)); got.Health != Unhealthy {
 		t.Fatalf("the first soak: %+v", got)
 	}
-	if got := m.Observe(restarted, at(10), at(11)); got.Health != Healthy {
+	if got := m.Observe(restarted, Span{Since: at(10)}, at(11)); got.Health != Healthy {
 		t.Errorf("the second soak: %+v", got)
 	}
 }
 
-func TestAWorkloadScaledToZeroIsHealthy(t *testing.T) {
-	if got := new(Monitor).Observe(Snapshot{Workloads: []Workload{{Name: "web"}}}, start, start); got.Health != Healthy {
-		t.Error(got)
+func TestAWorkloadThatSomebodyHasStoppedProvesNothing(t *testing.T) {
+	for cause, stop := range map[string]func(*Reading){
+		"scaled to zero": func(r *Reading) { r.Workloads[0].Desired = 0 },
+		"deleted":        func(r *Reading) { r.Workloads = nil },
+		"been deleted":   func(r *Reading) { r.Workloads, r.Manifest = nil, Manifest{Unread: true} },
+	} {
+		var m Monitor
+		r := snapshot(well())
+		m.Observe(r, soak, at(1))
+		stop(&r)
+		if got := m.Observe(r, soak, at(2)); got.Health != Stuck || !got.WellSince.IsZero() || !strings.Contains(got.Cause, cause) {
+			t.Errorf("%s: %+v", cause, got)
+		}
+	}
+}
+
+func TestAReleaseIsWellSinceItsLastWorkloadHasHadAReadyPod(t *testing.T) {
+	r := snapshot(Pod{Name: "a", Ready: true, ReadyChanged: at(5)}, Pod{Name: "b", Ready: true, ReadyChanged: at(30)})
+	r.Workloads = append(r.Workloads,
+		Workload{Kind: StatefulSet, Name: "db", Desired: 1, Pods: []Pod{{Ready: true, ReadyChanged: at(20)}}}, Workload{Kind: DaemonSet, Name: "unused"})
+	if got := new(Monitor).Observe(r, soak, at(40)); got.Health != Healthy || !got.WellSince.Equal(at(20)) {
+		t.Errorf("%+v", got)
 	}
 }
 
 func TestACauseIsSafeToShow(t *testing.T) {
-	got := new(Monitor).Observe(snapshot(pod("a", Container{Waiting: "\x1b[2J<!here>"})), start, start)
+	got := new(Monitor).Observe(snapshot(pod("a", Container{Waiting: "\x1b[2J<!here>"})), soak, start)
 	if got.Cause == "" || strings.ContainsAny(got.Cause, "\x1b<") {
 		t.Errorf("%q", got.Cause)
 	}

@@ -69,6 +69,14 @@ type Hold struct {
 	Why, Remedy string
 }
 
+// allows reports whether a rollout is over with so many old pods left.
+func (h *Hold) allows(outdated int) bool { return outdated == 0 || h != nil && outdated <= h.Keeps }
+
+// keepsAll reports whether the hold leaves no place for a new pod.
+func (h *Hold) keepsAll(desired, outdated int) bool {
+	return h != nil && h.Keeps >= desired && (outdated >= desired || h.CreatesNone)
+}
+
 // ID returns its name.
 func (w *Workload) ID() ID { return ID{w.Kind, w.Namespace, w.Name} }
 
@@ -146,12 +154,16 @@ func (w *Workload) NeedsRevision() bool {
 // cannotTellPods reports whether some pods have the template, and it is not known which.
 func (w *Workload) cannotTellPods() bool { return w.NeedsRevision() && w.Updated > 0 }
 
-// current returns the pods that stay, and are known to have the workload's template.
+// currentTest returns the test of whether a pod is known to have the workload's template.
+func (w *Workload) currentTest() func(Pod) bool {
+	allAre := w.Revision == "" && !w.isMixed()
+	return func(pod Pod) bool { return !w.Stale && (allAre || w.Revision != "" && pod.Template == w.Revision) }
+}
+
+// current returns the pods that stay, and pass that test.
 func (w *Workload) current() []Pod {
-	if w.Stale || w.Revision == "" && w.isMixed() {
-		return nil
-	}
-	return slices.DeleteFunc(w.staying(), func(pod Pod) bool { return w.Revision != "" && pod.Template != w.Revision })
+	isCurrent := w.currentTest()
+	return slices.DeleteFunc(w.staying(), func(pod Pod) bool { return !isCurrent(pod) })
 }
 
 // outdated counts the other pods that stay.
@@ -160,9 +172,4 @@ func (w *Workload) outdated() int { return len(w.staying()) - len(w.current()) }
 // describe names a container, and says something of it.
 func (w *Workload) describe(pod *Pod, c *Container, what string) string {
 	return w.String() + ": container " + text.Name(c.Name) + " of pod " + text.Name(pod.Name) + " " + what
-}
-
-// down reports whether the workload should have a ready pod, and has none.
-func (w *Workload) down() bool {
-	return w.Desired > 0 && !slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ready && !pod.Leaving })
 }
