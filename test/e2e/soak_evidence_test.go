@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/proxy"
 )
@@ -35,6 +36,23 @@ func TestChangeThatIsGivenUpByHandWhileTheWatcherIsDownHalts(t *testing.T) {
 			s.halts(c.why)
 		})
 	}
+}
+
+func TestRollbackThatFluxUndoesHaltsUntilSomebodyTriesAgain(t *testing.T) {
+	s := newSoak(t, "Deployment", "")
+	s.change()
+	s.waits(false, "has yet to see")
+	s.x.Kill()
+	s.RollBack("a0", 1)
+	s.Reconcile("a0")
+	s.AwaitRelease("a0", "upgraded again", func(r *release.Release) bool { return revision(r) == 4 && r.Ready() })
+	s.app.Pod("new", "", 0)
+	s.app.Report(oneUpdated)
+	s.x = s.Watch()
+	s.halts("given up")
+
+	s.Reconcile("a0", release.ForceAt)
+	s.AwaitDeployed("b", "a: 2")
 }
 
 func TestSoakDoesNotBeginUntilAPodRunsTheChange(t *testing.T) {

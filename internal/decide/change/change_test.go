@@ -85,7 +85,7 @@ func TestStoredRecordIsMigratedWholeAndOnlyWithTheSecretsUID(t *testing.T) {
 	}
 }
 
-// storedHistory has every field but those of a soak that waits. Every later release must open it whole.
+// storedHistory has every field but those in storedSoak. Every later release must open it whole.
 const storedHistory = "f6x7XoFDUPtkig6M0G0Hc1ibQUoaTEiHLs77vbR+mPtVTAQ6Fmzbiu1VKj276DK55K3RAsxEC15wXpZpvXvgI8ANXzAs36NgvIQMX7v5pxAzL1Li1kqaWR9B" +
 	"AXS9DKlbFPoy0K+Fh1AX2/c/p05dRzjiUKuw5jARK5j+oowW0ZT4cr49Db+UNQER53dp7GRXPrzvUV4seTS6bk8RIN4BkTYqZqE7taPg2T43wI4Ro3vb4Lou" +
 	"Jf/t0NW8TLI2i+7HAdMP8EYahUvwNrw1LXeSfynwMcx9SFLvu9c9Kq2fhlZ/qwk9yJnzOCMmuJ+T2yjrA8ZqpKSt5TBZbmXa+/0mvEmG8E+/BZYFQabBQ5HK" +
@@ -95,7 +95,7 @@ const storedHistory = "f6x7XoFDUPtkig6M0G0Hc1ibQUoaTEiHLs77vbR+mPtVTAQ6Fmzbiu1VK
 func TestStoredHistoryOpensWhole(t *testing.T) {
 	want := History{
 		Ran: Set{1, 2}, Attempt: Attempt{1, 2, "1.0.0"}, Partial: true, Next: &Next{Set{3}, Attempt{Generation: 2}, Attempt{Digest: 4}, true, true},
-		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, 0, release.SoakWait{}, true, true, true, true, at, true},
+		Trial: Trial{Set{1}, Set{2}, Set{4}, at, 2, true, true, at, 0, release.SoakWait{}, 0, "", true, true, true, true, at, true},
 		Crash: release.Crash{Revision: 3, Cause: "crashes"}, Proved: Earlier{5, at}, Soaking: Earlier{6, at},
 		Bars: []Bar{{release.Key{Namespace: "apps", Name: "a"}, 1, "web", Set{7}, Failed, at, true, true, true}},
 		Ties: []Tie{{release.Key{Namespace: "apps", Name: "b"}, 8, 9, Unsoaked}},
@@ -106,11 +106,14 @@ func TestStoredHistoryOpensWhole(t *testing.T) {
 	}
 }
 
-const storedSoak = "fdPaEU/fY8D62qB8Yh4H7dMFweUI85LR4CjUaH6s0QNsyq6meC+7FHuYyv3rW+ibws0uqsegkKDGvuSj53cdecVupGHMykvnL9XYxnxgsQH2vv9L" +
-	"zZpDVAdx8yKE286jQjHy7KIv8Ng/dGjZhQkkrXAB1hKGh4BZxM7hm/tX6CdchM1Qtdh9AW3X"
+const storedSoak = "dvOXopzdacuiapiJTd+/YnsDpSgk7SLg4Yl/3cdPENclh3srPNdb6ONYG9vTk3MaYhdmE+oSLq4VV+DEN3fLJVkAHfVLmoWb/uHEtBacvv8QkSUG/oRj" +
+	"9FTu+wigrJMSI4g2Jr+T9f8fQ0mr+ZofKs8XxkoFuPwd9fCkKDt4ReBM2bUexkgcNqQZyh94y4mQsT76R+IAsdFzGKpmV4WK6/qbThWKeb+EsVQeZEsU"
 
-func TestStoredSoakThatWaitsOpensWhole(t *testing.T) {
-	want := History{Trial: Trial{Since: at, Lost: time.Minute, Wait: release.SoakWait{Cause: "is paused", Remedy: "resume it", Stuck: true}}}
+func TestStoredSoakOpensWhole(t *testing.T) {
+	want := History{
+		Trial: Trial{Since: at, Lost: time.Minute, Wait: release.SoakWait{Cause: "is paused", Remedy: "resume it", Stuck: true}, Revision: 2, Asked: "a"},
+		Crash: release.Crash{Asked: "b"},
+	}
 	var got History
 	if opened := (Key{1}).Open("apps/web", storedSoak, &got); !opened || !cmp.Equal(want, got) {
 		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), Key{1}.Seal("apps/web", want))

@@ -26,6 +26,9 @@ type Trial struct {
 	Lost time.Duration `json:"lost,omitempty"`
 	// Wait is what holds the soak up.
 	Wait release.SoakWait `json:"wait,omitzero"`
+	// Revision is the Helm revision that has been soaking, and Asked the release's AskMark when that came.
+	Revision int    `json:"revision,omitempty"`
+	Asked    string `json:"asked,omitempty"`
 	// Failed stays set through a retry, until a soak has passed.
 	Failed bool `json:"failed,omitempty"`
 	// Undone means that Flux has called the release Ready after that failure. It forgets the failure at the next change of the spec.
@@ -68,7 +71,7 @@ func (t *Trial) Interrupt() { t.Since, t.Lost, t.Wait = time.Time{}, 0, release.
 
 // Fail takes a failure. Any part of the trial may be its cause.
 func (t *Trial) Fail() {
-	t.Failed = t.Open()
+	t.Failed, t.Revision, t.Asked = t.Open(), 0, ""
 	t.Interrupt()
 }
 

@@ -65,10 +65,41 @@ func (s *Staging) SawPods(rel *release.Release, pods workload.Reading, at time.T
 	case verdict.Health == workload.Healthy:
 		k.wellAt = at
 	case verdict.Health == workload.Unhealthy:
-		s.history.Crash = release.Crash{Revision: rel.Status.Latest.Number, Cause: verdict.Cause}
-		trial.Fail()
+		s.failSoak(rel, verdict.Cause)
 	case stuck || !clockRuns || !at.Before(trial.SoakEnd(rel.Soak())):
 		trial.Wait = release.SoakWait{Cause: verdict.Cause, Remedy: verdict.Remedy, Stuck: stuck}
+	}
+}
+
+func (s *Staging) failSoak(rel *release.Release, cause string) {
+	s.history.Crash = release.Crash{Revision: rel.Status.Latest.Number, Cause: cause, Asked: rel.AskMark()}
+	s.history.Trial.Fail()
+}
+
+// noteRevision remembers the Helm revision that soaks.
+func (s *Staging) noteRevision(rel *release.Release) {
+	if trial := &s.history.Trial; trial.Soaking() && trial.Asked == "" && rel.Soak() > 0 && rel.LastAttemptDeployed() {
+		trial.Revision, trial.Asked = rel.Status.Latest.Number, rel.AskMark()
+	}
+}
+
+// followRevision takes a new Helm revision. One that was asked for is a new try. Any other means that somebody has
+// given the change up, and that Flux has put it back, which neither hides that from a soak nor ends a halt.
+func (s *Staging) followRevision(rel *release.Release) {
+	crash, trial, number := &s.history.Crash, &s.history.Trial, rel.Status.Latest.Number
+	switch {
+	case crash.Revision == number:
+	case crash.Asked != "" && crash.Asked == rel.AskMark():
+		crash.Revision = number
+	default:
+		*crash = release.Crash{}
+	}
+	switch {
+	case trial.Asked == "" || trial.Revision == number:
+	case trial.Asked == rel.AskMark():
+		s.failSoak(rel, workload.GivenUp)
+	default:
+		trial.Revision, trial.Asked = 0, ""
 	}
 }
 

@@ -121,9 +121,7 @@ func (s *Staging) observeStatus(o Observation, forcing, owed bool) {
 		s.pending, s.pendingKnown = nil, false
 	}
 	h.Bars = change.Lift(h.Bars, func(bar change.Bar, _ change.Leaf) bool { return bar.Expired(now) })
-	if h.Crash.Revision != rel.Status.Latest.Number { // a new revision is a new try
-		h.Crash = release.Crash{}
-	}
+	s.followRevision(rel)
 	newSpec, sameAttempt := s.takeGeneration(rel), h.Attempt.Is(change.LastAttempt(rel))
 	// Where the digest cannot be foreseen, the status is about the trial once the request has been answered.
 	isAboutTrial := sameAttempt && !forcing && (h.Attempt.Digest != 0 || !rel.Unanswered())
@@ -138,6 +136,7 @@ func (s *Staging) observeStatus(o Observation, forcing, owed bool) {
 	case isAboutTrial && rel.LastAttemptDeployed() && !owed && !wasUndone:
 		h.Trial.Start(now)
 	}
+	s.noteRevision(rel)
 	s.Soak.conclude(h, rel.Soak(), now)
 }
 

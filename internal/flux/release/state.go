@@ -71,6 +71,8 @@ type Wait struct {
 type Crash struct {
 	Revision int    `json:"revision"`
 	Cause    string `json:"cause"`
+	// Asked is the AskMark at that time.
+	Asked string `json:"asked,omitempty"`
 }
 
 // SoakWait is why a soak's clock stands still, or why the soak cannot end.
@@ -151,6 +153,16 @@ func (s State) Encode() string {
 // chart revision and config digest. It is keyed so as not to be a plain hash of the values.
 func (r *Release) RetryScope() string {
 	return r.Keyed(fmt.Sprintf("%d\x00%s\x00%s", r.Generation, r.Status.AttemptedChart, r.Status.AttemptedDigest))
+}
+
+// AskMark changes whenever Flux is asked for another Helm revision: by a new spec, chart or values, or by a force.
+// A revision that comes under the same mark is Flux's answer to a rollback or an uninstall by hand.
+// It is "" until Flux has answered a force.
+func (r *Release) AskMark() string {
+	if force, _ := r.Attached(); force {
+		return ""
+	}
+	return r.Keyed(r.RetryScope() + r.Status.ChartRevision + r.Tokens.Force)
 }
 
 // Keyed returns a short hash that is keyed with the release's UID.

@@ -12,8 +12,9 @@ type Health int
 const (
 	// Healthy means that every workload which is meant to have pods was seen well.
 	Healthy Health = iota
-	// Doubtful means that one is not well now, which may be ordinary life in a cluster. Stuck means that this is unlikely to pass by itself.
+	// Doubtful means that one is not well now, which may be ordinary life in a cluster.
 	Doubtful
+	// Stuck means that this is unlikely to pass by itself.
 	Stuck
 	// Unhealthy means that the change has proved to be broken, or has been given up.
 	Unhealthy
@@ -47,6 +48,9 @@ type Reading struct {
 	GivenUp bool
 }
 
+// GivenUp is the cause for a Reading that has that set.
+const GivenUp = "the change was given up: somebody has rolled the Helm release back, or replaced or uninstalled it"
+
 // Span is when a soak began, and before that Flux's first attempt at its change.
 type Span struct{ Attempted, Since time.Time }
 
@@ -72,7 +76,7 @@ func (m *Monitor) Observe(r Reading, span Span, now time.Time) Verdict {
 	}
 	m.verdict = Verdict{WellSince: m.since, Unseen: r.unseen()}
 	if r.GivenUp {
-		m.verdict.worsen(Unhealthy, "the change was given up: somebody has rolled the Helm release back, or replaced or uninstalled it", "")
+		m.verdict.worsen(Unhealthy, GivenUp, "")
 	}
 	all := judgeAll(r.Snapshot, &r.Manifest, span, now)
 	for _, id := range m.wasWell {
