@@ -26,7 +26,7 @@ linters:
             - "**/internal/decide/*.go"
             - "**/internal/decide/{change,memory,schedule}/*.go"
             - "**/internal/flux/{gitops,release,window,workload}/*.go"
-            - "**/internal/command/{diagnose,preview}/*.go"
+            - "**/internal/command/{assess,diagnose,preview,redact,shell}/*.go"
           deny:
             - { pkg: k8s.io/client-go, desc: the rules and the findings have no client }
             - { pkg: sigs.k8s.io/controller-runtime, desc: the rules and the findings have no client }

@@ -56,7 +56,7 @@ func (f *rolloutsFlags) run(cmd *cobra.Command) error {
 	if f.watch {
 		return f.follow(cmd)
 	}
-	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+	return f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) error {
 		found, err := rollouts.Read(in, f.chosen(nil).Namespace)
 		if err != nil {
 			return err
