@@ -46,8 +46,8 @@ func TestWaitFailsForARevisionThatIsNotFluxs(t *testing.T) {
 	u.has(viewer.output(1, "wait"), "web unknown", "whether Helm's storage agrees with Flux: you may not", "--allow-unseen chart,storage,pods")
 	u.has(viewer.output(0, "wait", "--allow-unseen", "all"), "web delivered", "not checked:", "whether Helm's storage agrees with Flux")
 	viewer.output(1, "wait", "--allow-unseen", "chart,pods")
-	_, refusal := u.run(1, "wait", "--allow-unseen", "sources")
-	u.has(refusal, `takes all, or some of commit,variables,makers,chart,storage,pods, not "sources"`)
+	_, refusal := u.run(1, "wait", "--allow-unseen", "release")
+	u.has(refusal, `takes all, or some of commit,variables,makers,chart,sources,storage,pods, not "release"`)
 }
 
 func TestExplainFindsTheReleasesOwnPodsInAnyNamespace(t *testing.T) {

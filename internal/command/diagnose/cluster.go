@@ -32,7 +32,7 @@ type Cluster interface {
 	Object(apiVersion string, ref gitops.Ref) (*gitops.Object, error)
 	// Metadata is that of a ConfigMap or a Secret.
 	Metadata(source.ID) (*metav1.ObjectMeta, error)
-	// MakerOf finds an object that asks for a Secret, or returns zero.
+	// MakerOf finds an object that asks for a Secret, or returns zero. With an error, it names the kind that could not be searched.
 	MakerOf(source.ID) (metav1.OwnerReference, error)
 	// NamesOf returns the names of the ConfigMaps, the Secrets or the objects of one of Flux's kinds, by namespace.
 	NamesOf(kind string, near ...string) (map[string][]string, error)

@@ -1,14 +1,18 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
+
+const cronJob = "CronJob"
 
 // judgePods looks where Flux no longer does: at the workloads of a release that is Ready, and at their pods.
 func judgePods(s *subject) Verdict {
@@ -20,7 +24,7 @@ func judgePods(s *subject) Verdict {
 		return s.unseen(what, text.OutOfReach("they are judged once the release is Ready with Flux's revision"))
 	}
 	var verdicts []Verdict
-	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, workload.Kinds()...)
+	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, append(workload.Kinds(), cronJob)...)
 	if err != nil {
 		verdicts = append(verdicts, s.unseen("which workloads it should have, from Helm's storage", err))
 	}
@@ -39,10 +43,30 @@ func judgePods(s *subject) Verdict {
 		}
 		verdicts = append(verdicts, v)
 	}
+	verdicts = append(verdicts, judgeCronJobs(s, manifest)...)
 	if len(verdicts) == 0 {
 		return right("it has no workloads")
 	}
 	return worst(verdicts...)
+}
+
+// judgeCronJobs asks only whether they exist, since their pods come and go.
+func judgeCronJobs(s *subject, manifest *workload.Manifest) (verdicts []Verdict) {
+	for _, o := range cmp.Or(manifest, &workload.Manifest{}).Objects {
+		if o.Kind != cronJob {
+			continue
+		}
+		id := workload.ID{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+		switch obj, err := s.cluster.Object(o.APIVersion, gitops.Reference{Kind: o.Kind, Name: o.Name}.In(o.Namespace)); {
+		case err != nil:
+			verdicts = append(verdicts, s.unseen("whether "+id.String()+" exists", err))
+		case obj == nil:
+			verdicts = append(verdicts, judgeWorkload(s, workload.Judgement{ID: id, State: workload.Missing, Cause: id.String() + " has been deleted"}))
+		default:
+			verdicts = append(verdicts, right(id.String()+" exists"))
+		}
+	}
+	return verdicts
 }
 
 func judgeWorkload(s *subject, j workload.Judgement) Verdict {

@@ -40,7 +40,13 @@ func TestAWorkloadOfTheChartMustExist(t *testing.T) {
 		web := workload.ManifestObject{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "apps", Name: "web"}
 		return scene{patches: patches, trail: &trail{manifests: map[int]*workload.Manifest{1: {Objects: []workload.ManifestObject{web}}}}}
 	}
+	job := workload.ManifestObject{APIVersion: "batch/v1", Kind: "CronJob", Namespace: "apps", Name: "backup"}
+	scheduled := func(cronJob string) scene {
+		return scene{trail: &trail{objects: map[string]string{"CronJob backup": cronJob}, manifests: map[int]*workload.Manifest{1: {Objects: []workload.ManifestObject{job}}}}}
+	}
 	follow(t, map[string]passage{
+		"a CronJob":             {scene: scheduled("{}"), says: "CronJob/backup exists"},
+		"a deleted CronJob":     {scheduled(gone), "pods wrong", "WorkloadMissing!", "CronJob/backup has been deleted"},
 		"deleted":               {deleted(), "pods wrong", "WorkloadMissing!", force},
 		"with drift correction": {deleted(`spec: {driftDetection: {mode: enabled}}`), "pods wrong", "WorkloadMissing", "corrects such drift"},
 	})

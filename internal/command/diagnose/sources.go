@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/fluxcd/pkg/apis/meta"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -55,14 +53,11 @@ func unreadNotes(s *subject) (notes []string) {
 
 // judgeSources asks whether Flux can compose the values, and reach the cluster that they are for.
 func judgeSources(s *subject) Verdict {
-	notes := unreadNotes(s)
-	for _, note := range notes {
+	for _, note := range unreadNotes(s) {
 		s.skip(note)
 	}
 	checkSources(s)
-	unread := slices.IndexFunc(s.View, func(r source.Reading) bool {
-		return r.Role == source.Values && r.Err != nil && !apierrors.IsForbidden(r.Err)
-	})
+	unread := slices.IndexFunc(s.View, func(r source.Reading) bool { return r.Err != nil && !apierrors.IsForbidden(r.Err) })
 	switch {
 	case s.found(SourceMissing, ValuesInvalid):
 		return failed(s.account(SourceMissing, ValuesInvalid))
@@ -70,8 +65,6 @@ func judgeSources(s *subject) Verdict {
 		return failed(s.Values.Message)
 	case unread >= 0:
 		return Verdict{State: Unseen, Message: "a source could not be read just now", err: s.View[unread].Err}
-	case valuesState(s) == ValuesUnknown && (!s.ValuesRead || !s.NeverAttempted()):
-		return Verdict{State: Unseen, Message: strings.Join(notes, "; ")}
 	}
 	return right("the values merge")
 }
@@ -138,7 +131,10 @@ func missingValues(s *subject) (positions []int) {
 
 func addMissing(s *subject, r source.Reading, summary, effect, advice string) {
 	f := Finding{Code: SourceMissing, Stuck: true, Summary: summary, Detail: effect + " " + advice + " " + nextTry(s)}
-	if maker := makerOf(s, r.ID); maker.Kind != "" { // it would overwrite, or refuse to take over, what was made by hand
+	m, _ := s.cluster.Metadata(r.ID) // it has just been read
+	maker := findMaker(s, r.ID, m)
+	s.skipUnless(maker.err, maker.question())
+	if maker.Key.Name != "" { // it would overwrite, or refuse to take over, what was made by hand
 		f.Summary += "; " + maker.Describe() + " is to make it"
 		f.Detail = effect + " See why that has not written it, or correct the name in one of the two. " + nextTry(s)
 		f.Commands = []string{show(s, maker), s.reconcile()}
@@ -157,19 +153,6 @@ func addMissing(s *subject, r source.Reading, summary, effect, advice string) {
 		f.Commands = []string{look, s.reconcile()}
 	}
 	s.add(f)
-}
-
-// makerOf returns the owner of a source, or what asks for a Secret that has none. It is zero if there is neither.
-func makerOf(s *subject, id source.ID) step {
-	var owner metav1.OwnerReference
-	if m, _ := s.cluster.Metadata(id); m != nil && len(m.OwnerReferences) > 0 {
-		owner = m.OwnerReferences[0]
-	} else if id.Kind == source.Secret {
-		var err error
-		owner, err = s.cluster.MakerOf(id)
-		s.skipUnless(err, "whether something makes "+id.String()+", which names no owner")
-	}
-	return step{Ref: ownerRef(owner, id.Namespace), apiVersion: owner.APIVersion}
 }
 
 // mergeWhatIsThere finds broken YAML in the keys at hand when others are not. It

@@ -39,6 +39,14 @@ type step struct {
 // String returns the beginning of a sentence about it.
 func (st step) String() string { return st.Describe() + ", which " + st.role + "," }
 
+// question returns what goes unchecked if it cannot be read.
+func (st step) question() string {
+	if st.Key.Name == "" {
+		return "whether some " + st.Kind + " " + st.role
+	}
+	return st.Describe()
+}
+
 // route collects the steps.
 type route struct {
 	s     *subject
@@ -56,11 +64,14 @@ func walkUpstream(s *subject) []step {
 		// A HelmRepository or a Bucket names no version, so no edit of the release's chart passes through it.
 		if obj, _ := s.cluster.Object("", ref); obj != nil && ref.Kind != gitops.KindHelmRepository && ref.Kind != gitops.KindBucket { // judgeChart tells of an error
 			r.addMakers(&obj.Metadata, ref.Describe(), false)
+			r.addGenerator(ref, obj)
 		}
 	}
 	for i := 0; i < len(r.steps); i++ {
 		st := &r.steps[i]
-		st.obj, st.err = s.cluster.Object(st.apiVersion, st.Ref)
+		if st.err == nil {
+			st.obj, st.err = s.cluster.Object(st.apiVersion, st.Ref)
+		}
 		if st.obj != nil {
 			r.addInputs(*st)
 		}
@@ -100,7 +111,6 @@ func ownerRef(owner metav1.OwnerReference, namespace string) gitops.Ref {
 	return gitops.Reference{Kind: owner.Kind, Name: owner.Name}.In(namespace)
 }
 
-// addMakersOfSource also finds the maker of a Secret that has no owner, or does not exist.
 func (r *route) addMakersOfSource(id source.ID, direct bool) {
 	m, err := r.s.cluster.Metadata(id)
 	if err != nil { // the link that needs the source tells of that
@@ -109,20 +119,50 @@ func (r *route) addMakersOfSource(id source.ID, direct bool) {
 	if m != nil {
 		r.addMakers(m, id.String(), direct)
 	}
-	if id.Kind != source.Secret || m != nil && len(m.OwnerReferences) > 0 {
-		return
+	if maker := findMaker(r.s, id, m); maker.Kind != "" {
+		maker.direct = direct
+		r.add(maker)
 	}
-	maker, err := r.s.cluster.MakerOf(id)
-	r.s.skipUnless(err, "whether something makes "+id.String()+", which names no owner")
-	if maker.Name != "" {
-		r.add(step{Ref: ownerRef(maker, id.Namespace), apiVersion: maker.APIVersion, role: "makes " + id.String(), direct: direct, unmade: m == nil})
+}
+
+// findMaker returns a source's owner. For a Secret that has none, or does not exist, it searches the kinds that make Secrets.
+// The step is zero if there is no maker, and has an error in place of a name if a kind could not be searched.
+func findMaker(s *subject, id source.ID, m *metav1.ObjectMeta) step {
+	var owner metav1.OwnerReference
+	var err error
+	switch {
+	case m != nil && len(m.OwnerReferences) > 0:
+		owner = m.OwnerReferences[0]
+	case id.Kind == source.Secret && !writtenByFlux(m):
+		owner, err = s.cluster.MakerOf(id)
+	}
+	return step{Ref: ownerRef(owner, id.Namespace), apiVersion: owner.APIVersion, role: "makes " + id.String(), unmade: m == nil, err: err}
+}
+
+func writtenByFlux(m *metav1.ObjectMeta) bool {
+	if m == nil {
+		return false
+	}
+	_, writer := lastWrite(m, source.AllKeys)
+	return writer == source.FluxWriter || writer == source.HelmWriter
+}
+
+// addGenerator adds what an ExternalArtifact names as its maker.
+func (r *route) addGenerator(ref gitops.Ref, obj *gitops.Object) {
+	if by := obj.Spec.SourceRef; ref.Kind == gitops.KindExternal && by.APIVersion != "" {
+		r.add(step{Ref: obj.Source(), apiVersion: by.APIVersion, role: "makes " + ref.Describe()})
 	}
 }
 
 // addInputs adds what an object on the way is made by, and what it reads.
 func (r *route) addInputs(st step) {
 	r.addMakers(&st.obj.Metadata, st.Describe(), st.direct && st.Kind != gitops.KindKustomization)
+	r.addGenerator(st.Ref, st.obj)
 	switch st.Kind {
+	case "ArtifactGenerator":
+		for _, from := range st.obj.Spec.Sources {
+			r.add(step{Ref: from.In(st.Key.Namespace), role: st.Describe() + " reads"})
+		}
 	case gitops.KindKustomization:
 		if from := st.obj.Source(); gitops.IsSource(from.Kind) {
 			r.add(step{Ref: from, role: st.Describe() + " reads"})
@@ -164,7 +204,7 @@ func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*sub
 		switch {
 		case !chosen(st):
 		case st.err != nil:
-			verdicts = append(verdicts, s.unseen(st.Describe(), st.err))
+			verdicts = append(verdicts, s.unseen(st.question(), st.err))
 		default:
 			verdicts = append(verdicts, judge(s, st))
 		}

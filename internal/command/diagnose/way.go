@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"iter"
+	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
@@ -125,8 +126,11 @@ func (s *subject) run(checks []check) {
 }
 
 func (r row) look(s *subject) Link {
-	before := len(s.findings)
+	before, noted := len(s.findings), len(s.notChecked)
 	link := Link{Name: r.name, Verdict: r.judge(s)}
+	if link.State == Right && len(s.notChecked) > noted { // a judge that has had to skip something has no evidence
+		link.Verdict = Verdict{Message: strings.Join(s.notChecked[noted:], "; ")}
+	}
 	link.State, link.Message = cmp.Or(link.State, Unseen), text.Line(link.Message)
 	if r.elsewhere {
 		link.Poll, link.Doubt = true, Settle

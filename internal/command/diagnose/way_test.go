@@ -39,16 +39,17 @@ func TestTheFirstLinkThatIsNotRightDecides(t *testing.T) {
 		return scene{patches: list(`spec: {kubeConfig: {secretRef: {name: far}}}`), data: map[string]string{"far": content}, trail: &trail{}}
 	}
 	follow(t, map[string]passage{
-		"a variable on its way":          {variables(kustomization("", ran("1s")), writtenAgo(0, "")), "variables pending", "VariablesNotApplied", "ConfigMap/vars"},
-		"one that may mend a failure":    {mended, "variables pending", "RetriesExhausted! VariablesNotApplied", "ConfigMap/vars"},
-		"one that cannot arrive":         {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), "variables wrong", "VariablesNotApplied! CommitsBlocked", "suspended"},
-		"a rollback by hand":             {stored(Revision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), "storage wrong", "ChangedByHand", "rolled back"},
-		"suspended with its values":      {scene: suspendedAt(3)},
-		"suspended, and edited since":    {suspendedAt(4), "release wrong", "", "suspended"},
-		"a read that is forbidden":       {scene{trail: &trail{refusal: errForbidden}}, "storage unseen", "", "agrees with Flux: you may not"},
-		"pods that crash":                {running(workload.Container{Waiting: workload.CrashLoop}), "pods wrong", "WorkloadUnhealthy!", "Deployment/web"},
-		"a kubeconfig under another key": {remote(keyless), "sources wrong", "SourceMissing!", "spec.kubeConfig"},
-		"pods on another cluster":        {scene: remote("x"), says: "their pods: the release is on another cluster"},
+		"a variable on its way":                  {variables(kustomization("", ran("1s")), writtenAgo(0, "")), "variables pending", "VariablesNotApplied", "ConfigMap/vars"},
+		"one that may mend a failure":            {mended, "variables pending", "RetriesExhausted! VariablesNotApplied", "ConfigMap/vars"},
+		"one that cannot arrive":                 {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), "variables wrong", "VariablesNotApplied! CommitsBlocked", "suspended"},
+		"a rollback by hand":                     {stored(Revision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), "storage wrong", "ChangedByHand", "rolled back"},
+		"suspended with its values":              {scene: suspendedAt(3)},
+		"suspended, and edited since":            {suspendedAt(4), "release wrong", "", "suspended"},
+		"a read that is forbidden":               {scene{trail: &trail{refusal: errForbidden}}, "storage unseen", "", "agrees with Flux: you may not"},
+		"pods that crash":                        {running(workload.Container{Waiting: workload.CrashLoop}), "pods wrong", "WorkloadUnhealthy!", "Deployment/web"},
+		"a kubeconfig under another key":         {remote(keyless), "sources wrong", "SourceMissing!", "spec.kubeConfig"},
+		"a kubeconfig that is not for this user": {remote(forbidden), "sources unseen", "", "Secret/far in apps: you may not"},
+		"pods on another cluster":                {scene: remote("x"), says: "their pods: the release is on another cluster"},
 	})
 }
 
@@ -78,8 +79,14 @@ func TestAKustomizationMustHaveAppliedWhatItsSourceHas(t *testing.T) {
 		"suspended and behind":       {apps("suspend: true", at("old", "old", done)), "commit wrong", "CommitsBlocked", "has not applied new"},
 		"behind a slow one":          {blocked(at("new", "old", running)), "commit pending", "", "DependencyNotReady"},
 		"behind one that fails":      {blocked(at("new", "old", immutable)), "commit wrong", "CommitsBlocked!", "flux/infra, which the Kustomization flux/apps waits for"},
-		"a deleted repository":       {apps("", at("new", "new", done), "GitRepository fleet", gone), "commit wrong", "CommitsBlocked!", "does not exist"},
-		"not for this user":          {with("Kustomization apps", forbidden), "commit unseen", "", "the Kustomization flux/apps: you may not"},
+		"an artifact whose generator fails": {
+			with("Kustomization apps", `{spec: {sourceRef: {kind: ExternalArtifact, name: part}}, status: {`+done+`}}`,
+				"ExternalArtifact part", `{spec: {sourceRef: {apiVersion: example.com/v1, kind: ArtifactGenerator, name: parts}}, status: {`+done+`}}`,
+				"ArtifactGenerator parts", `status: {`+readyAgo("False", "BuildFailed", "", 0)+`}`),
+			"makers wrong", "MakerFailed!", "which makes the ExternalArtifact flux/part",
+		},
+		"a deleted repository": {apps("", at("new", "new", done), "GitRepository fleet", gone), "commit wrong", "CommitsBlocked!", "does not exist"},
+		"not for this user":    {with("Kustomization apps", forbidden), "commit unseen", "", "the Kustomization flux/apps: you may not"},
 	})
 }
 

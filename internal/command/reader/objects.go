@@ -148,7 +148,7 @@ func (r *Reader) discover(of schema.GroupVersion, kind string) (metav1.APIResour
 	return metav1.APIResource{}, cmp.Or(err, error(ErrNotServed))
 }
 
-// MakerOf looks in a Secret's namespace for an object that asks for it. If it finds none, the error tells of a kind that could not be listed.
+// MakerOf looks in a Secret's namespace for an object that asks for it. If it finds none, it returns zero, or the first kind that could not be listed.
 func (r *Reader) MakerOf(id source.ID) (found metav1.OwnerReference, unlisted error) {
 	for _, kind := range maker.Kinds() {
 		apiVersion := kind.Group + "/any"
@@ -157,8 +157,8 @@ func (r *Reader) MakerOf(id source.ID) (found metav1.OwnerReference, unlisted er
 		})
 		if names[id] != "" {
 			return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind.Kind, Name: names[id]}, nil
-		} else if !errors.Is(err, ErrNotServed) {
-			unlisted = cmp.Or(unlisted, err)
+		} else if err != nil && unlisted == nil && !errors.Is(err, ErrNotServed) {
+			found, unlisted = metav1.OwnerReference{APIVersion: apiVersion, Kind: kind.Kind}, err
 		}
 	}
 	return found, unlisted

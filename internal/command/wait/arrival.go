@@ -36,7 +36,7 @@ type Arrival struct {
 
 // MayStayUnseen lists the links that a user can choose to do without. The others are what "delivered" means.
 func MayStayUnseen() []diagnose.LinkName {
-	return []diagnose.LinkName{diagnose.Commit, diagnose.Variables, diagnose.Makers, diagnose.Chart, diagnose.Storage, diagnose.Pods}
+	return []diagnose.LinkName{diagnose.Commit, diagnose.Variables, diagnose.Makers, diagnose.Chart, diagnose.Sources, diagnose.Storage, diagnose.Pods}
 }
 
 // Join spells links as --allow-unseen takes them.

@@ -24,7 +24,7 @@ func TestOnlyALinkThatIsSeenToBeRightCounts(t *testing.T) {
 		"no verdict at all":       {links: []diagnose.Link{link(diagnose.Pods, "")}, state: Unknowable, says: "of pods"},
 		"allowed to be":           {links: []diagnose.Link{unseenPods}, allowed: MayStayUnseen(), state: Delivered, says: "not checked: of pods"},
 		"allowed, but wrong":      {links: []diagnose.Link{link(diagnose.Pods, diagnose.Wrong)}, allowed: MayStayUnseen(), state: Failed, says: "of pods"},
-		"sources are never so":    {links: []diagnose.Link{link(diagnose.Sources, diagnose.Unseen)}, allowed: MayStayUnseen(), state: Unknowable, says: "not checked: of sources"},
+		"the release never":       {links: []diagnose.Link{link(diagnose.Release, diagnose.Unseen)}, allowed: MayStayUnseen(), state: Unknowable, says: "not checked: of release"},
 		"wrong after unseen":      {links: []diagnose.Link{link(diagnose.Commit, diagnose.Unseen), failure}, state: Failed, says: "of release"},
 		"a fix may be on its way": {links: []diagnose.Link{link(diagnose.Commit, diagnose.Pending), failure}, state: Waiting, says: "of commit"},
 	} {

@@ -127,9 +127,6 @@ func (c *commitWaiter) overrule(a *awaited) Arrival {
 
 // mayBringMore reports whether the commit may yet bring a release that does not exist.
 func (c *commitWaiter) mayBringMore() bool {
-	if c == nil {
-		return false
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.target.AwaitedAnywhere() != ""

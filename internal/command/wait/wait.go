@@ -114,7 +114,11 @@ func (w *waiter) verdict() (arrivals []Arrival, over bool) {
 		arrivals = append(arrivals, arrival)
 	}
 	if len(arrivals) == 0 {
-		return nil, !w.commit.mayBringMore()
+		if w.commit == nil || w.commit.mayBringMore() {
+			return nil, w.commit == nil
+		}
+		// What the commit has brought may be about to make a release, as a ResourceSet does.
+		return nil, !w.inDoubt(release.Key{}, Arrival{State: Failed, link: diagnose.Makers, doubt: diagnose.Settle})
 	}
 	return arrivals, count[Failed] > 0 || count[Waiting] == 0
 }

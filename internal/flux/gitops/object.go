@@ -27,8 +27,9 @@ type Spec struct {
 	Suspend   bool      `json:"suspend"`
 	Interval  string    `json:"interval"`
 	SourceRef Reference `json:"sourceRef"`
-	// InputsFrom is a ResourceSet's.
+	// InputsFrom is a ResourceSet's, and Sources an ArtifactGenerator's.
 	InputsFrom []Reference `json:"inputsFrom"`
+	Sources    []Reference `json:"sources"`
 	SourceSpec
 	KustomizationSpec
 }
@@ -151,10 +152,11 @@ func (v Version) gitRef() string {
 
 // Reference is how one object names another. Only a source of variables can be Optional.
 type Reference struct {
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-	Optional  bool   `json:"optional"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Namespace  string `json:"namespace"`
+	Optional   bool   `json:"optional"`
 }
 
 // In resolves a reference that stands in a namespace.

@@ -215,5 +215,5 @@ func fetched(spec gitops.Spec) gitops.Spec {
 	s := spec.SourceSpec
 	s.SecretRef.Name, s.PassCredentials, s.Insecure, s.ReconcileStrategy = "", false, false, ""
 	s.Type, s.Version, s.ValuesFiles = cmp.Or(s.Type, "default"), cmp.Or(s.Version, "*"), slices.Concat([]string{""}, s.ValuesFiles)
-	return gitops.Spec{SourceRef: spec.SourceRef, SourceSpec: s}
+	return gitops.Spec{SourceRef: gitops.Reference{Kind: spec.SourceRef.Kind, Name: spec.SourceRef.Name}, SourceSpec: s}
 }
