@@ -45,6 +45,8 @@ type feed struct {
 	unavailable func(error)
 	// needed means that the watcher cannot do without it after all.
 	needed atomic.Bool
+	// retry, if set, cuts the pause after a failure short.
+	retry chan struct{}
 
 	setUp  func(bool)
 	log    *slog.Logger
@@ -110,8 +112,11 @@ func (f *feed) reflect(ctx context.Context, store cache.ReflectorStore) {
 		if f.doesWithout(unwrapList(err)) {
 			delay = unavailableRetry
 		}
-		if !pause(ctx, delay) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(delay):
+		case <-f.retry:
 		}
 	}
 }

@@ -33,6 +33,8 @@ type gitFeeds struct {
 	// served is closed once some Kustomizations could be listed. Without them the rest are of no use.
 	served     chan struct{}
 	markServed func()
+	// makers has what tells the feeds of each kind of maker that a Kustomization has applied one.
+	makers []*makerSign
 
 	log *slog.Logger
 	mu  sync.Mutex
@@ -62,10 +64,24 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 			}
 		}
 	}
+	if w.options.RevisionWait > 0 {
+		g.addMakerFeeds(w, e)
+	}
 	return g
 }
 
+// newFeed watches one of Flux's kinds.
 func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
+	return newGitFeed(g, w, store, gitops.Resources(store.kind), "", func(obj *gitops.Object) *gitItem {
+		if store.kind == gitops.KindKustomization {
+			g.noticeMakers(obj)
+		}
+		return &gitItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj.Entry(store.kind)}
+	})
+}
+
+// newGitFeed watches the first of the resources that is served. The selector is of labels, and may be "".
+func newGitFeed[T any](g *gitFeeds, w *Watcher, store gitStore, resources []schema.GroupVersionResource, selector string, item func(*T) *gitItem) *feed {
 	f := w.newOptionalFeed(store.kind, store.namespace, func(err error) {
 		store.engine.LoseGitObjects(store.kind, store.namespace)
 		g.noteUnavailable(store.kind, store.namespace, err)
@@ -73,8 +89,15 @@ func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 	var resource schema.GroupVersionResource
 	f.list = func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
 		list := &internalversion.List{}
-		for _, resource = range gitops.Resources(store.kind) {
-			if err = store.list(ctx, w.client, resource, list); !apierrors.IsNotFound(err) {
+		for _, resource = range resources {
+			err = listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
+				list.ListMeta, err = kube.List(ctx, w.client, resource, store.namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *T) {
+					progress()
+					list.Items = append(list.Items, item(obj))
+				})
+				return err
+			})
+			if !apierrors.IsNotFound(err) {
 				break
 			}
 		}
@@ -84,7 +107,8 @@ func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
 		return list, err
 	}
 	f.watch = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-		return kube.Watch(ctx, w.client, resource, store.namespace, options, func(obj *gitops.Object) runtime.Object { return store.item(obj) })
+		options.LabelSelector = selector
+		return kube.Watch(ctx, w.client, resource, store.namespace, options, func(obj *T) runtime.Object { return item(obj) })
 	}
 	f.run = func(ctx context.Context) { f.reflect(ctx, store.forReflector()) }
 	return f
@@ -115,7 +139,8 @@ func (g *gitFeeds) start(ctx context.Context, running *sync.WaitGroup) {
 func (g *gitFeeds) noteUnavailable(kind, namespace string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.said || kind == gitops.KindExternal && apierrors.IsNotFound(err) { // Flux has that kind from 2.7
+	oftenAbsent := kind == gitops.KindExternal || slices.Contains(gitops.MakerKinds(), kind) // Flux has the first from 2.7
+	if g.said || oftenAbsent && apierrors.IsNotFound(err) {
 		return
 	}
 	what := kind + " is not served"
@@ -139,20 +164,6 @@ func (g *gitFeeds) sayOnce() {
 type gitStore struct {
 	engine          *engine.Engine
 	kind, namespace string
-}
-
-func (s gitStore) item(obj *gitops.Object) *gitItem {
-	return &gitItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion, Value: obj.Entry(s.kind)}
-}
-
-func (s gitStore) list(ctx context.Context, client *kube.Client, resource schema.GroupVersionResource, into *internalversion.List) error {
-	return listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
-		into.ListMeta, err = kube.List(ctx, client, resource, s.namespace, metav1.ListOptions{}, func(obj *gitops.Object) {
-			progress()
-			into.Items = append(into.Items, s.item(obj))
-		})
-		return err
-	})
 }
 
 func (s gitStore) forReflector() store[*gitItem] {

@@ -70,6 +70,12 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts]
     verbs: [list]
+  - apiGroups: [external-secrets.io]
+    resources: [externalsecrets]
+    verbs: [list, watch]
+  - apiGroups: [bitnami.com]
+    resources: [sealedsecrets]
+    verbs: [list, watch]
 {{- include "values-watcher.gitRules" . }}
 {{- end }}
 

@@ -88,6 +88,7 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		chartUsers:   chartUsers{},
 		parents:      map[release.Key]bool{},
 	}
+	e.git.Now = ports.Now
 	e.scheduler = schedule.New(&e.settings, peers{e}, func(key release.Key) { ports.Queues.Reconcile(key, 0) })
 	return e
 }

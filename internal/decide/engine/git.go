@@ -5,7 +5,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// SetGitObject takes a Kustomization or a source of Flux's that was added or changed. A nil entry stands for one that is gone.
+// SetGitObject takes a Kustomization, a source of Flux's or a Secret's maker that was added or changed.
+// A nil entry stands for one that is gone.
 func (e *Engine) SetGitObject(ref gitops.Ref, entry *gitops.Entry) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

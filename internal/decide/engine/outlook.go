@@ -137,7 +137,7 @@ func (o *outlook) needs(ref gitops.Ref) (needs []gitops.Ref) {
 	if len(o.atGate) == 0 {
 		return needs
 	}
-	for _, part := range gitops.PartsOf(rel, o.view(ref.Key)) {
+	for _, part := range o.git.Parts(rel, o.view(ref.Key)) {
 		for _, checking := range o.git.HealthChecksBefore(part) {
 			if o.git.Behind(part.Key) {
 				needs = append(needs, gitops.Ref{Kind: healthCheck, Key: checking})

@@ -103,7 +103,7 @@ var holds = []Row{
 	},
 	{
 		Name: Revision, check: revision, bound: revisionWait,
-		Why: "The rest of the commit may change the chart, which the new values may need. The wait ends after --revision-wait at most.",
+		Why: "The rest of the commit may change the chart or a Secret, which the new values may need. The wait ends after --revision-wait at most.",
 	},
 	{
 		Name: Dependency, check: dependency,

@@ -22,7 +22,7 @@ type pinnedCommit struct {
 }
 
 // revision holds a change that Flux has applied from Git until the rest of its
-// commit has arrived. The commit may also raise the chart, and the new values need not suit the old one.
+// commit has arrived. The commit may also raise the chart or have a Secret made anew, and the new values need not suit the old one.
 func revision(t *Trigger) *Wait {
 	rel, git := t.Release, t.cluster.Git()
 	if len(t.entry.commits) == 0 {
@@ -30,7 +30,7 @@ func revision(t *Trigger) *Wait {
 	}
 	awaited, waits := git.Awaited(t.Commits(rel.Key), rel, t.Sources)
 	if !waits {
-		return nil
+		return secretOfCommit(t)
 	}
 	// A commit cannot reach a Kustomization that waits for this very release to be Ready.
 	unready := rel.Phase() == release.AtGate || rel.Failed()
@@ -40,13 +40,27 @@ func revision(t *Trigger) *Wait {
 	return &Wait{On: Object(awaited.On), For: awaited.For}
 }
 
+// secretOfCommit waits for the Secrets that the trigger's earlier commits have asked for, and then for one debounce.
+// A Kustomization, a maker and its Secret come by three watches, so each may show a moment after the next.
+func secretOfCommit(t *Trigger) *Wait {
+	git := t.cluster.Git()
+	if awaited, waits := git.AwaitedSecret(t.entry.firstCommits, t.Sources); waits {
+		return &Wait{On: Object(awaited.On), For: awaited.For}
+	}
+	awaited, movedAt := git.LastMakerMove(t.Commits(t.Release.Key), t.Sources)
+	if quietAt := movedAt.Add(t.settings.Debounce); t.Now.Before(quietAt) {
+		return &Wait{On: Object(awaited.On), For: awaited.For, Recheck: quietAt}
+	}
+	return nil
+}
+
 // commitsOf returns the commits that brought the trigger's changes.
 func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	keys := t.pendingKeys()
 	content := cmp.Or(t.Values.Desired.Tag("sha256:"), keys.Fingerprint(source.Values)) ^ keys.Fingerprint(source.Lookup)<<1 ^ keys.Fingerprint(source.KubeConfig)<<2
 	var bringers []*release.Key
 	for _, r := range keys {
-		bringers = append(bringers, r.Last.WrittenByFlux())
+		bringers = append(bringers, r.Last.WrittenByFlux(), t.cluster.Git().BringerOfSecret(r, t.settings.Debounce))
 	}
 	if t.Release.SpecHeld() {
 		bringers, content = append(bringers, t.Release.AppliedBy), content+uint64(t.Release.Generation) //nolint:gosec // a hash

@@ -36,6 +36,8 @@ type entry struct {
 	// quietAt is when the debounce of its latest edit ended.
 	quietAt time.Time
 	commits []pinnedCommit
+	// firstCommits are those with which the trigger began. Later edits move the pins, and the trigger still brings what these have changed.
+	firstCommits []gitops.Commit
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
 }
@@ -80,6 +82,9 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	e.readsUpTo = cmp.Or(e.readsUpTo, t.Now)
 	t.Scheduler, t.entry = s, e
 	e.commits = commitsOf(t)
+	if len(e.firstCommits) == 0 {
+		e.firstCommits = s.Commits(key)
+	}
 	kind := t.kind()
 	for i := range holds {
 		wait := t.try(&holds[i], kind)

@@ -40,10 +40,21 @@ func PartsOf(rel *release.Release, sources source.View) (parts []Ref) {
 // maxUpstream bounds how many objects a route has besides the release's own parts.
 const maxUpstream = 32
 
-// Route returns the PartsOf a release, then their sources and the Kustomizations
+// Parts returns the PartsOf a release, and the Kustomizations that apply the makers of its Secrets.
+func (c *Catalog) Parts(rel *release.Release, sources source.View) []Ref {
+	parts := PartsOf(rel, sources)
+	for _, m := range c.makers.of(sources...) {
+		if !slices.Contains(parts, m.kustomization()) {
+			parts = append(parts, m.kustomization())
+		}
+	}
+	return parts
+}
+
+// Route returns the Parts of a release, then their sources and the Kustomizations
 // that apply them, and so on, as far as the catalog knows. A commit can edit any of them.
 func (c *Catalog) Route(rel *release.Release, sources source.View) []Ref {
-	route := PartsOf(rel, sources)
+	route := c.Parts(rel, sources)
 	for i, limit := 0, len(route)+maxUpstream; i < len(route) && len(route) < limit; i++ {
 		if e := c.entries[route[i]]; e != nil {
 			for _, next := range []Ref{{KindKustomization, e.parent}, e.source} {
@@ -71,7 +82,7 @@ func (c *Catalog) AwaitedPart(commits []Commit, rel *release.Release, sources so
 			return Awaited{ref, "the " + e.describe() + " to act on its new spec"}, true
 		}
 	}
-	return Awaited{}, false
+	return c.AwaitedSecret(commits, sources)
 }
 
 func (c *Catalog) toReach(ref Ref, commit string) Awaited {

@@ -3,6 +3,7 @@ package gitops
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -13,15 +14,28 @@ type Catalog struct {
 	histories map[string]history // by origin
 	artifacts map[Ref]*release.Artifact
 	complete  map[place]bool
+	makers    makers
+	// appliedAt is when each Kustomization was first seen with the revision that it has applied.
+	appliedAt map[Ref]time.Time
+
+	// Now tells when a change is seen. Only the wait for a Secret's maker needs it.
+	Now func() time.Time
 }
 
 // NewCatalog returns an empty one, in which nothing is behind.
 func NewCatalog() *Catalog {
-	return &Catalog{entries: map[Ref]*Entry{}, histories: map[string]history{}, artifacts: map[Ref]*release.Artifact{}, complete: map[place]bool{}}
+	return &Catalog{
+		entries: map[Ref]*Entry{}, histories: map[string]history{}, artifacts: map[Ref]*release.Artifact{}, complete: map[place]bool{},
+		makers: newMakers(), appliedAt: map[Ref]time.Time{}, Now: func() time.Time { return time.Time{} },
+	}
 }
 
 // Set takes an entry that was added or changed.
 func (c *Catalog) Set(entry *Entry) {
+	if slices.Contains(MakerKinds(), entry.Kind) {
+		c.setMaker(entry)
+		return
+	}
 	if slices.Contains(ChartKinds(), entry.Kind) && !c.hasArtifact(entry) {
 		c.artifacts[entry.Ref] = entry.Artifact()
 	}
@@ -35,6 +49,14 @@ func (c *Catalog) Set(entry *Entry) {
 		e.revision, e.pushedAt, e.pastApply = old.revision, old.pushedAt, true
 	}
 	c.entries[e.Ref] = &e
+	c.noteMove(old, &e)
+}
+
+// noteMove records a move to another commit. Old is nil for an object that is new.
+func (c *Catalog) noteMove(old, e *Entry) {
+	if e.Kind == KindKustomization && old != nil && old.revision != e.revision {
+		c.appliedAt[e.Ref] = c.Now()
+	}
 	switch {
 	case e.Kind == KindRepository && e.revision != "" && (old == nil || old.revision != e.revision):
 		c.note(e.origin, sighting{e.revision, e.fetchedAt, e.Ref})
@@ -60,6 +82,9 @@ func (c *Catalog) note(origin string, s sighting) {
 
 // Has reports whether the catalog holds this very entry already.
 func (c *Catalog) Has(entry *Entry) bool {
+	if old := c.makers.byRef[entry.Ref]; old != nil {
+		return old.making == entry.making && old.parent == entry.parent && old.failure == entry.failure
+	}
 	old := c.entries[entry.Ref]
 	return old != nil && *old == *entry || old == nil && entry.onlyArtifact && c.hasArtifact(entry)
 }
@@ -73,6 +98,8 @@ func (c *Catalog) hasArtifact(entry *Entry) bool {
 func (c *Catalog) Remove(ref Ref) {
 	delete(c.entries, ref)
 	delete(c.artifacts, ref)
+	delete(c.appliedAt, ref)
+	c.makers.remove(ref)
 }
 
 // Refs lists the objects of a kind in a namespace; "" is all namespaces.
@@ -80,6 +107,8 @@ func (c *Catalog) Refs(kind, namespace string) (refs []Ref) {
 	all := maps.Keys(c.entries)
 	if slices.Contains(ChartKinds(), kind) {
 		all = maps.Keys(c.artifacts)
+	} else if slices.Contains(MakerKinds(), kind) {
+		all = maps.Keys(c.makers.byRef)
 	}
 	for ref := range all {
 		if ref.Kind == kind && (namespace == "" || ref.Key.Namespace == namespace) {

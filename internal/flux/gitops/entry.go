@@ -53,6 +53,9 @@ type Entry struct {
 	// artifact is the chart that an object of the ChartKinds holds. OnlyArtifact means that no commit can change it, so the rest is of no use.
 	artifact     release.Artifact
 	onlyArtifact bool
+
+	// making is set for one of the MakerKinds, with parent and failure.
+	making making
 }
 
 // Health is how a Kustomization's last reconcile has ended.
@@ -69,10 +72,7 @@ const (
 // Entry keeps what is needed of an object of this kind.
 func (o *Object) Entry(kind string) *Entry {
 	m, from, artifact := &o.Metadata, o.Spec.SourceRef, &o.Status.Artifact
-	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend}
-	if parent := source.AppliedBy(m.Labels); parent != nil {
-		e.parent = release.Key{Namespace: text.Clip(parent.Namespace), Name: text.Clip(parent.Name)}
-	}
+	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend, parent: o.parent()}
 	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, m.Namespace)), Name: text.Clip(from.Name)}}
 	e.edited = o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != m.Generation
 	if slices.Contains(ChartKinds(), kind) {
@@ -97,6 +97,15 @@ func (o *Object) Entry(kind string) *Entry {
 		o.describeOrder(e)
 	}
 	return e
+}
+
+// parent returns the Kustomization that has applied the object, or a key with no name.
+func (o *Object) parent() release.Key {
+	by := source.AppliedBy(o.Metadata.Labels)
+	if by == nil {
+		return release.Key{}
+	}
+	return release.Key{Namespace: text.Clip(by.Namespace), Name: text.Clip(by.Name)}
 }
 
 func (o *Object) describeChart(e *Entry) {

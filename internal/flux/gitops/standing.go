@@ -32,8 +32,11 @@ type Standing struct {
 	Since  time.Time
 }
 
-// verdictTypes are the conditions in which controllers give their verdict. A SealedSecret has Synced.
-var verdictTypes = []string{meta.ReadyCondition, "Synced"}
+// syncedCondition is the only one that a SealedSecret has.
+const syncedCondition = "Synced"
+
+// verdictTypes are the conditions in which controllers give their verdict.
+var verdictTypes = []string{meta.ReadyCondition, syncedCondition}
 
 // Standing judges an object of any kind by Kubernetes' conventions: its conditions, and the generation that they are about.
 func (o *Object) Standing() Standing {
@@ -42,7 +45,11 @@ func (o *Object) Standing() Standing {
 	for _, conditionType := range verdictTypes {
 		c := o.condition(conditionType)
 		// Many controllers record a generation only with a success, so a failure counts unless it names an earlier one itself.
-		if c.Status == "False" && (c.ObservedGeneration == 0 || c.ObservedGeneration == generation) {
+		about := c.ObservedGeneration
+		if conditionType == syncedCondition { // sealed-secrets records it with a failure too
+			about = cmp.Or(about, o.Status.ObservedGeneration)
+		}
+		if c.Status == "False" && (about == 0 || about == generation) {
 			return Standing{Progress: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
 		}
 		hasVerdict = hasVerdict || c.Status != ""

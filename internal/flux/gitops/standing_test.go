@@ -17,6 +17,8 @@ func TestAnObjectOfAnyKindIsJudgedByItsConditionsAndGeneration(t *testing.T) {
 		`{conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`:                         {Progress: Working},
 		`{conditions: [{type: Ready, status: "False", observedGeneration: 1}]}`:                        {Progress: Working},
 		`{observedGeneration: 1, conditions: [{type: Synced, status: "True"}]}`:                        {Progress: Working},
+		`{observedGeneration: 1, conditions: [{type: Synced, status: "False"}]}`:                       {Progress: Working},
+		`{observedGeneration: 2, conditions: [{type: Synced, status: "False"}]}`:                       {Progress: Failing, Reason: "NotSynced"},
 		`{syncedResourceVersion: 1-abc, conditions: [{type: Ready, status: "True"}]}`:                  {Progress: Working},
 		`{syncedResourceVersion: 2-abc, conditions: [{type: Ready, status: "True"}]}`:                  {Progress: Done},
 		`{syncedResourceVersion: 1-abc, conditions: [{type: Ready, status: "False", reason: Denied}]}`: {Progress: Failing, Reason: "Denied"},

@@ -29,6 +29,13 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts]
     verbs: [list]
+  # To hold a commit's change until the Secrets that it asks for are made. Optional.
+  - apiGroups: [external-secrets.io]
+    resources: [externalsecrets]
+    verbs: [list, watch]
+  - apiGroups: [bitnami.com]
+    resources: [sealedsecrets]
+    verbs: [list, watch]
   # To deliver a commit whole, and to tell which chart is new. The watcher also works without these.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
