@@ -75,7 +75,7 @@ func TestCommitWaitsForTheSecretThatItAsksFor(t *testing.T) {
 
 func userFirst(t *testing.T, env *harness.Env) {
 	w, maker := withMaker(t, env)
-	x := w.Watch()
+	x := w.Watch("--debounce=1s")
 
 	commit(w, 2, "user: new")
 	x.AwaitMetric(1, "held_releases", "hold=revision")
@@ -88,6 +88,7 @@ func userFirst(t *testing.T, env *harness.Env) {
 	password(w, "new")
 	maker.SetStatus(synced)
 	equal(t, "revision", revision(w.AwaitDeployed("web", bothNew)), 2)
+	contains(t, w.AwaitEvent("web", "ReconcileRequested").Message, "at 0000002")
 	equal(t, "reads of a maker", len(x.Proxy.Requests("get", "externalsecrets")), 0)
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ func (e *Engine) pinCommit(t *tracker, v *verdict) {
 		switch {
 		case len(f.ChangedKeys) > 0:
 			newest := slices.MaxFunc(f.ChangedKeys, func(a, b source.Reading) int { return a.Last.ChangedAt.Compare(b.Last.ChangedAt) })
-			by = newest.Last.WrittenByFlux()
+			by = cmp.Or(newest.Last.WrittenByFlux(), e.git.BringerOfSecret(newest, e.settings.Debounce))
 		case f.Release.SpecHeld():
 			by = f.Release.AppliedBy
 		case f.NewChart && t.memory.Edit().ChartEdited():

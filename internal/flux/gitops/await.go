@@ -44,7 +44,7 @@ const maxUpstream = 32
 func (c *Catalog) Parts(rel *release.Release, sources source.View) []Ref {
 	parts := PartsOf(rel, sources)
 	for _, m := range c.makers.of(sources...) {
-		if !slices.Contains(parts, m.kustomization()) {
+		if !slices.Contains(parts, m.kustomization()) && !c.hangsOn(m) {
 			parts = append(parts, m.kustomization())
 		}
 	}

@@ -71,8 +71,9 @@ func (m *knownMaker) kustomization() Ref { return Ref{KindKustomization, m.paren
 // finished reports whether the last edit has reached the Secret.
 func (m *knownMaker) finished() bool { return m.made && !m.outdated }
 
-func (m *knownMaker) awaited() Awaited {
-	name := (&Entry{Ref: m.Ref, failure: m.failure}).describe()
+// awaited describes the wait for the Secret. Failure is what keeps it from being made, or "".
+func (m *knownMaker) awaited(failure string) Awaited {
+	name := (&Entry{Ref: m.Ref, failure: failure}).describe()
 	return Awaited{m.Ref, fmt.Sprintf("the %s to make the Secret %s", name, text.Name(m.secret))}
 }
 
@@ -108,6 +109,12 @@ func (c *Catalog) latestCommit(kustomization Ref) string {
 	return e.attempted
 }
 
+// hangsOn reports whether a maker fails while its Kustomization is in its health checks. That applies no commit until they time out.
+func (c *Catalog) hangsOn(m *knownMaker) bool {
+	parent := c.entries[m.kustomization()]
+	return m.failure != "" && parent != nil && parent.pastApply && parent.health == InProgress
+}
+
 // editedSince reports whether a maker's last edit came with a commit, or with a later one of the same repository and ref.
 func (c *Catalog) editedSince(m *knownMaker, commit Commit) bool {
 	parent, by := c.entries[m.kustomization()], c.entries[Ref{KindKustomization, commit.By}]
@@ -123,7 +130,7 @@ func (c *Catalog) editedSince(m *knownMaker, commit Commit) bool {
 func (c *Catalog) AwaitedSecret(commits []Commit, sources source.View) (Awaited, bool) {
 	for _, m := range c.makers.of(sources...) {
 		if !m.finished() && slices.ContainsFunc(commits, func(commit Commit) bool { return c.editedSince(m, commit) }) {
-			return m.awaited(), true
+			return m.awaited(m.failure), true
 		}
 	}
 	return Awaited{}, false
@@ -139,7 +146,7 @@ func (c *Catalog) LastMakerMove(commits []Commit, sources source.View) (awaited 
 			movedAt = c.appliedAt[parent.Ref]
 		}
 		if movedAt.After(at) {
-			awaited, at = m.awaited(), movedAt
+			awaited, at = m.awaited(""), movedAt
 		}
 	}
 	return awaited, at

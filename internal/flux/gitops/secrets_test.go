@@ -124,6 +124,21 @@ func TestAMakerIsWaitedForThoughItsEditShowsBeforeItsKustomizationsAttempt(t *te
 	v.waits("to make the Secret")
 }
 
+func TestAKustomizationWhoseHealthCheckHangsOnAFailingMakerIsNotWaitedFor(t *testing.T) {
+	const checking = `, conditions: [{type: Ready, status: Unknown}, {type: Reconciling, message: Running health checks}]`
+	v := newVault(t)
+	v.maker(external, "generation: 1", "", synced("1-a", "True"))
+	set(t, v.catalog, KindKustomization, "secrets", fromGit, appliedGit("1")+checking)
+	v.commit(2, "config")
+	v.waits("to reach the Kustomization flux/secrets")
+
+	v.maker(external, "generation: 1", "", synced("1-a", "False"))
+	v.waits("")
+
+	set(t, v.catalog, KindKustomization, "secrets", fromGit, appliedGit("1")) // it is free now, and the commit may mend the maker
+	v.waits("to reach the Kustomization flux/secrets")
+}
+
 func TestAMakerThatIsDeletedOrFromAnotherRepositoryIsNotWaitedFor(t *testing.T) {
 	for name, end := range map[string]func(*vault){
 		"deleted": func(v *vault) { v.catalog.Remove(ref(KindSealedSecret, "db")) },
