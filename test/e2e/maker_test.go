@@ -67,7 +67,8 @@ func TestCommitWaitsForTheSecretThatItAsksFor(t *testing.T) {
 	for name, scenario := range map[string]func(*testing.T, *harness.Env){
 		"the user comes first": userFirst, "the password comes first": passwordFirst, "behind the gate, with a restart": makerBehindTheGate,
 		"the Secret stays as it is": secretStays, "the maker fails": makerFails, "another commit comes": anotherCommit,
-		"an also-watch Secret": lookedUpSecret, "without the rights": withoutMakerRights, "the CRD comes later": makerInstalledLater,
+		"an also-watch Secret": lookedUpSecret, "a kubeconfig": madeKubeConfig,
+		"without the rights": withoutMakerRights, "the CRD comes later": makerInstalledLater,
 	} {
 		t.Run(name, func(t *testing.T) { scenario(t, env) })
 	}
@@ -172,15 +173,30 @@ func anotherCommit(t *testing.T, env *harness.Env) {
 
 func lookedUpSecret(t *testing.T, env *harness.Env) {
 	w, maker := withMaker(t, env, fromValues, setting("also-watch", "Secret/db"))
-	w.Watch()
+	w.Watch("--debounce=1s")
 	editMaker(w, maker)
 	commit(w, 2, "user: new")
 	heldFor(w, "to make the Secret db")
 
 	password(w, "new")
-	maker.Delete()
+	maker.SetStatus(synced)
 
 	equal(t, "revision", revision(w.AwaitDeployed("web", "user: new")), 2)
+}
+
+func madeKubeConfig(t *testing.T, env *harness.Env) {
+	w, maker := withMaker(t, env)
+	w.Release("remote", fromValues, harness.NoController, "spec: {kubeConfig: {secretRef: {name: db, key: values.yaml}}}")
+	x := w.Watch()
+
+	editMaker(w, maker)
+	commit(w, 2, "user: new")
+
+	contains(t, w.AwaitEvent("remote", "Held").Message, "to make the Secret db")
+	password(w, "new")
+	maker.SetStatus(synced)
+	x.AwaitMetric(2, "triggers_total")
+	equal(t, "lists of makers, for two releases", len(x.Proxy.Requests("list", "externalsecrets")), 1)
 }
 
 func withoutMakerRights(t *testing.T, env *harness.Env) {
@@ -210,7 +226,9 @@ func makerInstalledLater(t *testing.T, env *harness.Env) {
 	commit(w, 2, "user: new")
 	w.GitObject(gitops.KindKustomization, "apps", fromFleet, fmt.Sprintf("{lastAttemptedRevision: 'main@sha1:0000002', "+
 		"lastAppliedRevision: 'main@sha1:0000001', inventory: {entries: [{id: %s_db_bitnami.com_SealedSecret, v: v1alpha1}]}}", w.Namespace))
-	w.Await(func() error { return unless(len(x.Proxy.Requests("watch", "sealedsecrets")) > 0, "they are not watched") })
+	w.Await(func() error {
+		return unless(len(x.Proxy.Requests("watch", "sealedsecrets")) > 0, "they are not watched")
+	})
 	kustomize(w, "apps", 2, 2)
 
 	heldFor(w, "the SealedSecret "+w.Namespace+"/db to make the Secret db")
