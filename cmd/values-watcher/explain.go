@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +57,8 @@ func renderReport(p *page, r diagnose.Report, now time.Time) {
 	verdict, look := " is not stuck.", bold
 	if r.Stuck {
 		verdict, look = " is stuck.", red
+	} else if i := slices.IndexFunc(r.Links, func(l diagnose.Link) bool { return l.State == diagnose.Wrong }); i >= 0 {
+		verdict = " is not stuck, but the link " + string(r.Links[i].Name) + " is wrong."
 	} else if len(r.NotChecked) > 0 {
 		verdict = " is not stuck, as far as could be checked."
 	}

@@ -72,6 +72,12 @@ func judgeKustomization(s *subject, st step) Verdict {
 	switch {
 	case k.CannotApply() && !mayBeMended && k.SpecIsSeen():
 		return s.wrong(notApplying(s, st))
+	// Ready says nothing of the failure during each retry, which may yet work.
+	case k.TriesAgain() && k.Status.History[0].Metadata.Revision == fetched.Revision:
+		s.add(Finding{
+			Code: CommitsBlocked, Stuck: true, Summary: st.String() + " has failed to apply its revision, and is trying again",
+			Detail: noCommits + " The command shows why, once this run has ended.", Commands: []string{show(s, st)},
+		})
 	// Each commit makes a Kustomization wait for its dependencies for a moment.
 	case ready.Reason == meta.DependencyNotReadyReason && s.longerThan(failedAt, patience):
 		s.add(notApplying(s, st))

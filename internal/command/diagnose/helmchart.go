@@ -79,6 +79,9 @@ func notInIndex(s *subject, chart *gitops.Object, from step) Finding {
 		Summary: fmt.Sprintf("the index of %s has no version %s of the chart %s", from.Describe(), text.Name(cmp.Or(version, "*")), text.Name(name)),
 		Detail:  "Either the name or the version is wrong, or it was published after Flux fetched the index.",
 	}
+	if !ownChart(s) {
+		f.Summary += ", which the HelmChart " + release.NameOf(s.Rel.Chart.Key) + " asks for"
+	}
 	if at := builtAt(from.obj); !at.IsZero() {
 		f.Detail += " Flux's copy of the index is " + text.Age(at, s.Now) + " old."
 	}

@@ -24,7 +24,16 @@ func judgeMaker(s *subject, st step) Verdict {
 	case st.Kind == gitops.KindResourceSet && st.obj.Ready().Reason == meta.HealthCheckFailedReason && st.obj.Standing().Progress == gitops.Failing:
 		return right(st.Describe() + " has applied its objects") // its check may be waiting for this very release
 	}
+	if st.unmade {
+		return judgeStanding(s, st, MakerFailed, "Until that ends, the Secret does not exist.")
+	}
 	return judgeStanding(s, st, MakerFailed, "Until that ends, what it has made stays as it is, and Flux goes on with that.")
+}
+
+// isAboutToMake reports whether a maker has been edited just now, and has not failed.
+func isAboutToMake(s *subject, maker step) bool {
+	obj, _ := s.cluster.Object(maker.apiVersion, maker.Ref) // judgeMakers tells of an error
+	return obj != nil && obj.Standing().Progress != gitops.Failing && !s.longerThan(editedAt(&obj.Metadata), patience)
 }
 
 // judgeStanding judges an object of any kind by its conditions and its generation. Effect is what a failure means for the release.

@@ -76,8 +76,8 @@ func judgeWorkload(s *subject, j workload.Judgement) Verdict {
 		if j.Outdated == 0 {
 			return right("the pods of " + j.String() + " are ready")
 		}
-		f.Code, f.Stuck, f.Summary = PodsOutdated, false, fmt.Sprintf("%s keeps an earlier template on %d of its pods", j, j.Outdated)
-		f.Detail = "Its update strategy leaves them as they are, and Helm does not wait for them."
+		f.Code, f.Summary = PodsOutdated, fmt.Sprintf("%s keeps an earlier template on %d of its pods", j, j.Outdated)
+		f.Detail = "Its update strategy leaves them as they are, and Helm does not wait for them. Lower the partition, or delete those pods."
 	case workload.Off:
 		return right(j.Cause)
 	case workload.ScaledToZero:
@@ -99,7 +99,7 @@ func judgeWorkload(s *subject, j workload.Judgement) Verdict {
 		return Verdict{State: Unseen, Message: note}
 	}
 	if j.Remedy != "" {
-		f.Detail += " For the change to go on, " + j.Remedy + "."
+		f.Detail += " As a first step, " + j.Remedy + "."
 	}
 	return s.wrong(f)
 }

@@ -136,7 +136,7 @@ func addMissing(s *subject, r source.Reading, summary, effect, advice string) {
 	s.skipUnless(maker.err, maker.question())
 	if maker.Key.Name != "" { // it would overwrite, or refuse to take over, what was made by hand
 		f.Summary += "; " + maker.Describe() + " is to make it"
-		f.Detail = effect + " See why that has not written it, or correct the name in one of the two. " + nextTry(s)
+		f.Stuck, f.Detail = !isAboutToMake(s, maker), effect+" If this lasts, see why that has not written it. "+nextTry(s)
 		f.Commands = []string{show(s, maker), s.reconcile()}
 		s.add(f)
 		return

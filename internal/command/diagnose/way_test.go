@@ -68,9 +68,13 @@ func TestAKustomizationMustHaveAppliedWhatItsSourceHas(t *testing.T) {
 	}
 	running := readyAgo("Unknown", "Progressing", "", 0)
 	follow(t, map[string]passage{
-		"applied":                    {scene: apps("", at("new", "new", done))},
-		"in a run at its interval":   {scene: apps("", at("new", "new", running))},
-		"in a retry":                 {apps("", at("new", "new", running+`, history: [{lastReconciledStatus: ReconciliationFailed}]`)), "commit pending", "", "has yet to apply"},
+		"applied":                  {scene: apps("", at("new", "new", done))},
+		"in a run at its interval": {scene: apps("", at("new", "new", running))},
+		"in a retry":               {apps("", at("new", "new", running+`, history: [{lastReconciledStatus: ReconciliationFailed}]`)), "commit pending", "", "has yet to apply"},
+		"in a retry of this revision": {
+			apps("", at("new", "old", running+`, history: [{lastReconciledStatus: ReconciliationFailed, metadata: {revision: "main@sha1:new"}}]`)),
+			"commit pending", "CommitsBlocked!", "trying again",
+		},
 		"behind":                     {apps("", at("old", "old", done)), "commit pending", "", "has yet to apply new"},
 		"an immutable source":        {apps("", at("new", "old", immutable)), "commit wrong", "CommitsBlocked!", "kustomize.toolkit.fluxcd.io/force"},
 		"a failure before the fetch": {apps("", at("bad", "old", readyAgo("False", "BuildFailed", "", time.Hour))), "commit pending", "", "(BuildFailed)"},
@@ -118,7 +122,7 @@ func TestWhatMakesASourceOrTheReleaseMustBeWell(t *testing.T) {
 		"edited long ago":         {edited(time.Hour), "makers wrong", "MakerFailed!", "has not acted on its spec for 60m"},
 		"with no status":          {scene: owned(`{}`), says: "the Vault apps/db: its status does not say"},
 		"not for this user":       {owned(forbidden), "makers unseen", "", "the Vault apps/db: you may not"},
-		"about to make it":        {unmade(""), "makers pending", "SourceMissing!", "the ExternalSecret apps/db is to make it"},
+		"about to make it":        {unmade(""), "makers pending", "SourceMissing", "the ExternalSecret apps/db is to make it"},
 		"unable to make it":       {unmade(denied), "makers wrong", "MakerFailed! SourceMissing!", "is not Ready: Denied"},
 		"a set that cannot build": {inSet("BuildFailed"), "makers wrong", "MakerFailed!", "the ResourceSet flux/apps, which makes the release"},
 		"one that checks health":  {scene: inSet("HealthCheckFailed")},

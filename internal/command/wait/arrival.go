@@ -79,7 +79,7 @@ func arrive(links iter.Seq[diagnose.Link], allowUnseen []diagnose.LinkName) Arri
 		return Arrival{State: Unknowable, Message: message}
 	}
 	if len(excused) > 0 {
-		remarks = append(remarks, "not checked: "+strings.Join(excused, "; "))
+		remarks = append(remarks, "not checked: "+strings.Join(slices.Compact(excused), "; "))
 	}
 	return Arrival{State: Delivered, Message: strings.Join(slices.Insert(remarks, 0, "Ready with the current values"), "; ")}
 }
