@@ -73,7 +73,7 @@ func judgeWorkload(s *subject, j workload.Judgement) Verdict {
 	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: j.Cause, Commands: lookCloser(s, j)}
 	switch j.State {
 	case workload.Well:
-		if j.Outdated == 0 {
+		if j.Outdated == 0 || j.Workload.Argo != nil { // after a promotion, the old pods get no traffic
 			return right("the pods of " + j.String() + " are ready")
 		}
 		f.Code, f.Summary = PodsOutdated, fmt.Sprintf("%s keeps an earlier template on %d of its pods", j, j.Outdated)

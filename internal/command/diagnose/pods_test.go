@@ -52,6 +52,25 @@ func TestAWorkloadOfTheChartMustExist(t *testing.T) {
 	})
 }
 
+func TestPodsOfAnEarlierTemplateAreNotDelivered(t *testing.T) {
+	mixed := func(updated int, argo *workload.Argo) scene {
+		s := running(workload.Container{})
+		w := &s.trail.workloads[0]
+		w.Revision, w.Argo, w.Hold = "new", argo, &workload.Hold{Keeps: 2, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
+		w.Desired, w.Pods = 2, []workload.Pod{{Ready: true, Template: "old"}, {Ready: true, Template: "old"}}
+		for i := range updated {
+			w.Pods[i].Template = "new"
+		}
+		return s
+	}
+	follow(t, map[string]passage{
+		"all of them":                {mixed(0, nil), "pods wrong", "PodsOutdated!", "delete one of its pods"},
+		"one of them":                {mixed(1, nil), "pods wrong", "PodsOutdated!", "on 1 of its pods"},
+		"none":                       {scene: mixed(2, nil)},
+		"left over from a promotion": {scene: mixed(1, &workload.Argo{Promoted: true})},
+	})
+}
+
 func TestPodsMustHaveWhatTheChartHasWrittenForThem(t *testing.T) {
 	// The pod has read the key a an hour ago. Each content is that of a revision: the first is from before that, and "" is pruned.
 	upgraded := func(contents ...string) scene {

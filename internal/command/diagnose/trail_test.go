@@ -62,7 +62,7 @@ func TestItFindsAVariableThatAKustomizationHasYetToRead(t *testing.T) {
 			codes: stale,
 		},
 		"read by a run that still checks": {scene: variables(kustomization("", checking), writtenAgo(30*time.Second, ""))},
-		"read by a run that failed":       {scene: variables(kustomization("", failed), writtenAgo(30*time.Second, "")), codes: stale},
+		"read by a run that failed":       {scene: variables(kustomization("", failed), writtenAgo(30*time.Second, "")), codes: "CommitsBlocked! " + stale},
 		"on a Flux with no history":       {scene: variables(kustomization("", readyAgo("True", "Done", "", time.Minute)), writtenAgo(time.Hour, ""))},
 		"suspended": {
 			scene: variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), codes: stale + "! CommitsBlocked", says: list("flux resume kustomization apps"),
