@@ -25,6 +25,8 @@ type Cluster interface {
 	LacksLiteral() bool
 	Namespaces() (map[string]metav1.Object, error)
 	Release(release.Key) Lookup
+	// Comparison says how the values of another release stand to those that Flux has attempted.
+	Comparison(release.Key) values.Comparison
 	Fleet(near ...string) (*Fleet, error)
 	LastHeld(*release.Release) (HeldEvent, error)
 

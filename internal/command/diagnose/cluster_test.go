@@ -35,6 +35,7 @@ type trail struct {
 	// objects holds the YAML of each object by "KIND NAME". That of a ConfigMap or a Secret is its metadata.
 	objects   map[string]string
 	maker     metav1.OwnerReference
+	parent    values.Comparison
 	revisions []Revision
 	// manifests holds each revision's.
 	manifests map[int]*workload.Manifest
@@ -55,6 +56,8 @@ func (c *cluster) CRD() (*metav1.PartialObjectMetadata, error) {
 }
 
 func (c *cluster) Release(key release.Key) Lookup { return c.releases[key] }
+
+func (c *cluster) Comparison(release.Key) values.Comparison { return c.parent }
 
 func (c *cluster) Fleet(...string) (*Fleet, error) {
 	var all []*release.Object

@@ -26,7 +26,7 @@ func judgeHelmChart(s *subject, st, from step) Verdict {
 	case repository != nil && lacksVersion(s, chart, from):
 		return chartIsWrong(s, notInIndex(s, chart, from))
 	case chart == nil:
-		return s.unseen(st.Describe(), text.OutOfReach("helm-controller has not written it for the present spec"))
+		return s.unseen(st.Describe(), text.OutOfReach("there is none for the present spec, until helm-controller next reconciles"))
 	case repository == nil:
 	case chart.Ready().Status != "True" && shardOf(chart) != shardOf(repository):
 		return s.wrong(otherShard(s, chart, from.Ref, shardOf(repository)))

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+
 	"github.com/fluxcd/pkg/apis/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,10 +26,28 @@ func judgeMaker(s *subject, st step) Verdict {
 	case st.Kind == gitops.KindResourceSet && st.obj.Ready().Reason == meta.HealthCheckFailedReason && st.obj.Standing().Progress == gitops.Failing:
 		return right(st.Describe() + " has applied its objects") // its check may be waiting for this very release
 	}
+	effect := "Until that ends, what it has made stays as it is, and Flux goes on with that."
 	if st.unmade {
-		return judgeStanding(s, st, MakerFailed, "Until that ends, the Secret does not exist.")
+		effect = "Until that ends, the Secret does not exist."
 	}
-	return judgeStanding(s, st, MakerFailed, "Until that ends, what it has made stays as it is, and Flux goes on with that.")
+	if st.Kind == release.Kind {
+		return judgeParent(s, st, effect)
+	}
+	return judgeStanding(s, st, MakerFailed, effect)
+}
+
+// judgeParent judges a HelmRelease whose chart renders something on the way. Its conditions do not show values that it has yet to attempt.
+func judgeParent(s *subject, st step, effect string) Verdict {
+	const hasOthers = " has not attempted its current values"
+	switch comparison := s.cluster.Comparison(st.Key); {
+	case comparison == values.Different && st.obj.Spec.Suspend:
+		return s.wrong(Finding{Code: MakerFailed, Stuck: true, Summary: st.String() + " is suspended, and" + hasOthers, Detail: effect, Commands: []string{show(s, st)}})
+	case comparison == values.Different:
+		return pending(st.String() + hasOthers)
+	case comparison != values.Equal:
+		s.skip("whether " + st.Describe() + " has its current values: they could not be read, or do not merge")
+	}
+	return judgeStanding(s, st, MakerFailed, effect)
 }
 
 // isAboutToMake reports whether a maker has been edited just now, and has not failed.

@@ -74,6 +74,10 @@ func changedByHand(s *subject, revisions []Revision) Finding {
 	}
 	f.Detail = "The HelmRelease does not show that, and its status is not about what runs now."
 	switch {
+	case len(revisions) == 0 && !s.Rel.Suspended:
+		f.Detail += " Flux installs it again at its next reconcile. To keep it away, suspend the release."
+		f.Commands = []string{s.reconcile()}
+		return f
 	case s.Rel.Suspended:
 		f.Detail += " It stays so while the release is suspended. Flux undoes it once the release is resumed."
 		return f

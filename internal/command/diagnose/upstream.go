@@ -159,6 +159,12 @@ func (r *route) addInputs(st step) {
 	r.addMakers(&st.obj.Metadata, st.Describe(), st.direct && st.Kind != gitops.KindKustomization)
 	r.addGenerator(st.Ref, st.obj)
 	switch st.Kind {
+	case release.Kind:
+		if parent := r.s.cluster.Release(st.Key).Release; parent != nil {
+			for _, use := range parent.Uses() {
+				r.addMakersOfSource(use.ID, st.direct)
+			}
+		}
 	case "ArtifactGenerator":
 		for _, from := range st.obj.Spec.Sources {
 			r.add(step{Ref: from.In(st.Key.Namespace), role: st.Describe() + " reads"})

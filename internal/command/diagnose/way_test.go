@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/values-watcher/values-watcher/internal/flux/workload"
@@ -114,18 +116,31 @@ func TestWhatMakesASourceOrTheReleaseMustBeWell(t *testing.T) {
 		s.patches = list(`metadata: {labels: {resourceset.fluxcd.controlplane.io/name: apps, resourceset.fluxcd.controlplane.io/namespace: flux}}`)
 		return s
 	}
+	rendered := func(spec string, comparison values.Comparison) scene {
+		s := with("ConfigMap cfg", `labels: {helm.toolkit.fluxcd.io/name: parent, helm.toolkit.fluxcd.io/namespace: apps}`,
+			"HelmRelease parent", `{spec: {`+spec+`}, status: {`+readyAgo("True", "Done", "", 0)+`}}`)
+		s.trail.parent = comparison
+		return s
+	}
+	const edit = `metadata: {generation: 2, annotations: {fluxcd.controlplane.io/reconcile: disabled}}`
 	denied := readyAgo("False", "Denied", "s3cr3t", 0)
 	follow(t, map[string]passage{
-		"well":                    {scene: owned(`status: {` + readyAgo("True", "Done", "", 0) + `}`)},
-		"failing":                 {owned(`status: {` + denied + `}`), "makers wrong", "MakerFailed!", "kubectl describe vault.example.com db -n apps"},
-		"just edited":             {edited(0), "makers pending", "", "has yet to finish"},
-		"edited long ago":         {edited(time.Hour), "makers wrong", "MakerFailed!", "has not acted on its spec for 60m"},
-		"with no status":          {scene: owned(`{}`), says: "the Vault apps/db: its status does not say"},
-		"not for this user":       {owned(forbidden), "makers unseen", "", "the Vault apps/db: you may not"},
-		"about to make it":        {unmade(""), "makers pending", "SourceMissing", "the ExternalSecret apps/db is to make it"},
-		"unable to make it":       {unmade(denied), "makers wrong", "MakerFailed! SourceMissing!", "is not Ready: Denied"},
-		"a set that cannot build": {inSet("BuildFailed"), "makers wrong", "MakerFailed!", "the ResourceSet flux/apps, which makes the release"},
-		"one that checks health":  {scene: inSet("HealthCheckFailed")},
+		"well":                        {scene: owned(`status: {` + readyAgo("True", "Done", "", 0) + `}`)},
+		"failing":                     {owned(`status: {` + denied + `}`), "makers wrong", "MakerFailed!", "kubectl describe vault.example.com db -n apps"},
+		"just edited":                 {edited(0), "makers pending", "", "has yet to finish"},
+		"edited long ago":             {edited(time.Hour), "makers wrong", "MakerFailed!", "has not acted on its spec for 60m"},
+		"with no status":              {scene: owned(`{}`), says: "the Vault apps/db: its status does not say"},
+		"not for this user":           {owned(forbidden), "makers unseen", "", "the Vault apps/db: you may not"},
+		"about to make it":            {unmade(""), "makers pending", "SourceMissing", "the ExternalSecret apps/db is to make it"},
+		"unable to make it":           {unmade(denied), "makers wrong", "MakerFailed! SourceMissing!", "is not Ready: Denied"},
+		"a set that cannot build":     {inSet("BuildFailed"), "makers wrong", "MakerFailed!", "the ResourceSet flux/apps, which makes the release"},
+		"a parent that is up to date": {scene: rendered("", values.Equal)},
+		"one with new values":         {rendered("", values.Different), "makers pending", "", "has not attempted its current values"},
+		"and suspended":               {rendered("suspend: true", values.Different), "makers wrong", "MakerFailed!", "is suspended"},
+		"one whose values are unread": {rendered("", values.Incomparable), "makers unseen", "", "could not be read"},
+		"disabled, and edited":        {owned(`{` + edit + `, status: {conditions: [{type: Ready, status: "True", observedGeneration: 1}]}}`), "makers wrong", "MakerFailed!", "is suspended"},
+		"made once, and edited":       {scene: owned(`{metadata: {generation: 2}, spec: {refreshPolicy: CreatedOnce}, status: {syncedResourceVersion: 1-a, conditions: [{type: Ready, status: "True"}]}}`)},
+		"one that checks health":      {scene: inSet("HealthCheckFailed")},
 	})
 	tell(t, map[string]story{"no advice to create it, and no message": {scene: unmade(denied), codes: "MakerFailed! SourceMissing!", never: list("Create it", "s3cr3t")}})
 }

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -86,9 +89,26 @@ func (in *Inspector) Assess(objects []*release.Object, each func(int, *assess.As
 	eachMerge(in.Ctx, len(objects), func(i int) {
 		view := sources.View(objects[i].Key())
 		defer in.takeTurn(objects[i], view)()
-		side := in.whole(in.Ctx, objects[i], sources, view)
-		each(i, assess.New(assess.Input{Object: side.Object, View: side.Sources, Settings: &in.Options.Settings, Now: now, PlaceOf: in.placeOf}))
+		each(i, in.assess(objects[i], sources, view, now))
 	})
+}
+
+func (in *Inspector) assess(obj *release.Object, sources *index.Index, view source.View, now time.Time) *assess.Assessment {
+	side := in.whole(in.Ctx, obj, sources, view)
+	return assess.New(assess.Input{Object: side.Object, View: side.Sources, Settings: &in.Options.Settings, Now: now, PlaceOf: in.placeOf})
+}
+
+// Comparison says how a release's values stand to those that Flux has attempted. It is asked during the turn of another, and so takes none.
+func (in *Inspector) Comparison(key release.Key) values.Comparison {
+	comparison, _ := reader.Once(in.Reader, "values of "+key.String(), func() (unknown values.Comparison, _ error) {
+		obj := in.Release(key).Object
+		if obj == nil {
+			return unknown, nil
+		}
+		sources := readSources(in.Ctx, in.Reader, []*release.Object{obj})
+		return in.assess(obj, sources, sources.View(key), time.Now()).Comparison, nil
+	})
+	return comparison
 }
 
 func readSources(ctx context.Context, from index.Reader, objects []*release.Object) *index.Index {

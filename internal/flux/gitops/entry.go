@@ -78,6 +78,9 @@ func (o *Object) Entry(kind string) *Entry {
 	if slices.Contains(ChartKinds(), kind) {
 		e.artifact = o.artifact(kind)
 	}
+	if kind == KindRepository || kind == KindOCI {
+		e.failure = o.Standing().Reason
+	}
 	switch kind {
 	case KindExternal:
 		e.onlyArtifact = true

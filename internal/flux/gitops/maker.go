@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,20 +37,7 @@ func MakerResources(kind string) []schema.GroupVersionResource {
 // Maker is an object of one of the MakerKinds.
 type Maker struct {
 	Object
-	refresh refreshSpec
-	makes   []source.ID
-}
-
-// refreshSpec says when an ExternalSecret is synced.
-type refreshSpec struct {
-	Policy   string `json:"refreshPolicy"`
-	Interval string `json:"refreshInterval"`
-}
-
-// once reports whether external-secrets ignores every edit after the first sync.
-func (r refreshSpec) once() bool {
-	interval, err := time.ParseDuration(r.Interval)
-	return r.Policy == "CreatedOnce" || r.Policy != "OnChange" && err == nil && interval <= 0
+	makes []source.ID
 }
 
 // UnmarshalJSON also finds the Secret that the object makes.
@@ -59,11 +45,11 @@ func (m *Maker) UnmarshalJSON(manifest []byte) error {
 	var fields struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     refreshSpec       `json:"spec"`
+		Spec     Spec              `json:"spec"`
 		Status   Status            `json:"status"`
 	}
 	err := json.Unmarshal(manifest, &fields)
-	m.Metadata, m.refresh, m.Status = fields.Metadata, fields.Spec, fields.Status
+	m.Metadata, m.Spec, m.Status = fields.Metadata, fields.Spec, fields.Status
 	m.makes = maker.Makes(fields.APIVersion, fields.Kind, m.Metadata.Namespace, manifest)
 	return err
 }
@@ -92,7 +78,7 @@ func (m *Maker) Entry(kind string) *Entry {
 		edit += fmt.Sprint(m.Metadata.Labels, m.Metadata.Annotations)
 	}
 	e.making.edit = xxhash.Sum64String(edit)
-	if synced := m.Status.SyncedResourceVersion; synced != "" && !m.refresh.once() {
+	if synced := m.Status.SyncedResourceVersion; synced != "" && !m.syncsOnce() {
 		e.making.synced = xxhash.Sum64String(synced)
 	}
 	return e
@@ -101,7 +87,7 @@ func (m *Maker) Entry(kind string) *Entry {
 func (m *Maker) made() bool {
 	generation, progress := m.Metadata.Generation, m.Standing().Progress
 	if m.Status.SyncedResourceVersion != "" { // Ready does not count: a refresh can fail long after the edit has reached the Secret
-		return m.observedGeneration() == generation || m.refresh.once()
+		return m.observedGeneration() == generation
 	}
 	// An object that has been edited, and has never had a status, belongs to a controller that writes none.
 	return progress == Done || progress == Silent && generation > 1

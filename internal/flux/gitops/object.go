@@ -30,6 +30,9 @@ type Spec struct {
 	// InputsFrom is a ResourceSet's, and Sources an ArtifactGenerator's.
 	InputsFrom []Reference `json:"inputsFrom"`
 	Sources    []Reference `json:"sources"`
+	// RefreshPolicy and RefreshInterval are an ExternalSecret's.
+	RefreshPolicy   string `json:"refreshPolicy"`
+	RefreshInterval string `json:"refreshInterval"`
 	SourceSpec
 	KustomizationSpec
 }
@@ -191,6 +194,9 @@ func (o *Object) condition(conditionType string) release.ObjectCondition {
 // EditedWhileSuspended reports whether a suspended object has a spec that nothing has acted on.
 // Flux marks that as observed, and keeps the earlier generation only beside a source's artifact.
 func (o *Object) EditedWhileSuspended() bool {
+	if o.Metadata.Annotations[operatorGroup+"/reconcile"] == "disabled" { // that is how flux-operator suspends
+		return o.Standing().Progress == Working
+	}
 	acted := cmp.Or(o.condition("ArtifactInStorage").ObservedGeneration, o.Ready().ObservedGeneration)
 	ref, fetched := o.Spec.Ref, o.Status.Artifact.Revision
 	otherTag := ref.Tag != "" && ref == (Version{Tag: ref.Tag}) && fetched != "" && !strings.HasPrefix(fetched, ref.Tag+"@")

@@ -71,5 +71,14 @@ func (o *Object) Standing() Standing {
 func (o *Object) observedGeneration() int64 {
 	digits, _, _ := strings.Cut(o.Status.SyncedResourceVersion, "-")
 	synced, _ := strconv.ParseInt(digits, 10, 64)
+	if synced > 0 && o.syncsOnce() {
+		return o.Metadata.Generation
+	}
 	return cmp.Or(o.Status.ObservedGeneration, synced)
+}
+
+// syncsOnce reports whether external-secrets ignores every edit after the first sync.
+func (o *Object) syncsOnce() bool {
+	interval, err := time.ParseDuration(o.Spec.RefreshInterval)
+	return o.Spec.RefreshPolicy == "CreatedOnce" || o.Spec.RefreshPolicy != "OnChange" && err == nil && interval <= 0
 }

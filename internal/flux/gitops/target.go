@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/apis/meta"
-
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -81,42 +79,6 @@ func (t *Target) Awaited(rel *release.Release, sources source.View, appliers []R
 		return Step{For: t.awaitedAmong(func(e *Entry) bool { return !t.failsWithIt(e) })}
 	}
 	return Step{}
-}
-
-// blockedOn says why the commit cannot get past a Kustomization on a route, or past one that such a one waits for. Else it returns "".
-func (t *Target) blockedOn(route []Ref) string {
-	for i := 0; i < len(route); i++ {
-		switch e := t.catalog.entries[route[i]]; {
-		case e == nil || e.Kind != KindKustomization:
-		case e.suspended && t.lacksIt(e):
-			return e.Describe() + " is suspended, and has not applied the commit " + Short(t.digits)
-		case t.failsWithIt(e):
-			return "the " + e.describe() + " cannot apply the commit " + Short(t.digits)
-		case e.failure == meta.DependencyNotReadyReason && !t.has(e, e.revision):
-			route = append(route, slices.DeleteFunc(e.dependencies(), func(ref Ref) bool { return slices.Contains(route, ref) })...)
-		}
-	}
-	return ""
-}
-
-// has reports whether one of a Kustomization's revisions is the commit, or came after it.
-func (t *Target) has(e *Entry, revision string) bool {
-	line := t.catalog.originOf(e.source)
-	commit, seen := t.seen[line]
-	return seen && t.catalog.histories[line].includes(revision, commit.ID)
-}
-
-// lacksIt reports whether a Kustomization's source has the commit, and it has not applied that.
-func (t *Target) lacksIt(e *Entry) bool {
-	from := t.catalog.entries[e.source]
-	fetched := from != nil && (t.names(from.revision) || t.names(from.pushedAt) || t.has(e, from.revision))
-	return fetched && from.revision != e.revision && !t.has(e, e.revision)
-}
-
-// failsWithIt reports whether a Kustomization has tried to apply the commit, and has failed. An earlier failure does not count.
-func (t *Target) failsWithIt(e *Entry) bool {
-	fails := e.failure != "" && e.failure != meta.DependencyNotReadyReason && e.failure != meta.HealthCheckCanceledReason
-	return fails && t.has(e, e.attempted) && !t.has(e, e.revision)
 }
 
 func (t *Target) names(commit string) bool { return strings.HasPrefix(digitsOf(commit), t.digits) }
