@@ -60,10 +60,10 @@ func (c *cluster) Release(key release.Key) Lookup { return c.releases[key] }
 func (c *cluster) Comparison(release.Key) values.Comparison { return c.parent }
 
 func (c *cluster) Fleet(...string) (*Fleet, error) {
-	var all []*release.Object
+	var all []Lookup
 	for _, found := range c.releases {
 		if found.Object != nil {
-			all = append(all, found.Object)
+			all = append(all, found)
 		}
 	}
 	return NewFleet(all, now), c.err

@@ -96,7 +96,7 @@ func checkDrift(s *subject) {
 	correcting := s.Ready().Status != "False" && strings.Contains(reconciling.Message+s.Ready().Message, " cluster drift")
 	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
 	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
-	f := Finding{Code: Drifting, Commands: []string{s.events()}}
+	f := Finding{Code: Drifting}
 	switch mode := s.Object.Spec.DriftDetection.Mode; {
 	case mode == "enabled" && (correcting || retrying && s.Rel.Status.Ready.True()):
 		f.Stuck = retrying || s.longerThan(s.Rel.Status.Reconciling.Since, patience)
@@ -112,6 +112,7 @@ func checkDrift(s *subject) {
 	default:
 		return
 	}
+	f.Commands = []string{s.events()}
 	if drifted.Status == "True" {
 		s.quote(&f, drifted)
 	}

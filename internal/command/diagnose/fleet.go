@@ -19,14 +19,14 @@ type Fleet struct {
 }
 
 // NewFleet indexes the releases.
-func NewFleet(all []*release.Object, now time.Time) *Fleet {
+func NewFleet(all []Lookup, now time.Time) *Fleet {
 	f := &Fleet{
 		byHelmName: map[release.Key][]*release.Object{}, used: map[source.ID]bool{}, members: map[string][]*release.Release{},
 		running: map[string]int{}, workedAt: map[string]time.Time{},
 	}
-	for _, obj := range all {
-		rel, name := obj.Release(), obj.HelmName()
-		f.byHelmName[name] = append(f.byHelmName[name], obj)
+	for _, found := range all {
+		rel, name := found.Release, found.Object.HelmName()
+		f.byHelmName[name] = append(f.byHelmName[name], found.Object)
 		for _, use := range rel.Uses() {
 			f.used[use.ID] = true
 		}

@@ -10,12 +10,13 @@ import (
 // checkSuspended reports a status that a parent Kustomization's health check takes for InProgress.
 func checkSuspended(s *subject) {
 	rel := s.Rel
+	if !rel.Suspended {
+		return
+	}
 	unobserved := rel.Status.ObservedGeneration != rel.Generation
 	f := Finding{Code: SuspendedStale, Stuck: true, Commands: []string{s.resume()}}
 	const effect = " The release counts as InProgress, so the health check of a parent Kustomization times out. "
 	switch {
-	case !rel.Suspended:
-		return
 	case unobserved && atWork(rel, s.Now):
 		s.add(Finding{
 			Code: SuspendedStale, Summary: "suspended, but its Helm action is still running",

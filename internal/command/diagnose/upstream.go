@@ -3,6 +3,8 @@ package diagnose
 import (
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -51,11 +53,13 @@ func (st step) question() string {
 type route struct {
 	s     *subject
 	steps []step
+	// sources has the ConfigMaps and Secrets that have been followed.
+	sources map[source.ID]bool
 }
 
 // walkUpstream follows one rule from the release, its sources and its chart: whatever has made an object on the way, or is read by one, is on the way too.
 func walkUpstream(s *subject) []step {
-	r := &route{s: s}
+	r := &route{s: s, sources: map[source.ID]bool{}}
 	r.addMakers(&metav1.ObjectMeta{Namespace: s.Rel.Key.Namespace, Labels: s.Object.Metadata.Labels}, "the release", true)
 	for _, reading := range s.View {
 		r.addMakersOfSource(reading.ID, true)
@@ -112,8 +116,15 @@ func ownerRef(owner metav1.OwnerReference, namespace string) gitops.Ref {
 }
 
 func (r *route) addMakersOfSource(id source.ID, direct bool) {
+	if r.sources[id] {
+		return
+	}
+	r.sources[id] = true
 	m, err := r.s.cluster.Metadata(id)
-	if err != nil { // the link that needs the source tells of that
+	if err != nil {
+		if !apierrors.IsForbidden(err) { // of a refusal, the link that needs the source tells
+			r.add(step{Ref: gitops.Reference{Kind: id.Kind, Name: id.Name}.In(id.Namespace), apiVersion: "v1", err: err})
+		}
 		return
 	}
 	if m != nil {

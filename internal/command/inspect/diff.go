@@ -94,7 +94,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 			before = append(before, c.Before)
 		}
 	}
-	sourcesBefore, sourcesAfter := readSources(ctx, sourceReader(store.Source), before), readSources(ctx, sourceReader(plan.Source), after)
+	sourcesBefore, sourcesAfter := readSources(ctx, sourceReader(store.Source), releasesOf(before...)), readSources(ctx, sourceReader(plan.Source), releasesOf(after...))
 	base, isBase := store.(apply.Base)
 	substitutions := &substitutions{store: store}
 	differ := &preview.Differ{Settings: in.Options.Settings, ShowSecrets: in.Options.ShowSecrets, Now: time.Now()}
@@ -107,9 +107,9 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		c, key := changes[i], changes[i].After.Key()
 		viewBefore, viewAfter := sourcesBefore.View(key), sourcesAfter.View(key)
 		if c.Before != nil && !values.Fits(c.Before.Release(), viewBefore, largeValues) {
-			defer in.takeTurn(c.Before, viewBefore)()
+			defer in.takeTurn(c.Before.Release(), viewBefore)()
 		} else {
-			defer in.takeTurn(c.After, viewAfter)()
+			defer in.takeTurn(c.After.Release(), viewAfter)()
 		}
 		was, will := in.whole(ctx, c.Before, sourcesBefore, viewBefore), in.whole(ctx, c.After, sourcesAfter, viewAfter)
 		var manifestsBefore render.Manifests

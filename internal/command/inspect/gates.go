@@ -3,6 +3,8 @@ package inspect
 import (
 	"slices"
 
+	"k8s.io/client-go/util/workqueue"
+
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -95,7 +97,7 @@ func (in *Inspector) withCharts(objects []*release.Object) []*release.Object {
 	for kind, count := range ofKind {
 		in.Expect(kind, count)
 	}
-	inParallel(in.Ctx, len(gated), readsAtOnce, func(i int) { gated[i].Gate.Artifact = in.artifactOf(charts[i]) })
+	workqueue.ParallelizeUntil(in.Ctx, readsAtOnce, len(gated), func(i int) { gated[i].Gate.Artifact = in.artifactOf(charts[i]) })
 	return objects
 }
 

@@ -7,10 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
+
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/index"
@@ -85,10 +86,11 @@ func (in *Inspector) Explain(key release.Key) (report diagnose.Report, err error
 // Assess reads the releases' sources, and calls each for every release, a few at a time.
 // The sources are read after the releases, so that a status is never newer than the values it is compared with.
 func (in *Inspector) Assess(objects []*release.Object, each func(int, *assess.Assessment)) {
-	sources, now := readSources(in.Ctx, in.Reader, objects), time.Now()
+	releases := releasesOf(objects...)
+	sources, now := readSources(in.Ctx, in.Reader, releases), time.Now()
 	eachMerge(in.Ctx, len(objects), func(i int) {
 		view := sources.View(objects[i].Key())
-		defer in.takeTurn(objects[i], view)()
+		defer in.takeTurn(releases[i], view)()
 		each(i, in.assess(objects[i], sources, view, now))
 	})
 }
@@ -105,34 +107,32 @@ func (in *Inspector) Comparison(key release.Key) values.Comparison {
 		if obj == nil {
 			return unknown, nil
 		}
-		sources := readSources(in.Ctx, in.Reader, []*release.Object{obj})
+		sources := readSources(in.Ctx, in.Reader, releasesOf(obj))
 		return in.assess(obj, sources, sources.View(key), time.Now()).Comparison, nil
 	})
 	return comparison
 }
 
-func readSources(ctx context.Context, from index.Reader, objects []*release.Object) *index.Index {
+func releasesOf(objects ...*release.Object) []*release.Release {
+	releases := make([]*release.Release, len(objects))
+	for i, obj := range objects {
+		releases[i] = obj.Release()
+	}
+	return releases
+}
+
+func readSources(ctx context.Context, from index.Reader, releases []*release.Release) *index.Index {
 	sources := index.New(from, time.Now)
-	for _, obj := range objects {
-		sources.Track(obj.Key(), obj.Release().Uses())
+	for _, rel := range releases {
+		sources.Track(rel.Key, rel.Uses())
 	}
 	ids := sources.Sources()
-	inParallel(ctx, len(ids), readsAtOnce, func(i int) {
+	workqueue.ParallelizeUntil(ctx, readsAtOnce, len(ids), func(i int) {
 		_, _, _ = sources.Read(ctx, ids[i]) // the views carry the error
 	})
 	return sources
 }
 
 func eachMerge(ctx context.Context, n int, do func(i int)) {
-	inParallel(ctx, n, min(mergesAtOnce, runtime.GOMAXPROCS(0)), do)
-}
-
-// inParallel calls do for 0 to n-1, a few at a time, until the context ends.
-func inParallel(ctx context.Context, n, atOnce int, do func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i := 0; i < n && ctx.Err() == nil; i++ {
-		group.Go(func() error { do(i); return nil })
-	}
-	_ = group.Wait()
+	workqueue.ParallelizeUntil(ctx, min(mergesAtOnce, runtime.GOMAXPROCS(0)), n, do)
 }

@@ -41,8 +41,8 @@ func (in *Inspector) whole(ctx context.Context, obj *release.Object, sources *in
 }
 
 // takeTurn waits until a release may be merged, and returns what to call when that is done.
-func (in *Inspector) takeTurn(obj *release.Object, view source.View) (done func()) {
-	if obj.Excess().Inline == 0 && values.Fits(obj.Release(), view, largeValues) {
+func (in *Inspector) takeTurn(rel *release.Release, view source.View) (done func()) {
+	if rel.Excess().Inline == 0 && values.Fits(rel, view, largeValues) {
 		return func() {}
 	}
 	in.largeMerge.Lock()

@@ -95,8 +95,9 @@ func (in *Inspector) Releases(namespace, selector string) ([]*release.Object, er
 	}
 	objects, err := reader.Once(in.Reader, listKey(namespace, selector), func() (objects []*release.Object, err error) {
 		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
-			objects = append(objects, in.situate(in.fit(obj)))
-			_, _ = reader.Once(in.Reader, "listed release "+obj.Key().String(), func() (*release.Object, error) { return obj, nil })
+			found := in.situate(in.fit(obj))
+			objects = append(objects, obj)
+			_, _ = reader.Once(in.Reader, "release "+obj.Key().String(), func() (diagnose.Lookup, error) { return found, nil })
 		})
 		slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
 		return objects, err
@@ -106,33 +107,31 @@ func (in *Inspector) Releases(namespace, selector string) ([]*release.Object, er
 
 // Release returns one by name, without the chart at its gate. It sends no request for one that a list has had.
 func (in *Inspector) Release(key release.Key) diagnose.Lookup {
-	if !release.ValidKey(key) {
-		return diagnose.Lookup{}
-	}
-	found, _ := reader.Once(in.Reader, "release "+key.String(), func() (diagnose.Lookup, error) {
-		obj, err := reader.Once(in.Reader, "listed release "+key.String(), func() (*release.Object, error) {
-			obj, err := in.Client.GetRelease(in.Ctx, in.version, key)
-			if err != nil {
-				return nil, err
-			}
-			return in.situate(in.fit(obj)), nil
-		})
-		switch {
-		case err == nil:
-			return diagnose.Found(obj), nil
-		case kube.IsAbsent(err):
-			return diagnose.Lookup{}, nil
+	found, _ := reader.Once(in.Reader, "release "+key.String(), func() (absent diagnose.Lookup, _ error) {
+		if !release.ValidKey(key) {
+			return absent, nil
 		}
-		return diagnose.Lookup{Err: err}, nil
+		switch obj, err := in.Client.GetRelease(in.Ctx, in.version, key); {
+		case err == nil:
+			return in.situate(in.fit(obj)), nil
+		case kube.IsAbsent(err):
+			return absent, nil
+		default:
+			return diagnose.Lookup{Err: err}, nil
+		}
 	})
 	return found
 }
 
 // situate gives a release its Namespace and its gate.
-func (in *Inspector) situate(obj *release.Object) *release.Object {
-	obj.Namespace = in.settingsOf(obj.Metadata.Namespace)
+func (in *Inspector) situate(obj *release.Object) diagnose.Lookup {
+	obj.Namespace, obj.Gate = in.settingsOf(obj.Metadata.Namespace), release.Gate{}
+	found := diagnose.Found(obj)
+	if !found.Release.CanHaveGate() {
+		return found
+	}
 	obj.Gate = in.gateOf(obj)
-	return obj
+	return diagnose.Found(obj)
 }
 
 // WatchReleases hands over each write of a release in a namespace, or in all for "", until the Inspector's context ends. A nil release is deleted.
@@ -150,7 +149,7 @@ func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *r
 // Adopt takes releases from a watch or from an earlier moment, and returns them as Choose would.
 func (in *Inspector) Adopt(objects []*release.Object) (adopted []*release.Object) {
 	for _, obj := range objects {
-		adopted = append(adopted, in.situate(new(*obj)))
+		adopted = append(adopted, in.situate(new(*obj)).Object)
 	}
 	return in.withCharts(adopted)
 }

@@ -40,8 +40,16 @@ func (in *Inspector) LacksLiteral() bool {
 
 // Fleet indexes all releases.
 func (in *Inspector) Fleet(near ...string) (*diagnose.Fleet, error) {
-	list := func(namespace string) ([]*release.Object, error) { return in.Releases(namespace, "") }
-	return reader.Everywhere(in.Reader, "fleet", near, list, func(all []*release.Object) *diagnose.Fleet { return diagnose.NewFleet(all, time.Now()) })
+	list := func(namespace string) (all []diagnose.Lookup, _ error) {
+		objects, err := in.Releases(namespace, "")
+		for _, obj := range objects {
+			if found := in.Release(obj.Key()); found.Object != nil {
+				all = append(all, found)
+			}
+		}
+		return all, err
+	}
+	return reader.Everywhere(in.Reader, "fleet", near, list, func(all []diagnose.Lookup) *diagnose.Fleet { return diagnose.NewFleet(all, time.Now()) })
 }
 
 // NamesOf returns the names of the ConfigMaps, the Secrets or the objects of one of Flux's kinds, by namespace.

@@ -14,7 +14,7 @@ func (in *Inspector) present(key release.Key) (preview.Side, error) {
 	if err != nil {
 		return preview.Side{}, err
 	}
-	sources := readSources(in.Ctx, in.Reader, []*release.Object{obj})
+	sources := readSources(in.Ctx, in.Reader, releasesOf(obj))
 	now := in.whole(in.Ctx, obj, sources, sources.View(key))
 	now.Substituted = in.Substituted(obj, now.Sources)
 	return now, in.Err()
