@@ -3,6 +3,7 @@ package workload
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -14,9 +15,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
-
-// A workload's template differs from Helm's manifest for harmless reasons: defaults, and mutating webhooks. The API server
-// books those to whoever sent the request, in managedFields. So a difference counts only if that shows another writer.
 
 // maxTemplate is the most JSON that we take apart for one template, or for one writer's fields.
 const maxTemplate = 128 << 10
@@ -35,34 +33,74 @@ type field struct {
 	value uint64
 	// unsuffixed is that hash without the "-primary" that Flagger adds to names.
 	unsuffixed uint64
-	// editedAt is the last write of the field's owner, unless that is one of ownWriters.
-	editedAt time.Time
+	// editor is its owner, unless that is one of ownWriters.
+	editor write
+}
+
+// write is a field manager, and its last write to the object.
+type write struct {
+	Manager string    `json:"manager"`
+	Time    time.Time `json:"time"`
+}
+
+func (w write) orLater(other write) write {
+	if other.Time.After(w.Time) {
+		return other
+	}
+	return w
 }
 
 // writer is one entry of managedFields.
 type writer struct {
-	Manager string    `json:"manager"`
-	Time    time.Time `json:"time"`
-	Fields  struct {
+	write
+	Fields struct {
 		Spec struct {
 			Template json.RawMessage `json:"f:template"`
 		} `json:"f:spec"`
 	} `json:"fieldsV1"`
 }
 
-// newTemplate goes through Kubernetes's own type, which drops unknown fields and spells quantities as the API server does.
-func newTemplate(raw []byte, writers []writer) Template {
+// normalize goes through Kubernetes's own type, which drops unknown fields and spells quantities as the API server does.
+func normalize(raw []byte) (tree any, ok bool) {
+	if len(raw) > maxTemplate || strictjson.Unmarshal(raw, &tree) != nil {
+		return nil, false
+	}
+	dropNulls(tree)
 	var typed corev1.PodTemplateSpec
-	if len(raw) > maxTemplate || strictjson.Unmarshal(raw, &typed) != nil {
+	encoded, _ := json.Marshal(tree) // what was decoded can be encoded
+	if strictjson.Unmarshal(encoded, &typed) != nil {
+		return nil, false
+	}
+	encoded, _ = json.Marshal(typed)
+	var normal any
+	err := json.Unmarshal(encoded, &normal)
+	return normal, err == nil
+}
+
+// dropNulls does what a patch does with them. The type would make a zero of a null in a map.
+func dropNulls(value any) {
+	switch v := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(v, func(_ string, child any) bool { return child == nil })
+		for _, child := range v {
+			dropNulls(child)
+		}
+	case []any:
+		for _, item := range v {
+			dropNulls(item)
+		}
+	}
+}
+
+func newTemplate(raw []byte, writers []writer) Template {
+	tree, ok := normalize(raw)
+	if !ok {
 		return nil
 	}
-	var tree any
-	encoded, _ := json.Marshal(typed) // what was decoded can be encoded
-	_ = json.Unmarshal(encoded, &tree)
 	t := Template{}
 	t.addValues("", tree)
 
-	editedAt := map[string]time.Time{}
+	editors := map[string]write{}
 	for _, w := range writers {
 		var fields map[string]any
 		if owned := w.Fields.Spec.Template; len(owned) > maxTemplate || json.Unmarshal(owned, &fields) != nil {
@@ -73,14 +111,14 @@ func newTemplate(raw []byte, writers []writer) Template {
 				t[path] = field{}
 			}
 			if !slices.Contains(ownWriters, w.Manager) {
-				editedAt[path] = latest(editedAt[path], w.Time)
+				editors[path] = editors[path].orLater(w.write)
 			}
 		})
 	}
 	for path, f := range t {
 		// Some lists and maps are owned as a whole.
-		for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
-			f.editedAt = latest(f.editedAt, editedAt[path[:end]])
+		for owned := range withParents(path) {
+			f.editor = f.editor.orLater(editors[owned])
 		}
 		t[path] = f
 	}
@@ -125,6 +163,15 @@ func eachOwned(path string, fields map[string]any, visit func(path string)) {
 	}
 }
 
+// withParents yields a path, and then those above it.
+func withParents(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := len(path); end > 0 && yield(path[:end]); {
+			end = strings.LastIndexAny(path[:end], ".[")
+		}
+	}
+}
+
 func fieldPath(parent, name string) string {
 	return strings.TrimPrefix(parent+"."+text.Clip(name), ".")
 }
@@ -138,36 +185,6 @@ func itemPath(list string, item any) string {
 		}
 	}
 	return ""
-}
-
-// onlyRestarts reports whether a field is of the sort that is added to have pods replaced, as by kubectl rollout restart or Reloader.
-func onlyRestarts(path string) bool {
-	return strings.HasPrefix(path, "metadata.annotations.") || strings.Contains(path, ".env[STAKATER_")
-}
-
-// editedField returns a field that somebody has changed, added or removed since Helm applied a template, or "".
-// With no template to compare, a removal does not show.
-func (t Template) editedField(applied Template, appliedAt time.Time) string {
-	if t == nil || appliedAt.IsZero() {
-		return ""
-	}
-	var edited []string
-	for path, f := range t {
-		want, isInChart := applied[path]
-		writtenSince := !f.editedAt.Before(appliedAt.Truncate(time.Second))
-		if writtenSince && f.value != want.value && (isInChart || !onlyRestarts(path)) {
-			edited = append(edited, path)
-		}
-	}
-	for path := range applied {
-		if _, has := t[path]; !has {
-			edited = append(edited, path)
-		}
-	}
-	if len(edited) == 0 {
-		return ""
-	}
-	return slices.Min(edited)
 }
 
 // isCopyOf reports whether this is what Flagger makes of its target's template for the primary.
