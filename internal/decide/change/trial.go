@@ -27,6 +27,7 @@ type Trial struct {
 	// Wait is what holds the soak up.
 	Wait release.SoakWait `json:"wait,omitzero"`
 	// Revision is the Helm revision that has been soaking, and Asked the release's AskMark when that came.
+	// They outlast a failure, since Flux takes a rollback that it meets halfway for one.
 	Revision int    `json:"revision,omitempty"`
 	Asked    string `json:"asked,omitempty"`
 	// Failed stays set through a retry, until a soak has passed.
@@ -71,7 +72,7 @@ func (t *Trial) Interrupt() { t.Since, t.Lost, t.Wait = time.Time{}, 0, release.
 
 // Fail takes a failure. Any part of the trial may be its cause.
 func (t *Trial) Fail() {
-	t.Failed, t.Revision, t.Asked = t.Open(), 0, ""
+	t.Failed = t.Open()
 	t.Interrupt()
 }
 

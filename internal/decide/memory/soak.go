@@ -74,6 +74,7 @@ func (s *Staging) SawPods(rel *release.Release, pods workload.Reading, at time.T
 func (s *Staging) failSoak(rel *release.Release, cause string) {
 	s.history.Crash = release.Crash{Revision: rel.Status.Latest.Number, Cause: cause, Asked: rel.AskMark()}
 	s.history.Trial.Fail()
+	s.history.Trial.Revision, s.history.Trial.Asked = 0, ""
 }
 
 // noteRevision remembers the Helm revision that soaks.

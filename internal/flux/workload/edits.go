@@ -35,7 +35,7 @@ func (t Template) editedField(applied Template, appliedAt time.Time) string {
 	if len(edited) == 0 {
 		return ""
 	}
-	return slices.Min(edited)
+	return slices.Max(edited) // the spec before the metadata
 }
 
 // onlyRestarts reports whether a field is of the sort that is added to have pods replaced, as by kubectl rollout restart or Reloader.
