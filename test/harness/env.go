@@ -157,31 +157,44 @@ func NewEnv(t T, options Options) *Env {
 	return e
 }
 
-var shared struct {
+type sharedEnv struct {
 	once sync.Once
 	env  *Env
 	err  error
 }
 
+// shared has a *sharedEnv for each name.
+var shared sync.Map
+
 // New returns a World in the cluster that the package's tests share.
 func New(t T) *World {
 	t.Helper()
-	shared.once.Do(func() {
-		// A test that holds a reconcile at a gate takes one worker.
-		shared.env, shared.err = startEnv(context.Background(), Options{Flux: flux.Options{Workers: 16}})
-	})
-	if shared.err != nil {
-		t.Fatalf("cannot start the test cluster: %v", shared.err)
+	// A test that holds a reconcile at a gate takes one worker.
+	return Shared(t, "", Options{Flux: flux.Options{Workers: 16}})
+}
+
+// Shared returns a World in a cluster that all tests share which give this name, and so these options.
+func Shared(t T, name string, options Options) *World {
+	t.Helper()
+	stored, _ := shared.LoadOrStore(name, &sharedEnv{})
+	s := stored.(*sharedEnv)
+	s.once.Do(func() { s.env, s.err = startEnv(context.Background(), options) })
+	if s.err != nil {
+		t.Fatalf("cannot start the test cluster: %v", s.err)
 	}
-	return shared.env.World(t)
+	return s.env.World(t)
 }
 
 // Main is the TestMain of a package that uses the harness.
 func Main(m *testing.M) {
 	m.Run()
-	if shared.env != nil {
-		fmt.Println("The scenarios ran on", shared.env.Flux.Name)
-		shared.env.stop()
+	for name, stored := range shared.Range {
+		if env := stored.(*sharedEnv).env; env != nil {
+			if name == "" {
+				fmt.Println("The scenarios ran on", env.Flux.Name)
+			}
+			env.stop()
+		}
 	}
 	_ = os.RemoveAll(built.dir)
 }

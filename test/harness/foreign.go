@@ -67,7 +67,11 @@ func pluralOf(kind schema.GroupVersionKind) string {
 }
 
 func (w *World) ofKind(request *rest.Request, kind schema.GroupVersionKind) *rest.Request {
-	return request.AbsPath("/apis", kind.Group, kind.Version).Namespace(w.Namespace).Resource(pluralOf(kind))
+	root := "/apis"
+	if kind.Group == "" {
+		root = "/api"
+	}
+	return request.AbsPath(root, kind.Group, kind.Version).Namespace(w.Namespace).Resource(pluralOf(kind))
 }
 
 // Foreign is an object of another project's kind, in a World.
@@ -86,6 +90,11 @@ func (w *World) Foreign(kind schema.GroupVersionKind, name, patch string) Foreig
 	manifest, err := jsonpatch.MergePatch(manifest, w.toJSON(patch))
 	w.Must(err)
 	w.Must(w.ofKind(w.api().Post(), kind).SetHeader("Content-Type", "application/json").Body(manifest).Do(w.T.Context()).Error())
+	return Foreign{kind, name, w}
+}
+
+// Existing returns an object that something else has created, so that the test can play its controller.
+func (w *World) Existing(kind schema.GroupVersionKind, name string) Foreign {
 	return Foreign{kind, name, w}
 }
 
