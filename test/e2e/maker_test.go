@@ -67,6 +67,7 @@ func TestCommitWaitsForTheSecretThatItAsksFor(t *testing.T) {
 	for name, scenario := range map[string]func(*testing.T, *harness.Env){
 		"the user comes first": userFirst, "the password comes first": passwordFirst, "behind the gate, with a restart": makerBehindTheGate,
 		"the Secret stays as it is": secretStays, "the maker fails": makerFails, "another commit comes": anotherCommit,
+		"another commit comes within the debounce": commitWithinDebounce, "the user's Kustomization skips the commit": skippedCommit,
 		"an also-watch Secret": lookedUpSecret, "a kubeconfig": madeKubeConfig,
 		"without the rights": withoutMakerRights, "the CRD comes later": makerInstalledLater,
 	} {
@@ -164,6 +165,39 @@ func anotherCommit(t *testing.T, env *harness.Env) {
 
 	kustomize(w, "secrets", 3, 3)
 	commit(w, 3, "user: new")
+
+	heldFor(w, "to make the Secret db")
+	password(w, "new")
+	maker.SetStatus(synced)
+	equal(t, "revision", revision(w.AwaitDeployed("web", bothNew)), 2)
+}
+
+func commitWithinDebounce(t *testing.T, env *harness.Env) {
+	w, maker := withMaker(t, env)
+	editMaker(w, maker)
+	w.Watch("--debounce=2s")
+	commit(w, 2, "user: new")
+
+	kustomize(w, "secrets", 3, 3)
+	commit(w, 3, "user: new")
+
+	heldFor(w, "to make the Secret db")
+	password(w, "new")
+	maker.SetStatus(synced)
+	equal(t, "revision", revision(w.AwaitDeployed("web", bothNew)), 2)
+}
+
+func skippedCommit(t *testing.T, env *harness.Env) {
+	w, maker := withMaker(t, env)
+	editMaker(w, maker)
+	maker.SetStatus(cannotSync)
+	w.Watch("--debounce=1s")
+
+	fetch(w, "fleet", 3)
+	kustomize(w, "secrets", 3, 3)
+	kustomize(w, "config", 3, 1)
+	w.ApplyValues("config", "values", "user: new")
+	kustomize(w, "config", 3, 3)
 
 	heldFor(w, "to make the Secret db")
 	password(w, "new")

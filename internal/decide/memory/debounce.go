@@ -37,6 +37,14 @@ func (d *Debounce) until() time.Time {
 	return d.wait.until
 }
 
+// heardAt returns when the first change that has not been taken was heard of, or zero.
+func (d *Debounce) heardAt() time.Time {
+	if d.wait == nil {
+		return time.Time{}
+	}
+	return d.wait.heardAt
+}
+
 // quietAt returns when the last wait ends or has ended, or zero if there has been none.
 func (d *Debounce) quietAt() time.Time {
 	if d.wait == nil {

@@ -148,6 +148,6 @@ func (m *Release) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *sc
 	}
 	return &schedule.Trigger{
 		Facts: f, Decision: d, Standing: m.Standing, Now: now, FreeAt: freeAt,
-		StatusAt: m.Timeline.changedAt, SettledAt: m.Timeline.settledAt, QuietAt: m.Debounce.quietAt(),
+		StatusAt: m.Timeline.changedAt, SettledAt: m.Timeline.settledAt, HeardAt: m.Debounce.heardAt(), QuietAt: m.Debounce.quietAt(),
 	}
 }

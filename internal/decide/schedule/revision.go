@@ -54,6 +54,16 @@ func secretOfCommit(t *Trigger) *Wait {
 	return nil
 }
 
+// firstCommitsOf goes back from the pinned commits to before the trigger's first change. It allows a debounce for the lag between two watches.
+func firstCommitsOf(t *Trigger) (commits []gitops.Commit) {
+	debounce := t.settings.Debounce
+	began := cmp.Or(t.HeardAt, t.Now.Add(-debounce))
+	for _, pinned := range t.entry.commits {
+		commits = append(commits, t.cluster.Git().FirstSince(began.Add(-debounce), pinned.Commit))
+	}
+	return commits
+}
+
 // commitsOf returns the commits that brought the trigger's changes.
 func commitsOf(t *Trigger) (commits []pinnedCommit) {
 	keys := t.pendingKeys()

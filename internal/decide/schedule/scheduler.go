@@ -36,7 +36,7 @@ type entry struct {
 	// quietAt is when the debounce of its latest edit ended.
 	quietAt time.Time
 	commits []pinnedCommit
-	// firstCommits are those with which the trigger began. Later edits move the pins, and the trigger still brings what these have changed.
+	// firstCommits are the earliest with which the trigger can have begun. Later edits move the pins, and the trigger still brings what these have changed.
 	firstCommits []gitops.Commit
 	// readsUpTo is the time up to which the events of other releases' sources must have been read.
 	readsUpTo time.Time
@@ -83,7 +83,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	t.Scheduler, t.entry = s, e
 	e.commits = commitsOf(t)
 	if len(e.firstCommits) == 0 {
-		e.firstCommits = s.Commits(key)
+		e.firstCommits = firstCommitsOf(t)
 	}
 	kind := t.kind()
 	for i := range holds {

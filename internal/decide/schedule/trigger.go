@@ -37,8 +37,8 @@ type Trigger struct {
 	FreeAt time.Time
 	// StatusAt is when its status or a request last changed, and SettledAt when that can be trusted.
 	StatusAt, SettledAt time.Time
-	// QuietAt is when the debounce of its latest change ended.
-	QuietAt time.Time
+	// HeardAt is when the first change of a source that it brings was heard of, or zero. QuietAt is when the debounce of its latest change ended.
+	HeardAt, QuietAt time.Time
 	// RetryAt is when a patch that has failed may be tried again.
 	RetryAt time.Time
 	// Newer is the keys that have changed since the facts were made, as during a slow merge. Flux would read those too.

@@ -15,8 +15,8 @@ type Catalog struct {
 	artifacts map[Ref]*release.Artifact
 	complete  map[place]bool
 	makers    makers
-	// appliedAt is when each Kustomization was first seen with the revision that it has applied.
-	appliedAt map[Ref]time.Time
+	// applied has the commits that each Kustomization was seen to have applied, and when. The first has no time.
+	applied map[Ref]history
 
 	// Now tells when a change is seen. Only the wait for a Secret's maker needs it.
 	Now func() time.Time
@@ -26,7 +26,7 @@ type Catalog struct {
 func NewCatalog() *Catalog {
 	return &Catalog{
 		entries: map[Ref]*Entry{}, histories: map[string]history{}, artifacts: map[Ref]*release.Artifact{}, complete: map[place]bool{},
-		makers: newMakers(), appliedAt: map[Ref]time.Time{}, Now: func() time.Time { return time.Time{} },
+		makers: newMakers(), applied: map[Ref]history{}, Now: func() time.Time { return time.Time{} },
 	}
 }
 
@@ -54,8 +54,12 @@ func (c *Catalog) Set(entry *Entry) {
 
 // noteMove records a move to another commit. Old is nil for an object that is new.
 func (c *Catalog) noteMove(old, e *Entry) {
-	if e.Kind == KindKustomization && old != nil && old.revision != e.revision {
-		c.appliedAt[e.Ref] = c.Now()
+	switch {
+	case e.Kind != KindKustomization:
+	case old == nil:
+		c.applied[e.Ref] = history{{commit: e.revision}}
+	case old.revision != e.revision:
+		c.applied[e.Ref] = c.applied[e.Ref].with(sighting{commit: e.revision, at: c.Now()})
 	}
 	switch {
 	case e.Kind == KindRepository && e.revision != "" && (old == nil || old.revision != e.revision):
@@ -98,7 +102,7 @@ func (c *Catalog) hasArtifact(entry *Entry) bool {
 func (c *Catalog) Remove(ref Ref) {
 	delete(c.entries, ref)
 	delete(c.artifacts, ref)
-	delete(c.appliedAt, ref)
+	delete(c.applied, ref)
 	c.makers.remove(ref)
 }
 
@@ -148,6 +152,21 @@ func (c *Catalog) Attempted(kustomization release.Key) (Commit, bool) {
 		return Commit{}, false
 	}
 	return Commit{ID: e.attempted, By: kustomization}, true
+}
+
+// FirstSince returns the earliest commit that a Kustomization can have brought between a time and one of its own.
+// It may have skipped some, or applied several within one debounce.
+func (c *Catalog) FirstSince(at time.Time, commit Commit) Commit {
+	by := Ref{KindKustomization, commit.By}
+	before := c.applied[by].asOf(at)
+	if before == "" {
+		return commit
+	}
+	fetched := c.histories[c.originOf(c.entries[by].source)]
+	if next := fetched.index(before) + 1; next < fetched.index(commit.ID) {
+		commit.ID = fetched[next].commit
+	}
+	return commit
 }
 
 // Awaits reports whether a commit has yet to reach a Kustomization or a HelmChart,

@@ -22,6 +22,16 @@ func (h history) index(commit string) int {
 	return slices.IndexFunc(h, func(s sighting) bool { return s.commit == commit })
 }
 
+// asOf returns the last commit that had been seen at a time, or "".
+func (h history) asOf(at time.Time) string {
+	for _, s := range slices.Backward(h) {
+		if !s.at.After(at) {
+			return s.commit
+		}
+	}
+	return ""
+}
+
 // with adds a commit that an object has just moved to. A zero time is "after all the others".
 func (h history) with(s sighting) history {
 	if i := h.index(s.commit); i >= 0 {

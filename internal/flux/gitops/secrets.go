@@ -103,7 +103,12 @@ func (c *Catalog) latestCommit(kustomization Ref) string {
 	if e == nil {
 		return ""
 	}
-	if h := c.histories[c.originOf(e.source)]; len(h) > 0 {
+	h, source := c.histories[c.originOf(e.source)], c.entries[e.source]
+	isRepository := source != nil && source.Kind == KindRepository
+	switch {
+	case isRepository && h.includes(source.revision, e.attempted):
+		return source.revision // another GitRepository of the same ref may be further
+	case !isRepository && len(h) > 0:
 		return h[len(h)-1].commit
 	}
 	return e.attempted
@@ -140,10 +145,11 @@ func (c *Catalog) AwaitedSecret(commits []Commit, sources source.View) (Awaited,
 // one of the commits. The time is zero if they have no maker.
 func (c *Catalog) LastMakerMove(commits []Commit, sources source.View) (awaited Awaited, at time.Time) {
 	for _, m := range c.makers.of(sources...) {
-		movedAt, parent := m.movedAt, c.entries[m.kustomization()]
-		applied := parent != nil && slices.ContainsFunc(commits, func(commit Commit) bool { return commit.ID == parent.revision })
-		if applied && c.appliedAt[parent.Ref].After(movedAt) {
-			movedAt = c.appliedAt[parent.Ref]
+		movedAt, applied := m.movedAt, c.applied[m.kustomization()]
+		for _, commit := range commits {
+			if i := applied.index(commit.ID); i >= 0 && applied[i].at.After(movedAt) {
+				movedAt = applied[i].at
+			}
 		}
 		if movedAt.After(at) {
 			awaited, at = m.awaited(""), movedAt

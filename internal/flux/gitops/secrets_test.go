@@ -116,12 +116,37 @@ func TestACommitThatEditsAMakerWaitsUntilTheSecretIsMade(t *testing.T) {
 	}
 }
 
+func TestAChangeCanBeOfAnyCommitAfterTheLastThatWasAppliedBeforeIt(t *testing.T) {
+	v := newVault(t)
+	v.commit(2, "config")
+	second := v.now
+	v.commit(3, "secrets")
+	v.commit(4, "config")
+	v.commit(5, "config")
+	for at, want := range map[time.Time]string{second.Add(-time.Second): "2", second: "3", v.now.Add(-time.Second): "5", v.now: "5"} {
+		if got := v.catalog.FirstSince(at, v.head); Short(got.ID) != want {
+			t.Errorf("%v after the second commit: %q, want %q", at.Sub(second), got.ID, want)
+		}
+	}
+}
+
 func TestAMakerIsWaitedForThoughItsEditShowsBeforeItsKustomizationsAttempt(t *testing.T) {
 	v := newVault(t)
 	v.commit(2)
 	v.maker(sealed, "generation: 2", "", unsealed(1, "True"))
 	v.commit(2, "config", "secrets")
 	v.waits("to make the Secret")
+}
+
+func TestAnEditIsNotOfACommitThatOnlyAnotherGitRepositoryHasFetched(t *testing.T) {
+	v := newVault(t)
+	v.commit(2, "config", "secrets")
+	set(t, v.catalog, KindRepository, "quicker", fleet, fetched("3", 3))
+	v.maker(sealed, "generation: 2", "", unsealed(2, "False"))
+	v.waits("to make the Secret")
+
+	v.commit(3, "config", "secrets")
+	v.waits("")
 }
 
 func TestAKustomizationWhoseHealthCheckHangsOnAFailingMakerIsNotWaitedFor(t *testing.T) {
