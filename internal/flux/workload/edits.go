@@ -12,6 +12,9 @@ import (
 // undoWriter is the field manager of kubectl rollout undo. That of a restart is kubectl-rollout.
 const undoWriter = "kubectl"
 
+// restartMark is what kubectl rollout restart writes. Whoever writes it, as an undo of a restart does, the pods run the same thing.
+const restartMark = "metadata.annotations.kubectl.kubernetes.io/restartedAt"
+
 // editedField returns a field that somebody has changed, added or removed since Helm applied a template, or "".
 // With no template to compare, a removal does not show.
 func (t Template) editedField(applied Template, appliedAt time.Time) string {
@@ -22,7 +25,7 @@ func (t Template) editedField(applied Template, appliedAt time.Time) string {
 	var edited []string
 	for path, f := range t {
 		want, isInChart := applied[path]
-		isRestart := !isInChart && onlyRestarts(path) && f.editor.Manager != undoWriter
+		isRestart := path == restartMark || !isInChart && onlyRestarts(path) && f.editor.Manager != undoWriter
 		if !f.editor.Time.Before(since) && f.value != want.value && !isRestart {
 			edited = append(edited, path)
 		}

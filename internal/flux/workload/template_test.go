@@ -10,6 +10,7 @@ func TestATemplateIsUndoneOnlyByAnotherWriterSinceHelm(t *testing.T) {
 		applied = `spec: {template: {metadata: {annotations: {checksum: new, empty: null}}, spec: {misspelt: 1, containers: [
 			{name: app, image: new, resources: {limits: {cpu: 1000m, memory: null}}}]}}}`
 		limits        = ", resources: {limits: {cpu: 1}}"
+		restartedAt   = "kubectl.kubernetes.io/restartedAt"
 		asApplied     = "image: new" + limits
 		after, before = "2026-01-01T00:00:05Z", "2025-12-31T23:00:00Z"
 	)
@@ -27,6 +28,8 @@ func TestATemplateIsUndoneOnlyByAnotherWriterSinceHelm(t *testing.T) {
 		"a webhook's image":               {"checksum: new", "image: mirror/new" + limits, "helm-controller", after, image, ""},
 		"a webhook's removal":             {"checksum: new", "image: new", "helm-controller", after, inApp(`{"f:resources": {"f:limits": {"f:cpu": {}}}}`), ""},
 		"a restart":                       {"checksum: new, restartedAt: now", asApplied, "kubectl-rollout", after, annotation("restartedAt"), ""},
+		"an undo of a second restart":     {"checksum: new, " + restartedAt + ": earlier", asApplied, "kubectl", after, annotation(restartedAt), ""},
+		"an undo past a restart":          {"checksum: old, " + restartedAt + ": earlier", asApplied, "kubectl", after, annotation("checksum"), "checksum"},
 		"Reloader's variable":             {"checksum: new", asApplied + ", env: [{name: STAKATER_A, value: b}]", "Reloader", after, inEnv("STAKATER_A"), ""},
 		"an addition from before":         {"checksum: new", asApplied + ", env: [{name: A, value: b}]", "kubectl-set", before, inEnv("A"), ""},
 		"an undo of an undo":              {"checksum: new", asApplied, "kubectl", after, image, ""},
