@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/rest"
 
@@ -22,6 +23,8 @@ type Watcher struct {
 	MetricsAddr, HealthAddr string
 
 	world *World
+	// scraping makes the subtests that share it take turns, since it refuses more than a few scrapes at once.
+	scraping *sync.Mutex
 }
 
 // Watch starts a watcher of the World's releases under the shipped RBAC, with
@@ -66,7 +69,7 @@ func (w *World) Launch(config *rest.Config, flags ...string) *Watcher {
 	if w.gate != "" {
 		flags = append([]string{"--gate=" + w.gate}, flags...)
 	}
-	x := &Watcher{world: w, MetricsAddr: cluster.FreeAddress(), HealthAddr: cluster.FreeAddress()}
+	x := &Watcher{world: w, scraping: &sync.Mutex{}, MetricsAddr: cluster.FreeAddress(), HealthAddr: cluster.FreeAddress()}
 	args := slices.Concat([]string{"run", "--kubeconfig=" + w.Kubeconfig(config)}, flags,
 		[]string{"--metrics-addr=" + x.MetricsAddr, "--health-addr=" + x.HealthAddr})
 	var err error
@@ -147,12 +150,16 @@ func (x *Watcher) AwaitReady() *Watcher {
 // Metrics returns the text of /metrics.
 func (x *Watcher) Metrics() string {
 	x.world.T.Helper()
+	x.scraping.Lock()
+	defer x.scraping.Unlock()
 	return x.world.scrape(x.MetricsAddr)
 }
 
 // Metric is World.Metric for this watcher.
 func (x *Watcher) Metric(name string, labels ...string) float64 {
 	x.world.T.Helper()
+	x.scraping.Lock()
+	defer x.scraping.Unlock()
 	return x.world.Metric(x.MetricsAddr, name, labels...)
 }
 
