@@ -5,6 +5,7 @@ package render
 
 import (
 	"context"
+	"io/fs"
 
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -25,18 +26,25 @@ type Options struct {
 	Cluster *reader.Reader
 	// ShowSecrets lets names and messages hold what came from a Secret.
 	ShowSecrets bool
+	// KubeVersion takes the place of the cluster's version, unless it is "".
+	KubeVersion string
 }
 
 // Manifests returns the JSON of a HelmRepository, OCIRepository, HelmChart, GitRepository or Bucket, or nil if it has none such.
 type Manifests func(kind, namespace, name string) []byte
 
-// Side is a release before or after a change. The zero value is a release that does not exist.
+// Files returns the files of a source that is the repository under review, or nil for any other source.
+type Files func(kind, namespace, name string) fs.FS
+
+// Side is a release before or after a change. The zero value is a release that does not exist: a new one before, a pruned one after.
 type Side struct {
 	Release *release.Object
 	// Values are the merged values. If they are Partial, a failure is not held against the change.
 	Values *values.Tree
 	// Manifests take the place of the cluster's objects. It may be nil.
 	Manifests Manifests
+	// Files take the place of what source-controller has fetched. It may be nil.
+	Files Files
 }
 
 // Result is what a change does. Its texts are safe for a terminal, and hold nothing from a Secret.
@@ -47,6 +55,19 @@ type Result struct {
 	Invalid string
 	// NotChecked says what could not be known, each as "what: why".
 	NotChecked []string
+	// Assumed says what was taken for granted where only a cluster could tell, each as "what: why". No change has caused it.
+	Assumed []string
+	// ChartBefore and ChartAfter are zero for a chart that could not be had.
+	ChartBefore, ChartAfter Chart
+}
+
+// Chart is a chart as helm-controller sees it. Its texts are those of Chart.yaml, and not yet safe for a terminal.
+type Chart struct {
+	Name string
+	// Version has what Flux appends to it, such as the digest of an OCI artifact.
+	Version string
+	// Digest is the same for two charts if their files are.
+	Digest string
 }
 
 // The types of Object.

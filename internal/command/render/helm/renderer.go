@@ -15,7 +15,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
-	"github.com/values-watcher/values-watcher/internal/command/render/worker"
+	"github.com/values-watcher/values-watcher/internal/command/worker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
-	"github.com/values-watcher/values-watcher/internal/command/render/worker"
+	"github.com/values-watcher/values-watcher/internal/command/worker"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )

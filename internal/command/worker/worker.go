@@ -1,5 +1,5 @@
-// Package worker runs untrusted work in further processes of this program. A Go template can be neither
-// interrupted nor kept from allocating, so only a process gives it a limit of time and memory.
+// Package worker runs untrusted work in further processes of this program. A Go template, or a build by
+// kustomize, can be neither interrupted nor kept from allocating, so only a process gives it a limit.
 package worker
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"reflect"
 	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
@@ -17,7 +18,9 @@ import (
 )
 
 const (
-	// memoryVariable marks a process as a worker, and holds its limit in bytes.
+	// jobVariable marks a process as a worker, and holds the type of its jobs.
+	jobVariable = "VALUES_WATCHER_WORKER_JOB"
+	// memoryVariable holds its limit in bytes.
 	memoryVariable = "VALUES_WATCHER_WORKER_MEMORY"
 	// exitMemory is the exit code of a worker that has passed that limit.
 	exitMemory = 3
@@ -107,7 +110,7 @@ func (p *Pool[J, A]) start() (*process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(self) //nolint:gosec // this very program
-	cmd.Env = []string{memoryVariable + "=" + strconv.FormatInt(p.limits.Memory, 10)}
+	cmd.Env = []string{jobVariable + "=" + reflect.TypeFor[J]().String(), memoryVariable + "=" + strconv.FormatInt(p.limits.Memory, 10)}
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -128,10 +131,10 @@ func (w *process) stop() (exitCode int) {
 	return w.cmd.ProcessState.ExitCode()
 }
 
-// Serve answers jobs and never returns, if a Pool has started this process. Otherwise it returns at once.
+// Serve answers jobs and never returns, if a Pool for such jobs has started this process. Otherwise it returns at once.
 func Serve[J, A any](do func(*J) A) {
 	memory, err := strconv.ParseInt(os.Getenv(memoryVariable), 10, 64)
-	if err != nil {
+	if err != nil || os.Getenv(jobVariable) != reflect.TypeFor[J]().String() {
 		return
 	}
 	debug.SetGCPercent(400) // templates make much garbage, and keep little
