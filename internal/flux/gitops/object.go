@@ -51,6 +51,12 @@ type SourceSpec struct {
 	Insecure        bool      `json:"insecure"`
 	PassCredentials bool      `json:"passCredentials"`
 	SecretRef       Reference `json:"secretRef"`
+	CertSecretRef   Reference `json:"certSecretRef"`
+	ProxySecretRef  Reference `json:"proxySecretRef"`
+	// Provider names a cloud whose identity logs in. The API server fills in "generic", which is none.
+	Provider string `json:"provider"`
+	// ServiceAccountName is a Kustomization's too.
+	ServiceAccountName string `json:"serviceAccountName"`
 
 	Chart                    string   `json:"chart"`
 	Version                  string   `json:"version"`
@@ -64,15 +70,22 @@ type KustomizationSpec struct {
 	Path            string            `json:"path"`
 	TargetNamespace string            `json:"targetNamespace"`
 	Prune           bool              `json:"prune"`
+	DeletionPolicy  string            `json:"deletionPolicy"`
 	Force           bool              `json:"force"`
 	PostBuild       *PostBuild        `json:"postBuild"`
 	Patches         []json.RawMessage `json:"patches"`
+	Images          []json.RawMessage `json:"images"`
 	Components      []string          `json:"components"`
 	NamePrefix      string            `json:"namePrefix"`
 	NameSuffix      string            `json:"nameSuffix"`
 	Decryption      struct {
 		Provider string `json:"provider"`
 	} `json:"decryption"`
+	CommonMetadata struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"commonMetadata"`
+	KubeConfig json.RawMessage `json:"kubeConfig"`
 
 	DependsOn    []Reference `json:"dependsOn"`
 	Wait         bool        `json:"wait"`
