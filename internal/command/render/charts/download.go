@@ -80,39 +80,71 @@ func (f *Finder) getPromptly(ctx context.Context, client *http.Client, address *
 	defer patience.Stop()
 	direct := *client // a redirect would carry the cluster's credentials elsewhere
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return get(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { patience.Stop() }}), &direct, address, limit)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { patience.Stop() }})
+	return request{client: &direct, address: address, limit: limit}.get(ctx)
 }
 
-// get downloads a file. Its errors hold neither the URL, which may have a password, nor the server's words.
-func get(ctx context.Context, client *http.Client, address *url.URL, limit int64) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, downloadTime)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, errors.New("its URL is malformed")
-	}
-	response, err := client.Do(request) //nolint:gosec // fetching what the user's manifests name is the purpose
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failed.Err
-	} else if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if code := response.StatusCode; code != http.StatusOK {
-		return nil, fmt.Errorf("the server answers %d %s", code, http.StatusText(code))
-	}
-	return readAtMost(response.Body, response.ContentLength, limit)
+// statusError is an answer other than 200.
+type statusError int
+
+func (code statusError) Error() string {
+	return fmt.Sprintf("the server answers %d %s", int(code), http.StatusText(int(code)))
 }
 
-// readAtMost reads a body whose size is announced, or is negative.
-func readAtMost(body io.Reader, size, limit int64) (data []byte, err error) {
-	if size <= limit {
-		data, err = io.ReadAll(io.LimitReader(body, limit+1))
-	}
-	if max(size, int64(len(data))) > limit {
-		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
-	}
+// request is a download from a server.
+type request struct {
+	client  *http.Client
+	address *url.URL
+	// login is nil for none.
+	login *url.Userinfo
+	limit int64
+	// verbatim asks for the bytes as they are stored. Some servers call the gzip of an archive its Content-Encoding, which Go would undo.
+	verbatim bool
+}
+
+// get downloads an archive.
+func (r request) get(ctx context.Context) (data []byte, err error) {
+	r.verbatim = true
+	err = r.stream(ctx, func(body io.Reader) (err error) {
+		data, err = io.ReadAll(body)
+		return err
+	})
 	return data, err
 }
 
-func newArchive(data []byte) Archive { return Archive{Data: data, Digest: digest.FromBytes(data)} }
+// stream hands a file to a reader as it arrives. Its errors hold neither the URL, which may have a password, nor the server's words.
+func (r request) stream(ctx context.Context, read func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, downloadTime)
+	defer cancel()
+	asked, err := http.NewRequestWithContext(ctx, http.MethodGet, r.address.String(), nil)
+	if err != nil {
+		return errors.New("its URL is malformed")
+	}
+	if r.verbatim {
+		asked.Header.Set("Accept-Encoding", "identity")
+	}
+	if r.login != nil {
+		password, _ := r.login.Password()
+		asked.SetBasicAuth(r.login.Username(), password)
+	}
+	response, err := r.client.Do(asked) //nolint:gosec // fetching what the user's manifests name is the purpose
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return statusError(response.StatusCode)
+	case response.ContentLength > r.limit:
+		return tooLarge(r.limit)
+	}
+	err = read(http.MaxBytesReader(nil, response.Body, r.limit))
+	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
+		return tooLarge(r.limit)
+	}
+	return err
+}
+
+func tooLarge(limit int64) error { return fmt.Errorf("it is larger than %d MiB", limit>>20) }

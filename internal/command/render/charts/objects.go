@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ const (
 	kindChart      = "HelmChart"
 	kindRepository = "HelmRepository"
 	kindOCI        = "OCIRepository"
+	kindExternal   = "ExternalArtifact"
 
 	// readTime bounds one request to the API server.
 	readTime = 30 * time.Second
@@ -34,8 +36,8 @@ func (f finding) existing(at reference) (source, error) {
 	live, err := f.read(at)
 	found := source{reference: at, live: live}
 	var manifest []byte
-	if f.manifests != nil {
-		manifest = f.manifests(at.kind, at.namespace, at.name)
+	if f.side.Manifests != nil {
+		manifest = f.side.Manifests(at.kind, at.namespace, at.name)
 	}
 	switch {
 	case manifest != nil:
@@ -56,6 +58,14 @@ func (f finding) existing(at reference) (source, error) {
 		found.spec = live.Spec
 	}
 	return found, nil
+}
+
+// files returns the files of a source that is the repository under review, or nil.
+func (f finding) files(at reference) fs.FS {
+	if f.side.Files == nil || at.kind == kindRepository || at.kind == kindOCI || at.kind == kindChart {
+		return nil
+	}
+	return f.side.Files(at.kind, at.namespace, at.name)
 }
 
 // read returns an object of the cluster, or nil if there is none.

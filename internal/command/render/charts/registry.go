@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"github.com/opencontainers/go-digest"
+	"github.com/fluxcd/pkg/version"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/content"
@@ -27,35 +27,91 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+const (
+	chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	// oldChartLayer is what Helm pushed before 3.7, and still pulls.
+	oldChartLayer = "application/tar+gzip"
+)
 
-// pulled is a layer, and the digest of the manifest that it is in.
+// pulled is a layer, and the revision that source-controller gives it.
 type pulled struct {
 	Archive
-	manifest digest.Digest
+	revision string
 }
 
-// pull downloads the first layer of a media type from an OCI registry, or the first of all.
-func (f *Finder) pull(ctx context.Context, from source, address string, wanted gitops.Version, mediaType string) (pulled, error) {
-	login := f.login(ctx, from)
-	key := fmt.Sprintf("pull %q %q %q %t %q", address, wanted, mediaType, from.spec.Insecure, login)
+// shelf is a repository in an OCI registry.
+type shelf struct {
+	*remote.Repository
+	access
+}
+
+// fromOCIRepository pulls what an OCIRepository names. Its digest goes before its range, and that before its tag.
+func (f *Finder) fromOCIRepository(ctx context.Context, from source) (pulled, error) {
+	spec, with := from.spec, f.accessTo(ctx, from)
+	mediaType := spec.LayerSelector.MediaType
+	key := download{fmt.Sprintf("artifact %q %q %t", spec.Ref, mediaType, spec.Insecure), spec.URL, with}
+	return f.pull(ctx, key, spec.Insecure, func(ctx context.Context, s shelf) (pulled, error) {
+		if spec.Insecure && f.speaksTLS(ctx, s) {
+			s.PlainHTTP = false
+		}
+		name := cmp.Or(spec.Ref.Digest, spec.Ref.Tag, "latest")
+		if spec.Ref.Digest == "" && spec.Ref.SemVer != "" {
+			var err error
+			if name, err = s.highestTag(ctx, spec.Ref, mediaType == chartLayer); err != nil {
+				return pulled{}, err
+			}
+		}
+		return s.pullLayer(ctx, name, func(layer oci.Descriptor) bool { return mediaType == "" || layer.MediaType == mediaType })
+	})
+}
+
+// fromOCIHelmRepository pulls a chart as Helm does: a whole version is a tag, and a range sees only tags that are strictly versions.
+func (f *Finder) fromOCIHelmRepository(ctx context.Context, repository gitops.SourceSpec, with access, name, wanted string) (Archive, error) {
+	key := download{fmt.Sprintf("version %q %t", wanted, repository.Insecure), strings.TrimRight(repository.URL, "/") + "/" + name, with}
+	found, err := f.pull(ctx, key, repository.Insecure, func(ctx context.Context, s shelf) (pulled, error) {
+		tag := tagOfVersion(wanted)
+		if _, err := version.ParseVersion(wanted); err != nil {
+			if tag, err = s.highest(ctx, wanted, strictVersionOf); err != nil {
+				return pulled{}, err
+			}
+		}
+		return s.pullLayer(ctx, tag, func(layer oci.Descriptor) bool {
+			return layer.MediaType == chartLayer || layer.MediaType == oldChartLayer
+		})
+	})
+	return found.Archive, err
+}
+
+func strictVersionOf(tag string) string {
+	if _, err := semver.StrictNewVersion(versionOfTag(tag)); err != nil {
+		return ""
+	}
+	return versionOfTag(tag)
+}
+
+// pull runs a download from the repository at a key's address, once.
+func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func(context.Context, shelf) (pulled, error)) (pulled, error) {
 	found, err := once(f, key, func() (pulled, error) {
 		ctx, cancel := context.WithTimeout(ctx, downloadTime)
 		defer cancel()
-		name, isOCI := strings.CutPrefix(address, "oci://")
+		name, isOCI := strings.CutPrefix(key.address, "oci://")
 		repository, err := remote.NewRepository(name)
 		if err != nil || !isOCI {
 			return pulled{}, errors.New("its url is not of the form oci://HOST/REPOSITORY")
 		}
 		client := &auth.Client{Cache: auth.NewCache()}
-		if login != nil {
-			password, _ := login.Password()
-			client.Credential = auth.StaticCredential(repository.Reference.Host(), auth.Credential{Username: login.Username(), Password: password})
-		} else if store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{}); err == nil && !from.spec.Insecure {
-			client.Credential = credentials.Credential(store) // of docker login, which are not sent in the clear
+		if client.Client, err = f.client(key.access); err != nil {
+			return pulled{}, err
 		}
-		repository.Client, repository.PlainHTTP = client, from.spec.Insecure
-		return pullLayer(ctx, repository, wanted, mediaType)
+		if key.user != "" {
+			client.Credential = auth.StaticCredential(repository.Reference.Host(), auth.Credential{Username: key.user, Password: key.password})
+		} else if !insecure && !key.anonymous { // those of docker login are not sent in the clear
+			if store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{}); err == nil {
+				client.Credential = credentials.Credential(store)
+			}
+		}
+		repository.Client, repository.PlainHTTP = client, insecure
+		return get(ctx, shelf{repository, key.access})
 	})
 	if refused, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		err = fmt.Errorf("the registry answers %d %s", refused.StatusCode, http.StatusText(refused.StatusCode))
@@ -63,58 +119,103 @@ func (f *Finder) pull(ctx context.Context, from source, address string, wanted g
 	return found, err
 }
 
-func pullLayer(ctx context.Context, repository *remote.Repository, wanted gitops.Version, mediaType string) (pulled, error) {
-	tag, err := resolve(ctx, repository, wanted)
+// speaksTLS reports whether a registry answers over HTTPS, which an insecure OCIRepository tries before HTTP.
+func (f *Finder) speaksTLS(ctx context.Context, s shelf) bool {
+	client, err := f.client(s.access)
 	if err != nil {
-		return pulled{}, err
+		return false
 	}
-	described, encoded, err := oras.FetchBytes(ctx, repository, tag, oras.DefaultFetchBytesOptions)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	ping, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+s.Reference.Host()+"/v2/", nil)
+	if err != nil {
+		return false
+	}
+	response, err := client.Do(ping) //nolint:gosec // the registry that the user's manifest names
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK || response.StatusCode == http.StatusUnauthorized
+}
+
+// pullLayer downloads the first layer that fits, of a tag or a digest.
+func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descriptor) bool) (pulled, error) {
+	described, encoded, err := oras.FetchBytes(ctx, s.Repository, name, oras.DefaultFetchBytesOptions)
 	if errors.Is(err, errdef.ErrNotFound) {
-		return pulled{}, errors.New("the registry has no version " + text.Name(tag))
+		if s.short { // a registry that shows us other tags is not hiding this one
+			tags, _ := s.tags(ctx)
+			s.short = len(tags) == 0
+		}
+		return pulled{}, s.absent("the registry has no version "+text.Name(name), s.Reference.String())
 	} else if err != nil {
 		return pulled{}, err
 	}
 	var manifest oci.Manifest
-	if err := json.Unmarshal(encoded, &manifest); err != nil {
-		return pulled{}, errors.New("the manifest of " + text.Name(tag) + " is malformed")
+	if err := json.Unmarshal(encoded, &manifest); err != nil || len(manifest.Layers) == 0 {
+		return pulled{}, errors.New(text.Name(name) + " is not an artifact with layers")
 	}
-	i := slices.IndexFunc(manifest.Layers, func(layer oci.Descriptor) bool { return mediaType == "" || layer.MediaType == mediaType })
+	i := slices.IndexFunc(manifest.Layers, fits)
 	if i < 0 {
-		return pulled{}, errors.New(text.Name(tag) + " has no layer with a chart")
+		return pulled{}, Refusal{text.Name(name) + " has no layer with a chart", s.Reference.String()}
 	} else if manifest.Layers[i].Size > maxChart {
-		return pulled{}, fmt.Errorf("the chart is larger than %d MiB", maxChart>>20)
+		return pulled{}, tooLarge(maxChart)
 	}
-	data, err := content.FetchAll(ctx, repository, manifest.Layers[i])
-	return pulled{newArchive(data), described.Digest}, err
+	data, err := content.FetchAll(ctx, s.Repository, manifest.Layers[i])
+	if errors.Is(err, errdef.ErrNotFound) {
+		return pulled{}, s.absent("the registry has lost the content of "+text.Name(name), s.Reference.String())
+	}
+	revision := described.Digest.String()
+	if isDigest := strings.Contains(name, ":"); !isDigest {
+		revision = name + "@" + revision
+	}
+	return pulled{newArchive(data), revision}, err
 }
 
-// resolve returns the digest or tag that a ref stands for. A tag has an underscore where a version has a plus.
-func resolve(ctx context.Context, repository *remote.Repository, wanted gitops.Version) (string, error) {
-	if wanted.Digest != "" || wanted.SemVer == "" {
-		return cmp.Or(wanted.Digest, wanted.Tag, "latest"), nil
-	}
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(wanted.SemVer, "v")); err == nil {
-		exact := strings.ReplaceAll(wanted.SemVer, "+", "_")
-		if _, err := repository.Resolve(ctx, exact); err == nil {
-			return exact, nil // some registries do not list their tags
-		}
-	}
-	filter, err := regexp.Compile(wanted.SemverFilter)
+// highestTag returns the tag for an OCIRepository's range. An underscore stands for a plus only if its layerSelector names Helm's layer.
+func (s shelf) highestTag(ctx context.Context, ref gitops.Version, isHelm bool) (string, error) {
+	filter, err := regexp.Compile(ref.SemverFilter)
 	if err != nil {
-		return "", fmt.Errorf("its semverFilter is malformed: %w", err)
+		return "", Refuse("its semverFilter is malformed: " + err.Error())
 	}
-	tags, err := registry.Tags(ctx, repository)
+	return s.highest(ctx, ref.SemVer, func(tag string) string {
+		switch {
+		case !filter.MatchString(tag):
+			return ""
+		case isHelm:
+			return versionOfTag(tag)
+		}
+		return tag
+	})
+}
+
+// highest returns the tag with the highest version in a range. The function returns a tag's version, or "" to leave it out.
+func (s shelf) highest(ctx context.Context, wanted string, versionOf func(tag string) string) (string, error) {
+	constraint, err := semver.NewConstraint(wanted)
+	if err != nil {
+		return "", Refuse("the version " + text.Name(wanted) + " is neither a version nor a range")
+	}
+	tags, err := s.tags(ctx)
 	if err != nil {
 		return "", err
 	}
-	var versions []string
-	for _, tag := range tags {
-		if filter.MatchString(tag) {
-			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
-		}
+	versions := make([]string, len(tags))
+	for i, tag := range tags {
+		versions[i] = versionOf(tag)
 	}
-	if version := newest(versions, wanted.SemVer); version != "" {
-		return strings.ReplaceAll(version, "+", "_"), nil
+	if fitting := version.Sort(constraint, versions); len(fitting) > 0 {
+		return tagOfVersion(fitting[0]), nil
 	}
-	return "", errors.New("the registry has no version " + text.Name(wanted.SemVer))
+	s.short = s.short && len(tags) == 0
+	return "", s.absent("the registry has no version "+text.Name(wanted), s.Reference.String())
+}
+
+func (s shelf) tags(ctx context.Context) ([]string, error) {
+	tags, err := registry.Tags(ctx, s.Repository)
+	// The 404 may also be that of the server that hands out tokens, which says nothing of the repository.
+	refused, answered := errors.AsType[*errcode.ErrorResponse](err)
+	if answered && refused.StatusCode == http.StatusNotFound && strings.HasSuffix(refused.URL.Path, "/tags/list") {
+		return nil, s.absent("the registry has no such repository", s.Reference.String())
+	}
+	return tags, err
 }

@@ -1,115 +1,166 @@
 package charts
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
-	"go.yaml.in/yaml/v3"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/fluxcd/pkg/version"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// index is the part of a Helm repository's index.yaml that we decode.
-type index struct {
-	Entries map[string][]struct {
-		Version string   `yaml:"version"`
-		URLs    []string `yaml:"urls"`
-	} `yaml:"entries"`
+// chartName is what source-controller allows as the name of a chart in a HelmRepository.
+var chartName = regexp.MustCompile(`^([a-z0-9-]+/?\.?)+$`)
+
+// download is the key of a file that is fetched once.
+type download struct {
+	what, address string
+	access
 }
 
-// fromIndex downloads a chart from a HelmRepository that is served over HTTP.
-func (f *Finder) fromIndex(ctx context.Context, from source, name, version string) (Archive, error) {
-	base, err := url.Parse(from.spec.URL)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" {
+// fromHelmRepository gets the chart that a HelmChart asks a HelmRepository for.
+func (f *Finder) fromHelmRepository(ctx context.Context, from source, want gitops.Spec) (Content, error) {
+	if !chartName.MatchString(want.Chart) {
+		return Content{}, Refuse("source-controller refuses the name " + text.Name(want.Chart) + ": a chart's has only a-z, 0-9, dashes, dots and slashes")
+	}
+	archive, err := f.fromRepository(ctx, from.spec.SourceSpec, f.accessTo(ctx, from), want.Chart, want.Version)
+	content := Content{Archive: archive, IgnoreMissingValuesFiles: want.IgnoreMissingValuesFiles}
+	for _, name := range want.ValuesFiles {
+		content.ValuesFiles = append(content.ValuesFiles, ValuesFile{Name: name, InChart: true})
+	}
+	return content, err
+}
+
+// fromRepository downloads a version of a chart, or the highest in a range, from a Helm repository of either type.
+func (f *Finder) fromRepository(ctx context.Context, repository gitops.SourceSpec, with access, name, wanted string) (Archive, error) {
+	wanted = cmp.Or(wanted, "*")
+	if repository.Type == "oci" {
+		return f.fromOCIHelmRepository(ctx, repository, with, name, wanted)
+	}
+	base, err := url.Parse(repository.URL)
+	if err != nil || !isHTTP(base) {
 		return Archive{}, errors.New("its url is not of the form https://HOST/PATH, and its type is not oci")
 	}
-	if login := f.login(ctx, from); login != nil {
-		base.User = login
-	}
-	base = base.JoinPath("index.yaml")
-	listed, err := once(f, "index "+base.String(), func() (listed index, err error) {
-		data, err := get(ctx, http.DefaultClient, base, maxIndex)
-		if err == nil && (yaml.Unmarshal(data, &listed) != nil || listed.Entries == nil) {
-			err = errors.New("it is not the index of a Helm repository")
-		}
-		return listed, err
-	})
+	listed, err := f.index(ctx, base, with)
 	if err != nil {
 		return Archive{}, fmt.Errorf("index.yaml: %w", err)
 	}
-	entries := listed.Entries[name]
-	versions := make([]string, len(entries))
-	for i, entry := range entries {
-		versions[i] = entry.Version
+	if len(listed[name]) == 0 {
+		return Archive{}, with.absent("it has no chart "+text.Name(name), repository.URL)
 	}
-	best := newest(versions, version)
-	chosen := slices.Index(versions, best)
-	if best == "" || len(entries[chosen].URLs) == 0 {
-		return Archive{}, fmt.Errorf("it has no version %s of the chart %s", text.Name(version), text.Name(name))
+	entry := choose(listed[name], wanted)
+	if entry == nil || len(entry.URLs) == 0 { // a server that shows us other versions is not hiding this one
+		return Archive{}, Refusal{fmt.Sprintf("it has no version %s of the chart %s", text.Name(wanted), text.Name(name)), repository.URL}
 	}
-	address, err := base.Parse(entries[chosen].URLs[0])
+	address, err := resolve(base, entry.URLs[0])
 	if err != nil {
-		return Archive{}, errors.New("the chart's URL in its index is malformed")
+		return Archive{}, err
 	}
-	if sameServer := address.Scheme == base.Scheme && address.Host == base.Host; address.User == nil && (sameServer || from.spec.PassCredentials) {
-		address.User = base.User
+	if sameServer := address.Scheme == base.Scheme && address.Host == base.Host; !sameServer && !repository.PassCredentials {
+		with.user, with.password = "", ""
 	}
-	return once(f, "chart "+address.String(), func() (Archive, error) {
-		data, err := get(ctx, http.DefaultClient, address, maxChart)
+	archive, err := f.archive(ctx, address, with)
+	if err != nil {
+		return Archive{}, fmt.Errorf("the chart %s: %w", text.Name(name), err)
+	}
+	return archive, nil
+}
+
+func isHTTP(address *url.URL) bool { return address.Scheme == "http" || address.Scheme == "https" }
+
+func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, error) {
+	address := base.JoinPath("index.yaml")
+	return once(f, download{"index", address.String(), with}, func() (listed index, err error) {
+		client, err := f.client(with)
 		if err != nil {
-			return Archive{}, fmt.Errorf("the chart %s: %w", text.Name(name), err)
+			return nil, err
+		}
+		err = request{client: client, address: address, login: with.login(), limit: maxIndex}.stream(ctx, func(body io.Reader) (err error) {
+			listed, err = readIndex(body)
+			return err
+		})
+		if errors.Is(err, statusError(http.StatusNotFound)) {
+			return nil, with.absent(err.Error(), address.String())
+		}
+		return listed, err
+	})
+}
+
+func (f *Finder) archive(ctx context.Context, address *url.URL, with access) (Archive, error) {
+	return once(f, download{"chart", address.String(), with}, func() (Archive, error) {
+		client, err := f.client(with)
+		if err != nil {
+			return Archive{}, err
+		}
+		data, err := request{client: client, address: address, login: with.login(), limit: maxChart}.get(ctx)
+		switch {
+		case errors.Is(err, statusError(http.StatusNotFound)):
+			return Archive{}, with.absent(err.Error(), address.String())
+		case err != nil:
+			return Archive{}, err
+		case !bytes.HasPrefix(data, []byte("\x1f\x8b")): // such as a page on which to log in
+			return Archive{}, with.absent("the server answers with something else than an archive", address.String())
 		}
 		return newArchive(data), nil
 	})
 }
 
-// newest returns the version that is spelt as wanted, or else the highest in that range, or "".
-func newest(versions []string, wanted string) string {
-	if slices.Contains(versions, wanted) {
-		return wanted
+// resolve returns the address of an archive. A relative one gets the query of the repository's URL, which may be a token.
+func resolve(base *url.URL, listed string) (*url.URL, error) {
+	address, err := url.Parse(listed)
+	switch {
+	case err != nil:
+		return nil, errors.New("the chart's URL in its index is malformed")
+	case !address.IsAbs():
+		address = base.JoinPath("index.yaml").ResolveReference(address)
+		address.RawQuery = base.RawQuery
+	case !isHTTP(address):
+		return nil, Refusal{"its index points to " + text.Name(address.Scheme+"://") + ", which source-controller does not follow", listed}
+	}
+	return address, nil
+}
+
+// choose returns the entry that is spelt as wanted, or else the highest in that range, or nil. Of equal versions it takes the one created last.
+func choose(entries []indexEntry, wanted string) (chosen *indexEntry) {
+	if i := slices.IndexFunc(entries, func(e indexEntry) bool { return e.Version == wanted && e.valid() }); i >= 0 {
+		return &entries[i]
 	}
 	constraint, err := semver.NewConstraint(wanted)
 	if err != nil {
-		return ""
+		return nil
 	}
-	best, spelt := (*semver.Version)(nil), ""
-	for _, candidate := range versions {
-		v, err := semver.StrictNewVersion(strings.TrimPrefix(candidate, "v"))
-		if err == nil && constraint.Check(v) && (best == nil || v.GreaterThan(best)) {
-			best, spelt = v, candidate
+	var highest *semver.Version
+	for i, entry := range entries {
+		v, err := version.ParseVersion(entry.Version)
+		if err != nil || !constraint.Check(v) || !entry.valid() {
+			continue
+		}
+		if chosen == nil || cmp.Or(v.Compare(highest), entry.created().Compare(chosen.created())) > 0 {
+			chosen, highest = &entries[i], v
 		}
 	}
-	return spelt
+	return chosen
 }
 
-// login returns the user and password in a source's secretRef, or nil. They go only where the
-// cluster's own object sends them already: a pull request must not be able to name another server.
-func (f *Finder) login(ctx context.Context, from source) *url.Userinfo {
-	if from.live == nil {
-		return nil
-	}
-	live, next := from.live.Spec, from.spec
-	sameRecipient := live.URL == next.URL && live.Insecure == next.Insecure && live.PassCredentials == next.PassCredentials
-	if next.SecretRef.Name == "" || live.SecretRef != next.SecretRef || !sameRecipient {
-		return nil
-	}
-	key := types.NamespacedName{Namespace: from.namespace, Name: next.SecretRef.Name}
-	login, _ := once(f, "secret "+key.String(), func() (*url.Userinfo, error) { // without it, the server's refusal is reported
-		ctx, cancel := context.WithTimeout(ctx, readTime)
-		defer cancel()
-		var secret corev1.Secret
-		if err := f.Cluster.Get(ctx, key, &secret); err != nil || secret.Data["username"] == nil {
-			return nil, err
-		}
-		return url.UserPassword(string(secret.Data["username"]), string(secret.Data["password"])), nil
-	})
-	return login
+// valid reports whether source-controller keeps an entry, as far as the fields that we read decide that.
+func (e indexEntry) valid() bool {
+	_, err := semver.NewVersion(e.Version)
+	return err == nil && slices.Contains([]string{"", "application", "library"}, e.Type)
+}
+
+func (e indexEntry) created() time.Time {
+	at, _ := time.Parse(time.RFC3339, strings.TrimSpace(e.Created)) // the zero time is before any other
+	return at
 }

@@ -27,8 +27,8 @@ var templateLine = regexp.MustCompile(`^[^:]*?(?:\(|^|template: )[^\s:()]*?/(tem
 type action struct {
 	side
 	chart *loaded
-	// cluster is nil if it is not known. Then it is taken to serve Kubernetes' own APIs and the assumed ones.
-	cluster *capabilities
+	// If the cluster's APIs are not known, it is taken to serve Kubernetes' own and the assumed ones.
+	cluster capabilities
 	assumed []string
 	// defaults take the place of the chart's values, if they are set.
 	defaults map[string]any
@@ -40,6 +40,8 @@ type action struct {
 type failure struct {
 	// what holds nothing of the values. Detail may hold anything.
 	what, detail string
+	// ofVersion means that the chart refuses the version of Kubernetes.
+	ofVersion bool
 }
 
 // rendering is the outcome of an action.
@@ -62,25 +64,47 @@ func (a action) run() *rendering {
 	if r.failure != nil {
 		return r
 	}
-	all, err := objects.Parse(r.files)
+	all, err := a.PostRendering.Strategy.Parse(r.files)
 	if malformed, ok := errors.AsType[*objects.FileError](err); ok {
-		r.failure = &failure{"the output of " + malformed.File + " is not a valid object", malformed.Err.Error()}
+		r.failure = &failure{what: "the output of " + malformed.File + " is not a valid object", detail: malformed.Err.Error()}
+		return r
+	}
+	if twice := a.twice(all, r.random); twice != nil {
+		r.failure = &failure{what: "the chart makes an object twice", detail: twice.GetKind() + "/" + twice.GetName()}
 		return r
 	}
 	if r.all, err = a.PostRendering.Apply(all); err != nil {
-		r.failure = &failure{"a post-renderer fails", err.Error()}
+		r.failure = &failure{what: "a post-renderer fails", detail: err.Error()}
 		return r
 	}
-	var twice *objects.Object
-	if r.set, twice = objects.NewSet(r.all, a.Namespace); twice != nil && !r.random { // two random names are the same here
-		r.failure = &failure{"the chart makes an object twice", twice.GetKind() + "/" + twice.GetName()}
-	}
+	r.set = objects.NewSet(r.all, a.Namespace)
 	return r
+}
+
+// twice returns an object whose name is taken, or nil. Two random names are the same here, so a name counts only if another seed keeps it.
+func (a action) twice(all []*objects.Object, random bool) *objects.Object {
+	repeated := a.PostRendering.Strategy.Twice(all)
+	if len(repeated) > 0 && random {
+		a.seed++
+		others, _ := a.PostRendering.Strategy.Parse(a.templates().files) // without any, no name is known to stay
+		repeated = slices.DeleteFunc(repeated, func(o *objects.Object) bool {
+			return !slices.ContainsFunc(others, func(other *objects.Object) bool { return other.ID("") == o.ID("") })
+		})
+	}
+	if len(repeated) == 0 {
+		return nil
+	}
+	return repeated[0]
 }
 
 // templates takes the steps of Helm up to the text of each template.
 func (a action) templates() *rendering {
 	r, c, given := &rendering{}, clone(a.chart.Chart), keys.Copy(a.Values.All)
+	if !a.cluster.Version.Assumed && !a.cluster.Version.suits(c) {
+		r.failure = &failure{what: fmt.Sprintf("the chart needs Kubernetes %s, and the cluster has %s", c.Metadata.KubeVersion, a.cluster.Version.Full), ofVersion: true}
+		return r
+	}
+	c.Metadata.Version = a.Version
 	if a.defaults != nil {
 		c.Values = keys.Copy(a.defaults)
 	}
@@ -92,7 +116,7 @@ func (a action) templates() *rendering {
 		top, err = util.ToRenderValuesWithSchemaValidation(c, given, options, offered, true)
 	}
 	if err != nil {
-		r.failure = &failure{"the values do not fit the chart's", err.Error()}
+		r.failure = &failure{what: "the values do not fit the chart's", detail: err.Error()}
 		return r
 	}
 	if !a.SkipSchema {
@@ -101,10 +125,6 @@ func (a action) templates() *rendering {
 			r.failure = &failure{what: describe(found, a.Values)}
 			return r
 		}
-	}
-	if wanted := c.Metadata.KubeVersion; wanted != "" && a.cluster != nil && !chartutil.IsCompatibleRange(wanted, offered.KubeVersion.String()) {
-		r.failure = &failure{what: fmt.Sprintf("the chart needs Kubernetes %s, and the cluster has %s", wanted, a.cluster.Version)}
-		return r
 	}
 	random, cluster := &dice{seed: a.seed}, &lookups{finds: a.finds}
 	funcs := random.funcs()
@@ -120,20 +140,20 @@ func (a action) templates() *rendering {
 func (a action) templateFailure(err error) *failure {
 	match := templateLine.FindStringSubmatch(err.Error())
 	if match == nil || !slices.Contains(a.chart.templates, match[1]) {
-		return &failure{"a template fails", err.Error()}
+		return &failure{what: "a template fails", detail: err.Error()}
 	}
 	detail := strings.TrimLeft(err.Error()[len(match[0]):], ":0123456789")
-	return &failure{match[1] + match[2] + " fails", strings.TrimLeft(detail, "): \n")}
+	return &failure{what: match[1] + match[2] + " fails", detail: strings.TrimLeft(detail, "): \n")}
 }
 
 func (a action) capabilities() *common.Capabilities {
 	offered := common.DefaultCapabilities.Copy()
-	if a.cluster == nil {
-		offered.APIVersions = slices.Concat(stableAPIs(), a.assumed)
-		return offered
+	version, served := a.cluster.Version, a.cluster.APIs
+	if served == nil {
+		served = stableAPIs()
 	}
-	offered.KubeVersion = common.KubeVersion{Version: a.cluster.Version, Major: a.cluster.Major, Minor: a.cluster.Minor}
-	offered.APIVersions = slices.Concat(a.cluster.APIs, a.assumed)
+	offered.KubeVersion = common.KubeVersion{Version: version.Full, Major: version.Major, Minor: version.Minor}
+	offered.APIVersions = slices.Concat(served, a.assumed)
 	return offered
 }
 
@@ -147,6 +167,14 @@ var stableAPIs = sync.OnceValue(func() []string {
 	}
 	return slices.Sorted(maps.Keys(served))
 })
+
+// ofTemplates returns a rendering as it was before its objects were read.
+func (r *rendering) ofTemplates() *rendering {
+	if len(r.files) == 0 {
+		return r
+	}
+	return &rendering{files: r.files, crds: r.crds}
+}
 
 // text returns a rendering of templates as one text, for a comparison.
 func (r *rendering) text() string {

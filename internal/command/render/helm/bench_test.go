@@ -51,3 +51,19 @@ func benchmarkChange(b *testing.B, releases int) {
 func BenchmarkAChangeToOneRelease(b *testing.B) { benchmarkChange(b, 1) }
 
 func BenchmarkASourceThat100ReleasesShare(b *testing.B) { benchmarkChange(b, 100) }
+
+func BenchmarkAChartInTheRepositoryThat200ReleasesShare(b *testing.B) {
+	before, after := given{spec: inGit, tree: local("").tree()}, given{spec: inGit, tree: local("").with(withData("x").in("charts/app/")).tree()}
+	for b.Loop() {
+		r := New(render.Options{})
+		var all sync.WaitGroup
+		for i := range 200 {
+			all.Go(func() {
+				name := fmt.Sprint("web-", i)
+				want{objects: "added ConfigMap/more"}.check(b, r.Compare(b.Context(), before.side(name, ""), after.side(name, "")))
+			})
+		}
+		all.Wait()
+		r.Close()
+	}
+}

@@ -22,9 +22,26 @@ const (
 
 // capabilities are what a chart may ask about a cluster.
 type capabilities struct {
-	Version, Major, Minor string
-	// APIs has each GROUP/VERSION, and each GROUP/VERSION/KIND.
+	Version kubeVersion
+	// APIs has each GROUP/VERSION, and each GROUP/VERSION/KIND. It is nil if they are not known.
 	APIs []string
+}
+
+// clusterOf returns what is known of the cluster into which a release goes, and a note if it could not be asked.
+func (r *Renderer) clusterOf(ctx context.Context, obj *release.Object) (known capabilities, notes []string) {
+	known.Version = assumed(assumedMinor)
+	if r.options.Cluster != nil && !obj.Remote() {
+		r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster.Client) })
+		if r.discoveryErr != nil {
+			notes = append(notes, "the cluster's version and APIs: "+r.discoveryErr.Error())
+		} else {
+			known = *r.capabilities
+		}
+	}
+	if given, err := parseKubeVersion(r.options.KubeVersion); err == nil {
+		known.Version = given
+	}
+	return known, notes
 }
 
 func discover(ctx context.Context, cluster *kube.Client) (*capabilities, error) {
@@ -42,7 +59,7 @@ func discover(ctx context.Context, cluster *kube.Client) (*capabilities, error) 
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // Helm too goes on without an API that is down
 		return nil, err
 	}
-	found := &capabilities{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}
+	found := &capabilities{Version: kubeVersion{Full: version.GitVersion, Major: version.Major, Minor: version.Minor}}
 	for _, list := range lists {
 		found.APIs = append(found.APIs, list.GroupVersion)
 		for _, resource := range list.APIResources {
@@ -67,21 +84,31 @@ type revision struct {
 	ApplyMethod string         `json:"apply_method"`
 }
 
+// latest returns the number of the newest revision, or 0 if the status has none.
+func (h *history) latest() int {
+	if h.release == nil || len(h.release.Status.History) == 0 {
+		return 0
+	}
+	return h.release.Status.History[0].Version
+}
+
+// pending reports whether the newest revision is known not to have some values.
+func (h *history) pending(given *values.Tree) bool {
+	return given.Fault != values.NoFault || h.latest() > 0 && given.Digest().Compare(h.release.Status.History[0].ConfigDigest) == values.Different
+}
+
+func (h *history) failing() bool { return h.release.Condition(meta.ReadyCondition).Status == "False" }
+
 // amend makes a job start from what Helm last did, where that is not what the release's sources hold.
 func (h *history) amend(j *job, before *values.Tree, preserveValues bool) {
-	status := &h.release.Status
-	latest, deployed, pending := 1, h.release.DeployedRevision(), before.Fault != values.NoFault
-	if len(status.History) > 0 {
-		latest = status.History[0].Version
-		pending = pending || before.Digest().Compare(status.History[0].ConfigDigest) == values.Different
-	}
+	latest, deployed, pending := max(h.latest(), 1), h.release.DeployedRevision(), h.pending(before)
 	if j.After.Revision = latest + 1; j.Before == nil {
 		return
 	}
 	if j.Before.Revision = latest; h.options.Cluster == nil {
 		j.Before.Revision = j.After.Revision // the numbers are not known, so they are no change
 	}
-	j.Unsettled = pending || h.release.Condition(meta.ReadyCondition).Status == "False"
+	j.Unsettled = pending || h.failing()
 	j.NeverDeployed = j.Unsettled && deployed == 0
 	if j.Unsettled {
 		if stored := h.read(deployed); stored != nil {
@@ -110,10 +137,10 @@ func (h *history) appliesServerSide(after *release.Object) (serverSide, known bo
 	case false, "disabled":
 		return false, true
 	}
-	if h.release == nil || len(h.release.Status.History) == 0 { // it depends on helm-controller's version
+	if h.latest() == 0 { // it depends on helm-controller's version
 		return false, false
 	}
-	stored := h.read(h.release.Status.History[0].Version)
+	stored := h.read(h.latest())
 	return stored != nil && stored.ApplyMethod == "ssa", stored != nil
 }
 

@@ -136,7 +136,7 @@ func TestANewVersionComesFromTheRegistry(t *testing.T) {
 		"{tag: 1.0.0}":    {},
 		"{tag: 2.0.0}":    {invalid: "fails: 2.0.0+" + pushed.Encoded()[:12]},
 		"{semver: '>=1'}": {invalid: "fails: 2.0.0+"},
-		"{tag: 2.0.1}":    {notChecked: "the OCIRepository apps/app: the registry has no version 2.0.1"},
+		"{tag: 2.0.1}":    {invalid: "the OCIRepository apps/app: the registry has no version 2.0.1"},
 	} {
 		c.expect(given{spec: byRef}, given{spec: byRef, sources: map[string]string{"OCIRepository": oci(ref)}}, w)
 	}
@@ -151,6 +151,16 @@ func TestAChartInGitIsBuiltWithItsNewValuesFiles(t *testing.T) {
 	c.fetched("gitrepositories/charts", "spec: {url: git}\n", "main", tarball("", repository))
 	const git = "chart: {spec: {chart: ./charts/app, sourceRef: {kind: GitRepository}, valuesFiles: [%s]}}"
 	c.expect(given{spec: fmt.Sprintf(git, "")}, given{spec: fmt.Sprintf(git, "charts/app/values.yaml, big.yaml")}, want{objects: moreReplicas})
+	c.expect(given{spec: fmt.Sprintf(git, "")}, given{spec: fmt.Sprintf(git, "new.yaml")}, want{notChecked: "not among its files, but the change may bring other files"})
+}
+
+func TestAVersionThatIsGoneFromItsRepositoryIsNoFaultWhileFluxHasIt(t *testing.T) {
+	c, repository := newCluster(t), newServer()
+	repository.publish("app", "2.0.0", app)
+	c.fetched("helmcharts/apps-web", chartOfApp, "1.0.0", nil)
+	c.serve(throughAPI+"helmcharts/apps-web", []byte("another file"))
+	c.serve(sources+"helmrepositories/charts", toJSON("spec: {url: "+repository.URL+"}"))
+	want{notChecked: "but Flux has its copy"}.check(t, c.renderer().Compare(t.Context(), render.Side{}, given{}.side("web", "")))
 }
 
 func TestTheChartSeesTheClustersCapabilities(t *testing.T) {

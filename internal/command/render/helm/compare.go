@@ -27,15 +27,15 @@ type comparison struct {
 	answer
 }
 
-// compare does a job. It runs in a worker.
+// compare renders both sides of a job. It runs in a worker.
 func (cache *chartCache) compare(j *job) answer {
 	probeUntil := time.Now().Add(j.ProbeTime)
-	before, after, reinstall, early := cache.actionsOf(j)
-	if after == nil {
-		return early
+	before, after, reinstall, err := cache.actionsOf(j)
+	if err != nil {
+		return answer{Result: render.Result{NotChecked: []string{"the chart: " + err.Error()}}}
 	}
 	c := newComparison(j, before, *after, reinstall)
-	if asked := unstable(after.chart.asked); j.Capabilities == nil && len(asked) > 0 {
+	if asked := unstable(after.chart.asked); j.Cluster.APIs == nil && len(asked) > 0 {
 		if after.assumed = asked; before != nil {
 			before.assumed = asked
 		}
@@ -46,8 +46,9 @@ func (cache *chartCache) compare(j *job) answer {
 			c.note("which of these APIs the cluster serves, on which the result depends: " + text.List(asked))
 		}
 	}
+	c.admitAssumedVersion(before, *after, probeUntil)
 	c.findIgnored(probeUntil)
-	c.NotChecked = slices.Concat(early.NotChecked, c.NotChecked, c.after.skipped)
+	c.NotChecked = append(c.NotChecked, c.after.skipped...)
 	return c.answer
 }
 
@@ -61,31 +62,28 @@ func unstable(apis []string) []string {
 	return slices.Compact(apis)
 }
 
-// actionsOf loads a job's charts. Without an action for after, the answer is final.
-func (cache *chartCache) actionsOf(j *job) (before, after *action, reinstall bool, early answer) {
+// actionsOf loads a job's charts. Each has been described, so an error is not to be expected.
+func (cache *chartCache) actionsOf(j *job) (before, after *action, reinstall bool, err error) {
 	next, err := cache.load(j.After.Chart)
-	if _, isFault := errors.AsType[valuesFileError](err); isFault {
-		return nil, nil, false, answer{Result: render.Result{Invalid: err.Error()}}
-	} else if err != nil {
-		return nil, nil, false, answer{Result: render.Result{NotChecked: []string{"the chart: " + err.Error()}}}
+	if err != nil {
+		return nil, nil, false, err
 	}
-	after = &action{side: *j.After, chart: next, cluster: j.Capabilities}
+	after = &action{side: *j.After, chart: next, cluster: j.Cluster}
 	if j.Before == nil {
-		return nil, after, false, early
+		return nil, after, false, nil
 	}
 	old, err := cache.load(j.Before.Chart)
 	if err != nil {
-		early.note("the objects that change, for want of the chart before the change: " + err.Error())
-		return nil, after, false, early
+		return nil, nil, false, err
 	}
-	before = &action{side: *j.Before, chart: old, cluster: j.Capabilities}
+	before = &action{side: *j.Before, chart: old, cluster: j.Cluster}
 	before.SkipSchema = true // only the objects matter, whichever switch they were deployed under
 	if reinstall = j.Moved || j.RenameUninstalls && old.Name() != next.Name(); reinstall {
 		after.Install, after.Revision = true, 1
 	} else if j.PreserveValues {
 		after.Values, after.defaults = preserving(after.Values, before.Values), old.Values
 	}
-	return before, after, reinstall, early
+	return before, after, reinstall, nil
 }
 
 func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
@@ -128,12 +126,17 @@ func (c *comparison) render(before *action, after action) {
 	if both(false); needsLookup(c.after) || needsLookup(c.before) {
 		both(true)
 	}
+	c.allowForHelm3()
 }
 
 // judgeFailure holds a failure against the change, unless it may come of what a rendering here cannot see.
 func (c *comparison) judgeFailure() {
 	if c.before != nil && !c.Unsettled && c.after.failsLike(c.before.rendering) {
 		c.note("the chart, which fails here before the change too: " + c.after.why())
+		return
+	}
+	if beforeUnknown := c.Exists && (c.before == nil || len(c.before.files) == 0); beforeUnknown && c.after.withoutHooks() != nil {
+		c.note("whether Flux post-renders hooks, as it does with Helm 4; if it does, " + c.after.why())
 		return
 	}
 	if len(c.after.lookups) > 0 {
@@ -144,7 +147,7 @@ func (c *comparison) judgeFailure() {
 			return
 		}
 	}
-	c.Invalid = c.after.why()
+	c.Invalid, c.WhateverTheValues = c.after.why(), c.after.failure.ofVersion
 }
 
 func (c *comparison) listObjects() {
@@ -171,7 +174,7 @@ func (c *comparison) findIgnored(until time.Time) {
 	if len(c.after.files) == 0 {
 		return
 	}
-	probe, rendered := c.after.action, (&rendering{files: c.after.files, crds: c.after.crds}).text()
+	probe, rendered := c.after.action, c.after.ofTemplates().text()
 	probe.SkipSchema = true
 	ignored, err := probe.chart.keys.Ignored(probe.Values.All, rendered, c.Keys, func(tried map[string]any) (string, error) {
 		if time.Now().After(until) {

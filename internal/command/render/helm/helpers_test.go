@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -113,16 +114,27 @@ type server struct {
 	bodies   map[string][]byte
 	requests []*http.Request
 	index    map[string][]any
+	// gate may answer a request in the place of the bodies, and then reports true. It must be set before the first request.
+	gate func(http.ResponseWriter, *http.Request) bool
 }
 
 // newServer starts a server that lasts as long as the tests do. A Renderer knows a file by its URL, so no port may be used twice.
 func newServer() *server {
+	s := newUnstartedServer()
+	s.Start()
+	return s
+}
+
+func newUnstartedServer() *server {
 	s := &server{bodies: map[string][]byte{}, index: map[string][]any{}}
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		body, found := s.bodies[r.URL.Path]
 		s.requests = append(s.requests, r)
 		s.mu.Unlock()
+		if s.gate != nil && s.gate(w, r) {
+			return
+		}
 		if w.Header().Set("Content-Type", "application/json"); !found {
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -168,6 +180,8 @@ type given struct {
 	spec, status string
 	// sources are manifests by their kind.
 	sources map[string]string
+	// tree has the files of every source that is not a Helm repository, or is nil.
+	tree fs.FS
 }
 
 func (g given) side(name, repository string) render.Side {
@@ -194,6 +208,7 @@ func (g given) side(name, repository string) render.Side {
 	}
 	return render.Side{
 		Release: obj, Values: (&values.Tracer{}).Trace(obj.Release(), view, values.Current),
+		Files: func(_, _, _ string) fs.FS { return g.tree },
 		Manifests: func(kind, _, _ string) []byte {
 			if manifest, found := g.sources[kind]; found {
 				return toJSON(manifest)
@@ -206,7 +221,7 @@ func (g given) side(name, repository string) render.Side {
 }
 
 // want is a result. Its lists are joined by commas, and its messages need only be part of the real ones.
-type want struct{ objects, ignored, invalid, notChecked string }
+type want struct{ objects, ignored, invalid, notChecked, assumed string }
 
 func (w want) check(t testing.TB, got render.Result) {
 	t.Helper()
@@ -223,7 +238,10 @@ func (w want) check(t testing.TB, got render.Result) {
 		}
 		return whole
 	}
-	seen := want{strings.Join(objects, ", "), strings.Join(ignored, ", "), part(got.Invalid, w.invalid), part(strings.Join(got.NotChecked, "\n"), w.notChecked)}
+	seen := want{
+		strings.Join(objects, ", "), strings.Join(ignored, ", "), part(got.Invalid, w.invalid),
+		part(strings.Join(got.NotChecked, "\n"), w.notChecked), part(strings.Join(got.Assumed, "\n"), w.assumed),
+	}
 	if diff := cmp.Diff(w, seen, cmp.AllowUnexported(w)); diff != "" {
 		t.Errorf("the result differs (-want +got):\n%s", diff)
 	}
@@ -234,7 +252,7 @@ type scenario struct {
 	// chart is app if it is nil. It has the version 1.0.0, and next 2.0.0.
 	chart, next   files
 	before, after given
-	isNew         bool
+	isNew, isGone bool
 	want
 }
 
@@ -247,11 +265,14 @@ func (s scenario) run(t *testing.T, r *Renderer) render.Result {
 		repository.publish("app", "2.0.0", s.next)
 		repository.publish("other", "1.0.0", s.next)
 	}
-	var before render.Side
+	var before, after render.Side
 	if !s.isNew {
 		before = s.before.side("web", repository.URL)
 	}
-	got := r.Compare(t.Context(), before, s.after.side("web", repository.URL))
+	if !s.isGone {
+		after = s.after.side("web", repository.URL)
+	}
+	got := r.Compare(t.Context(), before, after)
 	s.check(t, got)
 	return got
 }
@@ -264,9 +285,11 @@ func newRenderer(t testing.TB, options render.Options) *Renderer {
 	return r
 }
 
-func runAll(t *testing.T, scenarios map[string]scenario) {
+func runAll(t *testing.T, scenarios map[string]scenario) { runAllWith(t, render.Options{}, scenarios) }
+
+func runAllWith(t *testing.T, options render.Options, scenarios map[string]scenario) {
 	t.Parallel()
-	r := newRenderer(t, render.Options{})
+	r := newRenderer(t, options)
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) { s.run(t, r) })
 	}

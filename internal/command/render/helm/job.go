@@ -3,23 +3,27 @@ package helm
 import (
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// job is all that a worker gets to compare one release.
+// job is all that a worker gets to compare one release, or to describe one chart.
 type job struct {
-	// Before is nil for a new release, and for one that Exists but whose chart could not be had.
+	// Describe is nil for a comparison. Otherwise no other field is set.
+	Describe *charts.Content
+
+	// Before is nil for a new release, and for one that Exists but whose chart could not be had. After is nil for a pruned one.
 	Before, After *side
 	Exists        bool
 	// BeforeUnknown means that Before has no values of its own.
 	BeforeUnknown bool
 	// Keys are those that the change sets.
-	Keys []values.Key
-	// Capabilities are nil if the cluster is not known.
-	Capabilities *capabilities
+	Keys    []values.Key
+	Cluster capabilities
 
 	// Moved means that Flux uninstalls the release first, and RenameUninstalls that it does so if the chart's name changes.
 	Moved, RenameUninstalls bool
@@ -27,8 +31,10 @@ type job struct {
 
 	// Unsettled means that the cluster may not hold the objects of Before, and NeverDeployed that no revision has succeeded.
 	Unsettled, NeverDeployed bool
-	// Deployed is the manifest of the deployed revision. It is set only for an Unsettled release, if it could be read.
+	// Deployed is the manifest in Helm's storage. It is set only where a rendering of Before leaves a doubt, and if it could be read.
 	Deployed *string
+	// DeployedIsPublic means that no name in it can be made of a Secret that must be withheld.
+	DeployedIsPublic bool
 
 	// ProbeTime is how long after its start a job may still try out keys.
 	ProbeTime time.Duration
@@ -36,7 +42,9 @@ type job struct {
 
 // side is one Helm action.
 type side struct {
-	Chart           *charts.Chart
+	Chart *charts.Content
+	// Version is the chart's, with what Flux appends.
+	Version         string
 	Name, Namespace string
 	Revision        int
 	Install         bool
@@ -53,4 +61,28 @@ type answer struct {
 	render.Result
 	// UnknownField is a refusal that holds only if Helm uses server-side apply.
 	UnknownField string
+	// WhateverTheValues means that no values could mend what is Invalid.
+	WhateverTheValues bool
+	// Description answers a job that has Describe.
+	Description description
+}
+
+// description is what a chart is, or why it cannot be loaded.
+type description struct {
+	Name, Version string
+	Digest        digest.Digest
+	Fault         string
+	// Refused means that Flux would meet the Fault too.
+	Refused bool
+}
+
+// do does a job. It runs in a worker.
+func (cache *chartCache) do(j *job) answer {
+	switch {
+	case j.Describe != nil:
+		return answer{Description: cache.describe(j.Describe)}
+	case j.After == nil:
+		return cache.uninstall(j)
+	}
+	return cache.compare(j)
 }

@@ -1,20 +1,21 @@
 package helm
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	"github.com/Masterminds/semver/v3"
+	"github.com/opencontainers/go-digest"
+	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"sigs.k8s.io/yaml"
 
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
@@ -28,23 +29,22 @@ const maxCached = 4
 // askedAPI finds the APIs that a template asks the cluster about.
 var askedAPI = regexp.MustCompile(`APIVersions\.Has\s+"([^"]+)"`)
 
-// loaded is a chart as helm-controller gives it to Helm. It is never changed.
+// loaded is a chart as helm-controller gives it to Helm, but for its version. It is never changed.
 type loaded struct {
 	*chart.Chart
 	key  string
 	keys *keys.Chart
 	// templates are the paths of all templates below their charts, and asked the APIs that they ask about.
 	templates, asked []string
-	schemas          schemas
+	// readsVersion means that it mentions the version of Kubernetes.
+	readsVersion bool
+	schemas      schemas
 }
-
-// valuesFileError is a fault of spec.chart.spec.valuesFiles, for which source-controller builds no chart.
-type valuesFileError struct{ error }
 
 // chartCache keeps the charts that a worker has last used.
 type chartCache struct{ recent []*loaded }
 
-func (c *chartCache) load(from *charts.Chart) (*loaded, error) {
+func (c *chartCache) load(from *charts.Content) (*loaded, error) {
 	key := from.Key()
 	if i := slices.IndexFunc(c.recent, func(l *loaded) bool { return l.key == key }); i >= 0 {
 		return c.recent[i], nil
@@ -66,87 +66,110 @@ func (l *loaded) survey(c *chart.Chart) {
 			l.asked = append(l.asked, string(match[1]))
 		}
 	}
+	for _, file := range slices.Concat(c.Templates, c.Files) { // any file may be given to tpl
+		isText := path.Ext(file.Name) == ".md" || path.Base(file.Name) == "NOTES.txt"
+		l.readsVersion = l.readsVersion || !isText && bytes.Contains(file.Data, []byte(versionField))
+	}
+	l.readsVersion = l.readsVersion || mentionsVersion(c.Values)
 	for _, sub := range c.Dependencies() {
 		l.survey(sub)
 	}
 }
 
-// build does to a chart what source-controller and helm-controller do.
-func build(from *charts.Chart) (c *chart.Chart, err error) {
-	var files []*archive.BufferedFile // those that valuesFiles may name
-	if from.Folder != "" {
-		c, files, err = loadFolder(from)
-	} else if files, err = archive.LoadArchiveFiles(bytes.NewReader(from.Data)); err == nil {
-		c, err = loader.LoadFiles(files)
+// describe loads a chart, and says what it is. It runs in a worker.
+func (c *chartCache) describe(from *charts.Content) description {
+	l, err := c.load(from)
+	if err != nil {
+		// Helm has no type for this error. A limit may have been raised in the cluster's Flux.
+		isLimit := strings.Contains(err.Error(), "larger than the maximum")
+		return description{Fault: err.Error(), Refused: !isLimit}
 	}
+	return description{Name: l.Name(), Version: l.Metadata.Version, Digest: digestOf(l.Chart)}
+}
+
+// digestOf is the same for a chart's folder and for the package that source-controller makes of it, with a longer version.
+func digestOf(c *chart.Chart) digest.Digest {
+	metadata := *c.Metadata
+	if v, err := semver.NewVersion(metadata.Version); err == nil {
+		metadata.Version, _, _ = strings.Cut(v.String(), "+")
+	}
+	var parts []string
+	for _, file := range slices.Concat(c.Templates, c.Files) {
+		parts = append(parts, file.Name+" "+digest.FromBytes(file.Data).String())
+	}
+	for _, sub := range c.Dependencies() {
+		parts = append(parts, digestOf(sub).String())
+	}
+	slices.Sort(parts)
+	encoded, _ := json.Marshal([]any{metadata, keys.Copy(c.Values), c.Schema, parts}) // all of it was decoded from JSON
+	return digest.FromBytes(encoded)
+}
+
+// build does to a chart what source-controller does.
+func build(from *charts.Content) (*chart.Chart, error) {
+	c, err := loader.LoadArchive(bytes.NewReader(from.Data))
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be loaded: %w", err)
 	}
-	if from.Build != "" {
-		version, _, _ := strings.Cut(strings.TrimPrefix(c.Metadata.Version, "v"), "+")
-		c.Metadata.Version = version + "+" + from.Build
+	for _, d := range from.Dependencies {
+		sub, err := loadDependency(d)
+		if err != nil {
+			return nil, err
+		}
+		c.AddDependency(sub)
 	}
 	if len(from.ValuesFiles) > 0 {
-		c.Values, err = mergeValuesFiles(from, files)
+		c.Values, err = mergeValuesFiles(from, c)
 	}
 	return c, err
 }
 
-func mergeValuesFiles(from *charts.Chart, files []*archive.BufferedFile) (map[string]any, error) {
+func loadDependency(d charts.Dependency) (*chart.Chart, error) {
+	sub, err := loader.LoadArchive(bytes.NewReader(d.Data))
+	if err != nil {
+		return nil, fmt.Errorf("a dependency cannot be loaded: %w", err)
+	}
+	if d.Local && !chartutil.IsCompatibleRange(d.Range, sub.Metadata.Version) {
+		return nil, fmt.Errorf("it needs the version %s of its dependency %s, which has %s", text.Name(d.Range), text.Name(sub.Name()), text.Name(sub.Metadata.Version))
+	}
+	if d.Alias != "" {
+		sub.Metadata.Name = d.Alias
+	}
+	return sub, nil
+}
+
+func mergeValuesFiles(from *charts.Content, c *chart.Chart) (map[string]any, error) {
+	if fileNamed(c.Raw, chartutil.ValuesfileName) == nil {
+		return nil, errors.New("valuesFiles has no values.yaml to replace in the chart")
+	}
 	merged := map[string]any{}
-	for _, name := range from.ValuesFiles {
-		i := slices.IndexFunc(files, func(f *archive.BufferedFile) bool { return f.Name == path.Clean(name) })
+	for _, file := range from.ValuesFiles {
+		data := file.Data
+		if file.InChart {
+			among := c.Files
+			if path.Clean(file.Name) == chartutil.ValuesfileName {
+				among = c.Raw
+			}
+			if found := fileNamed(among, path.Clean(file.Name)); found != nil {
+				data = found.Data
+			} else if !from.IgnoreMissingValuesFiles {
+				return nil, errors.New("valuesFiles names " + text.Name(file.Name) + ", which the chart does not have")
+			}
+		}
 		var next map[string]any
-		switch {
-		case i < 0 && from.IgnoreMissingValuesFiles:
-		case i < 0:
-			return nil, valuesFileError{errors.New("valuesFiles names " + text.Name(name) + ", which the chart does not have")}
-		case yaml.Unmarshal(files[i].Data, &next) != nil:
-			return nil, valuesFileError{errors.New("valuesFiles names " + text.Name(name) + ", which is not a YAML mapping")}
+		if yaml.Unmarshal(data, &next) != nil {
+			return nil, errors.New("valuesFiles names " + text.Name(file.Name) + ", which is not a YAML mapping")
 		}
 		merged = loader.MergeMaps(merged, next)
 	}
 	return merged, nil
 }
 
-// loadFolder loads a chart from the archive of a whole source, and returns the source's values files too.
-func loadFolder(from *charts.Chart) (c *chart.Chart, valuesFiles []*archive.BufferedFile, err error) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(from.Data))
-	if err != nil {
-		return nil, nil, err
+func fileNamed(files []*common.File, name string) *common.File {
+	if i := slices.IndexFunc(files, func(file *common.File) bool { return file.Name == name }); i >= 0 {
+		return files[i]
 	}
-	folder := strings.TrimPrefix(path.Clean("/"+from.Folder)+"/", "/")
-	var own []*archive.BufferedFile
-	for entries := tar.NewReader(io.LimitReader(unzipped, 4*archive.MaxDecompressedChartSize)); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, nil, err
-		}
-		name := path.Clean(header.Name)
-		inChart, isOwn := strings.CutPrefix(name, strings.TrimPrefix(folder, "/"))
-		isValues := slices.ContainsFunc(from.ValuesFiles, func(file string) bool { return path.Clean(file) == name })
-		if header.Typeflag != tar.TypeReg || !isOwn && !isValues {
-			continue
-		}
-		data, err := io.ReadAll(entries)
-		if err != nil {
-			return nil, nil, err
-		}
-		if valuesFiles = append(valuesFiles, &archive.BufferedFile{Name: name, Data: data}); isOwn {
-			own = append(own, &archive.BufferedFile{Name: inChart, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
-		}
-	}
-	if c, err = loader.LoadFiles(own); err != nil {
-		return nil, nil, err
-	}
-	for _, d := range c.Metadata.Dependencies {
-		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == d.Name }) {
-			return nil, nil, errors.New("source-controller has yet to fetch its dependency " + text.Name(d.Name))
-		}
-	}
-	return c, valuesFiles, nil
+	return nil
 }
 
 // clone returns a copy that Helm may change, as it does when it switches subcharts off.

@@ -46,6 +46,11 @@ func TestTheObjectsThatChangeAreListed(t *testing.T) {
 		"a new target namespace": {
 			after: given{spec: "targetNamespace: b", values: "selector: b"}, want: want{objects: "removed Deployment/web, added Deployment/b-web"},
 		},
+		"a target namespace that changes nothing": {before: given{spec: "releaseName: web"}, after: given{spec: "{releaseName: web, targetNamespace: apps}"}},
+		"a new storage namespace":                 {after: given{spec: "storageNamespace: b"}, want: want{objects: "removed Deployment/web, added Deployment/web"}},
+		"the revert of a new name that Flux has not acted on": {
+			before: given{spec: "releaseName: other", status: "history: [{name: web, version: 1, status: deployed}]"},
+		},
 		"an integer of a targetPath stays one": {
 			chart: withData(`{{ if not (kindIs "int64" .Values.id) }}{{ fail "a float" }}{{ end }}`), isNew: true,
 			after: given{secret: "48151623", spec: "valuesFrom: [{kind: Secret, name: s, targetPath: id}]"}, want: want{objects: "added ConfigMap/more, added Deployment/web"},
@@ -121,7 +126,6 @@ func TestWhatCannotBeKnownIsNotHeldAgainstAChange(t *testing.T) {
 		},
 		"it fails before the change too": {chart: withData(`{{ fail "always" }}`), after: set("replicas: 2"), want: want{notChecked: "before the change too"}},
 		"the change mends the template":  {before: set("ingress: null"), want: want{notChecked: "does not render before the change"}},
-		"a version that does not exist":  {after: given{spec: version("3.0.0")}, want: want{notChecked: "apps/web, the chart: the HelmRepository apps/charts: it has no version 3.0.0 of the chart app"}},
 		"a chart from Git": {
 			after: given{spec: "chart: {spec: {sourceRef: {kind: GitRepository}}}", sources: map[string]string{"GitRepository": "spec: {}"}},
 			want:  want{notChecked: "known only once Flux has fetched that"},

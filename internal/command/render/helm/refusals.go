@@ -88,7 +88,7 @@ func (c *comparison) unknownField(old, next *objects.Object) string {
 func (c *comparison) unserved(old, next *objects.Object) []string {
 	api := next.GetAPIVersion() + "/" + next.GetKind()
 	switch {
-	case c.Capabilities == nil || slices.Contains(c.Capabilities.APIs, api):
+	case c.Cluster.APIs == nil || slices.Contains(c.Cluster.APIs, api):
 	case c.accepted(old) && old.GetAPIVersion() == next.GetAPIVersion():
 	case next.BuiltIn():
 		return []string{"the cluster does not serve " + api}

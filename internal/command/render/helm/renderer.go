@@ -15,6 +15,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/command/worker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -34,7 +35,7 @@ var limits = worker.Limits{Time: 20 * time.Second, Memory: 1 << 30}
 // ServeIfWorker must be the first call of a program that has a Renderer. In a worker process it never returns.
 func ServeIfWorker() {
 	registerValueTypes()
-	worker.Serve((&chartCache{}).compare)
+	worker.Serve((&chartCache{}).do)
 }
 
 // registerValueTypes lets values reach a worker with their Go types. JSON would make floats of the integers, which templates print otherwise.
@@ -50,6 +51,9 @@ type Renderer struct {
 	charts  *charts.Finder
 	workers *worker.Pool[job, answer]
 	limits  worker.Limits
+
+	// descriptions holds a function for each chart's key, which loads the chart once.
+	descriptions sync.Map
 
 	discover     sync.Once
 	capabilities *capabilities
@@ -75,41 +79,61 @@ func (r *Renderer) Close() { r.workers.Close() }
 
 // Compare implements render.Renderer.
 func (r *Renderer) Compare(ctx context.Context, before, after render.Side) render.Result {
-	result, err := r.compare(ctx, before, after)
-	if err != nil {
-		result.NotChecked = append(result.NotChecked, "the chart: "+err.Error())
+	subject := cmp.Or(after.Release, before.Release)
+	if subject == nil {
+		return render.Result{}
 	}
-	if result.Invalid != "" && after.Values.Partial {
+	old := r.find(ctx, before, nil)
+	next := r.find(ctx, after, old.chart)
+	var a answer
+	switch {
+	case after.Release == nil:
+		a = r.uninstall(ctx, before, old)
+	case next.err != nil:
+		a = judgeAbsence(old.err, next.err)
+	default:
+		next.adoptRevision(old)
+		a = r.compare(ctx, before, after, old, next)
+	}
+	result := a.Result
+	result.ChartBefore, result.ChartAfter = old.described, next.described
+	if result.Invalid != "" && after.Values.Partial && !a.WhateverTheValues {
 		result.NotChecked, result.Invalid = append(result.NotChecked, "whether the values that were not read mend this: "+result.Invalid), ""
 	}
-	result.Invalid = text.ShortenMiddle(text.Line(result.Invalid), maxMessage)
+	safe := func(message string) string {
+		return text.ShortenMiddle(text.Line(r.withoutSecretVersions(message, before, after)), maxMessage)
+	}
+	result.Invalid = safe(result.Invalid)
 	for i, note := range result.NotChecked {
-		result.NotChecked[i] = text.ShortenMiddle(text.Line(after.Release.Key().String()+", "+note), maxMessage)
+		result.NotChecked[i] = safe(subject.Key().String() + ", " + note)
+	}
+	for i, assumption := range result.Assumed {
+		result.Assumed[i] = safe(assumption)
 	}
 	return result
 }
 
-func (r *Renderer) compare(ctx context.Context, before, after render.Side) (result render.Result, err error) {
+// compare renders a release whose chart after the change is at hand.
+func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, next found) answer {
 	j := &job{Keys: values.KeysSet(before.Values, after.Values, r.options.ShowSecrets), ProbeTime: r.limits.Time / 2}
-	if j.After, err = r.sideOf(ctx, after, before.Release == nil); err != nil {
-		return result, err
-	}
+	j.After = r.sideOf(after, next, before.Release == nil)
 	var notes []string
-	if r.options.Cluster != nil && !after.Release.Remote() {
-		if r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster.Client) }); r.discoveryErr != nil {
-			notes = append(notes, "the cluster's version and APIs: "+r.discoveryErr.Error())
-		}
-		j.Capabilities = r.capabilities
-	}
+	j.Cluster, notes = r.clusterOf(ctx, after.Release)
 	past := &history{ctx: ctx, options: r.options, release: before.Release}
 	if before.Release != nil {
-		if j.Before, err = r.sideOf(ctx, before, false); err != nil {
-			notes = append(notes, "the objects that change, for want of the chart before the change: "+err.Error())
+		if old.err != nil {
+			notes = append(notes, "the objects that change, for want of the chart before the change: "+old.err.Error())
+		} else {
+			j.Before = r.sideOf(before, old, false)
+			j.Before.Name = before.Release.StoredAs().Name
 		}
 		j.Exists, j.Moved, j.RenameUninstalls = true, moves(before.Release, after.Release), after.Release.Spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
 		past.amend(j, before.Values, after.Release.Spec.Upgrade.PreserveValues)
 	}
-	a, err := r.run(ctx, j)
+	a, err := r.run(ctx, j.After.Chart, j)
+	if err != nil {
+		a.note("the chart: " + err.Error())
+	}
 	if a.UnknownField != "" && a.Invalid == "" {
 		switch strict, known := past.appliesServerSide(after.Release); {
 		case strict:
@@ -119,11 +143,12 @@ func (r *Renderer) compare(ctx context.Context, before, after render.Side) (resu
 		}
 	}
 	a.NotChecked = append(notes, a.NotChecked...)
-	return a.Result, err
+	return a
 }
 
-func (r *Renderer) run(ctx context.Context, j *job) (answer, error) {
-	key := j.After.Chart.Key()
+// run gives a job to a worker, unless its chart has passed the limits too often.
+func (r *Renderer) run(ctx context.Context, chart *charts.Content, j *job) (answer, error) {
+	key := chart.Key()
 	r.mu.Lock()
 	overruns := r.overruns[key]
 	r.mu.Unlock()
@@ -139,24 +164,21 @@ func (r *Renderer) run(ctx context.Context, j *job) (answer, error) {
 	return a, err
 }
 
-func (r *Renderer) sideOf(ctx context.Context, given render.Side, install bool) (*side, error) {
-	chart, err := r.charts.Find(ctx, given.Release, given.Manifests)
-	if err != nil {
-		return nil, err
-	}
+func (r *Renderer) sideOf(given render.Side, with found, install bool) *side {
 	spec := &given.Release.Spec
 	action := spec.Upgrade
 	if install {
 		action = spec.Install
 	}
 	s := &side{
-		Chart: chart, Name: given.Release.HelmName().Name, Namespace: targetNamespace(given.Release), Revision: 1, Install: install,
+		Chart: &with.chart.Content, Version: with.described.Version,
+		Name: given.Release.HelmName().Name, Namespace: targetNamespace(given.Release), Revision: 1, Install: install,
 		Values: given.Values.ForChart(r.options.ShowSecrets), SkipSchema: action.DisableSchemaValidation, SkipHooks: action.DisableHooks,
 	}
 	s.PostRendering.Renderers, s.PostRendering.CommonMetadata = spec.PostRenderers, spec.CommonMetadata
-	s.PostRendering.SkipHooks = spec.PostRenderStrategy == "nohooks"
+	s.PostRendering.Strategy = objects.Strategy(spec.PostRenderStrategy)
 	s.SecretRenderers = len(spec.PostRenderers) > 0 && !r.options.ShowSecrets && given.Values.HidesInSpec(string(spec.PostRenderers))
-	return s, nil
+	return s
 }
 
 func targetNamespace(obj *release.Object) string {
@@ -164,6 +186,7 @@ func targetNamespace(obj *release.Object) string {
 }
 
 // moves reports whether a release gets another name or namespace, for which Flux uninstalls it.
+// Flux compares with what it has installed, so the revert of an edit that it has yet to act on moves nothing.
 func moves(before, after *release.Object) bool {
-	return before.HelmName() != after.HelmName() || targetNamespace(before) != targetNamespace(after)
+	return before.StoredAs() != after.HelmName() || targetNamespace(before) != targetNamespace(after)
 }

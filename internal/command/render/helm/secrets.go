@@ -2,10 +2,12 @@ package helm
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/common/util"
 
+	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/keys"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -80,6 +82,19 @@ func nameOf(object *objects.Object, in ...*outcome) (kind, name string) {
 		return object.GetKind(), withheldName
 	}
 	return "(a kind that is withheld)", withheldName
+}
+
+// withoutSecretVersions takes out of a message the version of a chart into which a Kustomization may have substituted a Secret.
+func (r *Renderer) withoutSecretVersions(message string, sides ...render.Side) string {
+	for _, s := range sides {
+		if s.Release == nil || r.options.ShowSecrets {
+			continue
+		}
+		if version := s.Release.Spec.Chart.Spec.Version; version != "" && s.Values.HidesInSpec(version) {
+			message = strings.ReplaceAll(message, "version "+text.Name(version), "version (withheld)")
+		}
+	}
+	return message
 }
 
 // formsOf returns All, Masked and Public.

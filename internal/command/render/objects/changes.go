@@ -13,6 +13,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/render"
 )
 
+const policyAnnotation = "helm.sh/resource-policy"
+
 // Change is an object that is added, changed or removed.
 type Change struct {
 	*Object
@@ -39,16 +41,26 @@ func Changes(before, after Set) (changes []Change) {
 	return changes
 }
 
+// Uninstall lists what an uninstall deletes.
+func Uninstall(before Set) []Change {
+	deleted := maps.Clone(before)
+	maps.DeleteFunc(deleted, func(_ ID, o *Object) bool { return o.outlivesRelease() })
+	return Changes(deleted, nil)
+}
+
 // Reinstall lists what an uninstall of one set and an install of another do.
 func Reinstall(before, after Set) []Change {
 	kept := maps.Clone(before)
-	maps.DeleteFunc(kept, func(id ID, o *Object) bool { return !o.kept() || after[id] == nil })
-	return slices.Concat(Changes(before, nil), Changes(kept, after))
+	maps.DeleteFunc(kept, func(id ID, o *Object) bool { return !o.outlivesRelease() || after[id] == nil })
+	return slices.Concat(Uninstall(before), Changes(kept, after))
 }
 
-// kept reports whether Helm leaves an object in the cluster when it is no longer in the release.
-func (o *Object) kept() bool {
-	return o.text("metadata", "annotations", "helm.sh/resource-policy") == "keep"
+// kept reports whether an upgrade leaves an object in the cluster when it is no longer in the release.
+func (o *Object) kept() bool { return o.text("metadata", "annotations", policyAnnotation) == "keep" }
+
+// outlivesRelease reports whether an uninstall leaves an object in the cluster. There, Helm spares one with any policy at all.
+func (o *Object) outlivesRelease() bool {
+	return o.field("metadata", "annotations", policyAnnotation) != nil
 }
 
 // same takes two spellings of a built-in object for one, such as a null and an absent field, or 1000m and 1.

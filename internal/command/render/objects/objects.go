@@ -16,8 +16,6 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 )
 
-const hookAnnotation = "helm.sh/hook"
-
 var factory = provider.NewDefaultDepProvider().GetResourceFactory()
 
 // Object is one rendered object.
@@ -29,11 +27,6 @@ type ID struct{ Group, Kind, Namespace, Name string }
 // ID returns the identity of an object that is released into a namespace.
 func (o *Object) ID(namespace string) ID {
 	return ID{o.GroupVersionKind().Group, o.GetKind(), cmp.Or(o.GetNamespace(), namespace), o.GetName()}
-}
-
-// Hooks returns the events at which Helm runs an object. There are none for an object of the release itself.
-func (o *Object) Hooks() []string {
-	return strings.Fields(strings.ReplaceAll(strings.ToLower(o.text("metadata", "annotations", hookAnnotation)), ",", " "))
 }
 
 func (o *Object) field(path ...string) any {
@@ -56,7 +49,10 @@ func (e *FileError) Error() string { return e.File + ": " + e.Err.Error() }
 
 // Parse reads the outputs of templates with kustomize, through which helm-controller passes every release.
 // That decides some cases: a key that is there twice is an error, and an unquoted "yes" is a text.
-func Parse(files map[string]string) (all []*Object, err error) {
+func Parse(files map[string]string) ([]*Object, error) { return Combined.Parse(files) }
+
+// Parse is the function Parse, except that hooks meet kustomize only if the strategy has them do so.
+func (s Strategy) Parse(files map[string]string) (all []*Object, err error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
@@ -65,6 +61,10 @@ func Parse(files map[string]string) (all []*Object, err error) {
 		order := slices.Collect(maps.Keys(documents))
 		sort.Sort(releaseutil.BySplitManifestsOrder(order))
 		for _, key := range order {
+			if hook := s.bypassing(documents[key]); hook != nil {
+				all = append(all, hook)
+				continue
+			}
 			resources, err := factory.SliceFromBytes([]byte(documents[key]))
 			if err == nil {
 				all, err = appendResources(all, resources)
@@ -99,27 +99,21 @@ func Deployed(manifest, namespace string) (Set, error) {
 		labels, _ := o.field("metadata", "labels").(map[string]any)
 		maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, "helm.toolkit.fluxcd.io/") })
 	}
-	set, _ := NewSet(all, namespace)
-	return set, err
+	return NewSet(all, namespace), err
 }
 
 // Set is the objects of a release, without its hooks.
 type Set map[ID]*Object
 
-// NewSet returns the set of some objects, and one that is there twice, or nil.
-func NewSet(all []*Object, namespace string) (set Set, twice *Object) {
-	set = Set{}
+// NewSet returns the set of some objects. Of two that are the same to the API server, the last counts.
+func NewSet(all []*Object, namespace string) Set {
+	set := Set{}
 	for _, o := range all {
-		if len(o.Hooks()) > 0 {
-			continue
+		if !o.isHook() {
+			set[o.ID(namespace)] = o
 		}
-		id := o.ID(namespace)
-		if first := set[id]; first != nil && first.GetNamespace() == o.GetNamespace() && first.GetAPIVersion() == o.GetAPIVersion() {
-			twice = o
-		}
-		set[id] = o
 	}
-	return set, twice
+	return set
 }
 
 // IDs returns the identities in order.

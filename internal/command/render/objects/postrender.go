@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/resid"
 	"sigs.k8s.io/yaml"
 )
 
@@ -17,8 +19,7 @@ import (
 type PostRendering struct {
 	// Renderers and CommonMetadata are the JSON of those fields of the spec.
 	Renderers, CommonMetadata []byte
-	// SkipHooks keeps hooks from both.
-	SkipHooks bool
+	Strategy                  Strategy
 }
 
 // patches is the part of a kustomization that a post-renderer may set. It cannot name a file or URL.
@@ -30,8 +31,22 @@ type patches struct {
 	Images []types.Image `json:"images,omitempty"`
 }
 
-// Apply returns the objects after the post-renderers and the common metadata. It may change the given ones.
+// Apply returns the objects after the post-renderers and the common metadata, without the hooks that Helm drops. It may change the given ones.
+// Whether one is there Twice is for the caller to judge: the second is left as it is.
 func (p PostRendering) Apply(all []*Object) ([]*Object, error) {
+	batches, done := p.Strategy.batches(all)
+	for _, batch := range batches {
+		batch, repeated := splitRepeats(batch)
+		batch, err := p.applyTo(batch)
+		if err != nil {
+			return nil, err
+		}
+		done = slices.Concat(done, repeated, batch)
+	}
+	return slices.DeleteFunc(done, (*Object).dropped), nil
+}
+
+func (p PostRendering) applyTo(batch []*Object) ([]*Object, error) {
 	var renderers []struct {
 		Kustomize *patches `json:"kustomize"`
 	}
@@ -39,17 +54,16 @@ func (p PostRendering) Apply(all []*Object) ([]*Object, error) {
 	if err := errors.Join(decodeIfSet(p.Renderers, &renderers), decodeIfSet(p.CommonMetadata, &common)); err != nil {
 		return nil, err
 	}
-	given, aside := p.split(all)
 	for _, renderer := range renderers {
-		if renderer.Kustomize == nil || len(given) == 0 {
+		if renderer.Kustomize == nil || len(batch) == 0 {
 			continue
 		}
 		var err error
-		if given, err = kustomize(given, *renderer.Kustomize); err != nil {
+		if batch, err = kustomize(batch, *renderer.Kustomize); err != nil {
 			return nil, err
 		}
 	}
-	for _, o := range given {
+	for _, o := range batch {
 		for field, entries := range common {
 			merged := map[string]any{}
 			own, _ := o.field("metadata", field).(map[string]any)
@@ -60,24 +74,34 @@ func (p PostRendering) Apply(all []*Object) ([]*Object, error) {
 			}
 		}
 	}
-	return append(given, aside...), nil
+	return batch, nil
 }
 
-// split sets aside the hooks that are not post-rendered, and the second of two objects of one name, which kustomize would refuse.
-func (p PostRendering) split(all []*Object) (given, aside []*Object) {
-	seen := map[ID]bool{}
-	for _, hooks := range []bool{false, true} {
-		for _, o := range all {
-			switch id := o.ID(""); {
-			case hooks != (len(o.Hooks()) > 0):
-			case seen[id] || hooks && p.SkipHooks:
-				aside = append(aside, o)
-			default:
-				given, seen[id] = append(given, o), true
-			}
+// Twice returns the objects that kustomize refuses, since an earlier one of their batch has the same name.
+// helm-controller labels every release with kustomize, so that holds without a post-renderer too.
+func (s Strategy) Twice(all []*Object) (twice []*Object) {
+	batches, _ := s.batches(all)
+	for _, batch := range batches {
+		_, repeated := splitRepeats(batch)
+		twice = append(twice, repeated...)
+	}
+	return twice
+}
+
+// splitRepeats goes by kustomize's identity, in which the API's version counts, and no namespace is the namespace "default".
+func splitRepeats(batch []*Object) (first, repeated []*Object) {
+	seen := map[resid.ResId]bool{}
+	for _, o := range batch {
+		kind := o.GroupVersionKind()
+		id := resid.NewResIdWithNamespace(resid.NewGvk(kind.Group, kind.Version, kind.Kind), o.GetName(), o.GetNamespace())
+		id.Namespace = id.EffectiveNamespace()
+		if seen[id] {
+			repeated = append(repeated, o)
+		} else {
+			first, seen[id] = append(first, o), true
 		}
 	}
-	return given, aside
+	return first, repeated
 }
 
 func decodeIfSet(encoded []byte, into any) error {

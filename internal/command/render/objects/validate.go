@@ -56,7 +56,8 @@ func (o *Object) Faults() (faults []string) {
 	if err != nil {
 		return []string{whyUndecodable(err)}
 	}
-	if slices.Contains(subdomainKinds, o.GetKind()) && o.BuiltIn() && len(validation.IsDNS1123Subdomain(o.GetName())) > 0 {
+	namedByServer := o.GetName() == "" && o.GetGenerateName() != ""
+	if !namedByServer && slices.Contains(subdomainKinds, o.GetKind()) && o.BuiltIn() && len(validation.IsDNS1123Subdomain(o.GetName())) > 0 {
 		faults = append(faults, "metadata.name is not a valid name")
 	}
 	if len(metavalidation.ValidateLabels(o.GetLabels(), nil)) > 0 {

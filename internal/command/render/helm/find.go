@@ -1,0 +1,80 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/render/charts"
+)
+
+// found is the chart of a side. It is zero for a side that has no release.
+type found struct {
+	chart *charts.Chart
+	// described is set if the chart could be loaded, even if Flux refuses it then.
+	described render.Chart
+	// err says why the chart cannot be rendered.
+	err error
+}
+
+// find gets a side's chart, and has a worker load it. The previous chart is that before the change, or nil.
+func (r *Renderer) find(ctx context.Context, of render.Side, previous *charts.Chart) found {
+	if of.Release == nil {
+		return found{}
+	}
+	chart, err := r.charts.Find(ctx, of)
+	if err != nil {
+		return found{err: err}
+	}
+	own, err := r.describe(ctx, &chart.Content)
+	if err != nil && chart.Provisional {
+		return found{err: charts.Doubt(err, charts.LaterCommit)}
+	} else if err != nil {
+		return found{err: err}
+	}
+	if previous != nil {
+		chart.Follow(previous)
+	}
+	version, err := chart.Version(own.Version, own.Digest)
+	return found{chart, render.Chart{Name: own.Name, Version: version, Digest: own.Digest.String()}, err}
+}
+
+// describe asks a worker once about each chart.
+func (r *Renderer) describe(ctx context.Context, content *charts.Content) (description, error) {
+	first, _ := r.descriptions.LoadOrStore(content.Key(), sync.OnceValues(func() (description, error) {
+		a, err := r.workers.Do(ctx, &job{Describe: content})
+		switch own := a.Description; {
+		case err != nil:
+			return own, err
+		case own.Refused:
+			return own, charts.Refuse(own.Fault)
+		case own.Fault != "":
+			return own, errors.New(own.Fault)
+		}
+		return a.Description, nil
+	}))
+	return first.(func() (description, error))()
+}
+
+// adoptRevision keeps our stand-in for a revision from being a change, where the chart has the same files as the one that Flux has built.
+func (f *found) adoptRevision(old found) {
+	onlyOneIsKnown := old.chart != nil && old.chart.RevisionUnknown != f.chart.RevisionUnknown
+	if onlyOneIsKnown && f.described.Digest == old.described.Digest {
+		f.described.Version = old.described.Version
+	}
+}
+
+// judgeAbsence holds it against a change that its chart cannot be had, if Flux would get none either, and the cause is new.
+func judgeAbsence(before, after error) (a answer) {
+	cause, refused := errors.AsType[charts.Refusal](after)
+	switch {
+	case !refused:
+		a.note("the chart: " + after.Error())
+	case errors.Is(before, cause):
+		a.note("the chart, which Flux cannot get before the change either: " + after.Error())
+	default:
+		a.Invalid, a.WhateverTheValues = "Flux cannot get the chart: "+after.Error(), true
+	}
+	return a
+}

@@ -1,0 +1,36 @@
+package helm
+
+import "github.com/values-watcher/values-watcher/internal/command/render/objects"
+
+// Without a postRenderStrategy, hooks meet the post-renderers only if Flux has Helm 4 and its defaults. Nothing tells us which it has.
+
+// withoutHooks returns what Helm 3 makes of an outcome that has failed for its hooks alone. It returns nil for any other.
+func (o *outcome) withoutHooks() *outcome {
+	if older := o.asHelm3(); older != nil && older.failure == nil {
+		return older
+	}
+	return nil
+}
+
+// asHelm3 renders once more, and keeps hooks from kustomize. It returns nil unless that may mend a failure.
+func (o *outcome) asHelm3() *outcome {
+	if o == nil || o.failure == nil || len(o.files) == 0 || o.PostRendering.Strategy != objects.Unset {
+		return nil
+	}
+	older := o.action
+	older.PostRendering.Strategy = objects.NoHooks
+	return older.outcome()
+}
+
+// allowForHelm3 takes a release that only Helm 3 accepts before the change for a sign that the cluster has that.
+func (c *comparison) allowForHelm3() {
+	before := c.before.withoutHooks()
+	if before == nil {
+		return
+	}
+	c.before = before
+	if after := c.after.asHelm3(); after != nil {
+		c.after = after
+		c.Assumed = append(c.Assumed, "that Flux keeps hooks from post-renderers, as with Helm 3: otherwise the release fails before the change too, unless it sets postRenderStrategy: nohooks")
+	}
+}

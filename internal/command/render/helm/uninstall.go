@@ -1,0 +1,105 @@
+package helm
+
+import (
+	"context"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+const whatIsRemoved = "the objects that are removed: "
+
+// uninstall lists what Helm deletes of a pruned release. Helm's storage is read only where a rendering leaves a doubt.
+func (r *Renderer) uninstall(ctx context.Context, before render.Side, old found) answer {
+	past := &history{ctx: ctx, options: r.options, release: before.Release}
+	if neverInstalled := past.latest() == 0 && past.failing(); neverInstalled {
+		return answer{}
+	}
+	j := &job{}
+	var rendered answer
+	if old.err != nil {
+		rendered.note(whatIsRemoved + old.err.Error())
+	} else {
+		j.Before = r.sideOf(before, old, false)
+		j.Before.Name, j.Before.Revision = before.Release.StoredAs().Name, max(past.latest(), 1)
+		j.Cluster, _ = r.clusterOf(ctx, before.Release) // the answer says what is assumed in its place
+		var err error
+		if rendered, err = r.run(ctx, j.Before.Chart, j); err != nil {
+			j.Before = nil
+			rendered.note(whatIsRemoved + err.Error())
+		}
+	}
+	otherValues := before.Values.Partial || past.pending(before.Values)
+	if len(rendered.NotChecked) == 0 && !otherValues && !past.failing() {
+		return rendered
+	}
+	if stored := past.read(past.latest()); stored != nil {
+		if stored.Manifest == "" {
+			return answer{}
+		}
+		j.Deployed, j.DeployedIsPublic = &stored.Manifest, r.options.ShowSecrets || !otherValues && !hasSecrets(before)
+		if deployed, err := r.workers.Do(ctx, j); err == nil {
+			return deployed
+		}
+	}
+	if len(rendered.NotChecked) == 0 && otherValues {
+		rendered.note("whether further objects are removed: the values with which the release is deployed are not all known")
+	}
+	return rendered
+}
+
+// hasSecrets reports whether a Secret may have gone into the objects of a release.
+func hasSecrets(s render.Side) bool {
+	renderers := s.Release.Spec.PostRenderers
+	// With preserveValues, a revision holds values of earlier ones.
+	return s.Values.ForChart(false).Secret || s.Release.Spec.Upgrade.PreserveValues ||
+		len(renderers) > 0 && s.Values.HidesInSpec(string(renderers))
+}
+
+// uninstall lists the objects of a job's Deployed manifest, or else of its side Before. It runs in a worker.
+func (cache *chartCache) uninstall(j *job) (a answer) {
+	var before *outcome
+	if j.Before != nil {
+		chart, err := cache.load(j.Before.Chart)
+		if err != nil {
+			a.note(whatIsRemoved + err.Error())
+			return a
+		}
+		before = asInstalled(action{side: *j.Before, chart: chart, cluster: j.Cluster})
+	}
+	var set objects.Set
+	switch {
+	case j.Deployed != nil:
+		var err error
+		if set, err = objects.Deployed(*j.Deployed, ""); err != nil {
+			a.note(whatIsRemoved + "the manifest in Helm's storage is malformed")
+			return a
+		}
+	case before.failure != nil:
+		a.note(whatIsRemoved + "the release does not render here: " + before.why())
+	default:
+		set, a.Assumed = before.set, before.assumption()
+	}
+	for _, change := range objects.Uninstall(set) {
+		kind, name := text.Name(change.GetKind()), text.Name(change.GetName())
+		if !j.DeployedIsPublic {
+			kind, name = nameOf(change.Object, before)
+		}
+		a.Objects = append(a.Objects, render.Object{Kind: kind, Name: name, Type: change.Type})
+	}
+	return a
+}
+
+// asInstalled renders a release that exists. It has rendered once, so what we cannot know is taken to be as the chart needs it.
+func asInstalled(a action) *outcome {
+	a.Install, a.SkipSchema = true, true // on an upgrade, some charts insist on finding their own Secret
+	if a.cluster.APIs == nil {
+		a.assumed = unstable(a.chart.asked)
+	}
+	o := a.outcome()
+	if older := o.withoutHooks(); older != nil {
+		return older
+	}
+	return o
+}
