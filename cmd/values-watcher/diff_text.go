@@ -27,6 +27,9 @@ func renderDiff(p *page, diff preview.Diff) {
 	if len(rows) > 0 {
 		p.table("", rows)
 	}
+	for _, failure := range unlistedFailures(diff) {
+		p.line("error: " + failure)
+	}
 	p.line(summaryOf(diff))
 }
 
@@ -74,10 +77,28 @@ func linesOf(r preview.Release) []string {
 	return lines
 }
 
+// unlistedFailures returns the failures that are not the message of a release.
+func unlistedFailures(diff preview.Diff) []string {
+	return slices.DeleteFunc(slices.Clone(diff.Failures), func(failure string) bool {
+		return slices.ContainsFunc(diff.Releases, func(r preview.Release) bool { return r.Message == failure })
+	})
+}
+
 func summaryOf(diff preview.Diff) string {
-	if len(diff.Releases) == 0 {
-		return "The input touches no HelmRelease"
+	switch {
+	case len(diff.Releases) > 0 && len(diff.Failures) > 0:
+		return "Flux would refuse the change; " + countsOf(diff)
+	case len(diff.Releases) > 0:
+		return countsOf(diff)
+	case len(diff.Failures) > 0:
+		return "Flux would refuse the change"
+	case len(diff.NotChecked) > 0:
+		return "The input touches no HelmRelease that was checked, but a part of it was not"
 	}
+	return "The input touches no HelmRelease"
+}
+
+func countsOf(diff preview.Diff) string {
 	count := map[preview.Effect]int{}
 	for _, r := range diff.Releases {
 		count[r.Effect]++
@@ -102,7 +123,7 @@ func notesOf(diff preview.Diff) []string {
 		notes = append(notes, r.NotChecked...)
 	}
 	slices.Sort(notes)
-	return slices.Concat(diff.NotChecked, slices.Compact(notes))
+	return slices.Concat(diff.NotChecked, slices.DeleteFunc(slices.Compact(notes), func(note string) bool { return slices.Contains(diff.NotChecked, note) }))
 }
 
 // progressOn returns what counts the releases that are done, on one line of a terminal, and clears it after the last.

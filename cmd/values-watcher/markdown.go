@@ -19,6 +19,7 @@ const (
 // renderDiffMarkdown puts all text from the input or the cluster into code spans, where it can be no link, mention or markup.
 func renderDiffMarkdown(p *page, diff preview.Diff) {
 	p.line("**" + summaryOf(diff) + "**\n")
+	bullets(p, "- **error**: ", unlistedFailures(diff), maxLinesPerRelease)
 	// What is broken comes first, so that it is never in the part that is cut.
 	left := len(diff.Releases)
 	for _, effect := range []preview.Effect{preview.Invalid, preview.Missing, preview.Uninstall, preview.Unknown, preview.Upgrade, preview.None} {

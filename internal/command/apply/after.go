@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,13 +15,38 @@ import (
 
 // Source returns a source as it would be after the change, or nil.
 func (p *Plan) Source(id source.ID) (*Source, error) {
+	if p.isGone(manifest.RefOf(id)) {
+		return nil, nil
+	}
 	live, err := p.before.Source(id)
 	if o := p.applies(manifest.RefOf(id)); o != nil {
 		return laidOver(live, o), nil
-	} else if _, pruned := p.prunedWith(id); pruned {
-		return nil, nil
 	}
 	return live, err
+}
+
+// object returns the JSON of an object of another kind as it would be after the change, or nil.
+func (p *Plan) object(apiVersion string, ref manifest.Ref) (json.RawMessage, error) {
+	if o := p.applies(ref); o != nil {
+		return o.JSON, nil
+	}
+	return p.before.Object(apiVersion, ref)
+}
+
+// Manifest returns the JSON of an object of the input or else of --base, or nil.
+func (p *Plan) Manifest(kind, namespace, name string) []byte {
+	if o := p.origin(manifest.Ref{Kind: kind, Key: release.Key{Namespace: namespace, Name: name}}); o != nil {
+		return o.JSON
+	}
+	return nil
+}
+
+// Namespace returns the metadata of a Namespace in the input or else in --base, or nil.
+func (p *Plan) Namespace(name string) *manifest.Metadata {
+	if o := p.origin(manifest.Ref{Kind: manifest.KindNamespace, Key: release.Key{Name: name}}); o != nil {
+		return &o.Metadata
+	}
+	return nil
 }
 
 // After returns a release and its sources, which were read through Source, as the later side of a comparison. By says what
@@ -60,7 +86,7 @@ func (p *Plan) origin(ref manifest.Ref) *applied {
 // substituted returns what in an object of the input may have come from a Secret. What the input spells out has not.
 func (o *applied) substituted(by func(*release.Key) *values.Substituted) *values.Substituted {
 	found := &values.Substituted{Texts: o.fromSecrets}
-	if !o.owner.known() {
+	if o.owner.key.Namespace == "" {
 		return found
 	}
 	switch sofar := by(&o.owner.key); {
@@ -79,7 +105,7 @@ func (o *applied) substituted(by func(*release.Key) *values.Substituted) *values
 func (p *Plan) whyUnchecked(r source.Reading) error {
 	o := p.applies(manifest.RefOf(r.ID))
 	if maker := p.makerOf(r.ID); maker != nil && !p.holdsAlready(maker, r) {
-		return changedOrNot(maker, fmt.Sprintf("a controller makes it for %s", maker.Ref))
+		return changedOrNot(maker.unchanged, fmt.Sprintf("a controller makes it for %s", maker.Ref))
 	} else if o == nil && p.base != nil && r.Last.Presence != source.ObjectMissing {
 		return notEdited(p.base.whyUnchecked(r))
 	} else if o == nil {
@@ -87,7 +113,7 @@ func (p *Plan) whyUnchecked(r source.Reading) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(o.Source.Unchecked)) {
 		if why := o.Source.Unchecked[key]; why != "" && (r.Key == key || r.Key == source.AllKeys) {
-			return changedOrNot(o, why)
+			return changedOrNot(o.unchanged || p.keepsKey(o, r.Key), why)
 		}
 	}
 	return nil
@@ -101,8 +127,17 @@ func (p *Plan) holdsAlready(maker *applied, r source.Reading) bool {
 	return (maker.unchanged || maker.skipped) && (r.Last.Presence == source.Found || r.Last.Presence == source.KeyMissing)
 }
 
-func changedOrNot(o *applied, why string) error {
-	if o.unchanged {
+// keepsKey reports whether one key of a source is as in --base. SOPS keeps the text of each that it does not change.
+func (p *Plan) keepsKey(o *applied, key string) bool {
+	if p.base == nil || key == source.AllKeys {
+		return false
+	}
+	old := p.base.objects[o.Ref]
+	return old != nil && old.hidden == o.hidden && hasKey(old.Source.Data, key, o.Source.Data[key])
+}
+
+func changedOrNot(unchanged bool, why string) error {
+	if unchanged {
 		return preview.Unread(why)
 	}
 	return preview.Unchecked(why)

@@ -4,71 +4,135 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-const sourceVersion = manifest.SourceGroup + "/v1"
+var (
+	// idleSourceFields of a source say when it fetches, and never what.
+	idleSourceFields = []string{"interval", "timeout"}
+	// chartFields are those that preview.ChartOrigin has, or that show in a chart's files.
+	chartFields = []string{
+		"url", "ref", "type", "layerSelector", "endpoint", "bucketName",
+		"chart", "version", "sourceRef", "valuesFiles", "ignoreMissingValuesFiles", "reconcileStrategy",
+	}
+)
 
-// chartSource returns the object that a release takes its chart from.
+// chartSource returns the object that a release names for its chart.
 func chartSource(obj *release.Object) manifest.Ref {
 	ref := cmp.Or(obj.Spec.ChartRef, obj.Spec.Chart.Spec.SourceRef)
 	return manifest.Ref{Kind: ref.Kind, Key: release.Key{Namespace: cmp.Or(ref.Namespace, obj.Metadata.Namespace), Name: ref.Name}}
 }
 
-// repositoryOf decodes an OCIRepository. It returns nil for none, or for one that has a placeholder.
-func repositoryOf(object json.RawMessage) *gitops.SourceSpec {
-	var decoded gitops.Object
-	if json.Unmarshal(object, &decoded) != nil || values.HasPlaceholder(fmt.Sprint(decoded.Spec.URL, decoded.Spec.Ref)) {
-		return nil
-	}
-	return &decoded.Spec.SourceSpec
-}
+type objectReader func(apiVersion string, ref manifest.Ref) (json.RawMessage, error)
 
-// editsRepository reports whether the input may change the chart that an OCIRepository has.
-func (p *Plan) editsRepository(o *applied) bool {
-	if o.skipped || o.unchanged {
-		return false
-	}
-	live, err := p.before.Object(o.APIVersion, o.Ref)
-	was, is := repositoryOf(live), repositoryOf(o.JSON)
-	return err != nil || live != nil && (was == nil || is == nil || !preview.SameRepository(was, is))
-}
-
-// foreseeChart covers the source of a release's chart, and reports whether the input touches that.
-func (p *Plan) foreseeChart(c *Change) (touched bool) {
-	ref := chartSource(c.After)
-	if p.prunesObject(sourceVersion, ref) {
-		c.Lacks = cmp.Or(c.Lacks, prunedMessage(ref, ref))
-		return true
-	}
-	o := p.objects[ref]
-	touched = o != nil && ref.Kind == manifest.KindOCIRepository
-	if touched {
-		remark(c, o)
-	}
-	if c.Before == nil || !touched && ref == chartSource(c.Before) {
-		return touched
-	}
-	present := func(ref manifest.Ref) *gitops.SourceSpec {
-		if ref.Kind != manifest.KindOCIRepository {
+// chartOrigin follows a release to the source of its chart, and also returns the objects on that way. The plan has the files, and may be nil.
+func chartOrigin(obj *release.Object, read objectReader, files *Plan) (origin preview.ChartOrigin, way []manifest.Ref) {
+	template, ref := obj.Spec.Chart.Spec, chartSource(obj)
+	origin.ChartRequest = preview.ChartRequest{Chart: template.Chart, Version: template.Version, Strategy: template.ReconcileStrategy, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
+	origin.ValuesFiles, way = template.ValuesFiles, []manifest.Ref{ref}
+	decode := func(ref manifest.Ref) *gitops.Object {
+		var decoded gitops.Object
+		encoded, _ := read(sourceVersion, ref) // it matters only if it is edited, and is noted then
+		if json.Unmarshal(encoded, &decoded) != nil {
 			return nil
 		}
-		live, err := p.before.Object(sourceVersion, ref)
-		if err != nil {
-			c.NotChecked = append(c.NotChecked, fmt.Sprintf("%s in %s: %s", ref, list([]string{ref.Key.Namespace}), preview.WhyUnread(err)))
+		return &decoded
+	}
+	found := decode(ref)
+	if ref.Kind == gitops.KindChart && found != nil {
+		spec := found.Spec
+		origin.ChartRequest = preview.ChartRequest{Chart: spec.Chart, Version: spec.Version, Strategy: spec.ReconcileStrategy, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles}
+		ref = manifest.Ref(spec.SourceRef.In(ref.Key.Namespace))
+		origin.ValuesFiles, way, found = spec.ValuesFiles, append(way, ref), decode(ref)
+	}
+	if origin.Source = gitops.Ref(ref); found != nil {
+		origin.Spec = &found.Spec.SourceSpec
+	}
+	if files == nil {
+		return origin, way
+	}
+	if artifact := files.artifactOfChart(ref); artifact != nil && !manifest.IsUnknown(origin.Chart) {
+		chart := artifact.Chart(origin.Chart, origin.ValuesFiles)
+		if isElsewhere := chart.Foreign || chart.Absent && files.served(ref).assumed && ref.Key != files.rootSource().Key; !isElsewhere {
+			origin.Files = chart
 		}
-		return repositoryOf(live)
 	}
-	c.RepositoryBefore = present(chartSource(c.Before))
-	if touched && !o.skipped {
-		c.RepositoryAfter, c.RepositoryEdited = repositoryOf(o.JSON), p.editsRepository(o) || c.RepositoryBefore == nil && !o.unchanged
-	} else {
-		c.RepositoryAfter = present(ref)
+	return origin, way
+}
+
+// foreseeChart covers where a release's chart comes from.
+func (p *Plan) foreseeChart(c *Change) {
+	origin, way := chartOrigin(c.After, p.object, p)
+	c.ChartAfter = origin
+	if c.Before != nil {
+		var wayBefore []manifest.Ref
+		c.ChartBefore, wayBefore = chartOrigin(c.Before, p.before.Object, p.filesBefore())
+		for _, ref := range wayBefore {
+			p.read[ref] = true
+		}
 	}
-	return touched
+	for _, ref := range way {
+		p.read[ref] = true
+		if p.isGone(ref) {
+			c.edited, c.Lacks = true, cmp.Or(c.Lacks, p.whyGone(ref)+", while the release takes its chart from it")
+		} else if o := p.objects[ref]; o != nil {
+			p.remark(c, o)
+			p.foreseeSourceEdit(c, o)
+		}
+	}
+	isNewSource := c.Before == nil || c.ChartBefore.Source != origin.Source
+	if isNewSource && p.isRepository() && origin.Spec == nil && origin.Files == nil {
+		c.NotChecked = append(c.NotChecked, fmt.Sprintf("whether %s exists, from which %s takes its chart", origin.Source.Describe(), c.After.Key()))
+	}
+	if origin.Files != nil {
+		p.foreseeChartFiles(c)
+	}
+}
+
+// filesBefore returns the plan that has the files of the repository before the change, or nil.
+func (p *Plan) filesBefore() *Plan {
+	if p.isRepository() {
+		return p.earlier
+	}
+	return nil
+}
+
+// foreseeSourceEdit notes the edited fields of a chart's source whose effect is not modelled.
+func (p *Plan) foreseeSourceEdit(c *Change, o *applied) {
+	if o.unchanged || o.skipped {
+		return
+	}
+	was, err := p.before.Object(o.APIVersion, o.Ref)
+	if err != nil {
+		c.SpecUnknown, c.NotChecked = true, append(c.NotChecked, fmt.Sprintf("whether %s is edited: %s", o.Describe(), preview.WhyUnread(err)))
+		return
+	} else if was == nil {
+		return
+	}
+	known := slices.Concat(idleSourceFields, chartFields)
+	if c.ChartAfter.Files != nil {
+		known = append(known, "ignore", "sparseCheckout")
+	}
+	if fields := editedFields(was, o.JSON, known...); len(fields) > 0 {
+		c.SpecUnknown, c.NotChecked = true, append(c.NotChecked, fmt.Sprintf("what the edited %s of %s does to the chart", list(fields), o.Describe()))
+	}
+}
+
+// foreseeChartFiles covers a chart that is in the repository.
+func (p *Plan) foreseeChartFiles(c *Change) {
+	was, is := c.ChartBefore.Files, c.ChartAfter.Files
+	for _, name := range is.Files {
+		p.files[name] = true
+	}
+	c.ChartAfter.IsNewCommit = p.earlier != nil && p.editsFiles()
+	c.edited = c.edited || was == nil || was.Digest != is.Digest || c.ChartAfter.FollowsCommits() && c.ChartAfter.IsNewCommit
+	if is.Absent {
+		c.Lacks = cmp.Or(c.Lacks, "the repository has no chart at "+text.Name(c.ChartAfter.Chart))
+	}
 }

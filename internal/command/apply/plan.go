@@ -1,13 +1,19 @@
 package apply
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/command/repository"
+	"github.com/values-watcher/values-watcher/internal/command/schema"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -15,130 +21,190 @@ import (
 
 // Options say what the input is.
 type Options struct {
-	// Kustomization is the NAME or NAMESPACE/NAME of the one that applies all of the input and nothing else, or "".
+	// Kustomization is the NAME or NAMESPACE/NAME of the one that applies all of the manifests and nothing else, or "".
 	Kustomization string
 	// Namespace is that of an object which names none. Only means that releases in others are left out.
 	Namespace string
 	Only      bool
+	// Variables are those that are not in Git.
+	Variables map[string]string
+	// Schema judges Flux's objects.
+	Schema *schema.Checker
 }
 
-// Plan is the objects as they would be once the input is applied. Once made, it is safe for concurrent use.
+// Input is either manifests, or a commit from whose folder Path a cluster is built.
+type Input struct {
+	Manifests *manifest.Set
+	Commit    *repository.Commit
+	Path      string
+	// At returns another commit of the same repository.
+	At func(ref string) (*repository.Commit, error)
+}
+
+// Plan is the objects as they would be once the input is applied. Once Changes has returned, it is safe for concurrent use.
 type Plan struct {
-	// Notes says what could not be checked, and concerns no one release.
-	Notes []string
+	// Failures say what Flux would refuse, and Notes what could not be checked and concerns no one release.
+	Failures, Notes []string
 
 	before  Store
+	input   Input
 	options Options
-	// base is the plan of --base, or nil if before is a cluster or nothing.
-	base *Plan
-	// whole is the Kustomization of Options, or nil. Its inventory is nil if it has none.
-	whole     *gitops.Object
-	inventory map[gitops.Ref]bool
+	// base is the plan of --base or --base-ref, or nil. Earlier is the same or, with a cluster, the plan of the commit that it runs, or nil.
+	base, earlier *Plan
+	// earlierCommit is the hash of that commit.
+	earlierCommit string
 
-	// input has the objects as they were read, and objects as Flux would apply them.
-	input   map[manifest.Ref]*manifest.Object
-	owners  map[manifest.Ref]owner
-	objects map[manifest.Ref]*applied
-	// unnamed has the kinds of which some object's name is not known.
-	unnamed map[string]bool
+	// objects are those of the input, and ordered the same, sorted. Unnamed are those whose name is not known.
+	objects          map[manifest.Ref]*applied
+	ordered, unnamed []*applied
 	// makers has the object for which a controller makes each source.
 	makers map[source.ID]*applied
 
-	// lacksVariables means that some object could not be filled in.
-	lacksVariables bool
+	// root is the Kustomization of --kustomization or of --path, or zero.
+	root release.Key
+	// contents says of each Kustomization that was followed how much of what it applies is known.
+	contents map[release.Key]*content
+	// gone says of each object that is pruned why, and moved of each that passes to another Kustomization from which.
+	gone  map[manifest.Ref]pruning
+	moved map[manifest.Ref]release.Key
+	// refused says why a Kustomization would fail, and reached why what it applies may change though that is not in the input.
+	refused, reached map[release.Key]string
+	// unlisted says why the Kustomizations of a namespace, or of all for "", are not known.
+	unlisted map[string]error
+	// read has the objects that a release or a Kustomization reads, and files the files that one does.
+	read  map[manifest.Ref]bool
+	files map[string]bool
 
-	// These are used only while the plan is made.
-	resolved  map[manifest.Ref]*applied
+	// These keep what has been worked out.
+	drafts    []draft
+	filled    map[draft]*applied
 	variables map[release.Key]*variables
-	// varSources has the sources that some Kustomization takes variables from.
-	varSources map[source.ID]bool
+	releases  map[string]listing
+	// editsFiles reports whether the commit differs from the earlier one.
+	editsFiles func() bool
+}
+
+// draft is a manifest before its variables are filled in.
+type draft struct {
+	*manifest.Object
+	owner owner
 }
 
 // applied is an object of the input, as Flux would apply it.
 type applied struct {
 	*manifest.Object
 	owner owner
-	// skipped means that Flux leaves the object as it is. Unchanged means that it is as in --base, or a maker that is as in the cluster.
+	// others are further Kustomizations that apply it. Disputed means that they do not agree on its content.
+	others   []release.Key
+	disputed bool
+	// skipped means that the object stays as it is in the cluster, and unchanged that applying it changes nothing.
 	skipped, unchanged bool
-	// refused says why the Kustomization would fail, or is "".
-	refused          string
+	// unfit says why its variables fail its Kustomization, and refused why anything of the object does. Each may be "".
+	unfit, refused   string
 	warnings, doubts []string
+	// unjudged says what its CRD may or may not take.
+	unjudged []string
+	// mayBeUnset lists its variables that may not be set at all.
+	mayBeUnset []string
+	// hidden changes if the value of one of its variables may, though that is not known.
+	hidden string
 	// fromSecrets has what its variables from Secrets became, and fromCluster what those from other objects of the cluster did.
 	fromSecrets, fromCluster []source.Content
+	// filledWith tells whether it must be filled in again.
+	filledWith string
 }
 
 // New lays the input over a store.
-func New(before Store, input *manifest.Set, options Options) (*Plan, error) {
-	p := &Plan{
-		Notes: slices.Clone(input.Notes), before: before, options: options, input: input.Objects,
-		owners: map[manifest.Ref]owner{}, objects: map[manifest.Ref]*applied{}, unnamed: map[string]bool{}, makers: map[source.ID]*applied{},
-		resolved: map[manifest.Ref]*applied{}, variables: map[release.Key]*variables{}, varSources: map[source.ID]bool{},
-	}
-	if base, isBase := before.(Base); isBase {
-		p.base = base.Plan
-	}
-	if err := p.findWhole(); err != nil {
+func New(before Store, input Input, options Options) (*Plan, error) {
+	p, err := newPlan(before, input, options)
+	if err != nil {
 		return nil, err
 	}
-	p.findOwners()
-	for _, ref := range sortedRefs(p.input) {
-		o := p.resolve(ref)
-		if !o.Named() {
-			p.unnamed[o.Kind] = true
-			p.note("the %s at %s: its name or namespace has a variable that is not known", o.Kind, o.Place)
-			continue
+	p.findGone()
+	if p.losesVariables() {
+		if err := p.settle(); err != nil {
+			return nil, err
 		}
-		p.objects[o.Ref] = o
+		p.findGone()
 	}
-	for _, ref := range sortedRefs(p.objects) {
-		o := p.objects[ref]
-		p.judge(o)
-		for _, id := range o.Makes() {
-			p.makers[id] = o
-		}
-		p.noteFolder(o.Kustomization, input.Folders)
-	}
-	p.noteOwnEdits()
+	p.compare()
+	p.findFaults()
+	p.findReached()
 	return p, nil
 }
 
-func (p *Plan) note(format string, args ...any) {
-	if note := text.Line(fmt.Sprintf(format, args...)); !slices.Contains(p.Notes, note) {
-		p.Notes = append(p.Notes, note)
+// newPlan works out the objects, and judges nothing.
+func newPlan(before Store, input Input, options Options) (*Plan, error) {
+	p := &Plan{
+		before: before, input: input, options: options, refused: map[release.Key]string{}, reached: map[release.Key]string{},
+		read: map[manifest.Ref]bool{}, files: map[string]bool{}, filled: map[draft]*applied{}, releases: map[string]listing{}, unlisted: map[string]error{},
 	}
+	if base, isBase := before.(Base); isBase {
+		p.base, p.earlier = base.Plan, base.Plan
+	}
+	p.editsFiles = sync.OnceValue(func() bool { return len(input.Commit.Changed(p.earlier.input.Commit)) > 0 })
+	start := p.startFromManifests
+	if p.isRepository() {
+		start = p.startFromPath
+	}
+	if err := start(); err != nil {
+		return nil, err
+	}
+	return p, p.settle()
 }
 
-// noteFolder notes a Kustomization of the input, which may be nil, whose own manifests are not in the input.
-func (p *Plan) noteFolder(k *gitops.Object, folders []string) {
-	if k != nil && !p.isWhole(k.Key()) && !slices.ContainsFunc(folders, func(folder string) bool { return covers(k, folder) }) {
-		p.note("what %s applies: its folder %s is not in the input", Name(k.Key()), text.Name(k.Spec.Path))
-	}
+// compare marks the objects that the change leaves as they are.
+func (p *Plan) compare() {
+	inParallel(len(p.ordered), func(i int) {
+		o := p.ordered[i]
+		if p.hasCluster() && !o.IsRead() && isHarmless(o.Ref) { // reading it would take a right, and tell nothing
+			o.unchanged = p.isAsEarlier(o)
+			return
+		}
+		o.unchanged = p.isUnchanged(o)
+		if o.Source != nil {
+			p.settleUnchecked(o)
+		} else if live, _ := p.live(o.APIVersion, o.Ref); o.Release != nil && live != nil {
+			keepForeignFields(o, live)
+		}
+	})
 }
 
-// noteOwnEdits notes each Kustomization that edits its manifests in ways that only flux build shows.
-func (p *Plan) noteOwnEdits() {
-	for _, ref := range sortedRefs(p.objects) {
-		o := p.objects[ref]
-		if !o.owner.sure || o.owner.built || o.Release == nil && o.Source == nil {
-			continue
-		}
-		if k := p.variablesOf(o.owner.key).kustomization; k != nil && k.EditsManifests() {
-			p.note("the patches, components and name affixes of %s: pipe in the output of flux build", Name(k.Key()))
-		}
+func (p *Plan) isRepository() bool { return p.input.Commit != nil }
+
+func (p *Plan) hasCluster() bool {
+	_, overNothing := p.before.(nothing)
+	return !overNothing && p.base == nil
+}
+
+func (p *Plan) note(format string, args ...any) { p.Notes = withLine(p.Notes, format, args...) }
+
+func (p *Plan) fail(format string, args ...any) { p.Failures = withLine(p.Failures, format, args...) }
+
+func withLine(lines []string, format string, args ...any) []string {
+	if line := text.Line(fmt.Sprintf(format, args...)); !slices.Contains(lines, line) {
+		return append(lines, line)
 	}
+	return lines
 }
 
 // Name names a Kustomization in a message.
-func Name(key release.Key) string { return "the Kustomization " + text.Name(key.String()) }
-
-// inOrder returns the objects of a kind in a namespace, or in all for "".
-func (p *Plan) inOrder(kind, namespace string) (objects []*applied) {
-	for _, ref := range sortedRefs(p.objects) {
-		if ref.Kind == kind && (namespace == "" || ref.Key.Namespace == namespace) {
-			objects = append(objects, p.objects[ref])
-		}
+func Name(key release.Key) string {
+	if key.Namespace == "" { // no manifest defines the one of --path
+		return "the Kustomization of " + text.Name(key.Name)
 	}
-	return objects
+	return "the Kustomization " + text.Name(key.String())
+}
+
+func refOfKustomization(key release.Key) manifest.Ref {
+	return manifest.Ref{Kind: manifest.KindKustomization, Key: key}
+}
+
+// ofKind returns the objects of a kind, sorted.
+func (p *Plan) ofKind(kind string) []*applied {
+	from, _ := slices.BinarySearchFunc(p.ordered, kind, func(o *applied, kind string) int { return cmp.Compare(o.Kind, kind) })
+	to, _ := slices.BinarySearchFunc(p.ordered, kind+" ", func(o *applied, kind string) int { return cmp.Compare(o.Kind, kind) })
+	return p.ordered[from:to]
 }
 
 // applies returns the object of the input that Flux would write, or nil.
@@ -149,65 +215,9 @@ func (p *Plan) applies(ref manifest.Ref) *applied {
 	return nil
 }
 
-// Manifest returns the JSON of an object of the input or else of --base, or nil.
-func (p *Plan) Manifest(kind, namespace, name string) []byte {
-	ref := manifest.Ref{Kind: kind, Key: release.Key{Namespace: namespace, Name: name}}
-	if o := p.applies(ref); o != nil {
-		return o.JSON
-	} else if p.base != nil {
-		return p.base.Manifest(kind, namespace, name)
-	}
-	return nil
-}
-
-// liveObject is what is read of any object in a store.
-type liveObject struct {
-	Metadata struct {
-		manifest.Metadata
-		ManagedFields []managedFields `json:"managedFields"`
-	} `json:"metadata"`
-	Spec map[string]any `json:"spec"`
-}
-
-// live reads the present state of an object of the input. It is nil if that does not exist.
-func (p *Plan) live(apiVersion string, ref manifest.Ref) (*liveObject, error) {
-	live := &liveObject{}
-	switch ref.Kind {
-	case source.ConfigMap, source.Secret:
-		src, err := p.before.Source(ref.ID())
-		if src == nil {
-			return nil, err
-		}
-		live.Metadata.Labels, live.Metadata.Annotations = src.Labels, src.Annotations
-	case manifest.KindKustomization:
-		k, err := p.before.Kustomization(ref.Key)
-		if k == nil {
-			return nil, err
-		}
-		live.Metadata.Labels, live.Metadata.Annotations = k.Metadata.Labels, k.Metadata.Annotations
-	default:
-		raw, err := p.before.Object(apiVersion, ref)
-		if raw == nil {
-			return nil, err
-		}
-		return live, json.Unmarshal(raw, live)
-	}
-	return live, nil
-}
-
-// resolve fills in the variables of an object of the input. It returns nil while it is doing so,
-// since the variables of a Kustomization may themselves be among the objects that it applies.
-func (p *Plan) resolve(ref manifest.Ref) *applied {
-	if o, begun := p.resolved[ref]; begun {
-		return o
-	}
-	p.resolved[ref] = nil
-	o := &applied{Object: p.input[ref], owner: p.owners[ref]}
-	if o.TakesVariables() {
-		p.fill(o)
-	}
-	p.resolved[ref] = o
-	return o
+func inParallel(count int, do func(i int)) {
+	const atOnce = 8
+	workqueue.ParallelizeUntil(context.Background(), atOnce, count, do)
 }
 
 func list(names []string) string {
@@ -216,4 +226,12 @@ func list(names []string) string {
 		quoted[i] = text.Name(strings.TrimSpace(name))
 	}
 	return text.List(quoted)
+}
+
+func sortedRefs[V any](objects map[manifest.Ref]V) []manifest.Ref {
+	return slices.SortedFunc(maps.Keys(objects), manifest.CompareRefs)
+}
+
+func sortedKeys[V any](objects map[release.Key]V) []release.Key {
+	return slices.SortedFunc(maps.Keys(objects), release.CompareKeys)
 }

@@ -1,102 +1,186 @@
 package apply
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// leavesOut reports whether the input certainly lacks an object.
-func (p *Plan) leavesOut(ref manifest.Ref) bool { return p.objects[ref] == nil && !p.unnamed[ref.Kind] }
+// pruning says why an object is deleted.
+type pruning struct {
+	// by is the Kustomization that prunes it, or what it goes with.
+	by release.Key
+	// with is the object that is left out of the input: itself, or a Kustomization, a Namespace or a maker above it.
+	with manifest.Ref
+}
 
-// prunes reports whether the Kustomization of --kustomization would delete an object. Its metadata is nil if that is unread.
-// Without an inventory only the labels tell, and since other controllers copy those, byFlux must show that Flux wrote it.
-func (p *Plan) prunes(ref manifest.Ref, m *manifest.Metadata, byFlux bool) bool {
+func (p *Plan) isGone(ref manifest.Ref) bool {
+	_, gone := p.gone[ref]
+	return gone
+}
+
+// findGone prunes as Flux does: what a Kustomization has applied and no longer does, and all that goes with that.
+func (p *Plan) findGone() {
+	p.gone, p.moved = map[manifest.Ref]pruning{}, map[manifest.Ref]release.Key{}
+	// The inventory shows that a kind has no namespaces, and a manifest does not.
+	anywhere, unnamed := map[manifest.Ref]*applied{}, map[manifest.Ref]bool{}
+	for _, o := range p.ordered {
+		anywhere[manifest.Ref{Kind: o.Kind, Key: release.Key{Name: o.Key.Name}}] = o
+	}
+	for _, o := range p.unnamed {
+		unnamed[manifest.Ref{Kind: o.Kind, Key: o.owner.key}] = true
+	}
+	s := pruner{p, anywhere, unnamed}
+	for _, key := range sortedKeys(p.contents) {
+		// In --base, what a remote base applies is not listed either.
+		isComparable := p.isWhole(key) || p.contents[key].listed && !p.hasCluster()
+		if k, _ := p.kustomization(key); isComparable && (k == nil || k.Spec.Prune) {
+			s.pruneInventory(key, nil)
+		}
+	}
+}
+
+type pruner struct {
+	*Plan
+	anywhere map[manifest.Ref]*applied
+	// unnamed has the kinds of which a Kustomization, which is the key, has an object whose name is not known.
+	unnamed map[manifest.Ref]bool
+}
+
+// pruneInventory prunes what a Kustomization no longer applies. The cause is nil unless it is deleted itself.
+func (p pruner) pruneInventory(key release.Key, cause *pruning) {
+	inventory, _ := p.before.Inventory(key)
+	for _, entry := range inventory {
+		ref, o := entry.Ref, cmp.Or(p.objects[entry.Ref], p.anywhere[entry.Ref])
+		isStillApplied := cause == nil && (o != nil && o.isAppliedBy(key) || p.unnamed[manifest.Ref{Kind: ref.Kind, Key: key}])
+		if isStillApplied || p.isGone(ref) || !p.mayDelete(key, entry) {
+			continue
+		}
+		if o == nil {
+			p.prune(ref, *cmp.Or(cause, &pruning{by: key, with: ref}))
+		} else if o.owner.known() && !o.isAppliedBy(key) {
+			p.moved[ref] = key
+		}
+	}
+}
+
+// mayDelete reports whether a Kustomization deletes an object of its inventory. One that cannot be read is taken to allow it.
+func (p pruner) mayDelete(key release.Key, entry Entry) bool {
+	if isHarmless(entry.Ref) {
+		return true
+	}
+	live, err := p.live(entry.APIVersion, entry.Ref)
+	if live == nil {
+		return err != nil
+	}
+	m := &live.Metadata
+	isKept := m.Says("prune", "disabled") || m.Says("reconcile", "disabled") || m.Says("ssa", "Ignore")
+	return !isKept && p.wasAppliedBy(entry.Ref, entry.APIVersion, key)
+}
+
+func (p pruner) prune(ref manifest.Ref, why pruning) {
+	if p.isGone(ref) {
+		return
+	}
+	p.gone[ref] = why
 	switch {
-	case p.whole == nil || !p.whole.Spec.Prune || !p.leavesOut(ref):
-		return false
-	case m != nil && (m.Says("prune", "disabled") || m.Says("reconcile", "disabled") || m.Says("ssa", "Ignore")):
-		return false
-	case p.base != nil:
-		return p.base.objects[ref] != nil
-	case m != nil && !isAppliedBy(m.Labels, p.whole.Key()):
-		return false
-	case p.inventory != nil:
-		return p.inventory[gitops.Ref(ref)]
+	case ref.Kind == manifest.KindKustomization:
+		if k, _ := p.before.Kustomization(ref.Key); k != nil && k.PrunesWhenDeleted() {
+			p.pruneInventory(ref.Key, &why)
+		}
+	case ref.Kind == manifest.KindNamespace:
+		p.pruneNamespace(ref.Key.Name, pruning{by: why.by, with: ref})
+	case maker.GroupOf(ref.Kind) != "":
+		p.pruneMade(ref, why)
 	}
-	return m != nil && byFlux
 }
 
-func (p *Plan) prunesRelease(obj *release.Object) bool {
-	m := &manifest.Metadata{Labels: obj.Metadata.Labels, Annotations: obj.Metadata.Annotations}
-	return p.prunes(manifest.Ref{Kind: release.Kind, Key: obj.Key()}, m, true)
+// pruneNamespace takes all that is in a Namespace with it, whatever the input or an annotation says.
+func (p pruner) pruneNamespace(name string, why pruning) {
+	releases, err := p.releasesIn(name)
+	kustomizations, errKustomizations := p.before.Kustomizations(name)
+	if err := cmp.Or(err, errKustomizations); err != nil {
+		p.note("what is in the Namespace %s, which is pruned: %s", text.Name(name), preview.WhyUnread(err))
+	}
+	for _, obj := range releases {
+		p.prune(manifest.Ref{Kind: release.Kind, Key: obj.Key()}, why)
+	}
+	for _, k := range kustomizations {
+		p.prune(refOfKustomization(k.Key()), why)
+	}
+	for _, of := range []*Plan{p.Plan, cmp.Or(p.base, p.Plan)} {
+		for _, o := range of.ordered {
+			if o.Key.Namespace == name && o.IsRead() {
+				p.prune(o.Ref, why)
+			}
+		}
+	}
 }
 
-// prunedWith returns the object whose pruning takes a source away: the source itself, or what a controller makes it for.
-func (p *Plan) prunedWith(id source.ID) (_ manifest.Ref, pruned bool) {
-	ref := manifest.RefOf(id)
-	if p.whole == nil || p.objects[ref] != nil || p.makerOf(id) != nil {
-		return ref, false
+// pruneMade takes with a maker the Secrets that it owns, unless another makes them from now on.
+func (p pruner) pruneMade(ref manifest.Ref, why pruning) {
+	apiVersion := maker.GroupOf(ref.Kind) + "/any"
+	object, _ := p.before.Object(apiVersion, ref) // one that is unread is noted as such
+	for _, id := range maker.Makes(apiVersion, ref.Kind, ref.Key.Namespace, object) {
+		live, _ := p.before.Source(id)
+		isOwned := live == nil || slices.ContainsFunc(live.OwnerReferences, func(by metav1.OwnerReference) bool { return by.Kind == ref.Kind && by.Name == ref.Key.Name })
+		if isOwned && p.makerOf(id) == nil && p.objects[manifest.RefOf(id)] == nil {
+			p.prune(manifest.RefOf(id), why)
+		}
 	}
+}
+
+// wasAppliedBy reports whether a Kustomization has applied an object before the change.
+func (p *Plan) wasAppliedBy(ref manifest.Ref, apiVersion string, key release.Key) bool {
 	if p.base != nil {
-		if maker := p.base.makerOf(id); maker != nil {
-			return maker.Ref, p.prunes(maker.Ref, &maker.Metadata, true)
-		}
+		old := p.base.objects[ref]
+		return old != nil && old.isAppliedBy(key)
 	}
-	live, err := p.before.Source(id)
+	live, _ := p.live(apiVersion, ref)
 	if live == nil {
-		return ref, err != nil && p.prunes(ref, nil, false)
-	}
-	for _, by := range live.OwnerReferences {
-		owner := manifest.Ref{Kind: by.Kind, Key: release.Key{Namespace: id.Namespace, Name: by.Name}}
-		if maker.Is(by.APIVersion, by.Kind) && p.prunesObject(by.APIVersion, owner) {
-			return owner, true
-		}
-	}
-	return ref, p.prunes(ref, &manifest.Metadata{Labels: live.Labels, Annotations: live.Annotations}, live.writtenByFlux())
-}
-
-// prunesObject is prunes for an object that has not been read.
-func (p *Plan) prunesObject(apiVersion string, ref manifest.Ref) bool {
-	if p.whole == nil || !p.leavesOut(ref) || p.inventory != nil && !p.inventory[gitops.Ref(ref)] {
 		return false
 	}
-	live, err := p.live(apiVersion, ref)
-	if live == nil {
-		return err != nil && p.prunes(ref, nil, false)
+	by := source.AppliedBy(live.Metadata.Labels)
+	return by != nil && *by == key
+}
+
+// losesVariables reports whether a source of variables is pruned, so that the objects must be filled in again.
+func (p *Plan) losesVariables() bool {
+	for _, d := range p.drafts {
+		if k := p.variablesOf(d.owner).kustomization; k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isGone) {
+			clear(p.variables)
+			return true
+		}
 	}
-	return p.prunes(ref, &live.Metadata.Metadata, true)
+	return false
 }
 
-func (s *Source) writtenByFlux() bool {
-	return slices.ContainsFunc(s.ManagedFields, func(write managedFields) bool { return write.Manager == source.FluxWriter })
+// whyGone says why an object that something needs is deleted.
+func (p *Plan) whyGone(needed manifest.Ref) string {
+	if with := p.gone[needed].with; with != needed {
+		return fmt.Sprintf("%s is pruned, and with it %s", with, needed)
+	}
+	return fmt.Sprintf("%s is not in the input, so it is pruned", needed)
 }
 
-// mayPrune reports whether, without --kustomization, a source that the input leaves out was applied along with a release in it.
-func (p *Plan) mayPrune(id source.ID, reader *applied) bool {
+// mayBePruned reports whether, without --kustomization, a source that the input leaves out was applied along with a release in it.
+func (p *Plan) mayBePruned(id source.ID, reader *applied) bool {
 	ref := manifest.RefOf(id)
-	if p.whole != nil || !p.leavesOut(ref) || p.makerOf(id) != nil {
+	if p.root != (release.Key{}) || p.objects[ref] != nil || p.makerOf(id) != nil {
 		return false
 	} else if p.base != nil {
 		return p.base.objects[ref] != nil
 	}
 	live, _ := p.before.Source(id) // one that is unread leaves the release unknown anyway
-	return live != nil && reader.owner.sure && isAppliedBy(live.Labels, reader.owner.key) && live.writtenByFlux()
-}
-
-// makerOf returns the object of the input for which a controller makes a source, or nil.
-func (p *Plan) makerOf(id source.ID) *applied {
-	if maker := p.makers[id]; maker != nil {
-		return maker
-	}
-	id.Namespace = ""
-	return p.makers[id]
-}
-
-func isMade(id, made source.ID) bool {
-	return id.Kind == made.Kind && id.Name == made.Name && (made.Namespace == "" || made.Namespace == id.Namespace)
+	byFlux := func(write managedFields) bool { return write.Manager == source.FluxWriter }
+	return live != nil && p.wasAppliedBy(ref, "v1", reader.owner.key) && slices.ContainsFunc(live.ManagedFields, byFlux)
 }

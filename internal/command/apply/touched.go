@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -20,204 +19,224 @@ type Change struct {
 	// Before is nil for a new release. One that is pruned is the same After.
 	Before, After *release.Object
 	preview.Outlook
+
+	// mentioned means that the input has the release or something that it reads, and edited that the change touches one of those.
+	mentioned, edited bool
 }
 
-// Changes returns the releases that the input touches, sorted by namespace and name. It may add to the Notes.
+// Changes returns the releases to report on, sorted by namespace and name, and completes the Notes. Manifests
+// are about each release that they mention, and a repository, which mentions all, about those that the change touches.
 func (p *Plan) Changes() ([]Change, error) {
-	edits := p.variableEdits()
-	live, listed, err := p.listReleases(edits)
+	live, listed, err := p.listReleases()
 	if err != nil {
 		return nil, err
 	}
-	keys := slices.Collect(maps.Keys(live))
-	for _, o := range p.inOrder(release.Kind, "") {
+	keys := sortedKeys(live)
+	for _, o := range p.ofKind(release.Kind) {
 		if live[o.Key] == nil && listed(o.Key.Namespace) && !o.skipped {
 			keys = append(keys, o.Key)
 		}
 	}
 	slices.SortFunc(keys, release.CompareKeys)
 	var changes []Change
+	editsCharts := p.isRepository() || slices.ContainsFunc(slices.Concat(sortedRefs(p.objects), sortedRefs(p.gone)), func(ref manifest.Ref) bool { return gitops.IsSource(ref.Kind) })
 	for _, key := range keys {
 		c := Change{Before: live[key], After: live[key]}
-		if p.foresee(key, &c, edits) {
+		p.foresee(manifest.Ref{Kind: release.Kind, Key: key}, &c, editsCharts)
+		if c.Untouched = !c.edited; c.edited || c.mentioned && !p.isRepository() {
 			changes = append(changes, c)
 		}
 	}
-	p.noteUnfollowed(edits)
+	p.account()
 	return changes, nil
 }
 
-// namespaces returns those that may have a release which the input touches. Everywhere says why others may too, or is "".
-func (p *Plan) namespaces(edits []*variableEdit) (near map[string]bool, everywhere string) {
-	near = map[string]bool{}
-	appliedBy := func(k *gitops.Object) {
-		inventory := k.Inventory()
-		if inventory == nil {
-			everywhere = "those that " + Name(k.Key()) + " applies"
-		}
-		for ref := range inventory {
-			if ref.Kind == release.Kind || ref.Kind == source.ConfigMap || ref.Kind == source.Secret || ref.Kind == manifest.KindOCIRepository {
-				near[ref.Key.Namespace] = true
-			}
-		}
-	}
-	if p.whole != nil {
-		appliedBy(p.whole)
-	}
-	for _, edit := range edits {
-		appliedBy(edit.kustomization)
-	}
-	for ref, o := range p.objects {
-		switch {
-		case o.Kind == manifest.KindOCIRepository && p.editsRepository(o):
-			near[ref.Key.Namespace], everywhere = true, "those with the chart of an edited OCIRepository"
-		case o.Release != nil || o.Source != nil || len(o.Makes()) > 0:
-			near[ref.Key.Namespace] = true
-		}
-	}
-	return near, everywhere
-}
-
-// listReleases lists the releases that the input may touch, and says of a namespace whether it has.
-func (p *Plan) listReleases(edits []*variableEdit) (live map[release.Key]*release.Object, listed func(string) bool, err error) {
-	near, everywhere := p.namespaces(edits)
-	live = map[release.Key]*release.Object{}
-	list := func(namespace string) error {
-		objects, err := p.before.Releases(namespace)
-		for _, obj := range objects {
-			live[obj.Key()] = obj
-		}
-		return err
-	}
-	if p.options.Only {
-		p.noteOutside(p.options.Namespace)
-		near = map[string]bool{p.options.Namespace: true}
-	} else if everywhere != "" {
-		if err := list(""); err == nil {
-			return live, func(string) bool { return true }, nil
-		}
-		p.note("the HelmReleases in other namespaces, such as %s: you may not list all", everywhere)
-	}
-	var refused error
-	for _, namespace := range slices.Sorted(maps.Keys(near)) {
-		count := len(live)
-		if err := list(namespace); apierrors.IsForbidden(err) {
-			delete(near, namespace)
-			if !p.hasOnlyVariables(namespace) {
-				refused = err
-				p.note("the HelmReleases in the namespace %s: %s", namespace, preview.WhyUnread(err))
-			}
-		} else if err != nil {
-			return nil, nil, err
-		} else if len(live) == count && p.mayBeMisplaced(namespace) {
-			p.note("the input's objects in the namespace %s: it has no HelmRelease", namespace)
-		}
-	}
-	if len(near) > 0 {
-		refused = nil
-	}
-	return live, func(namespace string) bool { return near[namespace] }, refused
-}
-
-// bearsOnReleases reports whether an object matters to the releases of its own namespace, and not only as a source of variables.
-func (p *Plan) bearsOnReleases(o *applied) bool {
-	return o.Release != nil || o.Source != nil && !p.varSources[o.ID()]
-}
-
-func (p *Plan) hasOnlyVariables(namespace string) (found bool) {
-	for ref, o := range p.objects {
-		if ref.Key.Namespace == namespace && p.bearsOnReleases(o) {
-			return false
-		}
-		found = found || ref.Key.Namespace == namespace && o.Source != nil
-	}
-	return found
-}
-
-func (p *Plan) noteOutside(namespace string) {
-	for _, ref := range sortedRefs(p.objects) {
-		if ref.Key.Namespace != namespace && p.bearsOnReleases(p.objects[ref]) {
-			p.note("the input's objects in the namespace %s: --namespace is %s", ref.Key.Namespace, namespace)
-		}
-	}
-}
-
-// mayBeMisplaced reports whether the input's sources are in a namespace only by default, as when -n is forgotten.
-func (p *Plan) mayBeMisplaced(namespace string) bool {
-	return len(p.inOrder(release.Kind, namespace)) == 0 && slices.ContainsFunc(slices.Collect(maps.Values(p.objects)), func(o *applied) bool {
-		return o.Key.Namespace == namespace && o.Metadata.Namespace == "" && p.bearsOnReleases(o)
-	})
-}
-
-// foresee fills in a change, and reports whether the input touches the release at all.
-func (p *Plan) foresee(key release.Key, c *Change, edits []*variableEdit) (touched bool) {
-	o := p.objects[manifest.Ref{Kind: release.Kind, Key: key}]
-	if o == nil && p.prunesRelease(c.Before) {
-		c.Pruned = true
-		return true
+// foresee fills in a change. EditsCharts means that the input may change the chart of a release that it does not have.
+func (p *Plan) foresee(ref manifest.Ref, c *Change, editsCharts bool) {
+	o := p.objects[ref]
+	if p.isGone(ref) && c.Before != nil {
+		p.foreseePruned(ref, c)
+		return
 	}
 	if o != nil {
-		remark(c, o)
+		p.remark(c, o)
 	}
 	if o != nil && !o.skipped {
 		o.Release.Bound()
-		if c.After = releaseOver(c.Before, o.Release); !o.unchanged && o.Release.Unchecked != "" {
-			c.NotChecked = append(c.NotChecked, fmt.Sprintf("the spec of the HelmRelease %s: %s", key, o.Release.Unchecked))
-			c.SpecUnknown, c.ValuesUnknown = true, o.Release.ValuesUnchecked
-		}
+		c.After = p.releaseOver(c.Before, o.Release)
+		p.foreseeSpec(c, o)
 	}
-	touched = p.foreseeSources(c, o)
-	touched = p.foreseeChart(c) || touched
-	for _, edit := range edits {
-		touched = p.foreseeVariables(c, edit) || touched
+	p.foreseeSources(c, o)
+	if editsCharts || o != nil && !o.unchanged {
+		p.foreseeChart(c)
 	}
-	return touched || o != nil
+	p.foreseeReach(c, ref)
+	if target := (manifest.Ref{Kind: manifest.KindNamespace, Key: release.Key{Name: cmp.Or(c.After.Spec.TargetNamespace, ref.Key.Namespace)}}); p.isGone(target) {
+		c.edited, c.Lacks = true, cmp.Or(c.Lacks, p.whyGone(target)+", with the objects of the release")
+	}
+	if _, moves := p.moved[ref]; moves {
+		c.edited, c.Doubt = true, "Flux may uninstall it and install it again: "+p.whyMoved(ref)
+	}
+	verdict := p.judgeDependencies(ref, dependenciesOfRelease(c.Before), dependenciesOfRelease(c.After))
+	c.Lacks, c.Refused = cmp.Or(c.Lacks, verdict.lacks), cmp.Or(c.Refused, verdict.cycle)
+	if c.edited = c.edited || verdict != (dependencyVerdict{}); verdict.doubt != "" {
+		c.NotChecked = append(c.NotChecked, verdict.doubt)
+	}
+}
+
+func (p *Plan) foreseePruned(ref manifest.Ref, c *Change) {
+	why := p.gone[ref]
+	c.edited, c.Pruned = true, "it is not in the input, so it is pruned"
+	if why.with != ref {
+		c.Pruned = "it is pruned with " + why.with.Describe()
+	}
+	c.WithNamespace = why.with.Kind == manifest.KindNamespace
+	if k, _ := p.kustomization(why.by); k != nil && k.Spec.Suspend {
+		c.Warnings = append(c.Warnings, Name(why.by)+" is suspended, and prunes when it is resumed")
+	}
+	for _, use := range c.Before.Release().Uses() {
+		p.read[manifest.RefOf(use.ID)] = true
+	}
+	p.read[chartSource(c.Before)] = true
 }
 
 // remark passes on to a release what was found of an object that it depends on.
-func remark(c *Change, o *applied) {
-	c.Refused = cmp.Or(c.Refused, o.refused)
+func (p *Plan) remark(c *Change, o *applied) {
+	c.mentioned, c.Refused = true, cmp.Or(c.Refused, o.refused)
 	c.Warnings, c.NotChecked = append(c.Warnings, o.warnings...), append(c.NotChecked, o.doubts...)
+	c.edited = c.edited || o.refused != "" || len(o.warnings) > 0
+	if o.Release != nil && len(o.others) > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s and %s both apply it", Name(o.others[0]), Name(o.owner.key)))
+	}
+	var old *applied
+	if p.earlier != nil {
+		old = p.earlier.objects[o.Ref]
+	}
+	switch {
+	case o.unchanged || o.skipped:
+		c.AsBefore = append(c.AsBefore, o.doubts...)
+		return
+	case old != nil && old.hidden == o.hidden:
+		c.AsBefore = append(c.AsBefore, old.doubts...)
+	case old != nil && old.hidden != "" && p.base != nil:
+		c.SpecUnknown = true
+		c.NotChecked = append(c.NotChecked, fmt.Sprintf("a variable in %s, whose value is not known and may be edited", o.Ref))
+	}
+	c.edited, c.Refused = true, cmp.Or(c.Refused, p.refused[o.owner.key])
+	if k := p.variablesOf(o.owner).kustomization; k != nil && k.Spec.Suspend {
+		c.Warnings = append(c.Warnings, Name(k.Key())+" is suspended, and applies the change when it is resumed")
+	}
+}
+
+// idleReleaseFields of a HelmRelease are modelled, or say how Flux acts and never whether or where. Each stands for all below it.
+var idleReleaseFields = regexp.MustCompile(`^((install|upgrade|rollback|uninstall|test|driftDetection|waitStrategy|chartRef)\.|healthCheckExprs|postRenderStrategy|` +
+	`chart\.spec\.(sourceRef\.|reconcileStrategy|ignoreMissingValuesFiles|verify\.provider))`)
+
+func fieldsOf(obj *release.Object) map[string]uint64 { return obj.Release().Rendering.Fields() }
+
+// foreseeSpec covers the manifest of the release itself.
+func (p *Plan) foreseeSpec(c *Change, o *applied) {
+	if o.unchanged {
+		return
+	}
+	if o.Release.Unchecked != "" {
+		c.NotChecked = append(c.NotChecked, fmt.Sprintf("the spec of the HelmRelease %s: %s", o.Key, o.Release.Unchecked))
+		c.SpecUnknown, c.ValuesUnknown = true, o.Release.ValuesUnchecked
+	}
+	var was manifest.Metadata
+	if c.Before != nil {
+		was.Labels, was.Annotations = c.Before.Metadata.Labels, c.Before.Metadata.Annotations
+	}
+	problems := func(m manifest.Metadata) []release.BadSetting {
+		return release.ParsePolicy(o.Key.Namespace, m.Labels, m.Annotations).Problems
+	}
+	if found := newProblems(was, o.Metadata, problems); len(found) > 0 {
+		c.Refused = cmp.Or(c.Refused, found[0])
+	}
+	if c.Before == nil {
+		return
+	}
+	before, after := fieldsOf(c.Before), fieldsOf(c.After)
+	either := maps.Clone(before)
+	maps.Copy(either, after)
+	maps.DeleteFunc(either, func(field string, _ uint64) bool {
+		return before[field] == after[field] || idleReleaseFields.MatchString(field)
+	})
+	if len(either) > 0 {
+		c.Unmodelled = true
+		c.NotChecked = append(c.NotChecked, fmt.Sprintf("what the edited %s of the HelmRelease %s does", list(slices.Sorted(maps.Keys(either))), o.Key))
+	}
 }
 
 // foreseeSources covers the sources of a release, whose object is nil unless it is in the input.
-func (p *Plan) foreseeSources(c *Change, o *applied) (touched bool) {
+func (p *Plan) foreseeSources(c *Change, o *applied) {
 	rel := c.After.Release()
 	if unlisted := rel.Excess().Unlisted; unlisted != nil {
-		for ref := range p.objects {
-			touched = touched || ref.Key.Namespace == rel.Key.Namespace && unlisted.MayHave(ref.Kind, ref.Key.Name)
+		c.edited = c.edited || slices.ContainsFunc(p.edits(), func(ref manifest.Ref) bool {
+			return ref.Key.Namespace == rel.Key.Namespace && unlisted.MayHave(ref.Kind, ref.Key.Name)
+		})
+	}
+	if c.Before != nil && c.Before != c.After {
+		for _, use := range c.Before.Release().Uses() {
+			p.read[manifest.RefOf(use.ID)] = true
 		}
 	}
 	var leftOut []string
 	for i, use := range rel.Uses() {
-		if src := p.objects[manifest.RefOf(use.ID)]; src != nil {
-			touched = true
-			remark(c, src)
-		} else if maker := p.makerOf(use.ID); maker != nil {
-			touched = true
-			remark(c, maker)
-		} else if with, pruned := p.prunedWith(use.ID); pruned {
-			touched = true
-			required := use.Role == source.Values && !rel.ValuesFrom[i].Optional || use.Role == source.KubeConfig
-			if message := prunedMessage(with, manifest.RefOf(use.ID)); required {
-				c.Lacks = cmp.Or(c.Lacks, message)
-			} else {
-				c.Warnings = append(c.Warnings, message)
+		ref := manifest.RefOf(use.ID)
+		p.read[ref] = true
+		src := cmp.Or(p.objects[ref], p.makerOf(use.ID))
+		isRequired := use.Role == source.Values && !rel.ValuesFrom[i].Optional || use.Role == source.KubeConfig
+		switch {
+		case p.isGone(ref) && isRequired:
+			c.edited, c.Lacks = true, cmp.Or(c.Lacks, p.whyGone(ref)+", while the release reads it")
+		case p.isGone(ref):
+			c.edited, c.Warnings = true, append(c.Warnings, p.whyGone(ref)+", while the release reads it")
+		case src != nil:
+			if p.remark(c, src); use.Role == source.KubeConfig && p.isEdited(src.Ref) && c.Before != nil {
+				c.Unmodelled, c.NotChecked = true, append(c.NotChecked, fmt.Sprintf("which cluster the edited %s leads %s to", src.Ref, rel.Key))
 			}
-		} else if o != nil && p.mayPrune(use.ID, o) && !slices.Contains(leftOut, use.ID.String()) {
+		case o != nil && p.mayBePruned(use.ID, o) && !slices.Contains(leftOut, use.ID.String()):
 			leftOut = append(leftOut, use.ID.String())
 		}
 	}
 	if len(leftOut) > 0 {
-		c.Doubt = fmt.Sprintf("the input leaves out %s, which was applied with the release and may be pruned; "+
+		c.edited, c.Doubt = true, fmt.Sprintf("the input leaves out %s, which was applied with the release and may be pruned; "+
 			"add it, or pass --kustomization if the input is all that is applied", list(leftOut))
 	}
-	return touched
 }
 
-func prunedMessage(pruned, needed manifest.Ref) string {
-	if pruned == needed {
-		return fmt.Sprintf("%s is not in the input, so it is pruned while the release reads it", needed)
+// foreseeReach covers the parts of a release that the input lacks, and whose Kustomization the change reaches.
+func (p *Plan) foreseeReach(c *Change, ref manifest.Ref) {
+	if o := p.objects[ref]; o != nil && c.Before == nil && p.base != nil {
+		if old := p.base.contents[o.owner.key]; old != nil && !old.listed && p.isRepository() {
+			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(o.owner.key))
+		}
 	}
-	return fmt.Sprintf("%s is not in the input, so it is pruned, and with it %s, which the release reads", pruned, needed)
+	if len(p.reached) == 0 {
+		return
+	}
+	parts := []manifest.Ref{ref, chartSource(c.After)}
+	for _, use := range c.After.Release().Uses() {
+		parts = append(parts, manifest.RefOf(use.ID))
+	}
+	for _, part := range parts {
+		if by := p.ownerBefore(part, c.After); p.objects[part] == nil && p.reached[by] != "" {
+			c.edited, c.SpecUnknown = true, true
+			c.NotChecked = append(c.NotChecked, fmt.Sprintf("what %s applies: %s", Name(by), p.reached[by]))
+		}
+	}
+}
+
+// ownerBefore returns the Kustomization that has applied a part of a release, or zero.
+func (p *Plan) ownerBefore(part manifest.Ref, of *release.Object) release.Key {
+	if p.base != nil {
+		return cmp.Or(p.base.objects[part], &applied{}).owner.key
+	}
+	carried := of.Metadata.Labels
+	if part.Kind != release.Kind {
+		live, _ := p.live(sourceVersion, part) // one that is unread leaves the release unknown anyway
+		carried = cmp.Or(live, &liveObject{}).Metadata.Labels
+	}
+	return *cmp.Or(source.AppliedBy(carried), &release.Key{})
 }

@@ -1,18 +1,18 @@
 package apply
 
 import (
-	"errors"
+	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -20,11 +20,14 @@ import (
 
 var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
 
+// IsVariableName reports whether Flux takes a name for a variable.
+func IsVariableName(name string) bool { return variableName.MatchString(name) }
+
 // variable is one key of a source in substituteFrom, or one entry of substitute.
 type variable struct {
 	value string
-	// unknown says why the value is not known, or is "".
-	unknown string
+	// unknown says why the value is not known, or is "". Hidden then changes if the value may.
+	unknown, hidden string
 	// secret means that it is a Secret's, or made of one. InInput means that the input spells it out.
 	secret, inInput bool
 	// overridable says why a later source that may override it is unread, or is "".
@@ -36,103 +39,154 @@ type variables struct {
 	// kustomization is nil if it is not known.
 	kustomization *gitops.Object
 	byName        map[string]variable
-	// incomplete says why there may be others, or is "".
-	incomplete string
+	// incomplete says why there may be others, or is "". Hidden then changes if those may.
+	incomplete, hidden string
 	// fault says why the Kustomization cannot load them, or is "".
 	fault string
+	// substitutes is false if kustomize-controller does not substitute at all. It then leaves even ${NAME:=default} as it is.
+	substitutes bool
+	// digest covers all of the above.
+	digest func() string
 }
 
 // variablesOf returns a Kustomization's variables as they would be after the change.
-func (p *Plan) variablesOf(key release.Key) *variables {
-	if vars := p.variables[key]; vars != nil {
+func (p *Plan) variablesOf(o owner) *variables {
+	if vars := p.variables[o.key]; vars != nil {
 		return vars
 	}
-	k, err := p.kustomization(key)
-	vars := &variables{incomplete: Name(key) + " is not known"}
-	if err != nil {
-		vars.incomplete = Name(key) + ": " + preview.WhyUnread(err)
+	vars := &variables{incomplete: Name(o.key) + " is not known", byName: map[string]variable{}}
+	if !o.known() {
+		vars.incomplete = "no Kustomization is known to apply it; name one with --kustomization"
+	} else if k, err := p.kustomization(o.key); err != nil {
+		vars.incomplete = Name(o.key) + ": " + preview.WhyUnread(err)
 	} else if k != nil {
-		vars = p.load(k, p.input[manifest.Ref{Kind: manifest.KindKustomization, Key: key}] != nil, p.variableSource)
+		vars = p.load(k, p.applies(refOfKustomization(o.key)), p.nextSource)
 	}
-	p.variables[key] = vars
+	p.variables[o.key] = p.complete(vars)
 	return vars
 }
 
-// variableSource reads a source of variables as it would be after the change, and returns its object if it is in the input.
-func (p *Plan) variableSource(id source.ID) (*Source, *applied, error) {
-	p.varSources[id] = true
-	live, err := p.before.Source(id)
-	ref := manifest.RefOf(id)
-	if p.input[ref] != nil {
-		if o := p.resolve(ref); o != nil {
-			return laidOver(live, o), o, nil
-		} else if live == nil { // its own variables are being loaded, and Flux would have none yet
-			return &Source{Source: *p.input[ref].Source}, nil, nil
+// variablesBefore returns the variables that a Kustomization has before the change.
+func (p *Plan) variablesBefore(k *gitops.Object) *variables {
+	if p.base != nil {
+		return p.base.variablesOf(owner{key: k.Key()})
+	}
+	return p.complete(p.load(k, nil, p.presentSource))
+}
+
+// complete adds the variables of --var, where no other value is known.
+func (p *Plan) complete(vars *variables) *variables {
+	for name, value := range p.options.Variables {
+		if v, set := vars.byName[name]; !set || v.unknown != "" {
+			vars.byName[name] = variable{value: value, hidden: cmp.Or(v.hidden, vars.hidden), secret: v.secret, inInput: true}
 		}
 	}
-	for _, o := range p.input {
-		if live == nil && slices.ContainsFunc(o.Makes(), func(made source.ID) bool { return isMade(id, made) }) {
-			return nil, nil, preview.Unchecked(fmt.Sprintf("a controller makes it for %s", o.Ref))
-		}
+	if k := vars.kustomization; k != nil && k.Spec.PostBuild != nil {
+		vars.substitutes = len(vars.byName) > 0 || vars.incomplete != "" || vars.fault != "" || k.Spec.PostBuild.Strategy == "Always"
 	}
-	return live, nil, err
+	vars.digest = sync.OnceValue(func() string { return hash(vars.byName, vars.incomplete, vars.hidden, vars.fault, vars.substitutes) })
+	return vars
+}
+
+func hash(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return string(sum[:])
+}
+
+// fingerprint changes if an object of the Kustomization may, given whether it has variables.
+func (vars *variables) fingerprint(hasVariables bool) (found string) {
+	if k := vars.kustomization; k != nil && len(k.Spec.CommonMetadata.Labels)+len(k.Spec.CommonMetadata.Annotations) > 0 {
+		found = fmt.Sprint(k.Spec.CommonMetadata)
+	}
+	if hasVariables {
+		found += vars.digest()
+	}
+	return found
+}
+
+// sourceReader reads a source of variables. It also returns the object of the input that is that source or makes it, or nil.
+type sourceReader func(source.ID) (*Source, *applied, error)
+
+func (p *Plan) presentSource(id source.ID) (*Source, *applied, error) {
+	src, err := p.before.Source(id)
+	return src, nil, err
+}
+
+func (p *Plan) nextSource(id source.ID) (*Source, *applied, error) {
+	src, err := p.Source(id)
+	maker := p.makerOf(id)
+	if maker == nil && p.base != nil && !p.isGone(manifest.RefOf(id)) {
+		maker = p.base.makerOf(id)
+	}
+	if maker != nil && (src == nil || !p.hasCluster() || !p.isUnchanged(maker)) {
+		return nil, maker, preview.Unchecked(fmt.Sprintf("a controller makes it for %s", maker.Ref))
+	} else if maker != nil {
+		return src, nil, nil
+	}
+	return src, p.origin(manifest.RefOf(id)), err
+}
+
+func sourcesOfVariables(k *gitops.Object) (refs []manifest.Ref) {
+	for _, from := range k.SubstituteFrom() {
+		refs = append(refs, manifest.RefOf(source.ID{Kind: from.Kind, Namespace: k.Metadata.Namespace, Name: from.Name}))
+	}
+	return refs
 }
 
 // load reads a Kustomization's variables as kustomize-controller does: the last source wins, and substitute over all.
-func (p *Plan) load(k *gitops.Object, inInput bool, read func(source.ID) (*Source, *applied, error)) *variables {
+// Its own object is nil unless it is in the input.
+func (p *Plan) load(k *gitops.Object, own *applied, read sourceReader) *variables {
 	vars := &variables{kustomization: k, byName: map[string]variable{}}
-	for _, from := range k.SubstituteFrom() {
-		id := source.ID{Kind: from.Kind, Namespace: k.Metadata.Namespace, Name: from.Name}
-		switch src, o, err := read(id); {
+	for i, ref := range sourcesOfVariables(k) {
+		switch src, o, err := read(ref.ID()); {
 		case err != nil:
-			vars.incomplete = fmt.Sprintf("%s in %s: %s", id, text.Name(id.Namespace), preview.WhyUnread(err))
-			for name, v := range vars.byName {
-				v.overridable = vars.incomplete
-				vars.byName[name] = v
-			}
+			vars.lack(ref, o, err)
 		case src != nil:
-			vars.take(id, src, o)
-		case !from.Optional:
-			vars.fault = fmt.Sprintf("%s, from which it takes variables, does not exist", id)
+			vars.take(ref, src.Source, o)
+		case !k.SubstituteFrom()[i].Optional:
+			vars.fault = fmt.Sprintf("%s, from which it takes variables, does not exist", ref)
 		}
 	}
 	if k.Spec.PostBuild != nil {
-		o := p.resolved[manifest.Ref{Kind: manifest.KindKustomization, Key: k.Key()}]
-		vars.take(source.ID{Kind: manifest.KindKustomization, Name: k.Metadata.Name}, &Source{Source: manifest.Source{Data: k.Spec.PostBuild.Substitute}}, only(inInput, o))
+		vars.take(refOfKustomization(k.Key()), manifest.Source{Data: k.Spec.PostBuild.Substitute}, own)
 	}
 	return vars
 }
 
-func only(wanted bool, o *applied) *applied {
-	if wanted {
-		return o
+// lack notes a source that cannot be read. Its maker may be nil.
+func (vars *variables) lack(ref manifest.Ref, maker *applied, err error) {
+	vars.incomplete = fmt.Sprintf("%s in %s: %s", ref, text.Name(ref.Key.Namespace), preview.WhyUnread(err))
+	if vars.hidden += ref.String(); maker != nil {
+		vars.hidden += hash(string(maker.JSON), maker.hidden)
 	}
-	return nil
+	for name, v := range vars.byName {
+		v.overridable, v.hidden = vars.incomplete, v.hidden+vars.hidden
+		vars.byName[name] = v
+	}
 }
 
 // take adds the variables of one source. Its object is nil unless it is in the input.
-func (vars *variables) take(id source.ID, src *Source, o *applied) {
+func (vars *variables) take(ref manifest.Ref, src manifest.Source, o *applied) {
 	var inherited *values.Substituted
-	if o != nil {
+	if o != nil && len(o.fromSecrets)+len(o.fromCluster) > 0 {
 		inherited = &values.Substituted{Texts: slices.Concat(o.fromSecrets, o.fromCluster)}
 	}
 	for name, value := range src.Data {
-		v := variable{value: strings.ReplaceAll(value, "\n", ""), secret: id.Kind == source.Secret || inherited.Holds(value), inInput: o != nil && !o.owner.built}
-		if why := src.Unchecked[name]; why != "" {
-			v.unknown = fmt.Sprintf("in %s, %s", id, why)
-		} else if values.HasPlaceholder(value) {
-			v.unknown = fmt.Sprintf("in %s, %s", id, manifest.Substituted)
+		v := variable{value: strings.ReplaceAll(value, "\n", ""), secret: ref.Kind == source.Secret || inherited.Holds(value), inInput: o != nil && !o.owner.built}
+		why := src.Unchecked[name]
+		if why == "" && manifest.IsUnknown(value) {
+			why = manifest.Substituted
 		}
-		if vars.byName[name] = v; !variableName.MatchString(name) {
-			vars.fault = fmt.Sprintf("a key of %s is no name for a variable, which has only letters, digits and underscores", id)
+		if why != "" {
+			v.unknown, v.hidden = fmt.Sprintf("in %s, %s", ref, why), hash(value)
+		}
+		if o != nil && o.hidden != "" && (why != "" || v.secret) {
+			v.hidden = hash(v.hidden, o.hidden)
+		}
+		if vars.byName[name] = v; !IsVariableName(name) {
+			vars.fault = fmt.Sprintf("a key of %s is no name for a variable, which has only letters, digits and underscores", ref)
 		}
 	}
-}
-
-// substitutes reports whether kustomize-controller substitutes at all. With no variables it leaves even ${NAME:=default} as it is.
-func (vars *variables) substitutes() bool {
-	postBuild := vars.kustomization.Spec.PostBuild
-	return postBuild != nil && (len(vars.byName) > 0 || vars.incomplete != "" || vars.fault != "" || postBuild.Strategy == "Always")
 }
 
 func (vars *variables) whyUnknown(name string) string {
@@ -150,166 +204,17 @@ func (vars *variables) known() manifest.Variables {
 	return known
 }
 
-// fill fills in an object's variables, or notes why not.
-func (p *Plan) fill(o *applied) {
-	vars := &variables{incomplete: "no Kustomization is known to apply it; name one with --kustomization"}
-	if o.owner.known() {
-		vars = p.variablesOf(o.owner.key)
-	}
-	switch {
-	case o.owner.sure && vars.kustomization != nil && !vars.substitutes(),
-		(o.owner.built || vars.kustomization == nil) && p.isLiveAsWritten(o.Object):
-		if plain, err := o.AsWritten(); err == nil {
-			o.Object = plain
-		}
-		return
-	case vars.kustomization == nil:
-		o.leaveUnfilled(vars.incomplete)
-		return
-	case !vars.substitutes():
-		o.leaveUnfilled("no Kustomization is known to apply it; name one with --kustomization")
-		return
-	}
-	filled, err := o.Fill(vars.known())
-	if err == nil && !p.matchesLive(filled.Object) {
-		err = p.whyFails(o, vars, filled)
-	}
-	// The output of flux build may have a plain ${NAME}, and a parent may patch more variables into a new Kustomization.
-	certain := o.owner.sure && !o.owner.built && p.knowsAllOf(o.owner.key) && len(filled.Unknown) == 0
-	switch {
-	case err != nil && certain:
-		o.refused = fmt.Sprintf("%s would fail at %s: %s", Name(o.owner.key), o.Ref, err)
-		o.leaveUnfilled("")
-	case err != nil:
-		p.lacksVariables = true
-		o.leaveUnfilled(err.Error())
-	default:
-		o.take(filled, vars)
-	}
-}
-
-// knowsAllOf reports whether a Kustomization is known as it runs, with what a parent patches into it.
-// In --base, the sign of that is that the base's own manifests lack no variable.
-func (p *Plan) knowsAllOf(key release.Key) bool {
-	k, _ := p.before.Kustomization(key)
-	return k != nil && (p.base == nil || p.isWhole(key) && !p.base.lacksVariables)
-}
-
-// whyFails says why the Kustomization would fail with an object whose variables are filled in, or returns nil.
-func (p *Plan) whyFails(o *applied, vars *variables, filled manifest.Filled) error {
-	if vars.fault != "" {
-		return errors.New(vars.fault)
-	} else if len(filled.Unset) > 0 {
-		return fmt.Errorf("the variable %s is not set, which before Flux 2.9 leaves it empty; set it, give it a default as in ${NAME:=}, or escape it as $${NAME}", list(filled.Unset))
-	}
-	// A Kustomization loads its variables before it applies anything, so it cannot bring its own.
-	for _, from := range vars.kustomization.SubstituteFrom() {
-		id := source.ID{Kind: from.Kind, Namespace: o.owner.key.Namespace, Name: from.Name}
-		live, err := p.before.Source(id)
-		if live == nil || err != nil || p.input[manifest.RefOf(id)] == nil || !isAppliedBy(live.Labels, o.owner.key) {
-			continue
-		}
-		present := p.load(vars.kustomization, false, p.presentSource)
-		if first, err := o.Fill(present.known()); err == nil && len(first.Unset) > 0 {
-			return fmt.Errorf("it reads %s before it applies it, and so never gets the new variable %s; add that in a commit of its own", id, list(first.Unset))
+// editedSince lists the variables that may differ from some earlier ones.
+func (vars *variables) editedSince(before *variables) (names []string) {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(before.byName)), slices.Collect(maps.Keys(vars.byName))) {
+		was, had := before.byName[name]
+		is, has := vars.byName[name]
+		// A new key with no value changes nothing, and may be the rest of a password that has a comma.
+		isSame := was.value == is.value && was.hidden == is.hidden && (has || !had)
+		if !isSame && IsVariableName(name) {
+			names = append(names, name)
 		}
 	}
-	return nil
-}
-
-func isAppliedBy(labels map[string]string, key release.Key) bool {
-	by := source.AppliedBy(labels)
-	return by != nil && *by == key
-}
-
-func (p *Plan) presentSource(id source.ID) (*Source, *applied, error) {
-	src, err := p.before.Source(id)
-	return src, nil, err
-}
-
-// leaveUnfilled gives each variable a placeholder, so that the rest of the object can be checked.
-func (o *applied) leaveUnfilled(why string) {
-	filled, err := o.Fill(manifest.Variables{Uncertain: true})
-	if err != nil {
-		return // each part that has a variable stays unchecked as a whole
-	}
-	if o.Object = filled.Object; len(filled.Unknown) > 0 && why != "" {
-		o.doubt("the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
-	}
-}
-
-func (o *applied) take(filled manifest.Filled, vars *variables) {
-	o.Object = filled.Object
-	for _, name := range filled.Unknown {
-		o.doubt("the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
-	}
-	for _, name := range slices.Sorted(maps.Keys(filled.Texts)) {
-		v := vars.byName[name]
-		for _, became := range filled.Texts[name] {
-			if v.secret {
-				o.fromSecrets = append(o.fromSecrets, source.NewContent(became))
-			} else if !v.inInput {
-				o.fromCluster = append(o.fromCluster, source.NewContent(became))
-			}
-		}
-		if v.overridable != "" {
-			o.doubt("whether a later source overrides the variable %s: %s", text.Name(name), v.overridable)
-		}
-	}
-}
-
-func (o *applied) doubt(format string, args ...any) {
-	o.doubts = append(o.doubts, text.Line(fmt.Sprintf(format, args...)))
-}
-
-// isLiveAsWritten reports whether the cluster has each ${NAME} of an object as plain text, which shows that nothing substitutes it.
-func (p *Plan) isLiveAsWritten(o *manifest.Object) bool {
-	if o.Source == nil || p.base != nil {
-		return p.matchesLive(o)
-	}
-	live, _ := p.before.Source(o.ID())
-	for key, content := range o.Source.Data {
-		if strings.Contains(content, "${") && (live == nil || live.Data[key] != content) {
-			return false
-		}
-	}
-	return live != nil
-}
-
-// matchesLive reports whether the cluster has all that a manifest says. An older Flux has then left an unset variable empty.
-func (p *Plan) matchesLive(o *manifest.Object) bool {
-	if p.base != nil || !o.Named() {
-		return false
-	} else if o.Source != nil {
-		live, _ := p.before.Source(o.ID())
-		return live != nil && isSubset(asAny(o.Source.Data), asAny(live.Data))
-	}
-	live, _ := p.live(o.APIVersion, o.Ref)
-	return live != nil && isSubset(specOf(o), live.Spec)
-}
-
-func asAny(data map[string]string) map[string]any {
-	converted := make(map[string]any, len(data))
-	for key, content := range data {
-		converted[key] = content
-	}
-	return converted
-}
-
-// isSubset reports whether whole has all that part has. The API server adds defaults.
-func isSubset(part, whole any) bool {
-	switch part := part.(type) {
-	case map[string]any:
-		whole, isMap := whole.(map[string]any)
-		for key, value := range part {
-			if !isSubset(value, whole[key]) {
-				return false
-			}
-		}
-		return isMap || len(part) == 0
-	case []any:
-		whole, _ := whole.([]any)
-		return slices.EqualFunc(part, whole, isSubset)
-	}
-	return reflect.DeepEqual(part, whole)
+	slices.Sort(names)
+	return slices.Compact(names)
 }

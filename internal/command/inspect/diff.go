@@ -11,7 +11,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
-	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -21,7 +20,7 @@ import (
 
 // Proposal is a change to be looked at, as that of a pull request.
 type Proposal struct {
-	Input *manifest.Set
+	Input apply.Input
 	apply.Options
 	// Chosen narrows the releases by name and labels.
 	Chosen Selection
@@ -33,27 +32,28 @@ type Proposal struct {
 
 // Diff lays the input over the cluster, and reports on each chosen release that it touches.
 func (in *Inspector) Diff(proposal Proposal) (preview.Diff, error) {
-	diff, err := in.diff(in.Ctx, store{in}, nil, proposal)
+	proposal.Schema.Cluster = store{in}.schemas
+	diff, err := in.diff(in.Ctx, store{in}, proposal)
 	if err == nil && proposal.Chosen.Name != "" && len(diff.Releases) == 0 { // a misspelt name must not pass for an untouched release
 		_, err = in.Choose(proposal.Chosen)
 	}
 	return diff, err
 }
 
-// DiffFromBase is Diff with manifests in place of a cluster.
-func DiffFromBase(ctx context.Context, manifests *manifest.Set, proposal Proposal, options diagnose.Options) (preview.Diff, error) {
-	base, err := apply.NewBase(manifests, proposal.Options)
+// DiffFromBase is Diff with manifests, or another commit, in place of a cluster.
+func DiffFromBase(ctx context.Context, before apply.Input, proposal Proposal, options diagnose.Options) (preview.Diff, error) {
+	base, err := apply.NewBase(before, proposal.Options)
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	diff, err := (&Inspector{Options: options}).diff(ctx, base, manifests, proposal)
+	diff, err := (&Inspector{Options: options}).diff(ctx, base, proposal)
 	if chosen := proposal.Chosen; err == nil && chosen.Name != "" && len(diff.Releases) == 0 && base.Manifest(release.Kind, chosen.Namespace, chosen.Name) == nil {
-		err = fmt.Errorf("HelmRelease %s is neither in the input nor in --base, in the namespace %s", text.Name(chosen.Name), text.Name(chosen.Namespace))
+		err = fmt.Errorf("HelmRelease %s is neither in the input nor in the base, in the namespace %s", text.Name(chosen.Name), text.Name(chosen.Namespace))
 	}
 	return diff, err
 }
 
-func (in *Inspector) diff(ctx context.Context, store apply.Store, base *manifest.Set, proposal Proposal) (preview.Diff, error) {
+func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Proposal) (preview.Diff, error) {
 	plan, err := apply.New(store, proposal.Input, proposal.Options)
 	if err != nil {
 		return preview.Diff{}, err
@@ -70,7 +70,7 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, base *manifest
 	for i := range changes {
 		c := &changes[i]
 		c.After = new(*c.After)
-		c.After.Namespace = in.settingsAfter(c.After.Metadata.Namespace, base, proposal.Input)
+		c.After.Namespace = in.settingsAfter(c.After.Metadata.Namespace, plan)
 		if c.Before != nil {
 			c.Before = new(*c.Before)
 			c.Before.Namespace = c.After.Namespace
@@ -81,7 +81,7 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, base *manifest
 		}
 		c.After.Gate = gate
 	}
-	diff := preview.Diff{Releases: in.compare(ctx, store, plan, changes, proposal), NotChecked: append([]string{}, plan.Notes...)}
+	diff := preview.Diff{Releases: in.compare(ctx, store, plan, changes, proposal), Failures: append([]string{}, plan.Failures...), NotChecked: append([]string{}, plan.Notes...)}
 	diff.Number()
 	return diff, ctx.Err()
 }
@@ -112,17 +112,18 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 			defer in.takeTurn(c.After.Release(), viewAfter)()
 		}
 		was, will := in.whole(ctx, c.Before, sourcesBefore, viewBefore), in.whole(ctx, c.After, sourcesAfter, viewAfter)
-		var manifestsBefore render.Manifests
+		var old render.Side
 		switch {
 		case c.Before == nil:
 		case isBase:
-			was, manifestsBefore = base.Before(was.Object, was.Sources, substitutions.by), base.Manifest
+			was, old.Manifests, old.Files = base.Before(was.Object, was.Sources, substitutions.by), base.Manifest, base.Files
 		default:
 			was.Substituted = substitutions.into(was.Object, was.Sources)
 		}
 		will = plan.After(will.Object, will.Sources, substitutions.by, substitutions.into(will.Object, will.Sources))
-		releases[i] = differ.Compare(was, will, c.Outlook, rendererOf(ctx, proposal.Renderer,
-			render.Side{Release: was.Object, Manifests: manifestsBefore}, render.Side{Release: will.Object, Manifests: plan.Manifest}))
+		old.Release = was.Object
+		next := render.Side{Release: will.Object, Manifests: plan.Manifest, Files: plan.Files}
+		releases[i] = differ.Compare(was, will, c.Outlook, rendererOf(ctx, proposal.Renderer, old, next))
 
 		progress.Lock()
 		defer progress.Unlock()
@@ -140,6 +141,8 @@ func rendererOf(ctx context.Context, renderer render.Renderer, before, after ren
 	return func(valuesBefore, valuesAfter *values.Tree) render.Result {
 		if before.Values, after.Values = valuesBefore, valuesAfter; valuesBefore == nil {
 			before = render.Side{}
+		} else if valuesAfter == nil {
+			after = render.Side{}
 		}
 		return renderer.Compare(ctx, before, after)
 	}

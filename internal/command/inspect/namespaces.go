@@ -1,9 +1,11 @@
 package inspect
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -26,22 +28,19 @@ func (in *Inspector) settingsOf(name string) *release.Namespace {
 	return settings
 }
 
-// settingsAfter returns the settings that a Namespace has once the input is applied. Base stands in for a cluster, or is nil.
-func (in *Inspector) settingsAfter(name string, base, input *manifest.Set) *release.Namespace {
-	m, edited := input.Namespaces[name]
+// settingsAfter returns the settings that a Namespace has once the input is applied.
+func (in *Inspector) settingsAfter(name string, plan *apply.Plan) *release.Namespace {
+	m := plan.Namespace(name)
 	switch {
-	case base != nil && !edited:
-		m = base.Namespaces[name]
-	case !edited:
+	case in.Reader == nil:
+		m = cmp.Or(m, &manifest.Metadata{})
+		return release.NewNamespace(name, m.Labels, m.Annotations)
+	case m == nil:
 		return in.settingsOf(name)
 	}
-	var unread error
-	if base == nil { // Flux leaves alone what others have set, such as a freeze by hand
-		var live metav1.Object
-		live, unread = in.Namespace(name)
-		if live != nil {
-			m.Labels, m.Annotations = labels.Merge(live.GetLabels(), m.Labels), labels.Merge(live.GetAnnotations(), m.Annotations)
-		}
+	live, unread := in.Namespace(name)
+	if live != nil { // Flux leaves alone what others have set, such as a freeze by hand
+		m = &manifest.Metadata{Labels: labels.Merge(live.GetLabels(), m.Labels), Annotations: labels.Merge(live.GetAnnotations(), m.Annotations)}
 	}
 	settings := release.NewNamespace(name, m.Labels, m.Annotations)
 	settings.Unread = unread

@@ -1,12 +1,16 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -52,19 +56,69 @@ func convert[To, From string | []byte](data map[string]From) map[string]To {
 }
 
 func (s store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, error) {
-	if !release.ValidKey(ref.Key) {
+	isInPath := func(name string) bool { return len(content.IsPathSegmentName(name)) == 0 && !manifest.IsUnknown(name) }
+	switch {
+	case ref.Key.Name == "" || !isInPath(ref.Key.Name) || !isInPath(ref.Key.Namespace):
 		return nil, nil
-	} else if ref.Kind != release.Kind {
-		return ifServed(s.in.JSON(apiVersion, gitops.Ref(ref)))
+	case ref.Kind != release.Kind && ref.Kind != manifest.KindKustomization:
+		return ifServed(s.in.JSON(apiVersion, gitops.Ref{Kind: ref.BareKind(), Key: ref.Key}))
 	}
-	return reader.Once(s.in.Reader, "JSON of the release "+ref.Key.String(), func() (found json.RawMessage, err error) {
-		options := metav1.ListOptions{FieldSelector: "metadata.name=" + ref.Key.Name} // the right to list them is enough
-		_, err = kube.List(s.in.Ctx, s.in.Client, kube.Releases(s.in.version), ref.Key.Namespace, options, func(object *json.RawMessage) { found = *object })
-		return found, err
+	resource := kube.Releases(s.in.version)
+	if ref.Kind == manifest.KindKustomization {
+		resource = gitops.Resources(ref.Kind)[0]
+	}
+	list := func(namespace, selector string) (map[release.Key]json.RawMessage, error) { // the right to list them is enough
+		all := map[release.Key]json.RawMessage{}
+		_, err := kube.List(s.in.Ctx, s.in.Client, resource, namespace, metav1.ListOptions{FieldSelector: selector}, func(object *json.RawMessage) {
+			var m metav1.PartialObjectMetadata
+			_ = json.Unmarshal(*object, &m) // the API server has checked it
+			all[reader.KeyOf(&m)] = *object
+		})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return all, err
+	}
+	what := "JSON of each " + ref.Kind
+	if s.in.IsOneOfMany(what, ref.Key.String()) {
+		all, err := reader.Within(s.in.Reader, what, ref.Key.Namespace, func(namespace string) (map[release.Key]json.RawMessage, error) { return list(namespace, "") })
+		return all[ref.Key], err
+	}
+	one, err := reader.Once(s.in.Reader, what+" named "+ref.Key.String(), func() (map[release.Key]json.RawMessage, error) {
+		return list(ref.Key.Namespace, "metadata.name="+ref.Key.Name)
 	})
+	return one[ref.Key], err
+}
+
+func (s store) Inventory(key release.Key) (entries []apply.Entry, complete bool) {
+	k, _ := s.Kustomization(key) // whoever needs more of it says that it is unread
+	if k == nil {
+		return nil, false
+	}
+	inventory := k.Inventory()
+	for _, applied := range inventory {
+		ref := manifest.Ref{Kind: manifest.KindOf(applied.APIVersion, applied.Kind), Key: release.Key{Namespace: applied.Namespace, Name: applied.Name}}
+		entries = append(entries, apply.Entry{Ref: ref, APIVersion: applied.APIVersion})
+	}
+	return entries, inventory != nil && k.Spec.KubeConfig == nil
+}
+
+// schemas returns the OpenAPI document of an API version, or nil if the cluster serves its group only in others.
+func (s store) schemas(apiVersion string) ([]byte, error) {
+	group, version, _ := strings.Cut(apiVersion, "/")
+	groups, err := s.in.Groups()
+	if err != nil || len(groups[group]) == 0 {
+		return nil, cmp.Or(err, error(reader.ErrNotServed))
+	} else if !slices.Contains(groups[group], version) {
+		return nil, nil
+	}
+	return s.in.Client.OpenAPI(s.in.Ctx, apiVersion)
 }
 
 func (s store) Kustomization(key release.Key) (*gitops.Object, error) {
+	if !release.ValidKey(key) {
+		return nil, nil
+	}
 	return ifServed(s.in.Object("", gitops.Ref{Kind: gitops.KindKustomization, Key: key}))
 }
 

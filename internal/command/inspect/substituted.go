@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -98,6 +99,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 		id := source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}
 		obj, err := s.store.Source(id)
 		switch {
+		case errors.Is(err, apply.ErrNotInBase) && id.Kind == source.ConfigMap: // with no cluster, only a Secret is taken for one
 		case err != nil:
 			unknown = cmp.Or(unknown, assess.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
 		case obj == nil && !ref.Optional && id.Kind == source.Secret:

@@ -11,50 +11,14 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
-
-// The kinds of Flux's, besides HelmRelease, that diff looks into.
-const (
-	KindKustomization = "Kustomization"
-	KindOCIRepository = "OCIRepository"
-
-	// KustomizeGroup is also the prefix of kustomize-controller's labels and annotations.
-	KustomizeGroup = "kustomize.toolkit.fluxcd.io"
-	// SourceGroup has the kinds that a chart comes from.
-	SourceGroup = "source.toolkit.fluxcd.io"
-)
-
-// Ref names an object.
-type Ref struct {
-	Kind string
-	Key  release.Key
-}
-
-// RefOf returns the Ref of a ConfigMap or a Secret.
-func RefOf(id source.ID) Ref {
-	return Ref{id.Kind, release.Key{Namespace: id.Namespace, Name: id.Name}}
-}
-
-// CompareRefs orders objects by kind, namespace and name.
-func CompareRefs(a, b Ref) int {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), release.CompareKeys(a.Key, b.Key))
-}
-
-// ID is the reverse of RefOf.
-func (r Ref) ID() source.ID {
-	return source.ID{Kind: r.Kind, Namespace: r.Key.Namespace, Name: r.Key.Name}
-}
-
-func (r Ref) String() string { return r.ID().String() }
 
 // Metadata is the part of an object's metadata that a manifest has.
 type Metadata struct {
@@ -72,8 +36,10 @@ func (m *Metadata) Says(name, value string) bool {
 
 // origin is where in the input an object stands.
 type origin struct {
-	// Place is for messages. Folder is "" for standard input.
-	Place, Folder string
+	// Place is for messages. It is "" for an object that was built here.
+	Place string
+	// AlsoAppliedBy is the Kustomization of another copy in the input, or nil.
+	AlsoAppliedBy *release.Key
 	// YAML has a HelmRelease's document as it was typed, and as it is with its variables filled in.
 	YAML []string
 }
@@ -130,33 +96,22 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 				return err
 			}
 		}
-	case kind == "Namespace" && group == "v1":
-		return s.addNamespace(object)
 	case near != "":
 		return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
 	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
 		return s.addObject(Object{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
 	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
+	case outline.APIVersion != "" && group != kustomizeConfigGroup:
+		// Without a name it is no object, but a file such as a chart's.
+		other, err := Object{Ref: Ref{Kind: KindOf(outline.APIVersion, kind)}, APIVersion: outline.APIVersion, JSON: object, origin: from}.parse(s.namespace)
+		if err != nil {
+			return err
+		} else if other.Key.Name != "" {
+			s.Objects[other.Ref] = other
+		}
 	}
 	return nil
-}
-
-// misspelt returns the kind that was probably meant, or "". One that is merely skipped would let the check pass.
-func misspelt(group, kind string) string {
-	core := []string{source.ConfigMap, source.Secret, release.Kind}
-	kinds := map[string][]string{
-		"v1": core, release.Group: core, KustomizeGroup: {KindKustomization}, SourceGroup: {KindOCIRepository, "HelmRepository", "GitRepository", "HelmChart"},
-	}[group]
-	if slices.Contains(kinds, kind) {
-		return ""
-	}
-	return text.Nearest(norm.NFKC.String(kind), kinds)
-}
-
-// isRelevant reports whether objects of a kind bear on a release without being one, or a source of one.
-func isRelevant(group, kind string) bool {
-	return group == SourceGroup || group == KustomizeGroup && kind == KindKustomization || maker.Is(group, kind)
 }
 
 func (s *Set) addObject(draft Object) error {
@@ -164,8 +119,13 @@ func (s *Set) addObject(draft Object) error {
 	if err != nil {
 		return err
 	}
-	if earlier := s.Objects[o.Ref]; earlier != nil && o.contradicts(earlier) {
-		return fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, twice(earlier.Place))
+	if earlier := s.Objects[o.Ref]; earlier != nil {
+		if o.contradicts(earlier) {
+			return fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, twice(earlier.Place))
+		}
+		if by := source.AppliedBy(earlier.Metadata.Labels); !reflect.DeepEqual(by, source.AppliedBy(o.Metadata.Labels)) {
+			o.AlsoAppliedBy = by
+		}
 	}
 	s.Objects[o.Ref] = o
 	return nil
@@ -175,7 +135,17 @@ func (o *Object) contradicts(other *Object) bool {
 	if o.Source != nil {
 		return !maps.Equal(o.Source.Data, other.Source.Data) || !maps.Equal(o.Source.Binary, other.Source.Binary)
 	}
-	return o.Release != nil && !reflect.DeepEqual(o.Release.Object, other.Release.Object)
+	return o.Release != nil && !reflect.DeepEqual(withoutOwner(o.Release.Object), withoutOwner(other.Release.Object))
+}
+
+// withoutOwner returns a release without the labels that name its Kustomization.
+func withoutOwner(obj *release.Object) release.Object {
+	bare := *obj
+	bare.Metadata.Labels = map[string]string{}
+	maps.Copy(bare.Metadata.Labels, obj.Metadata.Labels)
+	delete(bare.Metadata.Labels, KustomizeGroup+"/name")
+	delete(bare.Metadata.Labels, KustomizeGroup+"/namespace")
+	return bare
 }
 
 // parse returns a copy with all that its JSON says. If that has no namespace, it is in the one given.
@@ -183,12 +153,16 @@ func (o Object) parse(namespace string) (*Object, error) {
 	var header struct {
 		Metadata Metadata `json:"metadata"`
 	}
-	if err := decode(o.JSON, &header); err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Kind, err)
+	isRead := o.IsRead()
+	if err := decode(o.JSON, &header); err != nil && (isRead || o.Kind == KindNamespace) {
+		return nil, fmt.Errorf("%s %s: %w", o.Kind, text.Name(header.Metadata.Name), err)
 	}
 	o.Metadata, o.hasDollar = header.Metadata, bytes.Contains(o.JSON, []byte("${")) || bytes.Contains(o.JSON, []byte("$$"))
 	o.Key = release.Key{Namespace: cmp.Or(o.Metadata.Namespace, namespace), Name: o.Metadata.Name}
-	if o.Named() && (len(validation.IsDNS1123Subdomain(o.Key.Name)) > 0 || len(validation.IsDNS1123Label(o.Key.Namespace)) > 0) {
+	if o.Kind == KindNamespace {
+		o.Key.Namespace = ""
+	}
+	if isRead && o.Named() && (len(validation.IsDNS1123Subdomain(o.Key.Name)) > 0 || len(validation.IsDNS1123Label(o.Key.Namespace)) > 0) {
 		return nil, fmt.Errorf("%s %s: metadata.name and metadata.namespace must be lower-case letters, digits and hyphens", o.Kind, text.Name(o.Key.String()))
 	}
 	var err error

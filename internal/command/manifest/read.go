@@ -1,4 +1,4 @@
-// Package manifest reads the input of diff: HelmReleases, and the objects that decide their values and charts.
+// Package manifest reads the input of diff: manifests, as they are typed or as kustomize has built them.
 // No error quotes a manifest, which may hold a Secret.
 package manifest
 
@@ -38,10 +38,6 @@ var ErrEmpty = errors.New("the input holds no manifest; in a directory, only .ya
 // Set is what the input holds.
 type Set struct {
 	Objects map[Ref]*Object
-	// Namespaces has the metadata of each Namespace, by its name.
-	Namespaces map[string]Metadata
-	// Folders are the directories that were read.
-	Folders []string
 	// Notes says what was left out.
 	Notes []string
 
@@ -56,7 +52,7 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
 	for _, path := range paths {
 		var err error
 		if path == "-" {
-			err = s.readStream("standard input", "", stdin)
+			err = s.readStream("standard input", stdin)
 		} else {
 			err = s.readPath(path)
 		}
@@ -66,6 +62,23 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
 	}
 	if s.documents == 0 {
 		return s, ErrEmpty
+	}
+	return s, nil
+}
+
+// Document is one object that kustomize has built. Only a HelmRelease has its YAML.
+type Document struct {
+	JSON []byte
+	YAML string
+}
+
+// Built returns the set of a build's objects. One with no namespace is in the one given.
+func Built(documents []Document, namespace string) (*Set, error) {
+	s := &Set{Objects: map[Ref]*Object{}, namespace: namespace}
+	for _, document := range documents {
+		if err := s.add(document.JSON, "", origin{YAML: []string{document.YAML}}); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -82,21 +95,14 @@ func (s *Set) readPath(root string) error {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case entry.IsDir():
-			s.Folders = append(s.Folders, absolute(path))
 			return nil
 		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			return nil
 		case strings.HasPrefix(entry.Name(), "kustomization."):
-			s.note("%s: its patches, generators and namespace; pipe in the output of kustomize build", path)
+			s.note("%s: its patches, generators and namespace; use --path, or pipe in the output of kustomize build", path)
 		}
 		return s.readFile(path)
 	})
-}
-
-// absolute returns a path in the form in which it is compared with a Kustomization's.
-func absolute(path string) string {
-	whole, _ := filepath.Abs(path) // without a working directory, nothing matches
-	return filepath.ToSlash(whole)
 }
 
 func (s *Set) readFile(path string) error {
@@ -105,10 +111,10 @@ func (s *Set) readFile(path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	return s.readStream(path, absolute(filepath.Dir(path)), file)
+	return s.readStream(path, file)
 }
 
-func (s *Set) readStream(name, folder string, stream io.Reader) error {
+func (s *Set) readStream(name string, stream io.Reader) error {
 	raw, err := io.ReadAll(io.LimitReader(stream, s.left+1))
 	if s.left -= int64(len(raw)); s.left < 0 {
 		return fmt.Errorf("%s: the input is larger than %d MiB; give diff a part of it", name, MaxInput>>20)
@@ -128,14 +134,14 @@ func (s *Set) readStream(name, folder string, stream io.Reader) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: a --- after line %d has more on its line; start the document on the next", name, line-1)
 		}
-		if err := s.readDocument(string(document), name, folder, line); err != nil {
+		if err := s.readDocument(string(document), name, line); err != nil {
 			return err
 		}
 		line += strings.Count(string(document), "\n") + 1
 	}
 }
 
-func (s *Set) readDocument(document, name, folder string, line int) error {
+func (s *Set) readDocument(document, name string, line int) error {
 	place := fmt.Sprintf("%s, line %d", name, line+preamble(document))
 	if values.Explodes(document, parseBudget) {
 		return fmt.Errorf("%s: the document is too large to parse, with its aliases and entries", place)
@@ -155,7 +161,7 @@ func (s *Set) readDocument(document, name, folder string, line int) error {
 			continue
 		}
 		s.documents++
-		if err := s.add(object, "", origin{Place: place, Folder: folder, YAML: []string{document}}); err != nil {
+		if err := s.add(object, "", origin{Place: place, YAML: []string{document}}); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
 	}

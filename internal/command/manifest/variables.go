@@ -34,13 +34,20 @@ var (
 // whyUnknown says why Flux may apply something other than this text, or returns "".
 func (o *Object) whyUnknown(content string) string {
 	switch {
-	case strings.Contains(content, "ENC[AES256_GCM,") || strings.Contains(content, Masked):
+	case isEncrypted(content):
 		return Encrypted
 	case values.HasPlaceholder(content), !o.filled && o.TakesVariables() && variable.MatchString(content):
 		return Substituted
 	}
 	return ""
 }
+
+func isEncrypted(content string) bool {
+	return strings.Contains(content, "ENC[AES256_GCM,") || strings.Contains(content, Masked)
+}
+
+// IsUnknown reports whether a text of an object whose variables are filled in is still not what Flux applies.
+func IsUnknown(content string) bool { return isEncrypted(content) || values.HasPlaceholder(content) }
 
 // TakesVariables reports whether a substitution could change the object.
 func (o *Object) TakesVariables() bool {

@@ -2,10 +2,14 @@ package preview
 
 import (
 	"cmp"
+	"fmt"
 	"path"
-	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/repository"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -14,80 +18,155 @@ import (
 
 var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 
-// pinned returns the digest or the tag that an OCIRepository takes, or "" if it takes a range of versions.
-func pinned(r *gitops.SourceSpec) string {
-	if r.Ref.SemVer != "" {
-		return r.Ref.Digest
+// ChartRequest is what a HelmChart, or a release's template for one, asks of its source.
+type ChartRequest struct {
+	Chart, Version, Strategy string
+	IgnoreMissingValuesFiles bool
+}
+
+// ChartOrigin is where a release's chart comes from. If the input cannot have changed that, it is zero on both sides.
+type ChartOrigin struct {
+	ChartRequest
+	ValuesFiles []string
+	// Source is the object that fetches it. Spec is nil if that is not known.
+	Source gitops.Ref
+	Spec   *gitops.SourceSpec
+	// Files is nil unless the chart is in the repository under review. IsNewCommit then means that any file of that is edited.
+	Files       *repository.Chart
+	IsNewCommit bool
+	// rendered is zero unless the chart itself has been loaded.
+	rendered render.Chart
+}
+
+// FollowsCommits reports whether each commit of its source gives the chart a new version.
+func (o *ChartOrigin) FollowsCommits() bool {
+	return o.Strategy == "Revision" && o.Source.Kind != gitops.KindHelmRepository
+}
+
+// asksTheSame reports whether two origins ask the same of the same place.
+func (o *ChartOrigin) asksTheSame(other *ChartOrigin) bool {
+	plain := func(r ChartRequest) ChartRequest { // the API server's defaults
+		r.Version, r.Strategy = cmp.Or(r.Version, "*"), cmp.Or(r.Strategy, "ChartVersion")
+		return r
 	}
-	return cmp.Or(r.Ref.Digest, r.Ref.Tag, "latest")
+	if plain(o.ChartRequest) != plain(other.ChartRequest) || !slices.Equal(o.ValuesFiles, other.ValuesFiles) || o.Source.Kind != other.Source.Kind {
+		return false
+	} else if o.Spec == nil || other.Spec == nil {
+		return o.Source == other.Source && o.Spec == other.Spec
+	}
+	place := func(s *gitops.SourceSpec) string {
+		return fmt.Sprint(strings.TrimSuffix(s.URL, "/"), s.Ref, cmp.Or(s.Type, "default"), s.LayerSelector, s.Endpoint, s.BucketName)
+	}
+	return place(o.Spec) == place(other.Spec)
+}
+
+// name returns the name in the chart's Chart.yaml, by which Flux decides on an uninstall, or else what the manifests suggest.
+func (o *ChartOrigin) name() (name string, known bool) {
+	switch {
+	case o.rendered.Name != "":
+		return o.rendered.Name, true
+	case o.Files != nil && o.Files.Name != "":
+		return o.Files.Name, true
+	case o.Source.Kind == gitops.KindOCI && o.Spec != nil:
+		return path.Base(o.Spec.URL), false
+	}
+	isIndexed := o.Source.Kind == gitops.KindHelmRepository && (o.Spec == nil || o.Spec.Type != "oci")
+	return path.Base(o.Chart), isIndexed && !values.HasPlaceholder(o.Chart)
+}
+
+// pinned returns the one version, tag or digest that the origin takes, or "" if that is a range or is not known.
+func (o *ChartOrigin) pinned() string {
+	pin := ""
+	switch {
+	case o.Files != nil:
+		pin = o.Files.Version
+	case o.Source.Kind == gitops.KindHelmRepository && exactVersion.MatchString(o.Version):
+		pin = o.Version
+	case o.Source.Kind == gitops.KindOCI && o.Spec != nil && (o.Spec.Ref.Digest != "" || o.Spec.Ref.SemVer == ""):
+		pin = cmp.Or(o.Spec.Ref.Digest, o.Spec.Ref.Tag, "latest")
+	}
+	if values.HasPlaceholder(pin) {
+		return ""
+	}
+	return pin
 }
 
 // effectOfSpec covers what besides the values makes Flux run Helm. It takes the results of comparableSpec.
 func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string) {
 	was, is := oldSpec.Spec, newSpec.Spec
-	oldName, newName := chartName(oldSpec, c.outlook.RepositoryBefore), chartName(newSpec, c.outlook.RepositoryAfter)
-	renamed := oldName != "" && newName != "" && oldName != newName
-	inPlace := is.Upgrade.ChartNameChangeStrategy == "InPlaceUpdate"
-	effect, why := c.effectOfChart(oldSpec, newSpec)
+	oldName, oldKnown := c.outlook.ChartBefore.name()
+	newName, newKnown := c.outlook.ChartAfter.name()
+	uninstalls := is.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
+	target := func(obj *release.Object) string { return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace) }
+	effect, why := c.effectOfChart()
 	switch {
-	case c.before.Object.HelmName() != c.after.Object.HelmName() || was.TargetNamespace != is.TargetNamespace:
+	case c.before.Object.HelmName() != c.after.Object.HelmName() || target(c.before.Object) != target(c.after.Object):
 		return Upgrade, "its Helm name or namespace changes, so Flux uninstalls it and installs it again"
-	case renamed && inPlace:
-		return Upgrade, "the chart changes to " + c.shown(newName)
-	case renamed:
-		return Upgrade, "the chart's name changes to " + c.shown(newName) + ", so Flux uninstalls the release and installs it again"
-	case was.Chart.Spec.Chart != is.Chart.Spec.Chart && (oldName == "" || newName == "") && !inPlace:
-		return Unknown, why + "; if that has another name, Flux uninstalls the release and installs it again"
+	case oldName != newName && oldKnown && newKnown && uninstalls:
+		return Upgrade, "the chart's name changes to " + c.shown(c.after, newName) + ", so Flux uninstalls the release and installs it again"
+	case oldName != newName && oldKnown && newKnown:
+		return Upgrade, "the chart changes to " + c.shown(c.after, newName)
+	case oldName != newName && effect != None && uninstalls:
+		return Unknown, why + "; if its Chart.yaml has another name, Flux uninstalls the release and installs it again"
 	case effect != Upgrade && (string(was.PostRenderers) != string(is.PostRenderers) || string(was.CommonMetadata) != string(is.CommonMetadata)):
 		return Upgrade, "its postRenderers or commonMetadata change"
 	}
 	return effect, why
 }
 
-// effectOfChart says whether the release gets another version of its chart.
-func (c *change) effectOfChart(oldSpec, newSpec *release.Object) (Effect, string) {
-	was, is := oldSpec.Spec, newSpec.Spec
-	version, before, after := is.Chart.Spec.Version, c.outlook.RepositoryBefore, c.outlook.RepositoryAfter
+// effectOfChart says whether the release gets another version of its chart. Flux compares nothing else of two charts.
+func (c *change) effectOfChart() (Effect, string) {
+	was, is := &c.outlook.ChartBefore, &c.outlook.ChartAfter
+	from, to := was.pinned(), is.pinned()
+	if from == "" && is.Source.Kind != gitops.KindOCI {
+		from, _, _ = strings.Cut(c.was.Status.AttemptedChart, "+")
+	}
+	isDigest := func(pin string) bool { return strings.Contains(pin, ":") } // it may well be that of the tag before it
+	isAnother := from != "" && to != "" && strings.TrimPrefix(from, "v") != strings.TrimPrefix(to, "v") && isDigest(from) == isDigest(to)
 	switch {
-	case reflect.DeepEqual(was.Chart, is.Chart) && was.ChartRef == is.ChartRef && !c.outlook.RepositoryEdited:
+	case is.Files == nil && was.asksTheSame(is):
 		return None, ""
-	case before != nil && after != nil && SameRepository(before, after):
+	case isAnother && to != c.was.Status.AttemptedChart:
+		return Upgrade, fmt.Sprintf("the chart changes from %s to %s", c.shown(c.before, from), c.shown(c.after, to))
+	case !slices.Equal(was.ValuesFiles, is.ValuesFiles):
+		return Upgrade, "the chart's valuesFiles change"
+	case is.Files != nil:
+		return c.effectOfFiles(from != "" && to != "")
+	case was.rendered.Version == "" || is.rendered.Version == "":
+	case was.rendered.Version != is.rendered.Version:
+		return Upgrade, fmt.Sprintf("the chart changes from %s to %s", c.shown(c.before, was.rendered.Version), c.shown(c.after, is.rendered.Version))
+	case was.rendered == is.rendered && !is.FollowsCommits():
 		return None, ""
-	case before != nil && after != nil && isAnother(before, after):
-		return Upgrade, "the chart changes to " + c.shown(pinned(after))
-	// A chart from Git or a bucket has the version in its own files.
-	case is.Chart.Spec.SourceRef.Kind == "HelmRepository" && exactVersion.MatchString(version) && version != was.Chart.Spec.Version &&
-		version != c.was.Status.AttemptedChart:
-		return Upgrade, "the chart changes to " + c.shown(version)
 	}
 	return Unknown, "the reference to the chart changes, and may lead to another chart"
 }
 
-// SameRepository reports whether two OCIRepositories ask for the same chart.
-func SameRepository(a, b *gitops.SourceSpec) bool { return a.URL == b.URL && a.Ref == b.Ref }
-
-// isAnother reports whether two repositories name different charts. A digest may well be that of the tag before it.
-func isAnother(before, after *gitops.SourceSpec) bool {
-	sameKind := (before.Ref.Digest == "") == (after.Ref.Digest == "")
-	return sameKind && pinned(before) != "" && pinned(after) != "" && pinned(before) != pinned(after)
-}
-
-// chartName returns the name of a release's chart, or "" if only the chart's own files have it.
-func chartName(obj *release.Object, repository *gitops.SourceSpec) string {
+// effectOfFiles is effectOfChart for a chart in the repository, given whether its version is known to stay.
+func (c *change) effectOfFiles(sameVersion bool) (Effect, string) {
+	was, is := &c.outlook.ChartBefore, &c.outlook.ChartAfter
+	isCompared := was.Files != nil
+	isEdited := isCompared && was.Files.Digest != is.Files.Digest
+	isWholeArtifact := is.Source.Kind == gitops.KindExternal && is.Chart == "" // its digest is part of the version
 	switch {
-	case repository != nil && repository.URL != "":
-		return path.Base(repository.URL)
-	case obj.Spec.Chart.Spec.SourceRef.Kind == "HelmRepository":
-		return path.Base(obj.Spec.Chart.Spec.Chart)
+	case is.FollowsCommits() && is.IsNewCommit:
+		return Upgrade, "each commit gives its chart a new version, by reconcileStrategy: Revision"
+	case isWholeArtifact && isEdited:
+		return Upgrade, "the files of its chart change"
+	case isCompared && !isEdited:
+		return None, ""
+	case !sameVersion || is.FollowsCommits() || isWholeArtifact:
+		return Unknown, "the files of its chart may change"
+	case isEdited:
+		return None, "the files of its chart change, but Flux takes them only with a new version in Chart.yaml"
 	}
-	return ""
+	return None, ""
 }
 
-// shown returns a chart's name or version for a message. It too may be a variable from a Secret.
-func (c *change) shown(word string) string {
-	from := c.after.Substituted[values.Inline]
-	if c.after.Object.Spec.ChartRef.Name != "" && c.after.InRepository != nil {
-		from = c.after.InRepository
+// shown returns a chart's name or version on one side, for a message. It too may be a variable from a Secret.
+func (c *change) shown(side Side, word string) string {
+	from := side.Substituted[values.Inline]
+	if side.Object.Spec.ChartRef.Name != "" && side.InRepository != nil {
+		from = side.InRepository
 	}
 	if !c.showSecrets && from.Holds(word) {
 		return "(masked)"

@@ -1,10 +1,12 @@
 package preview
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/fluxcd/pkg/apis/meta"
+
 	"github.com/values-watcher/values-watcher/internal/command/render"
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -13,39 +15,40 @@ import (
 
 // Outlook is what is known of a change to a release, besides its two sides.
 type Outlook struct {
-	// Pruned means that the HelmRelease itself is deleted.
-	Pruned bool
+	// Pruned says why the HelmRelease itself is deleted, or is "". WithNamespace means that its Namespace is.
+	Pruned        string
+	WithNamespace bool
+	// Untouched means that the change edits nothing that the release depends on.
+	Untouched bool
 	// Refused says why Flux cannot apply the change, Lacks which object that the release
-	// needs is pruned, and Doubt which may be. Each is "" if there is no such thing.
+	// needs is gone, and Doubt what may happen instead of the effect. Each is "" if there is no such thing.
 	Refused, Lacks, Doubt string
-	// SpecUnknown means that the change may do more than the two sides show, and ValuesUnknown that they do not show the values.
-	SpecUnknown, ValuesUnknown bool
-	// The OCIRepositories of the chart are nil if there is none, or it is not known. Edited means that the input may change it.
-	RepositoryBefore, RepositoryAfter *gitops.SourceSpec
-	RepositoryEdited                  bool
+	// SpecUnknown means that the two sides do not show all of the change, and ValuesUnknown that they do not show the values.
+	// Unmodelled means that they show an edit whose effect is not known.
+	SpecUnknown, ValuesUnknown, Unmodelled bool
+
+	ChartBefore, ChartAfter ChartOrigin
 
 	Warnings, NotChecked []string
+	// AsBefore has those of NotChecked that held before the change too.
+	AsBefore []string
 }
 
-// Renderer renders a release with the values before and after a change. Before is nil for a new release.
+// Renderer renders a release with the values before and after a change. Before is nil for a new release, and after for a pruned one.
 type Renderer func(before, after *values.Tree) render.Result
 
 // Compare says what a change does to a release. The renderer may be nil.
 func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer) Release {
 	c := change{before: before, after: after, outlook: outlook, settings: &d.Settings, showSecrets: d.ShowSecrets, rel: after.Object.Release(), old: values.Stored(nil)}
-	r := d.newRelease(c.rel, before.Sources, after.Sources)
-	switch {
-	case outlook.Pruned && c.rel.Suspended:
-		r.Effect, r.Message, r.NotChecked = None, "it is pruned; since it is suspended, Flux leaves what Helm has installed", []string{}
-		return r
-	case outlook.Pruned:
-		r.Effect, r.Message, r.NotChecked = Uninstall, "it is not in the input, so it is pruned, and Flux uninstalls it", []string{}
-		return r
+	if outlook.Pruned != "" {
+		return d.pruned(&c, renderer)
 	}
+	r := d.newRelease(c.rel, before.Sources, after.Sources)
 	for _, note := range outlook.NotChecked {
 		r.NotChecked = withLine(r.NotChecked, note)
 	}
 	next := d.traceBoth(&c)
+	r.asBefore = slices.Concat(outlook.AsBefore, unreadNotes(c.unreadAsBefore()))
 	for _, warning := range slices.Concat(outlook.Warnings, values.Misreadings(draft(before, c.was, c.old), draft(after, c.rel, c.next), d.ShowSecrets)) {
 		r.Warnings = withLine(r.Warnings, warning)
 	}
@@ -53,21 +56,60 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 		return r
 	}
 	d.listChanges(&r, &c, next)
-	r.Effect, r.Message = c.effect()
-	if after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
-		r.Message = "upgrade.preserveValues keeps a removed key deployed"
-	}
-	if r.Message = text.Line(r.Message); outlook.Doubt != "" {
-		r.Effect, r.Message = Unknown, text.Line(outlook.Doubt)
+	c.judge(&r)
+	if renderer != nil && (r.Effect != None || len(r.Changes) > 0 || c.editsChartFiles()) {
+		c.render(&r, renderer, next)
 	}
 	if c.canWait() {
 		d.addPlannedWait(&r, c.rel)
 	}
-	if renderer != nil && (r.Effect != None || len(r.Changes) > 0) {
-		c.render(&r, renderer, next)
-	}
 	d.limit(&r)
 	return r
+}
+
+// judge sets the effect of a change that Flux can deliver.
+func (c *change) judge(r *Release) {
+	r.Effect, r.Message = c.effect()
+	if c.after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
+		r.Message = "upgrade.preserveValues keeps a removed key deployed"
+	}
+	if r.Message = text.Line(r.Message); c.outlook.Doubt != "" {
+		r.Effect, r.Message = Unknown, text.Line(c.outlook.Doubt)
+	}
+	r.isUnderstood = r.Message == "" && !c.outlook.SpecUnknown && !c.outlook.ValuesUnknown && !c.unsettled
+}
+
+// pruned reports on a release that is deleted.
+func (d *Differ) pruned(c *change, renderer Renderer) Release {
+	r := d.newRelease(c.rel)
+	r.Warnings = append(r.Warnings, c.outlook.Warnings...)
+	if c.rel.Suspended && !c.outlook.WithNamespace {
+		r.Effect, r.Message = None, text.Line(c.outlook.Pruned+"; since it is suspended, Flux leaves what Helm has installed")
+		return r
+	}
+	r.Effect, r.Message = Uninstall, text.Line(c.outlook.Pruned+", and Flux uninstalls it")
+	if renderer != nil {
+		tree := c.before.tree(&d.tracer)
+		if tree.Fault != values.NoFault {
+			r.NotChecked = withLine(r.NotChecked, "the objects of "+c.rel.Key.String()+": "+cause(tree.Result))
+			return r
+		}
+		r.addRendering(renderer(tree.PartialIfUnfilled(), nil))
+	}
+	return r
+}
+
+// unreadAsBefore returns the keys that are unread on both sides, and that the change leaves as they are.
+func (c *change) unreadAsBefore() source.View {
+	return slices.DeleteFunc(slices.Clone(c.after.Sources), func(r source.Reading) bool {
+		_, isEdited := errors.AsType[Unchecked](r.Err)
+		return isEdited || !slices.ContainsFunc(c.before.Sources, func(old source.Reading) bool { return old.Use == r.Use })
+	})
+}
+
+func (c *change) editsChartFiles() bool {
+	was, is := c.outlook.ChartBefore.Files, c.outlook.ChartAfter.Files
+	return is != nil && (was == nil || was.Digest != is.Digest)
 }
 
 // traceBoth merges both sides. A key that is unknown on one side is left out of both, or all its
@@ -107,6 +149,8 @@ func (c *change) isBroken(r *Release) bool {
 		r.Effect, r.Message = Invalid, text.Line(c.outlook.Refused)
 	case c.outlook.Lacks != "":
 		r.Effect, r.Message = Missing, text.Line(c.outlook.Lacks)
+	case c.lacksKubeConfig() != "":
+		r.Effect, r.Message = Missing, text.Line(c.lacksKubeConfig())
 	case c.outlook.ValuesUnknown:
 		return false
 	default:
@@ -114,6 +158,15 @@ func (c *change) isBroken(r *Release) bool {
 		return r.faulty(c.next.Result) || c.next.EncryptedKeys != c.old.EncryptedKeys && r.faulty(c.next.Encryption())
 	}
 	return true
+}
+
+// lacksKubeConfig says that the Secret of a kubeconfig has none of the keys that Flux tries, or returns "".
+func (c *change) lacksKubeConfig() string {
+	keys := c.after.Sources.With(source.KubeConfig)
+	if len(keys) == 0 || slices.ContainsFunc(keys, func(r source.Reading) bool { return r.Last.Presence != source.KeyMissing }) {
+		return ""
+	}
+	return "its kubeconfig: " + values.MissingMessage(meta.ValuesReference{}, keys[0])
 }
 
 func (d *Differ) listChanges(r *Release, c *change, next *values.Tree) {
@@ -125,6 +178,9 @@ func (d *Differ) listChanges(r *Release, c *change, next *values.Tree) {
 			r.Overridden = append(r.Overridden, Override{text.Spell(o.Path, ""), o.In, o.By})
 		}
 	}
+	isInline := func(v *Value) bool { return v != nil && v.Origin == values.Inline }
+	c.outranksUnread = slices.ContainsFunc(r.Changes, func(c Change) bool { return isInline(c.From) && isInline(c.To) }) &&
+		!slices.ContainsFunc(c.rel.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.TargetPath != "" })
 	c.differs = len(r.Changes) > 0 || c.old.Fault != values.NoFault
 }
 
@@ -138,14 +194,20 @@ func (c *change) render(r *Release, renderer Renderer, next *values.Tree) {
 	if c.was != nil {
 		old = c.old.PartialIfUnfilled()
 	}
-	r.addRendering(renderer(old, next.PartialIfUnfilled()))
+	result := renderer(old, next.PartialIfUnfilled())
+	if result.ChartBefore != (render.Chart{}) && result.ChartAfter != (render.Chart{}) { // they settle what the manifests leave open
+		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
+		c.judge(r)
+	}
+	r.addRendering(result)
 }
 
 func (r *Release) addRendering(result render.Result) {
 	r.Objects, r.Ignored = append(r.Objects, result.Objects...), append(r.Ignored, result.Ignored...)
-	for _, note := range result.NotChecked {
+	for _, note := range slices.Concat(result.NotChecked, result.Assumed) {
 		r.NotChecked = withLine(r.NotChecked, note)
 	}
+	r.asBefore = append(r.asBefore, result.Assumed...)
 	if result.Invalid != "" {
 		r.Effect, r.Message = Invalid, result.Invalid
 	}

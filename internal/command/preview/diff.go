@@ -29,7 +29,8 @@ const (
 // Diff is what a change does to the releases that it touches.
 type Diff struct {
 	Releases []Release `json:"releases"`
-	// NotChecked holds what concerns no one release.
+	// Failures say what Flux would refuse of the change, and NotChecked holds what concerns no one release.
+	Failures   []string `json:"failures"`
 	NotChecked []string `json:"notChecked"`
 }
 
@@ -49,6 +50,10 @@ type Release struct {
 	Ignored    []render.Ignored `json:"ignored"`
 	Rollout    Place            `json:"rollout"`
 	NotChecked []string         `json:"notChecked"`
+
+	// asBefore has those of NotChecked that the change does not affect. IsUnderstood means that only they can have made the effect unknown.
+	asBefore     []string
+	isUnderstood bool
 }
 
 // Override is an edit in one origin that another hides.
@@ -74,7 +79,7 @@ type Side struct {
 	Sources source.View
 	// Substituted is what Kustomizations may have put into them from Secrets.
 	Substituted values.Substitutions
-	// InRepository is the same for the OCIRepository of its chart, if that is in the input.
+	// InRepository is the same for the object that it names for its chart, if that is in the input.
 	InRepository *values.Substituted
 	// Manifests are the YAML documents of a HelmRelease that is in the input.
 	Manifests []string

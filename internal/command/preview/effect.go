@@ -1,9 +1,11 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -23,6 +25,8 @@ type change struct {
 	old, next *values.Tree
 	// differs means that the merged values do, as far as they are known.
 	differs bool
+	// outranksUnread means that one of the differences is in spec.values, where no unread source can override it.
+	outranksUnread bool
 	// unsettled means that they may, by a variable that is not known.
 	unsettled   bool
 	showSecrets bool
@@ -31,6 +35,8 @@ type change struct {
 // effect says whether Helm would run.
 func (c *change) effect() (Effect, string) {
 	switch {
+	case c.outlook.Untouched && c.was != nil && c.was.Status.AttemptedDigest == "":
+		return None, ""
 	case c.outlook.ValuesUnknown:
 		return Unknown, ""
 	case c.was != nil:
@@ -52,10 +58,14 @@ func (c *change) effectOfEdit() (Effect, string) {
 		effect, why = Unknown, ""
 	}
 	switch {
+	case bySpec == None && effect == None && whySpec != "":
+		why = whySpec
 	case bySpec == Unknown && effect == Upgrade && why == "":
 		why = whySpec
-	case bySpec == Upgrade || bySpec == Unknown && effect == None:
+	case bySpec == Upgrade || bySpec == Unknown && effect != Upgrade:
 		effect, why = bySpec, whySpec
+	case effect == None && c.was.Suspended && !c.rel.Suspended && attempted == values.Incomparable:
+		effect, why = Unknown, "it is resumed, and gets whatever has changed while it was suspended"
 	case effect == None && respecified && c.was.Failed():
 		effect, why = Upgrade, "a new spec makes Flux try the failed release again"
 	case effect == None && !respecified && c.forces():
@@ -77,17 +87,17 @@ func (c *change) respecified() bool {
 
 // isUncertain reports whether the effect of the values may be another, by something that the input does not give away.
 func (c *change) isUncertain(effect Effect) bool {
-	return c.unsettled && !c.differs || c.outlook.SpecUnknown && effect == None
+	return c.unsettled && !c.differs || (c.outlook.SpecUnknown || c.outlook.Unmodelled) && effect == None
 }
 
 func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (Effect, string) {
-	unknown := c.next.Partial && (respecified || c.edited()) || c.old.Partial && !c.next.Partial
+	unknown := c.next.Partial && c.edited() || c.old.Partial && !c.next.Partial
 	switch {
 	case attempted == values.Equal && c.differs:
 		return None, "these are the values that Flux last attempted"
 	case attempted == values.Equal:
 		return None, ""
-	case unknown && attempted == values.Incomparable:
+	case unknown && attempted == values.Incomparable && !c.outranksUnread:
 		return Unknown, ""
 	case c.old.Fault != values.NoFault:
 		return Upgrade, "the values merge again"
@@ -101,8 +111,11 @@ func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (
 	return None, ""
 }
 
-// edited reports whether the input has changed a key of the values, or may have.
+// edited reports whether the input has changed what the values are made of, or may have.
 func (c *change) edited() bool {
+	if was, is := comparableSpec(c.before.Object).Spec, comparableSpec(c.after.Object).Spec; !bytes.Equal(was.Values, is.Values) || !slices.Equal(was.ValuesFrom, is.ValuesFrom) {
+		return true
+	}
 	for _, r := range c.after.Sources.With(source.Values) {
 		if _, inInput := r.Err.(Unchecked); inInput { //nolint:errorlint // it is never wrapped
 			return true

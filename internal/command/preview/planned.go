@@ -16,8 +16,8 @@ func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
 		return
 	}
 	if err := rel.NamespaceUnread(); err != nil {
-		r.NotChecked = withLine(r.NotChecked, fmt.Sprintf("whether the Namespace %s opts its releases in, or has a window or a freeze: %s",
-			text.Name(rel.Key.Namespace), WhyUnread(err)))
+		note := fmt.Sprintf("whether the Namespace %s opts its releases in, or has a window or a freeze: %s", text.Name(rel.Key.Namespace), WhyUnread(err))
+		r.NotChecked, r.asBefore = withLine(r.NotChecked, note), append(r.asBefore, note)
 	}
 	wait := schedule.Planned(rel, d.Now)
 	if wait == nil || !rel.Policy.Watched(d.Settings.WatchAllReleases) || rel.Failed() { // a fix waits for none of them

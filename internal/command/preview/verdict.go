@@ -21,6 +21,9 @@ func (d *Diff) Objections(strict bool) string {
 			objections = append(objections, what+": "+text.List(names))
 		}
 	}
+	if len(d.Failures) > 0 {
+		objections = append(objections, "Flux would refuse the change")
+	}
 	object("invalid or missing values", func(r Release) bool { return r.Effect == Invalid || r.Effect == Missing })
 	object("a PersistentVolumeClaim would be removed", func(r Release) bool { return slices.ContainsFunc(r.Objects, render.Object.LosesData) })
 	if strict {
@@ -29,7 +32,15 @@ func (d *Diff) Objections(strict bool) string {
 			general = []string{"a part of the input"}
 		}
 		object("ignored keys", func(r Release) bool { return len(r.Ignored) > 0 })
-		object("not checked", func(r Release) bool { return r.Effect == Unknown || len(r.NotChecked) > 0 }, general...)
+		object("not checked", Release.hasUncheckedEdit, general...)
 	}
 	return strings.Join(objections, "; ")
+}
+
+// hasUncheckedEdit reports whether something was not checked that the change can affect.
+func (r Release) hasUncheckedEdit() bool {
+	isNew := func(note string) bool {
+		return !slices.ContainsFunc(r.asBefore, func(old string) bool { return text.Line(old) == note })
+	}
+	return r.Effect == Unknown && !r.isUnderstood || slices.ContainsFunc(r.NotChecked, isNew)
 }

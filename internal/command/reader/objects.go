@@ -129,9 +129,14 @@ func (r *Reader) served(apiVersion, kind, namespace string, request func(_ schem
 	return ErrNotServed
 }
 
+// Groups returns the versions in which each API group is served.
+func (r *Reader) Groups() (map[string][]string, error) {
+	return Once(r, "groups", func() (map[string][]string, error) { return r.Client.Groups(r.Ctx) })
+}
+
 // discover finds a kind in any version of its group, since an owner reference keeps the version of the day it was written.
 func (r *Reader) discover(of schema.GroupVersion, kind string) (metav1.APIResource, error) {
-	groups, err := Once(r, "groups", func() (map[string][]string, error) { return r.Client.Groups(r.Ctx) })
+	groups, err := r.Groups()
 	for _, version := range groups[of.Group] {
 		of.Version = version
 		resources, err := Once(r, "resources of "+of.String(), func() ([]metav1.APIResource, error) { return r.Client.Resources(r.Ctx, of) })

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -22,23 +23,39 @@ func (o *Object) SubstituteFrom() []Reference {
 
 // EditsManifests reports whether it changes its manifests in ways besides variables and a namespace.
 func (o *Object) EditsManifests() bool {
-	return len(o.Spec.Patches) > 0 || len(o.Spec.Components) > 0 || o.Spec.NamePrefix != "" || o.Spec.NameSuffix != ""
+	return len(o.Spec.Patches) > 0 || len(o.Spec.Components) > 0 || len(o.Spec.Images) > 0 || o.Spec.NamePrefix != "" || o.Spec.NameSuffix != ""
+}
+
+// PrunesWhenDeleted reports whether what it has applied is deleted with it.
+func (o *Object) PrunesWhenDeleted() bool {
+	switch o.Spec.DeletionPolicy {
+	case "", "MirrorPrune":
+		return o.Spec.Prune && !o.Spec.Suspend
+	case "Orphan":
+		return false
+	}
+	return !o.Spec.Suspend
 }
 
 // Inventory returns what it has applied, or nil if its status does not say.
-func (o *Object) Inventory() (applied map[Ref]bool) {
+func (o *Object) Inventory() (applied []Reference) {
 	var inventory *struct {
 		Entries []struct {
-			ID string `json:"id"`
+			ID      string `json:"id"`
+			Version string `json:"v"`
 		} `json:"entries"`
 	}
 	if json.Unmarshal(o.Status.Inventory, &inventory) != nil || inventory == nil {
 		return nil
 	}
-	applied = map[Ref]bool{}
+	applied = []Reference{}
 	for _, entry := range inventory.Entries {
-		if parts := strings.Split(entry.ID, "_"); len(parts) == 4 { // namespace, name, group and kind
-			applied[Ref{parts[3], release.Key{Namespace: parts[0], Name: parts[1]}}] = true
+		// An ID is NAMESPACE_NAME_GROUP_KIND, where two underscores in the name stand for a colon.
+		if parts := strings.Split(entry.ID, "_"); len(parts) >= 4 {
+			name, group, kind := strings.Join(parts[1:len(parts)-2], "_"), parts[len(parts)-2], parts[len(parts)-1]
+			applied = append(applied, Reference{
+				APIVersion: strings.TrimPrefix(group+"/"+entry.Version, "/"), Kind: kind, Namespace: parts[0], Name: strings.ReplaceAll(name, "__", ":"),
+			})
 		}
 	}
 	return applied
@@ -60,6 +77,11 @@ func (o *Object) Applied() string {
 		return o.Status.LastAttemptedRevision
 	}
 	return o.Status.LastAppliedRevision
+}
+
+// AppliedCommit returns the hash of the Git commit that it last applied, also by way of an artifact.
+func (o *Object) AppliedCommit() string {
+	return digitsOf(cmp.Or(o.Status.LastAppliedOriginRevision, o.Applied()))
 }
 
 // CannotApply reports whether its last run has failed before its objects were applied. A wait for a dependency is no run.

@@ -166,13 +166,14 @@ func (v Version) gitRef() string {
 	return "refs/heads/" + cmp.Or(v.Branch, "master")
 }
 
-// Reference is how one object names another. Only a source of variables can be Optional.
+// Reference is how one object names another. Only a source of variables can be Optional, and only a dependency has a ReadyExpr.
 type Reference struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Name       string `json:"name"`
 	Namespace  string `json:"namespace"`
 	Optional   bool   `json:"optional"`
+	ReadyExpr  string `json:"readyExpr"`
 }
 
 // In resolves a reference that stands in a namespace.

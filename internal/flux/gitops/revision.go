@@ -23,6 +23,11 @@ func repositoryOf(address string) string {
 	return strings.ToLower(host) + strings.TrimRight(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), ".git"), "/")
 }
 
+// SameCheckout reports whether two GitRepositories follow the same ref of the same repository.
+func SameCheckout(a, b *SourceSpec) bool {
+	return repositoryOf(a.URL) == repositoryOf(b.URL) && a.Ref.gitRef() == b.Ref.gitRef()
+}
+
 // commitOf drops the name of the ref from a revision such as main@sha1:1a2b3c4.
 func commitOf(revision string) string {
 	return strings.Clone(text.Clip(revision[strings.LastIndex(revision, "@")+1:]))

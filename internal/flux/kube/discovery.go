@@ -30,6 +30,11 @@ func (c *Client) Resources(ctx context.Context, of schema.GroupVersion) ([]metav
 	return list.APIResources, err
 }
 
+// OpenAPI returns the schemas of an API version, as an OpenAPI v3 document.
+func (c *Client) OpenAPI(ctx context.Context, apiVersion string) ([]byte, error) {
+	return c.raw.Get().AbsPath("/openapi/v3/apis", apiVersion).SetHeader("Accept", "application/json").DoRaw(ctx)
+}
+
 func rootOf(group string) string {
 	if group == "" {
 		return "/api"

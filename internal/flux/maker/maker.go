@@ -56,6 +56,16 @@ func Kinds() (kinds []schema.GroupKind) {
 	return kinds
 }
 
+// GroupOf returns the API group of a kind that Makes knows, or "". No two have the same name.
+func GroupOf(kind string) string {
+	for name := range makers {
+		if group, found := strings.CutSuffix(name, "/"+kind); found {
+			return group
+		}
+	}
+	return ""
+}
+
 // Is reports whether a kind, in an API version or group, is one that Makes knows.
 func Is(apiVersion, kind string) bool { return makerOf(apiVersion, kind).names != nil }
 

@@ -1,0 +1,146 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/maker"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// Each object that the change adds, edits or prunes is modelled, known not to matter to a release, or noted here as not checked.
+
+// harmless has the kinds that no release reads, and that can neither start nor stop an action of Helm: by name, or by a whole API group.
+var harmless = strings.Fields(`
+	Service Endpoints Pod
+	apps batch autoscaling policy networking.k8s.io discovery.k8s.io scheduling.k8s.io storage.k8s.io snapshot.storage.k8s.io
+	gateway.networking.k8s.io gateway.envoyproxy.io traefik.io networking.istio.io externaldns.k8s.io metallb.io
+	monitoring.coreos.com operator.victoriametrics.com grafana.integreatly.org keda.sh autoscaling.k8s.io flagger.app
+	cert-manager.io volsync.backube velero.io
+	notification.toolkit.fluxcd.io image.toolkit.fluxcd.io`)
+
+// granting has the kinds of which a new object is harmless, though an edit or a deletion may not be.
+var granting = strings.Fields("ServiceAccount rbac.authorization.k8s.io CustomResourceDefinition.apiextensions.k8s.io PersistentVolumeClaim PersistentVolume")
+
+func isAmong(ref manifest.Ref, kinds []string) bool {
+	_, group, _ := strings.Cut(ref.Kind, ".")
+	return slices.Contains(kinds, ref.Kind) || slices.Contains(kinds, group)
+}
+
+func isHarmless(ref manifest.Ref) bool { return isAmong(ref, harmless) }
+
+// account notes each edit that nothing has modelled. It runs once the releases have been looked at.
+func (p *Plan) account() {
+	for _, ref := range p.edits() {
+		if why := p.whyNotUnderstood(ref); why != "" {
+			verb := "edited"
+			if p.isGone(ref) {
+				verb = "pruned"
+			} else if p.isNew(ref) {
+				verb = "new"
+			}
+			p.note("what %s, which is %s, does to a release: %s", ref.Describe(), verb, why)
+		}
+		if o := p.applies(ref); o != nil && !p.isGone(ref) {
+			p.noteDoubtsOf(o)
+		}
+	}
+	for _, ref := range sortedRefs(p.moved) {
+		if ref.Kind == manifest.KindKustomization || ref.Kind == manifest.KindNamespace {
+			p.note("whether %s is deleted with all that it holds: %s", ref.Describe(), p.whyMoved(ref))
+		}
+	}
+	p.noteUnnamed()
+	p.noteUnbuilt()
+	p.noteLeftOut()
+	p.noteStrayFiles()
+}
+
+func (p *Plan) isNew(ref manifest.Ref) bool {
+	o := p.objects[ref]
+	if o == nil {
+		return false
+	}
+	live, err := p.live(o.APIVersion, ref)
+	return live == nil && err == nil
+}
+
+func (p *Plan) whyMoved(ref manifest.Ref) string {
+	return fmt.Sprintf("it moves from %s, which prunes it if that runs first; turn off its prune in an earlier commit", Name(p.moved[ref]))
+}
+
+// whyNotUnderstood says why an edit may do more to a release than the report shows, or returns "".
+func (p *Plan) whyNotUnderstood(ref manifest.Ref) string {
+	switch {
+	case ref.Kind == release.Kind, ref.Kind == manifest.KindKustomization, isHarmless(ref):
+		return ""
+	case ref.Kind == manifest.KindNamespace && p.isGone(ref):
+		return "all in it is deleted, also the volume claims that no chart has"
+	case ref.Kind == manifest.KindNamespace, isAmong(ref, granting) && p.isNew(ref):
+		return ""
+	case p.isGone(ref) && p.gone[ref].with.Kind == manifest.KindNamespace:
+		return "" // the Namespace is noted
+	case ref.Kind == manifest.KindGenerator && p.isRepository():
+		return p.whyNotGenerated()
+	case ref.HoldsKeys():
+		return p.whyReadersUnknown(ref, ref.Key.Namespace)
+	case gitops.IsSource(ref.Kind):
+		return p.whyReadersUnknown(ref, "")
+	case maker.GroupOf(ref.Kind) != "":
+		return p.whyMadeUnknown(ref)
+	case (ref.Kind == "ServiceAccount" || isAmong(ref, []string{"rbac.authorization.k8s.io"})) && !p.mayGrantFlux(ref):
+		return ""
+	}
+	return "diff does not model that kind"
+}
+
+// whyNotGenerated says why the builds may not show what an edited ArtifactGenerator does, or returns "".
+func (p *Plan) whyNotGenerated() string {
+	for _, key := range sortedKeys(p.contents) {
+		if k, _ := p.kustomization(key); k != nil && k.Spec.SourceRef.Kind == gitops.KindExternal && (p.contents[key].lacks != "" || p.contents[key].assumed) {
+			return "the source of " + Name(key) + " is not known"
+		}
+	}
+	return ""
+}
+
+func (p *Plan) whyMadeUnknown(ref manifest.Ref) string {
+	object, err := p.object(maker.GroupOf(ref.Kind)+"/any", ref)
+	if err != nil {
+		return preview.WhyUnread(err)
+	}
+	for _, id := range maker.Makes(maker.GroupOf(ref.Kind), ref.Kind, ref.Key.Namespace, object) {
+		if why := p.whyReadersUnknown(manifest.RefOf(id), id.Namespace); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// noteDoubtsOf notes what may fail the Kustomization of an edited object.
+func (p *Plan) noteDoubtsOf(o *applied) {
+	for _, what := range o.unjudged {
+		p.note("%s: %s", o.Describe(), what)
+	}
+	if o.disputed && o.Kind != manifest.KindNamespace && !isHarmless(o.Ref) {
+		p.note("which content %s gets: %s and %s both apply it, and do not agree", o.Describe(), Name(o.owner.key), Name(o.others[0]))
+	}
+	var old []string
+	if p.earlier != nil && p.earlier.objects[o.Ref] != nil {
+		old = p.earlier.objects[o.Ref].mayBeUnset
+	}
+	isNewVariable := func(name string) bool { return !slices.Contains(old, name) }
+	// The doubts of a release and of what it reads are listed with the release.
+	if o.Release == nil && !p.read[o.Ref] && o.owner.known() && slices.ContainsFunc(o.mayBeUnset, isNewVariable) && !p.isUncompared(o) {
+		p.note("%s", o.doubts[0])
+	}
+}
+
+// isUncompared reports whether an object has not been compared with the cluster, so that it may well be unchanged.
+func (p *Plan) isUncompared(o *applied) bool {
+	return p.hasCluster() && p.earlier == nil && isHarmless(o.Ref)
+}

@@ -1,0 +1,178 @@
+package apply
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// This file tells which objects of the input the change edits.
+
+// isUnchanged reports whether an object is as in --base, or as in the cluster.
+func (p *Plan) isUnchanged(o *applied) bool {
+	if !p.hasCluster() {
+		return p.isAsEarlier(o)
+	} else if o.Source != nil {
+		live, err := p.before.Source(o.ID())
+		if err != nil {
+			return p.isAsEarlier(o)
+		}
+		return live != nil && maps.Equal(laidOver(live, o).Data, live.Data) && maps.Equal(laidOver(live, o).Binary, live.Binary)
+	}
+	live, err := p.live(o.APIVersion, o.Ref)
+	if err != nil {
+		return p.isAsEarlier(o)
+	}
+	return live != nil && live.has(o.Object)
+}
+
+// isAsEarlier reports whether an object is as in --base or, with a cluster, as in the commit that its Kustomization has applied.
+func (p *Plan) isAsEarlier(o *applied) bool {
+	if p.earlier == nil || !p.hasAppliedEarlier(o.owner.key) {
+		return false
+	}
+	old := p.earlier.objects[o.Ref]
+	return old != nil && old.hidden == o.hidden && bytes.Equal(old.JSON, o.JSON)
+}
+
+// isEdited reports whether the change adds, edits or prunes an object.
+func (p *Plan) isEdited(ref manifest.Ref) bool {
+	o := p.applies(ref)
+	return o != nil && !o.unchanged || p.isGone(ref)
+}
+
+// has reports whether applying a manifest would leave an object as it is.
+func (live *liveObject) has(o *manifest.Object) bool {
+	var wanted map[string]any
+	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
+	delete(wanted, "status")
+	wanted["apiVersion"], wanted["metadata"] = live.whole["apiVersion"], map[string]any{"labels": asAny(o.Metadata.Labels), "annotations": asAny(o.Metadata.Annotations)}
+	if !isSubset(wanted, live.whole) {
+		return false
+	}
+	for _, write := range live.Metadata.ManagedFields {
+		var owned map[string]any
+		if write.Manager == source.FluxWriter && write.FieldsV1 != nil && json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) == nil {
+			if dropsField(wanted, owned) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// dropsField reports whether a manifest lacks a field that Flux has written, and would now take away.
+func dropsField(wanted, owned map[string]any) bool {
+	for field, below := range owned {
+		key, isField := strings.CutPrefix(field, "f:")
+		value, has := wanted[key]
+		if !isField || key == "status" || strings.HasPrefix(key, manifest.KustomizeGroup+"/name") { // Flux adds the labels name and namespace
+			continue
+		}
+		inner, isMap := value.(map[string]any)
+		ownedBelow, _ := below.(map[string]any)
+		if !has || isMap && dropsField(inner, ownedBelow) {
+			return true
+		}
+	}
+	return false
+}
+
+// editedFields lists the fields of a spec that differ between two objects, but for some. What the API server fills in counts as not set.
+func editedFields(before, after json.RawMessage, except ...string) (fields []string) {
+	var was, is struct {
+		Spec map[string]any `json:"spec"`
+	}
+	_, _ = json.Unmarshal(before, &was), json.Unmarshal(after, &is) // one that is absent has no fields
+	for _, field := range slices.Concat(slices.Collect(maps.Keys(was.Spec)), slices.Collect(maps.Keys(is.Spec))) {
+		if !slices.Contains(except, field) && !reflect.DeepEqual(withoutDefaults(field, was.Spec[field]), withoutDefaults(field, is.Spec[field])) {
+			fields = append(fields, field)
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
+// defaults are the texts that Flux's CRDs put into a field that is not set.
+var defaults = map[string][]any{"provider": {"generic", "cosign"}, "mode": {"HEAD"}}
+
+func withoutDefaults(field string, value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for key, inner := range value {
+			if inner := withoutDefaults(key, inner); inner != nil {
+				kept[key] = inner
+			}
+		}
+		return kept
+	case []any:
+		var kept []any
+		for _, item := range value {
+			kept = append(kept, withoutDefaults(field, item))
+		}
+		return kept
+	}
+	if value == false || slices.Contains(defaults[field], value) {
+		return nil
+	}
+	return value
+}
+
+// isLiveAsWritten reports whether the cluster has each ${NAME} of an object as plain text, which shows that nothing substitutes it.
+func (p *Plan) isLiveAsWritten(o *manifest.Object) bool {
+	if o.Source == nil || !p.hasCluster() {
+		return p.matchesLive(o)
+	}
+	live, _ := p.before.Source(o.ID())
+	for key, content := range o.Source.Data {
+		if strings.Contains(content, "${") && (live == nil || live.Data[key] != content) {
+			return false
+		}
+	}
+	return live != nil
+}
+
+// matchesLive reports whether the cluster has all that a manifest says. An older Flux has then left an unset variable empty.
+func (p *Plan) matchesLive(o *manifest.Object) bool {
+	if !p.hasCluster() || !o.Named() {
+		return false
+	} else if o.Source != nil {
+		live, _ := p.before.Source(o.ID())
+		return live != nil && isSubset(asAny(o.Source.Data), asAny(live.Data))
+	}
+	live, _ := p.live(o.APIVersion, o.Ref)
+	return live != nil && live.has(o)
+}
+
+func asAny(data map[string]string) map[string]any {
+	converted := make(map[string]any, len(data))
+	for key, content := range data {
+		converted[key] = content
+	}
+	return converted
+}
+
+// isSubset reports whether whole has all that part has. The API server adds defaults.
+func isSubset(part, whole any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		whole, isMap := whole.(map[string]any)
+		for key, value := range part {
+			if !isSubset(value, whole[key]) {
+				return false
+			}
+		}
+		return isMap || len(part) == 0
+	case []any:
+		whole, _ := whole.([]any)
+		return slices.EqualFunc(part, whole, isSubset)
+	}
+	return reflect.DeepEqual(part, whole)
+}

@@ -1,0 +1,126 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// dependency is one entry of dependsOn. With a readyExpr, it need not wait for the other to be Ready.
+type dependency struct {
+	manifest.Ref
+	hasExpression bool
+}
+
+func dependenciesOfKustomization(k *gitops.Object) (all []dependency) {
+	if k == nil {
+		return nil
+	}
+	for _, on := range k.Spec.DependsOn {
+		all = append(all, dependency{refOfKustomization(on.In(k.Metadata.Namespace).Key), on.ReadyExpr != ""})
+	}
+	return all
+}
+
+func dependenciesOfRelease(obj *release.Object) (all []dependency) {
+	if obj == nil {
+		return nil
+	}
+	for _, on := range obj.Spec.DependsOn {
+		key := release.Key{Namespace: cmp.Or(on.Namespace, obj.Metadata.Namespace), Name: on.Name}
+		all = append(all, dependency{manifest.Ref{Kind: release.Kind, Key: key}, on.ReadyExpr != ""})
+	}
+	return all
+}
+
+// dependencyVerdict says why an object would wait for ever, or that this is not known. Each may be "".
+type dependencyVerdict struct{ lacks, cycle, doubt string }
+
+// judgeDependencies looks at the dependencies that the change adds to an object, and at those that it prunes.
+func (p *Plan) judgeDependencies(of manifest.Ref, before, after []dependency) (verdict dependencyVerdict) {
+	for _, on := range after {
+		if p.isGone(on.Ref) {
+			verdict.lacks = p.whyGone(on.Ref) + ", and it depends on that"
+		}
+		if slices.Contains(before, on) || p.isGone(on.Ref) {
+			continue
+		}
+		switch _, exists, unknown := p.dependenciesOf(on.Ref); {
+		case unknown != "":
+			verdict.doubt = fmt.Sprintf("whether %s exists, on which %s depends: %s", on.Describe(), of.Describe(), unknown)
+		case !exists:
+			verdict.lacks = fmt.Sprintf("it depends on %s, which does not exist", on.Describe())
+		case !on.hasExpression:
+			if way := p.wayTo(of, on.Ref, map[manifest.Ref]bool{}); way != nil {
+				verdict.cycle = "its dependsOn makes a cycle, by way of " + list(way)
+			}
+		}
+	}
+	return verdict
+}
+
+// wayTo returns the names along which one object waits for another, or nil.
+func (p *Plan) wayTo(goal, from manifest.Ref, seen map[manifest.Ref]bool) []string {
+	if from == goal {
+		return []string{from.Key.String()}
+	} else if seen[from] {
+		return nil
+	}
+	seen[from] = true
+	next, _, _ := p.dependenciesOf(from)
+	for _, on := range next {
+		if on.hasExpression {
+			continue
+		}
+		if way := p.wayTo(goal, on.Ref, seen); way != nil {
+			return append([]string{from.Key.String()}, way...)
+		}
+	}
+	return nil
+}
+
+// dependenciesOf returns those that a release or a Kustomization has after the change. Unknown says why it may or may not exist, or is "".
+func (p *Plan) dependenciesOf(ref manifest.Ref) (all []dependency, exists bool, unknown string) {
+	var err error
+	switch o := p.applies(ref); {
+	case manifest.IsUnknown(ref.Key.String()):
+		return nil, false, "its name has a variable that is not known"
+	case o != nil && o.Release != nil:
+		return dependenciesOfRelease(o.Release.Object), true, ""
+	case ref.Kind == release.Kind:
+		var releases []*release.Object
+		releases, err = p.releasesIn(ref.Key.Namespace)
+		if i := slices.IndexFunc(releases, func(obj *release.Object) bool { return obj.Key() == ref.Key }); i >= 0 {
+			return dependenciesOfRelease(releases[i]), true, ""
+		}
+	default:
+		var k *gitops.Object
+		if k, err = p.kustomization(ref.Key); k != nil {
+			return dependenciesOfKustomization(k), true, ""
+		} else if p.isRepository() && p.root.Namespace == "" && ref.Key == bootstrapSource.Key {
+			return nil, true, "" // that is what a root is called
+		}
+	}
+	if err != nil {
+		return nil, false, preview.WhyUnread(err)
+	}
+	return nil, false, p.whyMayExist(ref.Key.Namespace)
+}
+
+// whyMayExist says why a namespace may get an object that neither the input nor the store has, or returns "".
+func (p *Plan) whyMayExist(namespace string) string {
+	if !p.hasCluster() {
+		return p.whyOpen(namespace)
+	}
+	for _, key := range sortedKeys(p.contents) {
+		if k, _ := p.before.Kustomization(key); k == nil && !p.isWhole(key) {
+			return Name(key) + " may apply it"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,131 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/schema"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// This file finds what Flux would refuse. One such object fails its whole Kustomization, so that nothing of the commit is applied.
+// A fault that --base has too is not the change's: the cluster may run a Flux that takes it.
+
+func (p *Plan) findFaults() {
+	faults := make([][]string, len(p.ordered))
+	for _, o := range p.ordered {
+		p.variablesOf(o.owner) // so that they are only read from here on
+	}
+	inParallel(len(p.ordered), func(i int) { faults[i] = p.faultsOf(p.ordered[i]) })
+	edited := p.editedKustomizations()
+	for i, o := range p.ordered {
+		for _, fault := range faults[i] {
+			switch {
+			case !p.hadFault(o, fault):
+				o.refused = cmp.Or(o.refused, p.refuse(o.owner, fault))
+			case !o.unchanged || edited[o.owner.key]:
+				p.note("whether Flux applies the change, for a fault that is older: %s", fault)
+			}
+		}
+	}
+	for _, d := range p.drafts {
+		if o := p.filled[d]; o.unfit == "" && !o.unchanged {
+			if why := p.neverGets(d); why != "" {
+				o.refused = p.refuse(o.owner, fmt.Sprintf("%s: %s", o.Ref, why))
+			}
+		}
+	}
+	for _, o := range p.unnamed {
+		if o.unfit != "" && p.isSureOfVariables(o) {
+			p.refuse(o.owner, fmt.Sprintf("a %s: %s", o.BareKind(), o.unfit))
+		}
+	}
+	p.findBadNamespaces()
+}
+
+// refuse records a fault, and returns it as it is reported.
+func (p *Plan) refuse(by owner, fault string) string {
+	if by.known() {
+		fault = fmt.Sprintf("%s would fail: %s", Name(by.key), fault)
+		p.refused[by.key] = cmp.Or(p.refused[by.key], fault)
+	}
+	p.fail("%s", fault)
+	return fault
+}
+
+func (p *Plan) faultsOf(o *applied) (faults []string) {
+	if o.unfit != "" && p.isSureOfVariables(o) {
+		faults = append(faults, fmt.Sprintf("%s: %s", o.Ref, o.unfit))
+	}
+	if o.skipped {
+		return faults
+	}
+	if o.Source != nil {
+		faults = append(faults, p.sourceFaults(o)...)
+	}
+	if p.isRepository() && o.IsRead() && o.Metadata.Namespace == "" && o.owner.key.Namespace != "" && o.Kind != "ClusterExternalSecret" {
+		faults = append(faults, fmt.Sprintf("%s has no namespace; set one, or a targetNamespace on its Kustomization", o.Ref))
+	}
+	if schema.Knows(o.APIVersion, o.Kind) {
+		refusals, unchecked := p.options.Schema.Check(o.APIVersion, o.Kind, o.JSON)
+		for _, refusal := range refusals {
+			faults = append(faults, fmt.Sprintf("%s: %s", o.Ref, refusal))
+		}
+		o.unjudged = unchecked
+	}
+	return faults
+}
+
+func (p *Plan) hadFault(o *applied, fault string) bool {
+	if p.base == nil {
+		return false
+	}
+	old := p.base.objects[o.Ref]
+	return old != nil && (slices.Contains(p.base.faultsOf(old), fault) || old.unfit != "" && old.unfit == o.unfit && strings.HasSuffix(fault, o.unfit))
+}
+
+// editedKustomizations returns those that have something to apply or to prune.
+func (p *Plan) editedKustomizations() map[release.Key]bool {
+	edited := map[release.Key]bool{}
+	for _, o := range p.ordered {
+		if !o.unchanged && o.owner.known() {
+			edited[o.owner.key] = true
+		}
+	}
+	for _, why := range p.gone {
+		edited[why.by] = true
+	}
+	return edited
+}
+
+// findBadNamespaces fails a new setting of ours on a Namespace that cannot be read.
+func (p *Plan) findBadNamespaces() {
+	for _, o := range p.ofKind(manifest.KindNamespace) {
+		var was manifest.Metadata
+		if live, _ := p.live(o.APIVersion, o.Ref); live != nil {
+			was = live.Metadata.Metadata
+		}
+		problems := func(m manifest.Metadata) []release.BadSetting {
+			return release.NewNamespace(o.Key.Name, m.Labels, m.Annotations).Problems
+		}
+		for _, problem := range newProblems(was, o.Metadata, problems) {
+			p.fail("%s", problem)
+		}
+	}
+}
+
+// newProblems returns the messages of our settings that the change sets and that cannot be read.
+func newProblems(was, is manifest.Metadata, problems func(manifest.Metadata) []release.BadSetting) (messages []string) {
+	old := problems(was)
+	for _, problem := range problems(is) {
+		value := is.Labels[problem.Key] + is.Annotations[problem.Key]
+		isOld := slices.Contains(old, problem) && value == was.Labels[problem.Key]+was.Annotations[problem.Key]
+		if !isOld && !manifest.IsUnknown(value) {
+			messages = append(messages, problem.Message)
+		}
+	}
+	return messages
+}

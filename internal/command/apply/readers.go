@@ -1,0 +1,104 @@
+package apply
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+// This file says whether all is known that may read an object.
+
+// whyReadersUnknown says why something that is not in the report may read a source from a namespace, or from any for "".
+func (p *Plan) whyReadersUnknown(ref manifest.Ref, namespace string) string {
+	name := []byte(`"name":"` + ref.Key.Name + `"`)
+	for _, o := range p.ofKind(kindResourceSet) {
+		if bytes.Contains(o.JSON, name) || bytes.Contains(o.JSON, []byte("name: "+ref.Key.Name+`\n`)) || bytes.Contains(o.JSON, []byte("/"+ref.Key.Name+`"`)) {
+			return o.Describe() + " names it"
+		}
+	}
+	if ref.HoldsKeys() && !p.isNew(ref) {
+		if why := p.whyUsedOtherwise(ref); why != "" {
+			return why
+		}
+	}
+	switch err := cmp.Or(p.unlisted[namespace], p.unlisted[ref.Key.Namespace]); {
+	case p.read[ref], gitops.IsSource(ref.Kind) && p.isNew(ref):
+		return ""
+	case err != nil:
+		return "whether a Kustomization reads it is not known: " + preview.WhyUnread(err)
+	case !p.hasCluster() && p.whyOpen(namespace) != "":
+		return "its readers are not in the input; " + p.whyOpen(namespace)
+	}
+	return ""
+}
+
+// copying are the annotations by which a ConfigMap or a Secret lets a controller copy it to other namespaces.
+var copying = regexp.MustCompile(`/(reflection-allowed|replicate-to|replicate-to-matching|replication-allowed)"`)
+
+// whyUsedOtherwise says how a ConfigMap or a Secret may matter besides as values or variables, or returns "".
+func (p *Plan) whyUsedOtherwise(ref manifest.Ref) string {
+	if o := p.origin(ref); o != nil && copying.Match(o.JSON) {
+		return "a controller copies it to other namespaces"
+	}
+	named := regexp.MustCompile(`Ref":\{("key":"[^"]*",)?"name":"` + regexp.QuoteMeta(ref.Key.Name) + `"\}`)
+	for _, kind := range []string{gitops.KindRepository, gitops.KindOCI, gitops.KindHelmRepository, gitops.KindBucket, manifest.KindKustomization} {
+		for _, o := range p.ofKind(kind) {
+			if o.Key.Namespace == ref.Key.Namespace && named.Match(o.JSON) {
+				return o.Describe() + " takes credentials or keys from it"
+			}
+		}
+	}
+	return ""
+}
+
+// mayGrantFlux reports whether an account, a role or a binding may be one with whose rights Helm runs.
+func (p *Plan) mayGrantFlux(ref manifest.Ref) bool {
+	if o := p.origin(ref); ref.Key.Namespace == fluxNamespace || o == nil || bytes.Contains(o.JSON, []byte(fluxNamespace)) {
+		return true
+	}
+	impersonates := func(o *applied) bool { return fieldsOf(o.Release.Object)["serviceAccountName"] != 0 }
+	return !p.isRepository() || slices.ContainsFunc(p.ofKind(release.Kind), impersonates)
+}
+
+const kindResourceSet = gitops.KindResourceSet + ".fluxcd.controlplane.io"
+
+// mayMake reports whether the templates of a ResourceSet name one of some kinds.
+func mayMake(set *applied, kinds ...string) bool {
+	var object liveObject
+	_ = json.Unmarshal(set.JSON, &object) // one with no spec makes nothing
+	delete(object.Spec, "dependsOn")
+	templates := fmt.Sprint(object.Spec)
+	return slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(templates, kind) })
+}
+
+// whyOpen says, with no cluster, why a namespace may hold objects that the input lacks, or returns "". For "" it asks of all namespaces.
+func (p *Plan) whyOpen(namespace string) string {
+	if !p.isRepository() {
+		return "only --path or a cluster shows all objects"
+	}
+	for _, key := range sortedKeys(p.contents) {
+		if p.isWhole(key) {
+			continue
+		}
+		k, _ := p.kustomization(key)
+		isElsewhere := k != nil && (k.Spec.KubeConfig != nil || namespace != "" && k.Spec.TargetNamespace != "" && k.Spec.TargetNamespace != namespace)
+		if !isElsewhere {
+			return "not all is known of what " + Name(key) + " applies"
+		}
+	}
+	for _, o := range p.ofKind(kindResourceSet) {
+		if mayMake(o, release.Kind, manifest.KindKustomization) {
+			return "what " + o.Describe() + " makes is not known"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,166 @@
+package apply
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+)
+
+// The objects depend on each other: a Kustomization applies the ConfigMap from which another takes the
+// variable that names the folder of a third. Flux gets there by reconciling again and again, and so does settle.
+
+const (
+	// maxIdleRounds is how many rounds may pass without a new Kustomization. Only a variable that is made of itself needs more.
+	maxIdleRounds     = 20
+	maxKustomizations = 20_000
+)
+
+// settle makes the objects anew from those of the round before, until they stay the same.
+func (p *Plan) settle() error {
+	for idle, most := 0, 0; idle < maxIdleRounds; idle++ {
+		if err := p.gather(); err != nil {
+			return err
+		}
+		last := p.ordered
+		p.adopt(p.fillAll())
+		if slices.Equal(last, p.ordered) {
+			return nil
+		}
+		if len(p.contents) > most {
+			idle, most = 0, len(p.contents)
+		}
+	}
+	return errors.New("the objects never come to rest: a variable or a Kustomization is made of itself")
+}
+
+// gather finds the manifests, and the Kustomizations whose content they are.
+func (p *Plan) gather() error {
+	if p.isRepository() {
+		return p.buildAll()
+	}
+	p.contents = map[release.Key]*content{}
+	if p.root != (release.Key{}) {
+		p.contents[p.root] = &content{}
+	}
+	return nil
+}
+
+// fillAll returns the objects of the drafts. One whose variables are the same as in the last round is that very object.
+func (p *Plan) fillAll() []*applied {
+	objects := make([]*applied, len(p.drafts))
+	vars := make([]*variables, len(p.drafts))
+	for i, d := range p.drafts {
+		vars[i] = p.variablesOf(d.owner)
+	}
+	move := p.mover()
+	inParallel(len(p.drafts), func(i int) {
+		d := p.drafts[i]
+		with := vars[i].fingerprint(d.TakesVariables()) + move.namespace
+		if objects[i] = p.filled[d]; objects[i] == nil || objects[i].filledWith != with {
+			objects[i] = p.prepare(d, vars[i], move)
+			objects[i].filledWith = with
+		}
+	})
+	for i, d := range p.drafts {
+		p.filled[d] = objects[i]
+	}
+	return objects
+}
+
+// prepare does to a manifest what kustomize-controller does between the build and the apply.
+func (p *Plan) prepare(d draft, vars *variables, move mover) *applied {
+	o := &applied{Object: move.place(d.Object), owner: d.owner}
+	if o.TakesVariables() {
+		p.fill(o, vars)
+	}
+	if k := vars.kustomization; k != nil {
+		addCommonMetadata(o, k)
+	}
+	if o.IsRead() && o.Named() {
+		p.findSkipped(o)
+	}
+	return o
+}
+
+func addCommonMetadata(o *applied, k *gitops.Object) {
+	common := k.Spec.CommonMetadata
+	if len(common.Labels)+len(common.Annotations) == 0 {
+		return
+	}
+	next, err := o.Edited(func(object map[string]any) {
+		if metadata, has := object["metadata"].(map[string]any); has {
+			metadata["labels"], metadata["annotations"] = labels.Merge(o.Metadata.Labels, common.Labels), labels.Merge(o.Metadata.Annotations, common.Annotations)
+		}
+	})
+	if err == nil {
+		o.Object = next
+	}
+}
+
+// findSkipped finds out whether Flux leaves an object as it is.
+func (p *Plan) findSkipped(o *applied) {
+	if _, overNothing := p.before.(nothing); overNothing {
+		return
+	}
+	live, _ := p.live(o.APIVersion, o.Ref) // whoever needs its content says that it is unread
+	why := ""
+	for _, setting := range [][2]string{{"reconcile", "disabled"}, {"ssa", "Ignore"}} {
+		if o.Metadata.Says(setting[0], setting[1]) || p.hasCluster() && live != nil && live.Metadata.Says(setting[0], setting[1]) {
+			why = setting[0] + ": " + setting[1]
+		}
+	}
+	if live != nil && o.Metadata.Says("ssa", "IfNotPresent") {
+		why = "ssa: IfNotPresent"
+	}
+	if why != "" && !p.isUnchanged(o) {
+		o.warnings = append(o.warnings, fmt.Sprintf("Flux does not apply %s, which has %s/%s", o.Ref, manifest.KustomizeGroup, why))
+	}
+	// The cluster has what an encrypted file holds, if that has not been edited since.
+	isDecrypted := p.hasCluster() && live != nil && manifest.IsUnknown(string(o.JSON)) && o.hidden == "" && p.isAsEarlier(o)
+	o.skipped = why != "" || isDecrypted
+}
+
+// adopt makes some objects the plan's. Of two with one name, the first stays.
+func (p *Plan) adopt(objects []*applied) {
+	p.objects, p.makers, p.variables, p.unnamed, p.ordered = map[manifest.Ref]*applied{}, map[source.ID]*applied{}, map[release.Key]*variables{}, nil, nil
+	for _, o := range objects {
+		switch first := p.objects[o.Ref]; {
+		case !o.Named():
+			p.unnamed = append(p.unnamed, o)
+		case first != nil:
+			first.others, first.disputed = append(first.others, o.owner.key), first.disputed || !bytes.Equal(first.JSON, o.JSON)
+		default:
+			o.others, o.disputed = nil, false
+			if o.AlsoAppliedBy != nil {
+				o.others = []release.Key{*o.AlsoAppliedBy}
+			}
+			p.objects[o.Ref], p.ordered = o, append(p.ordered, o)
+		}
+	}
+	slices.SortFunc(p.ordered, func(a, b *applied) int { return manifest.CompareRefs(a.Ref, b.Ref) })
+	for _, o := range p.ordered {
+		for _, id := range o.Makes() {
+			p.makers[id] = o
+		}
+	}
+}
+
+// isAppliedBy reports whether a Kustomization applies the object.
+func (o *applied) isAppliedBy(key release.Key) bool {
+	return o.owner.key == key || slices.Contains(o.others, key)
+}
+
+// makerOf returns the object of the input for which a controller makes a source, or nil.
+func (p *Plan) makerOf(id source.ID) *applied {
+	anywhere := source.ID{Kind: id.Kind, Name: id.Name}
+	return cmp.Or(p.makers[id], p.makers[anywhere])
+}

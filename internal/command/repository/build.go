@@ -1,0 +1,128 @@
+package repository
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+)
+
+// Builder builds a folder as kustomize-controller does, up to its variables. The package kustomize has it.
+type Builder func(context.Context, *Order) (Output, error)
+
+// Order is a folder to build.
+type Order struct {
+	// Top is the artifact on disk, and Path the folder in it.
+	Top, Path string
+	// Spec is the JSON of the Kustomization's spec.
+	Spec []byte
+}
+
+// Output is the result of an Order. Its paths are below Top.
+type Output struct {
+	Documents []manifest.Document
+	// Failure says why the folder does not build, or is "".
+	Failure string
+	// Read has each file and folder on which the result depends, whether it exists or not. Resources are those of them that only hold objects.
+	Read, Resources []string
+	// Remote means that a remote base was left out. Unreliable means that this may have changed the other objects, or caused the failure.
+	Remote, Unreliable bool
+}
+
+// Build is what becomes of a Kustomization's folder. It is never changed once made.
+type Build struct {
+	// Set is nil if there is a Failure, or if the objects are not known.
+	Set     *manifest.Set
+	Failure string
+	// Lacks says why the Set is not all, or is "".
+	Lacks string
+	// Digest is the same for two builds if what is lacking cannot differ by any file of the repository.
+	Digest string
+	// Files are the names in the repository of all that was read.
+	Files []string
+
+	read   []string
+	inputs string
+}
+
+// steering is the part of a Kustomization's spec that changes what kustomize makes.
+var steering = []string{
+	"targetNamespace", "namePrefix", "nameSuffix", "patches", "patchesStrategicMerge", "patchesJson6902",
+	"components", "ignoreMissingComponents", "images", "buildMetadata",
+}
+
+// builds are those of one order, in any artifact.
+type builds struct {
+	sync.Mutex
+	done []*Build
+}
+
+// Build builds a folder with a Kustomization's spec. An object that names no namespace is put into the one given.
+// An earlier build serves if the files that it read are the same here, so a change costs only what it touches.
+func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (*Build, error) {
+	wanted := map[string]any{}
+	for _, field := range steering {
+		if value := spec[field]; value != nil {
+			wanted[field] = value
+		}
+	}
+	encoded, err := json.Marshal(wanted)
+	if err != nil {
+		return nil, err
+	}
+	order := &Order{Path: Clean(folder), Spec: encoded}
+	kept, _ := a.commit.repository.builds.LoadOrStore(fmt.Sprintf("%q %q %s", order.Path, namespace, encoded), &builds{})
+	earlier := kept.(*builds)
+	earlier.Lock()
+	defer earlier.Unlock()
+	for _, b := range earlier.done {
+		if a.digest(b.read...) == b.inputs {
+			return b, nil
+		}
+	}
+	out, err := a.run(order)
+	if err != nil {
+		return nil, err
+	}
+	b := a.buildOf(out, namespace)
+	earlier.done = append(earlier.done, b)
+	return b, nil
+}
+
+func (a *Artifact) run(order *Order) (_ Output, err error) {
+	if !a.folders[order.Path] {
+		return Output{Read: []string{order.Path}, Failure: "its path " + text.Name("./"+order.Path) + " is no folder of its source"}, nil
+	}
+	if order.Top, err = a.onDisk(); err != nil {
+		return Output{}, err
+	}
+	r := a.commit.repository
+	return r.builder(r.ctx, order)
+}
+
+func (a *Artifact) buildOf(out Output, namespace string) *Build {
+	b := &Build{read: out.Read, inputs: a.digest(out.Read...), Files: a.inRepository(out.Read), Failure: out.Failure}
+	b.Digest = b.inputs
+	switch foreign := a.foreignIn(out.Read); {
+	case len(foreign) > 0:
+		b.Failure, b.Lacks = "", "it reads "+text.Name(foreign[0])+", which comes from another repository"
+		return b
+	case out.Unreliable:
+		b.Failure, b.Lacks = "", "it needs a remote base, which is never fetched"
+		return b
+	case out.Remote:
+		b.Lacks = "it has a remote base, which is never fetched"
+		b.Digest = a.digest(slices.DeleteFunc(slices.Clone(out.Read), func(name string) bool { return slices.Contains(out.Resources, name) })...)
+	}
+	if b.Failure == "" {
+		var err error
+		if b.Set, err = manifest.Built(out.Documents, namespace); err != nil {
+			b.Failure = err.Error()
+		}
+	}
+	return b
+}

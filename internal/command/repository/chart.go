@@ -1,0 +1,62 @@
+package repository
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+)
+
+// Chart is what the files of a chart in the repository say of it.
+type Chart struct {
+	// Name and Version are "" for a packaged chart, and for one whose Chart.yaml cannot be read.
+	Name, Version string
+	// Digest covers its files, those of the charts that it takes from the same source, and its values files.
+	Digest string
+	// Files are their names in the repository.
+	Files []string
+	// Absent means that the artifact has no chart there. Foreign means that it may come from another repository.
+	Absent, Foreign bool
+}
+
+// Chart looks at the chart at a path.
+func (a *Artifact) Chart(at string, valuesFiles []string) *Chart {
+	first, _ := a.charts.LoadOrStore(fmt.Sprintf("%q %q", at, valuesFiles), sync.OnceValue(func() *Chart {
+		own := Clean(at)
+		metadata, paths := a.metadataOf(own), []string{own}
+		for i := 0; i < len(paths); i++ {
+			for _, dependency := range a.metadataOf(paths[i]).Dependencies {
+				relative, isLocal := strings.CutPrefix(dependency.Repository, "file://")
+				if folder := Clean(path.Join(paths[i], relative)); isLocal && !slices.Contains(paths, folder) {
+					paths = append(paths, folder)
+				}
+			}
+		}
+		for _, name := range valuesFiles {
+			paths = append(paths, Clean(name))
+		}
+		return &Chart{
+			Name: metadata.Name, Version: metadata.Version, Digest: a.digest(paths...), Files: a.inRepository(paths),
+			Absent: a.files[own] == nil && a.files[path.Join(own, "Chart.yaml")] == nil, Foreign: len(a.foreignIn(paths)) > 0,
+		}
+	}))
+	return first.(func() *Chart)()
+}
+
+type chartMetadata struct {
+	Name         string `json:"name"`
+	Version      string `json:"version"`
+	Dependencies []struct {
+		Repository string `json:"repository"`
+	} `json:"dependencies"`
+}
+
+func (a *Artifact) metadataOf(folder string) (metadata chartMetadata) {
+	if f := a.files[path.Join(folder, "Chart.yaml")]; f != nil {
+		_ = yaml.Unmarshal(f.content, &metadata) // rendering says what is wrong with it
+	}
+	return metadata
+}

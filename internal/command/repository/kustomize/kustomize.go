@@ -1,0 +1,131 @@
+// Package kustomize builds a folder with Flux's generator and kustomize's library. It does so in worker processes.
+// kustomize has global state, and fetches any URL that a file names, so a worker is given no git and no network.
+package kustomize
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	flux "github.com/fluxcd/pkg/kustomize"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/repository"
+	"github.com/values-watcher/values-watcher/internal/command/worker"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
+)
+
+const maxWorkers = 8
+
+// limits are those of one folder.
+var limits = worker.Limits{Time: 5 * time.Minute, Memory: 2 << 30}
+
+// These are how kustomize's errors show that a worker has refused to fetch something.
+var (
+	errOffline = errors.New("a remote file is never fetched")
+	noGit      = "no 'git' program on path"
+)
+
+// ServeIfWorker must be among the first calls of a program that uses New. In a worker process it never returns.
+func ServeIfWorker() {
+	worker.Serve(func(order *repository.Order) repository.Output {
+		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errOffline }}
+		_ = os.Setenv("TMPDIR", filepath.Dir(order.Top)) // kustomize makes a folder for each clone that it tries
+		return build(order)
+	})
+}
+
+// New returns a builder, and the function that ends its processes.
+func New() (_ repository.Builder, stop func()) {
+	pool := worker.NewPool[repository.Order, repository.Output](min(runtime.GOMAXPROCS(0), maxWorkers), limits)
+	return func(ctx context.Context, order *repository.Order) (repository.Output, error) {
+		out, err := pool.Do(ctx, order)
+		if err != nil && ctx.Err() == nil {
+			return repository.Output{Read: []string{""}, Failure: err.Error()}, nil
+		}
+		return out, err
+	}, pool.Close
+}
+
+func build(order *repository.Order) (out repository.Output) {
+	files := newRecorder(order.Top)
+	documents, err := run(order, files)
+	out = repository.Output{
+		Documents: documents, Read: slices.Sorted(maps.Keys(files.read)), Resources: files.resources,
+		Remote: files.remote, Unreliable: files.remoteComponent,
+	}
+	if err != nil {
+		out.Failure = explain(err, files)
+		refused := strings.Contains(err.Error(), errOffline.Error()) || strings.Contains(err.Error(), noGit)
+		out.Unreliable = out.Unreliable || refused || files.remote && !isAboutAFile(err)
+	}
+	return out
+}
+
+func run(order *repository.Order, files *recorder) (documents []manifest.Document, err error) {
+	defer func() {
+		if recover() != nil { // kustomize does not check every input
+			err = errors.New("kustomize cannot handle it")
+		}
+		if files.ownSchema {
+			openapi.ResetOpenAPI()
+		}
+	}()
+	folder := filepath.Join(order.Top, order.Path)
+	if err := generate(order, folder, files); err != nil {
+		return nil, err
+	}
+	// These are the options of Flux's own Build, which also parses Kubernetes' schema anew for each folder.
+	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig()}
+	built, err := krusty.MakeKustomizer(options).Run(files, folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range built.Resources() {
+		if r.GetApiVersion() == "" {
+			return nil, fmt.Errorf("the %s %s has no apiVersion", r.GetKind(), r.GetName())
+		}
+		var document manifest.Document
+		if document.JSON, err = r.MarshalJSON(); err != nil {
+			return nil, fmt.Errorf("the %s %s: %w", r.GetKind(), r.GetName(), err)
+		}
+		if r.GetKind() == release.Kind {
+			document.YAML, _ = r.RNode.String() // it serves only for warnings
+		}
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+// generate lays over the files the kustomization.yaml that Flux makes of a folder and a Kustomization.
+func generate(order *repository.Order, folder string, files *recorder) error {
+	var spec map[string]any
+	if err := json.Unmarshal(order.Spec, &spec); err != nil {
+		return err
+	}
+	if !files.hasKustomization(folder) {
+		files.record(folder)
+	}
+	components, _, _ := unstructured.NestedStringSlice(spec, "components") // the generator reports a wrong type
+	for _, component := range components {
+		files.record(filepath.Join(folder, component))
+	}
+	generator := flux.NewGenerator(order.Top, unstructured.Unstructured{Object: map[string]any{"spec": spec}})
+	content, name, _, err := generator.GenerateManifest(folder)
+	files.generatedName, files.generated = name, content
+	return err
+}
