@@ -44,8 +44,10 @@ func TestAClientCertificateGoesOnlyWhereTheClusterSendsIt(t *testing.T) {
 	c.expectOfNew(given{}, want{objects: installed})
 	c.expectOfNew(fromRepository("{url: "+other.URL+"}"), want{notChecked: "certificate signed by unknown authority"})
 	c.expectOfNew(fromRepository("{url: "+other.URL+", certSecretRef: {name: tls}}"), want{objects: installed})
-	if len(other.asked("/index.yaml")[0].TLS.PeerCertificates) > 0 {
-		t.Error("the input's repository got the client certificate")
+	for _, r := range other.asked("/index.yaml") {
+		if len(r.TLS.PeerCertificates) > 0 {
+			t.Error("the input's repository got the client certificate")
+		}
 	}
 }
 

@@ -103,6 +103,7 @@ func (c *comparison) mayPassElsewhere(until time.Time) bool {
 	if c.before != nil {
 		before = new(c.before.action)
 	}
+	tried := map[string]bool{}
 	for minor := oldestMinor; minor <= newestMinor; minor++ {
 		if time.Now().After(until) {
 			return true
@@ -115,10 +116,14 @@ func (c *comparison) mayPassElsewhere(until time.Time) bool {
 			continue
 		}
 		// Most versions give the same text, and then the costly steps after the templates are spared.
-		sameBefore := before == nil || before.templates().text() == c.before.ofTemplates().text()
-		if sameBefore && after.templates().text() == c.after.ofTemplates().text() {
+		rendered := after.templates().text()
+		if before != nil && c.after.failure == nil { // only the API server's refusals depend on the side before
+			rendered += before.templates().text()
+		}
+		if tried[rendered] {
 			continue
 		}
+		tried[rendered] = true
 		other := newComparison(c.job, before, after, c.reinstall)
 		accepted := other.Invalid == "" && other.after.failure == nil
 		if accepted && (c.Invalid != "" || other.UnknownField == "") {
