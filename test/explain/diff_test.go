@@ -79,7 +79,7 @@ func TestDiffOfAHelmReleaseCoversWhatElseMakesHelmRun(t *testing.T) {
 		helmRelease("web", echoChart+from+", values: {a: 1}, suspend: true"):                   "web none a: added 1\nit is suspended",
 		helmRelease("web", echoChart+from+", values: {a: '${A}'}"):                             "web unknown",
 		helmRelease("web", echoChart+from+", releaseName: other"):                              "web upgrade its Helm name",
-		helmRelease("web", strings.Replace(echoChart, "echo", "echo, version: 2.0.0", 1)+from): "web upgrade the chart changes to 2.0.0",
+		helmRelease("web", strings.Replace(echoChart, "echo", "echo, version: 2.0.0", 1)+from): "web upgrade the chart changes from 1.0.0 to 2.0.0",
 		helmRelease("web", strings.Replace(echoChart, "echo", "echo, version: 2.x", 1)+from):   "web unknown",
 		helmRelease("web", echoChart+", upgrade: {preserveValues: true}"):                      "log.level: removed info\nupgrade.preserveValues keeps",
 		helmRelease("new", echoChart+from):                                                     "new upgrade log.level: added info\na new release",

@@ -51,8 +51,8 @@ metadata: {name: data}
 func TestDiffShowsWhatTheChartMakesOfAChange(t *testing.T) {
 	u := newUser(t)
 	base := filepath.Join(t.TempDir(), "main.yaml")
-	u.Must(os.WriteFile(base, []byte(configMap("cfg", "replicas: 1")+helmRelease("web", echoChart+fromCfg)+
-		object("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", "spec: {url: '"+u.serveChart()+"'}")), 0o600))
+	others := helmRelease("web", echoChart+fromCfg) + object("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", "spec: {url: '"+u.serveChart()+"'}")
+	u.Must(os.WriteFile(base, []byte(configMap("cfg", "replicas: 1")+others), 0o600))
 	diff := func(code int, content string, flags ...string) string {
 		return u.diff(code, configMap("cfg", content), append(flags, "--base", base, "--render")...)
 	}
@@ -62,7 +62,7 @@ func TestDiffShowsWhatTheChartMakesOfAChange(t *testing.T) {
 	u.has(diff(0, "{replicas: 1, image: {tag: b}}", "--strict", "-o", "markdown"), "- `Deployment/web is changed, and restarts its pods`")
 	u.has(diff(2, "{replicas: 1, volume: false}", "--check"), "PersistentVolumeClaim/data is removed, with its data")
 	u.has(diff(2, "{replicas: 1, refuse: this}", "--check"), "web invalid", "refused this")
-	substituted := configMap("cfg", "refuse: x${PW}") + object("v1", "Secret", "vars", "stringData: {PW: "+password+"}") +
-		kustomization("apps", "{postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}")
-	u.has(u.diff(2, substituted, "--base", base, "--render", "--check"), "web invalid")
+	substituted := configMap("cfg", "refuse: x${PW}") + others + object("v1", "Secret", "vars", "stringData: {PW: "+password+"}") +
+		kustomization("apps", "{prune: true, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}")
+	u.has(u.diff(2, substituted, "--base", base, "--kustomization=apps", "--render", "--check"), "web invalid")
 }

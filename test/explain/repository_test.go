@@ -27,11 +27,11 @@ func object(apiVersion, kind, name, rest string) string {
 }
 
 func ociRepository(chart, ref string) string {
-	return object("source.toolkit.fluxcd.io/v1", "OCIRepository", "chart", "spec: {url: 'oci://charts.test/"+chart+"', ref: {"+ref+"}}")
+	return object("source.toolkit.fluxcd.io/v1", "OCIRepository", "chart", "spec: {interval: 1h, url: 'oci://charts.test/"+chart+"', ref: {"+ref+"}}")
 }
 
 func kustomization(name, spec string) string {
-	return object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "spec: "+spec)
+	return object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "spec: {interval: 1h, sourceRef: {kind: GitRepository, name: fleet}, "+spec[1:])
 }
 
 func variables(data string) string { return object("v1", "ConfigMap", "vars", "data: {"+data+"}") }
@@ -117,7 +117,7 @@ func followsAnEditedVariable(u user) {
 	u.GitObject("Kustomization", "apps", hasVars, "{}")
 	u.applyAsFlux(helmRelease("web", echoChart+", values: {env: prod}"), helmRelease("api", echoChart+", values: {a: 1}"))
 	u.foretells(map[string]string{
-		variables("ENV: stage"):            "web unknown not checked: what the edited variable ENV does to HelmRelease/web: the manifest is not in the input\n0 of 1",
+		variables("ENV: stage"):            "the change edits its variable ENV, and its manifests are not in the input\n0 of 2",
 		variables("ENV: prod"):             "touches no HelmRelease",
 		variables("ENV: prod, not-one: x"): "!is no name for a variable",
 	})
@@ -145,9 +145,9 @@ func followsTheOCIRepository(u user) {
 	renamed := strings.Replace(echoChart, "echo", "other", 1)
 	u.foretells(map[string]string{
 		ociRepository("echo", "tag: 1.0.0"):                                               "web none\n0 of 1",
-		ociRepository("echo", "tag: 1.1.0"):                                               "web upgrade the chart changes to 1.1.0\n1 of 1",
+		ociRepository("echo", "tag: 1.1.0"):                                               "to 1.1.0\n1 of 1",
 		ociRepository("echo", "semver: 1.x"):                                              "web unknown",
-		ociRepository("other", "tag: 1.0.0"):                                              "web upgrade the chart's name changes to other, so Flux uninstalls",
+		ociRepository("other", "tag: 1.0.0"):                                              "if its Chart.yaml has another name, Flux uninstalls",
 		helmRelease("api", renamed):                                                       "api upgrade the chart's name changes to other, so Flux uninstalls",
 		helmRelease("api", renamed+", upgrade: {chartNameChangeStrategy: InPlaceUpdate}"): "api upgrade the chart changes to other\n",
 	})
@@ -167,7 +167,7 @@ func prunes(u user) {
 		configMap("cfg-1", "a: 2") + strings.Replace(web, "cfg", "cfg-1", 1): "web upgrade a: 1 -> 2",
 	}, "--kustomization=apps")
 	u.has(u.diff(1, web, "--kustomization=aps"), "neither in the cluster nor in the input")
-	u.has(u.diff(2, web+cfg+kustomization("other", "{path: ./other}"), "--strict"), "its folder ./other is not in the input")
+	u.has(u.diff(2, web+cfg+kustomization("other", "{path: ./other, prune: true}"), "--strict"), "it is new, and its manifests are not in the input")
 	u.diff(0, web+cfg, "--strict")
 	u.PatchSource("ConfigMap/cfg", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}}")
 	u.foretells(map[string]string{web: "web none"}, "--kustomization="+u.Namespace+"/apps")
@@ -185,7 +185,7 @@ func knowsWhatIsNotApplied(u user) {
 	const sealed = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]"
 	u.foretells(map[string]string{
 		web + configMap("cfg", "a: 2"): "web none a is overridden by spec.values",
-		immutable("a: 2"):              "!api invalid ConfigMap/fixed is immutable",
+		immutable("a: 2"):              "!apps would fail: ConfigMap/fixed is immutable",
 		immutable("a: 1"):              "0 of 1",
 		strings.Replace(configMap("cfg", "b: 2"), "{name:", "{annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}, name:", 1): "web none warning: Flux does not apply ConfigMap/cfg",
 		configMap("cfg", "pw: "+sealed+"\nsops:\n  mac: "+sealed):                                                                      "!is still encrypted with SOPS",
@@ -208,16 +208,17 @@ func TestDiffWithABaseNeedsNoCluster(t *testing.T) {
 		configMap("cfg", "a: 2\nenv: ${ENV}"):   "web upgrade a: 1 -> 2",
 		configMap("cfg", "a: [\nenv: ${ENV}"):   "!web invalid",
 		configMap("cfg", "a: 1\nenv: ${OTHER}"): "web unknown",
-		ociRepository("echo", "tag: 2.0.0"):     "web upgrade the chart changes to 2.0.0",
+		ociRepository("echo", "tag: 2.0.0"):     "web upgrade the chart changes from 1.0.0 to 2.0.0",
 		chart + others:                          "pass --kustomization",
-		helmRelease("new", echoChart+fromDB):    "Secret/db in " + u.Namespace + ": it is neither in the input nor in --base",
+		helmRelease("new", echoChart+fromDB):    "Secret/db in " + u.Namespace + ": it is neither in the input nor in the base",
 	}, "--base", base)
 	u.foretells(map[string]string{chart + others: "!web missing ConfigMap/cfg", cfg + others: "!web missing OCIRepository/chart"}, "--base", base, "--kustomization=apps")
-	u.diff(2, cfg+chart+others, "--base", base, "--strict")
+	u.diff(0, cfg+chart+others, "--base", base, "--strict")
+	u.diff(2, configMap("cfg", "a: 1\nenv: ${OTHER}"), "--base", base, "--strict")
 
-	withVars := cfg + chart + others + kustomization("apps", "{postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}}")
+	withVars := cfg + chart + others + kustomization("apps", "{prune: true, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}}")
 	u.Must(os.WriteFile(base, []byte(withVars+variables("ENV: prod")), 0o600))
-	u.foretells(map[string]string{withVars + variables("ENV: stage"): "web upgrade env: prod -> stage"}, "--base", base)
+	u.foretells(map[string]string{withVars + variables("ENV: stage"): "web upgrade env: prod -> stage"}, "--base", base, "--kustomization=apps")
 }
 
 func TestDiffOfAReleaseGoesByWhatHelmHas(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -45,6 +46,9 @@ func chartOrigin(obj *release.Object, read objectReader, files *Plan) (origin pr
 		return &decoded
 	}
 	found := decode(ref)
+	if found != nil {
+		origin.AppliedBy = source.AppliedBy(found.Metadata.Labels)
+	}
 	if ref.Kind == gitops.KindChart && found != nil {
 		spec := found.Spec
 		origin.ChartRequest = preview.ChartRequest{Chart: spec.Chart, Version: spec.Version, Strategy: spec.ReconcileStrategy, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles}

@@ -170,7 +170,7 @@ func (p *Plan) whyReached(key release.Key, before, after *gitops.Object) string 
 		return edit + ", and " + c.lacks
 	case edit != "":
 		return edit
-	case p.base != nil && before != nil && old != nil && old.failure != "":
+	case p.base != nil && before != nil && old != nil && old.failure != "" && c.lacks == "":
 		return "it did not build before the change, so what it has applied is not known"
 	case p.base != nil && old != nil && old.lacks != "" && c.lacks == "":
 		return "before the change, " + old.lacks

@@ -22,8 +22,8 @@ var bootstrapSource = gitops.Ref{Kind: gitops.KindRepository, Key: release.Key{N
 type served struct {
 	artifact       *repository.Artifact
 	lacks, failure string
-	// assumed means that it counts as this repository only because no manifest defines it.
-	assumed bool
+	// isHere means that it may have files of this repository, and assumed that it counts as that only because no manifest defines it.
+	isHere, assumed bool
 }
 
 func (p *Plan) rootSource() manifest.Ref {
@@ -56,7 +56,7 @@ func (p *Plan) served(ref manifest.Ref) served {
 		Spec repository.Checkout `json:"spec"`
 	}
 	_ = json.Unmarshal(defined, &object) // the check of its schema reports a wrong type
-	return served{artifact: p.input.Commit.Serve(object.Spec), assumed: assumed}
+	return served{artifact: p.input.Commit.Serve(object.Spec), isHere: true, assumed: assumed}
 }
 
 // generatedBy returns the ExternalArtifact of a name, and whether an ArtifactGenerator may make it.
@@ -78,7 +78,7 @@ func (p *Plan) generatedBy(generator *applied, key release.Key) (_ served, makes
 	if generator.Key.Namespace != key.Namespace {
 		return served{}, false
 	} else if json.Unmarshal(generator.JSON, &object) != nil || object.Spec.PathPattern != "" || manifest.IsUnknown(string(generator.JSON)) {
-		return served{lacks: "its source may be made by " + name + ", whose pathPattern or variables are not followed"}, true
+		return served{lacks: "its source may be made by " + name + ", whose pathPattern or variables are not followed", isHere: true}, true
 	}
 	sources := map[string]*repository.Artifact{}
 	for _, from := range object.Spec.Sources {
@@ -92,16 +92,16 @@ func (p *Plan) generatedBy(generator *applied, key release.Key) (_ served, makes
 		}
 		for i, step := range wanted.Copy {
 			if wanted.Copy[i].Source = sources[step.Alias()]; wanted.Copy[i].Source == nil {
-				return served{lacks: name + " makes its source from another repository"}, true
+				return served{lacks: name + " makes its source from another repository", isHere: len(sources) > 1}, true
 			} else if step.Strategy != "" && step.Strategy != "Overwrite" {
-				return served{lacks: name + " makes its source by the strategy " + text.Name(step.Strategy)}, true
+				return served{lacks: name + " makes its source by the strategy " + text.Name(step.Strategy), isHere: true}, true
 			}
 		}
 		artifact, err := p.input.Commit.Generate(wanted.Copy)
 		if err != nil {
 			return served{failure: fmt.Sprintf("%s cannot make its source: %s", name, err)}, true
 		}
-		return served{artifact: artifact}, true
+		return served{artifact: artifact, isHere: true}, true
 	}
 	return served{}, false
 }

@@ -140,7 +140,7 @@ func (p *Plan) build(key release.Key) (*content, error) {
 		return &content{lacks: "its path, components or source have a variable that is not known", isHere: true}, nil
 	}
 	served := p.served(from)
-	c := &content{lacks: served.lacks, failure: served.failure, isHere: served.artifact != nil, assumed: served.assumed}
+	c := &content{lacks: served.lacks, failure: served.failure, isHere: served.isHere, assumed: served.assumed}
 	if served.artifact == nil {
 		return c, nil
 	}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -118,10 +119,10 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		case isBase:
 			was, old.Manifests, old.Files = base.Before(was.Object, was.Sources, substitutions.by), base.Manifest, base.Files
 		default:
-			was.Substituted = substitutions.into(was.Object, was.Sources)
+			was.Substituted, was.InRepository = substitutions.into(was.Object, was.Sources), substitutions.by(c.ChartBefore.AppliedBy)
 		}
 		will = plan.After(will.Object, will.Sources, substitutions.by, substitutions.into(will.Object, will.Sources))
-		old.Release = was.Object
+		will.InRepository, old.Release = cmp.Or(will.InRepository, substitutions.by(c.ChartAfter.AppliedBy)), was.Object
 		next := render.Side{Release: will.Object, Manifests: plan.Manifest, Files: plan.Files}
 		releases[i] = differ.Compare(was, will, c.Outlook, rendererOf(ctx, proposal.Renderer, old, next))
 

@@ -66,23 +66,6 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
 	return s, nil
 }
 
-// Document is one object that kustomize has built. Only a HelmRelease has its YAML.
-type Document struct {
-	JSON []byte
-	YAML string
-}
-
-// Built returns the set of a build's objects. One with no namespace is in the one given.
-func Built(documents []Document, namespace string) (*Set, error) {
-	s := &Set{Objects: map[Ref]*Object{}, namespace: namespace}
-	for _, document := range documents {
-		if err := s.add(document.JSON, "", origin{YAML: []string{document.YAML}}); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
-}
-
 func (s *Set) readPath(root string) error {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return s.readFile(root)

@@ -28,6 +28,8 @@ type ChartRequest struct {
 type ChartOrigin struct {
 	ChartRequest
 	ValuesFiles []string
+	// AppliedBy is the Kustomization of the object that the release names, if its labels say.
+	AppliedBy *release.Key
 	// Source is the object that fetches it. Spec is nil if that is not known.
 	Source gitops.Ref
 	Spec   *gitops.SourceSpec
@@ -127,14 +129,14 @@ func (c *change) effectOfChart() (Effect, string) {
 	case is.Files == nil && was.asksTheSame(is):
 		return None, ""
 	case isAnother && to != c.was.Status.AttemptedChart:
-		return Upgrade, fmt.Sprintf("the chart changes from %s to %s", c.shown(c.before, from), c.shown(c.after, to))
+		return Upgrade, c.newVersion(from, to)
 	case !slices.Equal(was.ValuesFiles, is.ValuesFiles):
 		return Upgrade, "the chart's valuesFiles change"
 	case is.Files != nil:
 		return c.effectOfFiles(from != "" && to != "")
 	case was.rendered.Version == "" || is.rendered.Version == "":
 	case was.rendered.Version != is.rendered.Version:
-		return Upgrade, fmt.Sprintf("the chart changes from %s to %s", c.shown(c.before, was.rendered.Version), c.shown(c.after, is.rendered.Version))
+		return Upgrade, c.newVersion(was.rendered.Version, is.rendered.Version)
 	case was.rendered == is.rendered && !is.FollowsCommits():
 		return None, ""
 	}
@@ -162,6 +164,15 @@ func (c *change) effectOfFiles(sameVersion bool) (Effect, string) {
 	return None, ""
 }
 
+const masked = "(masked)"
+
+func (c *change) newVersion(from, to string) string {
+	if from = c.shown(c.before, from); from == masked {
+		return "the chart changes to " + c.shown(c.after, to)
+	}
+	return "the chart changes from " + from + " to " + c.shown(c.after, to)
+}
+
 // shown returns a chart's name or version on one side, for a message. It too may be a variable from a Secret.
 func (c *change) shown(side Side, word string) string {
 	from := side.Substituted[values.Inline]
@@ -169,7 +180,7 @@ func (c *change) shown(side Side, word string) string {
 		from = side.InRepository
 	}
 	if !c.showSecrets && from.Holds(word) {
-		return "(masked)"
+		return masked
 	}
 	return text.Name(word)
 }

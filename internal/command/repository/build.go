@@ -3,8 +3,9 @@ package repository
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
@@ -27,8 +28,8 @@ type Output struct {
 	Documents []manifest.Document
 	// Failure says why the folder does not build, or is "".
 	Failure string
-	// Read has each file and folder on which the result depends, whether it exists or not. Resources are those of them that only hold objects.
-	Read, Resources []string
+	// Read has each file and folder on which the result depends, whether it exists or not. Steering are the files that hold no objects of their own.
+	Read, Steering []string
 	// Remote means that a remote base was left out. Unreliable means that this may have changed the other objects, or caused the failure.
 	Remote, Unreliable bool
 }
@@ -116,13 +117,16 @@ func (a *Artifact) buildOf(out Output, namespace string) *Build {
 		return b
 	case out.Remote:
 		b.Lacks = "it has a remote base, which is never fetched"
-		b.Digest = a.digest(slices.DeleteFunc(slices.Clone(out.Read), func(name string) bool { return slices.Contains(out.Resources, name) })...)
+		b.Digest = a.digest(out.Steering...)
 	}
-	if b.Failure == "" {
-		var err error
-		if b.Set, err = manifest.Built(out.Documents, namespace); err != nil {
-			b.Failure = err.Error()
-		}
+	if b.Failure != "" {
+		return b
+	}
+	var err error
+	b.Set, err = manifest.Built(out.Documents, namespace)
+	if fault, failed := errors.AsType[manifest.BuiltError](err); failed {
+		name := fault.FileAmong(b.Files, func(name string) []byte { return a.commit.files[name].content })
+		b.Failure = strings.TrimPrefix(name+": "+fault.Error(), ": ")
 	}
 	return b
 }

@@ -65,13 +65,19 @@ func build(order *repository.Order) (out repository.Output) {
 	files := newRecorder(order.Top)
 	documents, err := run(order, files)
 	out = repository.Output{
-		Documents: documents, Read: slices.Sorted(maps.Keys(files.read)), Resources: files.resources,
+		Documents: documents, Read: slices.Sorted(maps.Keys(files.read)), Steering: files.steering(),
 		Remote: files.remote, Unreliable: files.remoteComponent,
 	}
 	if err != nil {
-		out.Failure = explain(err, files)
+		if in, isAboutObject := errors.AsType[manifest.BuiltError](err); isAboutObject {
+			files.last = filepath.Join(order.Top, in.FileAmong(slices.Sorted(maps.Keys(files.loaded)), func(name string) []byte {
+				content, _ := os.ReadFile(filepath.Join(order.Top, name)) //nolint:gosec // the build has read it
+				return content
+			}))
+		}
+		out.Failure = explain(err, filepath.Join(order.Top, order.Path), files)
 		refused := strings.Contains(err.Error(), errOffline.Error()) || strings.Contains(err.Error(), noGit)
-		out.Unreliable = out.Unreliable || refused || files.remote && !isAboutAFile(err)
+		out.Unreliable = out.Unreliable || refused || files.remote && !aboutAFile.MatchString(err.Error())
 	}
 	return out
 }
@@ -89,6 +95,23 @@ func run(order *repository.Order, files *recorder) (documents []manifest.Documen
 	if err := generate(order, folder, files); err != nil {
 		return nil, err
 	}
+	if documents, ok := buildInParts(folder, files); ok {
+		return documents, nil
+	}
+	objects, err := buildWhole(folder, files)
+	for _, o := range objects {
+		documents = append(documents, o.Document)
+	}
+	return documents, err
+}
+
+// builtObject is a document, with what makes it the same object as another.
+type builtObject struct {
+	manifest.Document
+	id, name string
+}
+
+func buildWhole(folder string, files *recorder) (objects []builtObject, _ error) {
 	// These are the options of Flux's own Build, which also parses Kubernetes' schema anew for each folder.
 	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig()}
 	built, err := krusty.MakeKustomizer(options).Run(files, folder)
@@ -96,19 +119,20 @@ func run(order *repository.Order, files *recorder) (documents []manifest.Documen
 		return nil, err
 	}
 	for _, r := range built.Resources() {
-		if r.GetApiVersion() == "" {
-			return nil, fmt.Errorf("the %s %s has no apiVersion", r.GetKind(), r.GetName())
+		id := r.CurId()
+		o := builtObject{id: fmt.Sprintln(id.Gvk, id.EffectiveNamespace(), id.Name), name: id.Name}
+		if o.JSON, err = r.MarshalJSON(); err == nil && r.GetApiVersion() == "" {
+			err = errors.New("missing apiVersion")
 		}
-		var document manifest.Document
-		if document.JSON, err = r.MarshalJSON(); err != nil {
-			return nil, fmt.Errorf("the %s %s: %w", r.GetKind(), r.GetName(), err)
+		if err != nil {
+			return nil, manifest.BuiltError{Kind: id.Kind, Name: id.Name, Err: err}
 		}
-		if r.GetKind() == release.Kind {
-			document.YAML, _ = r.RNode.String() // it serves only for warnings
+		if id.Kind == release.Kind {
+			o.YAML, _ = r.RNode.String() // it serves only for warnings
 		}
-		documents = append(documents, document)
+		objects = append(objects, o)
 	}
-	return documents, nil
+	return objects, nil
 }
 
 // generate lays over the files the kustomization.yaml that Flux makes of a folder and a Kustomization.
@@ -117,7 +141,7 @@ func generate(order *repository.Order, folder string, files *recorder) error {
 	if err := json.Unmarshal(order.Spec, &spec); err != nil {
 		return err
 	}
-	if !files.hasKustomization(folder) {
+	if files.kustomizationIn(folder) == "" {
 		files.record(folder)
 	}
 	components, _, _ := unstructured.NestedStringSlice(spec, "components") // the generator reports a wrong type

@@ -1,7 +1,9 @@
 package kustomize
 
 import (
+	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,11 +17,6 @@ import (
 // remoteAddress fits what kustomize fetches: a URL, or one of Git's short forms.
 var remoteAddress = regexp.MustCompile(`(?i)^(git::|gh:|[a-z]+://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])`)
 
-// errOutside is the error of a path that leaves the artifact, where Flux fails too.
-type errOutside struct{}
-
-func (errOutside) Error() string { return "it is outside the repository" }
-
 // recorder is the files of one build. It keeps kustomize inside the artifact, which has no symbolic
 // links, notes what is read, and leaves remote bases out. kustomize's loader calls only the methods here.
 type recorder struct {
@@ -29,16 +26,18 @@ type recorder struct {
 	generated     []byte
 	generatedName string
 
-	read      map[string]bool
-	resources []string
-	// last is the file that was read last, and lastKustomization the same among kustomization files.
-	last, lastKustomization string
-	// These say what the kustomization files have held.
-	remote, remoteComponent, ownSchema bool
+	// read has all that the result depends on, loaded the files among that, and resources those that only hold objects.
+	read, loaded, resources map[string]bool
+	// last is the file that was read last.
+	last string
+	// These say what the kustomization files have held. Joins means a setting that forbids a build in parts.
+	remote, remoteComponent, ownSchema, joins bool
+	// leavesOut names the resources that a part lacks. It is nil for a whole build.
+	leavesOut func(entry) bool
 }
 
 func newRecorder(top string) *recorder {
-	return &recorder{FileSystem: filesys.MakeFsOnDisk(), top: top, read: map[string]bool{}}
+	return &recorder{FileSystem: filesys.MakeFsOnDisk(), top: top, read: map[string]bool{}, loaded: map[string]bool{}, resources: map[string]bool{}}
 }
 
 // relative returns a path below the top, and whether it is there at all.
@@ -57,20 +56,31 @@ func (r *recorder) record(name string) {
 	}
 }
 
-func (r *recorder) hasKustomization(folder string) (found bool) {
+// outside is the error of a path that leaves the artifact, where Flux fails too.
+func (r *recorder) outside(name string) error {
+	return errors.New(filepath.Base(name) + " is outside the repository")
+}
+
+// kustomizationIn returns the kustomization file of a folder, or "".
+func (r *recorder) kustomizationIn(folder string) (found string) {
 	for _, base := range konfig.RecognizedKustomizationFileNames() {
 		name := filepath.Join(folder, base)
 		if r.record(name); r.Exists(name) {
-			found, r.last = true, name
+			found = name
 		}
 	}
 	return found
 }
 
+// steering lists the files that may change other objects than their own.
+func (r *recorder) steering() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.loaded)), func(name string) bool { return r.resources[name] })
+}
+
 // CleanedAbs implements filesys.FileSystem.
 func (r *recorder) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
 	if _, inside := r.relative(name); !inside {
-		return "", "", errOutside{}
+		return "", "", r.outside(name)
 	} else if r.IsDir(name) {
 		return filesys.ConfirmedDir(filepath.Clean(name)), "", nil
 	}
@@ -83,8 +93,9 @@ func (r *recorder) CleanedAbs(name string) (filesys.ConfirmedDir, string, error)
 
 // ReadFile implements filesys.FileSystem.
 func (r *recorder) ReadFile(name string) (content []byte, err error) {
-	if _, inside := r.relative(name); !inside {
-		return nil, errOutside{}
+	below, inside := r.relative(name)
+	if !inside {
+		return nil, r.outside(name)
 	}
 	if content = r.generated; name != r.generatedName {
 		content, err = r.FileSystem.ReadFile(name)
@@ -95,37 +106,58 @@ func (r *recorder) ReadFile(name string) (content []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.last = name; slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
-		r.lastKustomization = name
-		return r.withoutRemotes(content, filepath.Dir(name)), nil
+	r.last, r.loaded[below] = name, true
+	r.joins = r.joins || r.leavesOut != nil && !r.resources[below] && joining.Match(content)
+	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
+		return r.narrowed(content, filepath.Dir(name)), nil
 	}
 	return content, nil
 }
 
-// withoutRemotes drops the remote bases of a kustomization file, so that the rest can be built.
-func (r *recorder) withoutRemotes(content []byte, folder string) []byte {
+// resourcesOf returns the resources that a folder lists. A file has none.
+func (r *recorder) resourcesOf(folder string) []string {
+	if !r.IsDir(folder) {
+		return nil
+	}
+	name := r.kustomizationIn(folder)
+	if filepath.Dir(r.generatedName) == folder {
+		name = r.generatedName
+	}
+	var k types.Kustomization
+	content, _ := r.ReadFile(name) // the build reports a fault
+	_ = k.Unmarshal(content)
+	k.FixKustomization()
+	return k.Resources
+}
+
+// narrowed drops from a kustomization file its remote bases, so that the rest can be built, and what belongs to other parts.
+func (r *recorder) narrowed(content []byte, folder string) []byte {
 	var k types.Kustomization
 	if k.Unmarshal(content) != nil {
 		return content // kustomize says why
 	}
 	r.ownSchema = r.ownSchema || len(k.OpenAPI) > 0
 	k.FixKustomization()
-	isRemote := func(entry string) bool {
-		return remoteAddress.MatchString(entry) && !r.Exists(filepath.Join(folder, entry))
+	isRemote := func(name string) bool {
+		return remoteAddress.MatchString(name) && !r.Exists(filepath.Join(folder, name))
 	}
-	for _, entry := range k.Resources {
-		if below, inside := r.relative(filepath.Join(folder, entry)); inside {
-			r.resources = append(r.resources, below)
+	for _, name := range k.Resources {
+		if below, inside := r.relative(filepath.Join(folder, name)); inside {
+			r.resources[below] = true
 		}
 	}
-	remoteComponent := slices.ContainsFunc(k.Components, isRemote)
-	if !remoteComponent && !slices.ContainsFunc(k.Resources, isRemote) {
+	isLeftOut := func(name string) bool {
+		return isRemote(name) || r.leavesOut != nil && r.leavesOut(entry{folder, name})
+	}
+	r.remoteComponent = r.remoteComponent || slices.ContainsFunc(k.Components, isRemote)
+	r.remote = r.remote || r.remoteComponent || slices.ContainsFunc(k.Resources, isRemote)
+	count := len(k.Resources) + len(k.Components)
+	k.Resources, k.Components = slices.DeleteFunc(k.Resources, isLeftOut), slices.DeleteFunc(k.Components, isRemote)
+	if len(k.Resources)+len(k.Components) == count {
 		return content
 	}
-	r.remote, r.remoteComponent = true, r.remoteComponent || remoteComponent
-	k.Resources, k.Components = slices.DeleteFunc(k.Resources, isRemote), slices.DeleteFunc(k.Components, isRemote)
-	if k.CheckEmpty() != nil {
-		k.Namespace = "_placeholder" // kustomize refuses a file that says nothing, and this changes no object
+	if len(k.Resources) == 0 && k.SortOptions == nil { // kustomize refuses a file that says nothing, and this changes no object
+		k.SortOptions = &types.SortOptions{Order: types.FIFOSortOrder}
 	}
 	local, _ := yaml.Marshal(k) // it has just been decoded
 	return local
