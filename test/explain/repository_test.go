@@ -75,6 +75,7 @@ func TestDiffKnowsWhatAKustomizationDoesWithItsManifests(t *testing.T) {
 		"a Secret may be made by a controller":   knowsMadeSecrets,
 		"an OCIRepository decides the chart":     followsTheOCIRepository,
 		"what is left out is pruned":             prunes,
+		"a repository is compared":               comparesARepositoryWithTheCluster,
 		"some edits are not applied, or refused": knowsWhatIsNotApplied,
 	} {
 		t.Run(name, func(t *testing.T) {

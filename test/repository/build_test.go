@@ -28,14 +28,17 @@ func TestARepositoryIsBuiltAsFluxWould(t *testing.T) {
 	}
 	component := files{"extra/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, " + setB + "}"}
 	tell(t, map[string]story{
-		"no edit":                  {after: files{"README.md": "text", "other/broken.yaml": "["}},
-		"an edit":                  {after: editCfg, effects: "web upgrade", says: "a: 1 -> 2"},
-		"an edit at depth":         {before: nested, after: editCfg, effects: "web upgrade"},
-		"a root that is not there": {before: files{"cluster/sync.yaml": gone}, after: editCfg, effects: "web upgrade"},
-		"a file that Git lacks":    {after: files{"apps/new.yaml": release("new", "")}, effects: "new upgrade"},
-		"a file that Git ignores":  {after: files{".gitignore": "new.yaml", "apps/new.yaml": "["}},
-		"a generated source":       {before: generated, after: files{"apps/web/values.yaml": "a: 2"}, effects: "web upgrade", says: "a: 1 -> 2"},
-		"a patch":                  {after: files{"cluster/apps.yaml": kustomization("apps", "./apps", withVars+", "+patch("HelmRelease, name: web", addB))}, effects: "web upgrade"},
+		"no edit":                              {after: files{"README.md": "text", "other/broken.yaml": "["}},
+		"an edit":                              {after: editCfg, effects: "web upgrade", says: "a: 1 -> 2"},
+		"an edit at depth":                     {before: nested, after: editCfg, effects: "web upgrade"},
+		"a root that is not there":             {before: files{"cluster/sync.yaml": gone}, after: editCfg, effects: "web upgrade"},
+		"a new cluster":                        {before: files{"cluster/sync.yaml": gone, "cluster/apps.yaml": gone, "cluster/vars.yaml": gone}, after: fleet, effects: "api upgrade, web upgrade"},
+		"a Kustomization that Flux leaves out": {after: files{"cluster/x.yaml": annotated(kustomization("x", "./absent", ""), "kustomize.toolkit.fluxcd.io/reconcile: disabled")}},
+		"a suspended one that never built":     {before: files{"cluster/x.yaml": kustomization("x", "./absent", "suspend: true")}, after: editCfg, effects: "web upgrade"},
+		"a file that Git lacks":                {after: files{"apps/new.yaml": release("new", "")}, effects: "new upgrade"},
+		"a file that Git ignores":              {after: files{".gitignore": "new.yaml", "apps/new.yaml": "["}},
+		"a generated source":                   {before: generated, after: files{"apps/web/values.yaml": "a: 2"}, effects: "web upgrade", says: "a: 1 -> 2"},
+		"a patch":                              {after: files{"cluster/apps.yaml": kustomization("apps", "./apps", withVars+", "+patch("HelmRelease, name: web", addB))}, effects: "web upgrade"},
 		"a parent's patch": {
 			before: nested, after: files{"teams/shop.yaml": kustomization("shop", "./shop", patch("Kustomization", "{kind: Kustomization, metadata: {name: any}, spec: {"+setB+"}}"))},
 			effects: "api upgrade, web upgrade", says: "b: <nil> -> 1",

@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,13 +39,7 @@ func isHarmless(ref manifest.Ref) bool { return isAmong(ref, harmless) }
 func (p *Plan) account() {
 	for _, ref := range p.edits() {
 		if why := p.whyNotUnderstood(ref); why != "" {
-			verb := "edited"
-			if p.isGone(ref) {
-				verb = "pruned"
-			} else if p.isNew(ref) {
-				verb = "new"
-			}
-			p.note("what %s, which is %s, does to a release: %s", ref.Describe(), verb, why)
+			p.note("what %s, which %s, does to a release: %s", ref.Describe(), p.fateOf(ref), why)
 		}
 		if o := p.applies(ref); o != nil && !p.isGone(ref) {
 			p.noteDoubtsOf(o)
@@ -58,6 +54,19 @@ func (p *Plan) account() {
 	p.noteUnbuilt()
 	p.noteLeftOut()
 	p.noteStrayFiles()
+}
+
+func (p *Plan) fateOf(ref manifest.Ref) string {
+	if p.isGone(ref) {
+		return "is pruned"
+	}
+	switch live, err := p.live(p.objects[ref].APIVersion, ref); {
+	case err != nil:
+		return "cannot be compared (" + preview.WhyUnread(err) + ")"
+	case live == nil:
+		return "is new"
+	}
+	return "is edited"
 }
 
 func (p *Plan) isNew(ref manifest.Ref) bool {
@@ -129,6 +138,9 @@ func (p *Plan) noteDoubtsOf(o *applied) {
 	if o.disputed && o.Kind != manifest.KindNamespace && !isHarmless(o.Ref) {
 		p.note("which content %s gets: %s and %s both apply it, and do not agree", o.Describe(), Name(o.owner.key), Name(o.others[0]))
 	}
+	if p.read[o.Ref] || o.Release != nil {
+		p.noteIgnoreRules(o)
+	}
 	var old []string
 	if p.earlier != nil && p.earlier.objects[o.Ref] != nil {
 		old = p.earlier.objects[o.Ref].mayBeUnset
@@ -137,6 +149,26 @@ func (p *Plan) noteDoubtsOf(o *applied) {
 	// The doubts of a release and of what it reads are listed with the release.
 	if o.Release == nil && !p.read[o.Ref] && o.owner.known() && slices.ContainsFunc(o.mayBeUnset, isNewVariable) && !p.isUncompared(o) {
 		p.note("%s", o.doubts[0])
+	}
+}
+
+// noteIgnoreRules notes an object of which its Kustomization may leave some fields as they are.
+func (p *Plan) noteIgnoreRules(o *applied) {
+	var k struct {
+		Spec struct {
+			Ignore []struct {
+				Target struct {
+					Kind string `json:"kind"`
+				} `json:"target"`
+			} `json:"ignore"`
+		} `json:"spec"`
+	}
+	encoded, _ := p.object(kustomizeVersion, refOfKustomization(o.owner.key)) // one that is unread is noted as such
+	_ = json.Unmarshal(encoded, &k)
+	for _, rule := range k.Spec.Ignore {
+		if fits, _ := regexp.MatchString(rule.Target.Kind, o.Kind); fits {
+			p.note("which edits of %s Flux applies: %s has ignore rules", o.Describe(), Name(o.owner.key))
+		}
 	}
 }
 

@@ -29,7 +29,9 @@ func (p *Plan) isUnchanged(o *applied) bool {
 	if err != nil {
 		return p.isAsEarlier(o)
 	}
-	return live != nil && live.has(o.Object)
+	// The API server fills defaults into the items of some lists, which only a commit can tell from fields that the change removes.
+	mayHaveDefaults := p.isAsEarlier(o) || p.earlier == nil && len(o.Makes()) > 0
+	return live != nil && live.has(o.Object) && (mayHaveDefaults || live.hasListsOf(o.Object))
 }
 
 // isAsEarlier reports whether an object is as in --base or, with a cluster, as in the commit that its Kustomization has applied.
@@ -56,18 +58,43 @@ func (live *liveObject) has(o *manifest.Object) bool {
 	if !isSubset(wanted, live.whole) {
 		return false
 	}
+	foreign := foreignWrites(live.Metadata.ManagedFields, &o.Metadata)
 	for _, write := range live.Metadata.ManagedFields {
 		var owned map[string]any
-		if write.Manager == source.FluxWriter && write.FieldsV1 != nil && json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) == nil {
-			if dropsField(wanted, owned) {
-				return false
-			}
+		isKept := write.Subresource != "" || slices.Contains(foreign, write)
+		if isKept || write.FieldsV1 == nil || json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) != nil {
+			continue
+		}
+		if write.Manager != source.FluxWriter {
+			delete(owned, "f:metadata")
+		}
+		if dropsField(wanted, owned) {
+			return false
 		}
 	}
 	return true
 }
 
-// dropsField reports whether a manifest lacks a field that Flux has written, and would now take away.
+// hasListsOf reports whether the items of an object's lists have no more fields than a manifest's. Applying replaces a list as a whole.
+func (live *liveObject) hasListsOf(o *manifest.Object) bool {
+	var wanted any
+	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
+	var same func(wanted, present any) bool
+	same = func(wanted, present any) bool {
+		fields, _ := wanted.(map[string]any)
+		for key, value := range fields {
+			inner, _ := present.(map[string]any)
+			if key != "substituteFrom" && !same(value, inner[key]) { // whose optional has a default
+				return false
+			}
+		}
+		items, isList := wanted.([]any)
+		return !isList || len(items) == 0 || reflect.DeepEqual(wanted, present)
+	}
+	return same(wanted, live.whole)
+}
+
+// dropsField reports whether a manifest lacks one of some fields, which Flux would then take away.
 func dropsField(wanted, owned map[string]any) bool {
 	for field, below := range owned {
 		key, isField := strings.CutPrefix(field, "f:")

@@ -19,7 +19,13 @@ func (p *Plan) findFaults() {
 	for _, o := range p.ordered {
 		p.variablesOf(o.owner) // so that they are only read from here on
 	}
-	inParallel(len(p.ordered), func(i int) { faults[i] = p.faultsOf(p.ordered[i]) })
+	inParallel(len(p.ordered), func(i int) {
+		o := p.ordered[i]
+		isAccepted := p.hasCluster() && o.unchanged && p.isAsEarlier(o)
+		if !isAccepted && !p.isGone(refOfKustomization(o.owner.key)) {
+			faults[i] = p.faultsOf(o)
+		}
+	})
 	edited := p.editedKustomizations()
 	for i, o := range p.ordered {
 		for _, fault := range faults[i] {

@@ -37,7 +37,7 @@ type Input struct {
 	Manifests *manifest.Set
 	Commit    *repository.Commit
 	Path      string
-	// At returns another commit of the same repository.
+	// At returns another commit of the same repository. It may be nil.
 	At func(ref string) (*repository.Commit, error)
 }
 

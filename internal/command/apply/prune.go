@@ -43,14 +43,33 @@ func (p *Plan) findGone() {
 	for _, key := range sortedKeys(p.contents) {
 		// In --base, what a remote base applies is not listed either.
 		isComparable := p.isWhole(key) || p.contents[key].listed && !p.hasCluster()
-		if k, _ := p.kustomization(key); isComparable && (k == nil || k.Spec.Prune) {
-			s.pruneInventory(key, nil)
+		if k, _ := p.kustomization(key); !isComparable || k != nil && !k.Spec.Prune {
+			continue
 		}
+		if why := p.whyInventoryUnknown(key); why != "" {
+			p.note("what %s prunes: %s", Name(key), why)
+		}
+		s.pruneInventory(key, nil)
 	}
 }
 
+// whyInventoryUnknown says why a Kustomization may have applied more than the store shows, or returns "".
+func (p *Plan) whyInventoryUnknown(key release.Key) string {
+	switch _, err := p.before.Kustomization(key); {
+	case err != nil:
+		return preview.WhyUnread(err)
+	case key.Namespace == "" && p.hasCluster():
+		return "no Kustomization of the cluster is seen to have that path"
+	case key == p.root && p.base != nil && p.base.root != key && len(p.base.ordered) > 0:
+		return "the base does not define it"
+	}
+	return ""
+}
+
+// pruner is a plan with two indexes of its objects.
 type pruner struct {
 	*Plan
+	// anywhere has them without their namespaces.
 	anywhere map[manifest.Ref]*applied
 	// unnamed has the kinds of which a Kustomization, which is the key, has an object whose name is not known.
 	unnamed map[manifest.Ref]bool
@@ -65,9 +84,9 @@ func (p pruner) pruneInventory(key release.Key, cause *pruning) {
 		if isStillApplied || p.isGone(ref) || !p.mayDelete(key, entry) {
 			continue
 		}
-		if o == nil {
+		if o == nil || o.owner.key == key && len(o.others) == 0 {
 			p.prune(ref, *cmp.Or(cause, &pruning{by: key, with: ref}))
-		} else if o.owner.known() && !o.isAppliedBy(key) {
+		} else if o.owner.known() {
 			p.moved[ref] = key
 		}
 	}

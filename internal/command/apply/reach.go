@@ -137,8 +137,13 @@ func (p *Plan) failsToBuild(key release.Key) bool {
 		return false
 	}
 	old := p.earlierContent(key)
-	if c.assumed && old != nil && old.failure == c.failure {
+	k, _ := p.kustomization(key)
+	switch isOld := old != nil && old.failure == c.failure; {
+	case isOld && c.assumed:
 		c.failure, c.lacks, c.isHere = "", "no manifest defines its source, and it does not build from this repository", false
+		return false
+	case isOld && k != nil && k.Spec.Suspend:
+		c.failure, c.lacks = "", "it is suspended, and does not build"
 		return false
 	}
 	failure := c.failure

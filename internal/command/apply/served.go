@@ -55,6 +55,7 @@ func (p *Plan) served(ref manifest.Ref) served {
 	var object struct {
 		Spec repository.Checkout `json:"spec"`
 	}
+	object.Spec.RecurseSubmodules = defined == nil // it may
 	_ = json.Unmarshal(defined, &object) // the check of its schema reports a wrong type
 	return served{artifact: p.input.Commit.Serve(object.Spec), isHere: true, assumed: assumed}
 }

@@ -124,9 +124,9 @@ func (p *Plan) findSkipped(o *applied) {
 	if why != "" && !p.isUnchanged(o) {
 		o.warnings = append(o.warnings, fmt.Sprintf("Flux does not apply %s, which has %s/%s", o.Ref, manifest.KustomizeGroup, why))
 	}
-	// The cluster has what an encrypted file holds, if that has not been edited since.
-	isDecrypted := p.hasCluster() && live != nil && manifest.IsUnknown(string(o.JSON)) && o.hidden == "" && p.isAsEarlier(o)
-	o.skipped = why != "" || isDecrypted
+	// The cluster has what is encrypted or not filled in here, if that has not been edited since.
+	isInCluster := p.hasCluster() && live != nil && manifest.IsUnknown(string(o.JSON)) && p.isAsEarlier(o)
+	o.skipped = why != "" || isInCluster
 }
 
 // adopt makes some objects the plan's. Of two with one name, the first stays.

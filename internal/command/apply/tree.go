@@ -32,10 +32,13 @@ func (p *Plan) isWhole(key release.Key) bool {
 	return c != nil && c.lacks == "" && c.failure == ""
 }
 
-// startFromPath finds the root in the cluster, if there is one. Until a manifest defines it, it has no namespace.
+// startFromPath finds the root that runs now, in the base or the cluster. Until a manifest defines it, it has no namespace.
 func (p *Plan) startFromPath() error {
 	p.adopt(nil)
 	p.root = release.Key{Name: "./" + p.input.Path}
+	if p.base != nil {
+		p.root = p.base.root
+	}
 	if !p.hasCluster() {
 		return nil
 	}
@@ -65,13 +68,16 @@ func (p *Plan) rootAmong(all []*gitops.Object) (root *gitops.Object) {
 
 // findEarlier builds the commit that the cluster runs, if Git has it. It shows which of the things that cannot be compared with the cluster are edited.
 func (p *Plan) findEarlier(root *gitops.Object) (err error) {
+	if p.input.At == nil {
+		return nil
+	}
 	hash := root.AppliedCommit()
 	commit, unknown := p.input.At(hash)
 	if unknown != nil {
 		return nil
 	}
 	p.earlierCommit = hash
-	p.earlier, err = newPlan(nothing{}, Input{Commit: commit, Path: p.input.Path}, p.options)
+	p.earlier, err = newPlan(p.before, Input{Commit: commit, Path: p.input.Path}, p.options)
 	return err
 }
 
@@ -130,7 +136,10 @@ func (p *Plan) keepRoot() {
 func (p *Plan) build(key release.Key) (*content, error) {
 	folder, from, spec := p.input.Path, p.rootSource(), map[string]any{}
 	k, _ := p.kustomization(key)
-	if k != nil {
+	switch {
+	case k == nil && (key != p.root || !p.input.Commit.Has(folder)): // Flux leaves it out, or the cluster is new
+		return &content{}, nil
+	case k != nil:
 		var object liveObject
 		encoded, _ := p.object(kustomizeVersion, refOfKustomization(key)) // it has just been read
 		_ = json.Unmarshal(encoded, &object)

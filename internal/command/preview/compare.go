@@ -76,7 +76,7 @@ func (c *change) judge(r *Release) {
 	if r.Message = text.Line(r.Message); c.outlook.Doubt != "" {
 		r.Effect, r.Message = Unknown, text.Line(c.outlook.Doubt)
 	}
-	r.isUnderstood = r.Message == "" && !c.outlook.SpecUnknown && !c.outlook.ValuesUnknown && !c.unsettled
+	r.isUnderstood = r.Message == "" && !c.outlook.SpecUnknown && !c.outlook.ValuesUnknown && !c.unsettled && !c.movesUnread()
 }
 
 // pruned reports on a release that is deleted.
@@ -105,6 +105,17 @@ func (c *change) unreadAsBefore() source.View {
 		_, isEdited := errors.AsType[Unchecked](r.Err)
 		return isEdited || !slices.ContainsFunc(c.before.Sources, func(old source.Reading) bool { return old.Use == r.Use })
 	})
+}
+
+// movesUnread reports whether an unread source of values gets another place among them, or is read in another way.
+func (c *change) movesUnread() bool {
+	for i, ref := range c.rel.ValuesFrom {
+		stays := c.was != nil && i < len(c.was.ValuesFrom) && c.was.ValuesFrom[i] == ref
+		if !stays && c.after.Sources[i].Err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *change) editsChartFiles() bool {
