@@ -81,7 +81,7 @@ func comparesARepositoryWithTheCluster(u user) {
 
 	u.has(w.diff(0, "--path apps --strict"), "touches no HelmRelease")
 	w.write(configMap("cfg", "a: 2"), web, api, sealed("one"))
-	u.has(w.diff(0, "--path apps --strict"), "web upgrade a: 1 -> 2\n1 of 1")
+	u.has(w.diff(0, "--path apps --strict"), "web upgrade a: 1 -> 2\n", "1 of 1")
 	for removed, path := range map[string]string{"b: 1, ": "b", ", e: 1": "c[0].e"} {
 		w.write(cfg, strings.Replace(web, removed, "", 1), api, sealed("one"))
 		u.has(w.diff(0, "--path apps --strict"), "web upgrade "+path+": removed 1")

@@ -120,15 +120,16 @@ func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string)
 func (c *change) effectOfChart() (Effect, string) {
 	was, is := &c.outlook.ChartBefore, &c.outlook.ChartAfter
 	from, to := was.pinned(), is.pinned()
+	attempted, _, _ := strings.Cut(c.was.Status.AttemptedChart, "+") // Flux may have appended a digest or a number
 	if from == "" && is.Source.Kind != gitops.KindOCI {
-		from, _, _ = strings.Cut(c.was.Status.AttemptedChart, "+")
+		from = attempted
 	}
 	isDigest := func(pin string) bool { return strings.Contains(pin, ":") } // it may well be that of the tag before it
 	isAnother := from != "" && to != "" && strings.TrimPrefix(from, "v") != strings.TrimPrefix(to, "v") && isDigest(from) == isDigest(to)
 	switch {
 	case is.Files == nil && was.asksTheSame(is):
 		return None, ""
-	case isAnother && to != c.was.Status.AttemptedChart:
+	case isAnother && to != attempted:
 		return Upgrade, c.newVersion(from, to)
 	case !slices.Equal(was.ValuesFiles, is.ValuesFiles):
 		return Upgrade, "the chart's valuesFiles change"
