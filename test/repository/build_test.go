@@ -1,6 +1,7 @@
 package repository_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -138,6 +139,10 @@ func TestAnExternalArtifactIsMadeOfFolders(t *testing.T) {
 func TestAFolderThatDoesNotBuildFailsWithItsFileAndCause(t *testing.T) {
 	listing := func(content string) files { return files{"apps/web/kustomization.yaml": content} }
 	secret := "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: apps}, stringData: {pw: " + password + "}}"
+	aliases := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
 	stories := map[string]story{
 		"bad YAML":             {after: files{"apps/api.yaml": "a: [\n" + password}, says: "apps/api.yaml"},
 		"bad YAML in a list":   {after: listing("resources: [web.yaml, cfg.yaml]").with(files{"apps/web/cfg.yaml": "a: b: " + password}), says: "apps/web/cfg.yaml"},
@@ -153,6 +158,9 @@ func TestAFolderThatDoesNotBuildFailsWithItsFileAndCause(t *testing.T) {
 		"a nameless Secret":    {after: files{"apps/s.yaml": strings.Replace(secret, "name: s", "labels: {a: "+password+"}", 1)}, says: "apps/s.yaml"},
 		"a number as text":     {after: files{"apps/web/cfg.yaml": configMap("apps/cfg", "a: 1")}, says: "apps/web/cfg.yaml: ConfigMap cfg: data.a must be a string"},
 		"a misspelt kind":      {after: files{"apps/api.yaml": strings.Replace(fleet["apps/api.yaml"], "HelmRelease", "Helmrelease", 1)}, says: "apps/api.yaml: there is no kind"},
+		"a misspelt group":     {after: files{"apps/api.yaml": strings.Replace(fleet["apps/api.yaml"], "fluxcd", "flux", 1)}, says: "did you mean helm.toolkit.fluxcd.io?"},
+		"endless aliases":      {after: files{"apps/api.yaml": aliases}, says: "apps/api.yaml: it is too large to parse"},
+		"the same in a list":   {before: listing("resources: [cfg.yaml]").with(files{"cluster/apps.yaml": kustomization("apps", "apps/web", "")}), after: files{"apps/web/cfg.yaml": aliases}, says: "cfg.yaml: it is too large to parse"},
 		"a path that leaves":   {after: listing("resources: [../../../outside.yaml]"), says: "outside the repository"},
 		"an absolute path":     {after: listing("configMapGenerator: [{name: x, files: [" + os.DevNull + "]}]"), says: "outside the repository"},
 		"a symbolic link":      {after: listing("resources: [linked.yaml]").with(files{"apps/web/linked.yaml": link + "web.yaml"}), says: "linked.yaml"},

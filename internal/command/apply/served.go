@@ -56,7 +56,7 @@ func (p *Plan) served(ref manifest.Ref) served {
 		Spec repository.Checkout `json:"spec"`
 	}
 	object.Spec.RecurseSubmodules = defined == nil // it may
-	_ = json.Unmarshal(defined, &object) // the check of its schema reports a wrong type
+	_ = json.Unmarshal(defined, &object)           // the check of its schema reports a wrong type
 	return served{artifact: p.input.Commit.Serve(object.Spec), isHere: true, assumed: assumed}
 }
 

@@ -91,3 +91,12 @@ func misspelt(group, kind string) string {
 	}
 	return text.Nearest(norm.NFKC.String(kind), kinds)
 }
+
+// misspeltGroup returns the group of Flux's that was probably meant, or "".
+func misspeltGroup(group string) string {
+	groups := []string{release.Group, KustomizeGroup, SourceGroup}
+	if slices.Contains(groups, group) {
+		return ""
+	}
+	return text.Nearest(group, groups)
+}

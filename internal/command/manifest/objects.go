@@ -98,6 +98,8 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 		}
 	case near != "":
 		return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
+	case misspeltGroup(group) != "":
+		return fmt.Errorf("there is no API group %s; did you mean %s?", text.Name(group), misspeltGroup(group))
 	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
 		return s.addObject(Object{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
 	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name

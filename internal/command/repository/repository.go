@@ -51,7 +51,9 @@ func Open(ctx context.Context, folder string, builder Builder) (*Repository, err
 	}
 	r := &Repository{ctx: ctx, top: folder, builder: builder}
 	out, err := r.git(nil, "rev-parse", "--show-toplevel", "--show-prefix")
-	if err != nil {
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("it needs git, which is not on the PATH")
+	} else if err != nil {
 		return nil, fmt.Errorf("%s must be in a Git work tree: %w", text.Name(folder), err)
 	}
 	top, prefix, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")

@@ -24,7 +24,7 @@ var causes = []struct {
 	{regexp.MustCompile(`line \d+: (mapping )?key "[\w.-]+" already (defined|set)`), true},
 	{regexp.MustCompile(`unable to parse SM or JSON patch|must specify a target for JSON patch|invalid literal source|illegally repeats the key`), false},
 	{regexp.MustCompile(`yaml: (line \d+: )?(did not find|could not find|found|mapping|block|control characters|invalid leading|invalid trailing)[a-z ]*(File|'.'( or '.')?)?`), true},
-	{regexp.MustCompile(`missing (Resource metadata|metadata\.name|kind|apiVersion)|yaml: unknown anchor|MalformedYAMLError|wrong node kind`), true},
+	{regexp.MustCompile(`missing (Resource metadata|metadata\.name|kind|apiVersion)|yaml: unknown anchor|MalformedYAMLError|wrong node kind|` + errExplodes.Error()), true},
 	{regexp.MustCompile(`\S+ is outside the repository|open \S+: (no such file or directory|file does not exist)|component path '[^']*' must be local and relative`), false},
 	{regexp.MustCompile(`may not add resource with an already registered id: [^\s']+|namespace transformation produces ID conflict`), false},
 	{regexp.MustCompile(`no resource matches strategic merge patch "[^\s"]+"|failed to find unique target for patch \S+`), false},

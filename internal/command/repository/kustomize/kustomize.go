@@ -29,10 +29,13 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-const maxWorkers = 8
+const (
+	maxWorkers = 8
+	maxMemory  = 1 << 30
+)
 
 // limits are those of one folder.
-var limits = worker.Limits{Time: 5 * time.Minute, Memory: 2 << 30}
+var limits = worker.Limits{Time: 5 * time.Minute, Memory: maxMemory}
 
 // These are how kustomize's errors show that a worker has refused to fetch something.
 var (
@@ -142,7 +145,9 @@ func generate(order *repository.Order, folder string, files *recorder) error {
 		return err
 	}
 	if files.kustomizationIn(folder) == "" {
-		files.record(folder)
+		if err := files.scan(folder); err != nil {
+			return err
+		}
 	}
 	components, _, _ := unstructured.NestedStringSlice(spec, "components") // the generator reports a wrong type
 	for _, component := range components {

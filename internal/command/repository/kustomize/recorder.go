@@ -12,10 +12,14 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
+
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // remoteAddress fits what kustomize fetches: a URL, or one of Git's short forms.
 var remoteAddress = regexp.MustCompile(`(?i)^(git::|gh:|[a-z]+://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])`)
+
+var errExplodes = errors.New("it is too large to parse, with its aliases and entries")
 
 // recorder is the files of one build. It keeps kustomize inside the artifact, which has no symbolic
 // links, notes what is read, and leaves remote bases out. kustomize's loader calls only the methods here.
@@ -72,6 +76,21 @@ func (r *recorder) kustomizationIn(folder string) (found string) {
 	return found
 }
 
+// scan notes that the build depends on all in a folder, which Flux's generator is about to parse.
+func (r *recorder) scan(folder string) error {
+	r.record(folder)
+	return filepath.WalkDir(folder, func(name string, _ fs.DirEntry, _ error) error {
+		if extension := filepath.Ext(name); extension != ".yaml" && extension != ".yml" {
+			return nil
+		}
+		if content, _ := r.FileSystem.ReadFile(name); values.Explodes(string(content), maxMemory) { // the generator reports an unreadable one
+			r.last = name
+			return errExplodes
+		}
+		return nil
+	})
+}
+
 // steering lists the files that may change other objects than their own.
 func (r *recorder) steering() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.loaded)), func(name string) bool { return r.resources[name] })
@@ -107,6 +126,9 @@ func (r *recorder) ReadFile(name string) (content []byte, err error) {
 		return nil, err
 	}
 	r.last, r.loaded[below] = name, true
+	if r.resources[below] && values.Explodes(string(content), maxMemory) {
+		return nil, errExplodes
+	}
 	r.joins = r.joins || r.leavesOut != nil && !r.resources[below] && joining.Match(content)
 	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
 		return r.narrowed(content, filepath.Dir(name)), nil
