@@ -17,7 +17,7 @@ test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the s
 	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
 
 test-quick: ## Run the tests that need no cluster, in under a minute
-	go test $(TESTFLAGS) ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/manual ./test/monitoring ./test/simulation
+	go test $(TESTFLAGS) ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/manual ./test/monitoring ./test/repository ./test/simulation
 
 # The linter's cache holds paths, so two clones cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint

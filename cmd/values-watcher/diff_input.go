@@ -59,7 +59,8 @@ func (f *diffFlags) compare(cmd *cobra.Command, args []string) (diff preview.Dif
 	if f.path != "" {
 		compare = f.compareRepository
 	}
-	if diff, err = compare(cmd, proposal); errors.Is(err, context.DeadlineExceeded) {
+	diff, err = compare(cmd, proposal)
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("no result within %s; raise --timeout", f.timeout)
 	}
 	return diff, err
@@ -128,7 +129,8 @@ func (f *diffFlags) compareRepository(cmd *cobra.Command, proposal inspect.Propo
 	} else if !workTree.Has(repo.Path) {
 		return preview.Diff{}, fmt.Errorf("--path: %s has no file that Git would commit", text.Name(f.path))
 	}
-	if proposal.Input = (apply.Input{Commit: workTree, Path: repo.Path, At: repo.At}); f.baseRef == "" {
+	proposal.Input = apply.Input{Commit: workTree, Path: repo.Path, At: repo.At}
+	if f.baseRef == "" {
 		return f.compareWithCluster(ctx, proposal)
 	}
 	base, err := repo.At(f.baseRef)

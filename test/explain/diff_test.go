@@ -29,7 +29,8 @@ const echoChart = "chart: {spec: {chart: echo, sourceRef: {kind: HelmRepository,
 func (u user) diff(wantCode int, input string, flags ...string) string {
 	u.T.Helper()
 	stdout, stderr, code := u.Pipe(u.config, input, append([]string{"diff", "-f", "-", "-n", u.Namespace}, flags...)...)
-	if u.lacks(stdout+stderr, password, "\x1b"); code != wantCode {
+	u.lacks(stdout+stderr, password, "\x1b")
+	if code != wantCode {
 		u.T.Fatalf("diff exited with %d, want %d:\n%s%s", code, wantCode, stdout, stderr)
 	}
 	return squeeze(stdout + stderr)
@@ -155,7 +156,8 @@ func TestThePreviewIsWhatHappens(t *testing.T) {
 			want[name] = u.Get(name).Status.Latest.Number
 		}
 		for _, r := range diff.Releases {
-			if seen[r.Effect]++; r.Effect == preview.Upgrade {
+			seen[r.Effect]++
+			if r.Effect == preview.Upgrade {
 				want[r.Name]++
 			}
 		}

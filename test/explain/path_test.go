@@ -51,9 +51,10 @@ func (w workTree) commit(manifests ...string) (hash string) {
 func (w workTree) shell(wantCode int, script string, env ...string) string {
 	w.T.Helper()
 	cmd := exec.CommandContext(w.T.Context(), "bash", "-eo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = w.top, append(env, "PATH="+os.Getenv("PATH"), "RUNNER_TEMP="+filepath.Dir(w.Binary), "KUBECONFIG="+w.Kubeconfig(w.config), "GORACE=atexit_sleep_ms=0")
+	cmd.Dir, cmd.Env = w.top, append([]string{"PATH=" + os.Getenv("PATH"), "RUNNER_TEMP=" + filepath.Dir(w.Binary), "KUBECONFIG=" + w.Kubeconfig(w.config), "GORACE=atexit_sleep_ms=0"}, env...)
 	out, _ := cmd.CombinedOutput()
-	if w.lacks(string(out), password); cmd.ProcessState.ExitCode() != wantCode {
+	w.lacks(string(out), password)
+	if cmd.ProcessState.ExitCode() != wantCode {
 		w.T.Fatalf("%s exited with %d, want %d:\n%s", script, cmd.ProcessState.ExitCode(), wantCode, out)
 	}
 	return squeeze(string(out))

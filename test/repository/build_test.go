@@ -81,6 +81,10 @@ func TestVariablesAreFilledIn(t *testing.T) {
 			"apps/api.yaml":       release("api", "values: {host: '${DOMAIN}', n: 1}"),
 		}
 	}
+	inPatch := files{
+		"apps/api.yaml": kustomization("next", "next", patch("HelmRelease", `[{"op": "add", "path": "/spec/values", "value": {"host": "${DOMAIN}"}}]`)),
+		"next/r.yaml":   release("next", ""),
+	}
 	outside := secrets("a", "a").with(files{"cluster/secret.yaml": gone})
 	tell(t, map[string]story{
 		"an edited variable": {after: files{"cluster/vars.yaml": configMap("flux-system/vars", "ENV: stage")}, effects: "api upgrade", says: "env: prod -> stage"},
@@ -98,6 +102,7 @@ func TestVariablesAreFilledIn(t *testing.T) {
 		},
 		"an untouched encrypted one":  {before: secrets("a", "a"), after: files{"apps/api.yaml": release("api", "values: {host: '${DOMAIN}', n: 2}")}, effects: "api upgrade", says: "encrypted"},
 		"an edited encrypted one":     {before: secrets("a", "a"), after: secrets("b", "a"), effects: "api unknown", verdict: failsStrict},
+		"an edited one in a patch":    {before: secrets("a", "a").with(inPatch), after: files{"cluster/secret.yaml": secrets("b", "a")["cluster/secret.yaml"]}, says: "flux-system/next applies", verdict: failsStrict},
 		"its neighbour":               {before: secrets("a", "a"), after: secrets("a", "b"), verdict: passes},
 		"an edited one despite --var": {before: secrets("a", "a"), after: secrets("b", "a"), variables: map[string]string{"DOMAIN": password}, effects: "api unknown", verdict: failsStrict},
 		"one that is not in Git":      {before: outside, after: files{"apps/api.yaml": release("api", "values: {host: 'www.${DOMAIN}', n: 1}")}, effects: "api unknown", verdict: failsStrict},
@@ -217,7 +222,8 @@ func TestTheWorkTreeIsLeftAsItIs(t *testing.T) {
 		return string(index) + git(t, top, "--no-optional-locks", "status", "--porcelain", "--ignored")
 	}
 	before := state()
-	if (story{}).diff(t, top); state() != before {
+	(story{}).diff(t, top)
+	if state() != before {
 		t.Errorf("the index or the files have changed: %s", git(t, top, "status"))
 	}
 }

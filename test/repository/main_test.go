@@ -67,7 +67,8 @@ func (f files) write(t testing.TB, top string) {
 		if content == gone {
 			continue
 		}
-		if must(t, os.MkdirAll(filepath.Dir(name), 0o700)); isLink {
+		must(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		if isLink {
 			must(t, os.Symlink(target, name))
 		} else {
 			must(t, os.WriteFile(name, []byte(content), 0o600))

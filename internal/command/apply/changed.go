@@ -43,6 +43,15 @@ func (p *Plan) isAsEarlier(o *applied) bool {
 	return old != nil && old.hidden == o.hidden && bytes.Equal(old.JSON, o.JSON)
 }
 
+// editsUnknownVariable reports whether the change may give another value to a variable of an object, though neither is known.
+func (p *Plan) editsUnknownVariable(o *applied) bool {
+	if p.earlier == nil {
+		return false
+	}
+	old := p.earlier.objects[o.Ref]
+	return old != nil && old.hidden != "" && o.hidden != "" && old.hidden != o.hidden
+}
+
 // isEdited reports whether the change adds, edits or prunes an object.
 func (p *Plan) isEdited(ref manifest.Ref) bool {
 	o := p.applies(ref)

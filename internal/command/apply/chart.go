@@ -55,7 +55,8 @@ func chartOrigin(obj *release.Object, read objectReader, files *Plan) (origin pr
 		ref = manifest.Ref(spec.SourceRef.In(ref.Key.Namespace))
 		origin.ValuesFiles, way, found = spec.ValuesFiles, append(way, ref), decode(ref)
 	}
-	if origin.Source = gitops.Ref(ref); found != nil {
+	origin.Source = gitops.Ref(ref)
+	if found != nil {
 		origin.Spec = &found.Spec.SourceSpec
 	}
 	if files == nil {

@@ -100,7 +100,8 @@ func (p *Plan) dependenciesOf(ref manifest.Ref) (all []dependency, exists bool, 
 		}
 	default:
 		var k *gitops.Object
-		if k, err = p.kustomization(ref.Key); k != nil {
+		k, err = p.kustomization(ref.Key)
+		if k != nil {
 			return dependenciesOfKustomization(k), true, ""
 		} else if p.isRepository() && p.root.Namespace == "" && ref.Key == bootstrapSource.Key {
 			return nil, true, "" // that is what a root is called

@@ -59,7 +59,8 @@ func (o *applied) leaveUnfilled(why string) {
 	if err != nil {
 		return // each part that has a variable stays unchecked as a whole
 	}
-	if o.Object, o.mayBeUnset = filled.Object, filled.Unknown; len(filled.Unknown) > 0 {
+	o.Object, o.mayBeUnset = filled.Object, filled.Unknown
+	if len(filled.Unknown) > 0 {
 		o.doubts = withLine(o.doubts, "the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
 	}
 }
@@ -69,7 +70,8 @@ func (o *applied) take(filled manifest.Filled, vars *variables) {
 	for _, name := range filled.Unknown {
 		o.doubts = withLine(o.doubts, "the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
 		v, set := vars.byName[name]
-		if o.hidden += v.hidden; !set {
+		o.hidden += v.hidden
+		if !set {
 			o.hidden, o.mayBeUnset = o.hidden+vars.hidden, append(o.mayBeUnset, name)
 		}
 	}
@@ -82,7 +84,8 @@ func (o *applied) take(filled manifest.Filled, vars *variables) {
 				o.fromCluster = append(o.fromCluster, source.NewContent(became))
 			}
 		}
-		if o.hidden += v.hidden; v.overridable != "" {
+		o.hidden += v.hidden
+		if v.overridable != "" {
 			o.doubts = withLine(o.doubts, "whether a later source overrides the variable %s: %s", text.Name(name), v.overridable)
 		}
 	}

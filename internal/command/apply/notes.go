@@ -53,7 +53,7 @@ func (p *Plan) noteLeftOut() {
 	var names []string
 	for _, old := range slices.Concat(p.base.ofKind(release.Kind), p.base.ofKind(manifest.KindKustomization)) {
 		if p.objects[old.Ref] == nil {
-			names = append(names, old.Ref.String())
+			names = append(names, old.String())
 		}
 	}
 	if len(names) > 0 {

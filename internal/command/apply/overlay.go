@@ -102,7 +102,8 @@ func keepOwned(next, live, owned map[string]any) {
 			nextMap = map[string]any{}
 		}
 		if ownedBelow, _ := below.(map[string]any); nextMap != nil {
-			if keepOwned(nextMap, liveMap, ownedBelow); len(nextMap) > 0 {
+			keepOwned(nextMap, liveMap, ownedBelow)
+			if len(nextMap) > 0 {
 				next[key] = nextMap
 			}
 		}

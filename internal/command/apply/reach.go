@@ -195,6 +195,9 @@ func (p *Plan) editOf(key release.Key, before, after *gitops.Object, c *content)
 	if after != nil && p.editsSource(manifest.Ref(after.Source()), c) {
 		return "the change edits its source"
 	}
+	if own := p.applies(ref); own != nil && p.editsUnknownVariable(own) {
+		return "a variable in it, whose value is not known, may be edited"
+	}
 	if isWhole {
 		return ""
 	}

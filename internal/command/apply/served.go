@@ -92,7 +92,8 @@ func (p *Plan) generatedBy(generator *applied, key release.Key) (_ served, makes
 			continue
 		}
 		for i, step := range wanted.Copy {
-			if wanted.Copy[i].Source = sources[step.Alias()]; wanted.Copy[i].Source == nil {
+			wanted.Copy[i].Source = sources[step.Alias()]
+			if wanted.Copy[i].Source == nil {
 				return served{lacks: name + " makes its source from another repository", isHere: len(sources) > 1}, true
 			} else if step.Strategy != "" && step.Strategy != "Overwrite" {
 				return served{lacks: name + " makes its source by the strategy " + text.Name(step.Strategy), isHere: true}, true

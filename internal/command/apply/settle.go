@@ -65,7 +65,8 @@ func (p *Plan) fillAll() []*applied {
 	inParallel(len(p.drafts), func(i int) {
 		d := p.drafts[i]
 		with := vars[i].fingerprint(d.TakesVariables()) + move.namespace
-		if objects[i] = p.filled[d]; objects[i] == nil || objects[i].filledWith != with {
+		objects[i] = p.filled[d]
+		if objects[i] == nil || objects[i].filledWith != with {
 			objects[i] = p.prepare(d, vars[i], move)
 			objects[i].filledWith = with
 		}

@@ -43,7 +43,8 @@ func (p *Plan) Changes() ([]Change, error) {
 	for _, key := range keys {
 		c := Change{Before: live[key], After: live[key]}
 		p.foresee(manifest.Ref{Kind: release.Kind, Key: key}, &c, editsCharts)
-		if c.Untouched = !c.edited; c.edited || c.mentioned && !p.isRepository() {
+		c.Untouched = !c.edited
+		if c.edited || c.mentioned && !p.isRepository() {
 			changes = append(changes, c)
 		}
 	}
@@ -53,6 +54,9 @@ func (p *Plan) Changes() ([]Change, error) {
 
 // foresee fills in a change. EditsCharts means that the input may change the chart of a release that it does not have.
 func (p *Plan) foresee(ref manifest.Ref, c *Change, editsCharts bool) {
+	for _, part := range partsOf(c.Before) {
+		p.read[part] = true
+	}
 	o := p.objects[ref]
 	if p.isGone(ref) && c.Before != nil {
 		p.foreseePruned(ref, c)
@@ -79,7 +83,8 @@ func (p *Plan) foresee(ref manifest.Ref, c *Change, editsCharts bool) {
 	}
 	verdict := p.judgeDependencies(ref, dependenciesOfRelease(c.Before), dependenciesOfRelease(c.After))
 	c.Lacks, c.Refused = cmp.Or(c.Lacks, verdict.lacks), cmp.Or(c.Refused, verdict.cycle)
-	if c.edited = c.edited || verdict != (dependencyVerdict{}); verdict.doubt != "" {
+	c.edited = c.edited || verdict != dependencyVerdict{}
+	if verdict.doubt != "" {
 		c.NotChecked = append(c.NotChecked, verdict.doubt)
 	}
 }
@@ -94,10 +99,17 @@ func (p *Plan) foreseePruned(ref manifest.Ref, c *Change) {
 	if k, _ := p.kustomization(why.by); k != nil && k.Spec.Suspend {
 		c.Warnings = append(c.Warnings, Name(why.by)+" is suspended, and prunes when it is resumed")
 	}
-	for _, use := range c.Before.Release().Uses() {
-		p.read[manifest.RefOf(use.ID)] = true
+}
+
+// partsOf returns the objects that a release reads. It may be nil.
+func partsOf(obj *release.Object) (parts []manifest.Ref) {
+	if obj == nil {
+		return nil
 	}
-	p.read[chartSource(c.Before)] = true
+	for _, use := range obj.Release().Uses() {
+		parts = append(parts, manifest.RefOf(use.ID))
+	}
+	return append(parts, chartSource(obj))
 }
 
 // remark passes on to a release what was found of an object that it depends on.
@@ -118,7 +130,7 @@ func (p *Plan) remark(c *Change, o *applied) {
 		return
 	case old != nil && old.hidden == o.hidden:
 		c.AsBefore = append(c.AsBefore, old.doubts...)
-	case old != nil && old.hidden != "" && p.base != nil:
+	case p.editsUnknownVariable(o):
 		c.SpecUnknown = true
 		c.NotChecked = append(c.NotChecked, fmt.Sprintf("a variable in %s, whose value is not known and may be edited", o.Ref))
 	}
@@ -176,11 +188,6 @@ func (p *Plan) foreseeSources(c *Change, o *applied) {
 			return ref.Key.Namespace == rel.Key.Namespace && unlisted.MayHave(ref.Kind, ref.Key.Name)
 		})
 	}
-	if c.Before != nil && c.Before != c.After {
-		for _, use := range c.Before.Release().Uses() {
-			p.read[manifest.RefOf(use.ID)] = true
-		}
-	}
 	var leftOut []string
 	for i, use := range rel.Uses() {
 		ref := manifest.RefOf(use.ID)
@@ -193,7 +200,8 @@ func (p *Plan) foreseeSources(c *Change, o *applied) {
 		case p.isGone(ref):
 			c.edited, c.Warnings = true, append(c.Warnings, p.whyGone(ref)+", while the release reads it")
 		case src != nil:
-			if p.remark(c, src); use.Role == source.KubeConfig && p.isEdited(src.Ref) && c.Before != nil {
+			p.remark(c, src)
+			if use.Role == source.KubeConfig && p.isEdited(src.Ref) && c.Before != nil {
 				c.Unmodelled, c.NotChecked = true, append(c.NotChecked, fmt.Sprintf("which cluster the edited %s leads %s to", src.Ref, rel.Key))
 			}
 		case o != nil && p.mayBePruned(use.ID, o) && !slices.Contains(leftOut, use.ID.String()):
@@ -216,11 +224,7 @@ func (p *Plan) foreseeReach(c *Change, ref manifest.Ref) {
 	if len(p.reached) == 0 {
 		return
 	}
-	parts := []manifest.Ref{ref, chartSource(c.After)}
-	for _, use := range c.After.Release().Uses() {
-		parts = append(parts, manifest.RefOf(use.ID))
-	}
-	for _, part := range parts {
+	for _, part := range append(partsOf(c.After), ref) {
 		if by := p.ownerBefore(part, c.After); p.objects[part] == nil && p.reached[by] != "" {
 			c.edited, c.SpecUnknown = true, true
 			c.NotChecked = append(c.NotChecked, fmt.Sprintf("what %s applies: %s", Name(by), p.reached[by]))

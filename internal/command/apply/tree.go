@@ -101,7 +101,8 @@ func (p *Plan) buildAll() error {
 		p.root, keys[0] = k.Key(), k.Key()
 	}
 	slices.SortFunc(keys, release.CompareKeys)
-	if keys = slices.Compact(keys); len(keys) > maxKustomizations {
+	keys = slices.Compact(keys)
+	if len(keys) > maxKustomizations {
 		return fmt.Errorf("there are more than %d Kustomizations", maxKustomizations)
 	}
 	contents, errs := make([]*content, len(keys)), make([]error, len(keys))
@@ -111,7 +112,8 @@ func (p *Plan) buildAll() error {
 		if errs[i] != nil {
 			return errs[i]
 		}
-		if p.contents[keys[i]] = c; c.listed {
+		p.contents[keys[i]] = c
+		if c.listed {
 			for _, ref := range sortedRefs(c.build.Set.Objects) {
 				p.drafts = append(p.drafts, draft{c.build.Set.Objects[ref], owner{key: keys[i]}})
 			}

@@ -156,7 +156,8 @@ func (p *Plan) load(k *gitops.Object, own *applied, read sourceReader) *variable
 // lack notes a source that cannot be read. Its maker may be nil.
 func (vars *variables) lack(ref manifest.Ref, maker *applied, err error) {
 	vars.incomplete = fmt.Sprintf("%s in %s: %s", ref, text.Name(ref.Key.Namespace), preview.WhyUnread(err))
-	if vars.hidden += ref.String(); maker != nil {
+	vars.hidden += ref.String()
+	if maker != nil {
 		vars.hidden += hash(string(maker.JSON), maker.hidden)
 	}
 	for name, v := range vars.byName {
@@ -183,7 +184,8 @@ func (vars *variables) take(ref manifest.Ref, src manifest.Source, o *applied) {
 		if o != nil && o.hidden != "" && (why != "" || v.secret) {
 			v.hidden = hash(v.hidden, o.hidden)
 		}
-		if vars.byName[name] = v; !IsVariableName(name) {
+		vars.byName[name] = v
+		if !IsVariableName(name) {
 			vars.fault = fmt.Sprintf("a key of %s is no name for a variable, which has only letters, digits and underscores", ref)
 		}
 	}

@@ -91,7 +91,8 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply.Plan, changes []apply.Change, proposal Proposal) []preview.Release {
 	var before, after []*release.Object
 	for _, c := range changes {
-		if after = append(after, c.After); c.Before != nil {
+		after = append(after, c.After)
+		if c.Before != nil {
 			before = append(before, c.Before)
 		}
 	}
@@ -140,7 +141,8 @@ func rendererOf(ctx context.Context, renderer render.Renderer, before, after ren
 		return nil
 	}
 	return func(valuesBefore, valuesAfter *values.Tree) render.Result {
-		if before.Values, after.Values = valuesBefore, valuesAfter; valuesBefore == nil {
+		before.Values, after.Values = valuesBefore, valuesAfter
+		if valuesBefore == nil {
 			before = render.Side{}
 		} else if valuesAfter == nil {
 			after = render.Side{}

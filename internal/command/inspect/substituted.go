@@ -46,7 +46,8 @@ func (s *substitutions) into(obj *release.Object, view source.View) values.Subst
 		all[values.Inline] = madeByChart
 	}
 	for _, r := range view.With(source.Values) {
-		if all[r.String()] = s.by(r.Last.AppliedBy); r.Kind == source.ConfigMap && strings.HasPrefix(r.Last.Writer, "helm") {
+		all[r.String()] = s.by(r.Last.AppliedBy)
+		if r.Kind == source.ConfigMap && strings.HasPrefix(r.Last.Writer, "helm") {
 			all[r.String()] = madeByChart
 		}
 	}
@@ -97,9 +98,8 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 	}
 	for _, ref := range k.SubstituteFrom() {
 		id := source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}
-		obj, err := s.store.Source(id)
+		obj, err := s.source(id)
 		switch {
-		case errors.Is(err, apply.ErrNotInBase) && id.Kind == source.ConfigMap: // with no cluster, only a Secret is taken for one
 		case err != nil:
 			unknown = cmp.Or(unknown, assess.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
 		case obj == nil && !ref.Optional && id.Kind == source.Secret:
@@ -120,6 +120,15 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 		inherit(k.Metadata.Labels)
 	}
 	return texts, unknown
+}
+
+// source reads a source of variables. With no cluster, a ConfigMap that the input lacks is taken to hold no Secret.
+func (s *substitutions) source(id source.ID) (*apply.Source, error) {
+	obj, err := s.store.Source(id)
+	if errors.Is(err, apply.ErrNotInBase) && id.Kind == source.ConfigMap {
+		return nil, nil
+	}
+	return obj, err
 }
 
 // mayHaveChangedSinceApply reports whether a Kustomization's objects may hold an earlier content of a source of its variables.

@@ -175,7 +175,8 @@ func (o Object) parse(namespace string) (*Object, error) {
 		o.Source, err = o.parseSource()
 	case KindKustomization:
 		o.Kustomization = &gitops.Object{}
-		if err = decode(o.JSON, o.Kustomization); o.whyUnknown(string(o.JSON)) != "" {
+		err = decode(o.JSON, o.Kustomization)
+		if o.whyUnknown(string(o.JSON)) != "" {
 			err = nil // a variable may stand for a field of any type
 		}
 		o.Kustomization.Metadata.Namespace = o.Key.Namespace

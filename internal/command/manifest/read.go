@@ -99,7 +99,8 @@ func (s *Set) readFile(path string) error {
 
 func (s *Set) readStream(name string, stream io.Reader) error {
 	raw, err := io.ReadAll(io.LimitReader(stream, s.left+1))
-	if s.left -= int64(len(raw)); s.left < 0 {
+	s.left -= int64(len(raw))
+	if s.left < 0 {
 		return fmt.Errorf("%s: the input is larger than %d MiB; give diff a part of it", name, MaxInput>>20)
 	}
 	if err == nil {
@@ -153,7 +154,8 @@ func (s *Set) readDocument(document, name string, line int) error {
 // preamble counts the lines before a document's first field.
 func preamble(document string) (lines int) {
 	for line := range strings.Lines(document) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !strings.HasPrefix(line, "---") {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' && !strings.HasPrefix(line, "---") {
 			break
 		}
 		lines++

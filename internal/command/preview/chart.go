@@ -168,7 +168,8 @@ func (c *change) effectOfFiles(sameVersion bool) (Effect, string) {
 const masked = "(masked)"
 
 func (c *change) newVersion(from, to string) string {
-	if from = c.shown(c.before, from); from == masked {
+	from = c.shown(c.before, from)
+	if from == masked {
 		return "the chart changes to " + c.shown(c.after, to)
 	}
 	return "the chart changes from " + from + " to " + c.shown(c.after, to)

@@ -73,7 +73,8 @@ func (c *change) judge(r *Release) {
 	if c.after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
 		r.Message = "upgrade.preserveValues keeps a removed key deployed"
 	}
-	if r.Message = text.Line(r.Message); c.outlook.Doubt != "" {
+	r.Message = text.Line(r.Message)
+	if c.outlook.Doubt != "" {
 		r.Effect, r.Message = Unknown, text.Line(c.outlook.Doubt)
 	}
 	r.isUnderstood = r.Message == "" && !c.outlook.SpecUnknown && !c.outlook.ValuesUnknown && !c.unsettled && !c.movesUnread()
@@ -131,10 +132,12 @@ func (d *Differ) traceBoth(c *change) (next *values.Tree) {
 		c.was = c.before.Object.Release()
 		variant = values.VariantOf(c.was, c.before.Sources)
 	}
-	if c.next = c.after.trace(&d.tracer, c.after.Sources, variant); c.was == nil {
+	c.next = c.after.trace(&d.tracer, c.after.Sources, variant)
+	if c.was == nil {
 		return c.next
 	}
-	if c.old = c.before.trace(&d.tracer, withoutUnread(c.before.Sources, c.after.Sources), variant); c.old.Partial {
+	c.old = c.before.trace(&d.tracer, withoutUnread(c.before.Sources, c.after.Sources), variant)
+	if c.old.Partial {
 		return c.after.trace(&d.tracer, withoutUnread(c.after.Sources, c.before.Sources), variant)
 	}
 	return c.next

@@ -58,18 +58,12 @@ func (c *change) effectOfEdit() (Effect, string) {
 		effect, why = Unknown, ""
 	}
 	switch {
-	case bySpec == None && effect == None && whySpec != "":
-		why = whySpec
-	case bySpec == Unknown && effect == Upgrade && why == "":
-		why = whySpec
-	case bySpec == Upgrade || bySpec == Unknown && effect != Upgrade:
+	case bySpec == Unknown && effect == Upgrade:
+		why = cmp.Or(why, whySpec)
+	case bySpec != None:
 		effect, why = bySpec, whySpec
-	case effect == None && c.was.Suspended && !c.rel.Suspended && attempted == values.Incomparable:
-		effect, why = Unknown, "it is resumed, and gets whatever has changed while it was suspended"
-	case effect == None && respecified && c.was.Failed():
-		effect, why = Upgrade, "a new spec makes Flux try the failed release again"
-	case effect == None && !respecified && c.forces():
-		effect, why = Upgrade, "the watcher forces it, though the merged values stay as they are"
+	case effect == None:
+		effect, why = c.effectOfState(attempted, respecified, cmp.Or(whySpec, why))
 	}
 	if effect != Upgrade {
 		return effect, why
@@ -79,6 +73,19 @@ func (c *change) effectOfEdit() (Effect, string) {
 		return effect, why + "; " + when
 	}
 	return effect, cmp.Or(when, why)
+}
+
+// effectOfState covers what makes Helm run though the values and the chart stay. If nothing does, it returns the message given.
+func (c *change) effectOfState(attempted values.Comparison, respecified bool, otherwise string) (Effect, string) {
+	switch {
+	case c.was.Suspended && !c.rel.Suspended && attempted == values.Incomparable:
+		return Unknown, "it is resumed, and gets whatever has changed while it was suspended"
+	case respecified && c.was.Failed():
+		return Upgrade, "a new spec makes Flux try the failed release again"
+	case !respecified && c.forces():
+		return Upgrade, "the watcher forces it, though the merged values stay as they are"
+	}
+	return None, otherwise
 }
 
 func (c *change) respecified() bool {

@@ -37,7 +37,8 @@ func newCommit(r *Repository) *Commit {
 }
 
 func (c *Commit) add(name string, size int64, read func() ([]byte, error)) error {
-	if c.size += size; c.size > maxCommit {
+	c.size += size
+	if c.size > maxCommit {
 		return errTooLarge
 	}
 	content, err := read()

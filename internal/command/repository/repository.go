@@ -50,7 +50,7 @@ func Open(ctx context.Context, folder string, builder Builder) (*Repository, err
 		return nil, fmt.Errorf("%s is a file; name the folder that Flux applies, or pass the file with -f", text.Name(folder))
 	}
 	r := &Repository{ctx: ctx, top: folder, builder: builder}
-	out, err := r.git(nil, "rev-parse", "--show-toplevel", "--show-prefix")
+	out, err := r.git("rev-parse", "--show-toplevel", "--show-prefix")
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("it needs git, which is not on the PATH")
 	} else if err != nil {
@@ -68,14 +68,12 @@ func Open(ctx context.Context, folder string, builder Builder) (*Repository, err
 // Close removes the copies.
 func (r *Repository) Close() { _ = os.RemoveAll(r.scratch) }
 
-func (r *Repository) command(stdin io.Reader, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(r.ctx, "git", append([]string{"-C", r.top}, args...)...) //nolint:gosec // no argument is taken for an option
-	cmd.Stdin = stdin
-	return cmd
+func (r *Repository) command(args ...string) *exec.Cmd {
+	return exec.CommandContext(r.ctx, "git", append([]string{"-C", r.top}, args...)...) //nolint:gosec // no argument is taken for an option
 }
 
-func (r *Repository) git(stdin io.Reader, args ...string) ([]byte, error) {
-	out, err := r.command(stdin, args...).Output()
+func (r *Repository) git(args ...string) ([]byte, error) {
+	out, err := r.command(args...).Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
 		err = errors.New(strings.TrimPrefix(text.Line(string(failed.Stderr)), "fatal: "))
 	}
@@ -84,7 +82,7 @@ func (r *Repository) git(stdin io.Reader, args ...string) ([]byte, error) {
 
 // WorkTree returns the commit that "git add --all" would lead to.
 func (r *Repository) WorkTree() (*Commit, error) {
-	listing, err := r.git(nil, "ls-files", "-z", "--stage", "-t", "--cached", "--others", "--exclude-standard")
+	listing, err := r.git("ls-files", "-z", "--stage", "-t", "--cached", "--others", "--exclude-standard")
 	if err != nil {
 		return nil, err
 	}
@@ -119,11 +117,11 @@ func (r *Repository) WorkTree() (*Commit, error) {
 
 // At returns the commit that a ref names.
 func (r *Repository) At(ref string) (*Commit, error) {
-	id, err := r.git(nil, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	id, err := r.git("rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	if err != nil {
 		return nil, fmt.Errorf("Git has no commit %s here; a shallow clone must fetch it first", text.Name(ref)) //nolint:staticcheck // Git is a name
 	}
-	listing, err := r.git(nil, "ls-tree", "-r", "-z", string(bytes.TrimSpace(id)))
+	listing, err := r.git("ls-tree", "-r", "-z", string(bytes.TrimSpace(id)))
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +150,8 @@ func (r *Repository) readBlobs(c *Commit, hashes map[string]string) error {
 		names = append(names, name)
 		request.WriteString(hash + "\n")
 	}
-	cmd := r.command(strings.NewReader(request.String()), "cat-file", "--batch", "--buffer")
+	cmd := r.command("cat-file", "--batch", "--buffer")
+	cmd.Stdin = strings.NewReader(request.String())
 	pipe, err := cmd.StdoutPipe()
 	if err != nil {
 		return err

@@ -53,7 +53,8 @@ func explain(err error, folder string, files *recorder) string {
 	place, cause := cmp.Or(files.kustomizationIn(folder), folder), "kustomize refuses it; its own words may quote a Secret, and kustomize build shows them"
 	for _, known := range causes {
 		if found := known.pattern.FindString(message); found != "" {
-			if cause = strings.TrimSuffix(strings.TrimSuffix(found, ": "), " in File"); known.inFile {
+			cause = strings.TrimSuffix(strings.TrimSuffix(found, ": "), " in File")
+			if known.inFile {
 				place = cmp.Or(files.last, place)
 			}
 			break

@@ -124,7 +124,8 @@ func buildWhole(folder string, files *recorder) (objects []builtObject, _ error)
 	for _, r := range built.Resources() {
 		id := r.CurId()
 		o := builtObject{id: fmt.Sprintln(id.Gvk, id.EffectiveNamespace(), id.Name), name: id.Name}
-		if o.JSON, err = r.MarshalJSON(); err == nil && r.GetApiVersion() == "" {
+		o.JSON, err = r.MarshalJSON()
+		if err == nil && r.GetApiVersion() == "" {
 			err = errors.New("missing apiVersion")
 		}
 		if err != nil {

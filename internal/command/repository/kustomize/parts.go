@@ -77,7 +77,8 @@ func buildInParts(folder string, files *recorder) (all []manifest.Document, ok b
 	for i := range parts {
 		files.leavesOut = func(e entry) bool { return s.partOf[e] != 0 && s.partOf[e] != i }
 		var err error
-		if parts[i], err = buildWhole(folder, files); err != nil || files.joins {
+		parts[i], err = buildWhole(folder, files)
+		if err != nil || files.joins {
 			return nil, false
 		}
 	}

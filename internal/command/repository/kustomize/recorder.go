@@ -69,7 +69,8 @@ func (r *recorder) outside(name string) error {
 func (r *recorder) kustomizationIn(folder string) (found string) {
 	for _, base := range konfig.RecognizedKustomizationFileNames() {
 		name := filepath.Join(folder, base)
-		if r.record(name); r.Exists(name) {
+		r.record(name)
+		if r.Exists(name) {
 			found = name
 		}
 	}
@@ -116,7 +117,8 @@ func (r *recorder) ReadFile(name string) (content []byte, err error) {
 	if !inside {
 		return nil, r.outside(name)
 	}
-	if content = r.generated; name != r.generatedName {
+	content = r.generated
+	if name != r.generatedName {
 		content, err = r.FileSystem.ReadFile(name)
 	}
 	if err == nil || !r.IsDir(name) { // kustomize tries each folder as a file first
