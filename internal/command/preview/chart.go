@@ -136,6 +136,8 @@ func (c *change) effectOfChart() (Effect, string) {
 	case is.Files != nil:
 		return c.effectOfFiles(from != "" && to != "")
 	case was.rendered.Version == "" || is.rendered.Version == "":
+	case is.rendered.Version == c.was.Status.AttemptedChart && was.rendered.Version != is.rendered.Version: // Flux never took the one before
+		return None, ""
 	case was.rendered.Version != is.rendered.Version:
 		return Upgrade, c.newVersion(was.rendered.Version, is.rendered.Version)
 	case was.rendered == is.rendered && !is.FollowsCommits():
