@@ -209,11 +209,15 @@ func (p *Plan) editOf(key release.Key, before, after *gitops.Object, c *content)
 			return "the change edits a source of its variables"
 		}
 	}
-	if c.build == nil || !c.isHere {
-		return ""
-	}
+	return p.editOfFiles(key, c)
+}
+
+// editOfFiles is editOf for the files of the repository that a Kustomization reads, though its content is not all known.
+func (p *Plan) editOfFiles(key release.Key, c *content) string {
 	old := p.earlierContent(key)
 	switch {
+	case c.build == nil || !c.isHere:
+		return ""
 	case old == nil || old.build == nil:
 		return "its files may be edited"
 	case c.listed && old.build.Digest != c.build.Digest, !c.listed && old.build != c.build:
