@@ -141,11 +141,8 @@ func (p *Plan) noteDoubtsOf(o *applied) {
 	if p.read[o.Ref] || o.Release != nil {
 		p.noteIgnoreRules(o)
 	}
-	var old []string
-	if p.earlier != nil && p.earlier.objects[o.Ref] != nil {
-		old = p.earlier.objects[o.Ref].mayBeUnset
-	}
-	isNewVariable := func(name string) bool { return !slices.Contains(old, name) }
+	old := p.earlierObject(o.Ref)
+	isNewVariable := func(name string) bool { return old == nil || !slices.Contains(old.mayBeUnset, name) }
 	// The doubts of a release and of what it reads are listed with the release.
 	if o.Release == nil && !p.read[o.Ref] && o.owner.known() && slices.ContainsFunc(o.mayBeUnset, isNewVariable) && !p.isUncompared(o) {
 		p.note("%s", o.doubts[0])

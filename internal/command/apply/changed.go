@@ -23,7 +23,8 @@ func (p *Plan) isUnchanged(o *applied) bool {
 		if err != nil {
 			return p.isAsEarlier(o)
 		}
-		return live != nil && maps.Equal(laidOver(live, o).Data, live.Data) && maps.Equal(laidOver(live, o).Binary, live.Binary)
+		next := laidOver(live, o)
+		return live != nil && maps.Equal(next.Data, live.Data) && maps.Equal(next.Binary, live.Binary)
 	}
 	live, err := p.live(o.APIVersion, o.Ref)
 	if err != nil {
@@ -36,19 +37,25 @@ func (p *Plan) isUnchanged(o *applied) bool {
 
 // isAsEarlier reports whether an object is as in --base or, with a cluster, as in the commit that its Kustomization has applied.
 func (p *Plan) isAsEarlier(o *applied) bool {
-	if p.earlier == nil || !p.hasAppliedEarlier(o.owner.key) {
-		return false
+	return o.isSameAs(p.earlierObject(o.Ref)) && p.hasAppliedEarlier(o.owner.key)
+}
+
+// earlierObject returns an object of the earlier plan, or nil.
+func (p *Plan) earlierObject(ref manifest.Ref) *applied {
+	if p.earlier == nil {
+		return nil
 	}
-	old := p.earlier.objects[o.Ref]
-	return old != nil && old.hidden == o.hidden && bytes.Equal(old.JSON, o.JSON)
+	return p.earlier.objects[ref]
+}
+
+// isSameAs reports whether Flux would apply the same for two objects. The other may be nil.
+func (o *applied) isSameAs(other *applied) bool {
+	return other != nil && other.hidden == o.hidden && bytes.Equal(other.JSON, o.JSON)
 }
 
 // editsUnknownVariable reports whether the change may give another value to a variable of an object, though neither is known.
 func (p *Plan) editsUnknownVariable(o *applied) bool {
-	if p.earlier == nil {
-		return false
-	}
-	old := p.earlier.objects[o.Ref]
+	old := p.earlierObject(o.Ref)
 	return old != nil && old.hidden != "" && o.hidden != "" && old.hidden != o.hidden
 }
 

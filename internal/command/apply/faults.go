@@ -55,11 +55,18 @@ func (p *Plan) findFaults() {
 // refuse records a fault, and returns it as it is reported.
 func (p *Plan) refuse(by owner, fault string) string {
 	if by.known() {
-		fault = fmt.Sprintf("%s would fail: %s", Name(by.key), fault)
-		p.refused[by.key] = cmp.Or(p.refused[by.key], fault)
+		return p.refuseKustomization(by.key, "would fail", fault)
 	}
-	p.fail("%s", fault)
+	p.fail(fault)
 	return fault
+}
+
+// refuseKustomization is refuse with other words for what becomes of the Kustomization.
+func (p *Plan) refuseKustomization(key release.Key, outcome, fault string) string {
+	message := fmt.Sprintf("%s %s: %s", Name(key), outcome, fault)
+	p.refused[key] = cmp.Or(p.refused[key], message)
+	p.fail(message)
+	return message
 }
 
 func (p *Plan) faultsOf(o *applied) (faults []string) {
@@ -118,7 +125,7 @@ func (p *Plan) findBadNamespaces() {
 			return release.NewNamespace(o.Key.Name, m.Labels, m.Annotations).Problems
 		}
 		for _, problem := range newProblems(was, o.Metadata, problems) {
-			p.fail("%s", problem)
+			p.fail(problem)
 		}
 	}
 }

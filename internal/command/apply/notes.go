@@ -1,8 +1,8 @@
 package apply
 
 import (
-	"bytes"
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,8 +17,7 @@ import (
 
 func (p *Plan) noteUnnamed() {
 	for _, o := range p.unnamed {
-		isSame := func(old *applied) bool { return old.hidden == o.hidden && bytes.Equal(old.JSON, o.JSON) }
-		if !isHarmless(o.Ref) && (p.earlier == nil || !slices.ContainsFunc(p.earlier.unnamed, isSame)) {
+		if !isHarmless(o.Ref) && (p.earlier == nil || !slices.ContainsFunc(p.earlier.unnamed, o.isSameAs)) {
 			p.note("a %s of %s: its name or namespace has a variable that is not known", o.BareKind(), cmp.Or(o.Place, Name(o.owner.key)))
 		}
 	}
@@ -70,7 +69,7 @@ func (p *Plan) noteStrayFiles() {
 		}
 	}
 	for _, key := range sortedKeys(p.contents) {
-		if c := p.contents[key]; c.lacks != "" && c.isHere && !c.listed && (c.build == nil || c.build.Set == nil) {
+		if c := p.contents[key]; c.lacks != "" && c.isHere && (c.build == nil || c.build.Set == nil) {
 			reader = Name(key)
 		}
 	}
@@ -80,7 +79,7 @@ func (p *Plan) noteStrayFiles() {
 		p.note("which files of the repository %s reads: that was not followed", reader)
 		return
 	}
-	for _, c := range p.earlier.contents {
+	for _, c := range slices.Concat(slices.Collect(maps.Values(p.contents)), slices.Collect(maps.Values(p.earlier.contents))) {
 		if c.build != nil {
 			for _, name := range c.build.Files {
 				p.files[name] = true

@@ -63,7 +63,11 @@ func foreignWrites(writes []managedFields, m *manifest.Metadata) (foreign []mana
 }
 
 // keepForeignFields adds to a HelmRelease the fields of its spec that other writers own, and that the manifest does not set.
-func keepForeignFields(o *applied, live *liveObject) {
+func (p *Plan) keepForeignFields(o *applied) {
+	live, _ := p.live(o.APIVersion, o.Ref) // whoever needs its content says that it is unread
+	if live == nil {
+		return
+	}
 	writes := foreignWrites(live.Metadata.ManagedFields, &o.Metadata)
 	if len(writes) == 0 {
 		return

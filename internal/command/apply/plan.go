@@ -71,7 +71,7 @@ type Plan struct {
 	refused, reached map[release.Key]string
 	// unlisted says why the Kustomizations of a namespace, or of all for "", are not known.
 	unlisted map[string]error
-	// read has the objects that a release or a Kustomization reads, and files the files that one does.
+	// read has the objects that a release or a Kustomization reads, and files the files of their charts.
 	read  map[manifest.Ref]bool
 	files map[string]bool
 
@@ -122,6 +122,7 @@ func New(before Store, input Input, options Options) (*Plan, error) {
 	}
 	p.findGone()
 	if p.losesVariables() {
+		clear(p.variables)
 		if err := p.settle(); err != nil {
 			return nil, err
 		}
@@ -164,8 +165,8 @@ func (p *Plan) compare() {
 		o.unchanged = p.isUnchanged(o)
 		if o.Source != nil {
 			p.settleUnchecked(o)
-		} else if live, _ := p.live(o.APIVersion, o.Ref); o.Release != nil && live != nil {
-			keepForeignFields(o, live)
+		} else if o.Release != nil {
+			p.keepForeignFields(o)
 		}
 	})
 }
@@ -179,7 +180,7 @@ func (p *Plan) hasCluster() bool {
 
 func (p *Plan) note(format string, args ...any) { p.Notes = withLine(p.Notes, format, args...) }
 
-func (p *Plan) fail(format string, args ...any) { p.Failures = withLine(p.Failures, format, args...) }
+func (p *Plan) fail(message string) { p.Failures = withLine(p.Failures, "%s", message) }
 
 func withLine(lines []string, format string, args ...any) []string {
 	if line := text.Line(fmt.Sprintf(format, args...)); !slices.Contains(lines, line) {

@@ -176,7 +176,6 @@ func (p *Plan) wasAppliedBy(ref manifest.Ref, apiVersion string, key release.Key
 func (p *Plan) losesVariables() bool {
 	for _, d := range p.drafts {
 		if k := p.variablesOf(d.owner).kustomization; k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isGone) {
-			clear(p.variables)
 			return true
 		}
 	}

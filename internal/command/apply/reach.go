@@ -37,11 +37,6 @@ func (p *Plan) findReached() {
 		if after != nil {
 			p.judgeNeeds(before, after)
 		}
-		if c := p.contents[key]; c != nil && c.build != nil {
-			for _, name := range c.build.Files {
-				p.files[name] = true
-			}
-		}
 		if p.failsToBuild(key) {
 			continue
 		}
@@ -123,8 +118,7 @@ func (p *Plan) judgeNeeds(before, after *gitops.Object) {
 	}
 	verdict := p.judgeDependencies(refOfKustomization(by.key), dependenciesOfKustomization(before), dependenciesOfKustomization(after))
 	if fault := cmp.Or(verdict.lacks, verdict.cycle); fault != "" {
-		p.refused[by.key] = cmp.Or(p.refused[by.key], fmt.Sprintf("%s would wait for ever: %s", Name(by.key), fault))
-		p.fail("%s would wait for ever: %s", Name(by.key), fault)
+		p.refuseKustomization(by.key, "would wait for ever", fault)
 	} else if verdict.doubt != "" {
 		p.note("%s", verdict.doubt)
 	}
@@ -138,7 +132,8 @@ func (p *Plan) failsToBuild(key release.Key) bool {
 	}
 	old := p.earlierContent(key)
 	k, _ := p.kustomization(key)
-	switch isOld := old != nil && old.failure == c.failure; {
+	isOld := old != nil && old.failure == c.failure
+	switch {
 	case isOld && c.assumed:
 		c.failure, c.lacks, c.isHere = "", "no manifest defines its source, and it does not build from this repository", false
 		return false
@@ -150,11 +145,11 @@ func (p *Plan) failsToBuild(key release.Key) bool {
 	if own := p.objects[refOfKustomization(key)]; own != nil && (&values.Substituted{Texts: own.fromSecrets}).Holds(failure) {
 		failure = "the cause may quote a Secret"
 	}
-	if old != nil && old.failure == c.failure {
+	if isOld {
 		failure += "; it did not build before the change either"
 	}
 	p.refused[key] = fmt.Sprintf("%s does not build: %s", Name(key), failure)
-	p.fail("%s", p.refused[key])
+	p.fail(p.refused[key])
 	return true
 }
 

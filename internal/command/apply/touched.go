@@ -120,10 +120,7 @@ func (p *Plan) remark(c *Change, o *applied) {
 	if o.Release != nil && len(o.others) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s and %s both apply it", Name(o.others[0]), Name(o.owner.key)))
 	}
-	var old *applied
-	if p.earlier != nil {
-		old = p.earlier.objects[o.Ref]
-	}
+	old := p.earlierObject(o.Ref)
 	switch {
 	case o.unchanged || o.skipped:
 		c.AsBefore = append(c.AsBefore, o.doubts...)
