@@ -28,6 +28,8 @@ type Options struct {
 	ShowSecrets bool
 	// KubeVersion takes the place of the cluster's version, unless it is "".
 	KubeVersion string
+	// CacheDir keeps fetched charts and indexes for later runs. With "", nothing is kept.
+	CacheDir string
 }
 
 // Manifests returns the JSON of a HelmRepository, OCIRepository, HelmChart, GitRepository or Bucket, or nil if it has none such.
