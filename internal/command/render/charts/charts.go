@@ -28,7 +28,10 @@ const (
 type Finder struct {
 	// Cluster is nil if there is none.
 	Cluster *reader.Reader
+	// CacheDir keeps charts and indexes for later runs. With "", nothing is kept.
+	CacheDir string
 
+	pruned  sync.Once
 	results sync.Map
 	// unreachable holds the hosts at which source-controller has not answered.
 	unreachable sync.Map
@@ -91,7 +94,7 @@ func (f finding) ofArtifact(ctx context.Context, from source) (*Chart, error) {
 	var notServed error
 	has := from.artifact()
 	if has != nil {
-		archive, err := f.artifact(ctx, has, maxChart)
+		archive, err := f.artifact(ctx, has, maxChart, f.cache())
 		if err == nil {
 			return ofRevision(archive, has.Revision), nil
 		}
@@ -145,7 +148,7 @@ func (f finding) ofHelmChart(ctx context.Context, made source) (*Chart, error) {
 	from, errSource := f.existing(at)
 	var notServed error
 	if has := made.artifact(); has != nil && (from.live == nil || !from.edited()) {
-		archive, err := f.artifact(ctx, has, maxChart)
+		archive, err := f.artifact(ctx, has, maxChart, f.cache())
 		if err == nil {
 			return &Chart{Content: Content{Archive: archive}}, nil
 		}

@@ -26,21 +26,29 @@ const (
 
 var errNoAnswer = errors.New("it does not answer")
 
-// artifact downloads a file from source-controller.
-func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64) (Archive, error) {
-	archive, err := once(f, "artifact "+cmp.Or(a.Digest, a.URL), func() (Archive, error) {
+// artifact downloads a file from source-controller. A copy in the cache is taken if source-controller would serve the file.
+func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64, disk cache) (Archive, error) {
+	key := download{what: "artifact", address: cmp.Or(a.Digest, a.URL)}
+	archive, err := once(f, key, func() (Archive, error) {
 		client, address, err := f.routeTo(a.URL)
 		if err != nil {
 			return Archive{}, err
 		}
-		data, err := f.getPromptly(ctx, client, address, limit)
-		if err != nil {
+		kept, known, _ := disk.chart(key)
+		data, err := f.getPromptly(ctx, request{client: client, address: address, limit: limit, known: known})
+		if errors.Is(err, errUnchanged) {
+			return kept, nil
+		} else if err != nil {
 			return Archive{}, err
 		}
-		if want := digest.Digest(a.Digest); want.Validate() == nil && want.Algorithm().FromBytes(data) != want {
+		served, want := newArchive(data), digest.Digest(a.Digest)
+		if want.Validate() != nil {
+			return served, nil
+		} else if want.Algorithm().FromBytes(data) != want {
 			return Archive{}, errors.New("it does not match its digest")
 		}
-		return newArchive(data), nil
+		disk.keepChart(key, served, anyVersion)
+		return served, nil
 	})
 	if err != nil {
 		return archive, fmt.Errorf("source-controller's copy: %w", err)
@@ -67,21 +75,23 @@ func (f *Finder) routeTo(artifactURL string) (*http.Client, *url.URL, error) {
 }
 
 // getPromptly gives up on a server that is silent, and does not ask that one again.
-func (f *Finder) getPromptly(ctx context.Context, client *http.Client, address *url.URL, limit int64) ([]byte, error) {
-	if _, silent := f.unreachable.Load(address.Host); silent {
+func (f *Finder) getPromptly(ctx context.Context, r request) ([]byte, error) {
+	if _, silent := f.unreachable.Load(r.address.Host); silent {
 		return nil, errNoAnswer
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := time.AfterFunc(answerTime, func() {
-		f.unreachable.Store(address.Host, true)
+		f.unreachable.Store(r.address.Host, true)
 		cancel(errNoAnswer)
 	})
 	defer patience.Stop()
-	direct := *client // a redirect would carry the cluster's credentials elsewhere
+	direct := *r.client // a redirect would carry the cluster's credentials elsewhere
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { patience.Stop() }})
-	return request{client: &direct, address: address, limit: limit}.get(ctx)
+	r.client = &direct
+	data, _, err := r.get(ctx)
+	return data, err
 }
 
 // statusError is an answer other than 200.
@@ -100,25 +110,27 @@ type request struct {
 	limit int64
 	// verbatim asks for the bytes as they are stored. Some servers call the gzip of an archive its Content-Encoding, which Go would undo.
 	verbatim bool
+	// known is the version of which we have a copy, if any. If the server confirms it, the request ends with errUnchanged.
+	known validator
 }
 
 // get downloads an archive.
-func (r request) get(ctx context.Context) (data []byte, err error) {
+func (r request) get(ctx context.Context) (data []byte, served validator, err error) {
 	r.verbatim = true
-	err = r.stream(ctx, func(body io.Reader) (err error) {
+	served, err = r.stream(ctx, func(body io.Reader) (err error) {
 		data, err = io.ReadAll(body)
 		return err
 	})
-	return data, err
+	return data, served, err
 }
 
 // stream hands a file to a reader as it arrives. Its errors hold neither the URL, which may have a password, nor the server's words.
-func (r request) stream(ctx context.Context, read func(io.Reader) error) error {
+func (r request) stream(ctx context.Context, read func(io.Reader) error) (validator, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTime)
 	defer cancel()
 	asked, err := http.NewRequestWithContext(ctx, http.MethodGet, r.address.String(), nil)
 	if err != nil {
-		return errors.New("its URL is malformed")
+		return validator{}, errors.New("its URL is malformed")
 	}
 	if r.verbatim {
 		asked.Header.Set("Accept-Encoding", "identity")
@@ -127,24 +139,31 @@ func (r request) stream(ctx context.Context, read func(io.Reader) error) error {
 		password, _ := r.login.Password()
 		asked.SetBasicAuth(r.login.Username(), password)
 	}
+	r.known.condition(asked)
 	response, err := r.client.Do(asked) //nolint:gosec // fetching what the user's manifests name is the purpose
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
+		return validator{}, failed.Err
 	} else if err != nil {
-		return err
+		return validator{}, err
 	}
 	defer response.Body.Close()
+	notModified := response.StatusCode == http.StatusNotModified && r.known != validator{}
 	switch {
+	case notModified && r.known.confirmedBy(response):
+		return r.known, errUnchanged
+	case notModified:
+		r.known = validator{}
+		return r.stream(ctx, read)
 	case response.StatusCode != http.StatusOK:
-		return statusError(response.StatusCode)
+		return validator{}, statusError(response.StatusCode)
 	case response.ContentLength > r.limit:
-		return tooLarge(r.limit)
+		return validator{}, tooLarge(r.limit)
 	}
 	err = read(http.MaxBytesReader(nil, response.Body, r.limit))
 	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
-		return tooLarge(r.limit)
+		return validator{}, tooLarge(r.limit)
 	}
-	return err
+	return validatorOf(response), err
 }
 
 func tooLarge(limit int64) error { return fmt.Errorf("it is larger than %d MiB", limit>>20) }

@@ -30,7 +30,7 @@ var (
 // index has the versions of a Helm repository's charts, by their names.
 type index map[string][]indexEntry
 
-// indexEntry is the part of a version's entry that we keep.
+// indexEntry is the part of a version's entry that we keep. The cache stores it, so a change needs a new recordFormat.
 type indexEntry struct {
 	Version string   `json:"version" yaml:"version"`
 	Type    string   `json:"type"    yaml:"type"`

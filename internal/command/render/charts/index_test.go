@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
@@ -148,4 +149,37 @@ func BenchmarkFourLargeIndexesAtOnce(b *testing.B) {
 	if _, err := fmt.Sscan(string(peak), &kibibytes); err == nil {
 		b.ReportMetric(kibibytes/1024, "peak-MiB")
 	}
+}
+
+// BenchmarkALargeIndex reads 25 MiB of YAML with no cache, with an empty one, and with one that has it.
+func BenchmarkALargeIndex(b *testing.B) {
+	text := indexOf(120, 225)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
+	}))
+	defer server.Close()
+	base, _ := url.Parse(server.URL)
+	read := func(b *testing.B, cacheDir string) {
+		if listed, err := (&Finder{CacheDir: cacheDir}).index(b.Context(), base, access{}); err != nil || len(listed) != 120 {
+			b.Fatalf("%d charts: %v", len(listed), err)
+		}
+	}
+	b.Run("none", func(b *testing.B) {
+		for b.Loop() {
+			read(b, "")
+		}
+	})
+	b.Run("cold", func(b *testing.B) {
+		for b.Loop() {
+			read(b, b.TempDir())
+		}
+	})
+	b.Run("warm", func(b *testing.B) {
+		cacheDir := b.TempDir()
+		read(b, cacheDir)
+		for b.Loop() {
+			read(b, cacheDir)
+		}
+	})
 }

@@ -43,6 +43,7 @@ type pulled struct {
 type shelf struct {
 	*remote.Repository
 	access
+	disk cache
 }
 
 // fromOCIRepository pulls what an OCIRepository names. Its digest goes before its range, and that before its tag.
@@ -111,7 +112,7 @@ func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func
 			}
 		}
 		repository.Client, repository.PlainHTTP = client, insecure
-		return get(ctx, shelf{repository, key.access})
+		return get(ctx, shelf{repository, key.access, f.cache()})
 	})
 	if refused, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		err = fmt.Errorf("the registry answers %d %s", refused.StatusCode, http.StatusText(refused.StatusCode))
@@ -161,7 +162,7 @@ func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descrip
 	} else if manifest.Layers[i].Size > maxChart {
 		return pulled{}, tooLarge(maxChart)
 	}
-	data, err := content.FetchAll(ctx, s.Repository, manifest.Layers[i])
+	layer, err := s.layer(ctx, manifest.Layers[i])
 	if errors.Is(err, errdef.ErrNotFound) {
 		return pulled{}, s.absent("the registry has lost the content of "+text.Name(name), s.Reference.String())
 	}
@@ -169,7 +170,25 @@ func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descrip
 	if isDigest := strings.Contains(name, ":"); !isDigest {
 		revision = name + "@" + revision
 	}
-	return pulled{newArchive(data), revision}, err
+	return pulled{layer, revision}, err
+}
+
+// layer downloads a layer, unless it is in the cache and the registry still has it.
+// The key has the repository and the login, so that another registry cannot get a private chart rendered by naming its digest.
+func (s shelf) layer(ctx context.Context, described oci.Descriptor) (Archive, error) {
+	key := download{fmt.Sprintf("layer %s %d", described.Digest, described.Size), s.Reference.String(), s.access}
+	if kept, _, found := s.disk.chart(key); found {
+		if exists, _ := s.Exists(ctx, described); exists {
+			return kept, nil
+		}
+	}
+	data, err := content.FetchAll(ctx, s.Repository, described)
+	if err != nil {
+		return Archive{}, err
+	}
+	layer := newArchive(data)
+	s.disk.keepChart(key, layer, validator{})
+	return layer, nil
 }
 
 // highestTag returns the tag for an OCIRepository's range. An underscore stands for a plus only if its layerSelector names Helm's layer.

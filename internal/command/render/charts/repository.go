@@ -82,30 +82,44 @@ func isHTTP(address *url.URL) bool { return address.Scheme == "http" || address.
 
 func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, error) {
 	address := base.JoinPath("index.yaml")
-	return once(f, download{"index", address.String(), with}, func() (listed index, err error) {
+	key := download{"index", address.String(), with}
+	return once(f, key, func() (listed index, err error) {
 		client, err := f.client(with)
 		if err != nil {
 			return nil, err
 		}
-		err = request{client: client, address: address, login: with.login(), limit: maxIndex}.stream(ctx, func(body io.Reader) (err error) {
+		kept := f.cache().record(key)
+		asked := request{client: client, address: address, login: with.login(), limit: maxIndex, known: kept.Validator}
+		served, err := asked.stream(ctx, func(body io.Reader) (err error) {
 			listed, err = readIndex(body)
 			return err
 		})
-		if errors.Is(err, statusError(http.StatusNotFound)) {
+		switch {
+		case errors.Is(err, errUnchanged):
+			return kept.Index, nil
+		case errors.Is(err, statusError(http.StatusNotFound)):
 			return nil, with.absent(err.Error(), address.String())
+		case err == nil && served != validator{}:
+			f.cache().keepRecord(key, record{Validator: served, Index: listed})
 		}
 		return listed, err
 	})
 }
 
+// archive downloads a chart, unless the server confirms the copy in the cache. The digest in the index cannot confirm that:
+// source-controller ignores it, and takes what is served even if the archive has been replaced since.
 func (f *Finder) archive(ctx context.Context, address *url.URL, with access) (Archive, error) {
-	return once(f, download{"chart", address.String(), with}, func() (Archive, error) {
+	key := download{"chart", address.String(), with}
+	return once(f, key, func() (Archive, error) {
 		client, err := f.client(with)
 		if err != nil {
 			return Archive{}, err
 		}
-		data, err := request{client: client, address: address, login: with.login(), limit: maxChart}.get(ctx)
+		kept, known, _ := f.cache().chart(key)
+		data, served, err := request{client: client, address: address, login: with.login(), limit: maxChart, known: known}.get(ctx)
 		switch {
+		case errors.Is(err, errUnchanged):
+			return kept, nil
 		case errors.Is(err, statusError(http.StatusNotFound)):
 			return Archive{}, with.absent(err.Error(), address.String())
 		case err != nil:
@@ -113,7 +127,11 @@ func (f *Finder) archive(ctx context.Context, address *url.URL, with access) (Ar
 		case !bytes.HasPrefix(data, []byte("\x1f\x8b")): // such as a page on which to log in
 			return Archive{}, with.absent("the server answers with something else than an archive", address.String())
 		}
-		return newArchive(data), nil
+		chart := newArchive(data)
+		if served != (validator{}) {
+			f.cache().keepChart(key, chart, served)
+		}
+		return chart, nil
 	})
 }
 

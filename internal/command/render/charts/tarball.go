@@ -63,7 +63,7 @@ func eachFile(data []byte, limit int64, visit func(name string, content io.Reade
 
 // unpack returns the files of a source that source-controller has fetched. They stay compressed, in a zip file, which can be read by name.
 func (f *Finder) unpack(ctx context.Context, a *gitops.Artifact) (fs.FS, error) {
-	whole, err := f.artifact(ctx, a, maxIndex)
+	whole, err := f.artifact(ctx, a, maxIndex, noCache) // a whole source may hold Secrets
 	if err != nil {
 		return nil, err
 	}
