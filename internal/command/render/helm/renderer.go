@@ -69,7 +69,7 @@ func New(options render.Options) *Renderer { return newWithin(options, limits) }
 
 func newWithin(options render.Options, limits worker.Limits) *Renderer {
 	return &Renderer{
-		options: options, charts: &charts.Finder{Cluster: options.Cluster}, limits: limits, overruns: map[string][]error{},
+		options: options, charts: &charts.Finder{Cluster: options.Cluster, CacheDir: options.CacheDir}, limits: limits, overruns: map[string][]error{},
 		workers: worker.NewPool[job, answer](min(runtime.GOMAXPROCS(0), maxWorkers), limits),
 	}
 }
