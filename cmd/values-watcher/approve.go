@@ -199,7 +199,7 @@ func titleOf(a approve.Approval) string {
 
 func renderApproval(p *page, a approve.Approval) {
 	for _, c := range a.Changes {
-		p.line("  " + showChange(c, math.MaxInt)) // the end of a long value is approved too
+		p.line("  " + showChange(c, math.MaxInt).String()) // the end of a long value is approved too
 	}
 	for _, path := range a.Paths {
 		p.line("  " + path)

@@ -38,18 +38,18 @@ func showValue(v *preview.Value, limit int) string {
 }
 
 // showChange cuts each value to a limit of bytes.
-func showChange(c preview.Change, limit int) string {
+func showChange(c preview.Change, limit int) line {
 	switch c.Type {
 	case preview.Added:
-		return fmt.Sprintf("%s: added %s", c.Path, showValue(c.To, limit))
+		return say("%s: added %s", c.Path, showValue(c.To, limit))
 	case preview.Removed:
-		return fmt.Sprintf("%s: removed %s", c.Path, showValue(c.From, limit))
+		return say("%s: removed %s", c.Path, showValue(c.From, limit))
 	}
 	from, to := showValue(c.From, limit), showValue(c.To, limit)
 	if from == to && !c.From.Masked {
-		return c.Path + ": changed after its first line or so; -o yaml has both"
+		return say("%s: changed after its first line or so; -o yaml has both", c.Path)
 	}
-	return fmt.Sprintf("%s: %s -> %s", c.Path, from, to)
+	return say("%s: %s -> %s", c.Path, from, to)
 }
 
 // withLines returns the rows for one item whose last column has several lines.

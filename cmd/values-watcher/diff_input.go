@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -165,7 +167,11 @@ func (f *diffFlags) withRenderer(cluster *reader.Reader, use func(render.Rendere
 	if !f.render {
 		return use(nil)
 	}
-	renderer, err := newRenderer(render.Options{Cluster: cluster, ShowSecrets: f.watcher.ShowSecrets, KubeVersion: f.kubeVersion})
+	options := render.Options{Cluster: cluster, ShowSecrets: f.watcher.ShowSecrets, KubeVersion: f.kubeVersion, AllowedFields: f.allowedFields}
+	if dir, err := os.UserCacheDir(); err == nil {
+		options.CacheDir = filepath.Join(dir, "values-watcher")
+	}
+	renderer, err := newRenderer(options)
 	if err != nil {
 		return err
 	}

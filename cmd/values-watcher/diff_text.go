@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -11,70 +10,35 @@ import (
 	"golang.org/x/term"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
 func renderDiff(p *page, diff preview.Diff) {
 	looks := map[preview.Effect]style{preview.Upgrade: cyan, preview.Invalid: red, preview.Missing: red, preview.Uninstall: red, preview.Unknown: yellow}
 	several := slices.ContainsFunc(diff.Releases, func(r preview.Release) bool { return r.Namespace != diff.Releases[0].Namespace })
+	for _, failure := range unlistedFailures(diff) {
+		p.line("error: " + failure)
+	}
+	entries, unchanged := entriesOf(diff)
 	var rows [][]cell
-	for _, r := range diff.Releases {
-		name := r.Name
-		if several {
-			name = r.Namespace + "/" + name
+	for _, e := range entries {
+		names, s := e.names(several), e.story()
+		title, lines := names[0], []string(nil)
+		if len(names) > 1 {
+			title, lines = counted(len(names), "release"), []string{text.List(names)}
 		}
-		rows = append(rows, withLines([]cell{{text: name}, {string(r.Effect), looks[r.Effect]}}, linesOf(r))...)
+		for _, l := range slices.Concat(s[:]...) {
+			lines = append(lines, strings.Repeat("  ", l.depth)+l.String())
+		}
+		rows = append(rows, withLines([]cell{{text: title}, {string(e.effect()), looks[e.effect()]}}, lines)...)
+	}
+	if unchanged > 0 {
+		rows = append(rows, cells(counted(unchanged, "release"), string(preview.None), ""))
 	}
 	if len(rows) > 0 {
 		p.table("", rows)
 	}
-	for _, failure := range unlistedFailures(diff) {
-		p.line("error: " + failure)
-	}
 	p.line(summaryOf(diff))
-}
-
-// linesOf lists what a change does to a release. The shortest list comes first, so that a long one cannot bury the others.
-func linesOf(r preview.Release) []string {
-	var changes, overridden, message, ignored, objects, warnings []string
-	for _, c := range r.Changes {
-		changes = append(changes, showChange(c, maxValue))
-	}
-	for _, o := range r.Overridden {
-		overridden = append(overridden, o.Path+" is overridden by "+o.By)
-	}
-	if r.Message != "" {
-		message = []string{r.Message}
-	}
-	for _, key := range r.Ignored {
-		line := key.Path + " is ignored by the chart"
-		if key.Near != "" {
-			line += "; did you mean " + key.Near + "?"
-		}
-		ignored = append(ignored, line)
-	}
-	for _, o := range r.Objects {
-		switch line := fmt.Sprintf("%s/%s is %s", o.Kind, o.Name, o.Type); {
-		case o.LosesData():
-			objects = slices.Insert(objects, 0, line+", with its data")
-		case o.RestartsPods:
-			objects = append(objects, line+", and restarts its pods")
-		default:
-			objects = append(objects, line)
-		}
-	}
-	for _, warning := range r.Warnings {
-		warnings = append(warnings, "warning: "+warning)
-	}
-	lists := [][]string{changes, overridden, message, ignored, warnings, objects}
-	slices.SortStableFunc(lists, func(a, b []string) int { return cmp.Compare(len(a), len(b)) })
-	lines := slices.Concat(lists...)
-	if place := r.Rollout; place.Order > 0 {
-		lines = append(lines, fmt.Sprintf("number %d in the rollout %s", place.Order, place.Group))
-	}
-	if len(r.NotChecked) > 0 && r.Effect == preview.Unknown {
-		lines = append(lines, "not checked: "+r.NotChecked[0])
-	}
-	return lines
 }
 
 // unlistedFailures returns the failures that are not the message of a release.

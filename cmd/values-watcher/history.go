@@ -72,7 +72,7 @@ func linesOfRevision(r preview.Revision, withValues bool) (lines []string) {
 	}
 	for _, c := range r.Changes {
 		if withValues {
-			lines = append(lines, showChange(c, maxValue))
+			lines = append(lines, showChange(c, maxValue).String())
 		} else {
 			lines = append(lines, c.Path+": "+c.Type)
 		}

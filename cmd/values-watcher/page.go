@@ -53,7 +53,9 @@ func (p *page) paint(s string, look style) string {
 	return "\x1b[" + string(look) + "m" + s + "\x1b[0m"
 }
 
-func (p *page) line(s string) { _, _ = p.WriteString(s + "\n") }
+func (p *page) write(s string) { _, _ = p.WriteString(s) }
+
+func (p *page) line(s string) { p.write(s + "\n") }
 
 func (p *page) heading(s string) { p.line("\n" + p.paint(s, bold)) }
 

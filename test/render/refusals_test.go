@@ -104,7 +104,7 @@ func TestOnlyWhatTheAPIServerRefusesIsCalledInvalid(t *testing.T) {
 
 func parse(t *testing.T, manifest string) *objects.Object {
 	t.Helper()
-	all, err := objects.Parse(map[string]string{"manifest": manifest})
+	all, err := new(objects.Parser).Parse(map[string]string{"manifest": manifest}, objects.Combined)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Value is one leaf of a release's values.
+// Value is one leaf of a release's values or of an object, or one item of a list.
 type Value struct {
 	// Value is null if Masked.
 	Value  any  `json:"value"`
@@ -38,22 +38,44 @@ func valueOf(v *values.Value) *Value {
 	if v == nil {
 		return nil
 	}
-	shown := &Value{Value: v.Data, Masked: v.Masked, Origin: v.Origin}
-	if s, isText := v.Data.(string); isText {
-		shown.Value = text.Spell(s, "\n\r\t") // every format escapes those three by itself
+	return &Value{Value: printable(v.Data), Masked: v.Masked, Origin: v.Origin}
+}
+
+// printable returns a copy of a node in which nothing is left that a terminal would act on.
+func printable(node any) any {
+	switch node := node.(type) {
+	case string:
+		return text.Spell(node, "\n\r\t") // every format escapes those three by itself
+	case []any:
+		list := make([]any, len(node))
+		for i, item := range node {
+			list[i] = printable(item)
+		}
+		return list
+	case map[string]any:
+		table := make(map[string]any, len(node))
+		for key, below := range node {
+			table[text.Spell(key, "")] = printable(below)
+		}
+		return table
 	}
-	return shown
+	return node
+}
+
+func changeOf(c values.Change) Change {
+	change := Change{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
+	if c.From == nil {
+		change.Type = Added
+	} else if c.To == nil {
+		change.Type = Removed
+	}
+	return change
 }
 
 func changesOf(found []values.Change) []Change {
 	changes := make([]Change, len(found))
 	for i, c := range found {
-		changes[i] = Change{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
-		if c.From == nil {
-			changes[i].Type = Added
-		} else if c.To == nil {
-			changes[i].Type = Removed
-		}
+		changes[i] = changeOf(c)
 	}
 	return changes
 }

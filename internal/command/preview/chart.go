@@ -169,6 +169,24 @@ func (c *change) effectOfFiles(sameVersion bool) (Effect, string) {
 
 const masked = "(masked)"
 
+// chartVersions returns the chart's version on each side, as far as that is known and may be shown.
+func (c *change) chartVersions() Versions {
+	of := func(side Side, origin *ChartOrigin) string {
+		if side.Object == nil {
+			return ""
+		}
+		return cmp.Or(origin.rendered.Version, origin.pinned())
+	}
+	shown := versionsOf(of(c.before, &c.outlook.ChartBefore), of(c.after, &c.outlook.ChartAfter))
+	if shown.From != "" {
+		shown.From = c.shown(c.before, shown.From)
+	}
+	if shown.To != "" {
+		shown.To = c.shown(c.after, shown.To)
+	}
+	return shown
+}
+
 func (c *change) newVersion(from, to string) string {
 	from = c.shown(c.before, from)
 	if from == masked {

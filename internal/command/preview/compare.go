@@ -52,6 +52,7 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 	for _, warning := range slices.Concat(outlook.Warnings, values.Misreadings(draft(before, c.was, c.old), draft(after, c.rel, c.next), d.ShowSecrets)) {
 		r.Warnings = withLine(r.Warnings, warning)
 	}
+	r.Chart = c.chartVersions()
 	if c.isBroken(&r) {
 		return r
 	}
@@ -83,7 +84,7 @@ func (c *change) judge(r *Release) {
 // pruned reports on a release that is deleted.
 func (d *Differ) pruned(c *change, renderer Renderer) Release {
 	r := d.newRelease(c.rel)
-	r.Warnings = append(r.Warnings, c.outlook.Warnings...)
+	r.Warnings, r.Chart.From = append(r.Warnings, c.outlook.Warnings...), c.chartVersions().From
 	if c.rel.Suspended && !c.outlook.WithNamespace {
 		r.Effect, r.Message = None, text.Line(c.outlook.Pruned+"; since it is suspended, Flux leaves what Helm has installed")
 		return r
@@ -209,22 +210,12 @@ func (c *change) render(r *Release, renderer Renderer, next *values.Tree) {
 		old = c.old.PartialIfUnfilled()
 	}
 	result := renderer(old, next.PartialIfUnfilled())
+	c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
 	if result.ChartBefore != (render.Chart{}) && result.ChartAfter != (render.Chart{}) { // they settle what the manifests leave open
-		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
 		c.judge(r)
 	}
-	r.addRendering(result)
-}
-
-func (r *Release) addRendering(result render.Result) {
-	r.Objects, r.Ignored = append(r.Objects, result.Objects...), append(r.Ignored, result.Ignored...)
-	for _, note := range slices.Concat(result.NotChecked, result.Assumed) {
-		r.NotChecked = withLine(r.NotChecked, note)
-	}
-	r.asBefore = append(r.asBefore, result.Assumed...)
-	if result.Invalid != "" {
-		r.Effect, r.Message = Invalid, result.Invalid
-	}
+	r.Chart = c.chartVersions()
+	r.addRendering(withoutSecretCharts(result, r.Chart))
 }
 
 func draft(side Side, rel *release.Release, tree *values.Tree) values.Draft {

@@ -45,8 +45,10 @@ type Release struct {
 	Overridden []Override `json:"overridden"`
 	// Warnings say what Flux reads or applies otherwise than it was meant.
 	Warnings []string `json:"warnings"`
-	// Objects and Ignored are empty unless the chart was rendered.
-	Objects    []render.Object  `json:"objects"`
+	Chart    Versions `json:"chart"`
+	// Images, Objects and Ignored are empty unless the chart was rendered.
+	Images     []Versions       `json:"images"`
+	Objects    []Object         `json:"objects"`
 	Ignored    []render.Ignored `json:"ignored"`
 	Rollout    Place            `json:"rollout"`
 	NotChecked []string         `json:"notChecked"`
@@ -103,13 +105,14 @@ type Differ struct {
 	Now time.Time
 
 	tracer values.Tracer
-	listed listing
+	// listed counts the values that are listed, and listedFields the fields of objects.
+	listed, listedFields listing
 }
 
 func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release {
 	r := Release{
 		Namespace: rel.Key.Namespace, Name: rel.Key.Name, NotChecked: unreadNotes(views...),
-		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Objects: []render.Object{}, Ignored: []render.Ignored{},
+		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Images: []Versions{}, Objects: []Object{}, Ignored: []render.Ignored{},
 	}
 	if id, member := rel.Group(d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
 		r.Rollout = Place{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // One edit of a large shared source can change a million paths in all, so a command lists only so many.
@@ -14,6 +15,8 @@ const (
 	maxListedBytes = 24 << 20
 	// entryBytes is about what one takes in memory, besides its text.
 	entryBytes = 400
+	// leafBytes is the same for each step to a leaf inside an item of a list.
+	leafBytes = 64
 )
 
 // listing counts the memory of what one command lists.
@@ -25,6 +28,16 @@ func (d *Differ) limit(r *Release) {
 	r.Changes = fitting(&d.listed, r.Changes, Change.size)
 	r.Overridden = fitting(&d.listed, r.Overridden, func(o Override) int { return len(o.Path) })
 	r.NotChecked = noteMore(r.NotChecked, before-len(r.Changes)-len(r.Overridden), release.Key{Namespace: r.Namespace, Name: r.Name})
+
+	unlisted := 0
+	for i, o := range r.Objects {
+		r.Objects[i].Fields = fitting(&d.listedFields, o.Fields, Field.size)
+		unlisted += len(o.Fields) - len(r.Objects[i].Fields)
+	}
+	if unlisted > 0 { // they were checked all the same
+		note := fmt.Sprintf("%d more fields of %s/%s: there are too many to list", unlisted, r.Namespace, r.Name)
+		r.NotChecked, r.asBefore = append(r.NotChecked, note), append(r.asBefore, note)
+	}
 }
 
 func noteMore(notes []string, more int, of release.Key) []string {
@@ -49,6 +62,10 @@ func (v *Value) size() int {
 	if v == nil {
 		return 0
 	}
-	text, _ := v.Value.(string)
-	return len(text)
+	size := 0
+	values.EachLeaf(map[string]any{"": v.Value}, func(steps []any, leaf any) {
+		text, _ := leaf.(string)
+		size += len(text) + leafBytes*(len(steps)-1)
+	})
+	return size
 }

@@ -40,7 +40,11 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 		r.Changes = []Change{}
 	}
 	if renderer != nil && compared && len(r.Changes) > 0 {
-		r.addRendering(renderer(deployed, tree))
+		result := renderer(deployed, tree)
+		c := change{before: now, after: now, showSecrets: d.ShowSecrets}
+		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
+		r.Chart = c.chartVersions()
+		r.addRendering(withoutSecretCharts(result, r.Chart))
 	}
 	d.limit(&r)
 	return r

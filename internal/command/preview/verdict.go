@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -25,7 +24,7 @@ func (d *Diff) Objections(strict bool) string {
 		objections = append(objections, "Flux would refuse the change")
 	}
 	object("invalid or missing values", func(r Release) bool { return r.Effect == Invalid || r.Effect == Missing })
-	object("a PersistentVolumeClaim would be removed", func(r Release) bool { return slices.ContainsFunc(r.Objects, render.Object.LosesData) })
+	object("a PersistentVolumeClaim would be removed", func(r Release) bool { return slices.ContainsFunc(r.Objects, Object.LosesData) })
 	if strict {
 		var general []string
 		if len(d.NotChecked) > 0 {

@@ -28,6 +28,8 @@ type Options struct {
 	ShowSecrets bool
 	// KubeVersion takes the place of the cluster's version, unless it is "".
 	KubeVersion string
+	// AllowedFields are paths that an object may have though its schema lacks them.
+	AllowedFields []string
 	// CacheDir keeps fetched charts and indexes for later runs. With "", nothing is kept.
 	CacheDir string
 }
@@ -49,11 +51,14 @@ type Side struct {
 	Files Files
 }
 
-// Result is what a change does. Its texts are safe for a terminal, and hold nothing from a Secret.
+// Result is what a change does. It holds nothing from a Secret. Its texts are safe for a terminal, but for those of fields and images.
 type Result struct {
 	Objects []Object
+	Images  []Image
 	Ignored []Ignored
-	// Invalid says why Helm or the API server would refuse the change, or is "".
+	// Warnings say what the change will not bring about, though it seems to.
+	Warnings []string
+	// Invalid says why Helm or the API server would refuse the change, or lose a part of it, or is "".
 	Invalid string
 	// NotChecked says what could not be known, each as "what: why".
 	NotChecked []string
@@ -81,19 +86,30 @@ const (
 
 // Object is an object of the release that changes.
 type Object struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	Type string `json:"type"`
+	Kind, Name, Type string
 	// RestartsPods means that the object replaces the pods that it runs.
-	RestartsPods bool `json:"restartsPods"`
+	RestartsPods bool
+	// Hook means that Helm runs it at some event. One that is removed only stops running.
+	Hook bool
+	// Fields is empty unless it is changed.
+	Fields []Field
 }
 
-// LosesData reports whether the object is a PersistentVolumeClaim that Helm deletes.
-func (o Object) LosesData() bool { return o.Kind == "PersistentVolumeClaim" && o.Type == Removed }
+// Field is a change inside an object. Its values have no origin.
+type Field struct {
+	values.Change
+	// IsChartLabel means that it only tells which version of the chart has made the object.
+	IsChartLabel bool
+}
 
-// Ignored is a key of the change that the chart never reads.
+// Image is an image that takes the place of another. From is nil if it is new, and To if it is gone.
+type Image struct{ From, To *values.Value }
+
+// Ignored is a key that the chart never reads.
 type Ignored struct {
 	Path string `json:"path"`
 	// Near is the path that was probably meant, or "".
 	Near string `json:"near"`
+	// WasRead means that the key stays as it is, and the chart changes.
+	WasRead bool `json:"-"`
 }

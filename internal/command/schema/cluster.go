@@ -1,6 +1,10 @@
 package schema
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // kindsKeyword names the kinds that a schema in an OpenAPI document describes.
 const kindsKeyword = "x-kubernetes-group-version-kind"
@@ -23,7 +27,7 @@ func (c *Checker) ask(apiVersion string) answer {
 	}
 	var a answer
 	if document, err := c.Cluster(apiVersion); err == nil {
-		a = answer{unserved: document == nil, kinds: kindsIn(document, apiVersion)}
+		a = answer{unserved: document == nil, kinds: fluxKindsIn(document, apiVersion)}
 	}
 	if c.answers == nil {
 		c.answers = map[string]answer{}
@@ -32,23 +36,30 @@ func (c *Checker) ask(apiVersion string) answer {
 	return a
 }
 
-// kindsIn returns the schemas of Flux's kinds in an OpenAPI v3 document. One that cannot be read has none.
-func kindsIn(document []byte, apiVersion string) map[string]*node {
+// fluxKindsIn returns the schemas of Flux's kinds in an OpenAPI v3 document.
+func fluxKindsIn(document []byte, apiVersion string) map[string]*node {
+	kinds := map[string]*node{}
+	for id, schema := range KindsIn(document) {
+		if id.GroupVersion().String() == apiVersion && Knows(apiVersion, id.Kind) {
+			kinds[id.Kind] = withEnvelope(fromOpenAPI(schema))
+		}
+	}
+	return kinds
+}
+
+// KindsIn returns the schema of each kind in an OpenAPI v3 document. One that cannot be read has none.
+func KindsIn(document []byte) map[runtimeschema.GroupVersionKind]map[string]any {
 	var decoded struct {
 		Components struct{ Schemas map[string]map[string]any }
 	}
 	if err := json.Unmarshal(document, &decoded); err != nil {
 		return nil
 	}
-	kinds := map[string]*node{}
+	kinds := map[runtimeschema.GroupVersionKind]map[string]any{}
 	for _, schema := range decoded.Components.Schemas {
 		for _, item := range as[[]any](schema[kindsKeyword]) {
 			id := as[map[string]any](item)
-			kind := as[string](id["kind"])
-			sameVersion := as[string](id["group"])+"/"+as[string](id["version"]) == apiVersion
-			if sameVersion && Knows(apiVersion, kind) {
-				kinds[kind] = withEnvelope(fromOpenAPI(schema))
-			}
+			kinds[runtimeschema.GroupVersionKind{Group: as[string](id["group"]), Version: as[string](id["version"]), Kind: as[string](id["kind"])}] = schema
 		}
 	}
 	return kinds

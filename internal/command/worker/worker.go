@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -38,8 +39,12 @@ type Limits struct {
 // Pool hands jobs of the type J to workers, which answer with an A. It is safe for concurrent use.
 type Pool[J, A any] struct {
 	limits Limits
-	// idle has a place for each worker, which is nil until that is started.
-	idle chan *process
+	// turns has an entry for each job under way.
+	turns chan struct{}
+
+	mu sync.Mutex
+	// idle ends with the worker that was used last. That is taken first, as it may have loaded what the next job needs.
+	idle []*process
 }
 
 type process struct {
@@ -50,26 +55,20 @@ type process struct {
 
 // NewPool returns a pool of at most size workers. It starts each when it is needed.
 func NewPool[J, A any](size int, limits Limits) *Pool[J, A] {
-	p := &Pool[J, A]{limits: limits, idle: make(chan *process, size)}
-	for range size {
-		p.idle <- nil
-	}
-	return p
+	return &Pool[J, A]{limits: limits, turns: make(chan struct{}, size)}
 }
 
 // Do waits for a free worker, and returns its answer to a job.
 func (p *Pool[J, A]) Do(ctx context.Context, job *J) (answer A, err error) {
-	var w *process
 	select {
-	case w = <-p.idle:
+	case p.turns <- struct{}{}:
 	case <-ctx.Done():
 		return answer, ctx.Err()
 	}
-	defer func() { p.idle <- w }()
-	if w == nil {
-		if w, err = p.start(); err != nil {
-			return answer, fmt.Errorf("cannot start a process for it: %w", err)
-		}
+	defer func() { <-p.turns }()
+	w, err := p.take()
+	if err != nil {
+		return answer, fmt.Errorf("cannot start a process for it: %w", err)
 	}
 	limited, cancel := context.WithTimeout(ctx, p.limits.Time)
 	defer cancel()
@@ -79,10 +78,12 @@ func (p *Pool[J, A]) Do(ctx context.Context, job *J) (answer A, err error) {
 		err = w.answers.Decode(&answer)
 	}
 	if spare() && err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.idle = append(p.idle, w)
 		return answer, nil
 	}
 	code := w.stop()
-	w = nil
 	switch {
 	case ctx.Err() != nil:
 		return answer, ctx.Err()
@@ -96,11 +97,24 @@ func (p *Pool[J, A]) Do(ctx context.Context, job *J) (answer A, err error) {
 
 // Close waits for the jobs under way, and ends the workers. The pool takes no job afterwards.
 func (p *Pool[J, A]) Close() {
-	for range cap(p.idle) {
-		if w := <-p.idle; w != nil {
-			w.stop()
-		}
+	for range cap(p.turns) {
+		p.turns <- struct{}{}
 	}
+	for _, w := range p.idle {
+		w.stop()
+	}
+}
+
+// take returns an idle worker, or else a new one.
+func (p *Pool[J, A]) take() (*process, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return p.start()
+	}
+	last := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return last, nil
 }
 
 // start gives the worker no environment, and drops its standard error, where Helm logs values.

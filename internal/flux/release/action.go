@@ -153,6 +153,7 @@ type objectTimeout struct {
 }
 
 type objectTest struct {
+	Enable         bool   `json:"enable"`
 	Timeout        string `json:"timeout"`
 	IgnoreFailures bool   `json:"ignoreFailures"`
 }

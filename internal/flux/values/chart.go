@@ -1,15 +1,19 @@
 package values
 
+import (
+	"slices"
+)
+
 // ChartValues are merged values for a chart to be rendered with. A template can do anything
-// to a value, so a text of a rendering may be shown only if Masked or Public give it too.
+// to a value, so a text of a rendering may be shown only if a rendering without the Secrets gives it too.
 type ChartValues struct {
 	// All holds the values of Secrets too. It is shared, and must not be changed.
 	All map[string]any
-	// Secret means that some value must not be shown. Otherwise Masked and Public are not set.
+	// Secret means that some value must not be shown. Otherwise the next three are not set.
 	Secret bool
-	// Masked has a stand-in for each such text or number, and Public leaves those values out.
-	Masked, Public map[string]any
-	// Spills means that a key of All may be the text of a Secret. Masked and Public lack those keys.
+	// Masked has a stand-in for each such text or number. Altered has another, also for each switch. Public leaves those values out.
+	Masked, Altered, Public map[string]any
+	// Spills means that a key of All may be the text of a Secret. The others lack those keys.
 	Spills bool
 }
 
@@ -19,10 +23,12 @@ func (t *Tree) ForChart(showSecrets bool) ChartValues {
 	if showSecrets || len(v.All) == 0 {
 		return v
 	}
-	masked, public := t.withoutSecrets(v.All, nil, &v)
-	if v.Secret {
-		v.Masked, _ = masked.(map[string]any)
-		v.Public, _ = public.(map[string]any)
+	with := func(standIn func(leaf any) any) map[string]any {
+		tree, _ := t.withoutSecrets(v.All, nil, standIn, &v).(map[string]any)
+		return tree
+	}
+	if masked := with(likeStandIn); v.Secret {
+		v.Masked, v.Altered, v.Public = masked, with(unlikeStandIn), with(func(any) any { return omitted{} })
 	}
 	return v
 }
@@ -33,26 +39,26 @@ func (t *Tree) HidesInSpec(text string) bool { return t.substituted[Inline].Hold
 // omitted takes the place of a node that is left out.
 type omitted struct{}
 
-// withoutSecrets returns a node as Masked and Public have it, and notes in found what it has met.
-func (t *Tree) withoutSecrets(node any, at path, found *ChartValues) (masked, public any) {
+// withoutSecrets returns a node with a stand-in for each value that must not be shown, and notes in found what it has met.
+func (t *Tree) withoutSecrets(node any, at path, standIn func(leaf any) any, found *ChartValues) any {
 	below := steps(node)
-	if len(below) == 0 {
-		if pathName(at, false, t) != at.String() {
-			found.Secret, found.Spills = true, true
-			return omitted{}, omitted{}
-		} else if t.value(at, node, false).Masked {
-			found.Secret = true
-			return standIn(node), omitted{}
-		}
-		return node, node
+	switch {
+	case len(below) > 0:
+	case hidesPath(at, false, []*Tree{t}):
+		found.Secret, found.Spills = true, true
+		return omitted{}
+	case t.value(at, node, false).Masked:
+		found.Secret = true
+		return standIn(node)
+	default:
+		return node
 	}
-	masked, public = omitted{}, omitted{}
+	var without any = omitted{}
 	for _, step := range below {
 		next, _ := child(node, step)
-		maskedChild, publicChild := t.withoutSecrets(next, at.then(step), found)
-		masked, public = withChild(masked, step, maskedChild), withChild(public, step, publicChild)
+		without = withChild(without, step, t.withoutSecrets(next, at.then(step), standIn, found))
 	}
-	return masked, public
+	return without
 }
 
 func withChild(parent, step, node any) any {
@@ -72,8 +78,8 @@ func withChild(parent, step, node any) any {
 	return table
 }
 
-// standIn keeps a leaf's type and whether it is empty, so that a template takes the same branches.
-func standIn(leaf any) any {
+// likeStandIn keeps a leaf's type and whether it is empty, so that a template takes the same branches.
+func likeStandIn(leaf any) any {
 	switch leaf {
 	case nil, true, false, "", 0.0, int64(0):
 		return leaf
@@ -89,6 +95,22 @@ func standIn(leaf any) any {
 	return 1.0
 }
 
+// unlikeStandIn differs from what likeStandIn gives for the same leaf, and for a text, in its length and in each character.
+// So whatever a template makes of a Secret, it does not make of both. The text passes for a version.
+func unlikeStandIn(leaf any) any {
+	switch leaf := leaf.(type) {
+	case bool:
+		return !leaf
+	case string:
+		return "7.7.7"
+	case int64:
+		return int64(72)
+	case float64:
+		return 72.0
+	}
+	return leaf
+}
+
 // Key is a leaf that a change sets.
 type Key struct {
 	// Steps are map keys, and list indexes as ints. They may be shown only if they spell Path.
@@ -101,13 +123,19 @@ func KeysSet(before, after *Tree, showSecrets bool) (keys []Key) {
 	if before == nil {
 		before = Stored(nil)
 	}
-	for _, d := range differences(*before.root, *after.root, nil) {
-		if d.has {
-			keys = append(keys, Key{Steps: d.at, Path: pathName(d.at, showSecrets, before, after)})
+	for _, d := range leafDifferences(*before.root, *after.root) {
+		if d.To != nil {
+			keys = append(keys, Key{Steps: d.To.Steps, Path: d.name(showSecrets, before, after)})
 		}
 	}
 	return keys
 }
 
-// SpellPath writes map keys and list indexes as every path is shown.
-func SpellPath(steps []any) string { return path(steps).String() }
+// KeysKept lists the leaves that KeysSet does not.
+func KeysKept(before, after *Tree, showSecrets bool) []Key {
+	set := map[string]bool{}
+	for _, key := range KeysSet(before, after, showSecrets) {
+		set[SpellPath(key.Steps)] = true
+	}
+	return slices.DeleteFunc(KeysSet(nil, after, showSecrets), func(key Key) bool { return set[SpellPath(key.Steps)] })
+}

@@ -1,8 +1,6 @@
 package values
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -30,6 +28,12 @@ func (p path) String() string {
 	}
 	return b.String()
 }
+
+// SpellPath writes map keys and list indexes as every path is shown.
+func SpellPath(steps []any) string { return path(steps).String() }
+
+// SpellKeys is SpellPath without the indexes.
+func SpellKeys(steps []any) string { return path(steps).keys().String() }
 
 // keys leaves out the indexes.
 func (p path) keys() path {
@@ -60,11 +64,20 @@ func child(node, step any) (found any, exists bool) {
 			found, exists = node[key]
 		}
 	case []any:
-		if i, isIndex := step.(int); isIndex && i < len(node) {
+		if i, isIndex := step.(int); isIndex && 0 <= i && i < len(node) {
 			return node[i], true
 		}
 	}
 	return found, exists
+}
+
+// At returns what a node has at the end of some keys and indexes.
+func At(node any, steps []any) (found any, exists bool) {
+	found, depth := follow(node, steps)
+	if depth < len(steps) {
+		return nil, false
+	}
+	return found, true
 }
 
 // follow goes along a path as far as it can, and returns the node there and how many steps that took.
@@ -91,63 +104,15 @@ func eachLeaf(node any, at path, visit func(path, any)) {
 	}
 }
 
+// EachLeaf visits the leaves of a tree as JSON decodes it, in the order of their paths.
+func EachLeaf(tree map[string]any, visit func(steps []any, leaf any)) {
+	eachLeaf(tree, nil, func(at path, leaf any) { visit(at, leaf) })
+}
+
 // same compares as JSON, which is how Helm stores values: a number may be of any Go type.
 func same(a, b any) bool {
 	if a, isText := a.(string); isText {
 		return a == b
 	}
-	encodedA, _ := json.Marshal(a) // both have come from JSON, or from the --set parser
-	encodedB, _ := json.Marshal(b)
-	return bytes.Equal(encodedA, encodedB)
-}
-
-// difference is a leaf that two trees do not have alike.
-type difference struct {
-	at       path
-	from, to any
-	had, has bool
-}
-
-// differences lists them in the order of their paths.
-func differences(a, b any, at path) (found []difference) {
-	mapA, aIsMap := a.(map[string]any)
-	mapB, bIsMap := b.(map[string]any)
-	listA, aIsList := a.([]any)
-	listB, bIsList := b.([]any)
-	var below []any
-	switch {
-	case aIsMap && bIsMap:
-		both := make(map[string]any, len(mapA))
-		maps.Copy(both, mapA)
-		maps.Copy(both, mapB)
-		below = steps(both)
-	case aIsList && bIsList:
-		below = steps(make([]any, max(len(listA), len(listB))))
-	case len(steps(a)) > 0 || len(steps(b)) > 0:
-		return append(removed(a, at), added(b, at)...)
-	case !same(a, b):
-		return []difference{{at: at, from: a, to: b, had: true, has: true}}
-	}
-	for _, step := range below {
-		childA, inA := child(a, step)
-		switch childB, inB := child(b, step); {
-		case !inA:
-			found = append(found, added(childB, at.then(step))...)
-		case !inB:
-			found = append(found, removed(childA, at.then(step))...)
-		default:
-			found = append(found, differences(childA, childB, at.then(step))...)
-		}
-	}
-	return found
-}
-
-func added(node any, at path) (found []difference) {
-	eachLeaf(node, at, func(p path, leaf any) { found = append(found, difference{at: p, to: leaf, has: true}) })
-	return found
-}
-
-func removed(node any, at path) (found []difference) {
-	eachLeaf(node, at, func(p path, leaf any) { found = append(found, difference{at: p, from: leaf, had: true}) })
-	return found
+	return encoded(a) == encoded(b)
 }

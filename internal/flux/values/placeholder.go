@@ -1,7 +1,9 @@
 package values
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -27,14 +29,19 @@ func placeholderAt(root map[string]any, at path) bool {
 }
 
 // settled returns the differences between two trees, but for those that are only a placeholder's, and reports whether there were none such.
-func settled(before, after *Tree) (found []difference, all bool) {
-	every := differences(*before.root, *after.root, nil)
-	for _, d := range every {
-		if !placeholderAt(*before.root, d.at) && !placeholderAt(*after.root, d.at) {
+func settled(before, after *Tree) (found []Difference, all bool) {
+	isUnknown := func(d Difference) bool {
+		return placeholderAt(*before.root, cmp.Or(d.From, d.To).Steps) || placeholderAt(*after.root, d.Steps())
+	}
+	all = true
+	for _, d := range Compare(*before.root, *after.root) {
+		if leaves := d.leaves(); slices.ContainsFunc(leaves, isUnknown) {
+			found, all = append(found, slices.DeleteFunc(leaves, isUnknown)...), false
+		} else {
 			found = append(found, d)
 		}
 	}
-	return found, len(found) == len(every)
+	return found, all
 }
 
 // Settled reports false if two trees may differ, or not, by a variable that is not known.

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,7 +14,7 @@ import (
 // This file is the one way for a value or a path to leave the package. Each is masked
 // here unless the caller asks for Secrets, so no output format can forget that.
 
-// Value is one leaf of the values, as far as it may be shown.
+// Value is one leaf of the values, or one item of a list, as far as it may be shown.
 type Value struct {
 	// Data is nil if Masked.
 	Data   any
@@ -30,7 +31,7 @@ type Leaf struct {
 	Overrides []string
 }
 
-// Change is a leaf that differs. From is nil if it is added, and To if it is removed.
+// Change is a leaf that differs, or an item that a list gains or loses. From is nil if it is added, and To if it is removed.
 type Change struct {
 	Path     string
 	From, To *Value
@@ -75,16 +76,40 @@ func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes [
 	trees := append([]*Tree{before, after}, further...)
 	found, _ := settled(before, after)
 	for _, d := range found {
-		change := Change{Path: pathName(d.at, showSecrets, trees...)}
-		if d.had {
-			change.From = before.value(d.at, d.from, showSecrets)
-		}
-		if d.has {
-			change.To = after.value(d.at, d.to, showSecrets)
-		}
-		changes = append(changes, change)
+		changes = append(changes, Change{d.name(showSecrets, trees...), before.piece(d.From, showSecrets, trees), after.piece(d.To, showSecrets, trees)})
 	}
 	return changes
+}
+
+// name spells where a difference is. Its keys are masked if they would be at either of its places.
+func (d Difference) name(showSecrets bool, trees ...*Tree) string {
+	if d.From != nil && hidesPath(d.From.Steps, showSecrets, trees) {
+		return pathName(d.From.Steps, showSecrets, trees...)
+	}
+	return pathName(d.Steps(), showSecrets, trees...)
+}
+
+func hidesPath(at path, showSecrets bool, trees []*Tree) bool {
+	return pathName(at, showSecrets, trees...) != at.String()
+}
+
+// piece returns a leaf, or a whole item of a list, which is masked if any value or key in it would be.
+func (t *Tree) piece(at *Place, showSecrets bool, trees []*Tree) *Value {
+	if at == nil {
+		return nil
+	}
+	whole, origins := &Value{Data: at.Node}, map[string]bool{}
+	eachLeaf(at.Node, at.Steps, func(p path, leaf any) {
+		v := t.value(p, leaf, showSecrets)
+		if v.Masked || len(p) > len(at.Steps) && hidesPath(p, showSecrets, trees) {
+			whole.Data, whole.Masked = nil, true
+		}
+		whole.Origin, origins[v.Origin] = v.Origin, true
+	})
+	if len(origins) > 1 {
+		whole.Origin = ""
+	}
+	return whole
 }
 
 // Overrides lists the edits between two merges of one release that a later origin has hidden.
@@ -137,14 +162,13 @@ func eachEdit(before, after *Tree, visit func(in *layer, at path, effective bool
 			}
 			old = earlier[i].tree
 		}
-		for _, d := range differences(old, l.tree, nil) {
-			if l.target != nil && d.from == nil && d.to == nil {
+		for _, d := range leafDifferences(old, l.tree) {
+			if (d.From == nil || l.fills(d.From.Node)) && (d.To == nil || l.fills(d.To.Node)) {
 				continue
 			}
-			from, depthBefore := follow(*before.root, d.at)
-			to, depthAfter := follow(*after.root, d.at)
-			had, has := depthBefore == len(d.at), depthAfter == len(d.at)
-			visit(l, d.at, had != has || had && !same(from, to))
+			from, had := At(*before.root, cmp.Or(d.From, d.To).Steps)
+			to, has := At(*after.root, d.Steps())
+			visit(l, d.Steps(), had != has || had && !same(from, to))
 		}
 	}
 }

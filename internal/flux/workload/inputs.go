@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -102,6 +103,17 @@ func (f files) at(subPath string) reference {
 		}
 	}
 	return ref
+}
+
+// InputsOf returns what the containers of a pod read only at their start, given its spec as JSON decodes it. The inputs have no namespace.
+func InputsOf(spec any) (inputs []Input) {
+	var s podSpec
+	encoded, _ := json.Marshal(spec)
+	_ = json.Unmarshal(encoded, &s) // a field of the wrong type is passed over
+	for _, c := range slices.Concat(s.Containers, s.InitContainers) {
+		inputs = append(inputs, s.inputsOf(c.Name)...)
+	}
+	return inputs
 }
 
 // inputsOf returns what a container reads only at its start. The kubelet keeps any other mounted file up to date.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
@@ -40,17 +41,17 @@ type action struct {
 type failure struct {
 	// what holds nothing of the values. Detail may hold anything.
 	what, detail string
-	// ofVersion means that the chart refuses the version of Kubernetes.
-	ofVersion bool
+	// ofVersion means that the chart refuses the version of Kubernetes, and ofTemplate that a template does not run.
+	ofVersion, ofTemplate bool
 }
 
 // rendering is the outcome of an action.
 type rendering struct {
 	files   map[string]string
 	failure *failure
-	// all has the hooks too. It and set are there once the rendering is parsed.
-	all []*objects.Object
-	set objects.Set
+	// all has the objects of set and of hooks. The three are there once the rendering is parsed.
+	all        []*objects.Object
+	set, hooks objects.Set
 	// crds are the files of CustomResourceDefinitions that Flux applies first.
 	crds    []chart.CRD
 	lookups []string
@@ -64,7 +65,7 @@ func (a action) run() *rendering {
 	if r.failure != nil {
 		return r
 	}
-	all, err := a.PostRendering.Strategy.Parse(r.files)
+	all, err := a.chart.parser.Parse(r.files, a.PostRendering.Strategy)
 	if malformed, ok := errors.AsType[*objects.FileError](err); ok {
 		r.failure = &failure{what: "the output of " + malformed.File + " is not a valid object", detail: malformed.Err.Error()}
 		return r
@@ -77,7 +78,7 @@ func (a action) run() *rendering {
 		r.failure = &failure{what: "a post-renderer fails", detail: err.Error()}
 		return r
 	}
-	r.set = objects.NewSet(r.all, a.Namespace)
+	r.set, r.hooks = objects.NewSets(r.all, a.Namespace)
 	return r
 }
 
@@ -86,7 +87,7 @@ func (a action) twice(all []*objects.Object, random bool) *objects.Object {
 	repeated := a.PostRendering.Strategy.Twice(all)
 	if len(repeated) > 0 && random {
 		a.seed++
-		others, _ := a.PostRendering.Strategy.Parse(a.templates().files) // without any, no name is known to stay
+		others, _ := a.chart.parser.Parse(a.templates().files, a.PostRendering.Strategy) // without any, no name is known to stay
 		repeated = slices.DeleteFunc(repeated, func(o *objects.Object) bool {
 			return !slices.ContainsFunc(others, func(other *objects.Object) bool { return other.ID("") == o.ID("") })
 		})
@@ -97,8 +98,23 @@ func (a action) twice(all []*objects.Object, random bool) *objects.Object {
 	return repeated[0]
 }
 
-// templates takes the steps of Helm up to the text of each template.
+// renderFunc runs the templates of a chart, with some functions in the place of Helm's.
+type renderFunc func(*chart.Chart, common.Values, template.FuncMap) (map[string]string, error)
+
+func helmsEngine(c *chart.Chart, top common.Values, funcs template.FuncMap) (map[string]string, error) {
+	return engine.Engine{CustomTemplateFuncs: funcs}.Render(c, top)
+}
+
+// templates takes the steps of Helm up to the text of each template. Only Helm's own engine may say that one fails.
 func (a action) templates() *rendering {
+	r := a.templatesBy(a.chart.engine.Render)
+	if r.failure != nil && r.failure.ofTemplate {
+		return a.templatesBy(helmsEngine)
+	}
+	return r
+}
+
+func (a action) templatesBy(render renderFunc) *rendering {
 	r, c, given := &rendering{}, clone(a.chart.Chart), keys.Copy(a.Values.All)
 	if !a.cluster.Version.Assumed && !a.cluster.Version.suits(c) {
 		r.failure = &failure{what: fmt.Sprintf("the chart needs Kubernetes %s, and the cluster has %s", c.Metadata.KubeVersion, a.cluster.Version.Full), ofVersion: true}
@@ -129,8 +145,9 @@ func (a action) templates() *rendering {
 	random, cluster := &dice{seed: a.seed}, &lookups{finds: a.finds}
 	funcs := random.funcs()
 	funcs["lookup"] = cluster.lookup
-	if r.files, err = (engine.Engine{CustomTemplateFuncs: funcs}).Render(c, top); err != nil {
+	if r.files, err = render(c, top, funcs); err != nil {
 		r.failure = a.templateFailure(err)
+		r.failure.ofTemplate = true
 	}
 	r.crds, r.lookups, r.random = c.CRDObjects(), cluster.calls, random.cast
 	return r

@@ -125,20 +125,16 @@ func (h *history) amend(j *job, before *values.Tree, preserveValues bool) {
 	j.PreserveValues = preserveValues
 }
 
-// appliesServerSide reports whether Helm will use server-side apply, and whether that is known.
-func (h *history) appliesServerSide(after *release.Object) (serverSide, known bool) {
-	setting := after.Spec.Upgrade.ServerSideApply
-	if h.release == nil {
-		setting = after.Spec.Install.ServerSideApply
-	}
-	switch setting {
-	case true, "enabled":
-		return true, true
-	case false, "disabled":
-		return false, true
-	}
-	if h.latest() == 0 { // it depends on helm-controller's version
-		return false, false
+// chosen reads a setting serverSideApply. If that leaves the choice to helm-controller, it is not known.
+func chosen(setting any) (serverSide, known bool) {
+	serverSide = setting == true || setting == "enabled"
+	return serverSide, serverSide || setting == false || setting == "disabled"
+}
+
+// upgradesServerSide reports whether Helm will use server-side apply, and whether that is known. By default it does as it did last.
+func (h *history) upgradesServerSide(after *release.Object) (serverSide, known bool) {
+	if serverSide, known := chosen(after.Spec.Upgrade.ServerSideApply); known || h.latest() == 0 {
+		return serverSide, known
 	}
 	stored := h.read(h.latest())
 	return stored != nil && stored.ApplyMethod == "ssa", stored != nil

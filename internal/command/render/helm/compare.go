@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,10 +9,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
-
-var errOutOfTime = errors.New("the time for this release is up")
 
 // comparison is a job under one assumption about the cluster.
 type comparison struct {
@@ -24,6 +20,9 @@ type comparison struct {
 	reinstall bool
 	// deployed has the objects of the job's Deployed manifest, or is nil.
 	deployed objects.Set
+	changes  []objects.Change
+	// again is nil until nextUpgrade has made it.
+	again *rendering
 	answer
 }
 
@@ -39,18 +38,34 @@ func (cache *chartCache) compare(j *job) answer {
 		if after.assumed = asked; before != nil {
 			before.assumed = asked
 		}
-		if other := newComparison(j, before, *after, reinstall); !reflect.DeepEqual(other.answer, c.answer) {
-			if c.Invalid != "" || other.Invalid == "" && len(other.Objects) > len(c.Objects) {
+		if other := newComparison(j, before, *after, reinstall); !other.agreesWith(c) {
+			if c.Invalid != "" || other.Invalid == "" && len(other.changes) > len(c.changes) {
 				c = other
 			}
 			c.note("which of these APIs the cluster serves, on which the result depends: " + text.List(asked))
 		}
 	}
 	c.admitAssumedVersion(before, *after, probeUntil)
+	if c.after.failure == nil {
+		c.compareDefinitions()
+		c.describeChanges()
+		c.doubtCustomFields()
+		c.warnOfOutdatedPods()
+	}
 	c.findIgnored(probeUntil)
 	c.NotChecked = append(c.NotChecked, c.after.skipped...)
 	return c.answer
 }
+
+// agreesWith reports whether two comparisons of one job have found the same.
+func (c *comparison) agreesWith(other *comparison) bool {
+	return reflect.DeepEqual(c.answer, other.answer) && slices.EqualFunc(c.changes, other.changes, func(a, b objects.Change) bool {
+		return a.Object().ID("") == b.Object().ID("") && a.Type() == b.Type() && reflect.DeepEqual(a.Fields, b.Fields)
+	})
+}
+
+// installs reports whether Helm installs the release, and does not upgrade it.
+func (c *comparison) installs() bool { return !c.Exists || c.reinstall }
 
 // unstable returns those of some APIs that a cluster may or may not serve. Kubernetes' own old betas are gone from all.
 func unstable(apis []string) []string {
@@ -91,7 +106,7 @@ func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
 func newComparison(j *job, before *action, after action, reinstall bool) *comparison {
 	c := &comparison{job: j, reinstall: reinstall}
 	if j.Deployed != nil {
-		if set, err := objects.Deployed(*j.Deployed, after.Namespace); err == nil {
+		if set, err := after.chart.parser.Deployed(*j.Deployed, after.Namespace); err == nil {
 			c.deployed = set
 		}
 	}
@@ -100,7 +115,7 @@ func newComparison(j *job, before *action, after action, reinstall bool) *compar
 		c.judgeFailure()
 		return c
 	}
-	c.listObjects()
+	c.findChanges()
 	c.findRefusals()
 	return c
 }
@@ -150,40 +165,18 @@ func (c *comparison) judgeFailure() {
 	c.Invalid, c.WhateverTheValues = c.after.why(), c.after.failure.ofVersion
 }
 
-func (c *comparison) listObjects() {
-	var changes []objects.Change
+// findChanges compares the objects and the hooks. It forgets the side before the change if that cannot be compared with.
+func (c *comparison) findChanges() {
+	hooks := c.hooksThatRun(c.after.hooks)
 	switch rendered := c.before != nil && c.before.failure == nil && !c.BeforeUnknown; {
 	case rendered && c.reinstall:
-		changes = objects.Reinstall(c.before.set, c.after.set)
+		c.changes = slices.Concat(objects.Reinstall(c.before.set, c.after.set), objects.Changes(nil, hooks))
 	case rendered:
-		changes = objects.Changes(c.standing(), c.after.set)
+		c.changes = slices.Concat(objects.Changes(c.standing(), c.after.set), objects.Changes(c.hooksThatRun(c.before.hooks), hooks))
 	case !c.Exists || c.NeverDeployed:
-		c.before, changes = nil, objects.Changes(nil, c.after.set)
+		c.before, c.changes = nil, slices.Concat(objects.Changes(nil, c.after.set), objects.Changes(nil, hooks))
 	case c.before != nil:
 		c.before = nil
 		c.note("the objects that change: the release does not render before the change")
-	}
-	for _, change := range changes {
-		kind, name := nameOf(change.Object, c.after, c.before)
-		c.Objects = append(c.Objects, render.Object{Kind: kind, Name: name, Type: change.Type, RestartsPods: change.RestartsPods})
-	}
-}
-
-// findIgnored tries out the keys of the change. Only the templates' text is compared, so a key that reaches a hook or the notes works.
-func (c *comparison) findIgnored(until time.Time) {
-	if len(c.after.files) == 0 {
-		return
-	}
-	probe, rendered := c.after.action, c.after.ofTemplates().text()
-	probe.SkipSchema = true
-	ignored, err := probe.chart.keys.Ignored(probe.Values.All, rendered, c.Keys, func(tried map[string]any) (string, error) {
-		if time.Now().After(until) {
-			return "", errOutOfTime
-		}
-		probe.Values = values.ChartValues{All: tried}
-		return probe.templates().text(), nil
-	})
-	if c.Ignored = ignored; err != nil {
-		c.note("whether the chart ignores further keys: " + err.Error())
 	}
 }

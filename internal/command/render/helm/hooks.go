@@ -1,6 +1,33 @@
 package helm
 
-import "github.com/values-watcher/values-watcher/internal/command/render/objects"
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+)
+
+// runsNow reports whether an event of hooks is part of the install or upgrade that the change causes.
+func (c *comparison) runsNow(event string) bool {
+	if c.after.SkipHooks {
+		return false
+	} else if c.installs() {
+		return strings.HasSuffix(event, "-install")
+	}
+	return strings.HasSuffix(event, "-upgrade")
+}
+
+// hooksThatRun leaves out the hooks that the new revision will never run.
+func (c *comparison) hooksThatRun(hooks objects.Set) objects.Set {
+	mayRun := func(event string) bool {
+		isLater := strings.HasSuffix(event, "-rollback") || strings.HasSuffix(event, "-delete")
+		return c.runsNow(event) || isLater || strings.HasPrefix(event, "test") && c.RunsTests
+	}
+	hooks = maps.Clone(hooks)
+	maps.DeleteFunc(hooks, func(_ objects.ID, hook *objects.Object) bool { return !slices.ContainsFunc(hook.Hooks(), mayRun) })
+	return hooks
+}
 
 // Without a postRenderStrategy, hooks meet the post-renderers only if Flux has Helm 4 and its defaults. Nothing tells us which it has.
 

@@ -21,9 +21,14 @@ type job struct {
 	Exists        bool
 	// BeforeUnknown means that Before has no values of its own.
 	BeforeUnknown bool
-	// Keys are those that the change sets.
-	Keys    []values.Key
-	Cluster capabilities
+	// Keys are those that the change sets. KeptKeys are the others, if the chart changes.
+	Keys, KeptKeys []values.Key
+	Cluster        capabilities
+
+	InstallCRDs, UpgradeCRDs crdPolicy
+	RunsTests                bool
+	ShowSecrets              bool
+	AllowedFields            []string
 
 	// Moved means that Flux uninstalls the release first, and RenameUninstalls that it does so if the chart's name changes.
 	Moved, RenameUninstalls bool
@@ -52,15 +57,15 @@ type side struct {
 
 	SkipSchema, SkipHooks bool
 	PostRendering         objects.PostRendering
-	// SecretRenderers means that the post-renderers may hold a Secret.
+	// SecretRenderers means that the post-renderers or the common metadata may hold a Secret.
 	SecretRenderers bool
 }
 
 // answer is a worker's result.
 type answer struct {
 	render.Result
-	// UnknownField is a refusal that holds only if Helm uses server-side apply.
-	UnknownField string
+	// Doubted are the new fields of custom resources that the chart's own CRDs do not vouch for.
+	Doubted []doubtedField
 	// WhateverTheValues means that no values could mend what is Invalid.
 	WhateverTheValues bool
 	// Description answers a job that has Describe.

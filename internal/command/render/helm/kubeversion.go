@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -91,9 +90,9 @@ func (c *comparison) admitAssumedVersion(before *action, after action, until tim
 		c.note(fmt.Sprintf("whether the cluster has the Kubernetes %s that the chart needs: %s is assumed, and --kube-version gives the cluster's", after.chart.Metadata.KubeVersion, version.Full))
 	}
 	readsVersion := after.readsVersion() || before != nil && before.readsVersion()
-	if refusal := cmp.Or(c.Invalid, c.UnknownField); refusal != "" && readsVersion && c.mayPassElsewhere(until) {
-		c.note("whether this holds for the cluster's version of Kubernetes, which --kube-version gives; with " + version.Full + ", " + refusal)
-		c.Invalid, c.UnknownField = "", ""
+	if c.Invalid != "" && readsVersion && c.mayPassElsewhere(until) {
+		c.note("whether this holds for the cluster's version of Kubernetes, which --kube-version gives; with " + version.Full + ", " + c.Invalid)
+		c.Invalid = ""
 	}
 }
 
@@ -125,8 +124,7 @@ func (c *comparison) mayPassElsewhere(until time.Time) bool {
 		}
 		tried[rendered] = true
 		other := newComparison(c.job, before, after, c.reinstall)
-		accepted := other.Invalid == "" && other.after.failure == nil
-		if accepted && (c.Invalid != "" || other.UnknownField == "") {
+		if other.Invalid == "" && other.after.failure == nil {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/opencontainers/go-digest"
@@ -20,6 +21,8 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/keys"
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/command/render/templates"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -29,11 +32,15 @@ const maxCached = 4
 // askedAPI finds the APIs that a template asks the cluster about.
 var askedAPI = regexp.MustCompile(`APIVersions\.Has\s+"([^"]+)"`)
 
-// loaded is a chart as helm-controller gives it to Helm, but for its version. It is never changed.
+// loaded is a chart as helm-controller gives it to Helm, but for its version. The chart itself is never changed.
 type loaded struct {
 	*chart.Chart
-	key  string
-	keys *keys.Chart
+	key string
+	// keys is made when it is first needed.
+	keys   func() *keys.Chart
+	engine templates.Engine
+	// parser is the same for all charts, since two versions of one have much in common.
+	parser *objects.Parser
 	// templates are the paths of all templates below their charts, and asked the APIs that they ask about.
 	templates, asked []string
 	// readsVersion means that it mentions the version of Kubernetes.
@@ -42,7 +49,10 @@ type loaded struct {
 }
 
 // chartCache keeps the charts that a worker has last used.
-type chartCache struct{ recent []*loaded }
+type chartCache struct {
+	recent []*loaded
+	parser objects.Parser
+}
 
 func (c *chartCache) load(from *charts.Content) (*loaded, error) {
 	key := from.Key()
@@ -53,7 +63,7 @@ func (c *chartCache) load(from *charts.Content) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loaded{Chart: built, key: key, keys: keys.Read(built), schemas: schemas{}}
+	l := &loaded{Chart: built, key: key, keys: sync.OnceValue(func() *keys.Chart { return keys.Read(built) }), parser: &c.parser, schemas: schemas{}}
 	l.survey(built)
 	c.recent = append(c.recent[max(len(c.recent)-maxCached+1, 0):], l)
 	return l, nil

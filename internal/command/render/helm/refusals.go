@@ -2,6 +2,7 @@ package helm
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,32 +12,28 @@ import (
 
 // findRefusals looks for what the API server would refuse. A dry run would tell more, but needs the right to write.
 func (c *comparison) findRefusals() {
-	var refusals []string
+	var refusals, unknown []string
 	for _, next := range c.after.all {
-		if !c.applies(next) {
+		old := c.previous(next)
+		if !c.applies(next) || c.accepted(old) && reflect.DeepEqual(old.Object, next.Object) {
 			continue
 		}
-		old := c.previous(next)
 		whys := slices.Concat(c.newFaults(old, next), c.unserved(old, next), c.immutable(old, next))
 		if len(whys) > 0 {
 			refusals = append(refusals, c.called(next)+": "+strings.Join(whys, ", "))
 		}
-		if c.UnknownField == "" {
-			c.UnknownField = c.unknownField(old, next)
-		}
+		unknown = append(unknown, c.unknownFields(old, next)...)
 	}
 	if len(refusals) > 0 {
 		c.Invalid = "the API server would refuse " + text.List(refusals)
+	} else if len(unknown) > 0 {
+		c.Invalid = unknownFieldsMessage(unknown)
 	}
 }
 
 // applies reports whether the action sends an object to the API server.
 func (c *comparison) applies(o *objects.Object) bool {
-	hooks, event := o.Hooks(), "-upgrade"
-	if !c.Exists || c.reinstall {
-		event = "-install"
-	}
-	return len(hooks) == 0 || !c.after.SkipHooks && slices.ContainsFunc(hooks, func(hook string) bool { return strings.HasSuffix(hook, event) })
+	return !o.IsHook() || slices.ContainsFunc(o.Hooks(), c.runsNow)
 }
 
 // previous returns what an object was before the change, or nil.
@@ -44,13 +41,7 @@ func (c *comparison) previous(next *objects.Object) *objects.Object {
 	if c.before == nil || c.reinstall {
 		return nil
 	}
-	i := slices.IndexFunc(c.before.all, func(old *objects.Object) bool {
-		return old.ID(c.before.Namespace) == next.ID(c.after.Namespace) && (len(old.Hooks()) == 0) == (len(next.Hooks()) == 0)
-	})
-	if i < 0 {
-		return nil
-	}
-	return c.before.all[i]
+	return c.before.twin(next, c.after.Namespace)
 }
 
 func (c *comparison) called(o *objects.Object) string {
@@ -67,21 +58,6 @@ func (c *comparison) newFaults(old, next *objects.Object) []string {
 		faults = without(faults, old.Faults())
 	}
 	return faults
-}
-
-func (c *comparison) unknownField(old, next *objects.Object) string {
-	fields := next.UnknownFields()
-	if len(fields) > 0 && c.accepted(old) {
-		fields = without(fields, old.UnknownFields())
-	}
-	if len(fields) == 0 {
-		return ""
-	}
-	refusal := "the API server would refuse " + c.called(next) + ": it has "
-	if twin := c.after.public(next); twin != nil && slices.Contains(twin.UnknownFields(), fields[0]) {
-		return refusal + "the unknown field " + fields[0]
-	}
-	return refusal + "an unknown field" + withheld
 }
 
 // unserved refuses a version that Kubernetes has dropped. Any other kind may be brought by another release of the same change.
@@ -139,10 +115,18 @@ func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
 
 // randomlyNamed reports whether an object gets another name with each upgrade, so that it is never updated.
 func (c *comparison) randomlyNamed(o *objects.Object) bool {
-	again := c.after.action
-	again.seed, again.Revision = again.seed+1, again.Revision+1
-	other := again.run()
-	return other.failure == nil && other.set[o.ID(again.Namespace)] == nil
+	again := c.nextUpgrade()
+	return again.failure == nil && again.twin(o, c.after.Namespace) == nil
+}
+
+// nextUpgrade returns the rendering of a further upgrade with the same values. It shows what a chart changes each time.
+func (c *comparison) nextUpgrade() *rendering {
+	if c.again == nil {
+		again := c.after.action
+		again.seed, again.Revision = again.seed+1, again.Revision+1
+		c.again = again.run()
+	}
+	return c.again
 }
 
 // standing returns the objects before the change as the cluster has them. One that the API server has refused is still as it was deployed.

@@ -54,6 +54,8 @@ type Renderer struct {
 
 	// descriptions holds a function for each chart's key, which loads the chart once.
 	descriptions sync.Map
+	// schemas holds a function for each API, which asks the cluster once.
+	schemas sync.Map
 
 	discover     sync.Once
 	capabilities *capabilities
@@ -115,7 +117,9 @@ func (r *Renderer) Compare(ctx context.Context, before, after render.Side) rende
 
 // compare renders a release whose chart after the change is at hand.
 func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, next found) answer {
-	j := &job{Keys: values.KeysSet(before.Values, after.Values, r.options.ShowSecrets), ProbeTime: r.limits.Time / 2}
+	spec := &after.Release.Spec
+	j := &job{ProbeTime: r.limits.Time / 2, RunsTests: spec.Test.Enable, ShowSecrets: r.options.ShowSecrets, AllowedFields: r.options.AllowedFields}
+	j.Keys = values.KeysSet(before.Values, after.Values, r.options.ShowSecrets)
 	j.After = r.sideOf(after, next, before.Release == nil)
 	var notes []string
 	j.Cluster, notes = r.clusterOf(ctx, after.Release)
@@ -127,20 +131,26 @@ func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, 
 			j.Before = r.sideOf(before, old, false)
 			j.Before.Name = before.Release.StoredAs().Name
 		}
-		j.Exists, j.Moved, j.RenameUninstalls = true, moves(before.Release, after.Release), after.Release.Spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
-		past.amend(j, before.Values, after.Release.Spec.Upgrade.PreserveValues)
+		j.Exists, j.Moved, j.RenameUninstalls = true, moves(before.Release, after.Release), spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
+		past.amend(j, before.Values, spec.Upgrade.PreserveValues)
 	}
+	isNewChart := old.described.Digest != next.described.Digest
+	if isNewChart && j.Before != nil {
+		j.KeptKeys = values.KeysKept(before.Values, after.Values, r.options.ShowSecrets)
+	}
+	j.InstallCRDs = crdPolicyOf(spec.Install.CRDs, func() (bool, bool) { return chosen(spec.Install.ServerSideApply) })
+	j.UpgradeCRDs = crdPolicyOf(spec.Upgrade.CRDs, func() (bool, bool) {
+		if !isNewChart { // then none can differ, and Helm's storage need not be read
+			return false, false
+		}
+		return past.upgradesServerSide(after.Release)
+	})
 	a, err := r.run(ctx, j.After.Chart, j)
 	if err != nil {
 		a.note("the chart: " + err.Error())
 	}
-	if a.UnknownField != "" && a.Invalid == "" {
-		switch strict, known := past.appliesServerSide(after.Release); {
-		case strict:
-			a.Invalid = a.UnknownField
-		case !known:
-			notes = append(notes, "whether Helm uses server-side apply, with which "+a.UnknownField)
-		}
+	if fields := r.judgeDoubted(ctx, a.Doubted, j.Cluster.APIs); len(fields) > 0 {
+		a.Invalid = cmp.Or(a.Invalid, unknownFieldsMessage(fields))
 	}
 	a.NotChecked = append(notes, a.NotChecked...)
 	return a
@@ -177,7 +187,7 @@ func (r *Renderer) sideOf(given render.Side, with found, install bool) *side {
 	}
 	s.PostRendering.Renderers, s.PostRendering.CommonMetadata = spec.PostRenderers, spec.CommonMetadata
 	s.PostRendering.Strategy = objects.Strategy(spec.PostRenderStrategy)
-	s.SecretRenderers = len(spec.PostRenderers) > 0 && !r.options.ShowSecrets && given.Values.HidesInSpec(string(spec.PostRenderers))
+	s.SecretRenderers = !r.options.ShowSecrets && hasSecretRenderers(given)
 	return s
 }
 

@@ -20,20 +20,20 @@ import (
 
 // schemas are compiled values.schema.json files, by their text. Helm's own check is not used,
 // since it follows a schema's references to any file or URL.
-type schemas map[string]*schema
+type schemas map[string]*valuesSchema
 
-type schema struct {
+type valuesSchema struct {
 	compiled *jsonschema.Schema
 	// skipped says what of it is not checked, or is "".
 	skipped string
 }
 
-func (all schemas) get(source []byte) *schema {
+func (all schemas) get(source []byte) *valuesSchema {
 	if s := all[string(source)]; s != nil {
 		return s
 	}
 	const name = "file:///values.schema.json"
-	s := &schema{}
+	s := &valuesSchema{}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
@@ -52,7 +52,7 @@ func (all schemas) get(source []byte) *schema {
 }
 
 // cutOutsideReferences lets a schema allow everything where it refers to a URL, so that the rest can be checked.
-func (s *schema) cutOutsideReferences(node any) {
+func (s *valuesSchema) cutOutsideReferences(node any) {
 	switch node := node.(type) {
 	case []any:
 		for _, below := range node {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -20,32 +21,33 @@ import (
 const (
 	withheld     = "; the details may quote a Secret, and --show-secrets shows them"
 	withheldName = "(a name made of a Secret)"
+	withheldKey  = "(masked)"
 )
 
 // outcome is an action's rendering, with the means to speak of it.
 type outcome struct {
 	action
 	*rendering
-	// blind are the action's renderings without its Secrets. Each is made when it is first needed.
-	blind []func() *rendering
+	// masked, altered and public are the action's renderings with those forms of its values. Each is made when it is first needed.
+	// They are the rendering itself if that has seen no Secret.
+	masked, altered, public func() *rendering
 }
 
 func (a action) outcome() *outcome {
 	o := &outcome{action: a, rendering: a.run()}
-	if !a.Values.Secret && !a.SecretRenderers {
-		o.blind = append(o.blind, func() *rendering { return o.rendering })
-		return o
-	}
-	// A stand-in can break a template that the chart's default does not, and the reverse.
-	forms := formsOf(a.Values)
-	for _, blindValues := range forms[1:] {
+	blind := func(form map[string]any) func() *rendering {
+		if !a.Values.Secret && !a.SecretRenderers {
+			return func() *rendering { return o.rendering }
+		}
 		without := a
 		if a.SecretRenderers {
-			without.PostRendering.Renderers = nil
+			without.PostRendering.Renderers, without.PostRendering.CommonMetadata = nil, nil
 		}
-		without.Values, without.SkipSchema = values.ChartValues{All: blindValues}, true
-		o.blind = append(o.blind, sync.OnceValue(without.run))
+		without.Values, without.SkipSchema = values.ChartValues{All: form}, true
+		return sync.OnceValue(without.run)
 	}
+	forms := formsOf(a.Values)
+	o.masked, o.altered, o.public = blind(forms[1]), blind(forms[2]), blind(forms[3])
 	return o
 }
 
@@ -55,18 +57,30 @@ func (o *outcome) why() string {
 		return o.failure.what
 	}
 	// Only the stand-ins are asked: a value that is left out fails for being absent, which would mislead.
-	if blind := o.blind[0]().failure; blind != nil && blind.what == o.failure.what {
+	if blind := o.masked().failure; blind != nil && blind.what == o.failure.what {
 		return blind.what + ": " + blind.detail
 	}
 	return o.failure.what + withheld
 }
 
-// public returns an object's twin in a rendering without Secrets, or nil if no such object is in one.
-func (o *outcome) public(object *objects.Object) *objects.Object {
-	for _, blind := range o.blind {
+// twin returns an object as a rendering has it, or nil.
+func (r *rendering) twin(object *objects.Object, namespace string) *objects.Object {
+	if object.IsHook() {
+		return r.hooks[object.ID(namespace)]
+	}
+	return r.set[object.ID(namespace)]
+}
+
+// blindTwin returns an object as a rendering without Secrets has it, or nil. A stand-in can break a template that the chart's default does not, and the reverse.
+func (o *outcome) blindTwin(object *objects.Object) *objects.Object {
+	for _, blind := range []func() *rendering{o.masked, o.public} {
 		all := blind().all
+		if twin := blind().twin(object, o.Namespace); twin != nil {
+			return twin
+		}
+		// Its namespace may be made of a Secret.
 		if i := slices.IndexFunc(all, func(other *objects.Object) bool {
-			return other.GetName() == object.GetName() && other.GroupVersionKind() == object.GroupVersionKind()
+			return other.Name() == object.Name() && other.GroupVersionKind() == object.GroupVersionKind()
 		}); i >= 0 {
 			return all[i]
 		}
@@ -74,10 +88,43 @@ func (o *outcome) public(object *objects.Object) *objects.Object {
 	return nil
 }
 
+// shows reports whether a field is the same with both stand-ins in the place of each Secret. Where one does not render, the values are left out.
+func (o *outcome) shows(object *objects.Object, field values.Place) bool {
+	for _, blind := range []func() *rendering{o.masked, o.altered} {
+		if blind().failure != nil {
+			blind = o.public
+		}
+		twin := blind().twin(object, o.Namespace)
+		if twin == nil {
+			return false
+		}
+		if node, _ := values.At(twin.Object, field.Steps); !reflect.DeepEqual(node, field.Node) {
+			return false
+		}
+	}
+	return true
+}
+
+// shownSteps returns a path in an object, without the keys that may be made of a Secret.
+func (o *outcome) shownSteps(object *objects.Object, steps []any) []any {
+	var fields map[string]any
+	if twin := o.blindTwin(object); twin != nil {
+		fields = twin.Object
+	}
+	shown := slices.Clone(steps)
+	for i, step := range steps {
+		_, isKey := step.(string)
+		if _, isPublic := values.At(fields, steps[:i+1]); isKey && !isPublic {
+			shown[i] = withheldKey
+		}
+	}
+	return shown
+}
+
 // nameOf returns an object's kind and name, as far as one of some outcomes shows that they are not made of a Secret.
 func nameOf(object *objects.Object, in ...*outcome) (kind, name string) {
-	if slices.ContainsFunc(in, func(o *outcome) bool { return o != nil && o.public(object) != nil }) {
-		return text.Name(object.GetKind()), text.Name(object.GetName())
+	if slices.ContainsFunc(in, func(o *outcome) bool { return o != nil && o.blindTwin(object) != nil }) {
+		return text.Name(object.GetKind()), text.Name(object.Name())
 	} else if object.BuiltIn() {
 		return object.GetKind(), withheldName
 	}
@@ -97,12 +144,18 @@ func (r *Renderer) withoutSecretVersions(message string, sides ...render.Side) s
 	return message
 }
 
-// formsOf returns All, Masked and Public.
-func formsOf(v values.ChartValues) [3]map[string]any {
+// hasSecretRenderers reports whether a Kustomization may have substituted a Secret into a release's post-renderers or common metadata.
+func hasSecretRenderers(s render.Side) bool {
+	given := string(s.Release.Spec.PostRenderers) + string(s.Release.Spec.CommonMetadata)
+	return given != "" && s.Values.HidesInSpec(given)
+}
+
+// formsOf returns All, Masked, Altered and Public.
+func formsOf(v values.ChartValues) [4]map[string]any {
 	if !v.Secret {
-		return [3]map[string]any{v.All, v.All, v.All}
+		return [4]map[string]any{v.All, v.All, v.All, v.All}
 	}
-	return [3]map[string]any{v.All, v.Masked, v.Public}
+	return [4]map[string]any{v.All, v.Masked, v.Altered, v.Public}
 }
 
 // preserving lays values over those of the last revision, as upgrade.preserveValues does.
@@ -111,5 +164,5 @@ func preserving(next, last values.ChartValues) values.ChartValues {
 	for i, old := range formsOf(last) {
 		merged[i] = util.CoalesceTables(keys.Copy(merged[i]), keys.Copy(old))
 	}
-	return values.ChartValues{All: merged[0], Masked: merged[1], Public: merged[2], Secret: next.Secret || last.Secret, Spills: next.Spills || last.Spills}
+	return values.ChartValues{All: merged[0], Masked: merged[1], Altered: merged[2], Public: merged[3], Secret: next.Secret || last.Secret, Spills: next.Spills || last.Spills}
 }

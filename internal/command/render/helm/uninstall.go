@@ -51,10 +51,8 @@ func (r *Renderer) uninstall(ctx context.Context, before render.Side, old found)
 
 // hasSecrets reports whether a Secret may have gone into the objects of a release.
 func hasSecrets(s render.Side) bool {
-	renderers := s.Release.Spec.PostRenderers
 	// With preserveValues, a revision holds values of earlier ones.
-	return s.Values.ForChart(false).Secret || s.Release.Spec.Upgrade.PreserveValues ||
-		len(renderers) > 0 && s.Values.HidesInSpec(string(renderers))
+	return s.Values.ForChart(false).Secret || s.Release.Spec.Upgrade.PreserveValues || hasSecretRenderers(s)
 }
 
 // uninstall lists the objects of a job's Deployed manifest, or else of its side Before. It runs in a worker.
@@ -72,7 +70,7 @@ func (cache *chartCache) uninstall(j *job) (a answer) {
 	switch {
 	case j.Deployed != nil:
 		var err error
-		if set, err = objects.Deployed(*j.Deployed, ""); err != nil {
+		if set, err = cache.parser.Deployed(*j.Deployed, ""); err != nil {
 			a.note(whatIsRemoved + "the manifest in Helm's storage is malformed")
 			return a
 		}
@@ -82,11 +80,11 @@ func (cache *chartCache) uninstall(j *job) (a answer) {
 		set, a.Assumed = before.set, before.assumption()
 	}
 	for _, change := range objects.Uninstall(set) {
-		kind, name := text.Name(change.GetKind()), text.Name(change.GetName())
+		kind, name := text.Name(change.Before.GetKind()), text.Name(change.Before.Name())
 		if !j.DeployedIsPublic {
-			kind, name = nameOf(change.Object, before)
+			kind, name = nameOf(change.Before, before)
 		}
-		a.Objects = append(a.Objects, render.Object{Kind: kind, Name: name, Type: change.Type})
+		a.Objects = append(a.Objects, render.Object{Kind: kind, Name: name, Type: change.Type()})
 	}
 	return a
 }

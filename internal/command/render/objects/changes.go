@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,15 +12,30 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 const policyAnnotation = "helm.sh/resource-policy"
 
-// Change is an object that is added, changed or removed.
+// Change is an object that is added, changed or removed. Before is nil if it is added, and After if it is removed.
 type Change struct {
-	*Object
-	Type         string
-	RestartsPods bool
+	Before, After *Object
+	// Fields is empty unless it is changed.
+	Fields []values.Difference
+}
+
+// Object returns the object as it was last seen.
+func (c Change) Object() *Object { return cmp.Or(c.After, c.Before) }
+
+// Type returns one of the types of render.Object.
+func (c Change) Type() string {
+	switch {
+	case c.Before == nil:
+		return render.Added
+	case c.After == nil:
+		return render.Removed
+	}
+	return render.Changed
 }
 
 // Changes lists what an upgrade from one set to another does.
@@ -29,16 +45,32 @@ func Changes(before, after Set) (changes []Change) {
 	maps.Copy(both, after)
 	for _, id := range both.IDs() {
 		switch old, next := before[id], after[id]; {
-		case old == nil:
-			changes = append(changes, Change{Object: next, Type: render.Added})
 		case next == nil && old.kept():
-		case next == nil:
-			changes = append(changes, Change{Object: old, Type: render.Removed})
+		case old == nil || next == nil:
+			changes = append(changes, Change{Before: old, After: next})
 		case !same(old, next):
-			changes = append(changes, Change{Object: next, Type: render.Changed, RestartsPods: restartsPods(old, next)})
+			if fields := fieldsOf(old, next); len(fields) > 0 {
+				changes = append(changes, Change{old, next, fields})
+			}
 		}
 	}
 	return changes
+}
+
+// fieldsOf takes a field that is null for an absent one, as the API server does.
+func fieldsOf(old, next *Object) (fields []values.Difference) {
+	for _, d := range values.Compare(old.Object, next.Object) {
+		if d.From != nil && d.From.Node == nil {
+			d.From = nil
+		}
+		if d.To != nil && d.To.Node == nil {
+			d.To = nil
+		}
+		if d.From != nil || d.To != nil {
+			fields = append(fields, d)
+		}
+	}
+	return fields
 }
 
 // Uninstall lists what an uninstall deletes.
@@ -68,22 +100,25 @@ func same(a, b *Object) bool {
 	if reflect.DeepEqual(a.Object, b.Object) {
 		return true
 	}
-	typedA, unknownA, errA := a.typed()
-	typedB, unknownB, errB := b.typed()
-	understood := typedA != nil && errA == nil && errB == nil && len(unknownA)+len(unknownB) == 0
-	return understood && equality.Semantic.DeepEqual(typedA, typedB)
+	first, second := a.decode(), b.decode()
+	understood := first.typed != nil && first.err == nil && second.err == nil && len(first.unknown)+len(second.unknown) == 0
+	return understood && equality.Semantic.DeepEqual(first.typed, second.typed)
 }
 
-func restartsPods(old, next *Object) bool {
-	switch {
-	case next.GroupVersionKind().Group != "apps" || next.GetKind() == "ReplicaSet":
+// RestartsPods reports whether a change replaces the pods that an object runs.
+func (c Change) RestartsPods() bool {
+	switch old, next := c.Before, c.After; {
+	case old == nil || next == nil || !old.keepsPods() || !next.keepsPods():
 		return false
 	case next.text("spec", "updateStrategy", "type") == "OnDelete" || next.field("spec", "paused") == true:
 		return false
-	case old.field("spec", "replicas") == int64(0) || next.field("spec", "replicas") == int64(0):
-		return false
 	}
-	return !sameAs[corev1.PodTemplateSpec](old.field("spec", "template"), next.field("spec", "template"))
+	return !sameAs[corev1.PodTemplateSpec](c.Before.field("spec", "template"), c.After.field("spec", "template"))
+}
+
+// keepsPods reports whether an object keeps pods running, and replaces them when its template changes.
+func (o *Object) keepsPods() bool {
+	return o.Is("apps", "Deployment", "StatefulSet", "DaemonSet") && !o.IsHook() && o.field("spec", "replicas") != int64(0)
 }
 
 // sameAs compares two fields as the type that the API server gives them.
@@ -101,6 +136,12 @@ func sameAs[T any](a, b any) bool {
 
 // BuiltIn reports whether an object is of a kind that Kubernetes itself defines.
 func (o *Object) BuiltIn() bool { return scheme.Scheme.Recognizes(o.GroupVersionKind()) }
+
+// IsCustom reports whether an object is a custom resource.
+func (o *Object) IsCustom() bool {
+	group := o.GroupVersionKind().Group
+	return !BuiltInGroup(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
+}
 
 // BuiltInGroup reports whether an API group is one of Kubernetes' own.
 func BuiltInGroup(group string) bool { return scheme.Scheme.IsGroupRegistered(group) }

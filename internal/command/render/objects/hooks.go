@@ -27,11 +27,12 @@ const (
 	NoHooks Strategy = "nohooks"
 )
 
-func (o *Object) isHook() bool { return o.field("metadata", "annotations", hookAnnotation) != nil }
+// IsHook reports whether Helm runs an object at some event, and does not keep it with the release.
+func (o *Object) IsHook() bool { return o.field("metadata", "annotations", hookAnnotation) != nil }
 
 // Hooks returns the events at which Helm runs an object. There are none for an object of the release itself.
 func (o *Object) Hooks() (named []string) {
-	if !o.isHook() {
+	if !o.IsHook() {
 		return nil
 	}
 	for event := range strings.SplitSeq(o.text("metadata", "annotations", hookAnnotation), ",") {
@@ -56,7 +57,7 @@ func (s Strategy) bypassing(document string) *Object {
 	if err != nil || json.Unmarshal(encoded, &o.Object) != nil {
 		return nil
 	}
-	if o.dropped() || s == NoHooks && o.isHook() {
+	if o.dropped() || s == NoHooks && o.IsHook() {
 		return o
 	}
 	return nil
@@ -69,7 +70,7 @@ func (s Strategy) batches(all []*Object) (batches [][]*Object, aside []*Object) 
 	}
 	var ordinary, hooks []*Object
 	for _, o := range all {
-		if !o.isHook() {
+		if !o.IsHook() {
 			ordinary = append(ordinary, o)
 		} else if !o.dropped() {
 			hooks = append(hooks, o)

@@ -6,27 +6,32 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sort"
 	"strings"
 
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/kustomize/api/provider"
-	"sigs.k8s.io/kustomize/api/resource"
 )
 
-var factory = provider.NewDefaultDepProvider().GetResourceFactory()
-
-// Object is one rendered object.
-type Object struct{ unstructured.Unstructured }
+// Object is one rendered object. Its fields may be shared with other objects, so nothing below its top may be changed.
+type Object struct {
+	unstructured.Unstructured
+	// decoded is nil until it is needed.
+	decoded *decoded
+}
 
 // ID is what makes two objects the same one to the API server.
 type ID struct{ Group, Kind, Namespace, Name string }
 
 // ID returns the identity of an object that is released into a namespace.
 func (o *Object) ID(namespace string) ID {
-	return ID{o.GroupVersionKind().Group, o.GetKind(), cmp.Or(o.GetNamespace(), namespace), o.GetName()}
+	return ID{o.GroupVersionKind().Group, o.GetKind(), cmp.Or(o.GetNamespace(), namespace), o.Name()}
+}
+
+// Name returns an object's name, or for a hook that leaves that to the API server, how it begins.
+func (o *Object) Name() string { return cmp.Or(o.GetName(), o.GetGenerateName()) }
+
+// Is reports whether an object is of one of some kinds of an API group.
+func (o *Object) Is(group string, kinds ...string) bool {
+	return slices.Contains(kinds, o.GetKind()) && o.GroupVersionKind().Group == group
 }
 
 func (o *Object) field(path ...string) any {
@@ -39,81 +44,46 @@ func (o *Object) text(path ...string) string {
 	return found
 }
 
-// FileError is the output of a template that is not a list of objects. Err may quote values.
-type FileError struct {
-	File string
-	Err  error
-}
-
-func (e *FileError) Error() string { return e.File + ": " + e.Err.Error() }
-
-// Parse reads the outputs of templates with kustomize, through which helm-controller passes every release.
-// That decides some cases: a key that is there twice is an error, and an unquoted "yes" is a text.
-func Parse(files map[string]string) ([]*Object, error) { return Combined.Parse(files) }
-
-// Parse is the function Parse, except that hooks meet kustomize only if the strategy has them do so.
-func (s Strategy) Parse(files map[string]string) (all []*Object, err error) {
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if strings.HasSuffix(name, "NOTES.txt") {
-			continue
-		}
-		documents := releaseutil.SplitManifests(files[name])
-		order := slices.Collect(maps.Keys(documents))
-		sort.Sort(releaseutil.BySplitManifestsOrder(order))
-		for _, key := range order {
-			if hook := s.bypassing(documents[key]); hook != nil {
-				all = append(all, hook)
-				continue
-			}
-			resources, err := factory.SliceFromBytes([]byte(documents[key]))
-			if err == nil {
-				all, err = appendResources(all, resources)
-			}
-			if err != nil {
-				return nil, &FileError{name, err}
-			}
-		}
+// editMetadata gives an object an edited copy of its labels or its annotations.
+func (o *Object) editMetadata(field string, edit func(entries map[string]any)) {
+	own, _ := o.field("metadata").(map[string]any)
+	ownEntries, _ := own[field].(map[string]any)
+	metadata, entries := map[string]any{}, map[string]any{}
+	maps.Copy(metadata, own)
+	maps.Copy(entries, ownEntries)
+	edit(entries)
+	if metadata[field] = entries; len(entries) == 0 {
+		delete(metadata, field)
 	}
-	return all, nil
-}
-
-func appendResources(all []*Object, resources []*resource.Resource) ([]*Object, error) {
-	for _, r := range resources {
-		o := &Object{}
-		encoded, err := r.MarshalJSON()
-		if err == nil {
-			err = json.Unmarshal(encoded, &o.Object)
-		}
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, o)
-	}
-	return all, nil
+	o.Object["metadata"] = metadata
 }
 
 // Deployed reads the manifest of a revision, without the labels by which helm-controller marks its objects.
-func Deployed(manifest, namespace string) (Set, error) {
-	all, err := Parse(map[string]string{"manifest": manifest})
+func (p *Parser) Deployed(manifest, namespace string) (Set, error) {
+	all, err := p.Parse(map[string]string{"manifest": manifest}, Combined)
 	for _, o := range all {
-		labels, _ := o.field("metadata", "labels").(map[string]any)
-		maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, "helm.toolkit.fluxcd.io/") })
+		o.editMetadata("labels", func(labels map[string]any) {
+			maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, "helm.toolkit.fluxcd.io/") })
+		})
 	}
-	return NewSet(all, namespace), err
+	set, _ := NewSets(all, namespace)
+	return set, err
 }
 
-// Set is the objects of a release, without its hooks.
+// Set is some objects by their identities.
 type Set map[ID]*Object
 
-// NewSet returns the set of some objects. Of two that are the same to the API server, the last counts.
-func NewSet(all []*Object, namespace string) Set {
-	set := Set{}
+// NewSets returns the objects of a release, and its hooks. Of two that are the same to the API server, the last counts.
+func NewSets(all []*Object, namespace string) (own, hooks Set) {
+	own, hooks = Set{}, Set{}
 	for _, o := range all {
-		if !o.isHook() {
-			set[o.ID(namespace)] = o
+		if o.IsHook() {
+			hooks[o.ID(namespace)] = o
+		} else {
+			own[o.ID(namespace)] = o
 		}
 	}
-	return set
+	return own, hooks
 }
 
 // IDs returns the identities in order.

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -65,13 +64,7 @@ func (p PostRendering) applyTo(batch []*Object) ([]*Object, error) {
 	}
 	for _, o := range batch {
 		for field, entries := range common {
-			merged := map[string]any{}
-			own, _ := o.field("metadata", field).(map[string]any)
-			maps.Copy(merged, own)
-			maps.Copy(merged, entries)
-			if err := unstructured.SetNestedField(o.Object, merged, "metadata", field); err != nil {
-				return nil, err
-			}
+			o.editMetadata(field, func(own map[string]any) { maps.Copy(own, entries) })
 		}
 	}
 	return batch, nil
@@ -135,5 +128,5 @@ func kustomize(all []*Object, with patches) ([]*Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return appendResources(nil, built.Resources())
+	return objectsOf(built.Resources())
 }

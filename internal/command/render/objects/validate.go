@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,37 +23,45 @@ import (
 // subdomainKinds are the built-in kinds whose names must be DNS subdomains. Custom resources' must be too.
 var subdomainKinds = strings.Fields("ConfigMap Secret ServiceAccount Service PersistentVolumeClaim Pod Deployment StatefulSet DaemonSet Job CronJob Ingress NetworkPolicy")
 
-// typed decodes an object of a built-in kind, and lists the fields that the kind does not have. It returns nil for any other kind.
-func (o *Object) typed() (typed runtime.Object, unknown []string, err error) {
-	if !o.BuiltIn() {
-		return nil, nil, nil
+// decoded is an object as the Go type of its kind.
+type decoded struct {
+	// typed is nil unless the kind is built in.
+	typed runtime.Object
+	// unknown has the paths of the fields that the kind does not have.
+	unknown []string
+	err     error
+}
+
+func (o *Object) decode() *decoded {
+	if o.decoded != nil {
+		return o.decoded
 	}
-	encoded, err := json.Marshal(o.Object)
-	if err != nil {
-		return nil, nil, err
+	d := &decoded{}
+	if o.decoded = d; !o.BuiltIn() {
+		return d
 	}
-	if typed, err = scheme.Scheme.New(o.GroupVersionKind()); err != nil {
-		return nil, nil, err
+	encoded, errEncoding := json.Marshal(o.Object)
+	typed, errKind := scheme.Scheme.New(o.GroupVersionKind())
+	if d.err = errors.Join(errEncoding, errKind); d.err != nil {
+		return d
 	}
 	strict, err := strictjson.UnmarshalStrict(encoded, typed, strictjson.DisallowUnknownFields)
 	for _, e := range strict {
 		if field, ok := e.(strictjson.FieldError); ok { //nolint:errorlint // the library does not wrap it
-			unknown = append(unknown, field.FieldPath())
+			d.unknown = append(d.unknown, field.FieldPath())
 		}
 	}
-	return typed, unknown, err
+	d.typed, d.err = typed, err
+	return d
 }
 
 // UnknownFields returns the paths of the fields that an object's built-in kind does not have. They may be made of values.
-func (o *Object) UnknownFields() []string {
-	_, unknown, _ := o.typed()
-	return unknown
-}
+func (o *Object) UnknownFields() []string { return o.decode().unknown }
 
 // Faults returns why the API server would refuse an object, for the usual mistakes in values.
 // It is not the server's whole validation. No text holds anything of the object.
 func (o *Object) Faults() (faults []string) {
-	typed, _, err := o.typed()
+	typed, err := o.decode().typed, o.decode().err
 	if err != nil {
 		return []string{whyUndecodable(err)}
 	}
@@ -141,7 +150,11 @@ func containerFaults(c *corev1.Container) (faults []string) {
 	if !slices.Contains([]corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, c.ImagePullPolicy) {
 		faults = append(faults, "imagePullPolicy must be Always, IfNotPresent or Never")
 	}
-	for name := range c.Resources.Requests {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(c.Resources.Requests)), slices.Collect(maps.Keys(c.Resources.Limits))) {
+		isStandard := slices.Contains([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}, name)
+		if !isStandard && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) && !strings.Contains(string(name), "/") {
+			faults = append(faults, "a container names a resource other than cpu, memory, ephemeral-storage, hugepages-SIZE or DOMAIN/NAME")
+		}
 		if limit, limited := c.Resources.Limits[name]; limited && limit.Cmp(c.Resources.Requests[name]) < 0 {
 			faults = append(faults, "a container requests more of a resource than its limit")
 		}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/preview"
+)
+
+// maxFields is how many fields of one object are shown.
+const maxFields = 20
+
+// topic is what some lines of a report are about. The topics are in the order in which they need a decision.
+type topic int
+
+const (
+	failure topic = iota
+	lostData
+	removals
+	doubts
+	chart
+	images
+	restarts
+	edits
+	remarks
+	// details is what happens inside the objects.
+	details
+	topics
+)
+
+// story is what a report says of one release.
+type story [topics][]line
+
+func (s *story) add(about topic, lines ...line) { s[about] = append(s[about], lines...) }
+
+func storyOf(r preview.Release) (s story) {
+	s.addEffect(r)
+	for _, key := range r.Ignored {
+		l := say("%s is ignored by the chart", key.Path)
+		if key.WasRead {
+			l.wording = "%s is no longer read by the chart"
+		}
+		if key.Near != "" {
+			l = say(l.wording+"; did you mean %s?", key.Path, key.Near)
+		}
+		s.add(doubts, l)
+	}
+	for _, warning := range r.Warnings {
+		s.add(doubts, say("warning: %s", warning))
+	}
+	for _, o := range r.Overridden {
+		s.add(doubts, say("%s is overridden by %s", o.Path, o.By))
+	}
+	for _, image := range r.Images {
+		s.add(images, showVersions("image", image))
+	}
+	for _, c := range r.Changes {
+		s.add(edits, linesOfChange(c)...)
+	}
+	s.addObjects(r.Objects)
+	return s
+}
+
+// addEffect adds why a release has its effect.
+func (s *story) addEffect(r preview.Release) {
+	changesChart := r.Chart.From != r.Chart.To && r.Chart.To != "" && (r.Chart.From != "" || len(r.Objects) > 0)
+	about, isGrave := map[preview.Effect]topic{preview.Invalid: failure, preview.Missing: failure, preview.Uninstall: removals, preview.Unknown: doubts}[r.Effect]
+	if !isGrave {
+		about = chart
+	}
+	if r.Message != "" {
+		s.add(about, say("%s", r.Message))
+	}
+	if r.Effect == preview.Unknown && len(r.NotChecked) > 0 {
+		s.add(doubts, say("not checked: %s", r.NotChecked[0]))
+	}
+	if changesChart && !strings.Contains(r.Message, r.Chart.To) {
+		s.add(chart, showVersions("chart", r.Chart))
+	}
+}
+
+func showVersions(of string, v preview.Versions) line {
+	switch {
+	case v.From == "":
+		return say(of+": added %s", v.To)
+	case v.To == "":
+		return say(of+": removed %s", v.From)
+	}
+	return say(of+": %s -> %s", v.From, v.To)
+}
+
+// takesAlong says what Kubernetes deletes with an object of a kind.
+var takesAlong = map[string]string{"PersistentVolumeClaim": "its data", "CustomResourceDefinition": "all objects of its kind", "Namespace": "all that is in it"}
+
+func (s *story) addObjects(all []preview.Object) {
+	relabelled := 0
+	for _, o := range all {
+		heading := say("%s is "+o.Type, o.Kind+"/"+o.Name)
+		if o.Hook {
+			heading.wording = "the hook " + heading.wording
+		}
+		if o.RestartsPods {
+			s.add(restarts, say(heading.wording+", and restarts its pods", heading.quotes...))
+			heading.wording = "in %s:"
+		}
+		switch {
+		case o.IsDeleted() && takesAlong[o.Kind] != "":
+			s.add(lostData, say(heading.wording+", with "+takesAlong[o.Kind], heading.quotes...))
+		case o.IsDeleted():
+			s.add(removals, heading)
+		case o.OnlyChartLabels:
+			relabelled++
+		default:
+			s.add(details, under(heading, linesOfFields(o.Fields))...)
+		}
+	}
+	if relabelled == 1 {
+		s.add(remarks, say("1 object differs only in chart labels"))
+	} else if relabelled > 1 {
+		s.add(remarks, say(fmt.Sprintf("%d objects differ only in chart labels", relabelled)))
+	}
+}
+
+func linesOfFields(fields []preview.Field) (lines []line) {
+	fields = slices.DeleteFunc(slices.Clone(fields), func(f preview.Field) bool { return f.IsChartLabel })
+	for _, field := range fields[:min(len(fields), maxFields)] {
+		lines = append(lines, linesOfChange(field.Change)...)
+	}
+	if len(fields) > maxFields {
+		lines = append(lines, andMore(len(fields)-maxFields, " fields; -o json has them"))
+	}
+	return lines
+}

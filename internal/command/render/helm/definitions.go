@@ -1,0 +1,101 @@
+package helm
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// crdPolicy is what Flux does with the CustomResourceDefinitions in a chart's folder crds. It never deletes one.
+type crdPolicy int
+
+const (
+	skips crdPolicy = iota
+	creates
+	// mayReplace creates them, and it is not known whether it replaces them.
+	mayReplace
+	replaces
+)
+
+// crdPolicyOf reads install.crds or upgrade.crds. For both, helm-controller's default is Create.
+// With server-side apply, to create an object that exists is to replace it.
+func crdPolicyOf(setting string, appliesServerSide func() (serverSide, known bool)) crdPolicy {
+	switch setting {
+	case "Skip":
+		return skips
+	case "CreateReplace":
+		return replaces
+	}
+	switch serverSide, known := appliesServerSide(); {
+	case !known:
+		return mayReplace
+	case serverSide:
+		return replaces
+	}
+	return creates
+}
+
+// whyKept says why a changed definition stays as it is in the cluster.
+var whyKept = map[crdPolicy]string{
+	skips:      "Flux does not apply them, as crds is Skip",
+	creates:    "Flux does not update them without crds: CreateReplace",
+	mayReplace: "without crds: CreateReplace, Flux updates them only for a release that it has installed with server-side apply",
+}
+
+// definitions returns those in the folders crds of an outcome's charts. The outcome may be nil.
+func (o *outcome) definitions() map[string]objects.Definition {
+	if o == nil {
+		return nil
+	}
+	var files []string
+	for _, crd := range o.crds {
+		files = append(files, string(crd.File.Data))
+	}
+	return o.chart.parser.Definitions(files)
+}
+
+// compareDefinitions lists the definitions that Flux applies, and warns of those that change only in the chart. No value has a part in them.
+func (c *comparison) compareDefinitions() {
+	policy, isFirst := c.UpgradeCRDs, !c.Exists || c.NeverDeployed
+	if isFirst || c.reinstall {
+		policy = c.InstallCRDs
+	}
+	if c.before == nil && (!isFirst || policy == skips) || c.before != nil && slices.Equal(c.before.crds, c.after.crds) {
+		return
+	}
+	before, after, parser := c.before.definitions(), c.after.definitions(), c.after.chart.parser
+	var kept []string
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		described := render.Object{Kind: after[name].Head.GetKind(), Name: text.Name(name), Type: render.Added}
+		switch old, existed := before[name]; {
+		case existed && !parser.Differ(old, after[name]):
+		case policy == skips || existed && policy != replaces:
+			kept = append(kept, described.Name)
+		case existed:
+			described.Type, described.Fields = render.Changed, fieldsOf(parser.Compare(old, after[name]), plainField)
+			c.Objects = append(c.Objects, described)
+		default:
+			c.Objects = append(c.Objects, described)
+		}
+	}
+	if len(kept) > 0 {
+		c.Warnings = append(c.Warnings, "the chart changes CRDs, but "+whyKept[policy]+": "+strings.Join(kept, ", "))
+	}
+}
+
+// plainField describes a difference in an object that no value has a part in.
+func plainField(_ objects.Change, d values.Difference) values.Change {
+	change := values.Change{Path: values.SpellPath(d.Steps())}
+	if d.From != nil {
+		change.From = &values.Value{Data: d.From.Node}
+	}
+	if d.To != nil {
+		change.To = &values.Value{Data: d.To.Node}
+	}
+	return change
+}

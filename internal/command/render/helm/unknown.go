@@ -1,0 +1,112 @@
+package helm
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/command/schema"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// A field that an object's schema lacks fails a server-side apply, and any other write drops it. Either way the setting is lost.
+
+var index = regexp.MustCompile(`\[\d+\]`)
+
+func withoutIndexes(path string) string { return index.ReplaceAllString(path, "") }
+
+func isAllowed(path string, allowed []string) bool {
+	return slices.ContainsFunc(allowed, func(prefix string) bool {
+		return strings.HasPrefix(withoutIndexes(path)+".", withoutIndexes(prefix)+".")
+	})
+}
+
+func unknownFieldsMessage(fields []string) string {
+	return "the API server would refuse or drop " + text.List(fields)
+}
+
+// unknownFields returns the words for each field that the change gives an object of a built-in kind, and that the kind lacks.
+func (c *comparison) unknownFields(old, next *objects.Object) (fields []string) {
+	for _, path := range next.UnknownFields() {
+		isSame := func(other string) bool { return withoutIndexes(other) == withoutIndexes(path) }
+		if isAllowed(path, c.AllowedFields) || c.accepted(old) && slices.ContainsFunc(old.UnknownFields(), isSame) {
+			continue
+		}
+		if twin := c.after.blindTwin(next); twin != nil && slices.Contains(twin.UnknownFields(), path) {
+			fields = append(fields, "the unknown field "+path+" of "+c.called(next))
+		} else {
+			fields = append(fields, "an unknown field of "+c.called(next)+withheld)
+		}
+	}
+	return fields
+}
+
+// doubtedField is a path that the change gives a custom resource. It must be held against the cluster's schema, which a worker cannot ask for.
+type doubtedField struct {
+	Kind   runtimeschema.GroupVersionKind
+	Object string
+	// Steps may be made of a Secret. Shown has those that are not.
+	Steps, Shown []any
+	// KnownToChart is how many of the steps the chart's own CRD has, or -1 if there is none.
+	KnownToChart int
+}
+
+// doubtCustomFields puts into the answer the new fields of custom resources, but for those that the chart's own CRDs have.
+func (c *comparison) doubtCustomFields() {
+	definitions, schemas := sync.OnceValue(c.after.definitions), map[runtimeschema.GroupVersionKind]map[string]any{}
+	for _, next := range c.after.all {
+		old, kind := c.previous(next), next.GroupVersionKind()
+		if !next.IsCustom() || !c.applies(next) {
+			continue
+		} else if !c.accepted(old) {
+			old = nil
+		}
+		for _, steps := range objects.NewPaths(old, next) {
+			if _, known := schemas[kind]; !known {
+				schemas[kind] = c.after.chart.parser.SchemaOf(kind, c.after.all, definitions())
+			}
+			field := doubtedField{Kind: kind, Steps: steps, KnownToChart: -1}
+			if schemas[kind] != nil {
+				field.KnownToChart = objects.KnownSteps(schemas[kind], steps)
+			}
+			if field.KnownToChart < len(steps) {
+				field.Object, field.Shown = c.called(next), c.after.shownSteps(next, steps)
+				c.Doubted = append(c.Doubted, field)
+			}
+		}
+	}
+}
+
+// judgeDoubted returns the words for the fields that every schema at hand lacks. One schema is enough to let a field
+// through, since the chart's may be about to replace the cluster's, or may never have been applied.
+func (r *Renderer) judgeDoubted(ctx context.Context, doubted []doubtedField, served []string) (fields []string) {
+	for _, field := range doubted {
+		known := field.KnownToChart
+		if slices.Contains(served, field.Kind.GroupVersion().String()) {
+			if inCluster := r.schemasOf(ctx, field.Kind.GroupVersion())[field.Kind]; inCluster != nil {
+				known = max(known, objects.KnownSteps(inCluster, field.Steps))
+			}
+		}
+		if known >= 0 && known < len(field.Steps) && !isAllowed(values.SpellPath(field.Steps), r.options.AllowedFields) {
+			fields = append(fields, "the unknown field "+values.SpellPath(field.Shown[:known+1])+" of "+field.Object)
+		}
+	}
+	return slices.Compact(fields)
+}
+
+// schemasOf returns the cluster's schemas of the kinds of one API. It has none if the cluster does not tell.
+func (r *Renderer) schemasOf(ctx context.Context, api runtimeschema.GroupVersion) map[runtimeschema.GroupVersionKind]map[string]any {
+	first, _ := r.schemas.LoadOrStore(api, sync.OnceValue(func() map[runtimeschema.GroupVersionKind]map[string]any {
+		ctx, cancel := context.WithTimeout(ctx, readTime)
+		defer cancel()
+		document, _ := r.options.Cluster.Client.OpenAPI(ctx, api.String())
+		return schema.KindsIn(document)
+	}))
+	return first.(func() map[runtimeschema.GroupVersionKind]map[string]any)()
+}

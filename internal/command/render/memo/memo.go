@@ -1,0 +1,28 @@
+// Package memo remembers what a costly function has made of texts.
+package memo
+
+import "strings"
+
+// Memo holds the results of one function. The zero value is ready. It is not safe for concurrent use.
+type Memo[T any] struct {
+	results map[string]T
+	bytes   int
+}
+
+// Get returns the result for a text, which the caller must not change. An error is not remembered.
+// Once the texts pass a limit of bytes, all are forgotten.
+func (m *Memo[T]) Get(text string, limit int, compute func(string) (T, error)) (T, error) {
+	if result, known := m.results[text]; known {
+		return result, nil
+	}
+	result, err := compute(text)
+	if err != nil {
+		return result, err
+	}
+	if m.results == nil || m.bytes+len(text) > limit {
+		*m = Memo[T]{results: map[string]T{}}
+	}
+	m.results[strings.Clone(text)] = result // or a part would keep the whole of a longer text in memory
+	m.bytes += len(text)
+	return result, nil
+}

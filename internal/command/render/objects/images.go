@@ -1,0 +1,114 @@
+package objects
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/values-watcher/values-watcher/internal/flux/values"
+)
+
+// Image is a field named image, in a container or in a custom resource that an operator makes pods of.
+type Image struct {
+	In *Object
+	values.Place
+	// user is the same for a container before and after a change.
+	user string
+}
+
+func (i *Image) reference() string { return i.Node.(string) }
+
+// repository returns the reference without its tag and digest.
+func (i *Image) repository() string {
+	name, _, _ := strings.Cut(i.reference(), "@")
+	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+		return name[:colon]
+	}
+	return name
+}
+
+// ImageChange has a nil From for an image that is new to the release, and a nil To for one that it no longer has.
+type ImageChange struct{ From, To *Image }
+
+// ImageChanges lists the images that some changes replace. An image is the successor of that in the same container, or else of one
+// from the same repository. One that a container gains or loses, and that the release has before and after, is no change.
+func ImageChanges(changes []Change, before, after []*Object) (found []ImageChange) {
+	var gone, come []*Image
+	for _, c := range changes {
+		old := imagesOf(c.Before)
+		for _, next := range imagesOf(c.After) {
+			if was := take(&old, func(i *Image) bool { return i.user == next.user }); was == nil {
+				come = append(come, next)
+			} else if was.reference() != next.reference() {
+				found = append(found, ImageChange{was, next})
+			}
+		}
+		gone = append(gone, old...)
+	}
+	gone = notIn(gone, after)
+	for _, next := range notIn(come, before) {
+		found = append(found, ImageChange{take(&gone, func(i *Image) bool { return i.repository() == next.repository() }), next})
+	}
+	for _, was := range gone {
+		found = append(found, ImageChange{From: was})
+	}
+	return found
+}
+
+// take removes the first image that fits from a list, and returns it or nil.
+func take(images *[]*Image, fits func(*Image) bool) *Image {
+	i := slices.IndexFunc(*images, fits)
+	if i < 0 {
+		return nil
+	}
+	taken := (*images)[i]
+	*images = slices.Delete(*images, i, i+1)
+	return taken
+}
+
+// notIn returns the first of each of some images that no object has.
+func notIn(images []*Image, all []*Object) (rest []*Image) {
+	if len(images) == 0 {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, image := range imagesOf(all...) {
+		seen[image.reference()] = true
+	}
+	for _, image := range images {
+		if !seen[image.reference()] {
+			rest, seen[image.reference()] = append(rest, image), true
+		}
+	}
+	return rest
+}
+
+func imagesOf(all ...*Object) (images []*Image) {
+	for _, o := range all {
+		if o != nil && !o.isDefinition() {
+			images = append(images, o.imagesBelow(o.field("spec"), []any{"spec"}, "")...)
+		}
+	}
+	return images
+}
+
+// imagesBelow takes the steps to a node, and the keys among them as one text.
+func (o *Object) imagesBelow(node any, steps []any, keys string) (images []*Image) {
+	switch node := node.(type) {
+	case []any:
+		for i, item := range node {
+			images = append(images, o.imagesBelow(item, append(slices.Clip(steps), i), keys)...)
+		}
+	case map[string]any:
+		if reference, _ := node["image"].(string); reference != "" {
+			images = append(images, &Image{o, values.Place{Steps: append(slices.Clip(steps), "image"), Node: reference}, fmt.Sprint(keys, " ", node["name"])})
+		}
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			if key != "labels" && key != "annotations" && key != "matchLabels" {
+				images = append(images, o.imagesBelow(node[key], append(slices.Clip(steps), key), keys+"."+key)...)
+			}
+		}
+	}
+	return images
+}

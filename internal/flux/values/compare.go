@@ -1,0 +1,128 @@
+package values
+
+import (
+	"maps"
+	"slices"
+)
+
+// Place is a node of a tree, and the keys and indexes that lead to it.
+type Place struct {
+	Steps []any
+	Node  any
+}
+
+// Difference is a leaf that two trees do not have alike, or an item that only one of two lists has.
+// From is nil if it is added, and To if it is removed. Their indexes differ if a list has gained or lost an earlier item.
+type Difference struct{ From, To *Place }
+
+// Compare lists the differences between two trees as JSON decodes them, in the order of their paths.
+func Compare(a, b map[string]any) []Difference {
+	return differences(Place{Node: a}, Place{Node: b})
+}
+
+func differences(a, b Place) (found []Difference) {
+	mapA, aIsMap := a.Node.(map[string]any)
+	mapB, bIsMap := b.Node.(map[string]any)
+	listA, aIsList := a.Node.([]any)
+	listB, bIsList := b.Node.([]any)
+	switch {
+	case equal(a.Node, b.Node):
+	case aIsMap && bIsMap:
+		both := make(map[string]any, len(mapA))
+		maps.Copy(both, mapA)
+		maps.Copy(both, mapB)
+		for _, key := range steps(both) {
+			found = append(found, between(a.below(key), b.below(key))...)
+		}
+	case aIsList && bIsList:
+		for _, pair := range align(listA, listB) {
+			found = append(found, between(a.below(pair.from), b.below(pair.to))...)
+		}
+	case len(steps(a.Node)) > 0 || len(steps(b.Node)) > 0:
+		return slices.Concat(between(&a, nil), between(nil, &b))
+	case !same(a.Node, b.Node):
+		return []Difference{{&a, &b}}
+	}
+	return found
+}
+
+// between returns the differences between two nodes, of which one may be absent.
+func between(a, b *Place) (found []Difference) {
+	switch {
+	case a == nil:
+		for _, piece := range b.pieces() {
+			found = append(found, Difference{To: piece})
+		}
+	case b == nil:
+		for _, piece := range a.pieces() {
+			found = append(found, Difference{From: piece})
+		}
+	default:
+		return differences(*a, *b)
+	}
+	return found
+}
+
+// equal is a quick test that allocates nothing. It takes two numbers of different Go types for different.
+func equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, isMap := b.(map[string]any)
+		return isMap && maps.EqualFunc(a, b, equal)
+	case []any:
+		b, isList := b.([]any)
+		return isList && slices.EqualFunc(a, b, equal)
+	}
+	return a == b
+}
+
+// below returns the place one step down, or nil if there is none.
+func (p *Place) below(step any) *Place {
+	node, exists := child(p.Node, step)
+	if !exists {
+		return nil
+	}
+	return &Place{path(p.Steps).then(step), node}
+}
+
+// pieces takes a node apart, down to its leaves and the items of its lists.
+func (p *Place) pieces() (pieces []*Place) {
+	_, isItem := p.Steps[len(p.Steps)-1].(int)
+	below := steps(p.Node)
+	if isItem || len(below) == 0 {
+		return []*Place{p}
+	}
+	for _, step := range below {
+		pieces = append(pieces, p.below(step).pieces()...)
+	}
+	return pieces
+}
+
+// Steps returns where a difference is in the later tree, or in the earlier one if it is removed.
+func (d Difference) Steps() []any {
+	if d.To == nil {
+		return d.From.Steps
+	}
+	return d.To.Steps
+}
+
+// leaves returns a difference for each leaf of an added or removed item.
+func (d Difference) leaves() (found []Difference) {
+	switch {
+	case d.From == nil:
+		eachLeaf(d.To.Node, d.To.Steps, func(at path, leaf any) { found = append(found, Difference{To: &Place{at, leaf}}) })
+	case d.To == nil:
+		eachLeaf(d.From.Node, d.From.Steps, func(at path, leaf any) { found = append(found, Difference{From: &Place{at, leaf}}) })
+	default:
+		return []Difference{d}
+	}
+	return found
+}
+
+// leafDifferences is Compare, with each added or removed item taken apart.
+func leafDifferences(a, b map[string]any) (found []Difference) {
+	for _, d := range Compare(a, b) {
+		found = append(found, d.leaves()...)
+	}
+	return found
+}
