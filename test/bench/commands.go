@@ -26,7 +26,7 @@ func (b *bench) commands(t harness.T) {
 	measure := func(name, want string, args ...string) {
 		began := time.Now()
 		stdout, stderr, _ := s.Command(s.Cluster.Config, append(args, "-n", s.Namespace)...)
-		b.table.add(workload, name, ours, time.Since(began).Seconds())
+		b.table.Add(workload, name, ours, time.Since(began).Seconds())
 		s.Must(harness.Unless(strings.Count(stdout, want) == releases, "%v did not say %q of each release: %.300s%s", args, want, stdout, stderr))
 	}
 	for range b.samples(5) {

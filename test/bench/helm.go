@@ -83,9 +83,9 @@ func (b *bench) sharedConfigMap(t harness.T, releases, samples int) {
 				name := app(order[s.edits%releases])
 				s.edit("shared", name, short)
 				took, requests := s.untilDeployed(name)
-				b.table.add(workload, "edit to values deployed, ms", column, took)
-				b.table.add(workload, "edit to the last request that it causes, ms", column, s.sinceEdit(requests, request.fromContender))
-				b.table.add(workload, "API requests, helm-controller's included", column, float64(requests))
+				b.table.Add(workload, "edit to values deployed, ms", column, took)
+				b.table.Add(workload, "edit to the last request that it causes, ms", column, s.sinceEdit(requests, request.fromContender))
+				b.table.Add(workload, "API requests, helm-controller's included", column, float64(requests))
 			}
 		})
 	}
@@ -115,9 +115,9 @@ func (b *bench) metadataOnly(t harness.T) {
 				s.pause(500 * time.Millisecond)
 			}
 			s.audit.awaitQuiet(helmQuiet)
-			b.table.add(workload, "reconciles", column, s.reconciles()-before)
-			b.table.add(workload, "API writes", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && r.writes() }))))
-			b.table.add(workload, "API reads", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && !r.writes() }))))
+			b.table.Add(workload, "reconciles", column, s.reconciles()-before)
+			b.table.Add(workload, "API writes", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && r.writes() }))))
+			b.table.Add(workload, "API reads", column, float64(len(s.audit.matching(func(r request) bool { return r.fromContender() && !r.writes() }))))
 		})
 	}
 }
@@ -130,7 +130,7 @@ func (b *bench) loneEdit(t harness.T) {
 			for _, name := range names[:min(b.samples(10), len(names))] {
 				s.edit(name, "values.yaml", kilobyte)
 				took, _ := s.untilDeployed(name)
-				b.table.add(workload, measure, column, took)
+				b.table.Add(workload, measure, column, took)
 			}
 		})
 	}

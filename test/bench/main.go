@@ -12,7 +12,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/values-watcher/values-watcher/test/figures"
 	"github.com/values-watcher/values-watcher/test/harness"
+)
+
+// The columns.
+const (
+	ours        = "values-watcher"
+	baseline    = "Baseline"
+	fluxWatcher = "Flux's watcher"
+	reloader    = "Reloader"
+	plainClient = "Plain client"
 )
 
 // bench is one run.
@@ -27,7 +37,7 @@ type bench struct {
 	scale float64
 	// brief takes one sample of each measure.
 	brief bool
-	table table
+	table figures.Table
 }
 
 type workload struct {
@@ -76,7 +86,7 @@ func (b *bench) run(t harness.T, out io.Writer) {
 }
 
 func (b *bench) report(out io.Writer) {
-	b.table.print(out)
+	b.table.Print(out, ours, baseline, fluxWatcher, reloader, plainClient)
 	if b.helmController == "" {
 		_, _ = fmt.Fprintf(out, "Left out, since HELM_CONTROLLER is not set: the column %q, and every row that involves Helm.\n", fluxWatcher)
 	}

@@ -26,7 +26,7 @@ func (b *bench) latency(t harness.T) {
 			s.edit(name, "values.yaml", kilobyte)
 			react(name)
 			s.audit.awaitQuiet(betweenEdits / 10) // so that reading the log competes with nothing
-			b.table.add(workload, measure, column, s.sinceEdit(1, wrote(resource, name)))
+			b.table.Add(workload, measure, column, s.sinceEdit(1, wrote(resource, name)))
 		}
 	}
 	if b.reloader != "" {
@@ -49,7 +49,7 @@ func (b *bench) latency(t harness.T) {
 			p.Kill()
 		}
 	}
-	b.table.addP99(workload, measure, "the same at p99, ms")
+	b.table.AddP99(workload, measure, "the same at p99, ms")
 }
 
 func (b *bench) fanOut(t harness.T) {
@@ -64,14 +64,14 @@ func (b *bench) fanOut(t harness.T) {
 		s.edit("shared", "values.yaml", kilobyte)
 		react()
 		s.audit.awaitQuiet(betweenEdits)
-		b.table.add(workload, "edit stored to all patched, ms", column, s.sinceEdit(releases, wrote("helmreleases", "")))
+		b.table.Add(workload, "edit stored to all patched, ms", column, s.sinceEdit(releases, wrote("helmreleases", "")))
 	}
 	for range b.samples(5) {
 		for _, build := range b.builds() {
 			x := s.startWatcher(build, "--debounce=0")
 			cpu := s.cpuDuring(x.Process, func() { sample(build, func() {}) })
-			b.table.add(workload, "CPU, s", build, cpu)
-			b.table.add(workload, "reads", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && !r.writes() }))))
+			b.table.Add(workload, "CPU, s", build, cpu)
+			b.table.Add(workload, "reads", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && !r.writes() }))))
 			x.Stop()
 		}
 		sample(plainClient, func() {

@@ -37,7 +37,7 @@ func (b *bench) badSharedValue(t harness.T) {
 				s.edit("shared", "values.yaml", func(int) string { return "name: Not_A_Name" })
 				s.Await(func() error { return harness.Unless(s.Count((*release.Release).Failed) > 0, "none has failed") })
 				s.audit.awaitQuiet(helmQuiet)
-				b.table.add(workload, "releases broken", column, float64(s.Count((*release.Release).Failed)))
+				b.table.Add(workload, "releases broken", column, float64(s.Count((*release.Release).Failed)))
 				s.edit("shared", "values.yaml", func(int) string { return kilobyte(0) })
 				s.awaitAllReady(releases)
 			}
@@ -52,7 +52,7 @@ func (b *bench) costOfStaging(t harness.T) {
 	sample := func(column, measure string) {
 		s.with(column, "--debounce=0", []string{"shared"}, func() {
 			s.edit("shared", "values.yaml", kilobyte)
-			b.table.add(workload, measure, column, s.sinceEdit(releases, func(r request) bool { return r.fromContender() && wrote("configmaps", "")(r) }))
+			b.table.Add(workload, measure, column, s.sinceEdit(releases, func(r request) bool { return r.fromContender() && wrote("configmaps", "")(r) }))
 			s.awaitAllReady(releases)
 		})
 	}
@@ -90,10 +90,10 @@ func (b *bench) largeGroup(t harness.T) {
 			writes := func(fits func(request) bool) float64 {
 				return float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() && fits(r) }))) / float64(releases)
 			}
-			b.table.add(workload, "writes for each member", ours, writes(func(request) bool { return true }))
-			b.table.add(workload, "of those, of the RolloutGroup", ours, writes(wrote(api.RolloutGroups.Resource, "")))
-			b.table.add(workload, "CPU for each member, ms", ours, 1000*cpu/float64(releases))
-			b.table.add(workload, "peak memory, MiB", ours, s.peakMiB(x.Process))
+			b.table.Add(workload, "writes for each member", ours, writes(func(request) bool { return true }))
+			b.table.Add(workload, "of those, of the RolloutGroup", ours, writes(wrote(api.RolloutGroups.Resource, "")))
+			b.table.Add(workload, "CPU for each member, ms", ours, 1000*cpu/float64(releases))
+			b.table.Add(workload, "peak memory, MiB", ours, s.peakMiB(x.Process))
 		})
 	}
 }

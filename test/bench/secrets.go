@@ -21,12 +21,12 @@ func (b *bench) unrelatedSecrets(t harness.T) {
 		for range b.samples(3) {
 			for _, build := range b.builds() {
 				x := s.startWatcher(build)
-				b.table.add(workload, what, build, s.peakMiB(x.Process))
+				b.table.Add(workload, what, build, s.peakMiB(x.Process))
 				x.Stop()
 			}
 			if b.reloader != "" {
 				p := s.startReloader(b.reloader)
-				b.table.add(workload, what, reloader, s.peakMiB(p))
+				b.table.Add(workload, what, reloader, s.peakMiB(p))
 				p.Kill()
 			}
 		}
@@ -36,7 +36,7 @@ func (b *bench) unrelatedSecrets(t harness.T) {
 	workload := fmt.Sprintf("The same with %d unrelated 2 KiB Secrets", secrets)
 	x := s.startWatcher(ours)
 	s.Each(secrets, func(i int) { s.Source(fmt.Sprint("Secret/unrelated", i), "key", strings.Repeat("x", 2048)) })
-	b.table.add(workload, "peak memory while they are created, MiB", ours, s.peakMiB(x.Process))
+	b.table.Add(workload, "peak memory while they are created, MiB", ours, s.peakMiB(x.Process))
 	x.Stop()
 	measure(workload, true)
 	measure(workload, false)

@@ -22,11 +22,11 @@ func (b *bench) manyReleases(t harness.T, releases, samples int) {
 		s.audit.mark()
 		x := b.timeStart(s, build, workload)
 		x.AwaitMetric(float64(releases), "release_state", "state=current")
-		b.table.add(workload, "idle CPU, % of a core", build, s.cpuPercent(x.Process, time.Duration(b.samples(10))*time.Second))
-		b.table.add(workload, "CPU for one status update, ms", build, 1000*s.cpuPerStatusUpdate(x, min(releases, 1000)))
-		b.table.add(workload, "CPU for one scrape, ms", build, 1000*s.cpuPerScrape(x))
-		b.table.add(workload, "peak memory, all that included, MiB", build, s.peakMiB(x.Process))
-		b.table.add(workload, "API writes", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() }))))
+		b.table.Add(workload, "idle CPU, % of a core", build, s.cpuPercent(x.Process, time.Duration(b.samples(10))*time.Second))
+		b.table.Add(workload, "CPU for one status update, ms", build, 1000*s.cpuPerStatusUpdate(x, min(releases, 1000)))
+		b.table.Add(workload, "CPU for one scrape, ms", build, 1000*s.cpuPerScrape(x))
+		b.table.Add(workload, "peak memory, all that included, MiB", build, s.peakMiB(x.Process))
+		b.table.Add(workload, "API writes", build, float64(len(s.audit.matching(func(r request) bool { return r.fromOurs() && r.writes() }))))
 		x.Stop()
 	}
 }
@@ -40,7 +40,7 @@ func (b *bench) largeValues(t harness.T) {
 		for _, build := range b.rounds(3) {
 			s.audit.awaitQuiet(betweenEdits)
 			x := b.timeStart(s, build, workload)
-			b.table.add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
+			b.table.Add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
 			x.Stop()
 		}
 	}
@@ -56,7 +56,7 @@ func (b *bench) manyLargeValues(t harness.T) {
 	s.createLargeReleases(releases, size)
 	for _, build := range b.builds() {
 		x := b.timeStart(s, build, workload)
-		b.table.add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
+		b.table.Add(workload, "peak memory, MiB", build, s.peakMiB(x.Process))
 		x.Stop()
 	}
 }
@@ -71,8 +71,8 @@ func (s *stage) createLargeReleases(n, size int) {
 func (b *bench) timeStart(s *stage, build, workload string) *harness.Watcher {
 	began := time.Now()
 	x := s.startWatcher(build)
-	b.table.add(workload, "start to ready, s", build, time.Since(began).Seconds())
-	b.table.add(workload, "CPU until ready, s", build, s.cpuSeconds(x.Process))
+	b.table.Add(workload, "start to ready, s", build, time.Since(began).Seconds())
+	b.table.Add(workload, "CPU until ready, s", build, s.cpuSeconds(x.Process))
 	return x
 }
 

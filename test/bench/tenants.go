@@ -47,18 +47,18 @@ func (b *bench) heavyTenant(t harness.T, tenant heavy.Tenant) {
 				s.pause(100 * time.Millisecond)
 				s.edit(app(i), "values.yaml", func(n int) string { return ordinaryValues(size, n) })
 				edited := s.audit.await(1, func(r request) bool { return r.fromBench() && wrote("configmaps", app(i))(r) })
-				b.table.add(tenant.Holds, "a neighbour's edit to its patch, ms", build, milliseconds(edited, s.audit.await(1, wrote("helmreleases", app(i)))))
+				b.table.Add(tenant.Holds, "a neighbour's edit to its patch, ms", build, milliseconds(edited, s.audit.await(1, wrote("helmreleases", app(i)))))
 			}
 		}
 		if build == ours { // the baseline can need many minutes more
 			x.AwaitReady()
 			s.awaitIdle(x.Process)
 		}
-		b.table.add(tenant.Holds, "peak memory, MiB", build, s.peakMiB(x.Process))
+		b.table.Add(tenant.Holds, "peak memory, MiB", build, s.peakMiB(x.Process))
 		x.Kill()
-		b.table.add(tenant.Holds, "events", build, float64(len(other.Events("", ""))-events))
+		b.table.Add(tenant.Holds, "events", build, float64(len(other.Events("", ""))-events))
 	}
-	b.table.add(tenant.Holds, "peak memory of status, explain, diff, values and history, MiB", ours, s.commandsPeakMiB(other.Namespace))
+	b.table.Add(tenant.Holds, "peak memory of status, explain, diff, values and history, MiB", ours, s.commandsPeakMiB(other.Namespace))
 }
 
 // commandsPeakMiB returns the most memory that any of the commands takes on a heavy tenant.

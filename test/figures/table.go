@@ -1,4 +1,5 @@
-package main
+// Package figures collects the samples of a benchmark, and prints them as a table.
+package figures
 
 import (
 	"fmt"
@@ -8,29 +9,22 @@ import (
 	"strings"
 )
 
-// The columns.
-const (
-	ours        = "values-watcher"
-	baseline    = "Baseline"
-	fluxWatcher = "Flux's watcher"
-	reloader    = "Reloader"
-	plainClient = "Plain client"
-)
-
-type table struct{ rows []*row }
+// Table has a row for each measure of each workload.
+type Table struct{ rows []*row }
 
 type row struct {
 	workload, measure string
 	samples           map[string][]float64 // by column
 }
 
-func (t *table) add(workload, measure, column string, sample float64) {
+// Add adds a sample to a cell.
+func (t *Table) Add(workload, measure, column string, sample float64) {
 	r := t.row(workload, measure)
 	r.samples[column] = append(r.samples[column], sample)
 }
 
 // row returns a row, which it adds if that is new.
-func (t *table) row(workload, measure string) *row {
+func (t *Table) row(workload, measure string) *row {
 	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.workload == workload && r.measure == measure })
 	if i < 0 {
 		i, t.rows = len(t.rows), append(t.rows, &row{workload, measure, map[string][]float64{}})
@@ -38,23 +32,23 @@ func (t *table) row(workload, measure string) *row {
 	return t.rows[i]
 }
 
-// addP99 adds a row with the 99th percentile of another.
-func (t *table) addP99(workload, of, measure string) {
+// AddP99 adds a row with the 99th percentile of another.
+func (t *Table) AddP99(workload, of, measure string) {
 	for column, samples := range t.row(workload, of).samples {
-		t.add(workload, measure, column, slices.Sorted(slices.Values(samples))[(len(samples)*99-1)/100])
+		t.Add(workload, measure, column, slices.Sorted(slices.Values(samples))[(len(samples)*99-1)/100])
 	}
 }
 
-// print writes Markdown, without the columns that are empty.
-func (t *table) print(out io.Writer) {
-	columns := slices.DeleteFunc([]string{ours, baseline, fluxWatcher, reloader, plainClient}, func(column string) bool {
+// Print writes Markdown, without the columns that are empty. It counts the samples of the first column.
+func (t *Table) Print(out io.Writer, first string, others ...string) {
+	columns := slices.DeleteFunc(append([]string{first}, others...), func(column string) bool {
 		return !slices.ContainsFunc(t.rows, func(r *row) bool { return len(r.samples[column]) > 0 })
 	})
 	line := func(cells ...string) { _, _ = fmt.Fprintln(out, "|", strings.Join(cells, " | "), "|") }
 	line(append([]string{"Workload", "Measure", "Samples"}, columns...)...)
 	line(slices.Repeat([]string{"---"}, len(columns)+3)...)
 	for i, r := range t.rows {
-		cells := []string{r.workload, r.measure, strconv.Itoa(len(r.samples[ours]))}
+		cells := []string{r.workload, r.measure, strconv.Itoa(len(r.samples[first]))}
 		if i > 0 && t.rows[i-1].workload == r.workload {
 			cells[0] = ""
 		}
