@@ -1,8 +1,8 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-quick lint bench
+.PHONY: help build demo test test-quick lint bench bench-render
 
 help: ## List the tasks
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/values-watcher
 	CGO_ENABLED=0 go build -o bin/values-watcher ./cmd/values-watcher
@@ -32,5 +32,9 @@ bench: ## Measure it (HELM_CONTROLLER, RELOADER and BASELINE name binaries that 
 	@CGO_ENABLED=0 go build -o .cache/bench ./test/bench
 	@CGO_ENABLED=0 go build -tags controller -o .cache/controller ./cmd/values-watcher
 	@.cache/bench -program $(CURDIR)/.cache/controller $(BENCHFLAGS)
+
+bench-render: ## Measure diff --render beside helm template (BENCHFLAGS='-charts DIR' adds charts)
+	@CGO_ENABLED=0 go build -o .cache/renderbench ./test/renderbench
+	@.cache/renderbench $(BENCHFLAGS)
 
 include deploy/deploy.mk

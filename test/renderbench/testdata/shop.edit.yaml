@@ -1,0 +1,5 @@
+components:
+  web:
+    resources:
+      limits:
+        memory: 768Mi
