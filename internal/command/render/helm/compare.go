@@ -47,8 +47,8 @@ func (cache *chartCache) compare(j *job) answer {
 	}
 	c.admitAssumedVersion(before, *after, probeUntil)
 	if c.after.failure == nil {
-		c.compareDefinitions()
 		c.describeChanges()
+		c.compareDefinitions()
 		c.doubtCustomFields()
 		c.warnOfOutdatedPods()
 	}

@@ -221,16 +221,39 @@ func (g given) side(name, repository string) render.Side {
 }
 
 // want is a result. Its lists are joined by commas, and its messages need only be part of the real ones.
-type want struct{ objects, ignored, invalid, notChecked, assumed string }
+// Fields and images are compared only if they are set.
+type want struct{ objects, fields, images, ignored, warnings, invalid, notChecked, assumed string }
+
+func spell(v *values.Value) string {
+	switch {
+	case v == nil:
+		return "-"
+	case v.Masked:
+		return "*"
+	}
+	return fmt.Sprint(v.Data)
+}
 
 func (w want) check(t testing.TB, got render.Result) {
 	t.Helper()
-	var objects, ignored []string
+	var objects, fields, images, ignored []string
 	for _, o := range got.Objects {
-		objects = append(objects, o.Type+" "+o.Kind+"/"+o.Name+map[bool]string{true: " restarts"}[o.RestartsPods])
+		objects = append(objects, o.Type+" "+o.Kind+"/"+o.Name+map[bool]string{true: " restarts"}[o.RestartsPods]+map[bool]string{true: " hook"}[o.Hook])
+		for _, f := range o.Fields {
+			fields = append(fields, strings.Replace(f.Path, "spec.template.spec.", "", 1)+" "+spell(f.From)+" > "+spell(f.To)+map[bool]string{true: " label"}[f.IsChartLabel])
+		}
+	}
+	for _, i := range got.Images {
+		images = append(images, spell(i.From)+" > "+spell(i.To))
+	}
+	if w.fields == "" {
+		fields = nil
+	}
+	if w.images == "" {
+		images = nil
 	}
 	for _, i := range got.Ignored {
-		ignored = append(ignored, strings.TrimSuffix(i.Path+" for "+i.Near, " for "))
+		ignored = append(ignored, strings.TrimSuffix(i.Path+" for "+i.Near, " for ")+map[bool]string{true: " was read"}[i.WasRead])
 	}
 	part := func(whole, part string) string {
 		if part != "" && strings.Contains(whole, part) {
@@ -239,7 +262,8 @@ func (w want) check(t testing.TB, got render.Result) {
 		return whole
 	}
 	seen := want{
-		strings.Join(objects, ", "), strings.Join(ignored, ", "), part(got.Invalid, w.invalid),
+		strings.Join(objects, ", "), strings.Join(fields, ", "), strings.Join(images, ", "), strings.Join(ignored, ", "),
+		part(strings.Join(got.Warnings, "\n"), w.warnings), part(got.Invalid, w.invalid),
 		part(strings.Join(got.NotChecked, "\n"), w.notChecked), part(strings.Join(got.Assumed, "\n"), w.assumed),
 	}
 	if diff := cmp.Diff(w, seen, cmp.AllowUnexported(w)); diff != "" {

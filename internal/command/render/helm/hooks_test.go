@@ -31,8 +31,8 @@ func TestHooksMeetPostRenderersAsInFlux(t *testing.T) {
 	)
 	runAll(t, map[string]scenario{
 		"a hook has an object's name":      {chart: namesake, after: on("", ""), want: want{invalid: twice + "more"}},
-		"that, with separate":              {chart: namesake, after: on("separate", "")},
-		"that, with nohooks":               {chart: namesake, after: on("nohooks", "")},
+		"that, with separate":              {chart: namesake, after: on("separate", ""), want: want{objects: "added ConfigMap/more hook"}},
+		"that, with nohooks":               {chart: namesake, after: on("nohooks", ""), want: want{objects: "added ConfigMap/more hook"}},
 		"that, in the default namespace":   {chart: with(hook("test", "name: more, namespace: default")), after: on("", ""), want: want{invalid: twice}},
 		"that, in the release's namespace": {chart: with(hook("test", "name: more, namespace: apps")), after: on("", "")},
 		"that, beside a random value":      {chart: with(hook("test", "name: more, labels: {a: {{ randAlpha 3 }}}")), after: on("", ""), want: want{invalid: twice}},
@@ -41,8 +41,8 @@ func TestHooksMeetPostRenderersAsInFlux(t *testing.T) {
 		"two have random names":            {chart: with(hook("test", random), hook("test", random)), after: on("", "")},
 		"a generateName":                   {chart: generated, after: on("", ""), want: want{invalid: "missing metadata.name"}},
 		"a generateName, with separate":    {chart: generated, after: on("separate", ""), want: want{invalid: "missing metadata.name"}},
-		"a generateName, with nohooks":     {chart: generated, after: on("nohooks", "")},
-		"a patch finds a hook":             {chart: plain, after: on("combined", patchHook)},
+		"a generateName, with nohooks":     {chart: generated, after: on("nohooks", ""), want: want{objects: "added ConfigMap/h- hook"}},
+		"a patch finds a hook":             {chart: plain, after: on("combined", patchHook), want: want{objects: "added ConfigMap/h hook"}},
 		"it does not with nohooks":         {chart: plain, after: on("nohooks", patchHook), want: want{invalid: "a post-renderer fails"}},
 		"with separate it must fit both":   {chart: plain, after: on("separate", patchHook), want: want{invalid: "a post-renderer fails"}},
 		"a patch breaks on a hook":         {chart: plain, after: on("separate", breakHook), want: want{invalid: "a post-renderer fails"}},
@@ -58,5 +58,24 @@ func TestHooksMeetPostRenderersAsInFlux(t *testing.T) {
 		"what it was before is not known": {
 			chart: namesake, before: given{spec: version("0.9.0")}, after: on("", ""), want: want{notChecked: "whether Flux post-renders hooks"},
 		},
+	})
+}
+
+func TestAHookIsListedIfTheNewRevisionRunsIt(t *testing.T) {
+	on := func(event string) files {
+		return app.with(files{"templates/hook.yaml": `{{ with .Values.hook }}{apiVersion: v1, kind: PersistentVolumeClaim,
+  metadata: {name: h, annotations: {helm.sh/hook: "` + event + `", a: {{ . }}}}}{{ end }}`})
+	}
+	a, changed := set("hook: a"), want{objects: "changed PersistentVolumeClaim/h hook", fields: "metadata.annotations.a a > b"}
+	b := func(spec string) given { return given{values: "hook: b", spec: spec} }
+	runAll(t, map[string]scenario{
+		"before an upgrade":           {chart: on("pre-install, pre-upgrade"), before: a, after: b(""), want: changed},
+		"when the release is deleted": {chart: on("pre-delete"), before: a, after: b(""), want: changed},
+		"only at an install":          {chart: on("post-install"), before: a, after: b("")},
+		"at the install":              {chart: on("post-install"), isNew: true, after: a, want: want{objects: installed + ", added PersistentVolumeClaim/h hook"}},
+		"hooks are switched off":      {chart: on("pre-upgrade"), before: a, after: b("upgrade: {disableHooks: true}")},
+		"a test":                      {chart: on("test"), before: a, after: b("")},
+		"a test that Flux runs":       {chart: on("test"), before: a, after: b("test: {enable: true}"), want: changed},
+		"it is removed":               {chart: on("pre-upgrade"), before: a, want: want{objects: "removed PersistentVolumeClaim/h hook"}},
 	})
 }

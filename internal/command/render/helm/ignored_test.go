@@ -72,3 +72,17 @@ func TestAKeyThatWorksByAnyWayIsNotIgnored(t *testing.T) {
 		"its subchart is switched off": {chart: parent, after: set("{store: {auth: {user: b}}, global: {zone: a}}")},
 	})
 }
+
+func TestAKeyThatTheNewChartNoLongerReadsIsIgnored(t *testing.T) {
+	reading := func(key string) files {
+		return withData("{{ .Values." + key + " }}").with(files{"values.yaml": app["values.yaml"] + "\nlog: {level: a}"})
+	}
+	upgrade := func(old, next, values string, w want) scenario {
+		return scenario{chart: reading(old), next: reading(next), before: given{values: values, spec: version("1.0.0")}, after: given{values: values, spec: version("2.0.0")}, want: w}
+	}
+	runAll(t, map[string]scenario{
+		"it has moved":      upgrade("level", "log.level", "level: b", want{objects: "changed ConfigMap/more", ignored: "level for log.level was read"}),
+		"it is still read":  upgrade("level", "level | lower", "level: b", want{}),
+		"it was never read": upgrade("level", "log.level", "nonsense: b", want{objects: "changed ConfigMap/more"}),
+	})
+}

@@ -92,14 +92,15 @@ func TestAChangeThatWouldFailIsInvalid(t *testing.T) {
 			after: given{values: "resources: {limts: {}}", spec: "upgrade: {serverSideApply: enabled}"},
 			want:  want{objects: "changed Deployment/web", invalid: "the unknown field spec.template.spec.containers[0].resources.limts"},
 		},
-		"an unknown field where the method is not known": {
-			after: set("resources: {limts: {}}"), want: want{objects: "changed Deployment/web", notChecked: "whether Helm uses server-side apply"},
+		"an unknown field that the API server drops": {
+			after: given{values: "resources: {limts: {}}", spec: "upgrade: {serverSideApply: disabled}"}, want: want{objects: "changed Deployment/web", invalid: "resources.limts"},
 		},
-		"a Job's pods": {chart: job("{name: once}"), after: set("job: b"), want: want{objects: "changed Job/once", invalid: "Job/once: spec.template is immutable"}},
+		"a misspelt resource": {after: set("resources: {limits: {memroy: 1Gi}}"), want: want{objects: restarts, invalid: "a resource other than cpu"}},
+		"a Job's pods":        {chart: job("{name: once}"), after: set("job: b"), want: want{objects: "changed Job/once", invalid: "Job/once: spec.template is immutable"}},
 		"a Job that has a new name each time": {
 			chart: job("{name: 'j{{ randNumeric 2 }}'}"), after: set("job: b"), want: want{objects: "changed Job/j12"},
 		},
-		"a Job that is a hook": {chart: job("{name: once, annotations: {helm.sh/hook: pre-upgrade}}"), after: set("job: b")},
+		"a Job that is a hook": {chart: job("{name: once, annotations: {helm.sh/hook: pre-upgrade}}"), after: set("job: b"), want: want{objects: "changed Job/once hook"}},
 	})
 }
 

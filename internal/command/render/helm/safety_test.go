@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,12 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
+
+// inFull writes all of a result, with what its pointers lead to.
+func inFull(result render.Result) string {
+	encoded, _ := json.Marshal(result)
+	return string(encoded)
+}
 
 func TestAResultIsTheSameWhateverASecretHolds(t *testing.T) {
 	t.Parallel()
@@ -36,7 +43,22 @@ func TestAResultIsTheSameWhateverASecretHolds(t *testing.T) {
 		"it is a kind":       {chart: named("{{ . }}", "a"), want: want{objects: "added (a kind that is withheld)/" + withheldName}},
 		"it is a bad name":   {chart: named("ConfigMap", "{{ upper . }}"), want: want{objects: "added ConfigMap/" + withheldName, invalid: "not a valid name"}},
 		"it is a field": {
-			chart: named("ConfigMap", "a, {{ . }}: 1"), after: given{spec: "upgrade: {serverSideApply: enabled}"}, want: want{objects: "added ConfigMap/a", invalid: "an unknown field" + withheld},
+			chart: named("ConfigMap", "a, {{ . }}: 1"), after: given{spec: "upgrade: {serverSideApply: enabled}"}, want: want{objects: "added ConfigMap/a", invalid: "an unknown field of ConfigMap/a" + withheld},
+		},
+		"it is encoded, cut and hashed": {
+			chart: entries(`{{ with .Values.password }}whole: {{ . }}, encoded: {{ b64enc . }}, cut: {{ substr 6 7 . | quote }}, length: "{{ len . }}", sum: {{ sha256sum . }},
+  {{ end }}plain: "{{ .Values.replicas }}"`),
+			after: given{values: "replicas: 2"},
+			want:  want{objects: "changed ConfigMap/more, " + moreReplicas, fields: "data.cut - > *, data.encoded - > *, data.length - > *, data.plain 1 > 2, data.sum - > *, data.whole - > *, spec.replicas 1 > 2"},
+		},
+		"it is a key":    {chart: entries(`{{ with .Values.password }}{{ . }}: a,{{ end }} b: c`), want: want{objects: "changed ConfigMap/more", fields: "data.(masked) - > *"}},
+		"it is an image": {after: given{secret: "image: {tag: %s}"}, want: want{objects: restarts, fields: "containers[0].image nginx:1.0 > *", images: "nginx:1.0 > *"}},
+		"no other value renders": {
+			chart: entries(`{{ if and .Values.on (not (hasPrefix "canary" (.Values.password | default ""))) }}{{ fail "no" }}{{ end }}a: "{{ .Values.password }}"`),
+			after: given{values: "'on': true"}, want: want{objects: "changed ConfigMap/more", fields: "(masked).(masked)  > *"},
+		},
+		"it is an unknown field of a custom resource": {
+			chart: things("{{ with .Values.password }}{{ . }}: 1{{ end }}"), want: want{objects: "changed Thing/a", invalid: "the unknown field spec.(masked) of Thing/a"},
 		},
 		"the schema rejects it": {
 			chart: app.with(files{"values.schema.json": `{"properties": {"password": {"pattern": "^x"}}}`}), want: want{invalid: `password: it fails "pattern"`},
@@ -56,13 +78,45 @@ func TestAResultIsTheSameWhateverASecretHolds(t *testing.T) {
 			var results []string
 			for _, password := range []string{"canary9f3k", "canaryzzq71x"} {
 				s.after.secret = fmt.Sprintf(format, password)
-				results = append(results, fmt.Sprint(s.run(t, r)))
+				results = append(results, inFull(s.run(t, r)))
 			}
 			if results[0] != results[1] || strings.Contains(strings.ToLower(results[0]), "canary") {
 				t.Errorf("the Secret shows:\n%s\n%s", results[0], results[1])
 			}
 		})
 	}
+}
+
+func TestAFieldIsMaskedIfItDependsOnASecret(t *testing.T) {
+	field := func(template string) files { return entries(`a: "` + template + `"`) }
+	changed := func(fields string) want { return want{objects: "changed ConfigMap/more", fields: fields} }
+	secret := func(values string) given { return given{secret: values} }
+	runAll(t, map[string]scenario{
+		"a switch":               {chart: field("{{ .Values.debug }}"), before: secret("debug: false"), after: secret("debug: true"), want: changed("data.a * > *")},
+		"a number":               {chart: field("{{ .Values.pin }}"), before: secret("pin: 0"), after: secret("pin: 1"), want: changed("data.a * > *")},
+		"a text like a stand-in": {chart: field("{{ trunc 1 .Values.pw }}"), before: secret("pw: rose"), after: secret("pw: 7up"), want: changed("data.a * > *")},
+		"its neighbour is shown": {
+			chart: entries(`a: "{{ .Values.pw }}", b: "{{ .Values.b }}"`), before: secret("pw: x"), after: given{secret: "pw: x", values: "b: 2"}, want: changed("data.b  > 2"),
+		},
+		"also where the chart refuses the stand-ins": {
+			chart:  entries(`{{ if not (has (.Values.mode | default "x") (list "x" "z")) }}{{ fail "no" }}{{ end }}b: "{{ .Values.b }}"`),
+			before: secret("mode: z"), after: given{secret: "mode: z", values: "b: 2"}, want: changed("data.b  > 2"),
+		},
+		"a rendered Secret has only its keys named": {
+			chart:  app.with(files{"templates/s.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: {{ b64enc .Values.a }}, same: YQ==}, stringData: {b: {{ .Values.a }}}}`}),
+			before: set("a: p"), after: set("a: q"), want: want{objects: "changed Secret/s", fields: "data.a * > *, stringData.b * > *"},
+		},
+	})
+}
+
+func TestASecretThatWasSubstitutedIntoTheCommonMetadataIsMasked(t *testing.T) {
+	t.Parallel()
+	repository := newServer()
+	repository.publish("app", "1.0.0", app)
+	after := given{spec: "commonMetadata: {annotations: {a: canary9f3k}}"}.side("web", repository.URL)
+	after.Values = after.Values.Knowing(values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("canary9f3k")}}})
+	got := newRenderer(t, render.Options{}).Compare(t.Context(), given{}.side("web", repository.URL), after)
+	want{objects: moreReplicas, fields: "metadata.(masked).(masked) - > *"}.check(t, got)
 }
 
 func TestAPostRendererIsNotQuotedIfASecretWasSubstitutedIntoIt(t *testing.T) {
@@ -78,6 +132,14 @@ func TestShowSecretsShowsHelmsOwnMessage(t *testing.T) {
 	t.Parallel()
 	scenario{
 		chart: withData(`{{ with .Values.password }}{{ fail . }}{{ end }}`), after: given{secret: "password: canary"}, want: want{invalid: "fails: canary"},
+	}.run(t, newRenderer(t, render.Options{ShowSecrets: true}))
+}
+
+func TestShowSecretsShowsTheFields(t *testing.T) {
+	t.Parallel()
+	scenario{
+		chart:  app.with(files{"templates/s.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: {{ .Values.a }}}}`}),
+		before: given{secret: "a: p"}, after: given{secret: "a: q"}, want: want{objects: "changed Secret/s", fields: "stringData.a p > q"},
 	}.run(t, newRenderer(t, render.Options{ShowSecrets: true}))
 }
 

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +18,10 @@ import (
 // maxRemembered bounds the YAML whose fields a Parser remembers, in bytes.
 const maxRemembered = 4 << 20
 
-var factory = provider.NewDefaultDepProvider().GetResourceFactory()
+var (
+	factory    = provider.NewDefaultDepProvider().GetResourceFactory()
+	errUnusual = errors.New("only kustomize can read it")
+)
 
 // Parser reads objects. Two renderings of a chart are mostly the same text, so it reads each
 // top-level field of a document alone, and remembers it. The zero value is ready. It is not safe for concurrent use.
@@ -53,12 +57,12 @@ func (p *Parser) Parse(files map[string]string, hooks Strategy) (all []*Object, 
 	return all, nil
 }
 
-// documentsOf splits a file where Helm does: at each line that begins with three dashes. Helm's own function is a slow regular expression.
+// documentsOf splits a file where Helm does, whose own function is a slow regular expression. Each document ends in one line break, as in Helm's manifest.
 func documentsOf(file string) (documents []string) {
-	for document := range strings.SplitSeq(strings.TrimPrefix(strings.TrimSpace(file), "---"), "\n---") {
-		if document = strings.TrimSpace(document); document != "" {
-			documents = append(documents, document+"\n")
-		}
+	for rest := strings.TrimPrefix(strings.TrimSpace(file), "---"); rest != ""; {
+		var document string
+		document, rest, _ = strings.Cut(strings.TrimSpace(rest), "\n---")
+		documents = append(documents, strings.TrimSpace(document)+"\n")
 	}
 	return documents
 }
@@ -79,13 +83,15 @@ func (p *Parser) read(document string) ([]*Object, error) {
 func sectionsOf(document string) (sections []string) {
 	start, at := 0, 0
 	for line := range strings.Lines(document) {
-		if at > 0 && unicode.IsLetter(rune(line[0])) {
+		if at > 0 && beginsWithLetter(line) {
 			sections, start = append(sections, document[start:at]), at
 		}
 		at += len(line)
 	}
 	return append(sections, document[start:])
 }
+
+func beginsWithLetter(s string) bool { return unicode.IsLetter(rune(s[0])) }
 
 // ordinary returns the object that some sections make, or nil if there is anything unusual about them.
 func (p *Parser) ordinary(sections []string) *Object {
@@ -94,7 +100,8 @@ func (p *Parser) ordinary(sections []string) *Object {
 	for _, section := range sections {
 		fields, err := p.fields.Get(section, maxRemembered, decodeSection)
 		want := len(o.Object) + len(fields)
-		if maps.Copy(o.Object, fields); err != nil || len(o.Object) < want {
+		maps.Copy(o.Object, fields)
+		if err != nil || len(o.Object) < want {
 			return nil
 		}
 	}
@@ -104,12 +111,26 @@ func (p *Parser) ordinary(sections []string) *Object {
 	return o
 }
 
+// decodeSection refuses a section that would not mean the same among others: one in flow style, or that ends its document.
 func decodeSection(section string) (fields map[string]any, err error) {
-	if err := yaml.Unmarshal([]byte(section), &fields); err != nil {
+	var parsed yaml.Node
+	if err := yaml.Unmarshal([]byte(section), &parsed); err != nil {
 		return nil, err
+	} else if err := parsed.Decode(&fields); err != nil {
+		return nil, err
+	}
+	if fields != nil && !beginsWithLetter(section) || strings.Contains(section, "\n...") || hasGap(&parsed) {
+		return nil, errUnusual
 	}
 	_, err = asJSON(fields)
 	return fields, err
+}
+
+// hasGap reports whether a value is left out between braces, as in {a: }. kustomize makes an empty text of that, and not a null.
+func hasGap(node *yaml.Node) bool {
+	return slices.ContainsFunc(node.Content, func(below *yaml.Node) bool {
+		return node.Style&yaml.FlowStyle != 0 && below.Tag == "!!null" && below.Value == "" || hasGap(below)
+	})
 }
 
 // asJSON gives the leaves of a node the types that they have after a way through JSON. It changes the node.

@@ -35,8 +35,8 @@ func (e *encodings) helmFuncs() template.FuncMap {
 	funcs["toYaml"], funcs["mustToYaml"], funcs["toJson"] = e.yamlOf, e.yamlOf, funcs["mustToJson"]
 	funcs["fromJson"] = func(text string) (map[string]any, error) { return decode([]byte(text), map[string]any{}) }
 	funcs["fromJsonArray"] = func(text string) ([]any, error) { return decode([]byte(text), []any{}) }
-	funcs["fromYaml"] = func(text string) (map[string]any, error) { return decode(e.jsonOf(text), map[string]any{}) }
-	funcs["fromYamlArray"] = func(text string) ([]any, error) { return decode(e.jsonOf(text), []any{}) }
+	funcs["fromYaml"] = func(text string) (map[string]any, error) { return decodeYAML(e, text, map[string]any{}) }
+	funcs["fromYamlArray"] = func(text string) ([]any, error) { return decodeYAML(e, text, []any{}) }
 	return funcs
 }
 
@@ -49,10 +49,13 @@ func (e *encodings) yamlOf(value any) (string, error) {
 	return strings.TrimSuffix(string(asYAML), "\n"), err
 }
 
-// jsonOf returns nothing for a text that is not YAML, which is not JSON either.
-func (e *encodings) jsonOf(text string) []byte {
-	asJSON, _ := e.toJSON.Get(text, maxEncoded, func(text string) ([]byte, error) { return yaml.YAMLToJSON([]byte(text)) })
-	return asJSON
+// decodeYAML returns the empty value for an empty document, as Helm does.
+func decodeYAML[T any](e *encodings, text string, empty T) (T, error) {
+	asJSON, err := e.toJSON.Get(text, maxEncoded, func(text string) ([]byte, error) { return yaml.YAMLToJSON([]byte(text)) })
+	if err != nil || string(asJSON) == "null" {
+		return empty, err
+	}
+	return decode(asJSON, empty)
 }
 
 func decode[T any](encoded []byte, into T) (T, error) {
