@@ -15,8 +15,8 @@ type report struct {
 	}
 }
 
-// harmlessNote matches the notes that a whole rendering can have: a list was cut, or the chart asks for APIs that only a cluster can name.
-var harmlessNote = regexp.MustCompile(`too many to list|\d+ more |which of these APIs`)
+// harmlessNote matches the notes that a whole rendering can have: a list was cut, or only a cluster can name some APIs or schemas.
+var harmlessNote = regexp.MustCompile(`too many to list|which of these APIs|has no CRD for it`)
 
 // checkReport fails unless each release was rendered and has a changed object, so that no shortcut is timed.
 // It returns the harmless notes of the first release.

@@ -62,7 +62,7 @@ type Result struct {
 	Invalid string
 	// NotChecked says what could not be known, each as "what: why".
 	NotChecked []string
-	// Assumed says what was taken for granted where only a cluster could tell, each as "what: why". No change has caused it.
+	// Assumed says what was taken for granted where only a cluster could tell, each as "what: why". It does not count against a change.
 	Assumed []string
 	// ChartBefore and ChartAfter are zero for a chart that could not be had.
 	ChartBefore, ChartAfter Chart

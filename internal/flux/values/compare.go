@@ -12,8 +12,12 @@ type Place struct {
 }
 
 // Difference is a leaf that two trees do not have alike, or an item that only one of two lists has.
-// From is nil if it is added, and To if it is removed. Their indexes differ if a list has gained or lost an earlier item.
-type Difference struct{ From, To *Place }
+type Difference struct {
+	// Steps say where it is. Their indexes are those of the later tree, but for that of an item which is removed.
+	Steps []any
+	// From is nil if it is added, and To if it is removed.
+	From, To *Place
+}
 
 // Compare lists the differences between two trees as JSON decodes them, in the order of their paths.
 func Compare(a, b map[string]any) []Difference {
@@ -36,12 +40,18 @@ func differences(a, b Place) (found []Difference) {
 		}
 	case aIsList && bIsList:
 		for _, pair := range align(listA, listB) {
-			found = append(found, between(a.below(pair.from), b.below(pair.to))...)
+			for _, d := range between(a.below(pair.from), b.below(pair.to)) {
+				if d.To == nil && pair.to != absent {
+					d.Steps = slices.Clone(d.Steps)
+					d.Steps[len(b.Steps)] = pair.to
+				}
+				found = append(found, d)
+			}
 		}
 	case len(steps(a.Node)) > 0 || len(steps(b.Node)) > 0:
 		return slices.Concat(between(&a, nil), between(nil, &b))
 	case !same(a.Node, b.Node):
-		return []Difference{{&a, &b}}
+		return []Difference{{b.Steps, &a, &b}}
 	}
 	return found
 }
@@ -51,11 +61,11 @@ func between(a, b *Place) (found []Difference) {
 	switch {
 	case a == nil:
 		for _, piece := range b.pieces() {
-			found = append(found, Difference{To: piece})
+			found = append(found, Difference{Steps: piece.Steps, To: piece})
 		}
 	case b == nil:
 		for _, piece := range a.pieces() {
-			found = append(found, Difference{From: piece})
+			found = append(found, Difference{Steps: piece.Steps, From: piece})
 		}
 	default:
 		return differences(*a, *b)
@@ -98,21 +108,15 @@ func (p *Place) pieces() (pieces []*Place) {
 	return pieces
 }
 
-// Steps returns where a difference is in the later tree, or in the earlier one if it is removed.
-func (d Difference) Steps() []any {
-	if d.To == nil {
-		return d.From.Steps
-	}
-	return d.To.Steps
-}
-
 // leaves returns a difference for each leaf of an added or removed item.
 func (d Difference) leaves() (found []Difference) {
 	switch {
 	case d.From == nil:
-		eachLeaf(d.To.Node, d.To.Steps, func(at path, leaf any) { found = append(found, Difference{To: &Place{at, leaf}}) })
+		eachLeaf(d.To.Node, d.To.Steps, func(at path, leaf any) { found = append(found, Difference{Steps: at, To: &Place{at, leaf}}) })
 	case d.To == nil:
-		eachLeaf(d.From.Node, d.From.Steps, func(at path, leaf any) { found = append(found, Difference{From: &Place{at, leaf}}) })
+		eachLeaf(d.From.Node, d.From.Steps, func(at path, leaf any) {
+			found = append(found, Difference{Steps: slices.Concat(d.Steps, at[len(d.Steps):]), From: &Place{at, leaf}})
+		})
 	default:
 		return []Difference{d}
 	}

@@ -21,6 +21,7 @@ func TestAnItemThatAListGainsOrLosesIsOneChange(t *testing.T) {
 		{"[{host: a, v: 1}]", "[{host: b}, {host: a, v: 2}]", "l[0] - map[host:b]; l[1].v 1 2"},
 		{"[{key: a, v: 1}, {key: a, v: 2}]", "[{key: a, v: 0}, {key: a, v: 1}, {key: a, v: 2}]", "l[0] - map[key:a v:0]"},
 		{"[{name: v, mountPath: /a}]", "[{name: v, mountPath: /b}, {name: w, mountPath: /a}]", "l[0] - map[mountPath:/b name:v]; l[1].name v w"},
+		{"[{name: a, m: [x, z]}]", "[{name: b}, {name: a, m: [z]}]", "l[0] - map[name:b]; l[1].m[0] x -"},
 		{"[--a=1]", "[--b, --a=2]", "l[0] - --b; l[1] --a=1 --a=2"},
 		{"[{a: 1}]", "[{a: 2}, {b: 1}]", "l[0].a 1 2; l[1] - map[b:1]"},
 		{"[[a], [b]]", "[[a], [c, b]]", "l[1][0] - c"},

@@ -31,7 +31,7 @@ func placeholderAt(root map[string]any, at path) bool {
 // settled returns the differences between two trees, but for those that are only a placeholder's, and reports whether there were none such.
 func settled(before, after *Tree) (found []Difference, all bool) {
 	isUnknown := func(d Difference) bool {
-		return placeholderAt(*before.root, cmp.Or(d.From, d.To).Steps) || placeholderAt(*after.root, d.Steps())
+		return placeholderAt(*before.root, cmp.Or(d.From, d.To).Steps) || placeholderAt(*after.root, d.Steps)
 	}
 	all = true
 	for _, d := range Compare(*before.root, *after.root) {

@@ -86,7 +86,7 @@ func (d Difference) name(showSecrets bool, trees ...*Tree) string {
 	if d.From != nil && hidesPath(d.From.Steps, showSecrets, trees) {
 		return pathName(d.From.Steps, showSecrets, trees...)
 	}
-	return pathName(d.Steps(), showSecrets, trees...)
+	return pathName(d.Steps, showSecrets, trees...)
 }
 
 func hidesPath(at path, showSecrets bool, trees []*Tree) bool {
@@ -167,8 +167,8 @@ func eachEdit(before, after *Tree, visit func(in *layer, at path, effective bool
 				continue
 			}
 			from, had := At(*before.root, cmp.Or(d.From, d.To).Steps)
-			to, has := At(*after.root, d.Steps())
-			visit(l, d.Steps(), had != has || had && !same(from, to))
+			to, has := At(*after.root, d.Steps)
+			visit(l, d.Steps, had != has || had && !same(from, to))
 		}
 	}
 }

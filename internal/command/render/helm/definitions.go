@@ -90,7 +90,7 @@ func (c *comparison) compareDefinitions() {
 
 // plainField describes a difference in an object that no value has a part in.
 func plainField(_ objects.Change, d values.Difference) values.Change {
-	change := values.Change{Path: values.SpellPath(d.Steps())}
+	change := values.Change{Path: values.SpellPath(d.Steps)}
 	if d.From != nil {
 		change.From = &values.Value{Data: d.From.Node}
 	}

@@ -79,7 +79,7 @@ func TestAFieldThatTheChartsCRDLacksIsInvalid(t *testing.T) {
 		"it was there before":    change("ports: [{prot: 1}]", "ports: [{port: 2}, {prot: 1}]", ""),
 		"it is null":             change("", "size: 1, szie: null", ""),
 		"the CRD is a template":  {chart: thing(passesOn).with(files{"templates/crd.yaml": definition("Thing", "size")}), after: set("spec: {szie: 1}"), want: want{objects: "changed Thing/a", invalid: "spec.szie"}},
-		"no schema is at hand":   {chart: thing(passesOn), after: set("spec: {szie: 1}"), want: want{objects: "changed Thing/a"}},
+		"no schema is at hand":   {chart: thing(passesOn), after: set("spec: {szie: 1}"), want: want{objects: "changed Thing/a", assumed: "the fields of Thing: its chart has no CRD"}},
 		"a built-in kind had it": {chart: pods("Deployment", ""), before: set("pod: {containers: [{name: a, image: a, odd: 1}]}"), after: set("pod: {containers: [{name: b, image: a}, {name: a, image: a, odd: 1}]}"), want: want{objects: restarts}},
 	})
 }

@@ -37,7 +37,7 @@ func (c *comparison) describeChanges() {
 
 func fieldsOf(change objects.Change, describe func(objects.Change, values.Difference) values.Change) (fields []render.Field) {
 	for _, d := range change.Fields {
-		steps := d.Steps()
+		steps := d.Steps
 		isLabel := len(steps) > 2 && steps[len(steps)-3] == "metadata" && slices.Contains(chartLabels, steps[len(steps)-1])
 		fields = append(fields, render.Field{Change: describe(change, d), IsChartLabel: isLabel})
 	}
@@ -51,6 +51,11 @@ func (c *comparison) field(in objects.Change, d values.Difference) values.Change
 		steps = c.after.shownSteps(in.After, d.To.Steps)
 	} else {
 		steps = c.before.shownSteps(in.Before, d.From.Steps)
+	}
+	for i, step := range d.Steps {
+		if _, isIndex := step.(int); isIndex {
+			steps[i] = step
+		}
 	}
 	return values.Change{Path: values.SpellPath(steps), From: c.value(c.before, in.Before, d.From), To: c.value(c.after, in.After, d.To)}
 }

@@ -15,12 +15,19 @@ var parent = app.with(files{
 func TestAKeyThatTheChartNeverReadsIsIgnored(t *testing.T) {
 	helper := withData(`{{ include "probe" .Values.probe }}{{ define "probe" }}{{ .period }}{{ end }}`)
 	runAll(t, map[string]scenario{
-		"swapped letters":             {after: set("image: {tga: '2'}"), want: want{ignored: "image.tga for image.tag"}},
-		"a path written as one key":   {after: set("image.tag: '2'"), want: want{ignored: `image\.tag for image.tag`}},
-		"a misspelt parent":           {after: set("imgae: {tag: '2'}"), want: want{ignored: "imgae.tag for image.tag"}},
-		"the wrong case":              {after: set("Replicas: 2"), want: want{ignored: "Replicas for replicas"}},
-		"a key one level too high":    {after: set("tag: '2'"), want: want{ignored: "tag for image.tag"}},
-		"a key one level too deep":    {after: set("image: {replicas: 2}"), want: want{ignored: "image.replicas for replicas"}},
+		"swapped letters":           {after: set("image: {tga: '2'}"), want: want{ignored: "image.tga for image.tag"}},
+		"a path written as one key": {after: set("image.tag: '2'"), want: want{ignored: `image\.tag for image.tag`}},
+		"a misspelt parent":         {after: set("imgae: {tag: '2'}"), want: want{ignored: "imgae.tag for image.tag"}},
+		"the wrong case":            {after: set("Replicas: 2"), want: want{ignored: "Replicas for replicas"}},
+		"a key one level too high":  {after: set("tag: '2'"), want: want{ignored: "tag for image.tag"}},
+		"a key one level too deep":  {after: set("image: {replicas: 2}"), want: want{ignored: "image.replicas for replicas"}},
+		"too high, where a helper reads such a key of another node": {
+			chart: withData(`{{ include "x" .Values.image }}{{ include "y" .Values }}{{ define "x" }}{{ .tag }}{{ end }}{{ define "y" }}{{ end }}`), after: set("tag: '2'"), want: want{ignored: "tag for image.tag"},
+		},
+		"a key that two maps have": {
+			chart: withData("{{ .Values.cache.tag }}").with(files{"values.yaml": app["values.yaml"] + "\ncache: {tag: a}"}), after: set("tag: '2'"), want: want{ignored: "tag for image.tag"},
+		},
+		"a map one level too high":    {after: set("annotations: {a: b}"), want: want{ignored: "annotations.a for ingress.annotations.a"}},
 		"a key like no other":         {after: set("nonsense: true"), want: want{ignored: "nonsense"}},
 		"a default that nobody reads": {after: set("unused: 2"), want: want{ignored: "unused"}},
 		"the switch of a feature":     {after: set("ingress: {enabeld: true}"), want: want{ignored: "ingress.enabeld for ingress.enabled"}},

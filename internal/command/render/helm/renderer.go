@@ -149,9 +149,7 @@ func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, 
 	if err != nil {
 		a.note("the chart: " + err.Error())
 	}
-	if fields := r.judgeDoubted(ctx, a.Doubted, j.Cluster.APIs); len(fields) > 0 {
-		a.Invalid = cmp.Or(a.Invalid, unknownFieldsMessage(fields))
-	}
+	r.judgeDoubted(ctx, &a, j.Cluster.APIs)
 	a.NotChecked = append(notes, a.NotChecked...)
 	return a
 }

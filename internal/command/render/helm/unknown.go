@@ -83,21 +83,28 @@ func (c *comparison) doubtCustomFields() {
 	}
 }
 
-// judgeDoubted returns the words for the fields that every schema at hand lacks. One schema is enough to let a field
+// judgeDoubted holds a field against a change if every schema at hand lacks it. One schema is enough to let a field
 // through, since the chart's may be about to replace the cluster's, or may never have been applied.
-func (r *Renderer) judgeDoubted(ctx context.Context, doubted []doubtedField, served []string) (fields []string) {
-	for _, field := range doubted {
+func (r *Renderer) judgeDoubted(ctx context.Context, a *answer, served []string) {
+	var fields []string
+	for _, field := range a.Doubted {
 		known := field.KnownToChart
 		if slices.Contains(served, field.Kind.GroupVersion().String()) {
 			if inCluster := r.schemasOf(ctx, field.Kind.GroupVersion())[field.Kind]; inCluster != nil {
 				known = max(known, objects.KnownSteps(inCluster, field.Steps))
 			}
 		}
-		if known >= 0 && known < len(field.Steps) && !isAllowed(values.SpellPath(field.Steps), r.options.AllowedFields) {
+		switch kind, _, _ := strings.Cut(field.Object, "/"); {
+		case known < 0:
+			a.Assumed = append(a.Assumed, "the fields of "+kind+": its chart has no CRD for it, and no cluster has given one")
+		case known < len(field.Steps) && !isAllowed(values.SpellPath(field.Steps), r.options.AllowedFields):
 			fields = append(fields, "the unknown field "+values.SpellPath(field.Shown[:known+1])+" of "+field.Object)
 		}
 	}
-	return slices.Compact(fields)
+	a.Assumed = slices.Compact(a.Assumed)
+	if a.Invalid == "" && len(fields) > 0 {
+		a.Invalid = unknownFieldsMessage(slices.Compact(fields))
+	}
 }
 
 // schemasOf returns the cluster's schemas of the kinds of one API. It has none if the cluster does not tell.

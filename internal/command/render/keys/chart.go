@@ -106,8 +106,8 @@ type reach int
 
 const (
 	unread reach = iota
-	// amongAll means that they read whatever keys its parent has.
-	amongAll
+	// perhaps means that they read whatever keys its parent has, or this key of something that may be its parent.
+	perhaps
 	named
 )
 
@@ -118,13 +118,13 @@ func (p place) down(step any) (next place, read reach) {
 	if !isKey {
 		read = named
 	} else if next.inDump {
-		read = amongAll
+		read = perhaps
 	}
 	for _, r := range p.readers {
 		below := reader{usage: r.usage, open: r.open || anyOf(r.escaped, r.names)}
 		for _, name := range r.names {
 			if r.ranged[name] {
-				below.names, read = append(below.names, name+element), max(read, amongAll)
+				below.names, read = append(below.names, name+element), max(read, perhaps)
 			}
 			if r.children[name][key] {
 				read = named
@@ -134,7 +134,7 @@ func (p place) down(step any) (next place, read reach) {
 			below.names = append(below.names, key)
 		}
 		if below.open && r.readsOfEscaped(key) {
-			read = named
+			read = max(read, perhaps)
 		}
 		next.readers = append(next.readers, below)
 	}

@@ -83,8 +83,8 @@ func (s *search) suspectsOn(steps []any) (suspects []suspect) {
 		next, read := at.down(step)
 		declared := len(next.defaults) > 0
 		mayBeHandedOn := declared && escaped != nil
-		looksMistyped := read == amongAll && !declared && at.mistypes(step.(string))
-		if read == unread && !mayBeHandedOn || looksMistyped {
+		looksWrong := read == perhaps && !declared && (at.mistypes(step.(string)) || len(at.pathsBelow(step.(string))) > 0)
+		if read == unread && !mayBeHandedOn || looksWrong {
 			suspects = append(suspects, suspect{steps: steps[:i+1], parent: at, escaped: escaped})
 		}
 		at = next
@@ -155,7 +155,7 @@ func (s *search) mayBeAnchor(found suspect) (copied bool) {
 	held := map[any]bool{}
 	eachLeaf(s.values[holder], func(leaf any) { held[leaf] = true })
 	for key, node := range s.values {
-		if _, read := s.top.down(key); read != unread {
+		if _, read := s.top.down(key); read != unread && key != holder {
 			eachLeaf(node, func(leaf any) { copied = copied || held[leaf] && distinctive(leaf) })
 		}
 	}

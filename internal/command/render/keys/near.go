@@ -27,7 +27,10 @@ func (s *search) near(found suspect, leaf []any) (near []any, misspelt bool) {
 	if meant := nearest(key, found.parent.keys()); meant != "" {
 		return slices.Concat(above, []any{meant}, below), isTypo(key, meant)
 	}
-	return s.elsewhere(leaf[depth:]), false
+	if nested := s.elsewhere(found.parent, above, key, below); nested != nil {
+		return nested, false
+	}
+	return s.elsewhere(s.top, nil, key, below), false
 }
 
 // isTypo reports whether a key that is near another is unlikely to be meant, as worker2 is beside worker1.
@@ -50,7 +53,11 @@ func (p place) declared() (keys []string) {
 		table, _ := node.(map[string]any)
 		keys = slices.AppendSeq(keys, maps.Keys(table))
 	}
-	return keys
+	if p.chart != nil {
+		keys = slices.AppendSeq(keys, maps.Keys(p.chart.subcharts))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // keys returns the keys at a place that the chart declares or names.
@@ -60,9 +67,6 @@ func (p place) keys() []string {
 		for _, name := range r.names {
 			keys = slices.AppendSeq(keys, maps.Keys(r.children[name]))
 		}
-	}
-	if p.chart != nil {
-		keys = slices.AppendSeq(keys, maps.Keys(p.chart.subcharts))
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
@@ -84,35 +88,54 @@ func sameLetters(a, b string) bool {
 	return len(a) == len(b) && slices.Equal(letters(a), letters(b))
 }
 
-// elsewhere returns the shortest path of the charts' defaults that ends in some steps, unless there are two such.
-func (s *search) elsewhere(tail []any) []any {
+// usualParents are the maps in the values of the chart that helm create makes.
+var usualParents = []any{"image", "service", "serviceAccount", "ingress", "resources", "autoscaling"}
+
+// elsewhere returns the shortest path through a place at which the chart declares and reads a key, with the steps below that.
+// Of several, it takes the one in a usual map, or none.
+func (s *search) elsewhere(from place, above []any, key string, below []any) []any {
+	var shortest, usual [][]any
+	for _, steps := range from.pathsBelow(key) {
+		path := slices.Concat(above, steps, below)
+		if len(s.suspectsOn(path)) > 0 || len(shortest) > 0 && len(path) > len(shortest[0]) {
+			continue
+		}
+		shortest = append(shortest, path)
+		if len(steps) > 1 && slices.Contains(usualParents, steps[len(steps)-2]) {
+			usual = append(usual, path)
+		}
+	}
+	for _, paths := range [][][]any{shortest, usual} {
+		if len(paths) == 1 {
+			return paths[0]
+		}
+	}
+	return nil
+}
+
+// pathsBelow returns the paths from a place at which the charts declare a key, the shortest first.
+func (p place) pathsBelow(key string) (paths [][]any) {
 	const maxDepth = 3
 	type located struct {
 		steps []any
 		place
 	}
-	level := []located{{place: s.top}}
-	for depth := 0; depth < maxDepth; depth++ {
-		var matches [][]any
+	level := []located{{place: p}}
+	for range maxDepth {
 		var next []located
 		for _, at := range level {
-			if path := slices.Concat(at.steps, tail); at.declares(tail) && len(s.suspectsOn(path)) == 0 {
-				matches = append(matches, path)
-			}
-			for _, key := range at.keys() {
-				if below, _ := at.down(key); len(below.defaults) > 0 {
-					next = append(next, located{slices.Concat(at.steps, []any{key}), below})
+			for _, declared := range at.declared() {
+				below, _ := at.down(declared)
+				steps := slices.Concat(at.steps, []any{declared})
+				next = append(next, located{steps, below})
+				if declared == key {
+					paths = append(paths, steps)
 				}
 			}
 		}
-		if len(matches) == 1 {
-			return matches[0]
-		} else if len(matches) > 1 {
-			return nil
-		}
 		level = next
 	}
-	return nil
+	return paths
 }
 
 func (p place) declares(steps []any) bool {

@@ -25,7 +25,7 @@ func (c Change) Outdates(before, after Set, namespace string) (outdated []*Objec
 	edited := c.After.ID(namespace)
 	isEdited := func(input workload.Input) bool {
 		return input.Kind == edited.Kind && input.Name == edited.Name && slices.ContainsFunc(c.Fields, func(d values.Difference) bool {
-			steps := d.Steps()
+			steps := d.Steps
 			return IsContent(steps) && len(steps) > 1 && (input.Key == source.AllKeys || input.Key == steps[1])
 		})
 	}
