@@ -26,7 +26,8 @@ const (
 )
 
 // cache is a folder that keeps downloads for later runs: charts under their digests, and a record of each download.
-// The caller must have the server confirm what it takes from here. A file that cannot be read or written is one that is not kept,
+// The caller takes from here only what the server has just named by its digest, or confirmed.
+// A file that cannot be read or written is one that is not kept,
 // so no method fails.
 type cache string
 

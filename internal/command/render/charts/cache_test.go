@@ -196,35 +196,35 @@ func TestANewVersionInTheIndexIsSeen(t *testing.T) {
 	s.run(byIndex)
 }
 
-func TestAReplacedArchiveIsTakenThoughTheIndexHasTheOldDigest(t *testing.T) {
+func TestAnArchiveIsKnownByItsDigestThoughItsServerHasNoValidators(t *testing.T) {
 	s := newSite(t)
+	s.change(func() { s.etag = nil })
 	s.warm(byIndex)
+	if sent := s.run(byIndex); sent != "index.yaml" {
+		t.Errorf("it fetched %q", sent)
+	}
+}
+
+func TestAnArchiveThatTheIndexHasNoDigestForIsConfirmedByItsServer(t *testing.T) {
+	s := newSite(t)
+	s.change(func() { s.files["/index.yaml"] = []byte("entries: {app: [{version: 1.0.0, urls: [app-1.0.0.tgz]}]}") })
+	s.warm(byIndex)
+	s.expectNoDownload(byIndex)
 	s.change(func() { s.files["/app-1.0.0.tgz"] = archiveOf(chartFile, "b").Data })
 	if sent := s.run(byIndex); sent != "app-1.0.0.tgz" {
 		t.Errorf("it fetched %q", sent)
 	}
 }
 
-func TestTheCacheDoesNotAnswerForAServerThatFails(t *testing.T) {
-	inEveryWay(t, func(s *site, get way) {
-		s.warm(get)
-		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusServiceUnavailable} {
-			s.change(func() { s.status = status })
-			s.run(get)
-		}
-	})
-}
-
-func TestAChartThatIsListedButDeletedIsNotTakenFromTheCache(t *testing.T) {
+func TestTheCacheDoesNotAnswerForARepositoryThatFails(t *testing.T) {
 	s := newSite(t)
 	s.warm(byIndex)
 	s.warm(byTag)
-	s.change(func() {
-		delete(s.files, "/app-1.0.0.tgz")
-		delete(s.files, "/v2/app/blobs/"+archiveOf(chartFile, "a").Digest.String())
-	})
-	s.run(byIndex)
-	s.run(byTag)
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusServiceUnavailable} {
+		s.change(func() { s.status = status })
+		s.run(byIndex)
+		s.run(byTag)
+	}
 }
 
 func TestAServerWithOnlyLastModifiedNeedNotSendAFileAgain(t *testing.T) {

@@ -26,19 +26,19 @@ const (
 
 var errNoAnswer = errors.New("it does not answer")
 
-// artifact downloads a file from source-controller. A copy in the cache is taken if source-controller would serve the file.
+// artifact downloads a file from source-controller, unless the cache has one of its digest.
 func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64, disk cache) (Archive, error) {
 	key := download{what: "artifact", address: cmp.Or(a.Digest, a.URL)}
 	archive, err := once(f, key, func() (Archive, error) {
+		if kept, _, found := disk.chart(key); found {
+			return kept, nil
+		}
 		client, address, err := f.routeTo(a.URL)
 		if err != nil {
 			return Archive{}, err
 		}
-		kept, known, _ := disk.chart(key)
-		data, err := f.getPromptly(ctx, request{client: client, address: address, limit: limit, known: known})
-		if errors.Is(err, errUnchanged) {
-			return kept, nil
-		} else if err != nil {
+		data, err := f.getPromptly(ctx, request{client: client, address: address, limit: limit})
+		if err != nil {
 			return Archive{}, err
 		}
 		served, want := newArchive(data), digest.Digest(a.Digest)
@@ -47,7 +47,7 @@ func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64, 
 		} else if want.Algorithm().FromBytes(data) != want {
 			return Archive{}, errors.New("it does not match its digest")
 		}
-		disk.keepChart(key, served, anyVersion)
+		disk.keepChart(key, served, validator{})
 		return served, nil
 	})
 	if err != nil {

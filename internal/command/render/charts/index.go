@@ -34,6 +34,7 @@ type index map[string][]indexEntry
 type indexEntry struct {
 	Version string   `json:"version" yaml:"version"`
 	Type    string   `json:"type"    yaml:"type"`
+	Digest  string   `json:"digest" yaml:"digest"`
 	Created string   `json:"created" yaml:"created"`
 	URLs    []string `json:"urls"    yaml:"urls"`
 }

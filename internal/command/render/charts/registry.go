@@ -173,14 +173,12 @@ func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descrip
 	return pulled{layer, revision}, err
 }
 
-// layer downloads a layer, unless it is in the cache and the registry still has it.
+// layer downloads a layer, unless it is in the cache.
 // The key has the repository and the login, so that another registry cannot get a private chart rendered by naming its digest.
 func (s shelf) layer(ctx context.Context, described oci.Descriptor) (Archive, error) {
 	key := download{fmt.Sprintf("layer %s %d", described.Digest, described.Size), s.Reference.String(), s.access}
 	if kept, _, found := s.disk.chart(key); found {
-		if exists, _ := s.Exists(ctx, described); exists {
-			return kept, nil
-		}
+		return kept, nil
 	}
 	data, err := content.FetchAll(ctx, s.Repository, described)
 	if err != nil {

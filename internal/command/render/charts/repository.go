@@ -71,7 +71,7 @@ func (f *Finder) fromRepository(ctx context.Context, repository gitops.SourceSpe
 	if sameServer := address.Scheme == base.Scheme && address.Host == base.Host; !sameServer && !repository.PassCredentials {
 		with.user, with.password = "", ""
 	}
-	archive, err := f.archive(ctx, address, with)
+	archive, err := f.archive(ctx, address, entry.Digest, with)
 	if err != nil {
 		return Archive{}, fmt.Errorf("the chart %s: %w", text.Name(name), err)
 	}
@@ -106,16 +106,19 @@ func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, 
 	})
 }
 
-// archive downloads a chart, unless the server confirms the copy in the cache. The digest in the index cannot confirm that:
-// source-controller ignores it, and takes what is served even if the archive has been replaced since.
-func (f *Finder) archive(ctx context.Context, address *url.URL, with access) (Archive, error) {
+// archive downloads a chart, unless the copy in the cache has the digest that the index lists, or the server confirms it.
+// A download need not have that digest, since source-controller does not ask for it either.
+func (f *Finder) archive(ctx context.Context, address *url.URL, listedDigest string, with access) (Archive, error) {
 	key := download{"chart", address.String(), with}
 	return once(f, key, func() (Archive, error) {
 		client, err := f.client(with)
 		if err != nil {
 			return Archive{}, err
 		}
-		kept, known, _ := f.cache().chart(key)
+		kept, known, found := f.cache().chart(key)
+		if found && kept.Digest.Encoded() == strings.TrimPrefix(listedDigest, "sha256:") {
+			return kept, nil
+		}
 		data, served, err := request{client: client, address: address, login: with.login(), limit: maxChart, known: known}.get(ctx)
 		switch {
 		case errors.Is(err, errUnchanged):
@@ -128,9 +131,7 @@ func (f *Finder) archive(ctx context.Context, address *url.URL, with access) (Ar
 			return Archive{}, with.absent("the server answers with something else than an archive", address.String())
 		}
 		chart := newArchive(data)
-		if served != (validator{}) {
-			f.cache().keepChart(key, chart, served)
-		}
+		f.cache().keepChart(key, chart, served)
 		return chart, nil
 	})
 }

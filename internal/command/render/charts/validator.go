@@ -12,9 +12,6 @@ var errUnchanged = errors.New("it has not changed")
 // validator names a version of a file on an HTTP server. It has one of its fields, or none if the version cannot be told from others.
 type validator struct{ ETag, LastModified string }
 
-// anyVersion asks only whether the server would send the file. It serves for a file that is known by its digest.
-var anyVersion = validator{ETag: "*"}
-
 // validatorOf returns the validator with which a response's body can be confirmed later, or none.
 func validatorOf(response *http.Response) validator {
 	// A body that ends only with its connection may have been cut short unnoticed.
@@ -46,7 +43,8 @@ func (v validator) condition(asked *http.Request) {
 	}
 }
 
-// confirmedBy reports whether a 304 is about this version. If-Modified-Since also gets a 304 for an older file that has been put back.
+// confirmedBy reports whether a 304 is about this version, as far as it tells. If-Modified-Since also gets a 304 for an older file that has been put back.
 func (v validator) confirmedBy(notModified *http.Response) bool {
-	return v.ETag != "" || notModified.Header.Get("Last-Modified") == v.LastModified
+	modified := notModified.Header.Get("Last-Modified")
+	return v.ETag != "" || modified == "" || modified == v.LastModified
 }
