@@ -146,12 +146,13 @@ func (w *process) stop() (exitCode int) {
 }
 
 // Serve answers jobs and never returns, if a Pool for such jobs has started this process. Otherwise it returns at once.
-func Serve[J, A any](do func(*J) A) {
+// The worker's GOGC is gcPercent.
+func Serve[J, A any](do func(*J) A, gcPercent int) {
 	memory, err := strconv.ParseInt(os.Getenv(memoryVariable), 10, 64)
 	if err != nil || os.Getenv(jobVariable) != reflect.TypeFor[J]().String() {
 		return
 	}
-	debug.SetGCPercent(400) // templates make much garbage, and keep little
+	debug.SetGCPercent(gcPercent)
 	debug.SetMemoryLimit(memory / 2)
 	go exitPast(memory)
 	if err := answerEach(os.Stdin, os.Stdout, do); !errors.Is(err, io.EOF) {

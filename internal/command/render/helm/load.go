@@ -37,9 +37,9 @@ type loaded struct {
 	*chart.Chart
 	key string
 	// keys is made when it is first needed.
-	keys   func() *keys.Chart
-	engine templates.Engine
-	// parser is the same for all charts, since two versions of one have much in common.
+	keys func() *keys.Chart
+	// engine and parser are the same for all charts, since two versions of one have much in common.
+	engine *templates.Engine
 	parser *objects.Parser
 	// templates are the paths of all templates below their charts, and asked the APIs that they ask about.
 	templates, asked []string
@@ -51,6 +51,7 @@ type loaded struct {
 // chartCache keeps the charts that a worker has last used.
 type chartCache struct {
 	recent []*loaded
+	engine *templates.Engine
 	parser objects.Parser
 }
 
@@ -63,7 +64,8 @@ func (c *chartCache) load(from *charts.Content) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loaded{Chart: built, key: key, keys: sync.OnceValue(func() *keys.Chart { return keys.Read(built) }), parser: &c.parser, schemas: schemas{}}
+	l := &loaded{Chart: built, key: key, engine: c.engine, parser: &c.parser, schemas: schemas{}}
+	l.keys = sync.OnceValue(func() *keys.Chart { return keys.Read(built, c.engine.Parse) })
 	l.survey(built)
 	c.recent = append(c.recent[max(len(c.recent)-maxCached+1, 0):], l)
 	return l, nil

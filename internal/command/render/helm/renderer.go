@@ -16,6 +16,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
+	"github.com/values-watcher/values-watcher/internal/command/render/templates"
 	"github.com/values-watcher/values-watcher/internal/command/worker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -25,6 +26,8 @@ import (
 const (
 	maxWorkers = 4
 	maxMessage = 600
+	// gcPercent is Go's default. A loaded chart takes tens of megabytes, and a worker twice that.
+	gcPercent = 100
 	// maxOverruns is how many releases of one chart may pass the limits before the rest are not tried.
 	maxOverruns = 2
 )
@@ -35,7 +38,8 @@ var limits = worker.Limits{Time: 20 * time.Second, Memory: 1 << 30}
 // ServeIfWorker must be the first call of a program that has a Renderer. In a worker process it never returns.
 func ServeIfWorker() {
 	registerValueTypes()
-	worker.Serve((&chartCache{}).do)
+	cache := sync.OnceValue(func() *chartCache { return &chartCache{engine: templates.New()} })
+	worker.Serve(func(j *job) answer { return cache().do(j) }, gcPercent)
 }
 
 // registerValueTypes lets values reach a worker with their Go types. JSON would make floats of the integers, which templates print otherwise.

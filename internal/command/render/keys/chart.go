@@ -18,12 +18,12 @@ type Chart struct {
 }
 
 // Read goes through the templates of a chart whose dependencies have not been processed.
-func Read(c *chart.Chart) *Chart {
-	read := &Chart{usage: newUsage(), defaults: c.Values, subcharts: map[string]*Chart{}}
+func Read(c *chart.Chart, parser Parser) *Chart {
+	read := &Chart{usage: newUsage(parser), defaults: c.Values, subcharts: map[string]*Chart{}}
 	read.usage.addChart(c)
 	byName, aliased := map[string]*Chart{}, map[string]bool{}
 	for _, sub := range c.Dependencies() {
-		byName[sub.Name()] = Read(sub)
+		byName[sub.Name()] = Read(sub, parser)
 	}
 	for _, d := range c.Metadata.Dependencies {
 		for condition := range strings.SplitSeq(d.Condition, ",") {

@@ -35,24 +35,24 @@ type usage struct {
 	// parameters are the keys of the maps that templates make with dict. Each may be a name of whatever has escaped.
 	parameters map[string]bool
 
+	parser    Parser
 	variables map[string][]string
 }
 
-func newUsage() *usage {
+// Parser returns the trees of a template's text, and of the templates that it defines.
+type Parser func(text string) ([]*parse.Tree, error)
+
+func newUsage(parser Parser) *usage {
 	return &usage{
 		children: map[string]map[string]bool{}, ranged: map[string]bool{}, dumped: map[string]bool{}, escaped: map[string]bool{},
-		parameters: map[string]bool{anything: true},
+		parameters: map[string]bool{anything: true}, parser: parser,
 	}
 }
 
 // add takes in one template. One that does not parse reads nothing.
 func (u *usage) add(text string) {
-	tree, defined := parse.New(""), map[string]*parse.Tree{}
-	tree.Mode = parse.SkipFuncCheck
-	if _, err := tree.Parse(text, "", "", defined); err != nil {
-		return
-	}
-	for _, t := range defined {
+	trees, _ := u.parser(text)
+	for _, t := range trees {
 		u.variables = map[string][]string{"$": {anything}}
 		u.walk(t.Root, []string{anything})
 	}

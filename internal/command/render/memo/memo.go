@@ -15,6 +15,7 @@ func (m *Memo[T]) Get(text string, limit int, compute func(string) (T, error)) (
 	if result, known := m.results[text]; known {
 		return result, nil
 	}
+	text = strings.Clone(text) // or a part would keep the whole of a longer text in memory
 	result, err := compute(text)
 	if err != nil {
 		return result, err
@@ -22,7 +23,7 @@ func (m *Memo[T]) Get(text string, limit int, compute func(string) (T, error)) (
 	if m.results == nil || m.bytes+len(text) > limit {
 		*m = Memo[T]{results: map[string]T{}}
 	}
-	m.results[strings.Clone(text)] = result // or a part would keep the whole of a longer text in memory
+	m.results[text] = result
 	m.bytes += len(text)
 	return result, nil
 }

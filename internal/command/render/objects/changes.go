@@ -100,6 +100,9 @@ func same(a, b *Object) bool {
 	if reflect.DeepEqual(a.Object, b.Object) {
 		return true
 	}
+	if !maps.Equal(a.GetLabels(), b.GetLabels()) { // the usual case after a chart's upgrade, which needs no decoding
+		return false
+	}
 	first, second := a.decode(), b.decode()
 	understood := first.typed != nil && first.err == nil && second.err == nil && len(first.unknown)+len(second.unknown) == 0
 	return understood && equality.Semantic.DeepEqual(first.typed, second.typed)

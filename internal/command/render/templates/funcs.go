@@ -22,7 +22,8 @@ func (e *encodings) helmFuncs() template.FuncMap {
 	funcs := sprig.TxtFuncMap()
 	delete(funcs, "env")
 	delete(funcs, "expandenv")
-	for name := range strings.FieldsSeq("fail toToml mustToToml fromToml toYamlPretty") {
+	// The first three are given later.
+	for name := range strings.FieldsSeq("include tpl lookup fail toToml mustToToml fromToml toYamlPretty") {
 		funcs[name] = func(...any) (string, error) { return "", errLeftToHelm }
 	}
 	funcs["getHostByName"] = func(string) string { return "" }

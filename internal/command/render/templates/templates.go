@@ -10,15 +10,20 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+	"text/template/parse"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
+
+	"github.com/values-watcher/values-watcher/internal/command/render/memo"
 )
 
 const (
-	// maxKept is how many sets of templates an Engine keeps parsed.
-	maxKept = 4
+	// maxKept is how many sets of templates an Engine keeps, and maxParsed how many bytes of single ones.
+	maxKept, maxParsed = 8, 8 << 20
+	// unnamed is the name under which a text is parsed.
+	unnamed = "gotpl"
 	// maxDepth is how deep templates may include each other.
 	maxDepth = 200
 )
@@ -32,10 +37,31 @@ var (
 	stub = []byte("{{ runParsed . }}")
 )
 
-// Engine renders charts. The zero value is ready. It is not safe for concurrent use.
+// Engine renders charts. Two versions of a chart share the templates that are the same in both. It is not safe for concurrent use.
 type Engine struct {
-	recent    []*set
-	encodings encodings
+	// empty has the functions, and no template.
+	empty  *template.Template
+	trees  memo.Memo[[]*parse.Tree]
+	recent []*set
+}
+
+// New returns an Engine that has parsed nothing yet.
+func New() *Engine {
+	return &Engine{empty: template.New(unnamed).Option("missingkey=zero").Funcs(new(encodings).helmFuncs())}
+}
+
+// Parse returns the trees of a text and of the templates that it defines. They must not be changed.
+func (e *Engine) Parse(text string) ([]*parse.Tree, error) {
+	return e.trees.Get(text, maxParsed, func(text string) (trees []*parse.Tree, err error) {
+		parsed, err := template.Must(e.empty.Clone()).Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range parsed.Templates() {
+			trees = append(trees, t.Tree)
+		}
+		return trees, nil
+	})
 }
 
 // file is a template under the name that Helm gives it.
@@ -54,7 +80,7 @@ type set struct {
 // Render returns the output of each template. It changes the chart and the values. Funcs take the place of Helm's functions of those names.
 // Helm's engine still chooses the templates, their order and what each is given. It runs a stub for each, which calls the parsed one.
 func (e *Engine) Render(c *chart.Chart, top common.Values, funcs template.FuncMap) (map[string]string, error) {
-	s, err := e.parse(takeTemplates(c), funcs)
+	s, err := e.setOf(takeTemplates(c))
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +110,7 @@ func takeTemplates(c *chart.Chart) (files []file) {
 	return files
 }
 
-func (e *Engine) parse(files []file, funcs template.FuncMap) (*set, error) {
+func (e *Engine) setOf(files []file) (*set, error) {
 	// Of two definitions of a name the later counts, and Helm parses the deepest files first.
 	slices.SortStableFunc(files, func(a, b file) int {
 		return cmp.Or(cmp.Compare(strings.Count(b.name, "/"), strings.Count(a.name, "/")), cmp.Compare(b.name, a.name))
@@ -92,14 +118,22 @@ func (e *Engine) parse(files []file, funcs template.FuncMap) (*set, error) {
 	if i := slices.IndexFunc(e.recent, func(s *set) bool { return slices.Equal(s.files, files) }); i >= 0 {
 		return e.recent[i], nil
 	}
-	s := &set{files: files, parsed: template.New("gotpl").Option("missingkey=zero")}
-	s.parsed.Funcs(e.encodings.helmFuncs()).Funcs(template.FuncMap{"include": s.include, "tpl": s.tpl}).Funcs(funcs)
+	s := &set{files: files, parsed: template.Must(e.empty.Clone())}
+	s.parsed.Funcs(template.FuncMap{"include": s.include, "tpl": s.tpl})
 	for i, f := range files {
 		if i > 0 && files[i-1].name == f.name { // as when a chart has two subcharts of one name
 			return nil, errLeftToHelm
 		}
-		if _, err := s.parsed.New(f.name).Parse(string(f.source.Data)); err != nil {
+		trees, err := e.Parse(string(f.source.Data))
+		if err != nil {
 			return nil, err
+		}
+		for _, tree := range trees {
+			name := tree.Name
+			if name == unnamed {
+				name = f.name
+			}
+			template.Must(s.parsed.AddParseTree(name, tree))
 		}
 	}
 	e.recent = append(e.recent[max(len(e.recent)-maxKept+1, 0):], s)
@@ -116,7 +150,7 @@ func (s *set) tpl(text string, data any) (string, error) {
 		if defines.MatchString(text) {
 			return "", errLeftToHelm
 		}
-		parsed, err := s.parsed.New("gotpl").Parse(text)
+		parsed, err := s.parsed.New(unnamed).Parse(text)
 		if err != nil {
 			return "", err
 		}

@@ -69,7 +69,7 @@ func TestTheOutputIsThatOfHelmsEngine(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		c, top := prepare(t, more)
-		got, err := new(Engine).Render(c, top, nil)
+		got, err := New().Render(c, top, nil)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v (-Helm's +ours):\n%s", name, err, diff)
 		}
@@ -82,14 +82,14 @@ func TestWhatOnlyHelmsEngineKnowsIsAnError(t *testing.T) {
 		`{{ include "none" . }}`, `{{ tpl "{{- define \"x\" }}{{ end }}" . }}`, `{{ define "x" }}{{ include "x" . }}{{ end }}{{ include "x" . }}`,
 	} {
 		c, top := prepare(t, one(text))
-		if got, err := new(Engine).Render(c, top, nil); err == nil {
+		if got, err := New().Render(c, top, nil); err == nil {
 			t.Errorf("%s gives %v", text, got)
 		}
 	}
 }
 
 func TestAChartIsParsedOnceAndEachRenderingHasItsOwnFunctions(t *testing.T) {
-	var e Engine
+	e := New()
 	c, top := prepare(t, one("{{ now }}"))
 	for _, now := range []string{"first", "second"} {
 		got, err := e.Render(new(*c), top, template.FuncMap{"now": func() string { return now }})

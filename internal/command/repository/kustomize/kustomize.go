@@ -43,13 +43,16 @@ var (
 	noGit      = "no 'git' program on path"
 )
 
+// gcPercent is high, since a build makes much garbage and keeps little.
+const gcPercent = 400
+
 // ServeIfWorker must be among the first calls of a program that uses New. In a worker process it never returns.
 func ServeIfWorker() {
 	worker.Serve(func(order *repository.Order) repository.Output {
 		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errOffline }}
 		_ = os.Setenv("TMPDIR", filepath.Dir(order.Top)) // kustomize makes a folder for each clone that it tries
 		return build(order)
-	})
+	}, gcPercent)
 }
 
 // New returns a builder, and the function that ends its processes.
