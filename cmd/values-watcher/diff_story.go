@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,10 +19,11 @@ const (
 	failure topic = iota
 	lostData
 	removals
-	doubts
+	unknown
 	chart
 	images
 	restarts
+	doubts
 	edits
 	remarks
 	// details is what happens inside the objects.
@@ -35,7 +37,6 @@ type story [topics][]line
 func (s *story) add(about topic, lines ...line) { s[about] = append(s[about], lines...) }
 
 func storyOf(r preview.Release) (s story) {
-	s.addEffect(r)
 	for _, key := range r.Ignored {
 		l := say("%s is ignored by the chart", key.Path)
 		if key.WasRead {
@@ -58,24 +59,33 @@ func storyOf(r preview.Release) (s story) {
 	for _, c := range r.Changes {
 		s.add(edits, linesOfChange(c)...)
 	}
+	s.addEffect(r)
 	s.addObjects(r.Objects)
 	return s
 }
 
 // addEffect adds why a release has its effect.
 func (s *story) addEffect(r preview.Release) {
-	changesChart := r.Chart.From != r.Chart.To && r.Chart.To != "" && (r.Chart.From != "" || len(r.Objects) > 0)
-	about, isGrave := map[preview.Effect]topic{preview.Invalid: failure, preview.Missing: failure, preview.Uninstall: removals, preview.Unknown: doubts}[r.Effect]
-	if !isGrave {
+	changesChart := r.Chart.From != r.Chart.To && r.Chart.From != "" && r.Chart.To != ""
+	saysChart := changesChart && strings.Contains(r.Message, r.Chart.To)
+	about := remarks
+	switch {
+	case r.Effect == preview.Invalid || r.Effect == preview.Missing:
+		about = failure
+	case strings.Contains(r.Message, "uninstalls"):
+		about = removals
+	case r.Effect == preview.Unknown:
+		about = unknown
+	case saysChart:
 		about = chart
 	}
 	if r.Message != "" {
 		s.add(about, say("%s", r.Message))
 	}
 	if r.Effect == preview.Unknown && len(r.NotChecked) > 0 {
-		s.add(doubts, say("not checked: %s", r.NotChecked[0]))
+		s.add(unknown, say("not checked: %s", r.NotChecked[0]))
 	}
-	if changesChart && !strings.Contains(r.Message, r.Chart.To) {
+	if changesChart && !saysChart {
 		s.add(chart, showVersions("chart", r.Chart))
 	}
 }
@@ -93,9 +103,17 @@ func showVersions(of string, v preview.Versions) line {
 // takesAlong says what Kubernetes deletes with an object of a kind.
 var takesAlong = map[string]string{"PersistentVolumeClaim": "its data", "CustomResourceDefinition": "all objects of its kind", "Namespace": "all that is in it"}
 
+// bulk orders objects, so that files and schemas do not bury a workload.
+func bulk(o preview.Object) int {
+	if o.RestartsPods {
+		return -1
+	}
+	return map[string]int{"ConfigMap": 1, "CustomResourceDefinition": 2}[o.Kind]
+}
+
 func (s *story) addObjects(all []preview.Object) {
 	relabelled := 0
-	for _, o := range all {
+	for _, o := range slices.SortedStableFunc(slices.Values(all), func(a, b preview.Object) int { return cmp.Compare(bulk(a), bulk(b)) }) {
 		heading := say("%s is "+o.Type, o.Kind+"/"+o.Name)
 		if o.Hook {
 			heading.wording = "the hook " + heading.wording
