@@ -66,7 +66,7 @@ func storyOf(r preview.Release) (s story) {
 
 // addEffect adds why a release has its effect.
 func (s *story) addEffect(r preview.Release) {
-	changesChart := r.Chart.From != r.Chart.To && r.Chart.From != "" && r.Chart.To != ""
+	changesChart := r.Chart.Differ()
 	saysChart := changesChart && strings.Contains(r.Message, r.Chart.To)
 	about := remarks
 	switch {

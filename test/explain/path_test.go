@@ -109,7 +109,7 @@ func TestTheActionChecksTheLastCommitAndWritesASummary(t *testing.T) {
 
 	written, err := os.ReadFile(summary)
 	w.Must(err)
-	w.has(string(written), "**Flux would refuse the change", `a: added "$(one) two"`)
+	w.has(string(written), "**Flux would refuse the change", "`a`: added `\"$(one) two\"`")
 }
 
 func TestDiffSaysWhatIsWrongWithItsFlags(t *testing.T) {

@@ -59,7 +59,7 @@ func TestDiffShowsWhatTheChartMakesOfAChange(t *testing.T) {
 
 	u.has(diff(0, "{replicas: 2, image: {tga: b}}", "--check"), "image.tga is ignored by the chart; did you mean image.tag?", "Deployment/web is changed\n")
 	u.has(diff(2, "{replicas: 1, image: {tga: b}}", "--strict", "-o", "json"), `"path": "image.tga"`, "ignored keys: ")
-	u.has(diff(0, "{replicas: 1, image: {tag: b}}", "--strict", "-o", "markdown"), "- `Deployment/web is changed, and restarts its pods`")
+	u.has(diff(0, "{replicas: 1, image: {tag: b}}", "--strict", "-o", "markdown"), "- `Deployment/web` is changed, and restarts its pods")
 	u.has(diff(2, "{replicas: 1, volume: false}", "--check"), "PersistentVolumeClaim/data is removed, with its data")
 	u.has(diff(2, "{replicas: 1, refuse: this}", "--check"), "web invalid", "refused this")
 	substituted := configMap("cfg", "refuse: x${PW}") + others + object("v1", "Secret", "vars", "stringData: {PW: "+password+"}") +

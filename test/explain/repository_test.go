@@ -205,7 +205,7 @@ func TestDiffWithABaseNeedsNoCluster(t *testing.T) {
 	base := filepath.Join(t.TempDir(), "main.yaml")
 	u.Must(os.WriteFile(base, []byte(cfg+chart+others), 0o600))
 	u.foretells(map[string]string{
-		cfg + chart + others:                    "api none\nweb none\n",
+		cfg + chart + others:                    "2 releases none\n",
 		configMap("cfg", "a: 2\nenv: ${ENV}"):   "web upgrade a: 1 -> 2",
 		configMap("cfg", "a: [\nenv: ${ENV}"):   "!web invalid",
 		configMap("cfg", "a: 1\nenv: ${OTHER}"): "web unknown",

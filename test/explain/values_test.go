@@ -34,7 +34,7 @@ func TestValuesNamesEachOriginAndWhatItOverrides(t *testing.T) {
 
 	viewer := u.viewer()
 	u.has(viewer.output(0, "values", "web"), "log.json true", "Not checked:", "Secret/db in "+u.Namespace+": you may not read it")
-	u.has(viewer.diff(0, configMap("common", "log: {level: info}\nlogin: 1")), "web unknown log.json: removed true", "you may not read it")
+	u.has(viewer.diff(0, configMap("common", "log: {level: info}\nlogin: 1")), "web unknown not checked: Secret/db", "log.json: removed true", "you may not read it")
 	u.has(viewer.diff(2, configMap("common", "["), "--check"), "web invalid")
 	u.has(viewer.output(0, "history", "web"), "Helm's storage", "you may not read it")
 	u.has(viewer.output(1, "wait", "web"), "cannot tell", "you may not read it")

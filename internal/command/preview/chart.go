@@ -172,10 +172,10 @@ const masked = "(masked)"
 // chartVersions returns the chart's version on each side, as far as that is known and may be shown.
 func (c *change) chartVersions() Versions {
 	of := func(side Side, origin *ChartOrigin) string {
-		if side.Object == nil {
-			return ""
+		if pin := origin.pinned(); origin.rendered.Version == "" && side.Object != nil && exactVersion.MatchString(pin) {
+			return pin
 		}
-		return cmp.Or(origin.rendered.Version, origin.pinned())
+		return origin.rendered.Version
 	}
 	shown := versionsOf(of(c.before, &c.outlook.ChartBefore), of(c.after, &c.outlook.ChartAfter))
 	if shown.From != "" {

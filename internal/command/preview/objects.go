@@ -44,6 +44,12 @@ type Versions struct {
 	To   string `json:"to"`
 }
 
+// Differ reports whether both versions are known and shown, and are not the same.
+func (v Versions) Differ() bool {
+	isShown := func(version string) bool { return version != "" && version != masked }
+	return isShown(v.From) && isShown(v.To) && strings.TrimPrefix(v.From, "v") != strings.TrimPrefix(v.To, "v")
+}
+
 // addRendering takes in what a chart makes of the change.
 func (r *Release) addRendering(result render.Result) {
 	for _, o := range result.Objects {
