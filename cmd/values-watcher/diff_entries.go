@@ -145,3 +145,10 @@ func (e *entry) names(withNamespace bool) (names []string) {
 	}
 	return names
 }
+
+func countReleases(n int) string {
+	if n == 1 {
+		return "1 release"
+	}
+	return fmt.Sprint(n, " releases")
+}

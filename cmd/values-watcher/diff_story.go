@@ -76,7 +76,7 @@ func (s *story) addEffect(r preview.Release) {
 		about = removals
 	case r.Effect == preview.Unknown:
 		about = unknown
-	case saysChart:
+	case saysChart, r.Effect == preview.None && len(r.Objects) > 0: // it says why the objects do not change yet
 		about = chart
 	}
 	if r.Message != "" {

@@ -25,7 +25,7 @@ func renderDiff(p *page, diff preview.Diff) {
 		names, s := e.names(several), e.story()
 		title, lines := names[0], []string(nil)
 		if len(names) > 1 {
-			title, lines = counted(len(names), "release"), []string{text.List(names)}
+			title, lines = countReleases(len(names)), []string{text.List(names)}
 		}
 		for _, l := range slices.Concat(s[:]...) {
 			lines = append(lines, strings.Repeat("  ", l.depth)+l.String())
@@ -33,7 +33,7 @@ func renderDiff(p *page, diff preview.Diff) {
 		rows = append(rows, withLines([]cell{{text: title}, {string(e.effect()), looks[e.effect()]}}, lines)...)
 	}
 	if unchanged > 0 {
-		rows = append(rows, cells(counted(unchanged, "release"), string(preview.None), ""))
+		rows = append(rows, cells(countReleases(unchanged), string(preview.None), ""))
 	}
 	if len(rows) > 0 {
 		p.table("", rows)

@@ -42,11 +42,3 @@ func under(heading line, lines []line) []line {
 	}
 	return all
 }
-
-// counted writes a number with its noun, whose plural is regular.
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}

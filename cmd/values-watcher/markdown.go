@@ -57,7 +57,7 @@ func renderDiffMarkdown(p *page, diff preview.Diff) {
 		p.line(fmt.Sprintf("\nand %d more releases", left))
 	}
 	if unchanged > 0 {
-		p.line("\n" + counted(unchanged, "release") + ": **" + string(preview.None) + "**")
+		p.line("\n" + countReleases(unchanged) + ": **" + string(preview.None) + "**")
 	}
 	if len(notes) > 0 {
 		p.write("\nNot checked:\n" + bullets(firstOf(notes, maxNotes)))
@@ -94,7 +94,7 @@ func markdownOf(e *entry) (m markdownEntry) {
 	}
 	heading := listOf(names)
 	if len(names) > maxNames {
-		heading = say(counted(len(names), "release"))
+		heading = say(countReleases(len(names)))
 		var lines []line
 		for some := range slices.Chunk(names, 2*maxNames) {
 			lines = append(lines, listOf(some))

@@ -59,10 +59,10 @@ func TestHelmsStorageTellsWhetherFluxReplacesCRDs(t *testing.T) {
 	repository.publish("app", "1.0.0", app.with(files{"crds/a.yaml": definition("Thing", "size")}))
 	repository.publish("app", "2.0.0", app.with(files{"crds/a.yaml": definition("Thing", "length")}))
 	c.serve(sources+"helmrepositories/charts", toJSON("spec: {url: "+repository.URL+"}"))
-	before, after := given{spec: version("1.0.0"), status: "history: [{version: 1, status: deployed}]"}, given{spec: version("2.0.0")}
-	c.revision(1, "apply_method: ssa")
+	before, after := given{spec: version("1.0.0"), status: "history: [{version: 3, status: deployed}]"}, given{spec: version("2.0.0")}
+	c.revision(3, "apply_method: ssa")
 	c.expect(before, after, want{objects: "changed CustomResourceDefinition/things.example.com"})
-	c.revision(1, "apply_method: csa")
+	c.revision(3, "apply_method: csa")
 	c.expect(before, after, want{warnings: "does not update them"})
 }
 

@@ -74,7 +74,7 @@ func (c *comparison) value(of *outcome, in *objects.Object, field *values.Place)
 
 // warnOfOutdatedPods finds the ConfigMaps and Secrets whose new content no running pod will get.
 func (c *comparison) warnOfOutdatedPods() {
-	if c.before == nil {
+	if c.before == nil || c.reinstall {
 		return
 	}
 	for _, change := range c.changes {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
 	"github.com/values-watcher/values-watcher/internal/flux/workload"
 )
 
@@ -19,15 +18,18 @@ func IsContent(steps []any) bool {
 
 // Outdates returns the workloads whose pods keep running with the old content of a changed ConfigMap or Secret.
 func (c Change) Outdates(before, after Set, namespace string) (outdated []*Object) {
-	if c.After == nil || !c.After.Is("", source.ConfigMap, source.Secret) || c.After.IsHook() {
+	var keys []any
+	for _, d := range c.Fields {
+		if IsContent(d.Steps) && len(d.Steps) > 1 {
+			keys = append(keys, d.Steps[1])
+		}
+	}
+	if len(keys) == 0 || !c.After.Is("", source.ConfigMap, source.Secret) || c.After.IsHook() {
 		return nil
 	}
 	edited := c.After.ID(namespace)
 	isEdited := func(input workload.Input) bool {
-		return input.Kind == edited.Kind && input.Name == edited.Name && slices.ContainsFunc(c.Fields, func(d values.Difference) bool {
-			steps := d.Steps
-			return IsContent(steps) && len(steps) > 1 && (input.Key == source.AllKeys || input.Key == steps[1])
-		})
+		return input.Kind == edited.Kind && input.Name == edited.Name && (input.Key == source.AllKeys || slices.Contains(keys, any(input.Key)))
 	}
 	for _, id := range after.IDs() {
 		old, next := before[id], after[id]
