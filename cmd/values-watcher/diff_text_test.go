@@ -104,10 +104,10 @@ func TestOfALongLineThePartThatDiffersIsShown(t *testing.T) {
 
 func TestMarkdownFoldsTheDetailsAndKeepsTextFromBeingMarkup(t *testing.T) {
 	r := upgraded
-	r.Changes = []preview.Change{edit("a", "`@all`", "</details>")}
+	r.Changes = []preview.Change{edit("", "`@all`", "</details>")}
 	open, folded, _ := strings.Cut(laidOut(renderDiffMarkdown, r), "<details>")
 	for part, want := range map[*string][]string{
-		&open:   {"`apps/db`: **upgrade**\n\n- `PersistentVolumeClaim/data` is removed, with its data\n", "- image: `db:1` → `db:2`", "- `a`: `` \"`@all`\" `` → `\"</details>\"`"},
+		&open:   {"`apps/db`: **upgrade**\n\n- `PersistentVolumeClaim/data` is removed, with its data\n", "- image: `db:1` → `db:2`", "- `\"\"`: `` \"`@all`\" `` → `\"</details>\"`"},
 		&folded: {"- `ConfigMap/db` is changed\n  - `data.file`:\n    - `- b`\n"},
 	} {
 		for _, text := range want {

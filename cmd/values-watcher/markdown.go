@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -144,7 +145,7 @@ func bullets(lines []line) string {
 
 // codeSpan fences one line with more backticks than it has in a row.
 func codeSpan(s string) string {
-	fence := "`"
+	s, fence := cmp.Or(s, `""`), "`" // an empty span is none, and would leave the next one open
 	for strings.Contains(s, fence) {
 		fence += "`"
 	}
