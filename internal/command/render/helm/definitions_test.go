@@ -99,6 +99,20 @@ func TestAFieldPassesIfTheClustersSchemaOrTheChartsHasIt(t *testing.T) {
 	c.expect(given{}, set("spec: {width: 1}"), want{objects: changed, invalid: "the unknown field spec.width"})
 }
 
+func TestAnUnknownFieldThatIsDeployedDoesNotKeepAFailedReleaseFromBeingMended(t *testing.T) {
+	c := newCluster(t)
+	c.fetched("helmcharts/apps-web", chartOfApp, "1.0.0", pack("app", "1.0.0", app))
+	failed := given{values: "{resources: {odd: 1}, replicas: 9}", status: "{conditions: [{type: Ready, status: 'False'}], history: [{version: 2, status: failed}, {version: 1, status: deployed}]}"}
+	deployed := func(resources string) {
+		c.revision(1, "manifest: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {spec: {containers: [{resources: "+resources+"}]}}}}'")
+	}
+	c.expect(failed, set("resources: {odd: 1}"), want{objects: moreReplicas})
+	deployed("{odd: 1}")
+	c.expect(failed, set("resources: {odd: 1}"), want{objects: moreReplicas})
+	deployed("{}")
+	c.expect(failed, set("resources: {odd: 1}"), want{objects: moreReplicas, invalid: "resources.odd"})
+}
+
 func TestAllowFieldLetsAnUnknownFieldThrough(t *testing.T) {
 	runAllWith(t, render.Options{AllowedFields: []string{"spec.ports.prot", "spec.template.spec.containers[0].resources.limts"}}, map[string]scenario{
 		"of a custom resource": {chart: things(passesOn), after: set("spec: {ports: [{prot: 1}]}"), want: want{objects: "changed Thing/a"}},

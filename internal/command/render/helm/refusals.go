@@ -22,7 +22,7 @@ func (c *comparison) findRefusals() {
 		if len(whys) > 0 {
 			refusals = append(refusals, c.called(next)+": "+strings.Join(whys, ", "))
 		}
-		unknown = append(unknown, c.unknownFields(old, next)...)
+		unknown = append(unknown, c.unknownFields(next)...)
 	}
 	if len(refusals) > 0 {
 		c.Invalid = "the API server would refuse " + text.List(refusals)

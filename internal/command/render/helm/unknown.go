@@ -31,11 +31,20 @@ func unknownFieldsMessage(fields []string) string {
 	return "the API server would refuse or drop " + text.List(fields)
 }
 
+// lastApplied returns what an object was when it was last applied, as far as that is known, or nil. The fields that it had then are not held against a change.
+func (c *comparison) lastApplied(next *objects.Object) *objects.Object {
+	if c.deployed != nil && !c.reinstall && !next.IsHook() {
+		return c.deployed[next.ID(c.after.Namespace)]
+	}
+	return c.previous(next)
+}
+
 // unknownFields returns the words for each field that the change gives an object of a built-in kind, and that the kind lacks.
-func (c *comparison) unknownFields(old, next *objects.Object) (fields []string) {
+func (c *comparison) unknownFields(next *objects.Object) (fields []string) {
+	old := c.lastApplied(next)
 	for _, path := range next.UnknownFields() {
 		isSame := func(other string) bool { return withoutIndexes(other) == withoutIndexes(path) }
-		if isAllowed(path, c.AllowedFields) || c.accepted(old) && slices.ContainsFunc(old.UnknownFields(), isSame) {
+		if isAllowed(path, c.AllowedFields) || old != nil && slices.ContainsFunc(old.UnknownFields(), isSame) {
 			continue
 		}
 		if twin := c.after.blindTwin(next); twin != nil && slices.Contains(twin.UnknownFields(), path) {
@@ -61,13 +70,11 @@ type doubtedField struct {
 func (c *comparison) doubtCustomFields() {
 	definitions, schemas := sync.OnceValue(c.after.definitions), map[runtimeschema.GroupVersionKind]map[string]any{}
 	for _, next := range c.after.all {
-		old, kind := c.previous(next), next.GroupVersionKind()
 		if !next.IsCustom() || !c.applies(next) {
 			continue
-		} else if !c.accepted(old) {
-			old = nil
 		}
-		for _, steps := range objects.NewPaths(old, next) {
+		kind := next.GroupVersionKind()
+		for _, steps := range objects.NewPaths(c.lastApplied(next), next) {
 			if _, known := schemas[kind]; !known {
 				schemas[kind] = c.after.chart.parser.SchemaOf(kind, c.after.all, definitions())
 			}
