@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,14 +24,16 @@ func (b *bench) commands(t harness.T) {
 	})
 	input := filepath.Join(filepath.Dir(s.Kubeconfig(s.Cluster.Config)), "edit.yaml")
 	s.Must(os.WriteFile(input, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: common}, data: {values.yaml: 'log: {level: debug}'}}"), 0o600))
-	measure := func(name, want string, args ...string) {
+	measure := func(name string, coversAll func(report string) bool, args ...string) {
 		began := time.Now()
 		stdout, stderr, _ := s.Command(s.Cluster.Config, append(args, "-n", s.Namespace)...)
 		b.table.Add(workload, name, ours, time.Since(began).Seconds())
-		s.Must(harness.Unless(strings.Count(stdout, want) == releases, "%v did not say %q of each release: %.300s%s", args, want, stdout, stderr))
+		s.Must(harness.Unless(coversAll(stdout), "%v has not reported on each release: %.300s%s", args, stdout, stderr))
 	}
+	allCurrent := func(report string) bool { return strings.Count(report, " current ") == releases }
+	allEdited := regexp.MustCompile(fmt.Sprintf(`^%d releases +upgrade .*\n +log.level: info -> debug\n`, releases)).MatchString
 	for range b.samples(5) {
-		measure("status, s", " current ", "status")
-		measure("diff of an edit that upgrades all, s", "log.level: info -> debug", "diff", "-f", input)
+		measure("status, s", allCurrent, "status")
+		measure("diff of an edit that upgrades all, s", allEdited, "diff", "-f", input)
 	}
 }
