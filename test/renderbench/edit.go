@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/yaml"
 )
 
@@ -21,10 +22,10 @@ func (s *stage) editOf(c chart, current side) values {
 	}
 	var defaults values
 	s.must(yaml.Unmarshal(s.output(s.helmCommand("show", "values", current.path)), &defaults))
-	edits := editsOf(merged(defaults, current.values))
+	edits := editsOf(loader.MergeMaps(defaults, current.values))
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.rank, b.rank) })
 	for _, e := range edits {
-		file := s.write("trial.values.json", s.encode(merged(current.values, e.values)))
+		file := s.write("trial.values.json", s.encode(loader.MergeMaps(current.values, e.values)))
 		trial := s.start(s.templateCommand(releaseName(0), current.archive, file))
 		err := trial.Wait()
 		if err == nil && bytes.Contains(trial.stdout.Bytes(), []byte(marker)) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -25,21 +24,6 @@ func (s *stage) readValues(c chart, kind string) (read values) {
 		s.Fatalf("%s: %v", path, err)
 	}
 	return read
-}
-
-// merged lays an edit over a copy of base.
-func merged(base, edit values) values {
-	result := values{}
-	maps.Copy(result, base)
-	for key, value := range edit {
-		inner, isMap := value.(values)
-		if isMap {
-			below, _ := base[key].(values)
-			value = merged(below, inner)
-		}
-		result[key] = value
-	}
-	return result
 }
 
 // encode returns JSON, which is YAML on one line.

@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+)
 
 const (
 	namespace   = "apps"
@@ -29,7 +33,7 @@ func (b *bench) workloads(s *stage, charts []chart) (chosen []workload) {
 		current := side{c.versions[0], s.readValues(c, "values")}
 		var edited side
 		if wants("edit") || wants("many") {
-			edited = side{current.archive, merged(current.values, s.editOf(c, current))}
+			edited = side{current.archive, loader.MergeMaps(current.values, s.editOf(c, current))}
 		}
 		if wants("edit") {
 			add(current.version+", one edit", 1, current, edited)

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -30,7 +30,7 @@ var madeByChart = &values.Substituted{Unknown: "a Helm chart has made it"}
 // It reads only when it is asked, and each Kustomization once. It is safe for concurrent use.
 type substitutions struct {
 	store apply.Store
-	found sync.Map
+	found once.Map[release.Key, *values.Substituted]
 }
 
 // Substituted says which Secrets may have been substituted into a release and its ConfigMaps.
@@ -59,7 +59,7 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 	if key == nil {
 		return nil
 	}
-	kept, _ := s.found.LoadOrStore(*key, sync.OnceValue(func() *values.Substituted {
+	return s.found.Get(*key, func() *values.Substituted {
 		texts, unknown := s.collect(*key, map[release.Key]bool{})
 		if values.Unwieldy(texts) {
 			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", apply.Name(*key))
@@ -68,8 +68,7 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 			return nil
 		}
 		return &values.Substituted{Texts: texts, Unknown: unknown}
-	}))
-	return kept.(func() *values.Substituted)()
+	})
 }
 
 // collect returns the texts of a Kustomization's Secrets, and why there may be others. A Secret can

@@ -214,6 +214,11 @@ func (c *change) render(r *Release, renderer Renderer, next *values.Tree) {
 	if result.ChartBefore != (render.Chart{}) && result.ChartAfter != (render.Chart{}) { // they settle what the manifests leave open
 		c.judge(r)
 	}
+	c.addRendering(r, result)
+}
+
+// addRendering gives a release the versions of its rendered charts, and as much of the rendering as those let it show.
+func (c *change) addRendering(r *Release, result render.Result) {
 	r.Chart = c.chartVersions()
 	r.addRendering(withoutSecretCharts(result, r.Chart))
 }

@@ -43,8 +43,7 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 		result := renderer(deployed, tree)
 		c := change{before: now, after: now, showSecrets: d.ShowSecrets}
 		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
-		r.Chart = c.chartVersions()
-		r.addRendering(withoutSecretCharts(result, r.Chart))
+		c.addRendering(&r, result)
 	}
 	d.limit(&r)
 	return r

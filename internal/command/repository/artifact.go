@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/fluxcd/pkg/sourceignore/gitignore"
+
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 // Artifact is the files that one source serves. It is safe for concurrent use.
@@ -26,7 +28,7 @@ type Artifact struct {
 	foreign map[string]string
 	// onDisk copies it into a folder, and returns that. Flux's generator reads only from disk.
 	onDisk func() (string, error)
-	charts sync.Map
+	charts once.Map[string, *Chart]
 }
 
 // newArtifact takes over the files, and drops those that are ignored.

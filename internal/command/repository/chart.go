@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/yaml"
 )
@@ -24,7 +23,7 @@ type Chart struct {
 
 // Chart looks at the chart at a path.
 func (a *Artifact) Chart(at string, valuesFiles []string) *Chart {
-	first, _ := a.charts.LoadOrStore(fmt.Sprintf("%q %q", at, valuesFiles), sync.OnceValue(func() *Chart {
+	return a.charts.Get(fmt.Sprintf("%q %q", at, valuesFiles), func() *Chart {
 		own := Clean(at)
 		metadata, paths := a.metadataOf(own), []string{own}
 		for i := 0; i < len(paths); i++ {
@@ -42,8 +41,7 @@ func (a *Artifact) Chart(at string, valuesFiles []string) *Chart {
 			Name: metadata.Name, Version: metadata.Version, Digest: a.digest(paths...), Files: a.inRepository(paths),
 			Absent: a.files[own] == nil && a.files[path.Join(own, "Chart.yaml")] == nil, Foreign: len(a.foreignIn(paths)) > 0,
 		}
-	}))
-	return first.(func() *Chart)()
+	})
 }
 
 type chartMetadata struct {

@@ -9,10 +9,11 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fluxcd/pkg/sourceignore"
 	"github.com/fluxcd/pkg/sourceignore/gitignore"
+
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 // Commit is the files of a repository at one time. It is safe for concurrent use.
@@ -22,7 +23,7 @@ type Commit struct {
 	size       int64
 	// submodules has the commit of each, by its folder.
 	submodules map[string]string
-	artifacts  sync.Map
+	artifacts  once.Map[string, *Artifact]
 }
 
 type file struct {
@@ -97,7 +98,7 @@ type Checkout struct {
 
 // Serve returns the artifact that a source of the commit has.
 func (c *Commit) Serve(as Checkout) *Artifact {
-	a, _ := c.once(fmt.Sprintf("%#v", as), func() (*Artifact, error) {
+	a, _ := c.artifacts.Try(fmt.Sprintf("%#v", as), func() (*Artifact, error) {
 		files, foreign := maps.Clone(c.files), map[string]string{}
 		if len(as.SparseCheckout) > 0 {
 			maps.DeleteFunc(files, func(name string, _ *file) bool {
@@ -113,11 +114,6 @@ func (c *Commit) Serve(as Checkout) *Artifact {
 		return c.newArtifact(files, foreign, ignoring(files, as.Ignore)), nil
 	})
 	return a
-}
-
-func (c *Commit) once(key string, assemble func() (*Artifact, error)) (*Artifact, error) {
-	first, _ := c.artifacts.LoadOrStore(key, sync.OnceValues(assemble))
-	return first.(func() (*Artifact, error))()
 }
 
 // ignoring returns what source-controller leaves out, by the .sourceignore files and the source's own rules.

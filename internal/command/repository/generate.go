@@ -34,7 +34,7 @@ func (c *Commit) Generate(steps []Copy) (*Artifact, error) {
 	for _, step := range steps {
 		fmt.Fprintf(&key, "%p %q %q %q\n", step.Source, step.From, step.To, step.Exclude)
 	}
-	return c.once(key.String(), func() (*Artifact, error) {
+	return c.artifacts.Try(key.String(), func() (*Artifact, error) {
 		files := map[string]*file{}
 		for _, step := range steps {
 			if !strings.HasPrefix(step.To, "@artifact/") {

@@ -27,7 +27,8 @@ func (t *Tree) ForChart(showSecrets bool) ChartValues {
 		tree, _ := t.withoutSecrets(v.All, nil, standIn, &v).(map[string]any)
 		return tree
 	}
-	if masked := with(likeStandIn); v.Secret {
+	masked := with(likeStandIn)
+	if v.Secret {
 		v.Masked, v.Altered, v.Public = masked, with(unlikeStandIn), with(func(any) any { return omitted{} })
 	}
 	return v
@@ -131,11 +132,11 @@ func KeysSet(before, after *Tree, showSecrets bool) (keys []Key) {
 	return keys
 }
 
-// KeysKept lists the leaves that KeysSet does not.
-func KeysKept(before, after *Tree, showSecrets bool) []Key {
-	set := map[string]bool{}
-	for _, key := range KeysSet(before, after, showSecrets) {
-		set[SpellPath(key.Steps)] = true
+// KeysBesides lists the leaves of a tree that are not among some keys.
+func KeysBesides(others []Key, of *Tree, showSecrets bool) []Key {
+	isOther := map[string]bool{}
+	for _, key := range others {
+		isOther[SpellPath(key.Steps)] = true
 	}
-	return slices.DeleteFunc(KeysSet(nil, after, showSecrets), func(key Key) bool { return set[SpellPath(key.Steps)] })
+	return slices.DeleteFunc(KeysSet(nil, of, showSecrets), func(key Key) bool { return isOther[SpellPath(key.Steps)] })
 }

@@ -3,7 +3,6 @@ package helm
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
@@ -42,7 +41,7 @@ func (r *Renderer) find(ctx context.Context, of render.Side, previous *charts.Ch
 
 // describe asks a worker once about each chart.
 func (r *Renderer) describe(ctx context.Context, content *charts.Content) (description, error) {
-	first, _ := r.descriptions.LoadOrStore(content.Key(), sync.OnceValues(func() (description, error) {
+	return r.descriptions.Try(content.Key(), func() (description, error) {
 		a, err := r.workers.Do(ctx, &job{Describe: content})
 		switch own := a.Description; {
 		case err != nil:
@@ -53,8 +52,7 @@ func (r *Renderer) describe(ctx context.Context, content *charts.Content) (descr
 			return own, errors.New(own.Fault)
 		}
 		return a.Description, nil
-	}))
-	return first.(func() (description, error))()
+	})
 }
 
 // adoptRevision keeps our stand-in for a revision from being a change, where the chart has the same files as the one that Flux has built.

@@ -13,6 +13,9 @@ import (
 	"sync"
 	"time"
 
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
@@ -56,10 +59,9 @@ type Renderer struct {
 	workers *worker.Pool[job, answer]
 	limits  worker.Limits
 
-	// descriptions holds a function for each chart's key, which loads the chart once.
-	descriptions sync.Map
-	// schemas holds a function for each API, which asks the cluster once.
-	schemas sync.Map
+	// descriptions are by the chart's key.
+	descriptions once.Map[string, description]
+	schemas      once.Map[runtimeschema.GroupVersion, map[runtimeschema.GroupVersionKind]map[string]any]
 
 	discover     sync.Once
 	capabilities *capabilities
@@ -140,7 +142,7 @@ func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, 
 	}
 	isNewChart := old.described.Digest != next.described.Digest
 	if isNewChart && j.Before != nil {
-		j.KeptKeys = values.KeysKept(before.Values, after.Values, r.options.ShowSecrets)
+		j.KeptKeys = values.KeysBesides(j.Keys, after.Values, r.options.ShowSecrets)
 	}
 	j.InstallCRDs = crdPolicyOf(spec.Install.CRDs, func() (bool, bool) { return chosen(spec.Install.ServerSideApply) })
 	j.UpgradeCRDs = crdPolicyOf(spec.Upgrade.CRDs, func() (bool, bool) {

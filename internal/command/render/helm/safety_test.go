@@ -109,22 +109,24 @@ func TestAFieldIsMaskedIfItDependsOnASecret(t *testing.T) {
 	})
 }
 
-func TestASecretThatWasSubstitutedIntoTheCommonMetadataIsMasked(t *testing.T) {
-	t.Parallel()
+// withCanaryIn returns a release of app as it is, and with a spec into which a Kustomization has substituted a Secret.
+func withCanaryIn(spec string) (before, after render.Side) {
 	repository := newServer()
 	repository.publish("app", "1.0.0", app)
-	after := given{spec: "commonMetadata: {annotations: {a: canary9f3k}}"}.side("web", repository.URL)
+	after = given{spec: spec}.side("web", repository.URL)
 	after.Values = after.Values.Knowing(values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("canary9f3k")}}})
-	got := newRenderer(t, render.Options{}).Compare(t.Context(), given{}.side("web", repository.URL), after)
-	want{objects: moreReplicas, fields: "metadata.(masked).(masked) - > *"}.check(t, got)
+	return given{}.side("web", repository.URL), after
+}
+
+func TestASecretThatWasSubstitutedIntoTheCommonMetadataIsMasked(t *testing.T) {
+	t.Parallel()
+	before, after := withCanaryIn("commonMetadata: {annotations: {a: canary9f3k}}")
+	want{objects: moreReplicas, fields: "metadata.(masked).(masked) - > *"}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), before, after))
 }
 
 func TestAPostRendererIsNotQuotedIfASecretWasSubstitutedIntoIt(t *testing.T) {
 	t.Parallel()
-	repository := newServer()
-	repository.publish("app", "1.0.0", app)
-	after := given{spec: "postRenderers: [{kustomize: {patches: [{patch: 'canary9f3k'}]}}]"}.side("web", repository.URL)
-	after.Values = after.Values.Knowing(values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("canary9f3k")}}})
+	_, after := withCanaryIn("postRenderers: [{kustomize: {patches: [{patch: 'canary9f3k'}]}}]")
 	want{invalid: "a post-renderer fails" + withheld}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), render.Side{}, after))
 }
 

@@ -116,11 +116,10 @@ func (r *Renderer) judgeDoubted(ctx context.Context, a *answer, served []string)
 
 // schemasOf returns the cluster's schemas of the kinds of one API. It has none if the cluster does not tell.
 func (r *Renderer) schemasOf(ctx context.Context, api runtimeschema.GroupVersion) map[runtimeschema.GroupVersionKind]map[string]any {
-	first, _ := r.schemas.LoadOrStore(api, sync.OnceValue(func() map[runtimeschema.GroupVersionKind]map[string]any {
+	return r.schemas.Get(api, func() map[runtimeschema.GroupVersionKind]map[string]any {
 		ctx, cancel := context.WithTimeout(ctx, readTime)
 		defer cancel()
 		document, _ := r.options.Cluster.Client.OpenAPI(ctx, api.String())
 		return schema.KindsIn(document)
-	}))
-	return first.(func() map[runtimeschema.GroupVersionKind]map[string]any)()
+	})
 }

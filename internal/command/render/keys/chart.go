@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // Chart is what a chart and its subcharts may read, whether or not they are switched on.
@@ -139,7 +141,7 @@ func (p place) down(step any) (next place, read reach) {
 		next.readers = append(next.readers, below)
 	}
 	for _, node := range p.defaults {
-		if below, exists := child(node, step); exists {
+		if below, exists := values.At(node, []any{step}); exists {
 			next.defaults = append(next.defaults, below)
 		}
 	}

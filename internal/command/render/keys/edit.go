@@ -3,6 +3,8 @@ package keys
 import (
 	"maps"
 	"slices"
+
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 // edit returns what takes the place of a node, and whether anything does. It does not change the node.
@@ -75,7 +77,7 @@ func filledFrom(node, fallback any) any {
 
 // editAt returns a copy of a node with an edit at the end of some steps.
 func editAt(node any, steps []any, change edit) any {
-	next, exists := child(node, steps[0])
+	next, exists := values.At(node, steps[:1])
 	keep := true
 	switch {
 	case !exists:
@@ -95,19 +97,6 @@ func editAt(node any, steps []any, change edit) any {
 		delete(table, key)
 	}
 	return table
-}
-
-func child(node, step any) (found any, exists bool) {
-	switch step := step.(type) {
-	case string:
-		table, _ := node.(map[string]any)
-		found, exists = table[step]
-	case int:
-		if list, _ := node.([]any); step < len(list) {
-			return list[step], true
-		}
-	}
-	return found, exists
 }
 
 // mapLeaves returns a copy of a node in which each leaf is replaced.

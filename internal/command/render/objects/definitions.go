@@ -23,7 +23,7 @@ func (p *Parser) Definitions(files []string) map[string]Definition {
 		for _, document := range documentsOf(file) {
 			head := p.ordinary(slices.DeleteFunc(sectionsOf(document), func(section string) bool { return strings.HasPrefix(section, "spec:") }))
 			if head == nil {
-				head = p.Whole(Definition{document: document})
+				head = p.whole(Definition{document: document})
 			}
 			if head != nil && head.isDefinition() {
 				found[head.GetName()] = Definition{head, document}
@@ -33,8 +33,8 @@ func (p *Parser) Definitions(files []string) map[string]Definition {
 	return found
 }
 
-// Whole returns all of a definition, or nil if it cannot be read.
-func (p *Parser) Whole(d Definition) *Object {
+// whole returns all of a definition, or nil if it cannot be read.
+func (p *Parser) whole(d Definition) *Object {
 	all, err := p.read(d.document)
 	if err != nil || len(all) != 1 {
 		return nil
@@ -44,12 +44,12 @@ func (p *Parser) Whole(d Definition) *Object {
 
 // Differ reports whether two definitions do. It reads no more of them than it must.
 func (p *Parser) Differ(a, b Definition) bool {
-	return a.document != b.document && (!reflect.DeepEqual(a.Head.Object, b.Head.Object) || !reflect.DeepEqual(p.Whole(a), p.Whole(b)))
+	return a.document != b.document && (!reflect.DeepEqual(a.Head.Object, b.Head.Object) || !reflect.DeepEqual(p.whole(a), p.whole(b)))
 }
 
 // Compare returns the change from one definition to another. It has no fields if either cannot be read.
 func (p *Parser) Compare(a, b Definition) Change {
-	change := Change{Before: p.Whole(a), After: p.Whole(b)}
+	change := Change{Before: p.whole(a), After: p.whole(b)}
 	if change.Before != nil && change.After != nil {
 		change.Fields = fieldsOf(change.Before, change.After)
 	}
@@ -63,7 +63,7 @@ func (p *Parser) SchemaOf(kind schema.GroupVersionKind, all []*Object, inFolder 
 	stem := strings.ToLower(kind.Kind[:len(kind.Kind)-1])
 	for name, d := range inFolder {
 		if strings.HasPrefix(name, stem) && strings.HasSuffix(name, "."+kind.Group) {
-			all = append(all, p.Whole(d))
+			all = append(all, p.whole(d))
 		}
 	}
 	for _, o := range all {

@@ -52,7 +52,8 @@ func (o *Object) editMetadata(field string, edit func(entries map[string]any)) {
 	maps.Copy(metadata, own)
 	maps.Copy(entries, ownEntries)
 	edit(entries)
-	if metadata[field] = entries; len(entries) == 0 {
+	metadata[field] = entries
+	if len(entries) == 0 {
 		delete(metadata, field)
 	}
 	o.Object["metadata"] = metadata

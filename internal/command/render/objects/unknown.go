@@ -43,11 +43,11 @@ func (o *Object) leafPaths() map[string][]any {
 func KnownSteps(schema map[string]any, steps []any) int {
 	for i, step := range steps {
 		key, isKey := step.(string)
-		next := mapAt(schema, "items")
-		if isKey {
-			if next = mapAt(schema, "properties", key); next == nil {
-				next = mapAt(schema, "additionalProperties")
-			}
+		next := mapAt(schema, "properties", key)
+		if !isKey {
+			next = mapAt(schema, "items")
+		} else if next == nil {
+			next = mapAt(schema, "additionalProperties")
 		}
 		switch {
 		case schema["x-kubernetes-embedded-resource"] == true && slices.Contains(envelope, key):

@@ -33,25 +33,28 @@ type decoded struct {
 }
 
 func (o *Object) decode() *decoded {
-	if o.decoded != nil {
-		return o.decoded
+	if o.decoded == nil {
+		o.decoded = new(decodedOf(o))
 	}
-	d := &decoded{}
-	if o.decoded = d; !o.BuiltIn() {
-		return d
+	return o.decoded
+}
+
+func decodedOf(o *Object) decoded {
+	if !o.BuiltIn() {
+		return decoded{}
 	}
 	encoded, errEncoding := json.Marshal(o.Object)
 	typed, errKind := scheme.Scheme.New(o.GroupVersionKind())
-	if d.err = errors.Join(errEncoding, errKind); d.err != nil {
-		return d
+	if err := errors.Join(errEncoding, errKind); err != nil {
+		return decoded{err: err}
 	}
 	strict, err := strictjson.UnmarshalStrict(encoded, typed, strictjson.DisallowUnknownFields)
+	d := decoded{typed: typed, err: err}
 	for _, e := range strict {
 		if field, ok := e.(strictjson.FieldError); ok { //nolint:errorlint // the library does not wrap it
 			d.unknown = append(d.unknown, field.FieldPath())
 		}
 	}
-	d.typed, d.err = typed, err
 	return d
 }
 
