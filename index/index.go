@@ -52,7 +52,7 @@ type trackedKey struct {
 	name  string
 	role  source.Role
 	users []release.Key
-	last  source.Key
+	last  source.KeyContent
 }
 
 func (e *entry) find(use source.Use) (at int, found bool) {

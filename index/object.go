@@ -83,12 +83,12 @@ func (o *object) resourceVersion() string {
 }
 
 // key returns the presence and the hashes of one key. An absent key hashes to 0.
-func (o *object) key(name string, role source.Role) source.Key {
+func (o *object) key(name string, role source.Role) source.KeyContent {
 	if o == nil {
-		return source.Key{Presence: source.ObjectMissing, HMAC: absentHMAC}
+		return source.KeyContent{Presence: source.ObjectMissing, HMAC: absentHMAC}
 	}
 	salt := sha256.Sum256([]byte(o.meta.UID))
-	key := source.Key{Presence: source.Found, Salt: [16]byte(salt[:])}
+	key := source.KeyContent{Presence: source.Found, Salt: [16]byte(salt[:])}
 	hash := xxhash.New()
 	if o.write(hash, name, role) {
 		key.Hash = hash.Sum64()

@@ -26,7 +26,7 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	ix.mu.Unlock()
 
 	obj, err := fetch(ctx, ix.reader, id)
-	var found map[*trackedKey]source.Key
+	var found map[*trackedKey]source.KeyContent
 	if err == nil {
 		found = ix.examine(e, obj)
 	}
@@ -58,11 +58,11 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 }
 
 // examine looks up the tracked keys in an object. That can take long, so it does not hold the lock meanwhile.
-func (ix *Index) examine(e *entry, obj *object) map[*trackedKey]source.Key {
+func (ix *Index) examine(e *entry, obj *object) map[*trackedKey]source.KeyContent {
 	ix.mu.Lock()
 	keys := slices.Clone(e.keys)
 	ix.mu.Unlock()
-	found := make(map[*trackedKey]source.Key, len(keys))
+	found := make(map[*trackedKey]source.KeyContent, len(keys))
 	for _, k := range keys {
 		next := obj.key(k.name, k.role)
 		if next.Presence == source.KeyMissing {
@@ -76,7 +76,7 @@ func (ix *Index) examine(e *entry, obj *object) map[*trackedKey]source.Key {
 	return found
 }
 
-func (k *trackedKey) differs(next source.Key) bool {
+func (k *trackedKey) differs(next source.KeyContent) bool {
 	return k.last.Presence == source.Unread || next.Hash != k.last.Hash
 }
 
@@ -92,7 +92,7 @@ func (e *entry) notePresence(obj *object, readAt time.Time) {
 
 // update takes what was found of a key in obj, which is nil if the source is missing, and
 // reports whether it is new or changed.
-func (ix *Index) update(id source.ID, k *trackedKey, next source.Key, obj *object, heardAt time.Time) bool {
+func (ix *Index) update(id source.ID, k *trackedKey, next source.KeyContent, obj *object, heardAt time.Time) bool {
 	old, changed := k.last, k.differs(next)
 	if changed {
 		next.ChangedAt = heardAt

@@ -127,7 +127,7 @@ func (c *cluster) ListUnlabelled(ctx context.Context, each func(*release.Release
 	defer cancel()
 	options := metav1.ListOptions{LabelSelector: withSelector("!"+release.WatchLabel, c.options.LabelSelector)}
 	for _, namespace := range c.options.Namespaces {
-		_, failed := c.client.ListReleases(ctx, version, namespace, options, func(obj *release.Object) { each(obj.Release()) })
+		_, failed := c.client.ListReleases(ctx, version, namespace, options, func(obj *release.HelmRelease) { each(obj.Release()) })
 		err = errors.Join(err, failed)
 	}
 	return err

@@ -72,7 +72,7 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 
 // newFeed watches one of Flux's kinds.
 func (g *gitFeeds) newFeed(w *Watcher, store gitStore) *feed {
-	return newGitFeed(g, w, store, gitops.Resources(store.kind), "", func(obj *gitops.Object) *gitItem {
+	return newGitFeed(g, w, store, gitops.Resources(store.kind), "", func(obj *gitops.Resource) *gitItem {
 		if store.kind == gitops.KindKustomization {
 			g.noticeMakers(obj)
 		}

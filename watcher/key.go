@@ -21,7 +21,7 @@ const keyField = "key"
 
 // loadKey returns the key that seals what the watcher stores. It waits out an API server that gives no answer, since
 // another key opens nothing. Without the Secret or the rights, the key lasts only as long as the process.
-func (w *Watcher) loadKey(ctx context.Context, c *cluster) change.Key {
+func (w *Watcher) loadKey(ctx context.Context, c *cluster) change.SealingKey {
 	secret := release.Key{Namespace: w.options.OwnNamespace, Name: w.options.KeySecret}
 	for backoff := relistBackoff; ; {
 		text, err := c.readOrMakeKey(ctx, secret)

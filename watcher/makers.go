@@ -36,7 +36,7 @@ func (g *gitFeeds) addMakerFeeds(w *Watcher, e *engine.Engine) {
 	}
 }
 
-func (g *gitFeeds) noticeMakers(kustomization *gitops.Object) {
+func (g *gitFeeds) noticeMakers(kustomization *gitops.Resource) {
 	for _, sign := range g.makers {
 		if bytes.Contains(kustomization.Status.Inventory, sign.inInventory) {
 			sign.once.Do(sign.retryFeeds)

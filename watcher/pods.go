@@ -15,7 +15,7 @@ import (
 )
 
 // Workloads reads the release again at the end: an upgrade of Flux's own that has begun meanwhile would look like somebody's edit.
-func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (r workload.Reading, err error) {
+func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (r workload.Sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if r.Snapshot, err = c.client.Workloads(ctx, rel.Key, rel.TargetNamespace); err != nil {

@@ -60,7 +60,7 @@ func (r *releases) selector() string {
 }
 
 // trim keeps what the rules read of a release, as far as its namespace's budget goes.
-func (r *releases) trim(obj *release.Object, optedIn map[string]bool) *releaseItem {
+func (r *releases) trim(obj *release.HelmRelease, optedIn map[string]bool) *releaseItem {
 	item := &releaseItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion}
 	if _, labelled := obj.Metadata.Labels[release.WatchLabel]; labelled || r.api.options.WatchAllReleases || optedIn[item.Key.Namespace] {
 		r.api.ledger.Fit(obj)
@@ -109,7 +109,7 @@ func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runt
 	r.optedIn, _ = r.namespaces.optedIn(r.namespace)
 	err = listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
 		options := metav1.ListOptions{LabelSelector: r.selector()}
-		list.ListMeta, err = r.api.client.ListReleases(ctx, r.version, r.namespace, options, func(obj *release.Object) {
+		list.ListMeta, err = r.api.client.ListReleases(ctx, r.version, r.namespace, options, func(obj *release.HelmRelease) {
 			progress()
 			if item := r.trim(obj, r.optedIn); item.Value != nil {
 				list.Items = append(list.Items, item)
@@ -141,7 +141,7 @@ func (r *releases) watchReleases(ctx context.Context, options metav1.ListOptions
 		}
 	}
 	options.LabelSelector = r.selector()
-	events, err := kube.Watch(ctx, r.api.client, kube.Releases(r.version), r.namespace, options, func(obj *release.Object) runtime.Object {
+	events, err := kube.Watch(ctx, r.api.client, kube.Releases(r.version), r.namespace, options, func(obj *release.HelmRelease) runtime.Object {
 		return r.trim(obj, optedIn)
 	})
 	if err == nil {

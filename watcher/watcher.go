@@ -39,7 +39,7 @@ type Watcher struct {
 	metrics *metrics.Recorder
 	log     *slog.Logger
 	// ownKey takes the place of one that cannot be kept in a Secret.
-	ownKey change.Key
+	ownKey change.SealingKey
 
 	// leadership is set while this process does the work, and standingBy once another has been seen to.
 	leadership atomic.Pointer[leadership]

@@ -20,7 +20,7 @@ const maxValue = 100
 var plainValue = regexp.MustCompile(`^\w[\w./:@+-]*$`)
 
 // showValue quotes a string that could be taken for something else, so that 80 and "80" differ.
-func showValue(v *preview.Value, limit int) string {
+func showValue(v *preview.ValueReport, limit int) string {
 	if v.Masked {
 		return "(masked)"
 	}
@@ -38,7 +38,7 @@ func showValue(v *preview.Value, limit int) string {
 }
 
 // showChange cuts each value to a limit of bytes.
-func showChange(c preview.Change, limit int) line {
+func showChange(c preview.PathReport, limit int) line {
 	switch c.Type {
 	case preview.Added:
 		return say("%s: added %s", c.Path, showValue(c.To, limit))

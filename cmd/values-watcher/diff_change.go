@@ -23,7 +23,7 @@ const (
 var checksum = regexp.MustCompile(`^[0-9a-f]{40,}$`)
 
 // linesOfChange shows a change of a value or a field. Of a long text, such as a file, it shows the lines that differ.
-func linesOfChange(c preview.Change) []line {
+func linesOfChange(c preview.PathReport) []line {
 	if c.Type != preview.Changed {
 		return []line{showChange(c, maxItem)}
 	}

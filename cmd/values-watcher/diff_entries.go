@@ -12,7 +12,7 @@ import (
 
 // entry is some releases to which a change does the same, but for their own names.
 type entry struct {
-	releases []preview.Release
+	releases []preview.ReleaseReport
 	// lines has each topic's lines in the forms that are true of all the releases.
 	lines [topics][]forms
 }
@@ -36,8 +36,8 @@ func entriesOf(diff preview.Diff) (entries []*entry, unchanged int) {
 	return entries, unchanged
 }
 
-func entryOf(r preview.Release) *entry {
-	e := &entry{releases: []preview.Release{r}}
+func entryOf(r preview.ReleaseReport) *entry {
+	e := &entry{releases: []preview.ReleaseReport{r}}
 	for about, lines := range storyOf(r) {
 		for _, exact := range lines {
 			general := exact
@@ -136,7 +136,7 @@ func (e *entry) story() (s story) {
 
 // names returns those of the releases, in the order of their rollout.
 func (e *entry) names(withNamespace bool) (names []string) {
-	byOrder := func(a, b preview.Release) int { return cmp.Compare(a.Rollout.Order, b.Rollout.Order) }
+	byOrder := func(a, b preview.ReleaseReport) int { return cmp.Compare(a.Rollout.Order, b.Rollout.Order) }
 	for _, r := range slices.SortedStableFunc(slices.Values(e.releases), byOrder) {
 		if withNamespace {
 			r.Name = r.Namespace + "/" + r.Name

@@ -36,7 +36,7 @@ type story [topics][]line
 
 func (s *story) add(about topic, lines ...line) { s[about] = append(s[about], lines...) }
 
-func storyOf(r preview.Release) (s story) {
+func storyOf(r preview.ReleaseReport) (s story) {
 	for _, key := range r.Ignored {
 		l := say("%s is ignored by the chart", key.Path)
 		if key.WasRead {
@@ -65,7 +65,7 @@ func storyOf(r preview.Release) (s story) {
 }
 
 // addEffect adds why a release has its effect.
-func (s *story) addEffect(r preview.Release) {
+func (s *story) addEffect(r preview.ReleaseReport) {
 	changesChart := r.Chart.Differ()
 	saysChart := changesChart && strings.Contains(r.Message, r.Chart.To)
 	about := remarks
@@ -104,16 +104,16 @@ func showVersions(of string, v preview.Versions) line {
 var takesAlong = map[string]string{"PersistentVolumeClaim": "its data", "CustomResourceDefinition": "all objects of its kind", "Namespace": "all that is in it"}
 
 // bulk orders objects, so that files and schemas do not bury a workload.
-func bulk(o preview.Object) int {
+func bulk(o preview.ObjectReport) int {
 	if o.RestartsPods {
 		return -1
 	}
 	return map[string]int{"ConfigMap": 1, "CustomResourceDefinition": 2}[o.Kind]
 }
 
-func (s *story) addObjects(all []preview.Object) {
+func (s *story) addObjects(all []preview.ObjectReport) {
 	relabelled := 0
-	for _, o := range slices.SortedStableFunc(slices.Values(all), func(a, b preview.Object) int { return cmp.Compare(bulk(a), bulk(b)) }) {
+	for _, o := range slices.SortedStableFunc(slices.Values(all), func(a, b preview.ObjectReport) int { return cmp.Compare(bulk(a), bulk(b)) }) {
 		heading := say("%s is "+o.Type, o.Kind+"/"+o.Name)
 		if o.Hook {
 			heading.wording = "the hook " + heading.wording
@@ -140,10 +140,10 @@ func (s *story) addObjects(all []preview.Object) {
 	}
 }
 
-func linesOfFields(fields []preview.Field) (lines []line) {
-	fields = slices.DeleteFunc(slices.Clone(fields), func(f preview.Field) bool { return f.IsChartLabel })
+func linesOfFields(fields []preview.FieldReport) (lines []line) {
+	fields = slices.DeleteFunc(slices.Clone(fields), func(f preview.FieldReport) bool { return f.IsChartLabel })
 	for _, field := range fields[:min(len(fields), maxFields)] {
-		lines = append(lines, linesOfChange(field.Change)...)
+		lines = append(lines, linesOfChange(field.PathReport)...)
 	}
 	if len(fields) > maxFields {
 		lines = append(lines, andMore(len(fields)-maxFields, " fields; -o json has them"))

@@ -15,7 +15,7 @@ import (
 
 func renderDiff(p *page, diff preview.Diff) {
 	looks := map[preview.Effect]style{preview.Upgrade: cyan, preview.Invalid: red, preview.Missing: red, preview.Uninstall: red, preview.Unknown: yellow}
-	several := slices.ContainsFunc(diff.Releases, func(r preview.Release) bool { return r.Namespace != diff.Releases[0].Namespace })
+	several := slices.ContainsFunc(diff.Releases, func(r preview.ReleaseReport) bool { return r.Namespace != diff.Releases[0].Namespace })
 	for _, failure := range unlistedFailures(diff) {
 		p.line("error: " + failure)
 	}
@@ -44,7 +44,7 @@ func renderDiff(p *page, diff preview.Diff) {
 // unlistedFailures returns the failures that are not the message of a release.
 func unlistedFailures(diff preview.Diff) []string {
 	return slices.DeleteFunc(slices.Clone(diff.Failures), func(failure string) bool {
-		return slices.ContainsFunc(diff.Releases, func(r preview.Release) bool { return r.Message == failure })
+		return slices.ContainsFunc(diff.Releases, func(r preview.ReleaseReport) bool { return r.Message == failure })
 	})
 }
 

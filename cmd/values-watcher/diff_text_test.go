@@ -10,36 +10,36 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 )
 
-func edit(path string, from, to any) preview.Change {
-	return preview.Change{Path: path, Type: preview.Changed, From: &preview.Value{Value: from}, To: &preview.Value{Value: to}}
+func edit(path string, from, to any) preview.PathReport {
+	return preview.PathReport{Path: path, Type: preview.Changed, From: &preview.ValueReport{Value: from}, To: &preview.ValueReport{Value: to}}
 }
 
-func changed(kind, name string, fields ...preview.Change) preview.Object {
-	o := preview.Object{Kind: kind, Name: name, Type: preview.Changed}
+func changed(kind, name string, fields ...preview.PathReport) preview.ObjectReport {
+	o := preview.ObjectReport{Kind: kind, Name: name, Type: preview.Changed}
 	for _, field := range fields {
-		o.Fields = append(o.Fields, preview.Field{Change: field})
+		o.Fields = append(o.Fields, preview.FieldReport{PathReport: field})
 	}
 	return o
 }
 
 // shared is a release that gets an edit which others get too.
-func shared(name string) preview.Release {
+func shared(name string) preview.ReleaseReport {
 	sum := func(of string) string { return fmt.Sprintf("%040x", of+name) }
 	deployment := changed("Deployment", name+"-app", edit("spec.template.metadata.annotations.sum", sum("a"), sum("b")), edit("spec.host", name+".a", name+".b"))
 	deployment.RestartsPods = true
-	return preview.Release{Namespace: "apps", Name: name, Effect: preview.Upgrade, Changes: []preview.Change{edit("peer", "web", "db")}, Objects: []preview.Object{deployment}}
+	return preview.ReleaseReport{Namespace: "apps", Name: name, Effect: preview.Upgrade, Changes: []preview.PathReport{edit("peer", "web", "db")}, Objects: []preview.ObjectReport{deployment}}
 }
 
-func laidOut(layout func(*page, preview.Diff), releases ...preview.Release) string {
+func laidOut(layout func(*page, preview.Diff), releases ...preview.ReleaseReport) string {
 	p := &page{}
 	layout(p, preview.Diff{Releases: releases})
 	return p.String()
 }
 
-var upgraded = preview.Release{
+var upgraded = preview.ReleaseReport{
 	Namespace: "apps", Name: "db", Effect: preview.Upgrade, Chart: preview.Versions{From: "1.0.0", To: "2.0.0"},
-	Images: []preview.Versions{{From: "db:1", To: "db:2"}}, Changes: []preview.Change{edit("size", 1, 2)},
-	Objects: []preview.Object{
+	Images: []preview.Versions{{From: "db:1", To: "db:2"}}, Changes: []preview.PathReport{edit("size", 1, 2)},
+	Objects: []preview.ObjectReport{
 		changed("ConfigMap", "db", edit("data.file", "a\nb\nc\n", "a\nx\nc\n")),
 		{Kind: "Job", Name: "migrate", Type: preview.Removed, Hook: true},
 		{Kind: "PersistentVolumeClaim", Name: "data", Type: preview.Removed},
@@ -50,8 +50,8 @@ var upgraded = preview.Release{
 }
 
 func TestTheReportLeadsWithWhatNeedsADecisionAndSaysEachChangeOnce(t *testing.T) {
-	got := laidOut(renderDiff, shared("api"), upgraded, preview.Release{Namespace: "apps", Name: "idle", Effect: preview.None}, shared("web"),
-		preview.Release{Namespace: "apps", Name: "zoo", Effect: preview.Invalid, Message: "it is broken"})
+	got := laidOut(renderDiff, shared("api"), upgraded, preview.ReleaseReport{Namespace: "apps", Name: "idle", Effect: preview.None}, shared("web"),
+		preview.ReleaseReport{Namespace: "apps", Name: "zoo", Effect: preview.Invalid, Message: "it is broken"})
 	want := `zoo          invalid   it is broken
 db           upgrade   PersistentVolumeClaim/data is removed, with its data
                        Service/db is removed
@@ -80,10 +80,10 @@ db           upgrade   PersistentVolumeClaim/data is removed, with its data
 }
 
 func TestReleasesWhoseChangesDifferAreNotOneEntry(t *testing.T) {
-	peer := func(name, to string) preview.Release {
-		return preview.Release{Namespace: "apps", Name: name, Effect: preview.Upgrade, Changes: []preview.Change{edit("peer", "x", to)}}
+	peer := func(name, to string) preview.ReleaseReport {
+		return preview.ReleaseReport{Namespace: "apps", Name: name, Effect: preview.Upgrade, Changes: []preview.PathReport{edit("peer", "x", to)}}
 	}
-	for want, releases := range map[string][]preview.Release{
+	for want, releases := range map[string][]preview.ReleaseReport{
 		"a   upgrade   peer: x -> c\nb   upgrade   peer: x -> d\n":   {peer("a", "c"), peer("b", "d")},
 		"a   upgrade   peer: x -> a1\nb   upgrade   peer: x -> b1\n": {peer("a", "a1"), peer("b", "b1")},
 		"peer: x -> a\nc            upgrade   peer: x -> c\n":        {peer("a", "a"), peer("b", "a"), peer("c", "c")},
@@ -104,7 +104,7 @@ func TestOfALongLineThePartThatDiffersIsShown(t *testing.T) {
 
 func TestMarkdownFoldsTheDetailsAndKeepsTextFromBeingMarkup(t *testing.T) {
 	r := upgraded
-	r.Changes = []preview.Change{edit("", "`@all`", "</details>")}
+	r.Changes = []preview.PathReport{edit("", "`@all`", "</details>")}
 	open, folded, _ := strings.Cut(laidOut(renderDiffMarkdown, r), "<details>")
 	for part, want := range map[*string][]string{
 		&open:   {"`apps/db`: **upgrade**\n\n- `PersistentVolumeClaim/data` is removed, with its data\n", "- image: `db:1` → `db:2`", "- `\"\"`: `` \"`@all`\" `` → `\"</details>\"`"},
@@ -119,18 +119,18 @@ func TestMarkdownFoldsTheDetailsAndKeepsTextFromBeingMarkup(t *testing.T) {
 }
 
 func TestMarkdownFitsACommentAndKeepsWhatIsUrgent(t *testing.T) {
-	large := preview.Release{Namespace: "apps", Name: "large", Effect: preview.Invalid}
+	large := preview.ReleaseReport{Namespace: "apps", Name: "large", Effect: preview.Invalid}
 	for i := range 5000 {
 		large.Message = "it is broken"
 		large.Changes = append(large.Changes, edit(fmt.Sprint("file", i), strings.Repeat(strings.Repeat("a", 999)+"\n", 20), "b"))
-		large.Objects = append(large.Objects, preview.Object{Kind: "Service", Name: fmt.Sprint(i), Type: preview.Removed})
+		large.Objects = append(large.Objects, preview.ObjectReport{Kind: "Service", Name: fmt.Sprint(i), Type: preview.Removed})
 	}
-	var alike, different []preview.Release
+	var alike, different []preview.ReleaseReport
 	for i := range 2000 {
 		alike = append(alike, shared(fmt.Sprint("r", i)))
-		different = append(different, preview.Release{Namespace: "apps", Name: fmt.Sprint("r", i), Effect: preview.Upgrade, Changes: []preview.Change{edit("n", 0, i+1)}})
+		different = append(different, preview.ReleaseReport{Namespace: "apps", Name: fmt.Sprint("r", i), Effect: preview.Upgrade, Changes: []preview.PathReport{edit("n", 0, i+1)}})
 	}
-	for want, releases := range map[string][]preview.Release{"2000 releases: **upgrade**": alike, "more releases": different} {
+	for want, releases := range map[string][]preview.ReleaseReport{"2000 releases: **upgrade**": alike, "more releases": different} {
 		got := laidOut(renderDiffMarkdown, append(releases, large)...)
 		if len(got) > 65_536 || !strings.Contains(got, want) || !strings.Contains(got, "`it is broken`") || strings.Count(got, "<details>") != strings.Count(got, "</details>") {
 			t.Errorf("%d bytes, which must have %q, the failure and whole folds:\n%.3000s", len(got), want, got)

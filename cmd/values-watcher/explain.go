@@ -99,7 +99,7 @@ func renderLinks(p *page, links []diagnose.Link) {
 	if len(links) == 0 {
 		return
 	}
-	names := map[diagnose.State][]string{}
+	names := map[diagnose.Evidence][]string{}
 	for _, link := range links {
 		name := string(link.Name)
 		if link.State == diagnose.Pending {
@@ -108,14 +108,14 @@ func renderLinks(p *page, links []diagnose.Link) {
 		names[link.State] = append(names[link.State], name)
 	}
 	p.heading("From the commit to the pods:")
-	for _, state := range []diagnose.State{diagnose.Right, diagnose.Pending, diagnose.Wrong, diagnose.Unseen} {
+	for _, state := range []diagnose.Evidence{diagnose.Right, diagnose.Pending, diagnose.Wrong, diagnose.Unseen} {
 		if len(names[state]) > 0 {
 			p.paragraph("  ", string(state)+": "+strings.Join(names[state], ", "))
 		}
 	}
 }
 
-func renderSources(p *page, sources []diagnose.Source, now time.Time) {
+func renderSources(p *page, sources []diagnose.UsedKey, now time.Time) {
 	if len(sources) == 0 {
 		p.line("  none")
 		return

@@ -60,7 +60,7 @@ func renderHistory(p *page, history preview.History, withValues bool) {
 	p.table("", rows)
 }
 
-func linesOfRevision(r preview.Revision, withValues bool) (lines []string) {
+func linesOfRevision(r preview.RevisionReport, withValues bool) (lines []string) {
 	if r.RolledBackTo > 0 {
 		lines = append(lines, fmt.Sprintf("a rollback to revision %d", r.RolledBackTo))
 	}

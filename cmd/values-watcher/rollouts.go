@@ -99,14 +99,14 @@ func (f *rolloutsFlags) show(cmd *cobra.Command, found rollouts.Rollouts) error 
 	})
 }
 
-func renderGroup(p *page, g rollouts.Group, now time.Time) {
+func renderGroup(p *page, g rollouts.GroupReport, now time.Time) {
 	name := g.Namespace + "/" + g.Name
 	if g.Namespace == "" {
 		name = g.Name + " (shared)"
 	}
 	short := func(release string) string { return strings.TrimPrefix(release, g.Namespace+"/") }
 	var stages, counts []string
-	inStage, withGate := map[string]int{}, map[rollouts.Gate][]string{}
+	inStage, withGate := map[string]int{}, map[rollouts.GateReport][]string{}
 	for _, m := range g.Members {
 		if inStage[m.Stage]++; inStage[m.Stage] == 1 {
 			stages = append(stages, m.Stage)
@@ -131,7 +131,7 @@ func renderGroup(p *page, g rollouts.Group, now time.Time) {
 	}
 }
 
-func renderChange(p *page, c rollouts.Change, short func(string) string, now time.Time) {
+func renderChange(p *page, c rollouts.ChangeReport, short func(string) string, now time.Time) {
 	title := "Change"
 	if c.Halted {
 		title = p.paint("Halted", red)
@@ -144,7 +144,7 @@ func renderChange(p *page, c rollouts.Change, short func(string) string, now tim
 	looks := map[api.StepState]style{api.StepFailed: red, api.StepSuperseded: red, api.StepWaiting: yellow}
 	var rows [][]cell
 	for _, r := range rowsOf(c.Steps, short) {
-		rows = append(rows, slices.Concat(cells(text.List(r.names)), []cell{{string(r.State), looks[r.State]}}, cells(timeOf(r.Step, now), r.Message)))
+		rows = append(rows, slices.Concat(cells(text.List(r.names)), []cell{{string(r.State), looks[r.State]}}, cells(timeOf(r.StepReport, now), r.Message)))
 	}
 	if len(rows) > 0 {
 		p.table("    ", rows)
@@ -157,17 +157,17 @@ func renderChange(p *page, c rollouts.Change, short func(string) string, now tim
 
 // stepRow is the members of which the same is said, so that a large group stays readable. Since is the earliest of theirs.
 type stepRow struct {
-	rollouts.Step
+	rollouts.StepReport
 	names []string
 }
 
-func rowsOf(steps []rollouts.Step, short func(string) string) (rows []*stepRow) {
+func rowsOf(steps []rollouts.StepReport, short func(string) string) (rows []*stepRow) {
 	byText := map[string]*stepRow{}
 	for _, step := range steps {
 		said := fmt.Sprint(step.State, step.Message, step.Until)
 		row := byText[said]
 		if row == nil {
-			row = &stepRow{Step: step}
+			row = &stepRow{StepReport: step}
 			byText[said], rows = row, append(rows, row)
 		}
 		if row.names = append(row.names, short(step.Release)); step.Since != nil && (row.Since == nil || step.Since.Before(*row.Since)) {
@@ -178,7 +178,7 @@ func rowsOf(steps []rollouts.Step, short func(string) string) (rows []*stepRow) 
 }
 
 // timeOf says how long a soak or a wait has lasted, and how long it has to go.
-func timeOf(step rollouts.Step, now time.Time) string {
+func timeOf(step rollouts.StepReport, now time.Time) string {
 	var parts []string
 	if step.Since != nil {
 		parts = append(parts, text.Age(*step.Since, now))

@@ -192,7 +192,7 @@ func printUnenforced(out io.Writer, reports []diagnose.Report) {
 	}
 }
 
-func waveOf(place diagnose.Rollout) string {
+func waveOf(place diagnose.RolloutReport) string {
 	switch {
 	case place.Group == "":
 		return "-"

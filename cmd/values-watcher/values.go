@@ -47,7 +47,7 @@ func renderOrigins(p *page, origins preview.Origins) {
 	}
 	rows := [][]cell{cells("PATH", "VALUE", "ORIGIN", "OVERRIDES")}
 	for _, leaf := range origins.Values {
-		rows = append(rows, append(cells(leaf.Path, showValue(&leaf.Value, maxValue), cmp.Or(leaf.Origin, "uncertain")), cell{strings.Join(leaf.Overrides, ", "), yellow}))
+		rows = append(rows, append(cells(leaf.Path, showValue(&leaf.ValueReport, maxValue), cmp.Or(leaf.Origin, "uncertain")), cell{strings.Join(leaf.Overrides, ", "), yellow}))
 	}
 	p.table("", rows)
 }

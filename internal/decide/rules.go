@@ -233,11 +233,11 @@ func swallowed(f *Facts) (Action, Reason) {
 	if f.Swallowed == Changed || f.Swallowed == Touched {
 		action = forceForEdit(f)
 	}
-	return when(f.Swallowed != "" && f.Release.Idle() && action != Request, action), f.Swallowed
+	return when(f.Swallowed != "" && f.Release.AtRest() && action != Request, action), f.Swallowed
 }
 
 func staleFailure(f *Facts) (Action, Reason) {
-	fits := f.Requested && f.Release.Idle() && f.Comparison() == values.Equal && f.Release.StaleFailure()
+	fits := f.Requested && f.Release.AtRest() && f.Comparison() == values.Equal && f.Release.StaleFailure()
 	return when(fits, forceOfOurOwn(f)), Escalated
 }
 

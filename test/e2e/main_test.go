@@ -50,9 +50,9 @@ func deploy(w *harness.World, patches ...string) {
 // has one more reconcile queued after an install, which would pick up the test's edit.
 func settle(w *harness.World, name string) {
 	w.T.Helper()
-	w.AwaitRelease(name, "idle", (*release.Release).Idle)
+	w.AwaitRelease(name, "idle", (*release.Release).AtRest)
 	w.Reconcile(name)
-	w.AwaitRelease(name, "idle again", (*release.Release).Idle)
+	w.AwaitRelease(name, "idle again", (*release.Release).AtRest)
 }
 
 // stalled is a world in which the first install of web has failed on bad values.

@@ -165,7 +165,7 @@ func TestThePreviewIsWhatHappens(t *testing.T) {
 		u.Values(name, content)
 		u.run(0, "wait", "-n", u.Namespace)
 		for name, revision := range want {
-			if got := u.AwaitRelease(name, "idle", (*release.Release).Idle).Status.Latest.Number; got != revision {
+			if got := u.AwaitRelease(name, "idle", (*release.Release).AtRest).Status.Latest.Number; got != revision {
 				t.Fatalf("%s is at revision %d, and %d was foretold: %+v", name, got, revision, diff)
 			}
 		}

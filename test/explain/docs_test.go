@@ -35,7 +35,7 @@ func TestTheManualListsEveryLinkInOrder(t *testing.T) {
 
 func TestTheManualListsEveryJSONField(t *testing.T) {
 	manual.Agrees(t, jsonFields("", reflect.TypeFor[diagnose.Report]()), documented(t, "explain.md", "JSON and YAML"))
-	manual.Agrees(t, jsonFields("", reflect.TypeFor[preview.Release]()), documented(t, "values.md", "JSON and YAML"))
+	manual.Agrees(t, jsonFields("", reflect.TypeFor[preview.ReleaseReport]()), documented(t, "values.md", "JSON and YAML"))
 }
 
 func jsonFields(prefix string, of reflect.Type) (paths []string) {

@@ -146,7 +146,7 @@ func TestRevertedValuesLeaveAStaleFailureOnOlderControllersOnly(t *testing.T) {
 	u.AwaitReason("web", release.ReasonUpgradeFailed)
 	u.Source("Secret/web", "values.yaml", "a: 1")
 	u.Reconcile("web")
-	if u.AwaitRelease("web", "idle", func(r *release.Release) bool { return r.Idle() && r.Status.Failures == 0 }).Ready() {
+	if u.AwaitRelease("web", "idle", func(r *release.Release) bool { return r.AtRest() && r.Status.Failures == 0 }).Ready() {
 		u.explain("web")
 	} else {
 		u.has(u.explain("web", "StaleStatus!"), "--force")

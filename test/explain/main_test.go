@@ -144,7 +144,7 @@ func (u user) stall(name string, patches ...string) {
 func (u user) settle(name string) {
 	u.T.Helper()
 	u.Reconcile(name)
-	u.AwaitRelease(name, "idle", (*release.Release).Idle)
+	u.AwaitRelease(name, "idle", (*release.Release).AtRest)
 }
 
 // staged makes a release that no controller sees, with these old conditions, each written "Type Status Reason message".

@@ -40,9 +40,9 @@ func (w *World) GitObject(kind, name, spec, status string) {
 }
 
 // Kustomization reads one.
-func (w *World) Kustomization(name string) *gitops.Object {
+func (w *World) Kustomization(name string) *gitops.Resource {
 	w.T.Helper()
-	obj, err := kube.Get[gitops.Object](w.T.Context(), w.reader, gitops.Resources(gitops.KindKustomization)[0], w.Namespace, name)
+	obj, err := kube.Get[gitops.Resource](w.T.Context(), w.reader, gitops.Resources(gitops.KindKustomization)[0], w.Namespace, name)
 	w.Must(err)
 	return obj
 }

@@ -140,7 +140,7 @@ func (w *World) do(request *rest.Request) rest.Result {
 func (w *World) Key(name string) release.Key { return release.Key{Namespace: w.Namespace, Name: name} }
 
 // Object reads a release, with the messages of its conditions.
-func (w *World) Object(name string) *release.Object {
+func (w *World) Object(name string) *release.HelmRelease {
 	w.T.Helper()
 	obj, err := w.reader.GetRelease(w.T.Context(), w.Version, w.Key(name))
 	w.Must(err)
@@ -156,7 +156,7 @@ func (w *World) Get(name string) *release.Release {
 // Count returns how many of the World's releases fit.
 func (w *World) Count(fits func(*release.Release) bool) (count int) {
 	w.T.Helper()
-	_, err := w.reader.ListReleases(w.T.Context(), w.Version, w.Namespace, metav1.ListOptions{}, func(obj *release.Object) {
+	_, err := w.reader.ListReleases(w.T.Context(), w.Version, w.Namespace, metav1.ListOptions{}, func(obj *release.HelmRelease) {
 		if fits(obj.Release()) {
 			count++
 		}
@@ -179,13 +179,13 @@ func (w *World) AwaitRelease(name, what string, fits func(*release.Release) bool
 // AwaitReady waits until a release is Ready and Flux has nothing in hand.
 func (w *World) AwaitReady(name string) *release.Release {
 	w.T.Helper()
-	return w.AwaitRelease(name, "Ready", func(r *release.Release) bool { return r.Ready() && r.Idle() && r.Status.Latest.Deployed })
+	return w.AwaitRelease(name, "Ready", func(r *release.Release) bool { return r.Ready() && r.AtRest() && r.Status.Latest.Deployed })
 }
 
 // AwaitStalled waits until a release has run out of retries.
 func (w *World) AwaitStalled(name string) *release.Release {
 	w.T.Helper()
-	return w.AwaitRelease(name, "Stalled", func(r *release.Release) bool { return r.OutOfRetries() && r.Idle() })
+	return w.AwaitRelease(name, "Stalled", func(r *release.Release) bool { return r.OutOfRetries() && r.AtRest() })
 }
 
 // AwaitReason waits until a release is not Ready for this reason.
@@ -216,9 +216,9 @@ func (w *World) AwaitDeployed(name, values string) *release.Release {
 // AwaitInstalled waits until a new release is Ready. Under the gate that cancels, Flux can fail its own first install, which this mends.
 func (w *World) AwaitInstalled(name string) {
 	w.T.Helper()
-	w.AwaitRelease(name, "idle", (*release.Release).Idle)
+	w.AwaitRelease(name, "idle", (*release.Release).AtRest)
 	w.Reconcile(name) // a real one often has one more reconcile queued
-	if !w.AwaitRelease(name, "idle again", (*release.Release).Idle).Ready() {
+	if !w.AwaitRelease(name, "idle again", (*release.Release).AtRest).Ready() {
 		w.T.Logf("Flux has cancelled its own install of %s", name)
 		w.Reconcile(name, release.ForceAt)
 	}

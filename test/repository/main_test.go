@@ -216,7 +216,7 @@ func (s story) check(t testing.TB, diff preview.Diff) {
 	for _, r := range diff.Releases {
 		effects, lines = append(effects, r.Name+" "+string(r.Effect)), slices.Concat(lines, []string{r.Message}, r.Warnings, r.NotChecked)
 		for _, c := range r.Changes {
-			lines = append(lines, fmt.Sprintf("%s: %v -> %v", c.Path, cmp.Or(c.From, &preview.Value{}).Value, cmp.Or(c.To, &preview.Value{}).Value))
+			lines = append(lines, fmt.Sprintf("%s: %v -> %v", c.Path, cmp.Or(c.From, &preview.ValueReport{}).Value, cmp.Or(c.To, &preview.ValueReport{}).Value))
 		}
 		for _, o := range r.Objects {
 			lines = append(lines, o.Kind+"/"+o.Name+" "+o.Type)

@@ -141,7 +141,7 @@ func (w *World) SetBadChart(minor int) {
 
 func (w *World) publishChart() {
 	if w.showsChart() {
-		w.GitObject(gitops.KindChart, chartName, func(o *gitops.Object) {
+		w.GitObject(gitops.KindChart, chartName, func(o *gitops.Resource) {
 			o.Spec.Chart, o.Spec.SourceRef.Kind, o.Status.Artifact.Revision = chartName, "HelmRepository", w.chartVersion()
 		})
 	}

@@ -24,7 +24,7 @@ const (
 
 // git is a repository, and Flux's objects that follow it.
 type git struct {
-	objects map[gitops.Ref]*gitops.Object
+	objects map[gitops.Ref]*gitops.Resource
 	// commits counts the commits. headChart is the chart's major version in the last, and appliedChart that in the cluster.
 	commits, headChart, appliedChart int
 }
@@ -43,9 +43,9 @@ func AppliedBy(kustomization string) Edit {
 }
 
 // GitObject creates or changes a Kustomization, GitRepository or HelmChart. A new one follows the GitRepository fleet.
-func (w *World) GitObject(kind, name string, edit func(*gitops.Object)) {
+func (w *World) GitObject(kind, name string, edit func(*gitops.Resource)) {
 	ref := gitRef(kind, name)
-	next := &gitops.Object{}
+	next := &gitops.Resource{}
 	if old := w.git.objects[ref]; old != nil {
 		*next = *old
 	} else {
@@ -63,7 +63,7 @@ func (w *World) Revision() string { return fmt.Sprintf("main@sha1:%07d", w.git.c
 
 // Fetch has a GitRepository fetch the last commit.
 func (w *World) Fetch(name string) {
-	w.GitObject(gitops.KindRepository, name, func(o *gitops.Object) {
+	w.GitObject(gitops.KindRepository, name, func(o *gitops.Resource) {
 		o.Status.Artifact.Revision, o.Status.Artifact.LastUpdateTime = w.Revision(), w.Now().Format(time.RFC3339)
 	})
 }
@@ -96,13 +96,13 @@ func (w *World) ApplyApps() {
 }
 
 func (w *World) kustomize(name string, apply func()) {
-	w.GitObject(gitops.KindKustomization, name, func(o *gitops.Object) { o.Status.LastAttemptedRevision, o.Status.Conditions = w.Revision(), nil })
+	w.GitObject(gitops.KindKustomization, name, func(o *gitops.Resource) { o.Status.LastAttemptedRevision, o.Status.Conditions = w.Revision(), nil })
 	apply()
-	w.GitObject(gitops.KindKustomization, name, func(o *gitops.Object) { o.Status.LastAppliedRevision = w.Revision() })
+	w.GitObject(gitops.KindKustomization, name, func(o *gitops.Resource) { o.Status.LastAppliedRevision = w.Revision() })
 }
 
 // gitEvent shares the stream of the sources, so a commit is heard of before its changes are.
-func (p *watcher) gitEvent(ref gitops.Ref, obj *gitops.Object, commits int) {
+func (p *watcher) gitEvent(ref gitops.Ref, obj *gitops.Resource, commits int) {
 	if p == nil || p.watch == nil {
 		return
 	}
@@ -145,7 +145,7 @@ func (p *watcher) RequestKustomization(_ context.Context, key release.Key, token
 				k.add()
 			}
 		}
-		w.GitObject(gitops.KindKustomization, key.Name, func(o *gitops.Object) { o.Metadata.Annotations = map[string]string{release.RequestedAt: token} })
+		w.GitObject(gitops.KindKustomization, key.Name, func(o *gitops.Resource) { o.Metadata.Annotations = map[string]string{release.RequestedAt: token} })
 		return nil
 	})
 	return err == nil, err

@@ -180,8 +180,8 @@ func (k *kustomization) publish() {
 			"lastAttemptedRevision": k.attempted, "lastAppliedRevision": k.applied,
 		},
 	})
-	k.world.GitObject(gitops.KindKustomization, k.name, func(o *gitops.Object) {
-		*o = gitops.Object{}
+	k.world.GitObject(gitops.KindKustomization, k.name, func(o *gitops.Resource) {
+		*o = gitops.Resource{}
 		if err := errors.Join(err, json.Unmarshal(encoded, o)); err != nil {
 			panic(err)
 		}

@@ -14,9 +14,9 @@ func (w *World) Scale(name string, replicas int) {
 }
 
 // pods returns the one Deployment of a release, with one pod.
-func (w *World) pods(r *helmRelease) workload.Reading {
+func (w *World) pods(r *helmRelease) workload.Sample {
 	if r == nil || r.live.Digest == "" {
-		return workload.Reading{}
+		return workload.Sample{}
 	}
 	container := workload.Container{Name: "app"}
 	switch image := r.live.image(); {
@@ -40,7 +40,7 @@ func (w *World) pods(r *helmRelease) workload.Reading {
 	if !r.scaledToZero {
 		deployment.Desired, deployment.Pods = 1, []workload.Pod{pod}
 	}
-	return workload.Reading{
+	return workload.Sample{
 		Snapshot: workload.Snapshot{Workloads: []workload.Workload{deployment}},
 		Manifest: workload.Manifest{Objects: []workload.ManifestObject{{APIVersion: "apps/v1", Kind: workload.Deployment, Namespace: r.Namespace, Name: r.Name}}},
 	}

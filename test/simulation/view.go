@@ -20,7 +20,7 @@ import (
 // view is what the watcher's client would decode of a release. Going through JSON each time would take
 // most of a schedule's time, so the parts that change most often are filled in directly.
 func (w *World) view(hr *standin.HelmRelease) *release.Release {
-	o := release.Object{APIVersion: release.Group + "/" + cmp.Or(w.Flux.Version, release.V2)}
+	o := release.HelmRelease{APIVersion: release.Group + "/" + cmp.Or(w.Flux.Version, release.V2)}
 	m := &o.Metadata
 	m.Name, m.Namespace, m.UID, m.ResourceVersion, m.Generation = hr.Name, hr.Namespace, hr.UID, hr.ResourceVersion, hr.Generation
 	m.Labels, m.Annotations = hr.Labels, hr.Annotations
@@ -42,7 +42,7 @@ func (w *World) view(hr *standin.HelmRelease) *release.Release {
 	}
 	o.Status.Conditions = sized(o.Status.Conditions, len(status.Conditions))
 	for i, c := range status.Conditions {
-		o.Status.Conditions[i] = release.ObjectCondition{
+		o.Status.Conditions[i] = release.WrittenCondition{
 			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message,
 			LastTransitionTime: c.LastTransitionTime.Format(time.RFC3339), ObservedGeneration: c.ObservedGeneration,
 		}
@@ -61,9 +61,9 @@ type (
 )
 
 // decode takes one field of a release through JSON, once for each key.
-func (w *World) decode(key any, field string, value any) *release.Object {
+func (w *World) decode(key any, field string, value any) *release.HelmRelease {
 	if w.decoded[key] == nil {
-		w.decoded[key] = &release.Object{}
+		w.decoded[key] = &release.HelmRelease{}
 		encoded, err := json.Marshal(map[string]any{field: value})
 		if err = errors.Join(err, json.Unmarshal(encoded, w.decoded[key])); err != nil {
 			panic(err)

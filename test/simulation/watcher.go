@@ -201,7 +201,7 @@ func (p *watcher) Do(task engine.BackgroundTask, after time.Duration) {
 }
 
 // Workloads returns a release's pods.
-func (p *watcher) Workloads(_ context.Context, rel *release.Release) (pods workload.Reading, err error) {
+func (p *watcher) Workloads(_ context.Context, rel *release.Release) (pods workload.Sample, err error) {
 	err = p.call(p.world.Weather.ReadFails, func() error {
 		pods = p.world.pods(p.world.releases[rel.Key.Name])
 		return nil

@@ -64,7 +64,7 @@ type World struct {
 	// RefusePatches has an admission policy refuse the watcher's patches.
 	RefusePatches bool
 	// Key is that of the next watcher to start. NoCRD means that the cluster does not serve RolloutGroups.
-	Key   staged.Key
+	Key   staged.SealingKey
 	NoCRD bool
 	// Forbidden names a source that the watcher may not read.
 	Forbidden string
@@ -78,7 +78,7 @@ type World struct {
 	Trace io.Writer
 
 	git     git
-	decoded map[any]*release.Object
+	decoded map[any]*release.HelmRelease
 	deeds   []deed
 	random  *rand.Rand // nil in a scripted world
 	version int        // the last resourceVersion
@@ -143,11 +143,11 @@ type helmRelease struct {
 func NewWorld(settings decide.Settings) *World {
 	return &World{
 		Settings: settings, Record: newRecord(), sources: map[string]*configMap{}, releases: map[string]*helmRelease{},
-		Key: staged.Key{1}, groups: map[release.GroupID]*api.RolloutGroup{},
+		Key: staged.SealingKey{1}, groups: map[release.GroupID]*api.RolloutGroup{},
 		namespaces: map[string]map[string]string{Namespace: {}, Production: {}}, troubles: map[string]Trouble{},
 		trials: map[change][]trial{}, reached: map[string][]trial{}, failed: map[string]bool{},
 		repository: repository{owners: map[string]*kustomization{}},
-		decoded:    map[any]*release.Object{}, git: git{objects: map[gitops.Ref]*gitops.Object{}},
+		decoded:    map[any]*release.HelmRelease{}, git: git{objects: map[gitops.Ref]*gitops.Resource{}},
 	}
 }
 

@@ -37,7 +37,7 @@ func awaitRecord(w *harness.World, want string) standin.Status {
 			}
 		}
 		got := fmt.Sprintf("%s; %s; %d", strings.Join(history, ", "), strings.Join(reasons, " "), s.Failures)
-		return harness.Unless(got == want && obj.Release().Idle(), "got %q, want %q", got, want)
+		return harness.Unless(got == want && obj.Release().AtRest(), "got %q, want %q", got, want)
 	})
 	return status(w)
 }

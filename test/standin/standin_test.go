@@ -33,7 +33,7 @@ func await(w *harness.World, want string) {
 		rel := w.Get("web")
 		s := &rel.Status
 		got := fmt.Sprintf("%s %s v%d %d/%d", s.Ready.Reason, s.Stalled.Reason, s.Latest.Number, s.InstallFailures, s.UpgradeFailures)
-		return harness.Unless(got == want && rel.Idle(), "got %q and idle %t, want %q", got, rel.Idle(), want)
+		return harness.Unless(got == want && rel.AtRest(), "got %q and idle %t, want %q", got, rel.AtRest(), want)
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Source returns a source as it would be after the change, or nil.
-func (p *Plan) Source(id source.ID) (*Source, error) {
+func (p *Plan) Source(id source.ID) (*StoredSource, error) {
 	if p.isGone(manifest.RefOf(id)) {
 		return nil, nil
 	}
@@ -51,7 +51,7 @@ func (p *Plan) Namespace(name string) *manifest.Metadata {
 
 // After returns a release and its sources, which were read through Source, as the later side of a comparison. By says what
 // a Kustomization has substituted from Secrets so far, and present what the objects in the store hold of that.
-func (p *Plan) After(obj *release.Object, view source.View, by func(*release.Key) *values.Substituted, present values.Substitutions) preview.Side {
+func (p *Plan) After(obj *release.HelmRelease, view source.View, by func(*release.Key) *values.Substituted, present values.Substitutions) preview.Side {
 	side := preview.Side{Object: obj, Sources: slices.Clone(view), Substituted: values.Substitutions{}}
 	maps.Copy(side.Substituted, present)
 	for i, r := range view {

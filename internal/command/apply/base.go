@@ -15,7 +15,7 @@ import (
 // Base is the Store of --base or --base-ref: manifests with their own variables filled in.
 type Base struct {
 	*Plan
-	inventories map[release.Key][]Entry
+	inventories map[release.Key][]InventoryEntry
 }
 
 // NewBase returns one.
@@ -24,10 +24,10 @@ func NewBase(input Input, options Options) (Base, error) {
 	if err != nil {
 		return Base{}, err
 	}
-	b := Base{plan, map[release.Key][]Entry{}}
+	b := Base{plan, map[release.Key][]InventoryEntry{}}
 	for _, o := range plan.ordered {
 		for _, key := range append([]release.Key{o.owner.key}, o.others...) {
-			b.inventories[key] = append(b.inventories[key], Entry{o.Ref, o.APIVersion})
+			b.inventories[key] = append(b.inventories[key], InventoryEntry{o.Ref, o.APIVersion})
 		}
 		if o.Source != nil {
 			plan.settleUnchecked(o)
@@ -42,7 +42,7 @@ func (b Base) Object(_ string, ref manifest.Ref) (json.RawMessage, error) {
 }
 
 // Kustomization implements Store.
-func (b Base) Kustomization(key release.Key) (*gitops.Object, error) {
+func (b Base) Kustomization(key release.Key) (*gitops.Resource, error) {
 	if o := b.objects[refOfKustomization(key)]; o != nil {
 		return o.Kustomization, nil
 	}
@@ -50,7 +50,7 @@ func (b Base) Kustomization(key release.Key) (*gitops.Object, error) {
 }
 
 // Kustomizations implements Store.
-func (b Base) Kustomizations(namespace string) (all []*gitops.Object, _ error) {
+func (b Base) Kustomizations(namespace string) (all []*gitops.Resource, _ error) {
 	for _, o := range b.ofKind(manifest.KindKustomization) {
 		if namespace == "" || o.Key.Namespace == namespace {
 			all = append(all, o.Kustomization)
@@ -60,22 +60,22 @@ func (b Base) Kustomizations(namespace string) (all []*gitops.Object, _ error) {
 }
 
 // Releases implements Store.
-func (b Base) Releases(namespace string) (all []*release.Object, _ error) {
+func (b Base) Releases(namespace string) (all []*release.HelmRelease, _ error) {
 	for _, o := range b.ofKind(release.Kind) {
 		if namespace == "" || o.Key.Namespace == namespace {
-			all = append(all, o.Release.Object)
+			all = append(all, o.Release.HelmRelease)
 		}
 	}
 	return all, nil
 }
 
 // Inventory implements Store.
-func (b Base) Inventory(key release.Key) (_ []Entry, complete bool) {
+func (b Base) Inventory(key release.Key) (_ []InventoryEntry, complete bool) {
 	return b.inventories[key], b.isWhole(key)
 }
 
 // Before returns a release of the base and its sources, as one side of a comparison. By is as for After.
-func (b Base) Before(obj *release.Object, view source.View, by func(*release.Key) *values.Substituted) preview.Side {
+func (b Base) Before(obj *release.HelmRelease, view source.View, by func(*release.Key) *values.Substituted) preview.Side {
 	side := b.After(obj, view, by, nil)
 	for i, r := range side.Sources {
 		side.Sources[i].Err = notEdited(r.Err)

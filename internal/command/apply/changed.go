@@ -32,7 +32,7 @@ func (p *Plan) isUnchanged(o *applied) bool {
 	}
 	// The API server fills defaults into the items of some lists, which only a commit can tell from fields that the change removes.
 	mayHaveDefaults := p.isAsEarlier(o) || p.earlier == nil && len(o.Makes()) > 0
-	return live != nil && live.has(o.Object) && (mayHaveDefaults || live.hasListsOf(o.Object))
+	return live != nil && live.has(o.Manifest) && (mayHaveDefaults || live.hasListsOf(o.Manifest))
 }
 
 // isAsEarlier reports whether an object is as in --base or, with a cluster, as in the commit that its Kustomization has applied.
@@ -66,7 +66,7 @@ func (p *Plan) isEdited(ref manifest.Ref) bool {
 }
 
 // has reports whether applying a manifest would leave an object as it is.
-func (live *liveObject) has(o *manifest.Object) bool {
+func (live *liveObject) has(o *manifest.Manifest) bool {
 	var wanted map[string]any
 	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
 	delete(wanted, "status")
@@ -92,7 +92,7 @@ func (live *liveObject) has(o *manifest.Object) bool {
 }
 
 // hasListsOf reports whether the items of an object's lists have no more fields than a manifest's. Applying replaces a list as a whole.
-func (live *liveObject) hasListsOf(o *manifest.Object) bool {
+func (live *liveObject) hasListsOf(o *manifest.Manifest) bool {
 	var wanted any
 	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
 	var same func(wanted, present any) bool
@@ -169,7 +169,7 @@ func withoutDefaults(field string, value any) any {
 }
 
 // isLiveAsWritten reports whether the cluster has each ${NAME} of an object as plain text, which shows that nothing substitutes it.
-func (p *Plan) isLiveAsWritten(o *manifest.Object) bool {
+func (p *Plan) isLiveAsWritten(o *manifest.Manifest) bool {
 	if o.Source == nil || !p.hasCluster() {
 		return p.matchesLive(o)
 	}
@@ -183,7 +183,7 @@ func (p *Plan) isLiveAsWritten(o *manifest.Object) bool {
 }
 
 // matchesLive reports whether the cluster has all that a manifest says. An older Flux has then left an unset variable empty.
-func (p *Plan) matchesLive(o *manifest.Object) bool {
+func (p *Plan) matchesLive(o *manifest.Manifest) bool {
 	if !p.hasCluster() || !o.Named() {
 		return false
 	} else if o.Source != nil {

@@ -25,7 +25,7 @@ var (
 )
 
 // chartSource returns the object that a release names for its chart.
-func chartSource(obj *release.Object) manifest.Ref {
+func chartSource(obj *release.HelmRelease) manifest.Ref {
 	ref := cmp.Or(obj.Spec.ChartRef, obj.Spec.Chart.Spec.SourceRef)
 	return manifest.Ref{Kind: ref.Kind, Key: release.Key{Namespace: cmp.Or(ref.Namespace, obj.Metadata.Namespace), Name: ref.Name}}
 }
@@ -33,12 +33,12 @@ func chartSource(obj *release.Object) manifest.Ref {
 type objectReader func(apiVersion string, ref manifest.Ref) (json.RawMessage, error)
 
 // chartOrigin follows a release to the source of its chart, and also returns the objects on that way. The plan has the files, and may be nil.
-func chartOrigin(obj *release.Object, read objectReader, files *Plan) (origin preview.ChartOrigin, way []manifest.Ref) {
+func chartOrigin(obj *release.HelmRelease, read objectReader, files *Plan) (origin preview.ChartOrigin, way []manifest.Ref) {
 	template, ref := obj.Spec.Chart.Spec, chartSource(obj)
 	origin.ChartRequest = preview.ChartRequest{Chart: template.Chart, Version: template.Version, Strategy: template.ReconcileStrategy, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
 	origin.ValuesFiles, way = template.ValuesFiles, []manifest.Ref{ref}
-	decode := func(ref manifest.Ref) *gitops.Object {
-		var decoded gitops.Object
+	decode := func(ref manifest.Ref) *gitops.Resource {
+		var decoded gitops.Resource
 		encoded, _ := read(sourceVersion, ref) // it matters only if it is edited, and is noted then
 		if json.Unmarshal(encoded, &decoded) != nil {
 			return nil
@@ -72,7 +72,7 @@ func chartOrigin(obj *release.Object, read objectReader, files *Plan) (origin pr
 }
 
 // foreseeChart covers where a release's chart comes from.
-func (p *Plan) foreseeChart(c *Change) {
+func (p *Plan) foreseeChart(c *Affected) {
 	origin, way := chartOrigin(c.After, p.object, p)
 	c.ChartAfter = origin
 	if c.Before != nil {
@@ -109,7 +109,7 @@ func (p *Plan) filesBefore() *Plan {
 }
 
 // foreseeSourceEdit notes the edited fields of a chart's source whose effect is not modelled.
-func (p *Plan) foreseeSourceEdit(c *Change, o *applied) {
+func (p *Plan) foreseeSourceEdit(c *Affected, o *applied) {
 	if o.unchanged || o.skipped {
 		return
 	}
@@ -130,7 +130,7 @@ func (p *Plan) foreseeSourceEdit(c *Change, o *applied) {
 }
 
 // foreseeChartFiles covers a chart that is in the repository.
-func (p *Plan) foreseeChartFiles(c *Change) {
+func (p *Plan) foreseeChartFiles(c *Affected) {
 	was, is := c.ChartBefore.Files, c.ChartAfter.Files
 	for _, name := range is.Files {
 		p.files[name] = true

@@ -17,7 +17,7 @@ type dependency struct {
 	hasExpression bool
 }
 
-func dependenciesOfKustomization(k *gitops.Object) (all []dependency) {
+func dependenciesOfKustomization(k *gitops.Resource) (all []dependency) {
 	if k == nil {
 		return nil
 	}
@@ -27,7 +27,7 @@ func dependenciesOfKustomization(k *gitops.Object) (all []dependency) {
 	return all
 }
 
-func dependenciesOfRelease(obj *release.Object) (all []dependency) {
+func dependenciesOfRelease(obj *release.HelmRelease) (all []dependency) {
 	if obj == nil {
 		return nil
 	}
@@ -91,15 +91,15 @@ func (p *Plan) dependenciesOf(ref manifest.Ref) (all []dependency, exists bool, 
 	case manifest.IsUnknown(ref.Key.String()):
 		return nil, false, "its name has a variable that is not known"
 	case o != nil && o.Release != nil:
-		return dependenciesOfRelease(o.Release.Object), true, ""
+		return dependenciesOfRelease(o.Release.HelmRelease), true, ""
 	case ref.Kind == release.Kind:
-		var releases []*release.Object
+		var releases []*release.HelmRelease
 		releases, err = p.releasesIn(ref.Key.Namespace)
-		if i := slices.IndexFunc(releases, func(obj *release.Object) bool { return obj.Key() == ref.Key }); i >= 0 {
+		if i := slices.IndexFunc(releases, func(obj *release.HelmRelease) bool { return obj.Key() == ref.Key }); i >= 0 {
 			return dependenciesOfRelease(releases[i]), true, ""
 		}
 	default:
-		var k *gitops.Object
+		var k *gitops.Resource
 		k, err = p.kustomization(ref.Key)
 		if k != nil {
 			return dependenciesOfKustomization(k), true, ""

@@ -14,9 +14,9 @@ import (
 func (p *Plan) fill(o *applied, vars *variables) {
 	isKnown := vars.kustomization != nil
 	switch {
-	case isKnown && !vars.substitutes, (o.owner.built || !isKnown) && p.isLiveAsWritten(o.Object):
+	case isKnown && !vars.substitutes, (o.owner.built || !isKnown) && p.isLiveAsWritten(o.Manifest):
 		if plain, err := o.AsWritten(); err == nil {
-			o.Object = plain
+			o.Manifest = plain
 		}
 		return
 	case !isKnown && len(vars.byName) == 0:
@@ -31,7 +31,7 @@ func (p *Plan) fill(o *applied, vars *variables) {
 		o.leaveUnfilled(err.Error())
 		return
 	}
-	if len(filled.Unset) > 0 && !p.matchesLive(filled.Object) {
+	if len(filled.Unset) > 0 && !p.matchesLive(filled.Manifest) {
 		o.unfit = fmt.Sprintf("the variable %s is not set, which before Flux 2.9 leaves it empty; "+
 			"set it, pass it with --var, give it a default as in ${NAME:=}, or escape it as $${NAME}", list(filled.Unset))
 	}
@@ -59,14 +59,14 @@ func (o *applied) leaveUnfilled(why string) {
 	if err != nil {
 		return // each part that has a variable stays unchecked as a whole
 	}
-	o.Object, o.mayBeUnset = filled.Object, filled.Unknown
+	o.Manifest, o.mayBeUnset = filled.Manifest, filled.Unknown
 	if len(filled.Unknown) > 0 {
 		o.doubts = withLine(o.doubts, "the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
 	}
 }
 
 func (o *applied) take(filled manifest.Filled, vars *variables) {
-	o.Object = filled.Object
+	o.Manifest = filled.Manifest
 	for _, name := range filled.Unknown {
 		o.doubts = withLine(o.doubts, "the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
 		v, set := vars.byName[name]
@@ -102,7 +102,7 @@ func (p *Plan) neverGets(d draft) string {
 		if !p.isEdited(own) || !p.wasAppliedBy(own, "v1", d.owner.key) {
 			continue
 		}
-		present := p.complete(p.load(vars.kustomization, nil, func(id source.ID) (*Source, *applied, error) {
+		present := p.complete(p.load(vars.kustomization, nil, func(id source.ID) (*StoredSource, *applied, error) {
 			if id == own.ID() {
 				return p.presentSource(id)
 			}

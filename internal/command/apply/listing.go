@@ -47,9 +47,9 @@ func (p *Plan) namespaces() (near map[string]bool, everywhere string) {
 }
 
 // listReleases lists the releases that the input may touch, and says of a namespace whether it has.
-func (p *Plan) listReleases() (live map[release.Key]*release.Object, listed func(string) bool, err error) {
+func (p *Plan) listReleases() (live map[release.Key]*release.HelmRelease, listed func(string) bool, err error) {
 	near, everywhere := p.namespaces()
-	live = map[release.Key]*release.Object{}
+	live = map[release.Key]*release.HelmRelease{}
 	list := func(namespace string) error {
 		objects, err := p.releasesIn(namespace)
 		for _, obj := range objects {

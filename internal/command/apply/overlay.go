@@ -20,8 +20,8 @@ import (
 type managedFields = metav1.ManagedFieldsEntry
 
 // laidOver returns a source with the keys of the input, and those that other writers have added. The live one may be nil.
-func laidOver(live *Source, o *applied) *Source {
-	next := &Source{Source: *o.Source}
+func laidOver(live *StoredSource, o *applied) *StoredSource {
+	next := &StoredSource{SourceData: *o.Source}
 	if live == nil || len(live.ManagedFields) == 0 {
 		next.Labels, next.Annotations = o.Metadata.Labels, o.Metadata.Annotations
 		return next
@@ -81,7 +81,7 @@ func (p *Plan) keepForeignFields(o *applied) {
 		}
 	})
 	if err == nil {
-		o.Object = next
+		o.Manifest = next
 	}
 }
 
@@ -115,9 +115,9 @@ func keepOwned(next, live, owned map[string]any) {
 }
 
 // releaseOver returns a release with the input's spec. In a cluster, labels and annotations are added to, since others write them too.
-func (p *Plan) releaseOver(live *release.Object, input *manifest.Release) *release.Object {
+func (p *Plan) releaseOver(live *release.HelmRelease, input *manifest.Release) *release.HelmRelease {
 	if live == nil || p.base != nil && input.Unchecked == "" {
-		return input.Object
+		return input.HelmRelease
 	}
 	next := *live
 	switch {
@@ -134,7 +134,7 @@ func (p *Plan) releaseOver(live *release.Object, input *manifest.Release) *relea
 }
 
 // keepUnset takes from the cluster's version of a Kustomization each setting that its manifest lacks.
-func keepUnset(k, live *gitops.Object) {
+func keepUnset(k, live *gitops.Resource) {
 	k.Spec.Decryption = cmp.Or(k.Spec.Decryption, live.Spec.Decryption)
 	k.Spec.TargetNamespace = cmp.Or(k.Spec.TargetNamespace, live.Spec.TargetNamespace)
 	if live.Spec.PostBuild == nil {

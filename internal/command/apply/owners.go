@@ -31,7 +31,7 @@ func (p *Plan) startFromManifests() error {
 	p.Notes = slices.Clone(input.Notes)
 	var unfilled []*applied
 	for _, ref := range sortedRefs(input.Objects) {
-		unfilled = append(unfilled, &applied{Object: input.Objects[ref]})
+		unfilled = append(unfilled, &applied{Manifest: input.Objects[ref]})
 	}
 	p.adopt(unfilled)
 	if err := p.findRoot(); err != nil {
@@ -39,7 +39,7 @@ func (p *Plan) startFromManifests() error {
 	}
 	move := p.mover()
 	p.drafts = make([]draft, len(unfilled))
-	inParallel(len(unfilled), func(i int) { p.drafts[i] = draft{unfilled[i].Object, p.ownerOf(unfilled[i].Object, move)} })
+	inParallel(len(unfilled), func(i int) { p.drafts[i] = draft{unfilled[i].Manifest, p.ownerOf(unfilled[i].Manifest, move)} })
 	// A generated source has a new name with each edit, and so no labels. It comes with the release that reads it.
 	ofReader := map[source.ID]owner{}
 	for _, d := range p.drafts {
@@ -108,7 +108,7 @@ func (p *Plan) keyOfRoot() (release.Key, error) {
 }
 
 // ownerOf goes by the manifest's labels, by --kustomization, or by the labels in the cluster.
-func (p *Plan) ownerOf(o *manifest.Object, move mover) owner {
+func (p *Plan) ownerOf(o *manifest.Manifest, move mover) owner {
 	if by := source.AppliedBy(o.Metadata.Labels); by != nil {
 		return owner{key: *by, built: true}
 	} else if p.root != (release.Key{}) && !move.guests[o.Ref] {
@@ -144,7 +144,7 @@ func (p *Plan) mover() mover {
 	named := append(sourcesOfVariables(k), manifest.Ref(k.Source()))
 	for _, o := range p.input.Manifests.Objects {
 		if o.Release != nil && cmp.Or(o.Release.Spec.ChartRef, o.Release.Spec.Chart.Spec.SourceRef).Namespace != "" {
-			named = append(named, chartSource(o.Release.Object))
+			named = append(named, chartSource(o.Release.HelmRelease))
 		}
 	}
 	for _, ref := range named {
@@ -153,7 +153,7 @@ func (p *Plan) mover() mover {
 	return m
 }
 
-func (m mover) place(o *manifest.Object) *manifest.Object {
+func (m mover) place(o *manifest.Manifest) *manifest.Manifest {
 	if m.namespace == "" || m.guests[o.Ref] || o.Kind == manifest.KindNamespace {
 		return o
 	}
@@ -169,7 +169,7 @@ func (m mover) place(o *manifest.Object) *manifest.Object {
 }
 
 // kustomization returns one as it would be after the change, or nil.
-func (p *Plan) kustomization(key release.Key) (*gitops.Object, error) {
+func (p *Plan) kustomization(key release.Key) (*gitops.Resource, error) {
 	if key.Namespace == "" {
 		return nil, nil
 	}
@@ -193,7 +193,7 @@ func (p *Plan) kustomization(key release.Key) (*gitops.Object, error) {
 }
 
 // runningOwner returns the Kustomization of an object if that is known as it runs, with what a parent patches into it, or nil.
-func (p *Plan) runningOwner(o *applied) *gitops.Object {
+func (p *Plan) runningOwner(o *applied) *gitops.Resource {
 	if !o.owner.known() || o.owner.built {
 		return nil
 	}

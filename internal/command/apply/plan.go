@@ -86,13 +86,13 @@ type Plan struct {
 
 // draft is a manifest before its variables are filled in.
 type draft struct {
-	*manifest.Object
+	*manifest.Manifest
 	owner owner
 }
 
 // applied is an object of the input, as Flux would apply it.
 type applied struct {
-	*manifest.Object
+	*manifest.Manifest
 	owner owner
 	// others are further Kustomizations that apply it. Disputed means that they do not agree on its content.
 	others   []release.Key

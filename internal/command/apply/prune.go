@@ -93,7 +93,7 @@ func (p pruner) pruneInventory(key release.Key, cause *pruning) {
 }
 
 // mayDelete reports whether a Kustomization deletes an object of its inventory. One that cannot be read is taken to allow it.
-func (p pruner) mayDelete(key release.Key, entry Entry) bool {
+func (p pruner) mayDelete(key release.Key, entry InventoryEntry) bool {
 	if isHarmless(entry.Ref) {
 		return true
 	}

@@ -98,14 +98,14 @@ func (p *Plan) edits() []manifest.Ref {
 	return refs
 }
 
-func (p *Plan) judgeDeleted(key release.Key, before *gitops.Object) {
+func (p *Plan) judgeDeleted(key release.Key, before *gitops.Resource) {
 	if _, complete := p.before.Inventory(key); !complete && (before == nil || before.PrunesWhenDeleted()) {
 		p.note("what goes with %s, which is pruned: what it has applied is not known, and any release among that is uninstalled", Name(key))
 	}
 }
 
 // judgeNeeds refuses a Kustomization that loses its source, its variables or a dependency. Before is nil for a new one.
-func (p *Plan) judgeNeeds(before, after *gitops.Object) {
+func (p *Plan) judgeNeeds(before, after *gitops.Resource) {
 	by, from := owner{key: after.Key()}, manifest.Ref(after.Source())
 	for _, ref := range append(sourcesOfVariables(after), from) {
 		p.read[ref] = true
@@ -161,7 +161,7 @@ func (p *Plan) earlierContent(key release.Key) *content {
 }
 
 // whyReached says why the change may alter what a Kustomization applies in a way that the input does not show, or returns "".
-func (p *Plan) whyReached(key release.Key, before, after *gitops.Object) string {
+func (p *Plan) whyReached(key release.Key, before, after *gitops.Resource) string {
 	c := cmp.Or(p.contents[key], &content{lacks: "its manifests are not in the input"})
 	edit := p.editOf(key, before, after, c)
 	old := p.earlierContent(key)
@@ -179,7 +179,7 @@ func (p *Plan) whyReached(key release.Key, before, after *gitops.Object) string 
 }
 
 // editOf names the edit that reaches a Kustomization, unless the input shows all that it does.
-func (p *Plan) editOf(key release.Key, before, after *gitops.Object, c *content) string {
+func (p *Plan) editOf(key release.Key, before, after *gitops.Resource, c *content) string {
 	ref, isWhole := refOfKustomization(key), c.lacks == ""
 	if after != nil && before == nil && p.applies(ref) != nil && !isWhole {
 		return "it is new"
@@ -222,7 +222,7 @@ func (p *Plan) editOfFiles(key release.Key, c *content) string {
 }
 
 // editedFieldsOf lists the edited fields of a Kustomization whose effect the input does not show.
-func (p *Plan) editedFieldsOf(ref manifest.Ref, before, after *gitops.Object, isWhole bool) []string {
+func (p *Plan) editedFieldsOf(ref manifest.Ref, before, after *gitops.Resource, isWhole bool) []string {
 	if before == nil || after == nil || !p.isEdited(ref) {
 		return nil
 	}

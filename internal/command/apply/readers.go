@@ -65,7 +65,7 @@ func (p *Plan) mayGrantFlux(ref manifest.Ref) bool {
 	if o := p.origin(ref); ref.Key.Namespace == fluxNamespace || o == nil || bytes.Contains(o.JSON, []byte(fluxNamespace)) {
 		return true
 	}
-	impersonates := func(o *applied) bool { return fieldsOf(o.Release.Object)["serviceAccountName"] != 0 }
+	impersonates := func(o *applied) bool { return fieldsOf(o.Release.HelmRelease)["serviceAccountName"] != 0 }
 	return !p.isRepository() || slices.ContainsFunc(p.ofKind(release.Kind), impersonates)
 }
 

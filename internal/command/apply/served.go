@@ -125,7 +125,7 @@ func (p *Plan) artifactOfChart(ref manifest.Ref) *repository.Artifact {
 }
 
 func sourceSpecOf(object json.RawMessage) *gitops.SourceSpec {
-	var decoded gitops.Object
+	var decoded gitops.Resource
 	_ = json.Unmarshal(object, &decoded) // the check of its schema reports a wrong type
 	return &decoded.Spec.SourceSpec
 }

@@ -79,7 +79,7 @@ func (p *Plan) fillAll() []*applied {
 
 // prepare does to a manifest what kustomize-controller does between the build and the apply.
 func (p *Plan) prepare(d draft, vars *variables, move mover) *applied {
-	o := &applied{Object: move.place(d.Object), owner: d.owner}
+	o := &applied{Manifest: move.place(d.Manifest), owner: d.owner}
 	if o.TakesVariables() {
 		p.fill(o, vars)
 	}
@@ -92,7 +92,7 @@ func (p *Plan) prepare(d draft, vars *variables, move mover) *applied {
 	return o
 }
 
-func addCommonMetadata(o *applied, k *gitops.Object) {
+func addCommonMetadata(o *applied, k *gitops.Resource) {
 	common := k.Spec.CommonMetadata
 	if len(common.Labels)+len(common.Annotations) == 0 {
 		return
@@ -103,7 +103,7 @@ func addCommonMetadata(o *applied, k *gitops.Object) {
 		}
 	})
 	if err == nil {
-		o.Object = next
+		o.Manifest = next
 	}
 }
 

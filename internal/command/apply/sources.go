@@ -16,11 +16,11 @@ import (
 
 // settleUnchecked finds the keys that reach the cluster as they are, though they look encrypted or have a variable.
 func (p *Plan) settleUnchecked(o *applied) {
-	next, src := *o.Object, *o.Source
-	src.Unchecked, next.Source, o.Object = maps.Clone(src.Unchecked), &src, &next
+	next, src := *o.Manifest, *o.Source
+	src.Unchecked, next.Source, o.Manifest = maps.Clone(src.Unchecked), &src, &next
 	live, _ := p.before.Source(o.ID())
 	k := p.runningOwner(o)
-	undecrypted := k != nil && !decrypts(k, o.Object)
+	undecrypted := k != nil && !decrypts(k, o.Manifest)
 	for key, content := range src.Data {
 		staysEncrypted := undecrypted && src.Unchecked[key] == manifest.Encrypted && !strings.Contains(content, manifest.Masked)
 		isInCluster := p.hasCluster() && live != nil && hasKey(live.Data, key, content)
@@ -31,7 +31,7 @@ func (p *Plan) settleUnchecked(o *applied) {
 }
 
 // editsImmutable reports whether a manifest certainly changes a source that cannot be changed.
-func editsImmutable(next *manifest.Source, live *Source) bool {
+func editsImmutable(next *manifest.SourceData, live *StoredSource) bool {
 	if live == nil || !live.Immutable {
 		return false
 	}
@@ -50,18 +50,18 @@ func (p *Plan) sourceFaults(o *applied) (faults []string) {
 	if editsImmutable(o.Source, live) && !o.Metadata.Says("force", "enabled") && !live.says("force", "enabled") && (k == nil || !k.Spec.Force) {
 		faults = append(faults, fmt.Sprintf("%s is immutable, so the API server refuses the edit; give it a new name, or set force on its Kustomization", o.Ref))
 	}
-	if k := p.runningOwner(o); k != nil && o.Kind == source.Secret && isWhollyEncrypted(o.Object) && !decrypts(k, o.Object) && !o.Metadata.Says("decrypt", "disabled") {
+	if k := p.runningOwner(o); k != nil && o.Kind == source.Secret && isWhollyEncrypted(o.Manifest) && !decrypts(k, o.Manifest) && !o.Metadata.Says("decrypt", "disabled") {
 		faults = append(faults, fmt.Sprintf("%s is encrypted with SOPS, and its Kustomization has no decryption", o.Ref))
 	}
 	return faults
 }
 
 // decrypts reports whether a Kustomization decrypts a source. It does so for a SOPS file in a key only if that is a Secret's.
-func decrypts(k *gitops.Object, o *manifest.Object) bool {
+func decrypts(k *gitops.Resource, o *manifest.Manifest) bool {
 	return k.Spec.Decryption.Provider != "" && (o.Kind == source.Secret || isWhollyEncrypted(o))
 }
 
-func isWhollyEncrypted(o *manifest.Object) bool {
+func isWhollyEncrypted(o *manifest.Manifest) bool {
 	var object struct {
 		SOPS any `json:"sops"`
 	}
@@ -69,7 +69,7 @@ func isWhollyEncrypted(o *manifest.Object) bool {
 	return object.SOPS != nil
 }
 
-func (s *Source) says(name, value string) bool {
+func (s *StoredSource) says(name, value string) bool {
 	return (&manifest.Metadata{Labels: s.Labels, Annotations: s.Annotations}).Says(name, value)
 }
 

@@ -18,19 +18,19 @@ import (
 // Store is what a change is laid over: a cluster, or the manifests of --base.
 // A read returns nil for what does not exist. It is safe for concurrent use.
 type Store interface {
-	Source(source.ID) (*Source, error)
+	Source(source.ID) (*StoredSource, error)
 	// Object returns the JSON of an object of any other kind.
 	Object(apiVersion string, ref manifest.Ref) (json.RawMessage, error)
-	Kustomization(release.Key) (*gitops.Object, error)
+	Kustomization(release.Key) (*gitops.Resource, error)
 	// Kustomizations and Releases list a namespace, or all for "".
-	Kustomizations(namespace string) ([]*gitops.Object, error)
-	Releases(namespace string) ([]*release.Object, error)
+	Kustomizations(namespace string) ([]*gitops.Resource, error)
+	Releases(namespace string) ([]*release.HelmRelease, error)
 	// Inventory lists what a Kustomization has applied, and reports whether that is all.
-	Inventory(release.Key) (_ []Entry, complete bool)
+	Inventory(release.Key) (_ []InventoryEntry, complete bool)
 }
 
-// Entry is an object that a Kustomization has applied.
-type Entry struct {
+// InventoryEntry is an object that a Kustomization has applied.
+type InventoryEntry struct {
 	manifest.Ref
 	APIVersion string
 }
@@ -40,10 +40,10 @@ const (
 	kustomizeVersion = manifest.KustomizeGroup + "/v1"
 )
 
-// Source is a ConfigMap or a Secret in a Store.
-type Source struct {
+// StoredSource is a ConfigMap or a Secret in a Store.
+type StoredSource struct {
 	metav1.ObjectMeta
-	manifest.Source
+	manifest.SourceData
 }
 
 // ErrNotInBase is why nothing is known of an object that is in the cluster alone, if it exists.
@@ -52,21 +52,21 @@ const ErrNotInBase = preview.Unread("it is neither in the input nor in the base"
 // nothing is what the manifests of --base are laid over.
 type nothing struct{}
 
-func (nothing) Source(source.ID) (*Source, error)                    { return nil, ErrNotInBase }
+func (nothing) Source(source.ID) (*StoredSource, error)              { return nil, ErrNotInBase }
 func (nothing) Object(string, manifest.Ref) (json.RawMessage, error) { return nil, nil }
-func (nothing) Kustomization(release.Key) (*gitops.Object, error)    { return nil, nil }
-func (nothing) Kustomizations(string) ([]*gitops.Object, error)      { return nil, nil }
-func (nothing) Releases(string) ([]*release.Object, error)           { return nil, nil }
-func (nothing) Inventory(release.Key) ([]Entry, bool)                { return nil, false }
+func (nothing) Kustomization(release.Key) (*gitops.Resource, error)  { return nil, nil }
+func (nothing) Kustomizations(string) ([]*gitops.Resource, error)    { return nil, nil }
+func (nothing) Releases(string) ([]*release.HelmRelease, error)      { return nil, nil }
+func (nothing) Inventory(release.Key) ([]InventoryEntry, bool)       { return nil, false }
 
 // listing is the releases of a namespace, or why they are not known.
 type listing struct {
-	objects []*release.Object
+	objects []*release.HelmRelease
 	err     error
 }
 
 // releasesIn lists the releases of a namespace before the change, or of all for "", once.
-func (p *Plan) releasesIn(namespace string) ([]*release.Object, error) {
+func (p *Plan) releasesIn(namespace string) ([]*release.HelmRelease, error) {
 	found, has := p.releases[namespace]
 	if !has {
 		found.objects, found.err = p.before.Releases(namespace)

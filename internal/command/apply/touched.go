@@ -14,10 +14,10 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// Change is what the input does to one HelmRelease.
-type Change struct {
+// Affected is what the input does to one HelmRelease.
+type Affected struct {
 	// Before is nil for a new release. One that is pruned is the same After.
-	Before, After *release.Object
+	Before, After *release.HelmRelease
 	preview.Outlook
 
 	// mentioned means that the input has the release or something that it reads, and edited that the change touches one of those.
@@ -26,7 +26,7 @@ type Change struct {
 
 // Changes returns the releases to report on, sorted by namespace and name, and completes the Notes. Manifests
 // are about each release that they mention, and a repository, which mentions all, about those that the change touches.
-func (p *Plan) Changes() ([]Change, error) {
+func (p *Plan) Changes() ([]Affected, error) {
 	live, listed, err := p.listReleases()
 	if err != nil {
 		return nil, err
@@ -38,10 +38,10 @@ func (p *Plan) Changes() ([]Change, error) {
 		}
 	}
 	slices.SortFunc(keys, release.CompareKeys)
-	var changes []Change
+	var changes []Affected
 	editsCharts := p.isRepository() || slices.ContainsFunc(slices.Concat(sortedRefs(p.objects), sortedRefs(p.gone)), func(ref manifest.Ref) bool { return gitops.IsSource(ref.Kind) })
 	for _, key := range keys {
-		c := Change{Before: live[key], After: live[key]}
+		c := Affected{Before: live[key], After: live[key]}
 		p.foresee(manifest.Ref{Kind: release.Kind, Key: key}, &c, editsCharts)
 		c.Untouched = !c.edited
 		if c.edited || c.mentioned && !p.isRepository() {
@@ -53,7 +53,7 @@ func (p *Plan) Changes() ([]Change, error) {
 }
 
 // foresee fills in a change. EditsCharts means that the input may change the chart of a release that it does not have.
-func (p *Plan) foresee(ref manifest.Ref, c *Change, editsCharts bool) {
+func (p *Plan) foresee(ref manifest.Ref, c *Affected, editsCharts bool) {
 	for _, part := range partsOf(c.Before) {
 		p.read[part] = true
 	}
@@ -89,7 +89,7 @@ func (p *Plan) foresee(ref manifest.Ref, c *Change, editsCharts bool) {
 	}
 }
 
-func (p *Plan) foreseePruned(ref manifest.Ref, c *Change) {
+func (p *Plan) foreseePruned(ref manifest.Ref, c *Affected) {
 	why := p.gone[ref]
 	c.edited, c.Pruned = true, "it is not in the input, so it is pruned"
 	if why.with != ref {
@@ -102,7 +102,7 @@ func (p *Plan) foreseePruned(ref manifest.Ref, c *Change) {
 }
 
 // partsOf returns the objects that a release reads. It may be nil.
-func partsOf(obj *release.Object) (parts []manifest.Ref) {
+func partsOf(obj *release.HelmRelease) (parts []manifest.Ref) {
 	if obj == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func partsOf(obj *release.Object) (parts []manifest.Ref) {
 }
 
 // remark passes on to a release what was found of an object that it depends on.
-func (p *Plan) remark(c *Change, o *applied) {
+func (p *Plan) remark(c *Affected, o *applied) {
 	c.mentioned, c.Refused = true, cmp.Or(c.Refused, o.refused)
 	c.Warnings, c.NotChecked = append(c.Warnings, o.warnings...), append(c.NotChecked, o.doubts...)
 	c.edited = c.edited || o.refused != "" || len(o.warnings) > 0
@@ -141,10 +141,10 @@ func (p *Plan) remark(c *Change, o *applied) {
 var idleReleaseFields = regexp.MustCompile(`^((install|upgrade|rollback|uninstall|test|driftDetection|waitStrategy|chartRef)\.|healthCheckExprs|postRenderStrategy|` +
 	`chart\.spec\.(sourceRef\.|reconcileStrategy|ignoreMissingValuesFiles|verify\.provider))`)
 
-func fieldsOf(obj *release.Object) map[string]uint64 { return obj.Release().Rendering.Fields() }
+func fieldsOf(obj *release.HelmRelease) map[string]uint64 { return obj.Release().Rendering.Fields() }
 
 // foreseeSpec covers the manifest of the release itself.
-func (p *Plan) foreseeSpec(c *Change, o *applied) {
+func (p *Plan) foreseeSpec(c *Affected, o *applied) {
 	if o.unchanged {
 		return
 	}
@@ -178,7 +178,7 @@ func (p *Plan) foreseeSpec(c *Change, o *applied) {
 }
 
 // foreseeSources covers the sources of a release, whose object is nil unless it is in the input.
-func (p *Plan) foreseeSources(c *Change, o *applied) {
+func (p *Plan) foreseeSources(c *Affected, o *applied) {
 	rel := c.After.Release()
 	if unlisted := rel.Excess().Unlisted; unlisted != nil {
 		c.edited = c.edited || slices.ContainsFunc(p.edits(), func(ref manifest.Ref) bool {
@@ -212,7 +212,7 @@ func (p *Plan) foreseeSources(c *Change, o *applied) {
 }
 
 // foreseeReach covers the parts of a release that the input lacks, and whose Kustomization the change reaches.
-func (p *Plan) foreseeReach(c *Change, ref manifest.Ref) {
+func (p *Plan) foreseeReach(c *Affected, ref manifest.Ref) {
 	if o := p.objects[ref]; o != nil && c.Before == nil && p.base != nil {
 		if old := p.base.contents[o.owner.key]; old != nil && !old.listed && p.isRepository() {
 			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(o.owner.key))
@@ -230,7 +230,7 @@ func (p *Plan) foreseeReach(c *Change, ref manifest.Ref) {
 }
 
 // ownerBefore returns the Kustomization that has applied a part of a release, or zero.
-func (p *Plan) ownerBefore(part manifest.Ref, of *release.Object) release.Key {
+func (p *Plan) ownerBefore(part manifest.Ref, of *release.HelmRelease) release.Key {
 	if p.base != nil {
 		return cmp.Or(p.base.objects[part], &applied{}).owner.key
 	}

@@ -54,7 +54,7 @@ func (p *Plan) startFromPath() error {
 }
 
 // rootAmong returns the Kustomization whose path is that of the input, or nil. The one that flux bootstrap makes comes first.
-func (p *Plan) rootAmong(all []*gitops.Object) (root *gitops.Object) {
+func (p *Plan) rootAmong(all []*gitops.Resource) (root *gitops.Resource) {
 	for _, k := range all {
 		fits := repository.Clean(k.Spec.Path) == p.input.Path && k.Spec.SourceRef.Kind != gitops.KindExternal && k.Spec.KubeConfig == nil
 		isBootstrap := k.Key() == release.Key{Namespace: fluxNamespace, Name: fluxNamespace}
@@ -67,7 +67,7 @@ func (p *Plan) rootAmong(all []*gitops.Object) (root *gitops.Object) {
 }
 
 // findEarlier builds the commit that the cluster runs, if Git has it. It shows which of the things that cannot be compared with the cluster are edited.
-func (p *Plan) findEarlier(root *gitops.Object) (err error) {
+func (p *Plan) findEarlier(root *gitops.Resource) (err error) {
 	if p.input.At == nil {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (p *Plan) hasAppliedEarlier(key release.Key) bool {
 
 // buildAll builds the root, and each Kustomization that the last round has found.
 func (p *Plan) buildAll() error {
-	var found []*gitops.Object
+	var found []*gitops.Resource
 	keys := []release.Key{p.root}
 	for _, o := range p.ofKind(manifest.KindKustomization) {
 		found, keys = append(found, o.Kustomization), append(keys, o.Key)

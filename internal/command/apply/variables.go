@@ -37,7 +37,7 @@ type variable struct {
 // variables are those of one Kustomization.
 type variables struct {
 	// kustomization is nil if it is not known.
-	kustomization *gitops.Object
+	kustomization *gitops.Resource
 	byName        map[string]variable
 	// incomplete says why there may be others, or is "". Hidden then changes if those may.
 	incomplete, hidden string
@@ -67,7 +67,7 @@ func (p *Plan) variablesOf(o owner) *variables {
 }
 
 // variablesBefore returns the variables that a Kustomization has before the change.
-func (p *Plan) variablesBefore(k *gitops.Object) *variables {
+func (p *Plan) variablesBefore(k *gitops.Resource) *variables {
 	if p.base != nil {
 		return p.base.variablesOf(owner{key: k.Key()})
 	}
@@ -105,14 +105,14 @@ func (vars *variables) fingerprint(hasVariables bool) (found string) {
 }
 
 // sourceReader reads a source of variables. It also returns the object of the input that is that source or makes it, or nil.
-type sourceReader func(source.ID) (*Source, *applied, error)
+type sourceReader func(source.ID) (*StoredSource, *applied, error)
 
-func (p *Plan) presentSource(id source.ID) (*Source, *applied, error) {
+func (p *Plan) presentSource(id source.ID) (*StoredSource, *applied, error) {
 	src, err := p.before.Source(id)
 	return src, nil, err
 }
 
-func (p *Plan) nextSource(id source.ID) (*Source, *applied, error) {
+func (p *Plan) nextSource(id source.ID) (*StoredSource, *applied, error) {
 	src, err := p.Source(id)
 	maker := p.makerOf(id)
 	if maker == nil && p.base != nil && !p.isGone(manifest.RefOf(id)) {
@@ -126,7 +126,7 @@ func (p *Plan) nextSource(id source.ID) (*Source, *applied, error) {
 	return src, p.origin(manifest.RefOf(id)), err
 }
 
-func sourcesOfVariables(k *gitops.Object) (refs []manifest.Ref) {
+func sourcesOfVariables(k *gitops.Resource) (refs []manifest.Ref) {
 	for _, from := range k.SubstituteFrom() {
 		refs = append(refs, manifest.RefOf(source.ID{Kind: from.Kind, Namespace: k.Metadata.Namespace, Name: from.Name}))
 	}
@@ -135,20 +135,20 @@ func sourcesOfVariables(k *gitops.Object) (refs []manifest.Ref) {
 
 // load reads a Kustomization's variables as kustomize-controller does: the last source wins, and substitute over all.
 // Its own object is nil unless it is in the input.
-func (p *Plan) load(k *gitops.Object, own *applied, read sourceReader) *variables {
+func (p *Plan) load(k *gitops.Resource, own *applied, read sourceReader) *variables {
 	vars := &variables{kustomization: k, byName: map[string]variable{}}
 	for i, ref := range sourcesOfVariables(k) {
 		switch src, o, err := read(ref.ID()); {
 		case err != nil:
 			vars.lack(ref, o, err)
 		case src != nil:
-			vars.take(ref, src.Source, o)
+			vars.take(ref, src.SourceData, o)
 		case !k.SubstituteFrom()[i].Optional:
 			vars.fault = fmt.Sprintf("%s, from which it takes variables, does not exist", ref)
 		}
 	}
 	if k.Spec.PostBuild != nil {
-		vars.take(refOfKustomization(k.Key()), manifest.Source{Data: k.Spec.PostBuild.Substitute}, own)
+		vars.take(refOfKustomization(k.Key()), manifest.SourceData{Data: k.Spec.PostBuild.Substitute}, own)
 	}
 	return vars
 }
@@ -167,7 +167,7 @@ func (vars *variables) lack(ref manifest.Ref, maker *applied, err error) {
 }
 
 // take adds the variables of one source. Its object is nil unless it is in the input.
-func (vars *variables) take(ref manifest.Ref, src manifest.Source, o *applied) {
+func (vars *variables) take(ref manifest.Ref, src manifest.SourceData, o *applied) {
 	var inherited *values.Substituted
 	if o != nil && len(o.fromSecrets)+len(o.fromCluster) > 0 {
 		inherited = &values.Substituted{Texts: slices.Concat(o.fromSecrets, o.fromCluster)}

@@ -22,7 +22,7 @@ type Approval struct {
 	Consent
 	Release *release.Release
 	// Changes is how the values differ from those that Helm has deployed. Paths names the rest of the change, as far as it is known.
-	Changes []preview.Change
+	Changes []preview.PathReport
 	Paths   []string
 }
 
@@ -89,7 +89,7 @@ func addValues(in *inspect.Inspector, a *Approval, now preview.Side, differ *pre
 }
 
 // chartChange says which chart would replace the deployed one, or returns "" if none is known to.
-func chartChange(in *inspect.Inspector, obj *release.Object) string {
+func chartChange(in *inspect.Inspector, obj *release.HelmRelease) string {
 	rel, name, version := obj.Release(), "", ""
 	for _, revision := range slices.Backward(obj.Status.History) { // the newest is first
 		if revision.Status == "deployed" {

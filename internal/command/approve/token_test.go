@@ -17,8 +17,8 @@ import (
 
 func TestAnApprovalNamesOnlyWhatWasNotedOfThePresentChange(t *testing.T) {
 	notes := release.State{Wait: release.Wait{Hold: "rollout", For: "its turn"}, Approval: "noted", Brings: []string{"[spec.test.enable]\x1b"}}
-	consent := func(generation int, key source.Key) Consent {
-		obj := &release.Object{}
+	consent := func(generation int, key source.KeyContent) Consent {
+		obj := &release.HelmRelease{}
 		if err := yaml.Unmarshal(fmt.Appendf(nil, `
 apiVersion: helm.toolkit.fluxcd.io/v2
 metadata: {name: web, namespace: apps, generation: %d, labels: {%s: enabled}, annotations: {%s: shop, %s: %q}}
@@ -33,10 +33,10 @@ status: {lastAttemptedGeneration: 2, lastAttemptedRevision: 1.0.0, lastAttempted
 			PlaceOf: func(*release.Release) api.Place { return api.Place{Awaited: []*api.Change{{Paths: []string{"a"}}}} },
 		}), nil)
 	}
-	if c := consent(2, source.Key{}); c.Token != notes.Approval || !c.Unseen || fmt.Sprint(c.Brings, c.Recorded) != `[[spec.test.enable]\x1b] [a]` {
+	if c := consent(2, source.KeyContent{}); c.Token != notes.Approval || !c.Unseen || fmt.Sprint(c.Brings, c.Recorded) != `[[spec.test.enable]\x1b] [a]` {
 		t.Errorf("with the sources unread: %+v", c)
 	}
-	c := consent(3, source.Key{Presence: source.Found, Content: source.NewContent("a: 2")})
+	c := consent(3, source.KeyContent{Presence: source.Found, Content: source.NewContent("a: 2")})
 	if c.Token == notes.Approval || len(c.Brings)+len(c.Recorded) > 0 || !strings.Contains(fmt.Sprint(c.NotChecked), "which fields of its spec") {
 		t.Errorf("after an edit of the spec: %+v", c)
 	}

@@ -21,7 +21,7 @@ import (
 
 // Input is what has been read of one release.
 type Input struct {
-	Object *release.Object
+	Object *release.HelmRelease
 	// View holds the readings of the release's uses, in order.
 	View source.View
 	// Settings are the flags that the watcher is taken to run with.

@@ -11,8 +11,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Plan is what the watcher does about a release as it stands.
-type Plan struct {
+// Intent is what the watcher does about a release as it stands.
+type Intent struct {
 	Action string `json:"action"`
 	Rule   string `json:"rule"`
 	// Hold names what keeps the trigger back, or is "".
@@ -21,15 +21,15 @@ type Plan struct {
 }
 
 // Triggers reports whether the watcher has a request or a force to send.
-func (p Plan) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
+func (p Intent) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
 
 // ActionUnknown is the Plan's action when the watcher may read more than the user.
 const ActionUnknown = "unknown"
 
 // Plan says what the rules and the holds of the watcher itself make of the release.
-func (a *Assessment) Plan() Plan {
+func (a *Assessment) Plan() Intent {
 	d := a.Decision
-	plan := Plan{Action: string(d.Action), Rule: string(d.Rule), Message: a.because(d, a.Facts)}
+	plan := Intent{Action: string(d.Action), Rule: string(d.Rule), Message: a.because(d, a.Facts)}
 	switch {
 	case !a.Watched() && a.Rel.WatchUnknown() && !a.Rel.Deleting:
 		plan.Action, plan.Message = ActionUnknown, "That depends on its Namespace, which could not be read from here."

@@ -33,14 +33,14 @@ func OfAttempt(reason string) bool {
 }
 
 // Ready returns the release's condition, with its message.
-func (a *Assessment) Ready() release.ObjectCondition { return a.Object.Condition(meta.ReadyCondition) }
+func (a *Assessment) Ready() release.WrittenCondition { return a.Object.Condition(meta.ReadyCondition) }
 
 // GenerationUnseen reports whether helm-controller has written nothing about
 // this generation. observedGeneration alone also lags while it waits or retries.
 func (a *Assessment) GenerationUnseen() bool {
 	status, generation := &a.Object.Status, a.Rel.Generation
 	return status.ObservedGeneration != generation && status.LastAttemptedGeneration != generation &&
-		!slices.ContainsFunc(status.Conditions, func(c release.ObjectCondition) bool { return c.ObservedGeneration == generation })
+		!slices.ContainsFunc(status.Conditions, func(c release.WrittenCondition) bool { return c.ObservedGeneration == generation })
 }
 
 // EditedAt returns the time of the last write to anything but the status.
@@ -55,14 +55,14 @@ func (a *Assessment) EditedAt() time.Time {
 }
 
 // OutOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
-func OutOfRetries(obj *release.Object, rel *release.Release) bool {
+func OutOfRetries(obj *release.HelmRelease, rel *release.Release) bool {
 	ready := obj.Condition(meta.ReadyCondition)
 	return rel.OutOfRetries() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
 }
 
 // LastFailure returns the condition that tells what went wrong. After a
 // rollback, Ready only says that the rollback succeeded.
-func (a *Assessment) LastFailure() release.ObjectCondition {
+func (a *Assessment) LastFailure() release.WrittenCondition {
 	for _, conditionType := range []string{release.ReleasedCondition, release.TestSuccessCondition, RemediatedCondition, meta.ReadyCondition} {
 		if c := a.Object.Condition(conditionType); c.Status == "False" {
 			return c

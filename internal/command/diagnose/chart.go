@@ -32,7 +32,7 @@ func chartObjects(s *subject) []gitops.Ref {
 }
 
 // judgeChart asks whether each object that the chart comes through is Ready. Flux keeps a release Ready when one of them fails later.
-func judgeChart(s *subject) Verdict {
+func judgeChart(s *subject) Judgement {
 	s.newChart = hasNewChart(s)
 	return s.chart()
 }
@@ -60,7 +60,7 @@ func readChartObject(s *subject, ref gitops.Ref) step {
 	return step{Ref: ref, role: "its chart comes from", obj: obj, err: err}
 }
 
-func followChart(s *subject) Verdict {
+func followChart(s *subject) Judgement {
 	var steps []step
 	for _, ref := range chartObjects(s) {
 		steps = append(steps, readChartObject(s, ref))
@@ -78,7 +78,7 @@ func followChart(s *subject) Verdict {
 	return worst(v, judgeHelmChart(s, steps[0], steps[1]))
 }
 
-func judgeChartSource(s *subject, st step) Verdict {
+func judgeChartSource(s *subject, st step) Judgement {
 	switch {
 	case st.err != nil && !lacksNamespace(s, st.Key.Namespace):
 		return s.unseen(st.Describe(), st.err)
@@ -91,7 +91,7 @@ func judgeChartSource(s *subject, st step) Verdict {
 }
 
 // chartIsWrong adds a finding about the chart, with Flux's message if the release waits for it.
-func chartIsWrong(s *subject, f Finding) Verdict {
+func chartIsWrong(s *subject, f Finding) Judgement {
 	f.Code = ChartUnavailable
 	if waitsForChart(s) {
 		s.quote(&f, s.Ready())

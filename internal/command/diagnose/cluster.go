@@ -31,7 +31,7 @@ type Cluster interface {
 	LastHeld(*release.Release) (HeldEvent, error)
 
 	// Object needs no API version for a kind of Flux's.
-	Object(apiVersion string, ref gitops.Ref) (*gitops.Object, error)
+	Object(apiVersion string, ref gitops.Ref) (*gitops.Resource, error)
 	// Metadata is that of a ConfigMap or a Secret.
 	Metadata(source.ID) (*metav1.ObjectMeta, error)
 	// MakerOf finds an object that asks for a Secret, or returns zero. With an error, it names the kind that could not be searched.
@@ -42,13 +42,13 @@ type Cluster interface {
 	// Uninstalling returns the newest revision of a Helm release that has that status, or 0.
 	Uninstalling(stored release.Key) (int, error)
 	// Revisions returns those that are not superseded, oldest first.
-	Revisions(*release.Object) ([]Revision, error)
+	Revisions(*release.HelmRelease) ([]StoredRevision, error)
 	// Deployed returns the values of the deployed revision, or nil and why not.
-	Deployed(*release.Object) (*values.Tree, []string)
+	Deployed(*release.HelmRelease) (*values.Tree, []string)
 	// Manifest returns the objects of some kinds in one revision.
-	Manifest(obj *release.Object, revision int, kinds ...string) (*workload.Manifest, error)
+	Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error)
 	// Workloads is told whether the release's manifest has any outside its target namespace.
-	Workloads(obj *release.Object, scattered bool) (workload.Snapshot, error)
+	Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error)
 }
 
 // LeaseReader reads the leases of the watchers' elections.
@@ -58,14 +58,14 @@ type LeaseReader interface {
 
 // Lookup is the answer to a read of a release. The zero value is one that does not exist.
 type Lookup struct {
-	Object *release.Object
+	Object *release.HelmRelease
 	// Release is kept because every release that waits for this one walks over it.
 	Release *release.Release
 	Err     error
 }
 
 // Found returns the Lookup of a release that exists.
-func Found(obj *release.Object) Lookup { return Lookup{Object: obj, Release: obj.Release()} }
+func Found(obj *release.HelmRelease) Lookup { return Lookup{Object: obj, Release: obj.Release()} }
 
 // HeldEvent is what the watcher has said of a trigger that waits.
 type HeldEvent struct {

@@ -36,7 +36,7 @@ type trail struct {
 	objects   map[string]string
 	maker     metav1.OwnerReference
 	parent    values.Comparison
-	revisions []Revision
+	revisions []StoredRevision
 	// manifests holds each revision's.
 	manifests map[int]*workload.Manifest
 	workloads []workload.Workload
@@ -91,7 +91,7 @@ func (c *cluster) Namespaces() (map[string]metav1.Object, error) {
 
 func (c *cluster) LacksLiteral() bool { return c.noLiteral }
 
-func (c *cluster) Deployed(*release.Object) (*values.Tree, []string) {
+func (c *cluster) Deployed(*release.HelmRelease) (*values.Tree, []string) {
 	if c.deployed == nil {
 		return nil, list("the storage is forbidden")
 	}
@@ -110,8 +110,8 @@ func objectOf[T any](c *cluster, kind string, key release.Key) (*T, error) {
 	return obj, yaml.Unmarshal([]byte(manifest), obj)
 }
 
-func (c *cluster) Object(_ string, ref gitops.Ref) (*gitops.Object, error) {
-	obj, err := objectOf[gitops.Object](c, ref.Kind, ref.Key)
+func (c *cluster) Object(_ string, ref gitops.Ref) (*gitops.Resource, error) {
+	obj, err := objectOf[gitops.Resource](c, ref.Kind, ref.Key)
 	if obj != nil {
 		obj.Metadata.Namespace, obj.Metadata.Name, obj.Metadata.ResourceVersion = ref.Key.Namespace, ref.Key.Name, "100"
 	}
@@ -128,9 +128,11 @@ func (c *cluster) Metadata(id source.ID) (*metav1.ObjectMeta, error) {
 
 func (c *cluster) MakerOf(source.ID) (metav1.OwnerReference, error) { return c.maker, nil }
 
-func (c *cluster) Revisions(*release.Object) ([]Revision, error) { return c.revisions, c.refusal }
+func (c *cluster) Revisions(*release.HelmRelease) ([]StoredRevision, error) {
+	return c.revisions, c.refusal
+}
 
-func (c *cluster) Manifest(_ *release.Object, revision int, kinds ...string) (*workload.Manifest, error) {
+func (c *cluster) Manifest(_ *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error) {
 	switch m := c.manifests[revision]; {
 	case c.refusal != nil:
 		return nil, c.refusal
@@ -143,14 +145,14 @@ func (c *cluster) Manifest(_ *release.Object, revision int, kinds ...string) (*w
 	return nil, text.OutOfReach("it has been pruned")
 }
 
-func (c *cluster) Workloads(*release.Object, bool) (workload.Snapshot, error) {
+func (c *cluster) Workloads(*release.HelmRelease, bool) (workload.Snapshot, error) {
 	return workload.Snapshot{Workloads: c.workloads}, c.refusal
 }
 
 func (c *cluster) Secret(id source.ID) (map[string]source.Content, bool) { return c.secrets[id], true }
 
 // Substituted has the Kustomization of a scene with a trail put a Secret's text into the values. Any other cannot be read.
-func (c *cluster) Substituted(obj *release.Object, _ source.View) values.Substitutions {
+func (c *cluster) Substituted(obj *release.HelmRelease, _ source.View) values.Substitutions {
 	switch {
 	case source.AppliedBy(obj.Metadata.Labels) == nil:
 		return nil

@@ -49,7 +49,7 @@ func untilInGit(appliedBy *release.Key) string {
 }
 
 // quote gives a finding Flux's message, or says why not and how to see it.
-func (s *subject) quote(f *Finding, c release.ObjectCondition) {
+func (s *subject) quote(f *Finding, c release.WrittenCondition) {
 	if c.Message == "" {
 		return
 	}

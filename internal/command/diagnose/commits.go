@@ -19,8 +19,8 @@ func carriesCommits(st step) bool {
 }
 
 // judgeCommit asks whether each Kustomization on the way has applied all that its source has fetched, and whether that can fetch.
-func judgeCommit(s *subject) Verdict {
-	return judgeSteps(s, "no Kustomization applies it", carriesCommits, func(s *subject, st step) Verdict {
+func judgeCommit(s *subject) Judgement {
+	return judgeSteps(s, "no Kustomization applies it", carriesCommits, func(s *subject, st step) Judgement {
 		switch {
 		case st.Kind != gitops.KindKustomization:
 			return judgeRepository(s, st)
@@ -31,7 +31,7 @@ func judgeCommit(s *subject) Verdict {
 	})
 }
 
-func judgeRepository(s *subject, st step) Verdict {
+func judgeRepository(s *subject, st step) Judgement {
 	if st.obj == nil {
 		return s.wrong(Finding{Code: CommitsBlocked, Stuck: true, Summary: st.String() + " does not exist", Detail: noCommits})
 	}
@@ -43,14 +43,14 @@ func judgeRepository(s *subject, st step) Verdict {
 }
 
 // fetchedFor returns what a Kustomization's source has, and reports whether it has yet to apply that.
-func fetchedFor(s *subject, k *gitops.Object) (fetched gitops.Artifact, behind bool) {
+func fetchedFor(s *subject, k *gitops.Resource) (fetched gitops.Artifact, behind bool) {
 	if from, _ := s.cluster.Object("", k.Source()); from != nil { // its own step tells of an error
 		fetched = from.Status.Artifact
 	}
 	return fetched, fetched.Revision != "" && fetched.Revision != k.Applied()
 }
 
-func judgeKustomization(s *subject, st step) Verdict {
+func judgeKustomization(s *subject, st step) Judgement {
 	k, ready := st.obj, st.obj.Ready()
 	fetched, behind := fetchedFor(s, k)
 	owes := "its spec"

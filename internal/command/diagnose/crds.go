@@ -18,7 +18,7 @@ var schemaRefusal = regexp.MustCompile(strings.Join([]string{
 }, "|"))
 
 // blamesCRD reports whether an upgrade has failed on the schema of a custom resource, while upgrade.crds does not ask Flux to replace CRDs.
-func blamesCRD(s *subject, failure release.ObjectCondition) bool {
+func blamesCRD(s *subject, failure release.WrittenCondition) bool {
 	match := schemaRefusal.FindStringSubmatch(failure.Message)
 	if match == nil || failure.Reason != release.ReasonUpgradeFailed || s.Object.Spec.Upgrade.CRDs == replaceCRDs {
 		return false

@@ -24,7 +24,7 @@ type walk struct {
 }
 
 // judgeDependencies asks whether Flux waits for another release, or will have to. Only a hold gives up on one, since Flux never does.
-func judgeDependencies(s *subject) Verdict {
+func judgeDependencies(s *subject) Judgement {
 	checkDependencies(s)
 	if s.found(DependencyNotReady) && !s.Rel.Suspended {
 		return pending(s.account(DependencyNotReady))
@@ -55,7 +55,7 @@ func checkDependencies(s *subject) {
 }
 
 // follow reports what holds obj back, and whether anything does or may.
-func (w *walk) follow(obj *release.Object, rel *release.Release) (blocked bool) {
+func (w *walk) follow(obj *release.HelmRelease, rel *release.Release) (blocked bool) {
 	for _, key := range rel.DependsOn {
 		if hasReadyExpr(obj, key) {
 			w.skip(fmt.Sprintf("the readyExpr of the dependency %s: it is not evaluated here", release.NameOf(key)))
@@ -132,7 +132,7 @@ func (w *walk) onItsWay(dep *release.Release) bool {
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.
-func (w *walk) standstill(obj *release.Object, rel *release.Release) (state string, stuck bool) {
+func (w *walk) standstill(obj *release.HelmRelease, rel *release.Release) (state string, stuck bool) {
 	switch {
 	case rel.Deleting:
 		return "is being deleted", true
@@ -202,7 +202,7 @@ func namedDependency(s *subject) (release.Key, bool) {
 	return release.Key{}, false
 }
 
-func hasReadyExpr(obj *release.Object, key release.Key) bool {
+func hasReadyExpr(obj *release.HelmRelease, key release.Key) bool {
 	for _, dep := range obj.Spec.DependsOn {
 		if dep.ReadyExpr != "" && dep.Name == key.Name && cmp.Or(dep.Namespace, obj.Metadata.Namespace) == key.Namespace {
 			return true

@@ -121,7 +121,7 @@ func checkDrift(s *subject) {
 
 // standingFailure returns the failure that the release is in. While Flux tries the same
 // values again, Ready says only that, and the verdict must not change with each attempt.
-func standingFailure(s *subject) (failure release.ObjectCondition, found bool) {
+func standingFailure(s *subject) (failure release.WrittenCondition, found bool) {
 	status, failure := &s.Rel.Status, s.Ready()
 	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.Rel.Failed() && s.Comparison != values.Different
 	if failure.Status != "False" && !status.Stalled.True() && !retrying {

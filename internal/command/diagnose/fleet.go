@@ -9,7 +9,7 @@ import (
 
 // Fleet is what the findings need of all releases, indexed so that each asks in constant time.
 type Fleet struct {
-	byHelmName map[release.Key][]*release.Object
+	byHelmName map[release.Key][]*release.HelmRelease
 	used       map[source.ID]bool
 	// members has the releases that name each group, in the order in which they were given.
 	members map[string][]*release.Release
@@ -21,7 +21,7 @@ type Fleet struct {
 // NewFleet indexes the releases.
 func NewFleet(all []Lookup, now time.Time) *Fleet {
 	f := &Fleet{
-		byHelmName: map[release.Key][]*release.Object{}, used: map[source.ID]bool{}, members: map[string][]*release.Release{},
+		byHelmName: map[release.Key][]*release.HelmRelease{}, used: map[source.ID]bool{}, members: map[string][]*release.Release{},
 		running: map[string]int{}, workedAt: map[string]time.Time{},
 	}
 	for _, found := range all {

@@ -11,16 +11,16 @@ import (
 )
 
 // judgeTurn asks whether the watcher or the gate keeps a change from Flux.
-func judgeTurn(s *subject) Verdict {
+func judgeTurn(s *subject) Judgement {
 	checkHeld(s)
 	checkGate(s)
 	switch {
 	case heldForGood(s):
-		return Verdict{State: Wrong, Message: heldAccount(s), Doubt: doubt(s)}
+		return Judgement{State: Wrong, Message: heldAccount(s), Doubt: doubt(s)}
 	case s.Wait != nil:
-		return Verdict{State: Pending, Message: heldAccount(s), Poll: s.Rel.HasNewChart()}
+		return Judgement{State: Pending, Message: heldAccount(s), Poll: s.Rel.HasNewChart()}
 	case s.found(Held):
-		return Verdict{State: Pending, Message: s.account(Held), Poll: s.Rel.HasNewChart()}
+		return Judgement{State: Pending, Message: s.account(Held), Poll: s.Rel.HasNewChart()}
 	}
 	return right("nothing holds a change back")
 }
@@ -54,7 +54,7 @@ func checkHeld(s *subject) {
 	row, on := s.Wait.Hold.Row(), s.Wait.On
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.Wait.Describe(), Detail: row.Why + whenItGoes(s),
-		Stuck: s.Wait.Stuck || s.Wait.Refused && (on == schedule.Object{} || s.Wait.Hold == schedule.Chart), // nobody else is going to end it
+		Stuck: s.Wait.Stuck || s.Wait.Refused && (on == schedule.Awaited{} || s.Wait.Hold == schedule.Chart), // nobody else is going to end it
 	}
 	if s.LacksPass() {
 		f.Detail += " " + whileHeld(s)

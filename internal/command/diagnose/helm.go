@@ -75,7 +75,7 @@ func checkUndone(s *subject) {
 		return
 	}
 	f := Finding{
-		Code: UpgradeUndone, Stuck: s.Rel.Idle() && s.Comparison != values.Different && !s.Decision.Triggers(),
+		Code: UpgradeUndone, Stuck: s.Rel.AtRest() && s.Comparison != values.Different && !s.Decision.Triggers(),
 		Summary: fmt.Sprintf("Ready, but its last upgrade has failed, and revision %d has what was deployed before it", s.Rel.Status.Latest.Number),
 		Detail: "That upgrade had the same chart and values, as with a force or a new post-renderer, so Flux sees nothing more to do. " +
 			"Only its UpgradeFailed event says why. Correct the cause; if that leaves the spec and the values as they are, force one more attempt.",
@@ -103,7 +103,7 @@ func checkPreserved(s *subject) {
 				kept = append(kept, text.Name(change.Path))
 			}
 		}
-	} else if s.Comparison == values.Equal && s.Rel.Status.Ready.True() && s.Rel.Idle() {
+	} else if s.Comparison == values.Equal && s.Rel.Status.Ready.True() && s.Rel.AtRest() {
 		kept = []string{"a key"}
 	}
 	if len(kept) > 0 {
@@ -123,7 +123,7 @@ func trace(s *subject) *values.Tree {
 }
 
 // whatRuns says what a failed attempt has left in the cluster, or returns "".
-func whatRuns(s *subject, failure release.ObjectCondition) string {
+func whatRuns(s *subject, failure release.WrittenCondition) string {
 	remedy, latest := s.Object.Condition(assess.RemediatedCondition), s.Rel.Status.Latest
 	switch target := rollbackTarget.FindStringSubmatch(remedy.Message); {
 	case !assess.OfAttempt(failure.Reason) || s.Rel.Version == release.V2beta1 || s.Rel.Phase() == release.Running:

@@ -13,7 +13,7 @@ import (
 )
 
 // judgeHelmChart judges a HelmChart whose source is not known to be wrong.
-func judgeHelmChart(s *subject, st, from step) Verdict {
+func judgeHelmChart(s *subject, st, from step) Judgement {
 	chart, repository := st.obj, from.obj
 	if st.err != nil {
 		return s.unseen(st.Describe(), st.err)
@@ -41,26 +41,26 @@ func judgeHelmChart(s *subject, st, from step) Verdict {
 }
 
 // lagsRepository reports whether a GitRepository has a commit that its HelmChart is yet to look at.
-func lagsRepository(chart *gitops.Object, from step) bool {
+func lagsRepository(chart *gitops.Resource, from step) bool {
 	follows := from.Kind == gitops.KindRepository && from.obj != nil && !chart.Spec.Suspend && chart.Status.SourceRevision != ""
 	return follows && chart.Status.SourceRevision != from.obj.Status.Artifact.Revision
 }
 
-func shardOf(obj *gitops.Object) string { return obj.Metadata.Labels[release.ShardLabel] }
+func shardOf(obj *gitops.Resource) string { return obj.Metadata.Labels[release.ShardLabel] }
 
 // builtAt returns when a source's artifact last changed, or zero.
-func builtAt(obj *gitops.Object) time.Time {
+func builtAt(obj *gitops.Resource) time.Time {
 	return release.ParseTime(obj.Status.Artifact.LastUpdateTime)
 }
 
 // mayLackValuesFiles reports whether a source has changed since a chart that Flux builds only for a new version took its values files from there.
-func mayLackValuesFiles(chart *gitops.Object, from step) bool {
+func mayLackValuesFiles(chart *gitops.Resource, from step) bool {
 	hasFiles := (from.Kind == gitops.KindRepository || from.Kind == gitops.KindBucket) && len(chart.Spec.ValuesFiles) > 0
 	return hasFiles && chart.Spec.ReconcileStrategy != "Revision" && !builtAt(chart).IsZero() && builtAt(from.obj).After(builtAt(chart))
 }
 
 // lacksVersion reports whether Flux says that a repository's index lacks the chart. A nil chart leaves only the release's message.
-func lacksVersion(s *subject, chart *gitops.Object, from step) bool {
+func lacksVersion(s *subject, chart *gitops.Resource, from step) bool {
 	ready := s.Ready()
 	if chart != nil {
 		ready = chart.Ready()
@@ -69,7 +69,7 @@ func lacksVersion(s *subject, chart *gitops.Object, from step) bool {
 	return lacks && ready.Status == "False" && from.Kind == gitops.KindHelmRepository && from.obj.Spec.Type != "oci"
 }
 
-func notInIndex(s *subject, chart *gitops.Object, from step) Finding {
+func notInIndex(s *subject, chart *gitops.Resource, from step) Finding {
 	name, version := s.Object.Spec.Chart.Spec.Chart, s.Object.Spec.Chart.Spec.Version
 	if chart != nil {
 		name, version = chart.Spec.Chart, chart.Spec.Version
@@ -94,7 +94,7 @@ func notInIndex(s *subject, chart *gitops.Object, from step) Finding {
 }
 
 // otherShard explains a HelmChart whose source-controller cannot see its repository.
-func otherShard(s *subject, chart *gitops.Object, from gitops.Ref, theirs string) Finding {
+func otherShard(s *subject, chart *gitops.Resource, from gitops.Ref, theirs string) Finding {
 	name := func(shard string) string {
 		if shard == "" {
 			return "no shard"
@@ -116,7 +116,7 @@ func otherShard(s *subject, chart *gitops.Object, from gitops.Ref, theirs string
 }
 
 // notRebuilt warns of an edit that may have been lost. We cannot read the repository to see whether there was one.
-func notRebuilt(s *subject, chart *gitops.Object, from gitops.Ref) Finding {
+func notRebuilt(s *subject, chart *gitops.Resource, from gitops.Ref) Finding {
 	files := make([]string, len(chart.Spec.ValuesFiles))
 	for i, file := range chart.Spec.ValuesFiles {
 		files[i] = text.Name(file)
@@ -132,7 +132,7 @@ func notRebuilt(s *subject, chart *gitops.Object, from gitops.Ref) Finding {
 }
 
 // offerChartPatch ends a sentence with where a HelmChart is defined, and adds the command that patches it there.
-func offerChartPatch(s *subject, f *Finding, chart *gitops.Object, field, json string) {
+func offerChartPatch(s *subject, f *Finding, chart *gitops.Resource, field, json string) {
 	if ownChart(s) {
 		f.Detail += ", in the HelmRelease's " + field + "." + untilInGit(s.Rel.AppliedBy)
 		f.Commands = []string{s.Patch("helmrelease", s.Rel.Key, `{"spec":{"chart":`+json+`}}`)}

@@ -68,7 +68,7 @@ const (
 	upgradeFailure = "Helm upgrade failed for release apps/web with chart app@1.0.0: "
 )
 
-type condition = release.ObjectCondition
+type condition = release.WrittenCondition
 
 // is returns a condition that has held for ten seconds.
 func is(conditionType, status, reason, message string) condition {
@@ -114,7 +114,7 @@ type scene struct {
 	crowd int
 }
 
-func (s scene) object(t *testing.T, name string) *release.Object {
+func (s scene) object(t *testing.T, name string) *release.HelmRelease {
 	t.Helper()
 	document := []byte(`{}`)
 	digest := fmt.Sprintf(`{metadata: {name: %s}, status: {lastAttemptedConfigDigest: "sha256:%x"}}`, name, sha256.Sum256([]byte(attempted)))
@@ -127,7 +127,7 @@ func (s scene) object(t *testing.T, name string) *release.Object {
 			t.Fatalf("patch %s: %v", patch, err)
 		}
 	}
-	obj := &release.Object{}
+	obj := &release.HelmRelease{}
 	if err := json.Unmarshal(document, obj); err != nil {
 		t.Fatal(err)
 	}
@@ -200,9 +200,9 @@ func (s scene) read(use source.Use) source.Reading {
 	case gone:
 		r.Last.Presence = source.ObjectMissing
 	case keyless:
-		r.Last = source.Key{Presence: source.KeyMissing, Hint: "did you mean values.yml?", Misplaced: true}
+		r.Last = source.KeyContent{Presence: source.KeyMissing, Hint: "did you mean values.yml?", Misplaced: true}
 	default:
-		r.Last = source.Key{Presence: source.Found, Content: source.NewContent(content), HMAC: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
+		r.Last = source.KeyContent{Presence: source.Found, Content: source.NewContent(content), HMAC: "now", Writer: "kubectl", WrittenAt: now.Add(-24 * time.Hour)}
 		r.Last.Hash = xxhash.Sum64String(content)
 		if s.written != 0 {
 			r.Last.WrittenAt = now.Add(-s.written)

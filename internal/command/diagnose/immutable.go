@@ -14,7 +14,7 @@ const immutable = "field is immutable"
 var invalidObject = regexp.MustCompile(`([A-Z]\w+)(?:\.[a-z0-9.]+)? "([^"]+)" is invalid`)
 
 // explainFailure gives a finding Flux's message, what is running now, and the cause where the message buries it.
-func explainFailure(s *subject, f *Finding, failure release.ObjectCondition) {
+func explainFailure(s *subject, f *Finding, failure release.WrittenCondition) {
 	s.runs = whatRuns(s, failure)
 	f.Detail += s.runs
 	if strings.Contains(failure.Message, immutable) {

@@ -28,7 +28,7 @@ type inputHistory struct {
 }
 
 // judge returns a workload's verdict, or a worse one if its pods lack what the chart has since written for them.
-func (h *inputHistory) judge(w *workload.Workload, v Verdict) Verdict {
+func (h *inputHistory) judge(w *workload.Workload, v Judgement) Judgement {
 	s := h.s
 	var changed, written []string
 	inputs, readAt := w.Inputs()
@@ -61,7 +61,7 @@ func (h *inputHistory) judge(w *workload.Workload, v Verdict) Verdict {
 }
 
 // since reports whether the chart has changed an input after a time, or else whether another has written it.
-func (h *inputHistory) since(input workload.Input, readAt time.Time) (changed, written bool, err error) {
+func (h *inputHistory) since(input workload.StartupKey, readAt time.Time) (changed, written bool, err error) {
 	m, err := h.s.cluster.Metadata(input.ID)
 	if m == nil {
 		return false, false, err
@@ -76,7 +76,7 @@ func (h *inputHistory) since(input workload.Input, readAt time.Time) (changed, w
 }
 
 // changedByChart compares an input in the deployed revision with that in the one which was deployed at a time.
-func (h *inputHistory) changedByChart(input workload.Input, readAt time.Time) (bool, error) {
+func (h *inputHistory) changedByChart(input workload.StartupKey, readAt time.Time) (bool, error) {
 	latest := h.s.Rel.Status.Latest.Number
 	now, err := h.manifest(latest)
 	if err != nil {
@@ -112,7 +112,7 @@ func (h *inputHistory) manifest(revision int) (m *workload.Manifest, err error) 
 }
 
 // contentIn returns an input's keys as a manifest has them.
-func contentIn(m *workload.Manifest, input workload.Input) map[string]string {
+func contentIn(m *workload.Manifest, input workload.StartupKey) map[string]string {
 	content := map[string]string{}
 	for _, o := range m.Objects {
 		if (source.ID{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}) != input.ID {

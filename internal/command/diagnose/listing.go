@@ -20,11 +20,11 @@ var (
 	}
 )
 
-func listSources(s *subject) []Source {
+func listSources(s *subject) []UsedKey {
 	show := func(name string) string { return text.Line(text.Shorten(name, maxShown)) }
-	sources := make([]Source, len(s.View))
+	sources := make([]UsedKey, len(s.View))
 	for i, r := range s.View {
-		sources[i] = Source{
+		sources[i] = UsedKey{
 			Kind: show(r.Kind), Name: show(r.Name), Key: show(r.Key), UsedFor: roleNames[r.Role],
 			Optional: optional(s, i), State: presenceNames[r.Last.Presence], Writer: show(r.Last.Writer),
 		}

@@ -15,11 +15,11 @@ import (
 )
 
 // judgeMakers judges what stands on the way besides Flux's Kustomizations and sources, such as an ExternalSecret or a ResourceSet.
-func judgeMakers(s *subject) Verdict {
+func judgeMakers(s *subject) Judgement {
 	return judgeSteps(s, "nothing else makes the release or its sources", func(st step) bool { return !carriesCommits(st) }, judgeMaker)
 }
 
-func judgeMaker(s *subject, st step) Verdict {
+func judgeMaker(s *subject, st step) Judgement {
 	switch {
 	case st.obj == nil:
 		return s.unseen(st.Describe(), errAbsent)
@@ -37,7 +37,7 @@ func judgeMaker(s *subject, st step) Verdict {
 }
 
 // judgeParent judges a HelmRelease whose chart renders something on the way. Its conditions do not show values that it has yet to attempt.
-func judgeParent(s *subject, st step, effect string) Verdict {
+func judgeParent(s *subject, st step, effect string) Judgement {
 	const hasOthers = " has not attempted its current values"
 	switch comparison := s.cluster.Comparison(st.Key); {
 	case comparison == values.Different && st.obj.Spec.Suspend:
@@ -57,7 +57,7 @@ func isAboutToMake(s *subject, maker step) bool {
 }
 
 // judgeStanding judges an object of any kind by its conditions and its generation. Effect is what a failure means for the release.
-func judgeStanding(s *subject, st step, code Code, effect string) Verdict {
+func judgeStanding(s *subject, st step, code Code, effect string) Judgement {
 	standing := st.obj.Standing()
 	f := Finding{Code: code, Stuck: true, Detail: effect + " The command shows why.", Commands: []string{show(s, st)}}
 	switch {

@@ -15,7 +15,7 @@ import (
 const cronJob = "CronJob"
 
 // judgePods looks where Flux no longer does: at the workloads of a release that is Ready, and at their pods.
-func judgePods(s *subject) Verdict {
+func judgePods(s *subject) Judgement {
 	const what = "its workloads and their pods"
 	switch {
 	case s.Object.Remote():
@@ -23,7 +23,7 @@ func judgePods(s *subject) Verdict {
 	case !s.Rel.Status.Ready.True() || s.found(ChangedByHand):
 		return s.unseen(what, text.OutOfReach("they are judged once the release is Ready with Flux's revision"))
 	}
-	var verdicts []Verdict
+	var verdicts []Judgement
 	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, append(workload.Kinds(), cronJob)...)
 	if err != nil {
 		verdicts = append(verdicts, s.unseen("which workloads it should have, from Helm's storage", err))
@@ -51,7 +51,7 @@ func judgePods(s *subject) Verdict {
 }
 
 // judgeCronJobs asks only whether they exist, since their pods come and go.
-func judgeCronJobs(s *subject, manifest *workload.Manifest) (verdicts []Verdict) {
+func judgeCronJobs(s *subject, manifest *workload.Manifest) (verdicts []Judgement) {
 	for _, o := range cmp.Or(manifest, &workload.Manifest{}).Objects {
 		if o.Kind != cronJob {
 			continue
@@ -69,7 +69,7 @@ func judgeCronJobs(s *subject, manifest *workload.Manifest) (verdicts []Verdict)
 	return verdicts
 }
 
-func judgeWorkload(s *subject, j workload.Judgement) Verdict {
+func judgeWorkload(s *subject, j workload.Judgement) Judgement {
 	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: j.Cause, Commands: lookCloser(s, j)}
 	switch j.State {
 	case workload.Well:
@@ -87,7 +87,7 @@ func judgeWorkload(s *subject, j workload.Judgement) Verdict {
 	case workload.NotRun:
 		f.Code, f.Detail = PodsOutdated, "Helm does not wait for that, so the release is Ready all the same."
 	case workload.Missing, workload.Undone:
-		f.Code = map[workload.State]Code{workload.Missing: WorkloadMissing, workload.Undone: ChangedByHand}[j.State]
+		f.Code = map[workload.Condition]Code{workload.Missing: WorkloadMissing, workload.Undone: ChangedByHand}[j.State]
 		explainDrift(s, &f, j.State == workload.Missing)
 		return s.wrong(f)
 	case workload.Broken, workload.Stalled, workload.Rejected:
@@ -96,7 +96,7 @@ func judgeWorkload(s *subject, j workload.Judgement) Verdict {
 	default:
 		note := strings.TrimSuffix(j.Cause+"; "+j.Remedy, "; ")
 		s.skip(note)
-		return Verdict{State: Unseen, Message: note}
+		return Judgement{State: Unseen, Message: note}
 	}
 	if j.Remedy != "" {
 		f.Detail += " As a first step, " + j.Remedy + "."

@@ -19,7 +19,7 @@ func running(c workload.Container, objects ...string) scene {
 
 func TestItLooksAtThePodsOfAReleaseThatIsReady(t *testing.T) {
 	reads := func(key string) workload.Container {
-		return workload.Container{Inputs: []workload.Input{{ID: source.ID{Kind: source.Secret, Name: "db"}, Key: key}}}
+		return workload.Container{Inputs: []workload.StartupKey{{ID: source.ID{Kind: source.Secret, Name: "db"}, Key: key}}}
 	}
 	tell(t, map[string]story{
 		"crashing": {
@@ -56,7 +56,7 @@ func TestPodsOfAnEarlierTemplateAreNotDelivered(t *testing.T) {
 	mixed := func(updated int, argo *workload.Argo) scene {
 		s := running(workload.Container{})
 		w := &s.trail.workloads[0]
-		w.Revision, w.Argo, w.Hold = "new", argo, &workload.Hold{Keeps: 2, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
+		w.Revision, w.Argo, w.Hold = "new", argo, &workload.Strategy{Keeps: 2, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
 		w.Desired, w.Pods = 2, []workload.Pod{{Ready: true, Template: "old"}, {Ready: true, Template: "old"}}
 		for i := range updated {
 			w.Pods[i].Template = "new"
@@ -76,7 +76,7 @@ func TestPodsMustHaveWhatTheChartHasWrittenForThem(t *testing.T) {
 	upgraded := func(contents ...string) scene {
 		conf := source.ID{Kind: source.ConfigMap, Name: "conf"}
 		written := strings.Replace(writtenAgo(time.Minute, `labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: apps},`), "{time", "{manager: helm-controller, time", 1)
-		s := running(workload.Container{Inputs: []workload.Input{{ID: conf, Key: "a"}}}, "ConfigMap conf", written)
+		s := running(workload.Container{Inputs: []workload.StartupKey{{ID: conf, Key: "a"}}}, "ConfigMap conf", written)
 		s.patches, s.trail.manifests = list(fmt.Sprintf(`status: {history: [{version: %d, status: deployed}]}`, len(contents))), map[int]*workload.Manifest{}
 		for i, content := range contents {
 			object := workload.ManifestObject{Kind: conf.Kind, Namespace: "shop", Name: conf.Name, JSON: []byte(`{"data": {` + content + `}}`)}

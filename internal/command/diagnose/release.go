@@ -11,11 +11,11 @@ import (
 )
 
 // judgeRelease asks whether helm-controller has deployed the current values, spec and chart.
-func judgeRelease(s *subject) Verdict {
+func judgeRelease(s *subject) Judgement {
 	s.run([]check{checkUninstalling, checkApplied, checkStalled, checkStaleStatus, checkDrift, checkNotReady, checkUndone, checkSoak})
 	switch state := valuesState(s); {
 	case state == ValuesUnknown && (!s.ValuesRead || !s.NeverAttempted()):
-		return Verdict{State: Unseen, Message: strings.Join(unreadNotes(s), "; ")}
+		return Judgement{State: Unseen, Message: strings.Join(unreadNotes(s), "; ")}
 	case state == ValuesMissing || state == ValuesBroken:
 		return pending("Flux needs values that it can use")
 	case delivered(s) && !s.newChart:
@@ -41,7 +41,7 @@ func delivered(s *subject) bool {
 
 // prospect judges a release that has usable values, and is not Ready with them. A failure
 // counts only if it is one with the current values and chart, and nothing is going to follow it.
-func prospect(s *subject) Verdict {
+func prospect(s *subject) Judgement {
 	phase := s.Rel.Phase()
 	final := phase.Final() // a limited number of retries is waited out
 	failedForGood := s.Progress == decide.Failed && final && !s.Decision.Triggers()
@@ -53,7 +53,7 @@ func prospect(s *subject) Verdict {
 	case phase == release.Running:
 		return pending("Flux is running a Helm action")
 	case s.newChart:
-		return Verdict{State: Pending, Message: "Flux has not attempted the new chart", Poll: true}
+		return Judgement{State: Pending, Message: "Flux has not attempted the new chart", Poll: true}
 	case failedForGood && s.Rel.Status.Ready.True():
 		return failed(cmp.Or(soakFailure(s), "it is Ready, but its last upgrade has failed"))
 	case failedForGood && !s.found(StaleStatus):

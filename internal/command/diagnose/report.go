@@ -93,11 +93,11 @@ type Report struct {
 	// Findings has the main finding first.
 	Findings []Finding `json:"findings"`
 	// Links is empty for status, and for a release that is being deleted.
-	Links      []Link      `json:"links"`
-	Sources    []Source    `json:"sources"`
-	Watcher    assess.Plan `json:"watcher"`
-	Rollout    Rollout     `json:"rollout"`
-	NotChecked []string    `json:"notChecked"`
+	Links      []Link        `json:"links"`
+	Sources    []UsedKey     `json:"sources"`
+	Watcher    assess.Intent `json:"watcher"`
+	Rollout    RolloutReport `json:"rollout"`
+	NotChecked []string      `json:"notChecked"`
 }
 
 // Finding is one thing that is wrong, or worth knowing.
@@ -113,8 +113,8 @@ type Finding struct {
 	Commands []string `json:"commands"`
 }
 
-// Source is one key that the release uses.
-type Source struct {
+// UsedKey is one key that the release uses.
+type UsedKey struct {
 	Kind      string     `json:"kind"`
 	Name      string     `json:"name"`
 	Key       string     `json:"key"`
@@ -125,8 +125,8 @@ type Source struct {
 	WrittenAt *time.Time `json:"writtenAt"`
 }
 
-// Rollout is a release's place in a staged rollout. The group is "" if it has none.
-type Rollout struct {
+// RolloutReport is a release's place in a staged rollout. The group is "" if it has none.
+type RolloutReport struct {
 	Group string `json:"group"`
 	Wave  int    `json:"wave"`
 	// Gated means that it is behind the gate, and Held that the annotation which closes it stands.

@@ -9,7 +9,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-func rolloutPlace(s *subject) (place Rollout) {
+func rolloutPlace(s *subject) (place RolloutReport) {
 	place.Gated, place.Held = s.Rel.Gated, s.Rel.Held
 	if id, member := s.Rel.Group(s.Settings.NoCrossNamespaceRefs); member {
 		place.Group, place.Wave = id.Name, int(s.Rel.Policy.Rollout.Wave)

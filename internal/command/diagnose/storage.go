@@ -14,8 +14,8 @@ import (
 
 const statusDeployed = "deployed"
 
-// Revision is one record in Helm's storage.
-type Revision struct {
+// StoredRevision is one record in Helm's storage.
+type StoredRevision struct {
 	Number int
 	Status string
 	// RolledBackTo is known only for a revision that is newer than Flux's history.
@@ -23,7 +23,7 @@ type Revision struct {
 }
 
 // AsFluxLeftIt reports whether the newest of a release's revisions is the one that its history ends with.
-func AsFluxLeftIt(obj *release.Object, revisions []Revision) bool {
+func AsFluxLeftIt(obj *release.HelmRelease, revisions []StoredRevision) bool {
 	latest := obj.Release().Status.Latest
 	if len(revisions) == 0 {
 		return obj.Status.StorageNamespace == "" || !latest.Deployed // Flux does not say that it has stored one
@@ -38,7 +38,7 @@ var ErrMoving = errors.New("the release has changed meanwhile")
 const errRemote text.OutOfReach = "the release is on another cluster (spec.kubeConfig)"
 
 // judgeStorage asks whether Helm's newest revision is Flux's. The HelmRelease shows nothing of a helm command that was run behind Flux's back.
-func judgeStorage(s *subject) Verdict {
+func judgeStorage(s *subject) Judgement {
 	const what = "whether Helm's storage agrees with Flux"
 	latest := s.Rel.Status.Latest
 	resting := s.Rel.Phase().AtRest() || s.Rel.Suspended && !s.Rel.Phase().AtWork()
@@ -62,7 +62,7 @@ func judgeStorage(s *subject) Verdict {
 	return right(fmt.Sprintf("its newest revision is Flux's, %d", latest.Number))
 }
 
-func changedByHand(s *subject, revisions []Revision) Finding {
+func changedByHand(s *subject, revisions []StoredRevision) Finding {
 	latest := s.Rel.Status.Latest
 	f := Finding{Code: ChangedByHand, Summary: fmt.Sprintf("Helm's storage does not have revision %d, which Flux deployed", latest.Number)}
 	if len(revisions) > 0 {
@@ -100,7 +100,9 @@ func checkRollbackTarget(s *subject) {
 	}
 	f := &s.findings[at]
 	revisions, _ := s.cluster.Revisions(s.Object) // judgeStorage tells of an error
-	i := slices.IndexFunc(revisions, func(r Revision) bool { return r.Status == statusDeployed && r.Number < s.Rel.Status.Latest.Number })
+	i := slices.IndexFunc(revisions, func(r StoredRevision) bool {
+		return r.Status == statusDeployed && r.Number < s.Rel.Status.Latest.Number
+	})
 	if i < 0 {
 		return
 	}

@@ -34,7 +34,7 @@ type step struct {
 	// unmade means that the Secret which it is to make does not exist.
 	unmade bool
 	// obj is nil if it does not exist, or if err says why it could not be read.
-	obj *gitops.Object
+	obj *gitops.Resource
 	err error
 }
 
@@ -159,7 +159,7 @@ func writtenByFlux(m *metav1.ObjectMeta) bool {
 }
 
 // addGenerator adds what an ExternalArtifact names as its maker.
-func (r *route) addGenerator(ref gitops.Ref, obj *gitops.Object) {
+func (r *route) addGenerator(ref gitops.Ref, obj *gitops.Resource) {
 	if by := obj.Spec.SourceRef; ref.Kind == gitops.KindExternal && by.APIVersion != "" {
 		r.add(step{Ref: obj.Source(), apiVersion: by.APIVersion, role: "makes " + ref.Describe()})
 	}
@@ -215,8 +215,8 @@ func appliers(s *subject) (refs []gitops.Ref) {
 }
 
 // judgeSteps judges some of the steps. None is the evidence if there is no such step.
-func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*subject, step) Verdict) Verdict {
-	var verdicts []Verdict
+func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*subject, step) Judgement) Judgement {
+	var verdicts []Judgement
 	for _, st := range s.upstream() {
 		switch {
 		case !chosen(st):

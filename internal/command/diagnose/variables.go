@@ -15,7 +15,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-func variablesOf(k *gitops.Object) (ids []source.ID) {
+func variablesOf(k *gitops.Resource) (ids []source.ID) {
 	for _, ref := range k.SubstituteFrom() {
 		ids = append(ids, source.ID{Kind: ref.Kind, Namespace: k.Metadata.Namespace, Name: ref.Name})
 	}
@@ -23,12 +23,12 @@ func variablesOf(k *gitops.Object) (ids []source.ID) {
 }
 
 // judgeVariables asks whether each Kustomization on the way has run since its substituteFrom sources were written. A parent can hand a variable down.
-func judgeVariables(s *subject) Verdict {
+func judgeVariables(s *subject) Judgement {
 	mayHaveSome := func(st step) bool {
 		return st.Kind == gitops.KindKustomization && (st.err != nil || st.obj != nil && len(variablesOf(st.obj)) > 0)
 	}
-	return judgeSteps(s, "no Kustomization on the way has any", mayHaveSome, func(s *subject, st step) Verdict {
-		var verdicts []Verdict
+	return judgeSteps(s, "no Kustomization on the way has any", mayHaveSome, func(s *subject, st step) Judgement {
+		var verdicts []Judgement
 		for _, id := range variablesOf(st.obj) {
 			verdicts = append(verdicts, judgeVariablesIn(s, st, id))
 		}
@@ -36,7 +36,7 @@ func judgeVariables(s *subject) Verdict {
 	})
 }
 
-func judgeVariablesIn(s *subject, st step, id source.ID) Verdict {
+func judgeVariablesIn(s *subject, st step, id source.ID) Judgement {
 	k, name := st.obj, st.Describe()
 	variables, err := s.cluster.Metadata(id)
 	if err != nil {
@@ -70,7 +70,7 @@ func judgeVariablesIn(s *subject, st step, id source.ID) Verdict {
 }
 
 // hasRead reports whether a run of a Kustomization that began after a write to a source has applied its objects.
-func hasRead(k *gitops.Object, variables *metav1.ObjectMeta, written time.Time, writer string) bool {
+func hasRead(k *gitops.Resource, variables *metav1.ObjectMeta, written time.Time, writer string) bool {
 	// Where the start of the run is not known, its end has to stand for that.
 	if gap := cmp.Or(k.LastApply()).Sub(written); gap.Abs() >= time.Second {
 		return gap > 0

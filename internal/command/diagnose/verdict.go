@@ -10,25 +10,25 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// State is what has been seen of a link. Only Right counts as evidence.
-type State string
+// Evidence is what has been seen of a link. Only Right counts as evidence.
+type Evidence string
 
 // The states.
 const (
-	Right State = "right"
-	Wrong State = "wrong"
+	Right Evidence = "right"
+	Wrong Evidence = "wrong"
 	// Pending means that it is not right yet, and is expected to become so by itself.
-	Pending State = "pending"
-	Unseen  State = "unseen"
+	Pending Evidence = "pending"
+	Unseen  Evidence = "unseen"
 )
 
 // Settle is how long another controller's failure must stand before it counts. Many mend themselves at the first retry.
 const Settle = 5 * time.Second
 
-// Verdict is a State, and why. The zero value is Unseen.
-type Verdict struct {
-	State   State  `json:"state"`
-	Message string `json:"message"`
+// Judgement is a State, and why. The zero value is Unseen.
+type Judgement struct {
+	State   Evidence `json:"state"`
+	Message string   `json:"message"`
 	// Poll means that it may change with no write of the release or its sources.
 	Poll bool `json:"-"`
 	// Doubt is how long it must stay Wrong before that counts.
@@ -38,38 +38,38 @@ type Verdict struct {
 }
 
 // OutOfReach reports whether it is Unseen for a reason that no right and no second try would change.
-func (v Verdict) OutOfReach() bool {
+func (v Judgement) OutOfReach() bool {
 	_, is := errors.AsType[text.OutOfReach](v.err)
 	return is
 }
 
 // MayBeSeenLater reports whether it is Unseen since a read has failed, and not been refused.
-func (v Verdict) MayBeSeenLater() bool {
+func (v Judgement) MayBeSeenLater() bool {
 	return v.err != nil && !v.OutOfReach() && !apierrors.IsForbidden(v.err)
 }
 
-func right(evidence string) Verdict { return Verdict{State: Right, Message: evidence} }
+func right(evidence string) Judgement { return Judgement{State: Right, Message: evidence} }
 
-func pending(what string) Verdict { return Verdict{State: Pending, Message: what} }
+func pending(what string) Judgement { return Judgement{State: Pending, Message: what} }
 
-func failed(why string) Verdict { return Verdict{State: Wrong, Message: why} }
+func failed(why string) Judgement { return Judgement{State: Wrong, Message: why} }
 
 // wrong adds a finding, and returns the verdict that it stands for.
-func (s *subject) wrong(f Finding) Verdict {
+func (s *subject) wrong(f Finding) Judgement {
 	s.add(f)
 	return failed(f.account())
 }
 
 // unseen notes what an error has kept from being checked.
-func (s *subject) unseen(what string, err error) Verdict {
-	v := Verdict{State: Unseen, Message: what + ": " + text.WhyUnread(err), err: err}
+func (s *subject) unseen(what string, err error) Judgement {
+	v := Judgement{State: Unseen, Message: what + ": " + text.WhyUnread(err), err: err}
 	s.skip(v.Message)
 	return v
 }
 
 // worst returns the first of the verdicts that is furthest from Right. If all are, it joins their evidence.
-func worst(verdicts ...Verdict) Verdict {
-	v := slices.MaxFunc(verdicts, func(a, b Verdict) int { return a.distance() - b.distance() })
+func worst(verdicts ...Judgement) Judgement {
+	v := slices.MaxFunc(verdicts, func(a, b Judgement) int { return a.distance() - b.distance() })
 	if v.State == Right {
 		var evidence []string
 		for _, each := range verdicts {
@@ -80,7 +80,7 @@ func worst(verdicts ...Verdict) Verdict {
 	return v
 }
 
-func (v Verdict) distance() int {
+func (v Judgement) distance() int {
 	switch {
 	case v.State == Right:
 		return 0

@@ -34,7 +34,7 @@ type check func(*subject)
 type row struct {
 	name LinkName
 	// judge looks for evidence, and adds a finding for what it sees to be wrong. It may ask for the findings of earlier rows.
-	judge func(*subject) Verdict
+	judge func(*subject) Judgement
 	// elsewhere means that the link lies in other objects than the release and its sources, and so costs requests
 	// for each release. status leaves it out, and wait has no watch on it.
 	elsewhere bool
@@ -67,7 +67,7 @@ func Links() (names []LinkName) {
 // Link is one link, as it was seen.
 type Link struct {
 	Name LinkName `json:"name"`
-	Verdict
+	Judgement
 	// Remarks are the summaries of its findings.
 	Remarks []string `json:"-"`
 	// Appliers is set for Commit: the Kustomizations that apply the release, its sources and their makers.
@@ -127,9 +127,9 @@ func (s *subject) run(checks []check) {
 
 func (r row) look(s *subject) Link {
 	before, noted := len(s.findings), len(s.notChecked)
-	link := Link{Name: r.name, Verdict: r.judge(s)}
+	link := Link{Name: r.name, Judgement: r.judge(s)}
 	if link.State == Right && len(s.notChecked) > noted { // a judge that has had to skip something has no evidence
-		link.Verdict = Verdict{Message: strings.Join(s.notChecked[noted:], "; ")}
+		link.Judgement = Judgement{Message: strings.Join(s.notChecked[noted:], "; ")}
 	}
 	link.State, link.Message = cmp.Or(link.State, Unseen), text.Line(link.Message)
 	if r.elsewhere {

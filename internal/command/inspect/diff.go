@@ -64,7 +64,7 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 		return preview.Diff{}, err
 	}
 	selector, _ := labels.Parse(proposal.Chosen.Labels) // the command has checked it
-	changes = slices.DeleteFunc(changes, func(c apply.Change) bool {
+	changes = slices.DeleteFunc(changes, func(c apply.Affected) bool {
 		m := &c.After.Metadata
 		return proposal.Chosen.Name != "" && m.Name != proposal.Chosen.Name || !selector.Matches(labels.Set(m.Labels))
 	})
@@ -88,8 +88,8 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 }
 
 // compare reads the sources of both sides of each change, and compares them.
-func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply.Plan, changes []apply.Change, proposal Proposal) []preview.Release {
-	var before, after []*release.Object
+func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply.Plan, changes []apply.Affected, proposal Proposal) []preview.ReleaseReport {
+	var before, after []*release.HelmRelease
 	for _, c := range changes {
 		after = append(after, c.After)
 		if c.Before != nil {
@@ -101,7 +101,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 	substitutions := &substitutions{store: store}
 	differ := &preview.Differ{Settings: in.Options.Settings, ShowSecrets: in.Options.ShowSecrets, Now: time.Now()}
 
-	releases := make([]preview.Release, len(changes))
+	releases := make([]preview.ReleaseReport, len(changes))
 	var progress sync.Mutex
 	done := 0
 	proposal.Progress(done, len(changes))
@@ -114,7 +114,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 			defer in.takeTurn(c.After.Release(), viewAfter)()
 		}
 		was, will := in.whole(ctx, c.Before, sourcesBefore, viewBefore), in.whole(ctx, c.After, sourcesAfter, viewAfter)
-		var old render.Side
+		var old render.ReleaseInput
 		switch {
 		case c.Before == nil:
 		case isBase:
@@ -124,7 +124,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		}
 		will = plan.After(will.Object, will.Sources, substitutions.by, substitutions.into(will.Object, will.Sources))
 		will.InRepository, old.Release = cmp.Or(will.InRepository, substitutions.by(c.ChartAfter.AppliedBy)), was.Object
-		next := render.Side{Release: will.Object, Manifests: plan.Manifest, Files: plan.Files}
+		next := render.ReleaseInput{Release: will.Object, Manifests: plan.Manifest, Files: plan.Files}
 		releases[i] = differ.Compare(was, will, c.Outlook, rendererOf(ctx, proposal.Renderer, old, next))
 
 		progress.Lock()
@@ -136,16 +136,16 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 }
 
 // rendererOf returns what renders one release, given its values. It is nil without a renderer.
-func rendererOf(ctx context.Context, renderer render.Renderer, before, after render.Side) preview.Renderer {
+func rendererOf(ctx context.Context, renderer render.Renderer, before, after render.ReleaseInput) preview.Renderer {
 	if renderer == nil {
 		return nil
 	}
 	return func(valuesBefore, valuesAfter *values.Tree) render.Result {
 		before.Values, after.Values = valuesBefore, valuesAfter
 		if valuesBefore == nil {
-			before = render.Side{}
+			before = render.ReleaseInput{}
 		} else if valuesAfter == nil {
-			after = render.Side{}
+			after = render.ReleaseInput{}
 		}
 		return renderer.Compare(ctx, before, after)
 	}

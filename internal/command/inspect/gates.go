@@ -59,7 +59,7 @@ func (in *Inspector) scopeOf(binding *admissionv1.ValidatingAdmissionPolicyBindi
 }
 
 // gateOf returns a release's gate, without its chart. A user who may not read the policy goes by the watcher's note.
-func (in *Inspector) gateOf(obj *release.Object) release.Gate {
+func (in *Inspector) gateOf(obj *release.HelmRelease) release.Gate {
 	rel := obj.Release()
 	if !rel.CanHaveGate() {
 		return release.Gate{}
@@ -82,9 +82,9 @@ func (in *Inspector) gateOf(obj *release.Object) release.Gate {
 
 // withCharts returns the releases, with a copy that knows its chart in the place of each that has a gate.
 // Call it after the releases are read, so that no chart is older than a status, and only for those that are to be judged.
-func (in *Inspector) withCharts(objects []*release.Object) []*release.Object {
+func (in *Inspector) withCharts(objects []*release.HelmRelease) []*release.HelmRelease {
 	objects = slices.Clone(objects)
-	var gated []*release.Object
+	var gated []*release.HelmRelease
 	var charts []release.ChartObject
 	ofKind := map[string]int{}
 	for i, obj := range objects {

@@ -85,7 +85,7 @@ func (in *Inspector) Explain(key release.Key) (report diagnose.Report, err error
 
 // Assess reads the releases' sources, and calls each for every release, a few at a time.
 // The sources are read after the releases, so that a status is never newer than the values it is compared with.
-func (in *Inspector) Assess(objects []*release.Object, each func(int, *assess.Assessment)) {
+func (in *Inspector) Assess(objects []*release.HelmRelease, each func(int, *assess.Assessment)) {
 	releases := releasesOf(objects...)
 	sources, now := readSources(in.Ctx, in.Reader, releases), time.Now()
 	eachMerge(in.Ctx, len(objects), func(i int) {
@@ -95,7 +95,7 @@ func (in *Inspector) Assess(objects []*release.Object, each func(int, *assess.As
 	})
 }
 
-func (in *Inspector) assess(obj *release.Object, sources *index.Index, view source.View, now time.Time) *assess.Assessment {
+func (in *Inspector) assess(obj *release.HelmRelease, sources *index.Index, view source.View, now time.Time) *assess.Assessment {
 	side := in.whole(in.Ctx, obj, sources, view)
 	return assess.New(assess.Input{Object: side.Object, View: side.Sources, Settings: &in.Options.Settings, Now: now, PlaceOf: in.placeOf})
 }
@@ -113,7 +113,7 @@ func (in *Inspector) Comparison(key release.Key) values.Comparison {
 	return comparison
 }
 
-func releasesOf(objects ...*release.Object) []*release.Release {
+func releasesOf(objects ...*release.HelmRelease) []*release.Release {
 	releases := make([]*release.Release, len(objects))
 	for i, obj := range objects {
 		releases[i] = obj.Release()

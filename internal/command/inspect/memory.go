@@ -16,7 +16,7 @@ import (
 const largeValues = 128 << 10
 
 // fit makes a release fit to be held beside many others.
-func (in *Inspector) fit(obj *release.Object) *release.Object {
+func (in *Inspector) fit(obj *release.HelmRelease) *release.HelmRelease {
 	obj.Slim()
 	in.ledger.Fit(obj)
 	return obj
@@ -24,7 +24,7 @@ func (in *Inspector) fit(obj *release.Object) *release.Object {
 
 // whole returns a release and its sources with all that a merge needs. What cannot be
 // read again, or has changed, stays out, and the values are then reported as not checked.
-func (in *Inspector) whole(ctx context.Context, obj *release.Object, sources *index.Index, view source.View) preview.Side {
+func (in *Inspector) whole(ctx context.Context, obj *release.HelmRelease, sources *index.Index, view source.View) preview.Side {
 	side := preview.Side{Object: obj, Sources: view}
 	if obj == nil || view.Size() > values.Limit {
 		return side

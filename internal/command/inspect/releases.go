@@ -34,7 +34,7 @@ type Selection struct {
 }
 
 // leavesOut applies the fields that the API server cannot.
-func (s Selection) leavesOut(obj *release.Object) bool {
+func (s Selection) leavesOut(obj *release.HelmRelease) bool {
 	if s.Source.Name == "" && s.Group == "" {
 		return false
 	}
@@ -44,10 +44,10 @@ func (s Selection) leavesOut(obj *release.Object) bool {
 }
 
 // Choose returns the chosen releases, sorted by namespace and name.
-func (in *Inspector) Choose(chosen Selection) ([]*release.Object, error) {
+func (in *Inspector) Choose(chosen Selection) ([]*release.HelmRelease, error) {
 	if chosen.Name != "" {
 		obj, err := in.one(release.Key{Namespace: chosen.Namespace, Name: chosen.Name})
-		return []*release.Object{obj}, err
+		return []*release.HelmRelease{obj}, err
 	}
 	objects, err := in.Releases(chosen.Namespace, chosen.Labels)
 	if apierrors.IsForbidden(err) && chosen.Namespace == "" {
@@ -58,11 +58,11 @@ func (in *Inspector) Choose(chosen Selection) ([]*release.Object, error) {
 	return in.withCharts(slices.DeleteFunc(objects, chosen.leavesOut)), nil
 }
 
-func (in *Inspector) one(key release.Key) (*release.Object, error) {
+func (in *Inspector) one(key release.Key) (*release.HelmRelease, error) {
 	if found := in.Release(key); found.Err != nil {
 		return nil, in.Advise(found.Err)
 	} else if found.Object != nil {
-		return in.withCharts([]*release.Object{found.Object})[0], nil
+		return in.withCharts([]*release.HelmRelease{found.Object})[0], nil
 	}
 	advice := "values-watcher status -A lists them all"
 	names, _ := in.Names(key.Namespace) // only for a hint
@@ -87,19 +87,19 @@ func listKey(namespace, selector string) string {
 }
 
 // Releases lists a namespace, or all for "". They are sorted, and lack the charts at their gates. The caller may change the slice.
-func (in *Inspector) Releases(namespace, selector string) ([]*release.Object, error) {
+func (in *Inspector) Releases(namespace, selector string) ([]*release.HelmRelease, error) {
 	if namespace != "" && in.Has(listKey("", selector)) {
 		if all, err := in.Releases("", selector); err == nil {
-			return slices.DeleteFunc(all, func(obj *release.Object) bool { return obj.Metadata.Namespace != namespace }), nil
+			return slices.DeleteFunc(all, func(obj *release.HelmRelease) bool { return obj.Metadata.Namespace != namespace }), nil
 		}
 	}
-	objects, err := reader.Once(in.Reader, listKey(namespace, selector), func() (objects []*release.Object, err error) {
-		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.Object) {
+	objects, err := reader.Once(in.Reader, listKey(namespace, selector), func() (objects []*release.HelmRelease, err error) {
+		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.HelmRelease) {
 			found := in.situate(in.fit(obj))
 			objects = append(objects, obj)
 			_, _ = reader.Once(in.Reader, "release "+obj.Key().String(), func() (diagnose.Lookup, error) { return found, nil })
 		})
-		slices.SortFunc(objects, func(a, b *release.Object) int { return release.CompareKeys(a.Key(), b.Key()) })
+		slices.SortFunc(objects, func(a, b *release.HelmRelease) int { return release.CompareKeys(a.Key(), b.Key()) })
 		return objects, err
 	})
 	return slices.Clone(objects), err
@@ -124,7 +124,7 @@ func (in *Inspector) Release(key release.Key) diagnose.Lookup {
 }
 
 // situate gives a release its Namespace and its gate.
-func (in *Inspector) situate(obj *release.Object) diagnose.Lookup {
+func (in *Inspector) situate(obj *release.HelmRelease) diagnose.Lookup {
 	obj.Namespace, obj.Gate = in.settingsOf(obj.Metadata.Namespace), release.Gate{}
 	found := diagnose.Found(obj)
 	if !found.Release.CanHaveGate() {
@@ -135,8 +135,8 @@ func (in *Inspector) situate(obj *release.Object) diagnose.Lookup {
 }
 
 // WatchReleases hands over each write of a release in a namespace, or in all for "", until the Inspector's context ends. A nil release is deleted.
-func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *release.Object)) error {
-	return reader.Watch(in.Ctx, in.Client, kube.Releases(in.version), namespace, func(obj *release.Object, deleted bool) {
+func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *release.HelmRelease)) error {
+	return reader.Watch(in.Ctx, in.Client, kube.Releases(in.version), namespace, func(obj *release.HelmRelease, deleted bool) {
 		if deleted {
 			in.ledger.Forget(obj.Key())
 			handle(obj.Key(), nil)
@@ -147,7 +147,7 @@ func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *r
 }
 
 // Adopt takes releases from a watch or from an earlier moment, and returns them as Choose would.
-func (in *Inspector) Adopt(objects []*release.Object) (adopted []*release.Object) {
+func (in *Inspector) Adopt(objects []*release.HelmRelease) (adopted []*release.HelmRelease) {
 	for _, obj := range objects {
 		adopted = append(adopted, in.situate(new(*obj)).Object)
 	}

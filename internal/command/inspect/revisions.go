@@ -29,8 +29,8 @@ func (in *Inspector) Uninstalling(stored release.Key) (int, error) {
 
 // Revisions returns those that are not superseded, oldest first. If the newest is not
 // the one in the release's history and the release changes just then, the error is diagnose.ErrMoving.
-func (in *Inspector) Revisions(obj *release.Object) ([]diagnose.Revision, error) {
-	return reader.Once(in.Reader, "revisions of "+obj.Key().String(), func() ([]diagnose.Revision, error) {
+func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.StoredRevision, error) {
+	return reader.Once(in.Reader, "revisions of "+obj.Key().String(), func() ([]diagnose.StoredRevision, error) {
 		revisions, err := in.labelled(obj.StoredAs(), "status!=superseded")
 		if err != nil || diagnose.AsFluxLeftIt(obj, revisions) {
 			return revisions, err
@@ -44,22 +44,22 @@ func (in *Inspector) Revisions(obj *release.Object) ([]diagnose.Revision, error)
 }
 
 // labelled returns the revisions of a Helm release that a selector matches, oldest first.
-func (in *Inspector) labelled(stored release.Key, selector string) ([]diagnose.Revision, error) {
+func (in *Inspector) labelled(stored release.Key, selector string) ([]diagnose.StoredRevision, error) {
 	type record struct {
 		of release.Key
-		diagnose.Revision
+		diagnose.StoredRevision
 	}
 	list := reader.ListMetadata(in.Reader, "secrets", metav1.ListOptions{LabelSelector: "owner=helm," + selector}, func(m metav1.Object) record {
 		labels := m.GetLabels()
 		number, _ := strconv.Atoi(labels["version"])
-		return record{release.Key{Namespace: m.GetNamespace(), Name: labels["name"]}, diagnose.Revision{Number: number, Status: labels["status"]}}
+		return record{release.Key{Namespace: m.GetNamespace(), Name: labels["name"]}, diagnose.StoredRevision{Number: number, Status: labels["status"]}}
 	})
-	byRelease, err := reader.Within(in.Reader, "revisions with "+selector, stored.Namespace, func(namespace string) (map[release.Key][]diagnose.Revision, error) {
+	byRelease, err := reader.Within(in.Reader, "revisions with "+selector, stored.Namespace, func(namespace string) (map[release.Key][]diagnose.StoredRevision, error) {
 		all, err := list(namespace)
 		slices.SortFunc(all, func(a, b record) int { return a.Number - b.Number })
-		byRelease := map[release.Key][]diagnose.Revision{}
+		byRelease := map[release.Key][]diagnose.StoredRevision{}
 		for _, r := range all {
-			byRelease[r.of] = append(byRelease[r.of], r.Revision)
+			byRelease[r.of] = append(byRelease[r.of], r.StoredRevision)
 		}
 		return byRelease, err
 	})
@@ -78,7 +78,7 @@ func (in *Inspector) rolledBackTo(stored release.Key, number int) (target int) {
 }
 
 // stoodStill tells a revision that is not Flux's from one that Flux has made since the release was read.
-func (in *Inspector) stoodStill(obj *release.Object) error {
+func (in *Inspector) stoodStill(obj *release.HelmRelease) error {
 	select {
 	case <-time.After(statusLag):
 	case <-in.Ctx.Done():

@@ -38,7 +38,7 @@ type storageSecret struct {
 }
 
 // Stored reads Helm's storage, oldest first. The notes say what it could not.
-func (in *Inspector) Stored(obj *release.Object) (stored []preview.Stored, notes []string) {
+func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.Stored, notes []string) {
 	key := obj.StoredAs()
 	if obj.Remote() {
 		return nil, []string{"Helm's storage: the release is on another cluster (spec.kubeConfig)"}
@@ -62,7 +62,7 @@ func (in *Inspector) Stored(obj *release.Object) (stored []preview.Stored, notes
 }
 
 // Deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
-func (in *Inspector) Deployed(obj *release.Object) (deployed *values.Tree, notes []string) {
+func (in *Inspector) Deployed(obj *release.HelmRelease) (deployed *values.Tree, notes []string) {
 	stored, notes := in.Stored(obj)
 	if len(notes) == 0 {
 		deployed = values.Stored(nil)

@@ -26,7 +26,7 @@ import (
 // store is the cluster as an apply.Store.
 type store struct{ in *Inspector }
 
-func (s store) Source(id source.ID) (*apply.Source, error) {
+func (s store) Source(id source.ID) (*apply.StoredSource, error) {
 	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
 	var configMap corev1.ConfigMap
 	var secret corev1.Secret
@@ -41,10 +41,10 @@ func (s store) Source(id source.ID) (*apply.Source, error) {
 	}
 	isTrue := func(b *bool) bool { return b != nil && *b }
 	if id.Kind == source.Secret {
-		return &apply.Source{ObjectMeta: secret.ObjectMeta, Source: manifest.Source{Data: convert[string](secret.Data), Immutable: isTrue(secret.Immutable)}}, nil
+		return &apply.StoredSource{ObjectMeta: secret.ObjectMeta, SourceData: manifest.SourceData{Data: convert[string](secret.Data), Immutable: isTrue(secret.Immutable)}}, nil
 	}
-	data := manifest.Source{Data: configMap.Data, Binary: convert[string](configMap.BinaryData), Immutable: isTrue(configMap.Immutable)}
-	return &apply.Source{ObjectMeta: configMap.ObjectMeta, Source: data}, nil
+	data := manifest.SourceData{Data: configMap.Data, Binary: convert[string](configMap.BinaryData), Immutable: isTrue(configMap.Immutable)}
+	return &apply.StoredSource{ObjectMeta: configMap.ObjectMeta, SourceData: data}, nil
 }
 
 func convert[To, From string | []byte](data map[string]From) map[string]To {
@@ -90,7 +90,7 @@ func (s store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, err
 	return one[ref.Key], err
 }
 
-func (s store) Inventory(key release.Key) (entries []apply.Entry, complete bool) {
+func (s store) Inventory(key release.Key) (entries []apply.InventoryEntry, complete bool) {
 	k, _ := s.Kustomization(key) // whoever needs more of it says that it is unread
 	if k == nil {
 		return nil, false
@@ -98,7 +98,7 @@ func (s store) Inventory(key release.Key) (entries []apply.Entry, complete bool)
 	inventory := k.Inventory()
 	for _, applied := range inventory {
 		ref := manifest.Ref{Kind: manifest.KindOf(applied.APIVersion, applied.Kind), Key: release.Key{Namespace: applied.Namespace, Name: applied.Name}}
-		entries = append(entries, apply.Entry{Ref: ref, APIVersion: applied.APIVersion})
+		entries = append(entries, apply.InventoryEntry{Ref: ref, APIVersion: applied.APIVersion})
 	}
 	return entries, inventory != nil && k.Spec.KubeConfig == nil
 }
@@ -115,18 +115,18 @@ func (s store) schemas(apiVersion string) ([]byte, error) {
 	return s.in.Client.OpenAPI(s.in.Ctx, apiVersion)
 }
 
-func (s store) Kustomization(key release.Key) (*gitops.Object, error) {
+func (s store) Kustomization(key release.Key) (*gitops.Resource, error) {
 	if !release.ValidKey(key) {
 		return nil, nil
 	}
 	return ifServed(s.in.Object("", gitops.Ref{Kind: gitops.KindKustomization, Key: key}))
 }
 
-func (s store) Kustomizations(namespace string) ([]*gitops.Object, error) {
+func (s store) Kustomizations(namespace string) ([]*gitops.Resource, error) {
 	return ifServed(s.in.Objects(gitops.KindKustomization, namespace))
 }
 
-func (s store) Releases(namespace string) ([]*release.Object, error) {
+func (s store) Releases(namespace string) ([]*release.HelmRelease, error) {
 	objects, err := s.in.Releases(namespace, "")
 	return objects, s.in.Advise(err)
 }
@@ -140,7 +140,7 @@ func ifServed[T any](found T, err error) (T, error) {
 }
 
 // sourceReader lets the index read the sources of a store or a plan.
-type sourceReader func(source.ID) (*apply.Source, error)
+type sourceReader func(source.ID) (*apply.StoredSource, error)
 
 func (read sourceReader) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	id := reader.IDOf(key, into)

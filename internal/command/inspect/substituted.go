@@ -34,13 +34,13 @@ type substitutions struct {
 }
 
 // Substituted says which Secrets may have been substituted into a release and its ConfigMaps.
-func (in *Inspector) Substituted(obj *release.Object, view source.View) values.Substitutions {
+func (in *Inspector) Substituted(obj *release.HelmRelease, view source.View) values.Substitutions {
 	finder, _ := reader.Once(in.Reader, "substitutions", func() (*substitutions, error) { return &substitutions{store: store{in}}, nil })
 	return finder.into(obj, view)
 }
 
 // into returns what may have been substituted into each origin of a release's values.
-func (s *substitutions) into(obj *release.Object, view source.View) values.Substitutions {
+func (s *substitutions) into(obj *release.HelmRelease, view source.View) values.Substitutions {
 	all := values.Substitutions{values.Inline: s.by(source.AppliedBy(obj.Metadata.Labels))}
 	if obj.Metadata.Labels[helmOwnerLabel] != "" {
 		all[values.Inline] = madeByChart
@@ -122,7 +122,7 @@ func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (tex
 }
 
 // source reads a source of variables. With no cluster, a ConfigMap that the input lacks is taken to hold no Secret.
-func (s *substitutions) source(id source.ID) (*apply.Source, error) {
+func (s *substitutions) source(id source.ID) (*apply.StoredSource, error) {
 	obj, err := s.store.Source(id)
 	if errors.Is(err, apply.ErrNotInBase) && id.Kind == source.ConfigMap {
 		return nil, nil
@@ -131,7 +131,7 @@ func (s *substitutions) source(id source.ID) (*apply.Source, error) {
 }
 
 // mayHaveChangedSinceApply reports whether a Kustomization's objects may hold an earlier content of a source of its variables.
-func mayHaveChangedSinceApply(obj *apply.Source, k *gitops.Object) bool {
+func mayHaveChangedSinceApply(obj *apply.StoredSource, k *gitops.Resource) bool {
 	created := obj.GetCreationTimestamp().Time
 	written := created
 	for _, write := range obj.GetManagedFields() {

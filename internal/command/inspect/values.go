@@ -47,7 +47,7 @@ func (in *Inspector) Pending(key release.Key, renderer render.Renderer) (preview
 	}
 	stored, notes := in.Stored(now.Object)
 	differ := &preview.Differ{Settings: in.Options.Settings, ShowSecrets: in.Options.ShowSecrets, Now: time.Now()}
-	side := render.Side{Release: now.Object}
+	side := render.ReleaseInput{Release: now.Object}
 	pending := differ.Pending(now, stored, notes, rendererOf(in.Ctx, renderer, side, side))
-	return preview.Diff{Releases: []preview.Release{pending}, Failures: []string{}, NotChecked: []string{}}, in.Err()
+	return preview.Diff{Releases: []preview.ReleaseReport{pending}, Failures: []string{}, NotChecked: []string{}}, in.Err()
 }

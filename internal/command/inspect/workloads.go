@@ -13,7 +13,7 @@ import (
 )
 
 // Manifest returns the objects of some kinds in one revision of a release. It is not kept, since it is large and no other release needs it.
-func (in *Inspector) Manifest(obj *release.Object, revision int, kinds ...string) (*workload.Manifest, error) {
+func (in *Inspector) Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error) {
 	manifest, err := in.Client.Manifest(in.Ctx, obj.StoredAs(), revision, maxRevision, kinds...)
 	switch {
 	case kube.IsAbsent(err):
@@ -25,7 +25,7 @@ func (in *Inspector) Manifest(obj *release.Object, revision int, kinds ...string
 }
 
 // Workloads returns what a release runs. Many releases share their lists, but for one that is scattered over namespaces.
-func (in *Inspector) Workloads(obj *release.Object, scattered bool) (workload.Snapshot, error) {
+func (in *Inspector) Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error) {
 	namespace := cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
 	if scattered || !in.IsOneOfMany("workloads", obj.Key().String()) {
 		return in.Client.Workloads(in.Ctx, obj.Key(), namespace)

@@ -16,7 +16,7 @@ type Document struct {
 
 // Built returns the set of a build's objects. One with no namespace is in the one given. The error is a BuiltError.
 func Built(documents []Document, namespace string) (*Set, error) {
-	s := &Set{Objects: map[Ref]*Object{}, namespace: namespace}
+	s := &Set{Objects: map[Ref]*Manifest{}, namespace: namespace}
 	for _, document := range documents {
 		if err := s.add(document.JSON, "", origin{YAML: []string{document.YAML}}); err != nil {
 			var header metav1.PartialObjectMetadata

@@ -70,7 +70,7 @@ func (r Ref) Describe() string { return gitops.Ref{Kind: r.BareKind(), Key: r.Ke
 func (r Ref) HoldsKeys() bool { return r.Kind == source.ConfigMap || r.Kind == source.Secret }
 
 // IsRead reports whether diff reads more of an object than its name. All such kinds have a namespace.
-func (o *Object) IsRead() bool {
+func (o *Manifest) IsRead() bool {
 	return o.HoldsKeys() || o.Kind == release.Kind || isRelevant(strings.Split(o.APIVersion, "/")[0], o.Kind)
 }
 

@@ -14,7 +14,7 @@ var fillers = []string{
 }
 
 // Makes returns the sources that a controller makes or fills for the object. One with no namespace may be in any.
-func (o *Object) Makes() []source.ID {
+func (o *Manifest) Makes() []source.ID {
 	if o.Source != nil && slices.ContainsFunc(fillers, func(key string) bool { return o.Metadata.Annotations[key] != "" }) {
 		return []source.ID{o.ID()}
 	}

@@ -44,8 +44,8 @@ type origin struct {
 	YAML []string
 }
 
-// Object is one manifest. It is never changed once made.
-type Object struct {
+// Manifest is one manifest. It is never changed once made.
+type Manifest struct {
 	Ref
 	APIVersion string
 	// Metadata has no namespace if the manifest has none.
@@ -54,9 +54,9 @@ type Object struct {
 	origin
 
 	// Source, Release and Kustomization are set for those kinds.
-	Source        *Source
+	Source        *SourceData
 	Release       *Release
-	Kustomization *gitops.Object
+	Kustomization *gitops.Resource
 
 	// hasDollar means that the JSON has ${ or $$. Filled means that any ${NAME} that is left is plain text.
 	hasDollar, filled bool
@@ -64,7 +64,7 @@ type Object struct {
 
 // Release is a HelmRelease.
 type Release struct {
-	*release.Object
+	*release.HelmRelease
 	// Unchecked says why a part of its spec cannot be known from the input, or is "".
 	Unchecked string
 	// ValuesUnchecked means that the part includes valuesFrom, or spec.values as a whole.
@@ -74,7 +74,7 @@ type Release struct {
 }
 
 // Named reports false for an object whose name or namespace has a variable that is not filled in.
-func (o *Object) Named() bool { return o.whyUnknown(o.Key.String()) == "" }
+func (o *Manifest) Named() bool { return o.whyUnknown(o.Key.String()) == "" }
 
 // add takes any document. The items of a list such as ConfigMapList need not repeat their kind.
 func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error {
@@ -101,12 +101,12 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 	case misspeltGroup(group) != "":
 		return fmt.Errorf("there is no API group %s; did you mean %s?", text.Name(group), misspeltGroup(group))
 	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
-		return s.addObject(Object{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
+		return s.addObject(Manifest{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
 	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
 	case outline.APIVersion != "" && group != kustomizeConfigGroup:
 		// Without a name it is no object, but a file such as a chart's.
-		other, err := Object{Ref: Ref{Kind: KindOf(outline.APIVersion, kind)}, APIVersion: outline.APIVersion, JSON: object, origin: from}.parse(s.namespace)
+		other, err := Manifest{Ref: Ref{Kind: KindOf(outline.APIVersion, kind)}, APIVersion: outline.APIVersion, JSON: object, origin: from}.parse(s.namespace)
 		if err != nil {
 			return err
 		} else if other.Key.Name != "" {
@@ -116,7 +116,7 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 	return nil
 }
 
-func (s *Set) addObject(draft Object) error {
+func (s *Set) addObject(draft Manifest) error {
 	o, err := draft.parse(s.namespace)
 	if err != nil {
 		return err
@@ -133,15 +133,15 @@ func (s *Set) addObject(draft Object) error {
 	return nil
 }
 
-func (o *Object) contradicts(other *Object) bool {
+func (o *Manifest) contradicts(other *Manifest) bool {
 	if o.Source != nil {
 		return !maps.Equal(o.Source.Data, other.Source.Data) || !maps.Equal(o.Source.Binary, other.Source.Binary)
 	}
-	return o.Release != nil && !reflect.DeepEqual(withoutOwner(o.Release.Object), withoutOwner(other.Release.Object))
+	return o.Release != nil && !reflect.DeepEqual(withoutOwner(o.Release.HelmRelease), withoutOwner(other.Release.HelmRelease))
 }
 
 // withoutOwner returns a release without the labels that name its Kustomization.
-func withoutOwner(obj *release.Object) release.Object {
+func withoutOwner(obj *release.HelmRelease) release.HelmRelease {
 	bare := *obj
 	bare.Metadata.Labels = map[string]string{}
 	maps.Copy(bare.Metadata.Labels, obj.Metadata.Labels)
@@ -151,7 +151,7 @@ func withoutOwner(obj *release.Object) release.Object {
 }
 
 // parse returns a copy with all that its JSON says. If that has no namespace, it is in the one given.
-func (o Object) parse(namespace string) (*Object, error) {
+func (o Manifest) parse(namespace string) (*Manifest, error) {
 	var header struct {
 		Metadata Metadata `json:"metadata"`
 	}
@@ -174,7 +174,7 @@ func (o Object) parse(namespace string) (*Object, error) {
 	case source.ConfigMap, source.Secret:
 		o.Source, err = o.parseSource()
 	case KindKustomization:
-		o.Kustomization = &gitops.Object{}
+		o.Kustomization = &gitops.Resource{}
 		err = decode(o.JSON, o.Kustomization)
 		if o.whyUnknown(string(o.JSON)) != "" {
 			err = nil // a variable may stand for a field of any type
@@ -190,12 +190,12 @@ func (o Object) parse(namespace string) (*Object, error) {
 	return &o, nil
 }
 
-func (o *Object) parseRelease() (*Release, error) {
+func (o *Manifest) parseRelease() (*Release, error) {
 	var parts struct {
 		Spec map[string]json.RawMessage `json:"spec"`
 	}
 	_ = utiljson.Unmarshal(o.JSON, &parts) // the next decoding reports it
-	r := &Release{Object: &release.Object{}, SetsSuspend: len(parts.Spec["suspend"]) > 0 && string(parts.Spec["suspend"]) != "null"}
+	r := &Release{HelmRelease: &release.HelmRelease{}, SetsSuspend: len(parts.Spec["suspend"]) > 0 && string(parts.Spec["suspend"]) != "null"}
 	for _, field := range slices.Sorted(maps.Keys(parts.Spec)) {
 		// A variable inside the values leaves the others known.
 		why, isMapping := o.whyUnknown(string(parts.Spec[field])), parts.Spec[field][0] == '{'
@@ -203,7 +203,7 @@ func (o *Object) parseRelease() (*Release, error) {
 			r.Unchecked, r.ValuesUnchecked = why, r.ValuesUnchecked || field == "values" || field == "valuesFrom"
 		}
 	}
-	err := cmp.Or(decode(o.JSON, r.Object), explainDecoding(r.SpecError(), "spec."))
+	err := cmp.Or(decode(o.JSON, r.HelmRelease), explainDecoding(r.SpecError(), "spec."))
 	r.Metadata.Namespace = o.Key.Namespace
 	switch spec := &r.Spec; {
 	case r.Unchecked != "":

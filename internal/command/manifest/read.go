@@ -37,7 +37,7 @@ var ErrEmpty = errors.New("the input holds no manifest; in a directory, only .ya
 
 // Set is what the input holds.
 type Set struct {
-	Objects map[Ref]*Object
+	Objects map[Ref]*Manifest
 	// Notes says what was left out.
 	Notes []string
 
@@ -48,7 +48,7 @@ type Set struct {
 
 // Read reads files, directories with all below them, and "-" for stdin. An object with no namespace is in the one given.
 func Read(paths []string, stdin io.Reader, namespace string) (*Set, error) {
-	s := &Set{Objects: map[Ref]*Object{}, namespace: namespace, left: MaxInput}
+	s := &Set{Objects: map[Ref]*Manifest{}, namespace: namespace, left: MaxInput}
 	for _, path := range paths {
 		var err error
 		if path == "-" {

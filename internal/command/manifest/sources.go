@@ -14,8 +14,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Source is a ConfigMap or a Secret.
-type Source struct {
+// SourceData is a ConfigMap or a Secret.
+type SourceData struct {
 	// Data is decoded. Binary is a ConfigMap's binaryData.
 	Data, Binary map[string]string
 	// Unchecked says why a key's content cannot be known from the input, or is "".
@@ -25,7 +25,7 @@ type Source struct {
 	HasBareKey bool
 }
 
-func (o *Object) parseSource() (*Source, error) {
+func (o *Manifest) parseSource() (*SourceData, error) {
 	var fields struct {
 		Data       map[string]any `json:"data"`
 		StringData map[string]any `json:"stringData"`
@@ -35,7 +35,7 @@ func (o *Object) parseSource() (*Source, error) {
 	if err := decode(o.JSON, &fields); err != nil {
 		return nil, err
 	}
-	src := &Source{Data: map[string]string{}, Binary: map[string]string{}, Unchecked: map[string]string{}, Immutable: fields.Immutable == true}
+	src := &SourceData{Data: map[string]string{}, Binary: map[string]string{}, Unchecked: map[string]string{}, Immutable: fields.Immutable == true}
 	err := src.take(o, "data", fields.Data, src.Data, o.Kind == source.Secret)
 	if o.Kind == source.Secret {
 		return src, cmp.Or(err, src.take(o, "stringData", fields.StringData, src.Data, false))
@@ -46,7 +46,7 @@ func (o *Object) parseSource() (*Source, error) {
 }
 
 // take adds the keys of one field, over those of an earlier one.
-func (src *Source) take(o *Object, field string, keys map[string]any, into map[string]string, inBase64 bool) error {
+func (src *SourceData) take(o *Manifest, field string, keys map[string]any, into map[string]string, inBase64 bool) error {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		// A typo such as {pw:hunter2} makes a key of a password.
 		if len(validation.IsConfigMapKey(key)) > 0 && o.whyUnknown(key) == "" {

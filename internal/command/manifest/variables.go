@@ -32,7 +32,7 @@ var (
 )
 
 // whyUnknown says why Flux may apply something other than this text, or returns "".
-func (o *Object) whyUnknown(content string) string {
+func (o *Manifest) whyUnknown(content string) string {
 	switch {
 	case isEncrypted(content):
 		return Encrypted
@@ -50,7 +50,7 @@ func isEncrypted(content string) bool {
 func IsUnknown(content string) bool { return isEncrypted(content) || values.HasPlaceholder(content) }
 
 // TakesVariables reports whether a substitution could change the object.
-func (o *Object) TakesVariables() bool {
+func (o *Manifest) TakesVariables() bool {
 	const key = KustomizeGroup + "/substitute"
 	return o.Metadata.Labels[key] != "disabled" && o.Metadata.Annotations[key] != "disabled" && o.hasDollar
 }
@@ -75,7 +75,7 @@ type Variables struct {
 
 // Filled is an object with its variables filled in.
 type Filled struct {
-	*Object
+	*Manifest
 	// Texts has what each variable became, in each of its places: ${NAME:0:8} is not its whole value.
 	Texts map[string][]string
 	// Unknown lists the variables that have a placeholder, and Unset those that have no value and no default, and are left empty.
@@ -84,7 +84,7 @@ type Filled struct {
 
 // Fill substitutes variables as kustomize-controller does: in the object's YAML, which it
 // has written anew, so that quotes round a variable are lost. The error quotes no value.
-func (o *Object) Fill(vars Variables) (Filled, error) {
+func (o *Manifest) Fill(vars Variables) (Filled, error) {
 	f := Filled{Texts: map[string][]string{}}
 	document, err := yaml.JSONToYAML(o.JSON)
 	if err != nil {
@@ -105,7 +105,7 @@ func (o *Object) Fill(vars Variables) (Filled, error) {
 	} else if next.JSON, err = yaml.YAMLToJSON([]byte(filled)); err != nil {
 		return f, errors.New("with its variables it is not valid YAML")
 	}
-	if f.Object, err = next.AsWritten(); err != nil {
+	if f.Manifest, err = next.AsWritten(); err != nil {
 		// The error may name the object, and so quote a variable.
 		return f, fmt.Errorf("with its variables, %w", cmp.Or(errors.Unwrap(err), errors.New("its name or namespace is not valid")))
 	}
@@ -176,14 +176,14 @@ func withName(names []string, name string) []string {
 }
 
 // AsWritten returns the object as it is if nothing more is substituted in it.
-func (o *Object) AsWritten() (*Object, error) {
+func (o *Manifest) AsWritten() (*Manifest, error) {
 	next := *o
 	next.filled = true
 	return next.parse(o.Key.Namespace)
 }
 
 // Edited returns the object with an edit of its JSON.
-func (o *Object) Edited(edit func(object map[string]any)) (*Object, error) {
+func (o *Manifest) Edited(edit func(object map[string]any)) (*Manifest, error) {
 	var object map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(o.JSON))
 	decoder.UseNumber()

@@ -10,8 +10,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Value is one leaf of a release's values or of an object, or one item of a list.
-type Value struct {
+// ValueReport is one leaf of a release's values or of an object, or one item of a list.
+type ValueReport struct {
 	// Value is null if Masked.
 	Value  any  `json:"value"`
 	Masked bool `json:"masked"`
@@ -26,19 +26,19 @@ const (
 	Removed = "removed"
 )
 
-// Change is one path that differs. From is null if it is added, and To if it is removed.
-type Change struct {
-	Path string `json:"path"`
-	Type string `json:"type"`
-	From *Value `json:"from"`
-	To   *Value `json:"to"`
+// PathReport is one path that differs. From is null if it is added, and To if it is removed.
+type PathReport struct {
+	Path string       `json:"path"`
+	Type string       `json:"type"`
+	From *ValueReport `json:"from"`
+	To   *ValueReport `json:"to"`
 }
 
-func valueOf(v *values.Value) *Value {
+func valueOf(v *values.Value) *ValueReport {
 	if v == nil {
 		return nil
 	}
-	return &Value{Value: printable(v.Data), Masked: v.Masked, Origin: v.Origin}
+	return &ValueReport{Value: printable(v.Data), Masked: v.Masked, Origin: v.Origin}
 }
 
 // printable returns a copy of a node in which nothing is left that a terminal would act on.
@@ -62,8 +62,8 @@ func printable(node any) any {
 	return node
 }
 
-func changeOf(c values.Change) Change {
-	change := Change{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
+func changeOf(c values.LeafDiff) PathReport {
+	change := PathReport{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
 	if c.From == nil {
 		change.Type = Added
 	} else if c.To == nil {
@@ -72,8 +72,8 @@ func changeOf(c values.Change) Change {
 	return change
 }
 
-func changesOf(found []values.Change) []Change {
-	changes := make([]Change, len(found))
+func changesOf(found []values.LeafDiff) []PathReport {
+	changes := make([]PathReport, len(found))
 	for i, c := range found {
 		changes[i] = changeOf(c)
 	}

@@ -94,12 +94,12 @@ func (o *ChartOrigin) pinned() string {
 }
 
 // effectOfSpec covers what besides the values makes Flux run Helm. It takes the results of comparableSpec.
-func (c *change) effectOfSpec(oldSpec, newSpec *release.Object) (Effect, string) {
+func (c *change) effectOfSpec(oldSpec, newSpec *release.HelmRelease) (Effect, string) {
 	was, is := oldSpec.Spec, newSpec.Spec
 	oldName, oldKnown := c.outlook.ChartBefore.name()
 	newName, newKnown := c.outlook.ChartAfter.name()
 	uninstalls := is.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
-	target := func(obj *release.Object) string { return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace) }
+	target := func(obj *release.HelmRelease) string { return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace) }
 	effect, why := c.effectOfChart()
 	switch {
 	case c.before.Object.HelmName() != c.after.Object.HelmName() || target(c.before.Object) != target(c.after.Object):

@@ -21,7 +21,7 @@ func TestARevertToTheChartThatFluxLastAttemptedIsNoUpgrade(t *testing.T) {
 		"the same, not rendered":      {"1.0.0+a", origin("3.0.0", ""), origin("1.0.0", ""), Unknown},
 		"a tag that Flux has taken":   {"2.0.0+b", origin("2.0.0", "2.0.0+b"), origin("1.0.0", "1.0.0+a"), Upgrade},
 	} {
-		side := Side{Object: &release.Object{}}
+		side := Side{Object: &release.HelmRelease{}}
 		c := change{before: side, after: side, was: &release.Release{}, outlook: Outlook{ChartBefore: row.before, ChartAfter: row.after}}
 		c.was.Status.AttemptedChart = row.attempted
 		if got, why := c.effectOfChart(); got != row.want {

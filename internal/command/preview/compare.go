@@ -38,7 +38,7 @@ type Outlook struct {
 type Renderer func(before, after *values.Tree) render.Result
 
 // Compare says what a change does to a release. The renderer may be nil.
-func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer) Release {
+func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer) ReleaseReport {
 	c := change{before: before, after: after, outlook: outlook, settings: &d.Settings, showSecrets: d.ShowSecrets, rel: after.Object.Release(), old: values.Stored(nil)}
 	if outlook.Pruned != "" {
 		return d.pruned(&c, renderer)
@@ -69,9 +69,9 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 }
 
 // judge sets the effect of a change that Flux can deliver.
-func (c *change) judge(r *Release) {
+func (c *change) judge(r *ReleaseReport) {
 	r.Effect, r.Message = c.effect()
-	if c.after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Type == Removed }) {
+	if c.after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c PathReport) bool { return c.Type == Removed }) {
 		r.Message = "upgrade.preserveValues keeps a removed key deployed"
 	}
 	r.Message = text.Line(r.Message)
@@ -82,7 +82,7 @@ func (c *change) judge(r *Release) {
 }
 
 // pruned reports on a release that is deleted.
-func (d *Differ) pruned(c *change, renderer Renderer) Release {
+func (d *Differ) pruned(c *change, renderer Renderer) ReleaseReport {
 	r := d.newRelease(c.rel)
 	r.Warnings, r.Chart.From = append(r.Warnings, c.outlook.Warnings...), c.chartVersions().From
 	if c.rel.Suspended && !c.outlook.WithNamespace {
@@ -158,7 +158,7 @@ func withoutUnread(view, other source.View) source.View {
 }
 
 // isBroken sets the effect of a change that Flux cannot deliver, and reports whether it is one.
-func (c *change) isBroken(r *Release) bool {
+func (c *change) isBroken(r *ReleaseReport) bool {
 	switch {
 	case c.outlook.Refused != "":
 		r.Effect, r.Message = Invalid, text.Line(c.outlook.Refused)
@@ -184,23 +184,23 @@ func (c *change) lacksKubeConfig() string {
 	return "its kubeconfig: " + values.MissingMessage(meta.ValuesReference{}, keys[0])
 }
 
-func (d *Differ) listChanges(r *Release, c *change, next *values.Tree) {
+func (d *Differ) listChanges(r *ReleaseReport, c *change, next *values.Tree) {
 	if c.old.Fault == values.NoFault && next.Fault == values.NoFault {
 		r.Changes, c.unsettled = changesOf(values.Changes(c.old, next, d.ShowSecrets)), !values.Settled(c.old, next)
 	}
 	if c.was != nil {
 		for _, o := range values.Overrides(c.old, next, d.ShowSecrets) {
-			r.Overridden = append(r.Overridden, Override{text.Spell(o.Path, ""), o.In, o.By})
+			r.Overridden = append(r.Overridden, OverrideReport{text.Spell(o.Path, ""), o.In, o.By})
 		}
 	}
-	isInline := func(v *Value) bool { return v != nil && v.Origin == values.Inline }
-	c.outranksUnread = slices.ContainsFunc(r.Changes, func(c Change) bool { return isInline(c.From) && isInline(c.To) }) &&
+	isInline := func(v *ValueReport) bool { return v != nil && v.Origin == values.Inline }
+	c.outranksUnread = slices.ContainsFunc(r.Changes, func(c PathReport) bool { return isInline(c.From) && isInline(c.To) }) &&
 		!slices.ContainsFunc(c.rel.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.TargetPath != "" })
 	c.differs = len(r.Changes) > 0 || c.old.Fault != values.NoFault
 }
 
 // render adds what the chart makes of the change, if enough of that is known.
-func (c *change) render(r *Release, renderer Renderer, next *values.Tree) {
+func (c *change) render(r *ReleaseReport, renderer Renderer, next *values.Tree) {
 	if c.outlook.SpecUnknown || c.unsettled && c.was != nil || next.Fault != values.NoFault {
 		r.NotChecked = withLine(r.NotChecked, "the objects of "+c.rel.Key.String()+": the change is not known well enough to render it")
 		return
@@ -218,7 +218,7 @@ func (c *change) render(r *Release, renderer Renderer, next *values.Tree) {
 }
 
 // addRendering gives a release the versions of its rendered charts, and as much of the rendering as those let it show.
-func (c *change) addRendering(r *Release, result render.Result) {
+func (c *change) addRendering(r *ReleaseReport, result render.Result) {
 	r.Chart = c.chartVersions()
 	r.addRendering(withoutSecretCharts(result, r.Chart))
 }

@@ -28,29 +28,29 @@ const (
 
 // Diff is what a change does to the releases that it touches.
 type Diff struct {
-	Releases []Release `json:"releases"`
+	Releases []ReleaseReport `json:"releases"`
 	// Failures say what Flux would refuse of the change, and NotChecked holds what concerns no one release.
 	Failures   []string `json:"failures"`
 	NotChecked []string `json:"notChecked"`
 }
 
-// Release is what a change does to one.
-type Release struct {
+// ReleaseReport is what a change does to one.
+type ReleaseReport struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Effect    Effect `json:"effect"`
 	// Message says what the changes alone do not, or is "".
-	Message    string     `json:"message"`
-	Changes    []Change   `json:"changes"`
-	Overridden []Override `json:"overridden"`
+	Message    string           `json:"message"`
+	Changes    []PathReport     `json:"changes"`
+	Overridden []OverrideReport `json:"overridden"`
 	// Warnings say what Flux reads or applies otherwise than it was meant.
 	Warnings []string `json:"warnings"`
 	Chart    Versions `json:"chart"`
 	// Images, Objects and Ignored are empty unless the chart was rendered.
 	Images     []Versions       `json:"images"`
-	Objects    []Object         `json:"objects"`
+	Objects    []ObjectReport   `json:"objects"`
 	Ignored    []render.Ignored `json:"ignored"`
-	Rollout    Place            `json:"rollout"`
+	Rollout    RolloutReport    `json:"rollout"`
 	NotChecked []string         `json:"notChecked"`
 
 	// asBefore has those of NotChecked that the change does not affect. IsUnderstood means that only they can have made the effect unknown.
@@ -58,15 +58,15 @@ type Release struct {
 	isUnderstood bool
 }
 
-// Override is an edit in one origin that another hides.
-type Override struct {
+// OverrideReport is an edit in one origin that another hides.
+type OverrideReport struct {
 	Path string `json:"path"`
 	In   string `json:"in"`
 	By   string `json:"by"`
 }
 
-// Place is a release's place in a staged rollout. Order counts the members that would upgrade, from 1.
-type Place struct {
+// RolloutReport is a release's place in a staged rollout. Order counts the members that would upgrade, from 1.
+type RolloutReport struct {
 	Group string `json:"group"`
 	Wave  int    `json:"wave"`
 	Order int    `json:"order"`
@@ -77,7 +77,7 @@ type Place struct {
 
 // Side is a release and its sources, before or after a change. The zero value is one that does not exist.
 type Side struct {
-	Object  *release.Object
+	Object  *release.HelmRelease
 	Sources source.View
 	// Substituted is what Kustomizations may have put into them from Secrets.
 	Substituted values.Substitutions
@@ -109,13 +109,13 @@ type Differ struct {
 	listed, listedFields listing
 }
 
-func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release {
-	r := Release{
+func (d *Differ) newRelease(rel *release.Release, views ...source.View) ReleaseReport {
+	r := ReleaseReport{
 		Namespace: rel.Key.Namespace, Name: rel.Key.Name, NotChecked: unreadNotes(views...),
-		Changes: []Change{}, Overridden: []Override{}, Warnings: []string{}, Images: []Versions{}, Objects: []Object{}, Ignored: []render.Ignored{},
+		Changes: []PathReport{}, Overridden: []OverrideReport{}, Warnings: []string{}, Images: []Versions{}, Objects: []ObjectReport{}, Ignored: []render.Ignored{},
 	}
 	if id, member := rel.Group(d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
-		r.Rollout = Place{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
+		r.Rollout = RolloutReport{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
 		if d.Settings.NoCrossNamespaceRefs {
 			r.Rollout.Group = id.String()
 		}
@@ -124,7 +124,7 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) Release 
 }
 
 // faulty sets the effect of values that do not merge, and reports whether they are such.
-func (r *Release) faulty(result values.Result) bool {
+func (r *ReleaseReport) faulty(result values.Result) bool {
 	effect, found := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}[result.Fault]
 	if found {
 		r.Effect, r.Message = effect, cause(result)
@@ -134,13 +134,13 @@ func (r *Release) faulty(result values.Result) bool {
 
 // Number gives the members of each rollout that would upgrade their order. The releases are sorted by namespace and name.
 func (d *Diff) Number() {
-	var places []*Place
+	var places []*RolloutReport
 	for i := range d.Releases {
 		if r := &d.Releases[i]; r.Rollout.Group != "" && r.Effect == Upgrade {
 			places = append(places, &r.Rollout)
 		}
 	}
-	slices.SortStableFunc(places, func(a, b *Place) int { return cmp.Compare(a.Wave, b.Wave) })
+	slices.SortStableFunc(places, func(a, b *RolloutReport) int { return cmp.Compare(a.Wave, b.Wave) })
 	counts := map[release.GroupID]int{}
 	for _, place := range places {
 		counts[place.id]++

@@ -132,7 +132,7 @@ func (c *change) edited() bool {
 }
 
 // comparableSpec returns an object with the spec alone, and each field in one spelling.
-func comparableSpec(obj *release.Object) *release.Object {
+func comparableSpec(obj *release.HelmRelease) *release.HelmRelease {
 	o := obj.NamedSpec()
 	spec := &o.Spec
 	for _, raw := range []*json.RawMessage{&spec.Values, &spec.PostRenderers, &spec.CommonMetadata} {

@@ -20,14 +20,14 @@ type Stored struct {
 
 // History is what each of a release's revisions has changed, oldest first.
 type History struct {
-	Namespace  string     `json:"namespace"`
-	Name       string     `json:"name"`
-	Revisions  []Revision `json:"revisions"`
-	NotChecked []string   `json:"notChecked"`
+	Namespace  string           `json:"namespace"`
+	Name       string           `json:"name"`
+	Revisions  []RevisionReport `json:"revisions"`
+	NotChecked []string         `json:"notChecked"`
 }
 
-// Revision is one install, upgrade or rollback.
-type Revision struct {
+// RevisionReport is one install, upgrade or rollback.
+type RevisionReport struct {
 	Revision     int       `json:"revision"`
 	Time         time.Time `json:"time"`
 	ChartVersion string    `json:"chartVersion"`
@@ -35,24 +35,24 @@ type Revision struct {
 	Status       string `json:"status"`
 	RolledBackTo int    `json:"rolledBackTo"`
 	// ComparedWith is the revision that Changes starts from: 0 for the first install, and -1 if Helm has kept no earlier one.
-	ComparedWith int      `json:"comparedWith"`
-	Changes      []Change `json:"changes"`
+	ComparedWith int          `json:"comparedWith"`
+	Changes      []PathReport `json:"changes"`
 }
 
 // HistoryOf compares each revision with the one before. The release's present sources tell which paths to mask.
 func HistoryOf(now Side, stored []Stored, notChecked []string, showSecrets bool) History {
 	rel := now.Object.Release()
-	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []Revision{}, NotChecked: append([]string{}, notChecked...)}
+	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []RevisionReport{}, NotChecked: append([]string{}, notChecked...)}
 	present := now.trace(new(values.Tracer), now.Sources, values.Current)
 	last, listed, more := Stored{Values: values.Stored(nil)}, new(listing), 0
 	for _, s := range stored {
-		r := Revision{
+		r := RevisionReport{
 			Revision: s.Number, Time: s.At.UTC().Truncate(time.Second), ChartVersion: text.Line(s.ChartVersion), Status: text.Line(s.Status),
-			RolledBackTo: s.RolledBackTo, ComparedWith: -1, Changes: []Change{},
+			RolledBackTo: s.RolledBackTo, ComparedWith: -1, Changes: []PathReport{},
 		}
 		if last.Number > 0 || s.Number == 1 {
 			changes := changesOf(values.Changes(last.Values, s.Values, showSecrets, present))
-			r.ComparedWith, r.Changes = last.Number, fitting(listed, changes, Change.size)
+			r.ComparedWith, r.Changes = last.Number, fitting(listed, changes, PathReport.size)
 			more += len(changes) - len(r.Changes)
 		}
 		h.Revisions, last = append(h.Revisions, r), s

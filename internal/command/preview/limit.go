@@ -23,15 +23,15 @@ const (
 type listing struct{ bytes atomic.Int64 }
 
 // limit cuts the lists of a release whose effect is known, and notes what it has left out.
-func (d *Differ) limit(r *Release) {
+func (d *Differ) limit(r *ReleaseReport) {
 	before := len(r.Changes) + len(r.Overridden)
-	r.Changes = fitting(&d.listed, r.Changes, Change.size)
-	r.Overridden = fitting(&d.listed, r.Overridden, func(o Override) int { return len(o.Path) })
+	r.Changes = fitting(&d.listed, r.Changes, PathReport.size)
+	r.Overridden = fitting(&d.listed, r.Overridden, func(o OverrideReport) int { return len(o.Path) })
 	r.NotChecked = noteMore(r.NotChecked, before-len(r.Changes)-len(r.Overridden), release.Key{Namespace: r.Namespace, Name: r.Name})
 
 	unlisted := 0
 	for i, o := range r.Objects {
-		r.Objects[i].Fields = fitting(&d.listedFields, o.Fields, Field.size)
+		r.Objects[i].Fields = fitting(&d.listedFields, o.Fields, FieldReport.size)
 		unlisted += len(o.Fields) - len(r.Objects[i].Fields)
 	}
 	if unlisted > 0 { // they were checked all the same
@@ -56,9 +56,9 @@ func fitting[T any](l *listing, all []T, size func(T) int) []T {
 	return all
 }
 
-func (c Change) size() int { return len(c.Path) + c.From.size() + c.To.size() }
+func (c PathReport) size() int { return len(c.Path) + c.From.size() + c.To.size() }
 
-func (v *Value) size() int {
+func (v *ValueReport) size() int {
 	if v == nil {
 		return 0
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Object is an object of a release that changes.
-type Object struct {
+// ObjectReport is an object of a release that changes.
+type ObjectReport struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	Type string `json:"type"`
@@ -20,23 +20,23 @@ type Object struct {
 	// Hook means that Helm runs it at some event. One that is removed only stops running.
 	Hook bool `json:"hook"`
 	// Fields is empty unless it is changed.
-	Fields []Field `json:"fields"`
+	Fields []FieldReport `json:"fields"`
 	// OnlyChartLabels holds even if the fields were too many to list.
 	OnlyChartLabels bool `json:"-"`
 }
 
-// Field is a change inside an object.
-type Field struct {
-	Change
+// FieldReport is a change inside an object.
+type FieldReport struct {
+	PathReport
 	// IsChartLabel means that it only tells which version of the chart has made the object.
 	IsChartLabel bool `json:"-"`
 }
 
 // IsDeleted reports whether Helm deletes the object from the cluster.
-func (o Object) IsDeleted() bool { return o.Type == Removed && !o.Hook }
+func (o ObjectReport) IsDeleted() bool { return o.Type == Removed && !o.Hook }
 
 // LosesData reports whether the object is a PersistentVolumeClaim that Helm deletes.
-func (o Object) LosesData() bool { return o.Kind == "PersistentVolumeClaim" && o.IsDeleted() }
+func (o ObjectReport) LosesData() bool { return o.Kind == "PersistentVolumeClaim" && o.IsDeleted() }
 
 // Versions are those of a chart or an image before and after a change. Each is "" if there is none, or it is not known.
 type Versions struct {
@@ -51,7 +51,7 @@ func (v Versions) Differ() bool {
 }
 
 // addRendering takes in what a chart makes of the change.
-func (r *Release) addRendering(result render.Result) {
+func (r *ReleaseReport) addRendering(result render.Result) {
 	for _, o := range result.Objects {
 		r.Objects = append(r.Objects, objectOf(o))
 	}
@@ -73,10 +73,10 @@ func (r *Release) addRendering(result render.Result) {
 	}
 }
 
-func objectOf(o render.Object) Object {
-	shown := Object{Kind: o.Kind, Name: o.Name, Type: o.Type, RestartsPods: o.RestartsPods, Hook: o.Hook, Fields: []Field{}, OnlyChartLabels: len(o.Fields) > 0}
+func objectOf(o render.ObjectDiff) ObjectReport {
+	shown := ObjectReport{Kind: o.Kind, Name: o.Name, Type: o.Type, RestartsPods: o.RestartsPods, Hook: o.Hook, Fields: []FieldReport{}, OnlyChartLabels: len(o.Fields) > 0}
 	for _, field := range o.Fields {
-		shown.Fields = append(shown.Fields, Field{changeOf(field.Change), field.IsChartLabel})
+		shown.Fields = append(shown.Fields, FieldReport{changeOf(field.LeafDiff), field.IsChartLabel})
 		shown.OnlyChartLabels = shown.OnlyChartLabels && field.IsChartLabel
 	}
 	return shown

@@ -14,16 +14,16 @@ import (
 
 // Origins is a release's merged values, each with where it comes from.
 type Origins struct {
-	Namespace  string   `json:"namespace"`
-	Name       string   `json:"name"`
-	Values     []Leaf   `json:"values"`
-	NotChecked []string `json:"notChecked"`
+	Namespace  string       `json:"namespace"`
+	Name       string       `json:"name"`
+	Values     []LeafReport `json:"values"`
+	NotChecked []string     `json:"notChecked"`
 }
 
-// Leaf is a value in its place.
-type Leaf struct {
+// LeafReport is a value in its place.
+type LeafReport struct {
 	Path string `json:"path"`
-	Value
+	ValueReport
 	// Overrides lists the other origins that set the path, the highest first.
 	Overrides []string `json:"overrides"`
 }
@@ -34,7 +34,7 @@ func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
 	if tree.Fault != values.NoFault {
 		return Origins{}, errors.New(cause(tree.Result))
 	}
-	o := Origins{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Values: []Leaf{}, NotChecked: unreadNotes(view)}
+	o := Origins{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Values: []LeafReport{}, NotChecked: unreadNotes(view)}
 	if tree.Partial {
 		o.NotChecked = append(o.NotChecked, "whether those sources add values, or override the ones shown")
 	}
@@ -47,11 +47,11 @@ func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
 	for _, leaf := range tree.Leaves(showSecrets) {
 		name := text.Spell(leaf.Path, "")
 		if others = append(others, name); under(name, path) || under(strings.ReplaceAll(name, `\`, ""), path) {
-			o.Values = append(o.Values, Leaf{Path: name, Value: *valueOf(&leaf.Value), Overrides: append([]string{}, leaf.Overrides...)})
+			o.Values = append(o.Values, LeafReport{Path: name, ValueReport: *valueOf(&leaf.Value), Overrides: append([]string{}, leaf.Overrides...)})
 		}
 	}
 	count := len(o.Values)
-	o.Values = fitting(new(listing), o.Values, func(l Leaf) int { return len(l.Path) + l.size() })
+	o.Values = fitting(new(listing), o.Values, func(l LeafReport) int { return len(l.Path) + l.size() })
 	if o.NotChecked = noteMore(o.NotChecked, count-len(o.Values), rel.Key); count > 0 || path == "" || tree.Partial {
 		return o, nil
 	}

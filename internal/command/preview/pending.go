@@ -8,7 +8,7 @@ import (
 
 // Pending compares what a release has deployed with what its sources hold. Stored is what could be
 // read of Helm's storage, and notChecked says why that is not all. The renderer may be nil.
-func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, renderer Renderer) Release {
+func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, renderer Renderer) ReleaseReport {
 	rel, tree := now.Object.Release(), now.tree(&d.tracer)
 	r := d.newRelease(rel, now.Sources)
 	r.NotChecked = append(r.NotChecked, notChecked...)
@@ -37,7 +37,7 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 		d.addPlannedWait(&r, rel)
 	}
 	if r.Effect == None && helmHas && deployed == nil {
-		r.Changes = []Change{}
+		r.Changes = []PathReport{}
 	}
 	if renderer != nil && compared && len(r.Changes) > 0 {
 		result := renderer(deployed, tree)
@@ -50,7 +50,7 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 }
 
 // deployedByHistory reports whether the revision that Flux last saw deployed has these values.
-func deployedByHistory(obj *release.Object, digest *values.Digest) bool {
+func deployedByHistory(obj *release.HelmRelease, digest *values.Digest) bool {
 	for _, revision := range obj.Status.History { // the newest is first
 		if revision.Status == "deployed" {
 			return digest.Compare(revision.ConfigDigest) == values.Equal
@@ -60,7 +60,7 @@ func deployedByHistory(obj *release.Object, digest *values.Digest) bool {
 }
 
 // pendingEffect goes by what Helm has. Flux records a digest as attempted before it gets as far as Helm.
-func (d *Differ) pendingEffect(obj *release.Object, attempted values.Comparison, compared, helmHas bool) (Effect, string) {
+func (d *Differ) pendingEffect(obj *release.HelmRelease, attempted values.Comparison, compared, helmHas bool) (Effect, string) {
 	rel := obj.Release()
 	ready := rel.Status.Ready
 	helmFailed := ready.FalseBecause(release.ReasonInstallFailed) || ready.FalseBecause(release.ReasonUpgradeFailed) || ready.FalseBecause(release.ReasonTestFailed)

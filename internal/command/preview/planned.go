@@ -11,7 +11,7 @@ import (
 )
 
 // addPlannedWait says for which window, freeze or setting an upgrade would wait now.
-func (d *Differ) addPlannedWait(r *Release, rel *release.Release) {
+func (d *Differ) addPlannedWait(r *ReleaseReport, rel *release.Release) {
 	if r.Effect != Upgrade {
 		return
 	}

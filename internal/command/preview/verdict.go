@@ -10,7 +10,7 @@ import (
 // Objections says why the change fails --check, or --strict, or returns "".
 func (d *Diff) Objections(strict bool) string {
 	var objections []string
-	object := func(what string, fits func(Release) bool, names ...string) {
+	object := func(what string, fits func(ReleaseReport) bool, names ...string) {
 		for _, r := range d.Releases {
 			if fits(r) {
 				names = append(names, r.Namespace+"/"+r.Name)
@@ -23,21 +23,21 @@ func (d *Diff) Objections(strict bool) string {
 	if len(d.Failures) > 0 {
 		objections = append(objections, "Flux would refuse the change")
 	}
-	object("invalid or missing values", func(r Release) bool { return r.Effect == Invalid || r.Effect == Missing })
-	object("a PersistentVolumeClaim would be removed", func(r Release) bool { return slices.ContainsFunc(r.Objects, Object.LosesData) })
+	object("invalid or missing values", func(r ReleaseReport) bool { return r.Effect == Invalid || r.Effect == Missing })
+	object("a PersistentVolumeClaim would be removed", func(r ReleaseReport) bool { return slices.ContainsFunc(r.Objects, ObjectReport.LosesData) })
 	if strict {
 		var general []string
 		if len(d.NotChecked) > 0 {
 			general = []string{"a part of the input"}
 		}
-		object("ignored keys", func(r Release) bool { return len(r.Ignored) > 0 })
-		object("not checked", Release.hasUncheckedEdit, general...)
+		object("ignored keys", func(r ReleaseReport) bool { return len(r.Ignored) > 0 })
+		object("not checked", ReleaseReport.hasUncheckedEdit, general...)
 	}
 	return strings.Join(objections, "; ")
 }
 
 // hasUncheckedEdit reports whether something was not checked that the change can affect.
-func (r Release) hasUncheckedEdit() bool {
+func (r ReleaseReport) hasUncheckedEdit() bool {
 	isNew := func(note string) bool {
 		return !slices.ContainsFunc(r.asBefore, func(old string) bool { return text.Line(old) == note })
 	}

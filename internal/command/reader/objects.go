@@ -28,17 +28,17 @@ const ErrNotServed text.OutOfReach = "the cluster does not serve that kind"
 
 // Object reads one of Flux's objects or, given its API version, one of any kind. It returns nil for one that does not exist.
 // Either of the rights to get it and to list it is enough.
-func (r *Reader) Object(apiVersion string, ref gitops.Ref) (*gitops.Object, error) {
+func (r *Reader) Object(apiVersion string, ref gitops.Ref) (*gitops.Resource, error) {
 	if !release.ValidKey(ref.Key) {
 		return nil, nil
 	}
-	return Once(r, "object "+apiVersion+" "+ref.Kind+" "+ref.Key.String(), func() (*gitops.Object, error) {
+	return Once(r, "object "+apiVersion+" "+ref.Kind+" "+ref.Key.String(), func() (*gitops.Resource, error) {
 		if r.countNew(apiVersion+" "+ref.Kind, ref.Key.String()) > fewObjects {
 			if obj, err := r.fromList(apiVersion, ref); err == nil {
 				return obj, nil
 			}
 		}
-		obj, err := get[gitops.Object](r, apiVersion, ref)
+		obj, err := get[gitops.Resource](r, apiVersion, ref)
 		if !apierrors.IsForbidden(err) {
 			return slim(obj), err
 		}
@@ -67,23 +67,23 @@ func (r *Reader) JSON(apiVersion string, ref gitops.Ref) (json.RawMessage, error
 	})
 }
 
-func (r *Reader) fromList(apiVersion string, ref gitops.Ref) (*gitops.Object, error) {
-	all, err := Within(r, apiVersion+" "+ref.Kind, ref.Key.Namespace, func(namespace string) (map[release.Key]*gitops.Object, error) {
+func (r *Reader) fromList(apiVersion string, ref gitops.Ref) (*gitops.Resource, error) {
+	all, err := Within(r, apiVersion+" "+ref.Kind, ref.Key.Namespace, func(namespace string) (map[release.Key]*gitops.Resource, error) {
 		return r.list(apiVersion, ref.Kind, namespace)
 	})
 	return cmp.Or(all[ref.Key], all[release.Key{Name: ref.Key.Name}]), err // its kind may have no namespaces
 }
 
 // Objects lists one of Flux's kinds in a namespace, or in all for "", sorted.
-func (r *Reader) Objects(kind, namespace string) ([]*gitops.Object, error) {
-	all, err := Once(r, " "+kind+" in "+namespace, func() (map[release.Key]*gitops.Object, error) { return r.list("", kind, namespace) })
-	return slices.SortedFunc(maps.Values(all), func(a, b *gitops.Object) int { return release.CompareKeys(a.Key(), b.Key()) }), err
+func (r *Reader) Objects(kind, namespace string) ([]*gitops.Resource, error) {
+	all, err := Once(r, " "+kind+" in "+namespace, func() (map[release.Key]*gitops.Resource, error) { return r.list("", kind, namespace) })
+	return slices.SortedFunc(maps.Values(all), func(a, b *gitops.Resource) int { return release.CompareKeys(a.Key(), b.Key()) }), err
 }
 
-func (r *Reader) list(apiVersion, kind, namespace string) (map[release.Key]*gitops.Object, error) {
-	all := map[release.Key]*gitops.Object{}
+func (r *Reader) list(apiVersion, kind, namespace string) (map[release.Key]*gitops.Resource, error) {
+	all := map[release.Key]*gitops.Resource{}
 	return all, r.served(apiVersion, kind, namespace, func(resource schema.GroupVersionResource, namespace string) error {
-		_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Object) { all[obj.Key()] = slim(obj) })
+		_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Resource) { all[obj.Key()] = slim(obj) })
 		return err
 	})
 }
@@ -97,7 +97,7 @@ func get[T any](r *Reader, apiVersion string, ref gitops.Ref) (obj *T, _ error) 
 }
 
 // slim drops what is large and never asked for.
-func slim(obj *gitops.Object) *gitops.Object {
+func slim(obj *gitops.Resource) *gitops.Resource {
 	if obj != nil {
 		delete(obj.Metadata.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
 		for i := range obj.Metadata.ManagedFields {

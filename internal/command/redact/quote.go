@@ -22,7 +22,7 @@ const reasonInitFailed = "InitFailed"
 // Secrets reads what a message may quote.
 type Secrets interface {
 	// Substituted says which Secrets may have been substituted into a release and its ConfigMaps.
-	Substituted(*release.Object, source.View) values.Substitutions
+	Substituted(*release.HelmRelease, source.View) values.Substitutions
 	// Secret returns a Secret by key, as it was when the release's sources were read, if that is still known.
 	Secret(source.ID) (contents map[string]source.Content, known bool)
 }
@@ -37,7 +37,7 @@ type Quoter struct {
 
 // Kustomization returns the message of one that fails, or "" if it may not be shown. A failed build or
 // apply can quote any of its objects, and only the release's own Secrets and its variables can be redacted.
-func (q Quoter) Kustomization(k *gitops.Object) string {
+func (q Quoter) Kustomization(k *gitops.Resource) string {
 	ready := k.Ready()
 	if beforeBuild := ready.Reason == meta.ArtifactFailedReason || ready.Reason == meta.DependencyNotReadyReason; q.ShowSecrets || beforeBuild {
 		return ready.Message
@@ -51,7 +51,7 @@ func (q Quoter) Kustomization(k *gitops.Object) string {
 }
 
 // Release returns as much of the message of one of the release's conditions as may be shown, or why none may.
-func (q Quoter) Release(c release.ObjectCondition) (message, whyNot string) {
+func (q Quoter) Release(c release.WrittenCondition) (message, whyNot string) {
 	switch whyNot = q.whyWithheld(c); {
 	case q.ShowSecrets || whyNot == "" && assess.EndsEarly(c.Reason):
 		return c.Message, ""
@@ -66,7 +66,7 @@ func (q Quoter) Release(c release.ObjectCondition) (message, whyNot string) {
 }
 
 // whyWithheld returns "" if we hold every Secret's content that the message may quote.
-func (q Quoter) whyWithheld(c release.ObjectCondition) string {
+func (q Quoter) whyWithheld(c release.WrittenCondition) string {
 	const changed = "the values have changed since, and it may quote the old ones"
 	secrets := slices.DeleteFunc(slices.Clone(q.View), func(r source.Reading) bool { return r.Kind != source.Secret })
 	attempt := assess.OfAttempt(c.Reason)
@@ -77,7 +77,7 @@ func (q Quoter) whyWithheld(c release.ObjectCondition) string {
 	}
 	substituted, unknown := q.substituted()
 	if len(substituted) > 0 {
-		secrets = append(secrets, source.Reading{Last: source.Key{Presence: source.Found}}) // they are among the values
+		secrets = append(secrets, source.Reading{Last: source.KeyContent{Presence: source.Found}}) // they are among the values
 	}
 	switch {
 	case unknown != "":
@@ -97,8 +97,8 @@ func (q Quoter) whyWithheld(c release.ObjectCondition) string {
 	return ""
 }
 
-func (q Quoter) isValuesError(c release.ObjectCondition) bool {
-	return strings.Contains(c.Message, assess.ValuesErrorMark) || slices.ContainsFunc(q.Object.Status.Conditions, func(other release.ObjectCondition) bool {
+func (q Quoter) isValuesError(c release.WrittenCondition) bool {
+	return strings.Contains(c.Message, assess.ValuesErrorMark) || slices.ContainsFunc(q.Object.Status.Conditions, func(other release.WrittenCondition) bool {
 		about := other.Reason == release.ReasonValuesError || other.Reason == reasonInitFailed
 		return about && other.Message != "" && strings.Contains(c.Message, other.Message)
 	})
@@ -113,7 +113,7 @@ func (q Quoter) failedLastAttempt() bool {
 
 // predatesSpec reports whether a condition is about an older generation. A
 // deletion bumps the generation too, but leaves the spec alone.
-func (q Quoter) predatesSpec(c release.ObjectCondition) bool {
+func (q Quoter) predatesSpec(c release.WrittenCondition) bool {
 	if c.ObservedGeneration == 0 {
 		return !q.Rel.Deleting && q.GenerationUnseen()
 	}
@@ -122,7 +122,7 @@ func (q Quoter) predatesSpec(c release.ObjectCondition) bool {
 
 // mayQuoteOlder reports whether a Secret may have held something else when the
 // message was made. The digest vouches for values; for the rest there are only times.
-func (q Quoter) mayQuoteOlder(secrets source.View, c release.ObjectCondition, attempt bool) bool {
+func (q Quoter) mayQuoteOlder(secrets source.View, c release.WrittenCondition, attempt bool) bool {
 	// A rollback or an uninstall works on an earlier revision, as may anything after a failed upgrade.
 	deployed := q.Rel.Status.Latest.Deployed && !q.failedLastAttempt()
 	vouched := q.Comparison == values.Equal && (attempt || deployed)

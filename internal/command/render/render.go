@@ -15,7 +15,7 @@ import (
 // Renderer compares the renderings of releases. It is safe for concurrent use, and fetches each chart once.
 type Renderer interface {
 	// Compare renders a release before and after a change. Whatever keeps it from that is in the result's NotChecked.
-	Compare(ctx context.Context, before, after Side) Result
+	Compare(ctx context.Context, before, after ReleaseInput) Result
 	// Close ends the processes in which charts were rendered.
 	Close()
 }
@@ -40,9 +40,9 @@ type Manifests func(kind, namespace, name string) []byte
 // Files returns the files of a source that is the repository under review, or nil for any other source.
 type Files func(kind, namespace, name string) fs.FS
 
-// Side is a release before or after a change. The zero value is a release that does not exist: a new one before, a pruned one after.
-type Side struct {
-	Release *release.Object
+// ReleaseInput is a release before or after a change. The zero value is a release that does not exist: a new one before, a pruned one after.
+type ReleaseInput struct {
+	Release *release.HelmRelease
 	// Values are the merged values. If they are Partial, a failure is not held against the change.
 	Values *values.Tree
 	// Manifests take the place of the cluster's objects. It may be nil.
@@ -53,8 +53,8 @@ type Side struct {
 
 // Result is what a change does. It holds nothing from a Secret. Its texts are safe for a terminal, but for those of fields and images.
 type Result struct {
-	Objects []Object
-	Images  []Image
+	Objects []ObjectDiff
+	Images  []ImageDiff
 	Ignored []Ignored
 	// Warnings say what the change will not bring about, though it seems to.
 	Warnings []string
@@ -84,26 +84,26 @@ const (
 	Removed = "removed"
 )
 
-// Object is an object of the release that changes.
-type Object struct {
+// ObjectDiff is an object of the release that changes.
+type ObjectDiff struct {
 	Kind, Name, Type string
 	// RestartsPods means that the object replaces the pods that it runs.
 	RestartsPods bool
 	// Hook means that Helm runs it at some event. One that is removed only stops running.
 	Hook bool
 	// Fields is empty unless it is changed.
-	Fields []Field
+	Fields []FieldDiff
 }
 
-// Field is a change inside an object. Its values have no origin.
-type Field struct {
-	values.Change
+// FieldDiff is a change inside an object. Its values have no origin.
+type FieldDiff struct {
+	values.LeafDiff
 	// IsChartLabel means that it only tells which version of the chart has made the object.
 	IsChartLabel bool
 }
 
-// Image is an image that takes the place of another. From is nil if it is new, and To if it is gone.
-type Image struct{ From, To *values.Value }
+// ImageDiff is an image that takes the place of another. From is nil if it is new, and To if it is gone.
+type ImageDiff struct{ From, To *values.Value }
 
 // Ignored is a key that the chart never reads.
 type Ignored struct {

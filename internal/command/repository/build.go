@@ -13,10 +13,10 @@ import (
 )
 
 // Builder builds a folder as kustomize-controller does, up to its variables. The package kustomize has it.
-type Builder func(context.Context, *Order) (Output, error)
+type Builder func(context.Context, *BuildRequest) (Output, error)
 
-// Order is a folder to build.
-type Order struct {
+// BuildRequest is a folder to build.
+type BuildRequest struct {
 	// Top is the artifact on disk, and Path the folder in it.
 	Top, Path string
 	// Spec is the JSON of the Kustomization's spec.
@@ -75,7 +75,7 @@ func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (
 	if err != nil {
 		return nil, err
 	}
-	order := &Order{Path: Clean(folder), Spec: encoded}
+	order := &BuildRequest{Path: Clean(folder), Spec: encoded}
 	kept, _ := a.commit.repository.builds.LoadOrStore(fmt.Sprintf("%q %q %s", order.Path, namespace, encoded), &builds{})
 	earlier := kept.(*builds)
 	earlier.Lock()
@@ -94,7 +94,7 @@ func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (
 	return b, nil
 }
 
-func (a *Artifact) run(order *Order) (_ Output, err error) {
+func (a *Artifact) run(order *BuildRequest) (_ Output, err error) {
 	if !a.folders[order.Path] {
 		return Output{Read: []string{order.Path}, Failure: "its path " + text.Name("./"+order.Path) + " is no folder of its source"}, nil
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Group is what rollouts says about one. Its JSON is a promised interface: every field is always there, and no list is null.
-type Group struct {
+// GroupReport is what rollouts says about one. Its JSON is a promised interface: every field is always there, and no list is null.
+type GroupReport struct {
 	// Namespace is "" for a group that Namespaces share.
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -23,44 +23,44 @@ type Group struct {
 	// Enforced means that each member has a gate.
 	Enforced bool `json:"enforced"`
 	// Members are in the order of their turns.
-	Members []Member `json:"members"`
-	Changes []Change `json:"changes"`
+	Members []MemberReport `json:"members"`
+	Changes []ChangeReport `json:"changes"`
 }
 
-// Member is one release of a Group.
-type Member struct {
+// MemberReport is one release of a Group.
+type MemberReport struct {
 	// Release is NAMESPACE/NAME.
 	Release string `json:"release"`
 	Wave    int    `json:"wave"`
 	// Stage is a decide.Stage, "suspended", or "unknown" if a source could not be read.
-	Stage string `json:"stage"`
-	Gate  Gate   `json:"gate"`
+	Stage string     `json:"stage"`
+	Gate  GateReport `json:"gate"`
 }
 
-// Gate is how much of a release's changes its gate can hold.
-type Gate string
+// GateReport is how much of a release's changes its gate can hold.
+type GateReport string
 
 // The gates.
 const (
-	GateWhole   Gate = "whole"
-	GateSources Gate = "sources"
-	GateNone    Gate = "none"
+	GateWhole   GateReport = "whole"
+	GateSources GateReport = "sources"
+	GateNone    GateReport = "none"
 )
 
-// Change is what one edit or commit has brought to the members.
-type Change struct {
+// ChangeReport is what one edit or commit has brought to the members.
+type ChangeReport struct {
 	Paths []string `json:"paths"`
 	// Commit is "" if no Kustomization has brought the change.
 	Commit string `json:"commit"`
 	Halted bool   `json:"halted"`
 	// Advice and Commands are what to do about a halt.
-	Advice   string   `json:"advice"`
-	Commands []string `json:"commands"`
-	Steps    []Step   `json:"steps"`
+	Advice   string       `json:"advice"`
+	Commands []string     `json:"commands"`
+	Steps    []StepReport `json:"steps"`
 }
 
-// Step is how far one member has come with a Change.
-type Step struct {
+// StepReport is how far one member has come with a Change.
+type StepReport struct {
 	Release string        `json:"release"`
 	State   api.StepState `json:"state"`
 	Hold    string        `json:"hold"`
@@ -72,9 +72,9 @@ type Step struct {
 }
 
 // describeGroup reports on a group, given its records: one for each shard that has members. No text of theirs is trusted.
-func describeGroup(records []*api.RolloutGroup, commands shell.Shell) Group {
+func describeGroup(records []*api.RolloutGroup, commands shell.Shell) GroupReport {
 	id := records[0].ID()
-	g := Group{Namespace: text.Line(id.Namespace), Name: text.Line(id.Name), Enforced: true, Members: []Member{}, Changes: []Change{}}
+	g := GroupReport{Namespace: text.Line(id.Namespace), Name: text.Line(id.Name), Enforced: true, Members: []MemberReport{}, Changes: []ChangeReport{}}
 	byUrgency := []api.Phase{api.Idle, api.Progressing, api.Stuck, api.Halted}
 	worst := slices.MaxFunc(records, func(a, b *api.RolloutGroup) int {
 		return slices.Index(byUrgency, a.Status.Phase) - slices.Index(byUrgency, b.Status.Phase)
@@ -85,11 +85,11 @@ func describeGroup(records []*api.RolloutGroup, commands shell.Shell) Group {
 		for _, run := range record.Status.Members {
 			for _, name := range run.Releases {
 				if !listed[name] {
-					g.Members = append(g.Members, Member{Release: text.Name(name), Wave: int(run.Wave), Stage: text.Line(run.Stage), Gate: Gate(text.Line(run.Gate))})
+					g.Members = append(g.Members, MemberReport{Release: text.Name(name), Wave: int(run.Wave), Stage: text.Line(run.Stage), Gate: GateReport(text.Line(run.Gate))})
 				}
 				listed[name] = true
 			}
-			g.Enforced = g.Enforced && (Gate(run.Gate) == GateWhole || Gate(run.Gate) == GateSources)
+			g.Enforced = g.Enforced && (GateReport(run.Gate) == GateWhole || GateReport(run.Gate) == GateSources)
 		}
 		places := record.Places()
 		for i := range record.Status.Changes {
@@ -97,12 +97,14 @@ func describeGroup(records []*api.RolloutGroup, commands shell.Shell) Group {
 		}
 	}
 	rank := map[bool]int{true: 0, false: 1} // a halted one comes first
-	slices.SortStableFunc(g.Changes, func(a, b Change) int { return cmp.Or(rank[a.Halted]-rank[b.Halted], slices.Compare(a.Paths, b.Paths)) })
+	slices.SortStableFunc(g.Changes, func(a, b ChangeReport) int {
+		return cmp.Or(rank[a.Halted]-rank[b.Halted], slices.Compare(a.Paths, b.Paths))
+	})
 	return g
 }
 
-func describeChange(recorded *api.Change, places map[release.Key]api.Place, commands shell.Shell) Change {
-	c := Change{Paths: api.PathsOf(recorded), Commit: text.Line(recorded.Commit), Halted: recorded.HaltedBy != "", Commands: []string{}, Steps: []Step{}}
+func describeChange(recorded *api.Change, places map[release.Key]api.Place, commands shell.Shell) ChangeReport {
+	c := ChangeReport{Paths: api.PathsOf(recorded), Commit: text.Line(recorded.Commit), Halted: recorded.HaltedBy != "", Commands: []string{}, Steps: []StepReport{}}
 	approveFirst := ""
 	for _, run := range recorded.Steps {
 		for _, name := range run.Releases {
@@ -121,8 +123,8 @@ func describeChange(recorded *api.Change, places map[release.Key]api.Place, comm
 	return c
 }
 
-func describeStep(name string, progress api.Progress, verdict api.Verdict) Step {
-	step := Step{
+func describeStep(name string, progress api.Progress, verdict api.Verdict) StepReport {
+	step := StepReport{
 		Release: text.Name(name), State: api.StepState(text.Line(string(progress.State))), Message: text.Line(progress.Message),
 		Since: timeOrNil(progress.Since), Until: timeOrNil(progress.Until), TimeOnly: progress.TimeOnly,
 	}

@@ -25,8 +25,8 @@ var errNoRecords = errors.New("releases name a rollout, but the CRD rolloutgroup
 
 // Rollouts is the groups, sorted by namespace and name. Its JSON is a promised interface.
 type Rollouts struct {
-	Groups     []Group  `json:"groups"`
-	NotChecked []string `json:"notChecked"`
+	Groups     []GroupReport `json:"groups"`
+	NotChecked []string      `json:"notChecked"`
 }
 
 // Read reports on each group that has a member in a namespace, or in any for "".
@@ -49,7 +49,7 @@ func read(in, releases *inspect.Inspector, namespace string) (Rollouts, error) {
 		found = inspect.NewRecords(withMembersIn(namespace, found.Groups, shared.Groups))
 	}
 
-	r := Rollouts{Groups: []Group{}, NotChecked: []string{}}
+	r := Rollouts{Groups: []GroupReport{}, NotChecked: []string{}}
 	r.addGroups(found.Groups, in.Options.Shell)
 	objects, err := releases.Releases(namespace, "")
 	switch {
@@ -105,7 +105,7 @@ func (r *Rollouts) addGroups(groups []*api.RolloutGroup, commands shell.Shell) {
 }
 
 // checkMembers says what is in doubt about the releases that name a group. It returns those that should be in a record, and are not.
-func (r *Rollouts) checkMembers(in *inspect.Inspector, objects []*release.Object, found inspect.Records) (unlisted []*release.Release) {
+func (r *Rollouts) checkMembers(in *inspect.Inspector, objects []*release.HelmRelease, found inspect.Records) (unlisted []*release.Release) {
 	for _, obj := range objects {
 		rel := obj.Release()
 		if rel.Policy.Rollout == nil || rel.Deleting {

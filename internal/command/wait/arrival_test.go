@@ -9,8 +9,8 @@ import (
 )
 
 func TestOnlyALinkThatIsSeenToBeRightCounts(t *testing.T) {
-	link := func(name diagnose.LinkName, state diagnose.State) diagnose.Link {
-		return diagnose.Link{Name: name, Verdict: diagnose.Verdict{State: state, Message: "of " + string(name)}}
+	link := func(name diagnose.LinkName, state diagnose.Evidence) diagnose.Link {
+		return diagnose.Link{Name: name, Judgement: diagnose.Judgement{State: state, Message: "of " + string(name)}}
 	}
 	unseenPods, failure := link(diagnose.Pods, diagnose.Unseen), link(diagnose.Release, diagnose.Wrong)
 	for name, c := range map[string]struct {

@@ -62,10 +62,10 @@ func (c *commitWaiter) start(ctx context.Context, client *kube.Client, namespace
 
 func (c *commitWaiter) follow(ctx context.Context, client *kube.Client, kind, namespace string) (err error) {
 	for _, resource := range gitops.Resources(kind) {
-		_, err = kube.List(ctx, client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Object) { c.set(kind, obj, false) })
+		_, err = kube.List(ctx, client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Resource) { c.set(kind, obj, false) })
 		if err == nil {
 			go func() {
-				_ = reader.Watch(ctx, client, resource, namespace, func(obj *gitops.Object, deleted bool) { c.set(kind, obj, deleted) })
+				_ = reader.Watch(ctx, client, resource, namespace, func(obj *gitops.Resource, deleted bool) { c.set(kind, obj, deleted) })
 			}()
 		}
 		if !apierrors.IsNotFound(err) {
@@ -75,7 +75,7 @@ func (c *commitWaiter) follow(ctx context.Context, client *kube.Client, kind, na
 	return err
 }
 
-func (c *commitWaiter) set(kind string, obj *gitops.Object, deleted bool) {
+func (c *commitWaiter) set(kind string, obj *gitops.Resource, deleted bool) {
 	defer c.changed()
 	c.mu.Lock()
 	defer c.mu.Unlock()

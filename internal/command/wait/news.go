@@ -19,7 +19,7 @@ import (
 
 // news is what the watches have seen since it was last taken. A nil release is deleted.
 type news struct {
-	releases map[release.Key]*release.Object
+	releases map[release.Key]*release.HelmRelease
 	sources  map[source.ID]bool
 	// elsewhere means that releases in other namespaces, which are not watched, may have changed.
 	elsewhere bool
@@ -58,14 +58,14 @@ func (b *inbox) ring() {
 func (b *inbox) take() (n news) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	n, b.news = b.news, news{releases: map[release.Key]*release.Object{}, sources: map[source.ID]bool{}}
+	n, b.news = b.news, news{releases: map[release.Key]*release.HelmRelease{}, sources: map[source.ID]bool{}}
 	return n
 }
 
 func (w *waiter) watch() {
 	ctx, namespace := w.in.Ctx, w.Chosen.Namespace
 	go func() {
-		err := w.in.WatchReleases(namespace, func(key release.Key, obj *release.Object) { w.inbox.tell(func(n *news) { n.releases[key] = obj }) })
+		err := w.in.WatchReleases(namespace, func(key release.Key, obj *release.HelmRelease) { w.inbox.tell(func(n *news) { n.releases[key] = obj }) })
 		w.inbox.tell(func(n *news) { n.refused = fmt.Errorf("cannot watch the HelmReleases: %w", err) })
 	}()
 	if namespace != "" { // a dependency or a member of a rollout can be in any
@@ -90,7 +90,7 @@ func (w *waiter) judgeNews() error {
 	n := w.inbox.take()
 	w.pollDue = w.pollDue && !n.poll
 	selector, _ := labels.Parse(w.Chosen.Labels) // the command has checked it
-	due, anyChanged := map[release.Key]*release.Object{}, n.elsewhere
+	due, anyChanged := map[release.Key]*release.HelmRelease{}, n.elsewhere
 	for key, obj := range n.releases {
 		known := w.releases[key]
 		if known != nil && obj != nil && known.obj.Metadata.ResourceVersion == obj.Metadata.ResourceVersion {

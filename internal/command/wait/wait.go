@@ -40,7 +40,7 @@ type waiter struct {
 
 // awaited is a release as it was last judged.
 type awaited struct {
-	obj     *release.Object
+	obj     *release.HelmRelease
 	sources source.View
 	arrival Arrival
 	// commit is its first link.
@@ -155,9 +155,9 @@ func (w *waiter) judgeAll() error {
 	return now.Err()
 }
 
-func (w *waiter) judge(now *inspect.Inspector, objects []*release.Object) map[release.Key]*awaited {
+func (w *waiter) judge(now *inspect.Inspector, objects []*release.HelmRelease) map[release.Key]*awaited {
 	began := time.Now()
-	objects = slices.DeleteFunc(objects, func(obj *release.Object) bool { return obj.Metadata.DeletionTimestamp != "" })
+	objects = slices.DeleteFunc(objects, func(obj *release.HelmRelease) bool { return obj.Metadata.DeletionTimestamp != "" })
 	judged := make([]*awaited, len(objects))
 	now.Assess(objects, func(i int, found *assess.Assessment) {
 		a := &awaited{obj: objects[i], sources: found.View.WithoutContent()}

@@ -50,7 +50,7 @@ func TestValuesWithTooManyLeavesStillChange(t *testing.T) {
 
 func viewWith(salts map[string]byte) (view source.View) {
 	for kind, salt := range salts {
-		view = append(view, source.Reading{Use: source.Use{ID: source.ID{Kind: kind}}, Last: source.Key{Salt: [16]byte{salt}}})
+		view = append(view, source.Reading{Use: source.Use{ID: source.ID{Kind: kind}}, Last: source.KeyContent{Salt: [16]byte{salt}}})
 	}
 	return view
 }
@@ -101,8 +101,8 @@ func TestStoredHistoryOpensWhole(t *testing.T) {
 		Ties: []Tie{{release.Key{Namespace: "apps", Name: "b"}, 8, 9, Unsoaked}},
 	}
 	var got History
-	if opened := (Key{1}).Open("apps/web", storedHistory, &got); !opened || !cmp.Equal(want, got) {
-		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), Key{1}.Seal("apps/web", want))
+	if opened := (SealingKey{1}).Open("apps/web", storedHistory, &got); !opened || !cmp.Equal(want, got) {
+		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), SealingKey{1}.Seal("apps/web", want))
 	}
 }
 
@@ -115,8 +115,8 @@ func TestStoredSoakOpensWhole(t *testing.T) {
 		Crash: release.Crash{Asked: "b"},
 	}
 	var got History
-	if opened := (Key{1}).Open("apps/web", storedSoak, &got); !opened || !cmp.Equal(want, got) {
-		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), Key{1}.Seal("apps/web", want))
+	if opened := (SealingKey{1}).Open("apps/web", storedSoak, &got); !opened || !cmp.Equal(want, got) {
+		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), SealingKey{1}.Seal("apps/web", want))
 	}
 }
 
@@ -174,7 +174,7 @@ func TestBarsOfAValueThatKeepsChangingPushOutNoOther(t *testing.T) {
 }
 
 func TestRecordOfAnEarlierVersionTakesNeitherTheChartNorTheFieldsForAChange(t *testing.T) {
-	var obj release.Object
+	var obj release.HelmRelease
 	if err := json.Unmarshal([]byte(`{"metadata":{"generation":2},"spec":{"serviceAccountName":"a"},"status":{"lastAttemptedRevision":"1.0.0"}}`), &obj); err != nil {
 		t.Fatal(err)
 	}

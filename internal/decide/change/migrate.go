@@ -13,7 +13,7 @@ import (
 
 // KeyOf makes a key of the UIDs of a release's Secrets or, if it has none, of its ConfigMaps.
 // So only those who can read its present values have it, and it is fit for nothing about earlier ones.
-func KeyOf(view source.View) Key {
+func KeyOf(view source.View) SealingKey {
 	for _, kind := range []string{source.Secret, source.ConfigMap} {
 		var salts []byte
 		for _, r := range view {
@@ -25,7 +25,7 @@ func KeyOf(view source.View) Key {
 			return sha256.Sum256(salts)
 		}
 	}
-	return Key{} // all its values stand in the release itself
+	return SealingKey{} // all its values stand in the release itself
 }
 
 // changes is the field of that name in the state annotation, as far as a History has a use for it.

@@ -12,8 +12,8 @@ import (
 	"sync"
 )
 
-// Key encrypts what has leaves in it, since their hashes would let a reader guess a short password.
-type Key [sha256.Size]byte
+// SealingKey encrypts what has leaves in it, since their hashes would let a reader guess a short password.
+type SealingKey [sha256.Size]byte
 
 // A compressor takes a megabyte, and the leaves of a group's members are mostly the same.
 var compressors = sync.Pool{New: func() any {
@@ -23,7 +23,7 @@ var compressors = sync.Pool{New: func() any {
 
 // Seal returns a value as it is stored on an object. It opens under that object's name alone.
 // The nonce follows from the content, so that a value which has not changed needs no write.
-func (k Key) Seal(name string, value any) string {
+func (k SealingKey) Seal(name string, value any) string {
 	var plain bytes.Buffer
 	w, _ := compressors.Get().(*flate.Writer)
 	defer compressors.Put(w)
@@ -38,12 +38,12 @@ func (k Key) Seal(name string, value any) string {
 }
 
 // Open reads what Seal has returned. It reports false for any other text, key or name.
-func (k Key) Open(name, sealed string, into any) bool {
+func (k SealingKey) Open(name, sealed string, into any) bool {
 	plain, ok := k.decrypt(name, sealed)
 	return ok && json.NewDecoder(flate.NewReader(bytes.NewReader(plain))).Decode(into) == nil
 }
 
-func (k Key) decrypt(name, sealed string) (plain []byte, ok bool) {
+func (k SealingKey) decrypt(name, sealed string) (plain []byte, ok bool) {
 	raw, err := base64.RawStdEncoding.DecodeString(sealed)
 	aead := k.cipher()
 	if err != nil || len(raw) < aead.NonceSize() {
@@ -53,7 +53,7 @@ func (k Key) decrypt(name, sealed string) (plain []byte, ok bool) {
 	return plain, err == nil
 }
 
-func (k Key) cipher() cipher.AEAD {
+func (k SealingKey) cipher() cipher.AEAD {
 	block, _ := aes.NewCipher(k[:]) // the size is valid
 	aead, _ := cipher.NewGCM(block)
 	return aead

@@ -68,14 +68,14 @@ func TestChartWaitsForAFreezeAndAnApprovalIsForOneChart(t *testing.T) {
 
 func TestChangeWaitsForAChartThatCannotBeBuiltAndSaysWhy(t *testing.T) {
 	s := scheduled(t, release.FreezeAnnotation, "false")
-	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Object) {
-		o.Metadata.Generation, o.Status.Conditions = 2, []release.ObjectCondition{{Type: "Ready", Status: "False", Reason: "InvalidChartReference"}}
+	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Resource) {
+		o.Metadata.Generation, o.Status.Conditions = 2, []release.WrittenCondition{{Type: "Ready", Status: "False", Reason: "InvalidChartReference"}}
 	})
 	s.Put("web", better)
 	s.Run(time.Minute)
 	expect(s, "hold", s.Holds["web"], schedule.Chart)
 	s.wantEvent("Held", "HelmChart apps/stand-in (InvalidChartReference)")
-	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Object) { o.Status.ObservedGeneration = 2 })
+	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Resource) { o.Status.ObservedGeneration = 2 })
 	s.Run(moment)
 
 	expect(s, "attempts", s.Attempts("web"), 2)
@@ -83,7 +83,7 @@ func TestChangeWaitsForAChartThatCannotBeBuiltAndSaysWhy(t *testing.T) {
 
 func TestGateClosesFullyBeforeAChartOfAnotherNameIsBuilt(t *testing.T) {
 	s := scheduled(t, release.FreezeAnnotation, "true")
-	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Object) { o.Metadata.Generation, o.Spec.Chart = 2, "another" })
+	s.GitObject(gitops.KindChart, "stand-in", func(o *gitops.Resource) { o.Metadata.Generation, o.Spec.Chart = 2, "another" })
 	s.Run(100 * time.Millisecond)
 
 	expect(s, "held", s.Release("web").HeldFor, release.HeldQuietly)

@@ -21,14 +21,14 @@ func fromGit(t *testing.T, values string) *story {
 	return s
 }
 
-func (s *story) editApps(edit func(*gitops.Object)) {
+func (s *story) editApps(edit func(*gitops.Resource)) {
 	s.GitObject(gitops.KindKustomization, sim.Apps, edit)
 }
 
-func condition(conditionType, status, reason, message string) func(*gitops.Object) {
-	return func(o *gitops.Object) {
+func condition(conditionType, status, reason, message string) func(*gitops.Resource) {
+	return func(o *gitops.Resource) {
 		o.Status.LastHandledReconcileAt = o.Metadata.Annotations[release.RequestedAt]
-		o.Status.Conditions = []release.ObjectCondition{{Type: conditionType, Status: status, Reason: reason, Message: message}}
+		o.Status.Conditions = []release.WrittenCondition{{Type: conditionType, Status: status, Reason: reason, Message: message}}
 	}
 }
 
@@ -59,21 +59,21 @@ func TestWaitForACommitEndsWhenItHasArrivedOrCannot(t *testing.T) {
 		"applied": func(s *story) { s.ApplyApps() },
 		"a later one is applied, and a third begun": func(s *story) {
 			s.Commit("other", "a: 1", false)
-			s.editApps(func(o *gitops.Object) { o.Status.LastAttemptedRevision = s.Revision() })
+			s.editApps(func(o *gitops.Resource) { o.Status.LastAttemptedRevision = s.Revision() })
 			applied := s.Revision()
 			s.Commit("other", "a: 2", false)
-			s.editApps(func(o *gitops.Object) { o.Status.LastAppliedRevision = applied })
+			s.editApps(func(o *gitops.Resource) { o.Status.LastAppliedRevision = applied })
 		},
 		"its health checks are running": func(s *story) {
-			s.editApps(func(o *gitops.Object) { o.Status.LastAttemptedRevision = s.Revision() })
+			s.editApps(func(o *gitops.Resource) { o.Status.LastAttemptedRevision = s.Revision() })
 			s.editApps(condition("Reconciling", "True", "Progressing", "Running health checks for revision"))
 		},
 		"its health checks have failed": func(s *story) {
-			s.editApps(func(o *gitops.Object) { o.Status.LastAttemptedRevision = s.Revision() })
+			s.editApps(func(o *gitops.Resource) { o.Status.LastAttemptedRevision = s.Revision() })
 			s.editApps(failedHealthCheck)
 		},
-		"suspended":          func(s *story) { s.editApps(func(o *gitops.Object) { o.Spec.Suspend = true }) },
-		"another repository": func(s *story) { s.editApps(func(o *gitops.Object) { o.Spec.SourceRef.Name = "other" }) },
+		"suspended":          func(s *story) { s.editApps(func(o *gitops.Resource) { o.Spec.Suspend = true }) },
+		"another repository": func(s *story) { s.editApps(func(o *gitops.Resource) { o.Spec.SourceRef.Name = "other" }) },
 		"edited by hand":     func(s *story) { s.Writer = "kubectl-edit"; s.Put("web", best) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,7 +123,7 @@ func TestRecoveryWakesAKustomizationThatFailedOnItsHealthCheckOnce(t *testing.T)
 	for name, c := range map[string]struct {
 		flag   bool
 		writer string
-		parent func(*gitops.Object)
+		parent func(*gitops.Resource)
 		wakes  int
 	}{
 		"failed":                   {true, "", failedHealthCheck, 1},

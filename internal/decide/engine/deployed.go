@@ -53,7 +53,7 @@ func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
 // beforeRead is how a release stood when a read began.
 type beforeRead struct {
 	rel          *release.Release
-	rendering    memory.Rendering
+	rendering    memory.RenderCheck
 	lacksHistory bool
 }
 

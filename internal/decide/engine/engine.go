@@ -62,7 +62,7 @@ type tracker struct {
 	// group is nil unless it is a member of one.
 	group *group
 
-	memory memory.Release
+	memory memory.Memory
 	writes writes
 }
 

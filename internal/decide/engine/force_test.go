@@ -87,7 +87,7 @@ func TestForceThatIsSwallowedTwiceIsGivenUpWithAWarning(t *testing.T) {
 	s := withLookup(t)
 	s.Put("ca", "two")
 	s.swallow()
-	s.until(func() bool { return s.Release("web").Idle() })
+	s.until(func() bool { return s.Release("web").AtRest() })
 	s.swallow()
 	s.Run(time.Hour)
 	s.wantState("web", decide.StateUnconfirmed)

@@ -27,7 +27,7 @@ func TestGateKeepsFluxsIntervalFromApplyingABadValue(t *testing.T) {
 	for name, attempts := range map[string]int{"a": 2, "b": 1, "c": 1, "d": 1} {
 		expect(s, "attempts of "+name, s.Attempts(name), attempts)
 	}
-	expect(s, "d is Ready and at rest", s.Release("d").Ready() && s.Release("d").Idle(), true)
+	expect(s, "d is Ready and at rest", s.Release("d").Ready() && s.Release("d").AtRest(), true)
 	s.wantState("d", decide.StateHalted)
 	s.edit("shared", good)
 
@@ -173,7 +173,7 @@ func TestRevertEndsFluxsBackOffAtTheGate(t *testing.T) {
 	s.FluxWatches = false
 	s.edit("web", good)
 
-	expect(s, "at rest", s.Release("web").Idle(), true)
+	expect(s, "at rest", s.Release("web").AtRest(), true)
 	expect(s, "attempts", s.Attempts("web"), 1)
 }
 

@@ -83,7 +83,7 @@ func TestNothingThatIsStoredOpensWithoutTheWatchersKey(t *testing.T) {
 	state, _ := release.ParseState(s.Release("canary").State)
 	for name, sealed := range map[string]string{"apps/canary": state.History, "apps/shop": s.Group("shop").Status.Record} {
 		var opened any
-		expect(s, name+" opens with a key of zeros", change.Key{}.Open(name, sealed, &opened), false)
+		expect(s, name+" opens with a key of zeros", change.SealingKey{}.Open(name, sealed, &opened), false)
 		expect(s, name+" opens under another name", s.Key.Open("apps/cart", sealed, &opened), false)
 		expect(s, name+" opens", s.Key.Open(name, sealed, &opened), true)
 	}

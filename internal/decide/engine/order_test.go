@@ -28,7 +28,7 @@ func TestSharedEditReachesEachDependencyFirst(t *testing.T) {
 	s.Put("shared", "s: 1")
 	for n, name := range []string{"schema", "migration"} {
 		s.untilTriggers(n + 1)
-		s.until(func() bool { return s.Release(name).Idle() })
+		s.until(func() bool { return s.Release(name).AtRest() })
 		done := s.Elapsed()
 		s.untilTriggers(n + 2)
 		s.wantTriggerAt(n+1, done-step)

@@ -21,7 +21,7 @@ func (e *Engine) checkPods(ctx context.Context, key release.Key) {
 	if t == nil {
 		return
 	}
-	var pods workload.Reading
+	var pods workload.Sample
 	var err error
 	remote := len(rel.KubeConfig) > 0
 	if !remote {

@@ -24,7 +24,7 @@ type Ports struct {
 	Log     *slog.Logger
 	Now     func() time.Time
 	// Key seals what is stored of staged releases.
-	Key change.Key
+	Key change.SealingKey
 	// ContentCache keeps the content of sources. Nil is one with the usual limit.
 	ContentCache *source.ContentCache
 }
@@ -41,7 +41,7 @@ type Reader interface {
 	// GetGroup reads a group's record.
 	GetGroup(ctx context.Context, id release.GroupID) (*api.RolloutGroup, error)
 	// Workloads reads a release's workloads, their pods, and what Helm has applied. It returns ErrUpgrading if Flux has moved on from rel.
-	Workloads(ctx context.Context, rel *release.Release) (workload.Reading, error)
+	Workloads(ctx context.Context, rel *release.Release) (workload.Sample, error)
 }
 
 // Revision is what the engine needs of one in Helm's storage.

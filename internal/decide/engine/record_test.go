@@ -70,7 +70,7 @@ func TestLostOrRestoredRecordMakesNothingLessCareful(t *testing.T) {
 	losses := map[string]func(s *story, older *api.RolloutGroup){
 		"deleted":         func(s *story, _ *api.RolloutGroup) { s.SetGroup("shop", nil) },
 		"restored":        func(s *story, older *api.RolloutGroup) { s.SetGroup("shop", older) },
-		"its key is lost": func(s *story, _ *api.RolloutGroup) { s.Key = change.Key{2} },
+		"its key is lost": func(s *story, _ *api.RolloutGroup) { s.Key = change.SealingKey{2} },
 		"a source is made again": func(s *story, _ *api.RolloutGroup) {
 			s.Delete("cart")
 			s.Put("cart", failing)

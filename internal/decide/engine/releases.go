@@ -201,7 +201,7 @@ func (e *Engine) indexDependents(old, rel *release.Release) {
 // noteReadiness queues the releases that Flux keeps waiting for one that is new, or has just become Ready or stopped being so.
 func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 	// Flux says Reconciling before it checks dependencies, so that check is still to come.
-	if old == nil || old.Idle() || old.Generation != t.rel.Generation {
+	if old == nil || old.AtRest() || old.Generation != t.rel.Generation {
 		t.memory.Order.Checked(e.tick)
 	}
 	if old != nil && old.Ready() == t.rel.Ready() {

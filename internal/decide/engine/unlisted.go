@@ -71,6 +71,6 @@ func (u *unlisted) addTo(view source.View, key release.Key, now time.Time) sourc
 	}
 	return append(view, source.Reading{
 		Use:  source.Use{ID: source.ID{Kind: source.Unlisted, Namespace: key.Namespace, Name: key.Name}},
-		Last: source.Key{Presence: source.Found, Hash: count.events + 1, ChangedAt: count.lastAt}, ReadAt: now,
+		Last: source.KeyContent{Presence: source.Found, Hash: count.events + 1, ChangedAt: count.lastAt}, ReadAt: now,
 	})
 }

@@ -50,7 +50,7 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 // for each release, so that must wait until Flux has no failure of its own to report.
 func (e *Engine) resolve(t *tracker) {
 	rel, warnings := t.rel, t.memory.Warnings()
-	fluxIsContent := rel.Ready() && rel.Idle() && !rel.Undone()
+	fluxIsContent := rel.Ready() && rel.AtRest() && !rel.Undone()
 	if warnings.Resolvable() && (fluxIsContent || rel.Deleting) {
 		warnings.Resolved()
 		e.ports.Log.Info("resolved", "release", rel.Key.String())

@@ -11,13 +11,13 @@ type active struct {
 	gate        Gate
 	warnings    Warnings
 	edit        Edit
-	rendering   Rendering
+	rendering   RenderCheck
 	earlierSpec earlierSpec
 	// blocked means that the values were last found missing or invalid.
 	blocked bool
 }
 
-func (m *Release) use() *active {
+func (m *Memory) use() *active {
 	if m.active == nil {
 		m.active = &active{}
 	}
@@ -25,29 +25,29 @@ func (m *Release) use() *active {
 }
 
 // Compact frees the memory that holds nothing. No pointer that the methods below have returned may be kept past it.
-func (m *Release) Compact() {
+func (m *Memory) Compact() {
 	if m.active != nil && reflect.ValueOf(m.active).Elem().IsZero() {
 		m.active = nil
 	}
 }
 
 // Delivery returns what follows the release's triggers.
-func (m *Release) Delivery() *Delivery { return &m.use().delivery }
+func (m *Memory) Delivery() *Delivery { return &m.use().delivery }
 
 // Throttle returns what limits them.
-func (m *Release) Throttle() *Throttle { return &m.use().throttle }
+func (m *Memory) Throttle() *Throttle { return &m.use().throttle }
 
 // Stored returns what keeps the state annotation.
-func (m *Release) Stored() *Stored { return &m.use().stored }
+func (m *Memory) Stored() *Stored { return &m.use().stored }
 
 // Gate returns what keeps the gate's annotations.
-func (m *Release) Gate() *Gate { return &m.use().gate }
+func (m *Memory) Gate() *Gate { return &m.use().gate }
 
 // Warnings returns the warnings that hold.
-func (m *Release) Warnings() *Warnings { return &m.use().warnings }
+func (m *Memory) Warnings() *Warnings { return &m.use().warnings }
 
 // Edit returns what the events say about the last edit.
-func (m *Release) Edit() *Edit { return &m.use().edit }
+func (m *Memory) Edit() *Edit { return &m.use().edit }
 
 // Rendering returns what follows an also-watch change whose force waits.
-func (m *Release) Rendering() *Rendering { return &m.use().rendering }
+func (m *Memory) Rendering() *RenderCheck { return &m.use().rendering }

@@ -65,7 +65,7 @@ func (d *Delivery) observe(old, rel *release.Release) {
 	if d.force != nil && d.force.observe(rel) {
 		d.force = nil
 	}
-	d.timedOut = d.timedOut && rel.Status == old.Status && !rel.Idle()
+	d.timedOut = d.timedOut && rel.Status == old.Status && !rel.AtRest()
 }
 
 // adoptForce takes over a force for a lookup that an earlier process sent.
@@ -90,7 +90,7 @@ func (d *Delivery) unansweredForce() (reason decide.Reason, repeats int) {
 // Follow ends the open delivery if the facts show its outcome. A status that has
 // not settled can look like a back-off when a remediation is about to start.
 // And Flux says Ready a moment before it records the revision.
-func (m *Release) Follow(f *decide.Facts, decision decide.Decision, settled bool) (end *Ending) {
+func (m *Memory) Follow(f *decide.Facts, decision decide.Decision, settled bool) (end *Ending) {
 	d, rel, phase := m.Delivery(), f.Release, f.Release.Phase()
 	recorded := !rel.Ready() || rel.Deployed() || settled
 	if d.open != nil && (phase.AtRest() && recorded || phase == release.BackingOff && settled) {

@@ -19,7 +19,7 @@ type Edit struct {
 }
 
 // PinCommit keeps the commit that brought the present edit, unless it has one.
-func (m *Release) PinCommit(find func() string) {
+func (m *Memory) PinCommit(find func() string) {
 	if m.Edit().number != m.Debounce.edits {
 		m.Edit().number, m.Edit().commit = m.Debounce.edits, find()
 	}
@@ -29,7 +29,7 @@ func (m *Release) PinCommit(find func() string) {
 func (e *Edit) ChartEdited() bool { return e.chartEdited }
 
 // Before returns the release's sources as they were before the edits that wait, or nil if those are too large.
-func (m *Release) Before(view source.View) source.View { return view.AsMarked(m.Baseline.marks) }
+func (m *Memory) Before(view source.View) source.View { return view.AsMarked(m.Baseline.marks) }
 
 // Commit returns that commit, or "".
 func (e *Edit) Commit() string { return e.commit }

@@ -35,7 +35,7 @@ func (f *sentForce) observe(rel *release.Release) (done bool) {
 	before := f.last
 	f.last = rel.Status
 	f.taken = f.taken || !rel.Outstanding() || rel.Status.Handled.Force == rel.Tokens.Force
-	return f.taken && attemptBetween(&before, &rel.Status) || f.toRecover && rel.Idle() && rel.Ready()
+	return f.taken && attemptBetween(&before, &rel.Status) || f.toRecover && rel.AtRest() && rel.Ready()
 }
 
 // attemptBetween does not count failures that are merely cleared, as any new spec does.

@@ -51,7 +51,7 @@ func (g *Gate) observe(old, rel *release.Release, now time.Time) {
 }
 
 // addRefusals adds what the status tells of reconciles that the gate has refused.
-func (m *Release) addRefusals(f *decide.Facts, now time.Time) {
+func (m *Memory) addRefusals(f *decide.Facts, now time.Time) {
 	g, rel := m.Gate(), f.Release
 	hasStood := func(since time.Time) bool {
 		end := since.Add(refusalTime)
@@ -68,7 +68,7 @@ func (m *Release) addRefusals(f *decide.Facts, now time.Time) {
 }
 
 // lacksPass is the fact of that name. The values of a release that was given an open pass may never have our digest.
-func (m *Release) lacksPass(f *decide.Facts) bool {
+func (m *Memory) lacksPass(f *decide.Facts) bool {
 	if f.Wanted == nil || unusable(f.Values) || f.Release.NeverAttempted() {
 		return false
 	}
@@ -116,7 +116,7 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 }
 
 // GateChanges returns what the gate's annotations need. If the trigger goes, that is its pass, in the same patch.
-func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
+func (m *Memory) GateChanges(f *decide.Facts, d decide.Decision, goes bool) release.Annotations {
 	rel, changes := f.Release, release.Annotations{}
 	if rel.Deleting {
 		return changes
@@ -144,7 +144,7 @@ func (m *Release) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rel
 }
 
 // wantedGate returns whether the release should be held, or else its pass, if it should have one.
-func (m *Release) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held bool, pass *release.Pass) {
+func (m *Memory) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held bool, pass *release.Pass) {
 	g, rel := m.Gate(), f.Release
 	if !f.Watched || !rel.Staged() {
 		return false, nil
@@ -168,7 +168,7 @@ func (g *Gate) endsApproval(f *decide.Facts, d decide.Decision, goes bool) bool 
 }
 
 // holdsChange reports whether there is a change for the gate to keep from Flux.
-func (m *Release) holdsChange(f *decide.Facts, d decide.Decision) bool {
+func (m *Memory) holdsChange(f *decide.Facts, d decide.Decision) bool {
 	rel := f.Release
 	switch {
 	case rel.Suspended || m.staysBlocked(f):
@@ -197,7 +197,7 @@ func heldFor(rel *release.Release) string {
 }
 
 // wantedPass returns the pass that a release which is not held should have, or nil.
-func (m *Release) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *release.Pass {
+func (m *Memory) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *release.Pass {
 	rel, g := f.Release, m.Gate()
 	ownWrite := f.OwnWrite && f.Comparison() == values.Different && d.Row().UpToDate
 	switch {
@@ -214,7 +214,7 @@ func (m *Release) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *rel
 	case rel.Phase().AtWork() || !d.HadValues(f): // a patch would only conflict with Flux's, or nothing is known
 		return rel.Pass
 	}
-	used := rel.Idle() && rel.AttemptedSpec() && !rel.HasNewChart() && !ownWrite
+	used := rel.AtRest() && rel.AttemptedSpec() && !rel.HasNewChart() && !ownWrite
 	if used || !admits(g, f) {
 		return nil
 	}

@@ -80,7 +80,7 @@ func (s *Stored) hasForcedAgain(rel *release.Release) bool {
 
 // lookupHasFailed reports whether the repeat has come to nothing too.
 func (s *Stored) lookupHasFailed(rel *release.Release) bool {
-	return s.hasForcedAgain(rel) && rel.Idle()
+	return s.hasForcedAgain(rel) && rel.AtRest()
 }
 
 // awaitsForce reports whether no Helm attempt at all has followed the first force.
@@ -105,7 +105,7 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 		return
 	}
 	newRevision := s.state.Undeployed || !strings.HasPrefix(s.state.ForcedAfter, strconv.Itoa(latest.Number)+"/")
-	if newRevision && rel.Deployed() && rel.Idle() && !rel.Status.Helm.IsRollback {
+	if newRevision && rel.Deployed() && rel.AtRest() && !rel.Status.Helm.IsRollback {
 		s.forgetForce()
 	}
 }

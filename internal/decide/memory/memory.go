@@ -15,13 +15,13 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Release is the memory of one release.
-type Release struct {
+// Memory is the memory of one release.
+type Memory struct {
 	Timeline Timeline
 	Debounce Debounce
 	Merged   Merged
 	Baseline Baseline
-	Order    Order
+	Order    DependencyOrder
 	Staging  *Staging
 	// Standing is the last result of Settle.
 	Standing decide.Standing
@@ -35,7 +35,7 @@ type Observation struct {
 	Settings *decide.Settings
 	Now      time.Time
 	// Key seals the history of a staged release. A command does not have it.
-	Key change.Key
+	Key change.SealingKey
 	// BehindOurs means that Flux keeps the release waiting for a dependency that is at its gate, or whose sources never rest.
 	BehindOurs bool
 	// Once marks the single look of a command, which starts no clock.
@@ -58,8 +58,8 @@ func WithLeaves(results values.Results, rel *release.Release, view source.View, 
 
 // First returns the memory and the facts of a watcher that starts now. The
 // values are ignored unless the sources are complete.
-func First(o Observation, merged values.Results) (*Release, *decide.Facts) {
-	m := &Release{}
+func First(o Observation, merged values.Results) (*Memory, *decide.Facts) {
+	m := &Memory{}
 	m.ObserveRelease(nil, o.Release, o.Now)
 	m.ObserveSources(o)
 	if !o.Sources.Complete() { // a command asks about the values of a suspended release too
@@ -69,7 +69,7 @@ func First(o Observation, merged values.Results) (*Release, *decide.Facts) {
 }
 
 // ObserveRelease takes the next version of the release. The old one is nil at first.
-func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
+func (m *Memory) ObserveRelease(old, rel *release.Release, now time.Time) {
 	m.Timeline.observe(old, rel, now)
 	if staged := rel.Staged(); staged != (m.Staging != nil) {
 		if m.Merged.reset(); staged {
@@ -105,7 +105,7 @@ func (m *Release) ObserveRelease(old, rel *release.Release, now time.Time) {
 }
 
 // ObserveSources takes in what has changed in the sources and the state annotation.
-func (m *Release) ObserveSources(o Observation) {
+func (m *Memory) ObserveSources(o Observation) {
 	rel := o.Release
 	if m.Stored().observe(rel) {
 		m.adoptState(rel)
@@ -129,7 +129,7 @@ func (m *Release) ObserveSources(o Observation) {
 }
 
 // adoptState takes over what an earlier process has stored.
-func (m *Release) adoptState(rel *release.Release) {
+func (m *Memory) adoptState(rel *release.Release) {
 	if m.Stored().awaitsForce(rel) {
 		m.Delivery().adoptForce(rel)
 	}
@@ -140,7 +140,7 @@ func (m *Release) adoptState(rel *release.Release) {
 }
 
 // NeedsValues reports whether the rules would get as far as the merged values.
-func (m *Release) NeedsValues(o Observation) bool {
+func (m *Memory) NeedsValues(o Observation) bool {
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
 	// A staged release must close its gate, and take its place in the line, before the debounce.
 	debouncing := o.Now.Before(m.Debounce.until()) && m.Baseline.taken && m.Staging == nil
@@ -148,12 +148,12 @@ func (m *Release) NeedsValues(o Observation) bool {
 }
 
 // WaitingFacts returns the facts of a release that does not need its values.
-func (m *Release) WaitingFacts(o Observation) *decide.Facts {
+func (m *Memory) WaitingFacts(o Observation) *decide.Facts {
 	m.observeTrial(o)
 	return m.timingFacts(o)
 }
 
-func (m *Release) timingFacts(o Observation) *decide.Facts {
+func (m *Memory) timingFacts(o Observation) *decide.Facts {
 	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources, DefaultTrigger: o.Settings.Trigger}
 	f.Unread = !o.Sources.Complete()
 	if f.Debouncing = o.Now.Before(m.Debounce.until()); f.Debouncing {
@@ -162,7 +162,7 @@ func (m *Release) timingFacts(o Observation) *decide.Facts {
 	return f
 }
 
-func (m *Release) observeTrial(o Observation) {
+func (m *Memory) observeTrial(o Observation) {
 	if m.Staging == nil || !m.Staging.opened {
 		return
 	}
@@ -176,7 +176,7 @@ func (m *Release) observeTrial(o Observation) {
 
 // Facts takes the merge of the observed sources, and returns the facts.
 // Those that depend on other releases are left to the caller.
-func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
+func (m *Memory) Facts(o Observation, merged Values) *decide.Facts {
 	f, rel := m.timingFacts(o), o.Release
 	merged.Results = merged.Following(m.Baseline.merged, rel)
 	m.Baseline.observe(rel, o.Sources, merged.Results)
@@ -199,7 +199,7 @@ func (m *Release) Facts(o Observation, merged Values) *decide.Facts {
 	return f
 }
 
-func (m *Release) addForces(f *decide.Facts) {
+func (m *Memory) addForces(f *decide.Facts) {
 	rel := f.Release
 	if force := m.Delivery().force; force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
 		force.repeated, m.Stored().state.ForcedAgain = false, ""
@@ -214,7 +214,7 @@ func (m *Release) addForces(f *decide.Facts) {
 	}
 }
 
-func (m *Release) addGrace(f *decide.Facts, o Observation) {
+func (m *Memory) addGrace(f *decide.Facts, o Observation) {
 	if gone := m.Stored().missingSince(f, o); !gone.IsZero() {
 		end := gone.Add(o.Settings.MissingGrace)
 		if f.InGrace = o.Now.Before(end); f.InGrace {
@@ -223,7 +223,7 @@ func (m *Release) addGrace(f *decide.Facts, o Observation) {
 	}
 }
 
-func (m *Release) addRetries(f *decide.Facts, o Observation) {
+func (m *Memory) addRetries(f *decide.Facts, o Observation) {
 	rel := f.Release
 	if m.Stored().err == nil {
 		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored().state.Retried(rel)
@@ -251,7 +251,7 @@ func onlyOwnWrite(f *decide.Facts) bool {
 }
 
 // Decided takes a decision. A trigger counts only once it has landed.
-func (m *Release) Decided(f *decide.Facts, d decide.Decision) {
+func (m *Memory) Decided(f *decide.Facts, d decide.Decision) {
 	if !f.Debouncing && !f.Unread || d.Action == decide.None {
 		m.Debounce.end()
 	}
@@ -265,7 +265,7 @@ func (m *Release) Decided(f *decide.Facts, d decide.Decision) {
 }
 
 // Triggered takes a trigger that has landed, or that a dry run has not written. Rel is the release as it is by now.
-func (m *Release) Triggered(f *decide.Facts, d decide.Decision, rel *release.Release, written bool, heardAt, decidedAt, now time.Time) {
+func (m *Memory) Triggered(f *decide.Facts, d decide.Decision, rel *release.Release, written bool, heardAt, decidedAt, now time.Time) {
 	if rel.Generation == f.Release.Generation {
 		m.Baseline.triggered(f, d)
 	}

@@ -1,7 +1,7 @@
 package memory
 
-// Order tells whether a release's dependencies have become Ready since Flux last checked them.
-type Order struct {
+// DependencyOrder tells whether a release's dependencies have become Ready since Flux last checked them.
+type DependencyOrder struct {
 	// readyAt is when the release last became Ready. checkedAt is the last moment
 	// that Flux's check of its dependencies is known to come after.
 	readyAt, checkedAt Tick
@@ -11,10 +11,12 @@ type Order struct {
 type Tick uint64
 
 // Checked notes that Flux will check the release's dependencies after this tick.
-func (o *Order) Checked(now Tick) { o.checkedAt = max(o.checkedAt, now) }
+func (o *DependencyOrder) Checked(now Tick) { o.checkedAt = max(o.checkedAt, now) }
 
 // BecameReady notes the tick at which the release became Ready.
-func (o *Order) BecameReady(now Tick) { o.readyAt = now }
+func (o *DependencyOrder) BecameReady(now Tick) { o.readyAt = now }
 
 // ReadyUnnoticedBy reports whether the release became Ready after Flux last checked it for a dependent.
-func (o *Order) ReadyUnnoticedBy(dependent *Order) bool { return o.readyAt > dependent.checkedAt }
+func (o *DependencyOrder) ReadyUnnoticedBy(dependent *DependencyOrder) bool {
+	return o.readyAt > dependent.checkedAt
+}

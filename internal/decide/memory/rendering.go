@@ -6,11 +6,11 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
-// Rendering spares a release the force for an also-watch change, if Flux upgrades it anyway while that force waits.
+// RenderCheck spares a release the force for an also-watch change, if Flux upgrades it anyway while that force waits.
 //
 // Any upgrade that begins after the change renders it. But a watch can lag, and clocks differ, so neither shows
 // which came first. A read of the release does: an upgrade that the watch brings after that version has begun later.
-type Rendering struct {
+type RenderCheck struct {
 	// content stands for the also-watch sources. CaughtUp means that the watch has shown all that Flux did before they were read.
 	content  uint64
 	caughtUp bool
@@ -19,19 +19,19 @@ type Rendering struct {
 }
 
 // NeedsRead reports whether the release is to be read, for CaughtUp.
-func (r *Rendering) NeedsRead(f *decide.Facts) bool {
+func (r *RenderCheck) NeedsRead(f *decide.Facts) bool {
 	if content := f.Sources.Fingerprint(source.Lookup); f.LookupChanged && r.content != content {
-		*r = Rendering{content: content}
+		*r = RenderCheck{content: content}
 	}
 	return f.LookupChanged && !r.caughtUp
 }
 
 // CaughtUp takes a read that has found the version which the watch shows. Before is the Rendering as it was when the read began.
-func (r *Rendering) CaughtUp(before Rendering) {
+func (r *RenderCheck) CaughtUp(before RenderCheck) {
 	r.caughtUp = r.caughtUp || r.content != 0 && *r == before
 }
 
-func (r *Rendering) observe(old, rel *release.Release) {
+func (r *RenderCheck) observe(old, rel *release.Release) {
 	renders := rel.Status.Step == release.StepUpgrade || rel.Status.Step == release.StepInstall
 	if r.caughtUp && r.revision == 0 && !old.Upgrading() && rel.Upgrading() && renders {
 		r.revision = rel.Status.Latest.Number + 1
@@ -39,13 +39,13 @@ func (r *Rendering) observe(old, rel *release.Release) {
 }
 
 // done reports, once, that such an upgrade has been deployed.
-func (r *Rendering) done(rel *release.Release, view source.View) (done bool) {
+func (r *RenderCheck) done(rel *release.Release, view source.View) (done bool) {
 	if r.content == 0 {
 		return false
 	}
 	done = r.revision > 0 && rel.Status.Latest.Number >= r.revision && rel.Deployed() && !rel.Status.Helm.IsRollback
 	if outdated := r.content != view.Fingerprint(source.Lookup); done || outdated {
-		*r, done = Rendering{}, !outdated
+		*r, done = RenderCheck{}, !outdated
 	}
 	return done
 }

@@ -45,7 +45,7 @@ func (s *Staging) NextLook(rel *release.Release) time.Time {
 }
 
 // SawPods takes a read of the pods that began at a time.
-func (s *Staging) SawPods(rel *release.Release, pods workload.Reading, at time.Time) {
+func (s *Staging) SawPods(rel *release.Release, pods workload.Sample, at time.Time) {
 	k, trial := &s.Soak, &s.history.Trial
 	if !trial.Soaking() || at.Before(trial.Since) {
 		return

@@ -32,7 +32,7 @@ type Staging struct {
 	// generation is the last that a trial has met.
 	generation int64
 
-	key change.Key
+	key change.SealingKey
 	// sealed is the stored form of sealedHistory. Cut means that it has only the bars.
 	sealed        string
 	sealedHistory change.History

@@ -11,7 +11,7 @@ import (
 )
 
 // Settle works out where the release stands after a decision. Outdated means that the sources have changed since the facts.
-func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) decide.Standing {
+func (m *Memory) Settle(f *decide.Facts, d decide.Decision, outdated bool) decide.Standing {
 	rel, phase := f.Release, f.Release.Phase()
 	if d.HadValues(f) { // a wait does not end a block, or alerts on it would start over with each edit
 		m.use().blocked = unusable(f.Values)
@@ -39,13 +39,13 @@ func (m *Release) Settle(f *decide.Facts, d decide.Decision, outdated bool) deci
 }
 
 // isBoundForHelm reports whether Flux has been asked for a staged release's change, or prepares it.
-func (m *Release) isBoundForHelm(rel *release.Release) bool {
+func (m *Memory) isBoundForHelm(rel *release.Release) bool {
 	askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
 	h := &m.Staging.history
 	return (h.Next != nil || h.Trial.AwaitsHelm()) && (askedFor || rel.Phase() == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
 }
 
-func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) decide.Progress {
+func (m *Memory) progress(f *decide.Facts, d decide.Decision, outdated bool) decide.Progress {
 	rel := f.Release
 	switch {
 	case !f.Watched || rel.Suspended:
@@ -61,12 +61,12 @@ func (m *Release) progress(f *decide.Facts, d decide.Decision, outdated bool) de
 }
 
 // staysBlocked reports whether an edit that is still in its debounce has left the values as unusable as they were.
-func (m *Release) staysBlocked(f *decide.Facts) bool {
+func (m *Memory) staysBlocked(f *decide.Facts) bool {
 	return f.Debouncing && m.use().blocked && unusable(f.Values)
 }
 
 // Arrival is the progress of the values in the facts by Flux's and Helm's records alone, whatever the watcher is about to do.
-func (m *Release) Arrival(f *decide.Facts) decide.Progress {
+func (m *Memory) Arrival(f *decide.Facts) decide.Progress {
 	switch rel := f.Release; {
 	case unusable(f.Values):
 		return decide.Blocked
@@ -81,7 +81,7 @@ func (m *Release) Arrival(f *decide.Facts) decide.Progress {
 }
 
 // attemptIsDue reports whether Flux has yet to make an attempt, so that its status is about an earlier one.
-func (m *Release) attemptIsDue(f *decide.Facts) bool {
+func (m *Memory) attemptIsDue(f *decide.Facts) bool {
 	rel := f.Release
 	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
 	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery().Open() && rel.Outstanding()
@@ -91,23 +91,23 @@ func (m *Release) attemptIsDue(f *decide.Facts) bool {
 }
 
 // untried reports whether the digests differ, and Flux is still expected to take up the values.
-func (m *Release) untried(f *decide.Facts) bool {
+func (m *Memory) untried(f *decide.Facts) bool {
 	return f.Comparison() == values.Different && m.Baseline.answer == awaited && !f.OwnWrite
 }
 
 // waitsForHelm reports whether Flux has taken a change, and then stopped short of Helm, as for a dependency.
-func (m *Release) waitsForHelm(rel *release.Release) bool {
+func (m *Memory) waitsForHelm(rel *release.Release) bool {
 	helmLacksChange := rel.Status.Helm.OfOtherAttempt || m.Stored().owesLookup()
 	return helmLacksChange && !rel.Ready() && !rel.Phase().AtWork()
 }
 
 // forcing reports whether a force, ours or anybody's, has yet to be attempted.
-func (m *Release) forcing(rel *release.Release) bool {
+func (m *Memory) forcing(rel *release.Release) bool {
 	return rel.ForcePending() || m.Delivery().awaitsAttempt()
 }
 
 // WhyUnconfirmed says how Flux has failed to follow our triggers, or returns "".
-func (m *Release) WhyUnconfirmed() string {
+func (m *Memory) WhyUnconfirmed() string {
 	switch {
 	case m.Baseline.answer == ignored:
 		return "Flux has answered two requests, and its digest of the values still differs from ours"
@@ -120,7 +120,7 @@ func (m *Release) WhyUnconfirmed() string {
 }
 
 // Member returns what the release itself tells the plan of its group.
-func (m *Release) Member(rel *release.Release) *plan.Member {
+func (m *Memory) Member(rel *release.Release) *plan.Member {
 	s, standing := m.Staging, m.Standing
 	member := &plan.Member{
 		Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Soak: rel.Soak(), Chart: rel.Status.ChartName,
@@ -140,7 +140,7 @@ func (m *Release) Member(rel *release.Release) *plan.Member {
 }
 
 // Trigger returns what the holds need to know of a decision to trigger.
-func (m *Release) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
+func (m *Memory) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
 	freeAt := m.Throttle().FreeAt(now)
 	needsMending := m.Standing.Broken || f.Release.UpgradeRefused()
 	if needsMending && !unusable(f.Values) && (f.HasNewValues() || f.Release.SpecHeld()) {

@@ -87,7 +87,7 @@ func (s *Stored) upToDate(f *decide.Facts) {
 	if s.state.MissingSince = (time.Time{}); !f.KeepsSomethingBetter() {
 		s.acceptLookups(f.Sources) // if they differ, the force was refused and reported
 	}
-	if declined := rel.Idle() && rel.Ready() && !s.hasForcedAgain(rel); declined {
+	if declined := rel.AtRest() && rel.Ready() && !s.hasForcedAgain(rel); declined {
 		s.forgetForce()
 	}
 }
@@ -100,7 +100,7 @@ type Notes struct {
 }
 
 // Snapshot returns the state that is to be stored now: with a trigger, if one goes.
-func (m *Release) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
+func (m *Memory) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
 	s := *m.Stored()
 	s.state.Incident = m.Warnings().incident && settings.Forwards
 	s.state.Gated, s.state.Bypassed = f.Release.Gated, s.state.Bypassed && f.Release.Gated && !goes

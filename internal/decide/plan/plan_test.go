@@ -128,8 +128,8 @@ func TestStoredRecordOpensWhole(t *testing.T) {
 		At: now, Turns: []Turn{{bar, now}}, Bars: []change.Bar{bar}, Trials: []change.Bar{bar}, Proofs: []Proof{{keyOf("c"), change.Set{3}}},
 	}
 	var got Record
-	if opened := (change.Key{1}).Open("apps/shop", storedRecord, &got); !opened || !cmp.Equal(want, got) {
-		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), change.Key{1}.Seal("apps/shop", want))
+	if opened := (change.SealingKey{1}).Open("apps/shop", storedRecord, &got); !opened || !cmp.Equal(want, got) {
+		t.Errorf("opened %t (-want +got):\n%s\nit is now sealed as %s", opened, cmp.Diff(want, got), change.SealingKey{1}.Seal("apps/shop", want))
 	}
 }
 

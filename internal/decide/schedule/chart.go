@@ -10,7 +10,7 @@ func chart(t *Trigger) *Wait {
 	if !rel.NeedsPass() || rel.Artifact == nil || rel.Artifact.Usable() {
 		return nil
 	}
-	wait := &Wait{On: Object{rel.Chart.Kind, rel.Chart.Key}, For: "the chart of the " + text.Name(rel.Chart.Kind) + " " + text.Name(rel.Chart.Key.String())}
+	wait := &Wait{On: Awaited{rel.Chart.Kind, rel.Chart.Key}, For: "the chart of the " + text.Name(rel.Chart.Kind) + " " + text.Name(rel.Chart.Key.String())}
 	if failure := rel.Artifact.Failure; failure != "" {
 		wait.For, wait.Refused = wait.For+" ("+text.Name(failure)+")", true
 	}

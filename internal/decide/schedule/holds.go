@@ -157,13 +157,13 @@ func (h Hold) Row() *Row {
 // Approvable reports whether an approval ends the hold.
 func (r *Row) Approvable() bool { return r.passes&anApproval != 0 }
 
-// Object names what a trigger waits on.
-type Object struct {
+// Awaited names what a trigger waits on.
+type Awaited struct {
 	Kind string
 	Key  release.Key
 }
 
-func aRelease(key release.Key) Object { return Object{release.Kind, key} }
+func aRelease(key release.Key) Awaited { return Awaited{release.Kind, key} }
 
 // Wait is why a trigger may not go yet.
 type Wait struct {
@@ -171,7 +171,7 @@ type Wait struct {
 	// For completes the words "waiting for".
 	For string
 	// On is the object whose change can end the wait. It is zero if that is the release itself, or time.
-	On Object
+	On Awaited
 	// Refused means that no time will end the wait: somebody has to mend a failure or a setting.
 	Refused bool
 	// Stuck means that only a person can end it, and that nothing else reports that.

@@ -38,7 +38,7 @@ func (w *Wait) Note() release.Wait {
 func Noted(note release.Wait, now time.Time) *Wait {
 	wait := &Wait{
 		Hold: Hold(text.Line(note.Hold)), For: text.Line(note.For), Until: note.Until, Refused: note.Refused, Stuck: note.Stuck,
-		On: Object{note.Kind, release.Key{Namespace: note.Namespace, Name: note.Name}},
+		On: Awaited{note.Kind, release.Key{Namespace: note.Namespace, Name: note.Name}},
 	}
 	if note.Hold == "" || wait.ranOut(now) {
 		return nil

@@ -37,7 +37,7 @@ func revision(t *Trigger) *Wait {
 	if unready && rel.AppliedBy != nil && slices.Contains(git.HealthChecksBefore(awaited.On), *rel.AppliedBy) {
 		return nil
 	}
-	return &Wait{On: Object(awaited.On), For: awaited.For}
+	return &Wait{On: Awaited(awaited.On), For: awaited.For}
 }
 
 // secretOfCommit waits for the Secrets that the trigger's earlier commits have asked for, and then for one debounce.
@@ -45,11 +45,11 @@ func revision(t *Trigger) *Wait {
 func secretOfCommit(t *Trigger) *Wait {
 	git := t.cluster.Git()
 	if awaited, waits := git.AwaitedSecret(t.entry.firstCommits, t.Sources); waits {
-		return &Wait{On: Object(awaited.On), For: awaited.For}
+		return &Wait{On: Awaited(awaited.On), For: awaited.For}
 	}
 	awaited, movedAt := git.LastMakerMove(t.Commits(t.Release.Key), t.Sources)
 	if quietAt := movedAt.Add(t.settings.Debounce); t.Now.Before(quietAt) {
-		return &Wait{On: Object(awaited.On), For: awaited.For, Recheck: quietAt}
+		return &Wait{On: Awaited(awaited.On), For: awaited.For, Recheck: quietAt}
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (s *Seat) Wait(settings *decide.Settings) *Wait {
 	if s.Hold() == "" {
 		return nil
 	}
-	wait := &Wait{Hold: s.Hold(), On: Object(s.On), Refused: s.Refused, Stuck: s.Stuck, Until: s.Until, For: s.Detail}
+	wait := &Wait{Hold: s.Hold(), On: Awaited(s.On), Refused: s.Refused, Stuck: s.Stuck, Until: s.Until, For: s.Detail}
 	switch on, group := text.Name(s.On.Key.String()), s.Group.Name; s.Reason {
 	case plan.Halt:
 		if wait.For = fmt.Sprintf("%s, which %s and halts the rollout %s", on, s.Detail, group); s.Stuck {

@@ -22,7 +22,7 @@ type Scheduler struct {
 
 	entries map[release.Key]*entry
 	// waiters has the releases that wait on each object.
-	waiters map[Object]map[release.Key]bool
+	waiters map[Awaited]map[release.Key]bool
 }
 
 // entry is how one release's pending trigger has been held.
@@ -49,12 +49,12 @@ type sight struct {
 	generation                            int64
 	ready, awaiting, outstanding, refused bool
 	hold                                  Hold
-	on                                    Object
+	on                                    Awaited
 }
 
 // New returns a scheduler in which nothing waits.
 func New(settings *decide.Settings, cluster Cluster, wake func(release.Key)) *Scheduler {
-	return &Scheduler{settings: settings, cluster: cluster, wake: wake, entries: map[release.Key]*entry{}, waiters: map[Object]map[release.Key]bool{}}
+	return &Scheduler{settings: settings, cluster: cluster, wake: wake, entries: map[release.Key]*entry{}, waiters: map[Awaited]map[release.Key]bool{}}
 }
 
 // Answer is what the scheduler says to a trigger.
@@ -186,13 +186,13 @@ func (s *Scheduler) WaitOf(key release.Key) *Wait {
 }
 
 // waitsOn returns the object of that wait. Whom a member follows changes with no reconcile of its own.
-func (s *Scheduler) waitsOn(key release.Key) Object {
+func (s *Scheduler) waitsOn(key release.Key) Awaited {
 	wait := s.WaitOf(key)
 	if wait == nil {
-		return Object{}
+		return Awaited{}
 	}
 	if seat := s.cluster.Seat(key); seat.Hold() == wait.Hold {
-		return Object(seat.On)
+		return Awaited(seat.On)
 	}
 	return wait.On
 }
@@ -211,7 +211,7 @@ func (s *Scheduler) TakeReport(key release.Key, now time.Time) (due bool, at tim
 	return true, time.Time{}
 }
 
-func (s *Scheduler) look(on Object) (seen sight) {
+func (s *Scheduler) look(on Awaited) (seen sight) {
 	if on.Kind != release.Kind {
 		return seen
 	}
@@ -248,7 +248,7 @@ func (s *Scheduler) Fetched(key release.Key, changed bool) {
 }
 
 // wakeAll wakes all that wait on an object.
-func (s *Scheduler) wakeAll(on Object) {
+func (s *Scheduler) wakeAll(on Awaited) {
 	for waiter := range s.waiters[on] {
 		s.wake(waiter)
 	}
@@ -257,7 +257,7 @@ func (s *Scheduler) wakeAll(on Object) {
 // GitChanged takes a change of an object that carries commits.
 func (s *Scheduler) GitChanged(ref gitops.Ref) {
 	git := s.cluster.Git()
-	s.wakeAll(Object(ref))
+	s.wakeAll(Awaited(ref))
 	// A source can put a commit in order, or show that one cannot arrive. So can a Kustomization that is blocked.
 	if ref.Kind == gitops.KindChart || ref.Kind == gitops.KindKustomization && len(git.HealthChecksBefore(ref)) == 0 {
 		return

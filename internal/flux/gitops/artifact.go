@@ -18,7 +18,7 @@ import (
 func ChartKinds() []string { return []string{KindChart, KindOCI, KindExternal} }
 
 // artifact describes the chart that an object of such a kind holds.
-func (o *Object) artifact(kind string) (a release.Artifact) {
+func (o *Resource) artifact(kind string) (a release.Artifact) {
 	spec, revision := &o.Spec, o.Status.Artifact.Revision
 	identity := revision
 	switch {
@@ -43,7 +43,7 @@ func (o *Object) artifact(kind string) (a release.Artifact) {
 }
 
 // versionWithoutGeneration drops what source-controller appends to the version of a chart with values files, which differs from one HelmChart to the next.
-func (o *Object) versionWithoutGeneration() string {
+func (o *Resource) versionWithoutGeneration() string {
 	version := release.PlainVersion(o.Status.Artifact.Revision)
 	if len(o.Spec.ValuesFiles) == 0 {
 		return version
@@ -52,7 +52,7 @@ func (o *Object) versionWithoutGeneration() string {
 }
 
 // whyUnusable follows helm-controller, which takes an artifact unless it may be of an earlier spec, or the object is Stalled.
-func (o *Object) whyUnusable(kind string) (building bool, failure string) {
+func (o *Resource) whyUnusable(kind string) (building bool, failure string) {
 	ready, stalled := o.condition(meta.ReadyCondition), o.condition(meta.StalledCondition)
 	current := kind == KindExternal || o.Status.ObservedGeneration == o.Metadata.Generation && stalled.Status != "True"
 	switch {

@@ -43,7 +43,7 @@ func TestMembersShareAChartWhereverItComesFrom(t *testing.T) {
 		t.Error("another version or name is the same chart")
 	}
 	withValuesFiles := func(generation int64, version string) uint32 {
-		var obj Object
+		var obj Resource
 		obj.Metadata.Generation, obj.Spec.ValuesFiles, obj.Status.Artifact.Revision = generation, []string{"values.yaml"}, version
 		return obj.artifact(KindChart).Identity
 	}

@@ -27,7 +27,7 @@ func newFlux(t *testing.T) *flux {
 // set takes an object of generation 2, which the Kustomization parent has applied.
 func (f *flux) set(kind, name, parent, spec, status string) {
 	f.Helper()
-	var obj Object
+	var obj Resource
 	const manifest = `{metadata: {namespace: flux, name: %s, generation: 2,
 		labels: {kustomize.toolkit.fluxcd.io/name: %q, kustomize.toolkit.fluxcd.io/namespace: flux}}, spec: {%s}, status: {%s}}`
 	if err := yaml.Unmarshal(fmt.Appendf(nil, manifest, name, parent, spec, status), &obj); err != nil {

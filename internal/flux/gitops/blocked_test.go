@@ -49,7 +49,7 @@ func TestAReleaseThatAnotherObjectMakesWaitsForThatOnesKustomization(t *testing.
 		t.Errorf("before that has the commit: %+v", got)
 	}
 	f.set(KindKustomization, "sets", "", fromGit, appliedGit("bbbbbbb"))
-	if got := f.target.Awaited(f.rel, nil, sets); got != (Step{}) {
+	if got := f.target.Awaited(f.rel, nil, sets); got != (Obstacle{}) {
 		t.Errorf("once it has: %+v", got)
 	}
 }

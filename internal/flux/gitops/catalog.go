@@ -131,7 +131,7 @@ func (c *Catalog) originOf(source Ref) string {
 }
 
 // Health returns how a Kustomization's last reconcile has ended.
-func (c *Catalog) Health(kustomization release.Key) Health {
+func (c *Catalog) Health(kustomization release.Key) Outcome {
 	if e := c.entries[Ref{KindKustomization, kustomization}]; e != nil {
 		return e.health
 	}

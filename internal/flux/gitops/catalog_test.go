@@ -15,7 +15,7 @@ func ref(kind, name string) Ref { return Ref{kind, release.Key{Namespace: "flux"
 func set(t *testing.T, c *Catalog, kind, name, spec, status string) {
 	t.Helper()
 	encoded, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {namespace: flux, name: %s}, spec: {%s}, status: {%s}}", name, spec, status))
-	var obj Object
+	var obj Resource
 	if err != nil || json.Unmarshal(encoded, &obj) != nil {
 		t.Fatalf("cannot read %s %s: %v", spec, status, err)
 	}

@@ -30,7 +30,7 @@ type Entry struct {
 
 	// attempted is the commit that a Kustomization applies or has applied, and health how that has ended.
 	attempted string
-	health    Health
+	health    Outcome
 	// failure is the reason for which a Kustomization could not apply what it attempted.
 	failure             string
 	ready, checksHealth bool
@@ -58,19 +58,19 @@ type Entry struct {
 	making making
 }
 
-// Health is how a Kustomization's last reconcile has ended.
-type Health uint8
+// Outcome is how a Kustomization's last reconcile has ended.
+type Outcome uint8
 
 // The kinds of Health.
 const (
 	// Other is Ready, suspended, or failed on something else.
-	Other Health = iota
+	Other Outcome = iota
 	InProgress
 	FailedHealthCheck
 )
 
 // Entry keeps what is needed of an object of this kind.
-func (o *Object) Entry(kind string) *Entry {
+func (o *Resource) Entry(kind string) *Entry {
 	m, from, artifact := &o.Metadata, o.Spec.SourceRef, &o.Status.Artifact
 	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend, parent: o.parent()}
 	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, m.Namespace)), Name: text.Clip(from.Name)}}
@@ -103,7 +103,7 @@ func (o *Object) Entry(kind string) *Entry {
 }
 
 // parent returns the Kustomization that has applied the object, or a key with no name.
-func (o *Object) parent() release.Key {
+func (o *Resource) parent() release.Key {
 	by := source.AppliedBy(o.Metadata.Labels)
 	if by == nil {
 		return release.Key{}
@@ -111,7 +111,7 @@ func (o *Object) parent() release.Key {
 	return release.Key{Namespace: text.Clip(by.Namespace), Name: text.Clip(by.Name)}
 }
 
-func (o *Object) describeChart(e *Entry) {
+func (o *Resource) describeChart(e *Entry) {
 	ready, reconciling := o.condition(meta.ReadyCondition), o.condition(meta.ReconcilingCondition)
 	e.revision, e.version = commitOf(o.Status.SourceRevision), text.Clip(o.Status.Artifact.Revision)
 	// source-controller writes the conditions first, so for a moment they name a version that the artifact does not have.
@@ -120,7 +120,7 @@ func (o *Object) describeChart(e *Entry) {
 		ready.Status == "True" && named != "" && !strings.HasPrefix(named, e.version+"'")
 }
 
-func (o *Object) describeKustomization(e *Entry) {
+func (o *Resource) describeKustomization(e *Entry) {
 	status, ready := &o.Status, o.Ready()
 	e.attempted, e.health, e.ready = commitOf(status.LastAttemptedRevision), o.health(ready), ready.Status == "True"
 	e.revision, e.pushedAt = commitOf(status.LastAppliedRevision), commitOf(status.LastAppliedOriginRevision)
@@ -141,7 +141,7 @@ func (o *Object) describeKustomization(e *Entry) {
 	}
 }
 
-func (o *Object) health(ready release.ObjectCondition) Health {
+func (o *Resource) health(ready release.WrittenCondition) Outcome {
 	requested := o.Metadata.Annotations[meta.ReconcileRequestAnnotation]
 	switch {
 	case o.Spec.Suspend:

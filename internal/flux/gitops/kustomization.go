@@ -14,7 +14,7 @@ import (
 // This file reads an Object that is a Kustomization.
 
 // SubstituteFrom returns the sources of its variables, of which the last wins.
-func (o *Object) SubstituteFrom() []Reference {
+func (o *Resource) SubstituteFrom() []Reference {
 	if o.Spec.PostBuild == nil {
 		return nil
 	}
@@ -22,12 +22,12 @@ func (o *Object) SubstituteFrom() []Reference {
 }
 
 // EditsManifests reports whether it changes its manifests in ways besides variables and a namespace.
-func (o *Object) EditsManifests() bool {
+func (o *Resource) EditsManifests() bool {
 	return len(o.Spec.Patches) > 0 || len(o.Spec.Components) > 0 || len(o.Spec.Images) > 0 || o.Spec.NamePrefix != "" || o.Spec.NameSuffix != ""
 }
 
 // PrunesWhenDeleted reports whether what it has applied is deleted with it.
-func (o *Object) PrunesWhenDeleted() bool {
+func (o *Resource) PrunesWhenDeleted() bool {
 	switch o.Spec.DeletionPolicy {
 	case "", "MirrorPrune":
 		return o.Spec.Prune && !o.Spec.Suspend
@@ -38,7 +38,7 @@ func (o *Object) PrunesWhenDeleted() bool {
 }
 
 // Inventory returns what it has applied, or nil if its status does not say.
-func (o *Object) Inventory() (applied []Reference) {
+func (o *Resource) Inventory() (applied []Reference) {
 	var inventory *struct {
 		Entries []struct {
 			ID      string `json:"id"`
@@ -62,17 +62,17 @@ func (o *Object) Inventory() (applied []Reference) {
 }
 
 // HasApplied reports whether its current run, or the last one, has applied its objects.
-func (o *Object) HasApplied() bool { return o.Ready().Status == "True" || o.pastApply() }
+func (o *Resource) HasApplied() bool { return o.Ready().Status == "True" || o.pastApply() }
 
 // pastApply reports whether it has applied its objects, though it is not Ready.
-func (o *Object) pastApply() bool {
+func (o *Resource) pastApply() bool {
 	reason := o.Ready().Reason
 	return strings.HasPrefix(o.condition(meta.ReconcilingCondition).Message, "Running health checks") ||
 		reason == meta.HealthCheckFailedReason || reason == meta.PruneFailedReason
 }
 
 // Applied returns the revision that its objects come from. lastAppliedRevision moves only after the health checks.
-func (o *Object) Applied() string {
+func (o *Resource) Applied() string {
 	if o.pastApply() {
 		return o.Status.LastAttemptedRevision
 	}
@@ -80,23 +80,23 @@ func (o *Object) Applied() string {
 }
 
 // AppliedCommit returns the hash of the Git commit that it last applied, also by way of an artifact.
-func (o *Object) AppliedCommit() string {
+func (o *Resource) AppliedCommit() string {
 	return digitsOf(cmp.Or(o.Status.LastAppliedOriginRevision, o.Applied()))
 }
 
 // CannotApply reports whether its last run has failed before its objects were applied. A wait for a dependency is no run.
-func (o *Object) CannotApply() bool {
+func (o *Resource) CannotApply() bool {
 	ready := o.Ready()
 	return ready.Status == "False" && !o.pastApply() && ready.Reason != meta.HealthCheckCanceledReason && ready.Reason != meta.DependencyNotReadyReason
 }
 
 // TriesAgain reports whether it is in a run that follows one which could not apply. Only the history shows that.
-func (o *Object) TriesAgain() bool {
+func (o *Resource) TriesAgain() bool {
 	return !o.HasApplied() && len(o.Status.History) > 0 && o.Status.History[0].Result == meta.ReconciliationFailedReason
 }
 
 // SpecIsSeen reports whether a run has applied its present spec, or has failed with it.
-func (o *Object) SpecIsSeen() bool {
+func (o *Resource) SpecIsSeen() bool {
 	seen := o.Status.ObservedGeneration
 	if o.HasApplied() || o.CannotApply() {
 		seen = max(seen, o.Ready().ObservedGeneration)
@@ -106,7 +106,7 @@ func (o *Object) SpecIsSeen() bool {
 
 // LastApply returns when the last run that applied its objects began and ended, to within a second. Before Flux 2.7
 // only the end is known, and of a run that still checks health only the start. What is not known is zero.
-func (o *Object) LastApply() (began, ended time.Time) {
+func (o *Resource) LastApply() (began, ended time.Time) {
 	ready := o.Ready()
 	switch since := release.ParseTime(ready.LastTransitionTime); {
 	case o.HasApplied() && ready.Status == "Unknown": // Ready turns Unknown as a run begins
@@ -124,7 +124,7 @@ func (o *Object) LastApply() (began, ended time.Time) {
 }
 
 // SpecIsApplied reports false if its objects may still come from an earlier spec. Suspending it is an edit too, but changes none of them.
-func (o *Object) SpecIsApplied() bool {
+func (o *Resource) SpecIsApplied() bool {
 	unseen := o.Metadata.Generation - max(o.Status.ObservedGeneration, 1)
 	return unseen <= 0 || unseen == 1 && o.Spec.Suspend
 }

@@ -36,7 +36,7 @@ func MakerResources(kind string) []schema.GroupVersionResource {
 
 // Maker is an object of one of the MakerKinds.
 type Maker struct {
-	Object
+	Resource
 	makes []source.ID
 }
 

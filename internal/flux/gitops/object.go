@@ -14,9 +14,9 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Object is the one model of a Kustomization and of each kind of source, in the cluster or in a manifest. A kind leaves
+// Resource is the one model of a Kustomization and of each kind of source, in the cluster or in a manifest. A kind leaves
 // the fields of the others empty. It also serves for another project's object, of which only Standing is asked.
-type Object struct {
+type Resource struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     Spec              `json:"spec"`
 	Status   Status            `json:"status"`
@@ -101,9 +101,9 @@ type PostBuild struct {
 
 // Status is the part of a status that we read. Times are strings, so that one odd value cannot fail a whole list.
 type Status struct {
-	ObservedGeneration     int64                     `json:"observedGeneration"`
-	Conditions             []release.ObjectCondition `json:"conditions"`
-	LastHandledReconcileAt string                    `json:"lastHandledReconcileAt"`
+	ObservedGeneration     int64                      `json:"observedGeneration"`
+	Conditions             []release.WrittenCondition `json:"conditions"`
+	LastHandledReconcileAt string                     `json:"lastHandledReconcileAt"`
 	// SyncedResourceVersion is an ExternalSecret's. It starts with the generation that was last synced.
 	SyncedResourceVersion string `json:"syncedResourceVersion"`
 
@@ -191,23 +191,23 @@ type Ref struct {
 func (r Ref) Describe() string { return "the " + text.Name(r.Kind) + " " + release.NameOf(r.Key) }
 
 // Key returns the object's namespace and name.
-func (o *Object) Key() release.Key {
+func (o *Resource) Key() release.Key {
 	return release.Key{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}
 }
 
 // Source returns what a Kustomization or a HelmChart reads.
-func (o *Object) Source() Ref { return o.Spec.SourceRef.In(o.Metadata.Namespace) }
+func (o *Resource) Source() Ref { return o.Spec.SourceRef.In(o.Metadata.Namespace) }
 
 // Ready returns that condition, or an empty one.
-func (o *Object) Ready() release.ObjectCondition { return o.condition(meta.ReadyCondition) }
+func (o *Resource) Ready() release.WrittenCondition { return o.condition(meta.ReadyCondition) }
 
-func (o *Object) condition(conditionType string) release.ObjectCondition {
+func (o *Resource) condition(conditionType string) release.WrittenCondition {
 	return release.FindCondition(o.Status.Conditions, conditionType)
 }
 
 // EditedWhileSuspended reports whether a suspended object has a spec that nothing has acted on.
 // Flux marks that as observed, and keeps the earlier generation only beside a source's artifact.
-func (o *Object) EditedWhileSuspended() bool {
+func (o *Resource) EditedWhileSuspended() bool {
 	if o.Metadata.Annotations[operatorGroup+"/reconcile"] == "disabled" { // that is how flux-operator suspends
 		return o.Standing().Progress == Working
 	}

@@ -13,7 +13,7 @@ import (
 const maxDependsOn = 32
 
 // describeOrder keeps what can make a Kustomization wait for others, or for a release.
-func (o *Object) describeOrder(e *Entry) {
+func (o *Resource) describeOrder(e *Entry) {
 	var keys []string
 	for _, dep := range o.Spec.DependsOn[:min(len(o.Spec.DependsOn), maxDependsOn)] {
 		keys = append(keys, text.Clip(cmp.Or(dep.Namespace, o.Metadata.Namespace)+"/"+dep.Name))

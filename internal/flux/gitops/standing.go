@@ -12,21 +12,21 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Progress is how far an object's controller says that it has come with the present spec.
-type Progress uint8
+// Readiness is how far an object's controller says that it has come with the present spec.
+type Readiness uint8
 
 // The kinds of Progress.
 const (
 	// Silent means that the status does not say.
-	Silent Progress = iota
+	Silent Readiness = iota
 	Working
 	Done
 	Failing
 )
 
-// Standing is what an object's own status says of it.
-type Standing struct {
-	Progress Progress
+// SelfReport is what an object's own status says of it.
+type SelfReport struct {
+	Progress Readiness
 	// Reason is safe text, and Since the time of the condition that has it. Both are set for a failure.
 	Reason string
 	Since  time.Time
@@ -39,7 +39,7 @@ const syncedCondition = "Synced"
 var verdictTypes = []string{meta.ReadyCondition, syncedCondition}
 
 // Standing judges an object of any kind by Kubernetes' conventions: its conditions, and the generation that they are about.
-func (o *Object) Standing() Standing {
+func (o *Resource) Standing() SelfReport {
 	generation, observed := o.Metadata.Generation, o.observedGeneration()
 	hasVerdict, undecided := false, false
 	for _, conditionType := range verdictTypes {
@@ -50,7 +50,7 @@ func (o *Object) Standing() Standing {
 			about = cmp.Or(about, o.Status.ObservedGeneration)
 		}
 		if c.Status == "False" && (about == 0 || about == generation) {
-			return Standing{Progress: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
+			return SelfReport{Progress: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
 		}
 		hasVerdict = hasVerdict || c.Status != ""
 		undecided = undecided || c.Status != "" && c.Status != "True"
@@ -60,15 +60,15 @@ func (o *Object) Standing() Standing {
 	}
 	switch {
 	case undecided || observed != 0 && observed < generation:
-		return Standing{Progress: Working}
+		return SelfReport{Progress: Working}
 	case hasVerdict || observed > 0:
-		return Standing{Progress: Done}
+		return SelfReport{Progress: Done}
 	}
-	return Standing{}
+	return SelfReport{}
 }
 
 // observedGeneration returns the generation that the status names, or 0. Flux's objects have -1 until their first reconcile.
-func (o *Object) observedGeneration() int64 {
+func (o *Resource) observedGeneration() int64 {
 	digits, _, _ := strings.Cut(o.Status.SyncedResourceVersion, "-")
 	synced, _ := strconv.ParseInt(digits, 10, 64)
 	if synced > 0 && o.syncsOnce() {
@@ -78,7 +78,7 @@ func (o *Object) observedGeneration() int64 {
 }
 
 // syncsOnce reports whether external-secrets ignores every edit after the first sync.
-func (o *Object) syncsOnce() bool {
+func (o *Resource) syncsOnce() bool {
 	interval, err := time.ParseDuration(o.Spec.RefreshInterval)
 	return o.Spec.RefreshPolicy == "CreatedOnce" || o.Spec.RefreshPolicy != "OnChange" && err == nil && interval <= 0
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestAnObjectOfAnyKindIsJudgedByItsConditionsAndGeneration(t *testing.T) {
-	for status, want := range map[string]Standing{
+	for status, want := range map[string]SelfReport{
 		`{}`: {},
 		`{conditions: [{type: Other, status: "False"}]}`:                                               {},
 		`{conditions: [{type: Ready, status: "True"}]}`:                                                {Progress: Done},
@@ -24,7 +24,7 @@ func TestAnObjectOfAnyKindIsJudgedByItsConditionsAndGeneration(t *testing.T) {
 		`{syncedResourceVersion: 1-abc, conditions: [{type: Ready, status: "False", reason: Denied}]}`: {Progress: Failing, Reason: "Denied"},
 		`{conditions: [{type: Ready, status: "True"}, {type: Synced, status: "False"}]}`:               {Progress: Failing, Reason: "NotSynced"},
 	} {
-		var o Object
+		var o Resource
 		if err := yaml.Unmarshal([]byte(`{metadata: {generation: 2}, status: `+status+`}`), &o); err != nil {
 			t.Fatal(err)
 		}

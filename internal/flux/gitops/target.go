@@ -50,11 +50,11 @@ func (t *Target) commits() []Commit {
 	return slices.SortedFunc(maps.Values(t.seen), func(a, b Commit) int { return release.CompareKeys(a.By, b.By) })
 }
 
-// Step is what a commit has yet to reach of a release, and why it cannot. Each is safe text, or "".
-type Step struct{ For, Blocked string }
+// Obstacle is what a commit has yet to reach of a release, and why it cannot. Each is safe text, or "".
+type Obstacle struct{ For, Blocked string }
 
 // Awaited follows the commit to a release. Appliers are further Kustomizations that it passes, as that of a ResourceSet.
-func (t *Target) Awaited(rel *release.Release, sources source.View, appliers []Ref) Step {
+func (t *Target) Awaited(rel *release.Release, sources source.View, appliers []Ref) Obstacle {
 	parts, route := slices.Concat(PartsOf(rel, sources), appliers), t.catalog.Route(rel, sources)
 	awaited, waits := t.catalog.Awaited(t.commits(), rel, sources)
 	for _, ref := range appliers {
@@ -65,20 +65,20 @@ func (t *Target) Awaited(rel *release.Release, sources source.View, appliers []R
 		}
 	}
 	if why := t.blockedOn(route); why != "" {
-		return Step{Blocked: why}
+		return Obstacle{Blocked: why}
 	}
 	unreached := slices.IndexFunc(parts, t.unreached)
 	lacksSource := slices.ContainsFunc(sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
 	switch {
 	case waits && len(t.seen) > 0:
-		return Step{For: awaited.For}
+		return Obstacle{For: awaited.For}
 	case unreached >= 0:
-		return Step{For: t.catalog.toReach(parts[unreached], t.digits).For}
+		return Obstacle{For: t.catalog.toReach(parts[unreached], t.digits).For}
 	case lacksSource || len(t.seen) == 0 || len(parts) == 0:
 		// Any Kustomization may bring the source, or adopt the release. One that fails is somebody else's, as far as can be told.
-		return Step{For: t.awaitedAmong(func(e *Entry) bool { return !t.failsWithIt(e) })}
+		return Obstacle{For: t.awaitedAmong(func(e *Entry) bool { return !t.failsWithIt(e) })}
 	}
-	return Step{}
+	return Obstacle{}
 }
 
 func (t *Target) names(commit string) bool { return strings.HasPrefix(digitsOf(commit), t.digits) }

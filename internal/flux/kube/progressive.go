@@ -15,7 +15,7 @@ var canaries = schema.GroupVersionResource{Group: "flagger.app", Version: "v1bet
 // readWorkloadRefs adds each Rollout that runs the template of a release's Deployment to that release.
 func (s *survey) readWorkloadRefs(ctx context.Context) error {
 	deployments := s.where(func(f *found) bool { return f.Kind == workload.Deployment })
-	_, err := optional(listFor(ctx, s, workloadResources[workload.Rollout], deployments, byNamespace, func(o *workload.Object) {
+	_, err := optional(listFor(ctx, s, workloadResources[workload.Rollout], deployments, byNamespace, func(o *workload.Decoded) {
 		lender := s.byID[o.WorkloadRef()]
 		if lender == nil {
 			return
@@ -54,7 +54,7 @@ func (s *survey) readPrimaries(ctx context.Context, kind string, targets []*foun
 		byPrimary[f.ID().Primary()] = f
 	}
 	byName := func(f *found) filter { return filter{fields: "metadata.name=" + f.ID().Primary().Name} }
-	return listFor(ctx, s, workloadResources[kind], targets, byName, func(o *workload.Object) {
+	return listFor(ctx, s, workloadResources[kind], targets, byName, func(o *workload.Decoded) {
 		target := byPrimary[workload.ID{Kind: kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}]
 		if target == nil || target.Flagger == nil && !o.IsPrimary() {
 			return

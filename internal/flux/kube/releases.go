@@ -37,8 +37,8 @@ func Releases(version string) schema.GroupVersionResource {
 }
 
 // GetRelease reads one release.
-func (c *Client) GetRelease(ctx context.Context, version string, key release.Key) (*release.Object, error) {
-	obj, err := Get[release.Object](ctx, c, Releases(version), key.Namespace, key.Name)
+func (c *Client) GetRelease(ctx context.Context, version string, key release.Key) (*release.HelmRelease, error) {
+	obj, err := Get[release.HelmRelease](ctx, c, Releases(version), key.Namespace, key.Name)
 	if err == nil {
 		obj.Bound()
 	}
@@ -47,7 +47,7 @@ func (c *Client) GetRelease(ctx context.Context, version string, key release.Key
 
 // ListReleases is List for releases.
 func (c *Client) ListReleases(ctx context.Context, version, namespace string, options metav1.ListOptions,
-	each func(*release.Object),
+	each func(*release.HelmRelease),
 ) (metav1.ListMeta, error) {
-	return List(ctx, c, Releases(version), namespace, options, func(obj *release.Object) { obj.Bound(); each(obj) })
+	return List(ctx, c, Releases(version), namespace, options, func(obj *release.HelmRelease) { obj.Bound(); each(obj) })
 }

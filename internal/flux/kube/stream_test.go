@@ -14,7 +14,7 @@ func TestListIsDecodedWholeOrNotAtAll(t *testing.T) {
 	const list = `{"kind":"L","items":[{"metadata":{"name":"a"},"spec":{"suspend":"odd"}},{"metadata":{"name":"b"}}],"metadata":{"resourceVersion":"7"}}`
 	decode := func(text string) (found string, err error) {
 		var meta metav1.ListMeta
-		err = decodeList(json.NewDecoder(strings.NewReader(text)), &meta, func(obj *release.Object) { found += obj.Metadata.Name })
+		err = decodeList(json.NewDecoder(strings.NewReader(text)), &meta, func(obj *release.HelmRelease) { found += obj.Metadata.Name })
 		return found + meta.ResourceVersion, err
 	}
 	for text, want := range map[string]string{list: "ab7", `{"items":null,"metadata":{"resourceVersion":"7"}}`: "7"} {

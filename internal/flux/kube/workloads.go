@@ -117,7 +117,7 @@ func (s *survey) read(ctx context.Context) (Snapshots, error) {
 func (s *survey) readWorkloads(ctx context.Context) error {
 	for _, kind := range workload.Kinds() {
 		resource := workloadResources[kind]
-		_, err := List(ctx, s.client, resource, s.namespace, metav1.ListOptions{LabelSelector: s.labels}, func(o *workload.Object) {
+		_, err := List(ctx, s.client, resource, s.namespace, metav1.ListOptions{LabelSelector: s.labels}, func(o *workload.Decoded) {
 			if !o.IsPrimary() {
 				s.add(o, kind, LabelledRelease(o.Metadata.Labels))
 			}
@@ -133,7 +133,7 @@ func (s *survey) readWorkloads(ctx context.Context) error {
 }
 
 // add returns nil for a workload that is being deleted, or is one too many.
-func (s *survey) add(o *workload.Object, kind string, of release.Key) *found {
+func (s *survey) add(o *workload.Decoded, kind string, of release.Key) *found {
 	switch {
 	case o.Metadata.DeletionTimestamp != "":
 		return nil

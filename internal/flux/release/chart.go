@@ -33,7 +33,7 @@ func (t ChartTemplate) Hash() uint32 {
 	return hashOf(t.Chart, cmp.Or(t.Version, "*"), t.SourceKind, t.SourceName, cmp.Or(t.ReconcileStrategy, "ChartVersion"), strings.Join(t.ValuesFiles, "\x00"))
 }
 
-func (o *Object) chartObject() ChartObject {
+func (o *HelmRelease) chartObject() ChartObject {
 	m, ref, spec := &o.Metadata, o.Spec.ChartRef, &o.Spec.Chart.Spec
 	from := spec.SourceRef
 	switch {

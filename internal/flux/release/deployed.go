@@ -37,7 +37,7 @@ type HelmRecord struct {
 	BeganAt int64
 }
 
-func (o *Object) readHistory(status *Status) {
+func (o *HelmRelease) readHistory(status *Status) {
 	var latest, previous objectSnapshot
 	for _, h := range o.Status.History {
 		if h.Version > latest.Version {
@@ -70,7 +70,7 @@ func differsInSameAlgorithm(a, b string) bool {
 	return found && strings.HasPrefix(b, algorithm+":") && a != b
 }
 
-func (o *Object) repeatsOlderRevision(latest objectSnapshot) bool {
+func (o *HelmRelease) repeatsOlderRevision(latest objectSnapshot) bool {
 	for _, h := range o.Status.History {
 		if h.Version < latest.Version-1 && h.Status != "failed" && h.ConfigDigest == latest.ConfigDigest && h.ChartVersion == latest.ChartVersion {
 			return true
@@ -81,7 +81,7 @@ func (o *Object) repeatsOlderRevision(latest objectSnapshot) bool {
 
 // failedWithoutRevision finds an upgrade that failed before Helm stored anything, as on an error in a template.
 // It leaves a count, and a Released condition that is younger than the newest revision's action can account for.
-func (o *Object) failedWithoutRevision(began time.Time) bool {
+func (o *HelmRelease) failedWithoutRevision(began time.Time) bool {
 	s := &o.Status
 	if s.Failures <= s.InstallFailures+s.UpgradeFailures || began.IsZero() || o.Condition(TestSuccessCondition).Status == "False" {
 		return false

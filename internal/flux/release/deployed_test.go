@@ -53,14 +53,14 @@ func TestOnlyWhatItsOwnChartWroteIsAReleasesOwnWrite(t *testing.T) {
 		`conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-03-01T12:00:30Z"}]}}`)
 	during, after := ParseTime("2026-03-01T12:00:10Z"), ParseTime("2026-03-01T12:01:00Z")
 	for name, c := range map[string]struct {
-		key source.Key
+		key source.KeyContent
 		own bool
 	}{
-		"its chart":                 {source.Key{Writer: source.HelmWriter, RenderedBy: &rel.Key, WrittenAt: during}, true},
-		"a person, on its object":   {source.Key{Writer: "kubectl-edit", RenderedBy: &rel.Key, WrittenAt: during}, false},
-		"another release's chart":   {source.Key{Writer: source.HelmWriter, RenderedBy: &Key{Name: "db"}, WrittenAt: during}, false},
-		"a hook, during its action": {source.Key{Writer: source.HelmWriter, WrittenAt: during}, true},
-		"a hook, afterwards":        {source.Key{Writer: source.HelmWriter, WrittenAt: after}, false},
+		"its chart":                 {source.KeyContent{Writer: source.HelmWriter, RenderedBy: &rel.Key, WrittenAt: during}, true},
+		"a person, on its object":   {source.KeyContent{Writer: "kubectl-edit", RenderedBy: &rel.Key, WrittenAt: during}, false},
+		"another release's chart":   {source.KeyContent{Writer: source.HelmWriter, RenderedBy: &Key{Name: "db"}, WrittenAt: during}, false},
+		"a hook, during its action": {source.KeyContent{Writer: source.HelmWriter, WrittenAt: during}, true},
+		"a hook, afterwards":        {source.KeyContent{Writer: source.HelmWriter, WrittenAt: after}, false},
 	} {
 		if own := rel.Wrote(source.Reading{Last: c.key}); own != c.own {
 			t.Errorf("%s: own write %t", name, own)

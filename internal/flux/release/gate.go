@@ -142,7 +142,7 @@ func (r *Release) BypassedGate(before *Release) bool {
 	return !passed && (before.NeedsPass() || recordedLate)
 }
 
-func (o *Object) readGate(r *Release) {
+func (o *HelmRelease) readGate(r *Release) {
 	annotations := o.Metadata.Annotations
 	for _, key := range []string{HeldAnnotation, PassAnnotation, ApprovedAnnotation, GenerationAnnotation} {
 		if value, set := annotations[key]; set {

@@ -10,7 +10,7 @@ import (
 const maxHelmName = 53
 
 // HelmName returns the name under which Helm stores the release, and the namespace of that storage, by the spec.
-func (o *Object) HelmName() Key {
+func (o *HelmRelease) HelmName() Key {
 	name := o.Metadata.Name
 	if target := o.Spec.TargetNamespace; target != "" {
 		name = target + "-" + name
@@ -24,7 +24,7 @@ func (o *Object) HelmName() Key {
 }
 
 // StoredAs is HelmName for what Flux has installed, which differs until it has seen an edit of those fields.
-func (o *Object) StoredAs() Key {
+func (o *HelmRelease) StoredAs() Key {
 	key := o.HelmName()
 	key.Namespace = cmp.Or(o.Status.StorageNamespace, key.Namespace)
 	if len(o.Status.History) > 0 {
@@ -34,7 +34,7 @@ func (o *Object) StoredAs() Key {
 }
 
 // DeployedRevision returns the newest revision that Helm calls deployed, or 0.
-func (o *Object) DeployedRevision() (number int) {
+func (o *HelmRelease) DeployedRevision() (number int) {
 	for _, entry := range o.Status.History {
 		if entry.Status == "deployed" {
 			number = max(number, entry.Version)
@@ -44,4 +44,4 @@ func (o *Object) DeployedRevision() (number int) {
 }
 
 // Remote reports whether the release is installed, and stored, on another cluster.
-func (o *Object) Remote() bool { return len(o.kubeConfigUses()) > 0 }
+func (o *HelmRelease) Remote() bool { return len(o.kubeConfigUses()) > 0 }

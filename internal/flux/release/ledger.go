@@ -14,29 +14,29 @@ const useCost = 700
 type part struct {
 	allowance int
 	limit     budget.Limit
-	size      func(*Object) int
-	leaveOut  func(*Object)
+	size      func(*HelmRelease) int
+	leaveOut  func(*HelmRelease)
 }
 
 var parts = [...]part{
-	{4 << 10, budget.Limit{Namespace: 16 << 20, Total: 48 << 20}, (*Object).valuesFromSize, func(o *Object) {
+	{4 << 10, budget.Limit{Namespace: 16 << 20, Total: 48 << 20}, (*HelmRelease).valuesFromSize, func(o *HelmRelease) {
 		o.unlist("valuesFrom is too large: the watched releases have too many entries in all")
 	}},
-	{1 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).inlineSize, (*Object).dropInline},
-	{2 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*Object).settingsSize, (*Object).dropSettings},
+	{1 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*HelmRelease).inlineSize, (*HelmRelease).dropInline},
+	{2 << 10, budget.Limit{Namespace: 8 << 20, Total: 24 << 20}, (*HelmRelease).settingsSize, (*HelmRelease).dropSettings},
 	// We write the state ourselves, so it must not use up the budget of the tenant's settings. But a tenant can write it too.
 	// The allowance holds a usual state, whatever others have taken.
-	{8 << 10, budget.Limit{Namespace: 12 << 20, Total: 24 << 20}, (*Object).stateSize, (*Object).dropState},
+	{8 << 10, budget.Limit{Namespace: 12 << 20, Total: 24 << 20}, (*HelmRelease).stateSize, (*HelmRelease).dropState},
 }
 
-func (o *Object) valuesFromSize() (bytes int) {
+func (o *HelmRelease) valuesFromSize() (bytes int) {
 	for _, ref := range o.Spec.ValuesFrom {
 		bytes += useCost + len(ref.Name) + len(ref.ValuesKey) + len(ref.TargetPath)
 	}
 	return bytes
 }
 
-func (o *Object) settingsSize() (bytes int) {
+func (o *HelmRelease) settingsSize() (bytes int) {
 	for key, value := range o.Metadata.Annotations {
 		switch {
 		case key == AlsoWatchAnnotation:
@@ -52,7 +52,7 @@ func (o *Object) settingsSize() (bytes int) {
 }
 
 // stateSize counts the annotation three times, since it is kept as read, parsed, and as written.
-func (o *Object) stateSize() int { return 3 * len(o.Metadata.Annotations[StateAnnotation]) }
+func (o *HelmRelease) stateSize() int { return 3 * len(o.Metadata.Annotations[StateAnnotation]) }
 
 // Ledger keeps the releases that are held in memory within their namespaces' budgets. It is safe for concurrent use.
 type Ledger struct {
@@ -72,7 +72,7 @@ func NewLedger() *Ledger {
 }
 
 // Fit charges a release in place of its earlier version, and leaves out of it each part that does not fit.
-func (l *Ledger) Fit(o *Object) {
+func (l *Ledger) Fit(o *HelmRelease) {
 	o.Bound()
 	l.mu.Lock()
 	defer l.mu.Unlock()

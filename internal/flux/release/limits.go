@@ -47,16 +47,16 @@ type Excess struct {
 func (r *Release) Excess() Excess { return valueOr(r.excess, Excess{}) }
 
 // Excess returns what has been left out.
-func (o *Object) Excess() Excess { return valueOr(o.Spec.excess, Excess{}) }
+func (o *HelmRelease) Excess() Excess { return valueOr(o.Spec.excess, Excess{}) }
 
-func (o *Object) noteExcess(edit func(*Excess)) {
+func (o *HelmRelease) noteExcess(edit func(*Excess)) {
 	excess := o.Excess()
 	edit(&excess)
 	o.Spec.excess = &excess
 }
 
 // Bound applies the limits of one release. Call it as soon as the object is decoded.
-func (o *Object) Bound() {
+func (o *HelmRelease) Bound() {
 	if len(o.Spec.ValuesFrom) > maxValuesFrom {
 		o.unlist(fmt.Sprintf("valuesFrom is too large: it has more than %d entries", maxValuesFrom))
 	}
@@ -68,7 +68,7 @@ func (o *Object) Bound() {
 	}
 }
 
-func (o *Object) unlist(why string) {
+func (o *HelmRelease) unlist(why string) {
 	names := &source.Names{}
 	for _, ref := range o.Spec.ValuesFrom {
 		names.Add(ref.Kind, ref.Name)
@@ -77,16 +77,16 @@ func (o *Object) unlist(why string) {
 	o.noteExcess(func(e *Excess) { e.Unlisted, e.WhyUnlisted = names, why })
 }
 
-func (o *Object) inlineSize() int {
+func (o *HelmRelease) inlineSize() int {
 	return len(o.Spec.Values) + len(o.Spec.PostRenderers) + len(o.Spec.CommonMetadata)
 }
 
-func (o *Object) dropInline() {
+func (o *HelmRelease) dropInline() {
 	o.noteExcess(func(e *Excess) { e.Inline, e.postRenderers = o.inlineSize(), o.rendering().PostRenderers })
 	o.Spec.Values, o.Spec.PostRenderers, o.Spec.CommonMetadata = nil, nil, nil
 }
 
-func (o *Object) dropSettings() {
+func (o *HelmRelease) dropSettings() {
 	annotations := o.Metadata.Annotations
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return key == AlsoWatchAnnotation || strings.HasPrefix(key, eventPrefix) })
 	o.Spec.DependsOn = first(o.Spec.DependsOn, fewDependsOn)
@@ -96,7 +96,7 @@ func (o *Object) dropSettings() {
 	})
 }
 
-func (o *Object) dropState() { o.Metadata.Annotations[StateAnnotation] = stateNotKept }
+func (o *HelmRelease) dropState() { o.Metadata.Annotations[StateAnnotation] = stateNotKept }
 
 // WithInline returns the release with the inline values of another read of it, or nil if its spec has changed since.
 func (r *Release) WithInline(whole *Release) *Release {
@@ -109,7 +109,7 @@ func (r *Release) WithInline(whole *Release) *Release {
 }
 
 // WithInline is the same for an object.
-func (o *Object) WithInline(whole *Object) *Object {
+func (o *HelmRelease) WithInline(whole *HelmRelease) *HelmRelease {
 	if whole.Metadata.UID != o.Metadata.UID || whole.Metadata.Generation != o.Metadata.Generation {
 		return nil
 	}
@@ -127,7 +127,7 @@ func (r *Release) Outline() (outline *Release, bytes int) {
 }
 
 // Slim drops what no command reads, for a caller that keeps the whole object.
-func (o *Object) Slim() {
+func (o *HelmRelease) Slim() {
 	m := &o.Metadata
 	m.Annotations = slimmed(m.Annotations)
 	if len(m.Labels) > maxListed {

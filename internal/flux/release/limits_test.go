@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func object(t *testing.T, namespace string, n int, metadata, rest string) *Object {
+func object(t *testing.T, namespace string, n int, metadata, rest string) *HelmRelease {
 	t.Helper()
-	o := &Object{}
+	o := &HelmRelease{}
 	if err := json.Unmarshal(fmt.Appendf(nil, `{"metadata": {%s}, %s}`, metadata, rest), o); err != nil {
 		t.Fatal(err)
 	}

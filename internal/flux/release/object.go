@@ -21,10 +21,10 @@ const (
 	eventPrefix      = "event.toolkit.fluxcd.io/"
 )
 
-// Object is the part of a HelmRelease's JSON that we decode. The three API
+// HelmRelease is the part of a HelmRelease's JSON that we decode. The three API
 // versions agree on these fields. Times and durations are strings, so that one
 // odd value cannot fail the decoding of a whole list.
-type Object struct {
+type HelmRelease struct {
 	APIVersion string `json:"apiVersion"`
 	Metadata   struct {
 		Name              string            `json:"name"`
@@ -105,26 +105,26 @@ type objectRef struct {
 }
 
 type objectStatus struct {
-	ObservedGeneration                 int64             `json:"observedGeneration"`
-	LastAttemptedGeneration            int64             `json:"lastAttemptedGeneration"`
-	LastAttemptedConfigDigest          string            `json:"lastAttemptedConfigDigest"`
-	LastAttemptedRevision              string            `json:"lastAttemptedRevision"`
-	LastAttemptedRevisionDigest        string            `json:"lastAttemptedRevisionDigest"`
-	LastAttemptedReleaseAction         string            `json:"lastAttemptedReleaseAction"`
-	LastAttemptedReleaseActionDuration string            `json:"lastAttemptedReleaseActionDuration"`
-	LastHandledReconcileAt             string            `json:"lastHandledReconcileAt"`
-	LastHandledForceAt                 string            `json:"lastHandledForceAt"`
-	LastHandledResetAt                 string            `json:"lastHandledResetAt"`
-	StorageNamespace                   string            `json:"storageNamespace"`
-	Failures                           int64             `json:"failures"`
-	InstallFailures                    int64             `json:"installFailures"`
-	UpgradeFailures                    int64             `json:"upgradeFailures"`
-	Conditions                         []ObjectCondition `json:"conditions"`
-	History                            []objectSnapshot  `json:"history"`
+	ObservedGeneration                 int64              `json:"observedGeneration"`
+	LastAttemptedGeneration            int64              `json:"lastAttemptedGeneration"`
+	LastAttemptedConfigDigest          string             `json:"lastAttemptedConfigDigest"`
+	LastAttemptedRevision              string             `json:"lastAttemptedRevision"`
+	LastAttemptedRevisionDigest        string             `json:"lastAttemptedRevisionDigest"`
+	LastAttemptedReleaseAction         string             `json:"lastAttemptedReleaseAction"`
+	LastAttemptedReleaseActionDuration string             `json:"lastAttemptedReleaseActionDuration"`
+	LastHandledReconcileAt             string             `json:"lastHandledReconcileAt"`
+	LastHandledForceAt                 string             `json:"lastHandledForceAt"`
+	LastHandledResetAt                 string             `json:"lastHandledResetAt"`
+	StorageNamespace                   string             `json:"storageNamespace"`
+	Failures                           int64              `json:"failures"`
+	InstallFailures                    int64              `json:"installFailures"`
+	UpgradeFailures                    int64              `json:"upgradeFailures"`
+	Conditions                         []WrittenCondition `json:"conditions"`
+	History                            []objectSnapshot   `json:"history"`
 }
 
-// ObjectCondition is a status condition as it was written. Its message may quote a Secret.
-type ObjectCondition struct {
+// WrittenCondition is a status condition as it was written. Its message may quote a Secret.
+type WrittenCondition struct {
 	Type               string `json:"type"`
 	Status             string `json:"status"`
 	Reason             string `json:"reason"`
@@ -134,25 +134,25 @@ type ObjectCondition struct {
 }
 
 // Key returns the release's namespace and name.
-func (o *Object) Key() Key { return Key{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name} }
+func (o *HelmRelease) Key() Key { return Key{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name} }
 
 // Condition returns the condition of this type, or an empty one.
-func (o *Object) Condition(conditionType string) ObjectCondition {
+func (o *HelmRelease) Condition(conditionType string) WrittenCondition {
 	return FindCondition(o.Status.Conditions, conditionType)
 }
 
 // FindCondition returns the condition of this type, or an empty one.
-func FindCondition(conditions []ObjectCondition, conditionType string) ObjectCondition {
+func FindCondition(conditions []WrittenCondition, conditionType string) WrittenCondition {
 	for _, c := range conditions {
 		if c.Type == conditionType {
 			return c
 		}
 	}
-	return ObjectCondition{}
+	return WrittenCondition{}
 }
 
 // Release keeps what the rules read and drops the rest.
-func (o *Object) Release() *Release {
+func (o *HelmRelease) Release() *Release {
 	m, spec := &o.Metadata, &o.Spec
 	step, stepTimeout := parseStep(o.Condition(meta.ReconcilingCondition).Message)
 	r := &Release{
@@ -224,7 +224,7 @@ func eventMetadata(annotations map[string]string) (metadata map[string]string) {
 	return metadata
 }
 
-func (o *Object) kubeConfigUses() []source.Use {
+func (o *HelmRelease) kubeConfigUses() []source.Use {
 	var uses []source.Use
 	add := func(kind, name string, keys ...string) {
 		for _, key := range keys {
@@ -243,7 +243,7 @@ func (o *Object) kubeConfigUses() []source.Use {
 	return uses
 }
 
-func (o *Object) status(step Step) Status {
+func (o *HelmRelease) status(step Step) Status {
 	s := &o.Status
 	condition := func(conditionType string) Condition {
 		c := o.Condition(conditionType)

@@ -146,8 +146,8 @@ func (r *Release) actionPhase() Phase {
 	return BackingOff
 }
 
-// Idle reports whether helm-controller has tried this generation and has nothing in hand.
-func (r *Release) Idle() bool { return r.Phase().AtRest() }
+// AtRest reports whether helm-controller has tried this generation and has nothing in hand.
+func (r *Release) AtRest() bool { return r.Phase().AtRest() }
 
 // Failed reports whether the values that Flux last attempted have failed, or it
 // has stopped on something else. The answer stays the same through Flux's retries.

@@ -20,7 +20,7 @@ func decode(t *testing.T, manifest string) *Release {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var o Object
+	var o HelmRelease
 	if err := json.Unmarshal(encoded, &o); err != nil {
 		t.Fatal(err)
 	}

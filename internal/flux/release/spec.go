@@ -49,7 +49,7 @@ func (s *objectSpec) UnmarshalJSON(data []byte) error {
 }
 
 // SpecError returns what was wrong with the JSON of the spec. The other fields have been decoded all the same.
-func (o *Object) SpecError() error { return o.Spec.err }
+func (o *HelmRelease) SpecError() error { return o.Spec.err }
 
 func writeFields(lines *strings.Builder, parent string, object json.RawMessage, depth int) {
 	var fields map[string]json.RawMessage
@@ -76,7 +76,7 @@ func (r Rendering) Fields() map[string]uint64 {
 	return fields
 }
 
-func (o *Object) rendering() Rendering {
+func (o *HelmRelease) rendering() Rendering {
 	spec, chart := &o.Spec, &o.Spec.Chart.Spec
 	// The chart's source is a further field: each namespace may have a copy of it, under another name.
 	return Rendering{
@@ -95,8 +95,8 @@ func hashOf(fields ...string) uint32 {
 }
 
 // NamedSpec returns an object with only those fields of the spec that are decoded by name.
-func (o *Object) NamedSpec() *Object {
-	named := &Object{Spec: o.Spec}
+func (o *HelmRelease) NamedSpec() *HelmRelease {
+	named := &HelmRelease{Spec: o.Spec}
 	named.Spec.fields, named.Spec.err = "", nil
 	return named
 }

@@ -10,7 +10,7 @@ import (
 func holding(r *Release) string {
 	var names []string
 	for name, holds := range map[string]bool{
-		"ready": r.Ready(), "exhausted": r.OutOfRetries(), "outstanding": r.Outstanding(), "idle": r.Idle(),
+		"ready": r.Ready(), "exhausted": r.OutOfRetries(), "outstanding": r.Outstanding(), "idle": r.AtRest(),
 		"running": r.Phase() == Running, "force": r.ForcePending(), "reset": r.ResetPending(),
 		"in-hand": r.PendingInHand(), "stale-failure": r.StaleFailure(),
 	} {

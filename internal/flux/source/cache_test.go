@@ -15,14 +15,14 @@ var kilobyte = strings.Repeat("x", 1000-slotCost)
 func TestCacheDropsTheOldestOfTheNamespaceThatIsFull(t *testing.T) {
 	s := NewContentCache(budget.Limit{Namespace: 2000, Total: 10_000})
 	neighbour, first, second := s.Put("quiet", kilobyte), s.Put("busy", kilobyte), s.Put("busy", kilobyte)
-	pinned, _ := View{{Last: Key{Content: first}}}.Pinned()
+	pinned, _ := View{{Last: KeyContent{Content: first}}}.Pinned()
 
 	s.Put("busy", kilobyte)
 
 	if neighbour.Dropped() || !first.Dropped() || second.Dropped() || first.Size() != len(kilobyte) {
 		t.Errorf("dropped: the neighbour's %t, the first %t, the second %t", neighbour.Dropped(), first.Dropped(), second.Dropped())
 	}
-	if _, whole := (View{{Last: Key{Content: first}}}).Pinned(); whole || pinned[0].Last.Content.Reveal() != kilobyte {
+	if _, whole := (View{{Last: KeyContent{Content: first}}}).Pinned(); whole || pinned[0].Last.Content.Reveal() != kilobyte {
 		t.Errorf("a view pinned afterwards is whole: %t; one pinned before has %d bytes", whole, len(pinned[0].Last.Content.Reveal()))
 	}
 }

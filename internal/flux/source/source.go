@@ -95,8 +95,8 @@ const (
 	ObjectMissing
 )
 
-// Key is what the last read found under one key.
-type Key struct {
+// KeyContent is what the last read found under one key.
+type KeyContent struct {
 	Presence Presence
 	// Misplaced means that the Hint is more than a guess: the key is under binaryData, or one with a near name exists.
 	Misplaced bool
@@ -127,7 +127,7 @@ const FluxWriter = "kustomize-controller"
 
 // WrittenByFlux returns the Kustomization that wrote the key, or nil. The labels
 // alone do not show that: they stay through an edit by hand, and other controllers copy them.
-func (k *Key) WrittenByFlux() *types.NamespacedName {
+func (k *KeyContent) WrittenByFlux() *types.NamespacedName {
 	if k.Writer == FluxWriter || k.Presence == ObjectMissing {
 		return k.AppliedBy
 	}
@@ -171,7 +171,7 @@ func KeysWritten(write *metav1.ManagedFieldsEntry) (keys []string) {
 // Reading is the state of one Use.
 type Reading struct {
 	Use
-	Last Key
+	Last KeyContent
 	// ReadAt is when the last successful read began.
 	ReadAt time.Time
 	// GoneAt is when a source that this process saw exist was found deleted.

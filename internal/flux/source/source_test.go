@@ -11,12 +11,12 @@ import (
 )
 
 func reading(key string, role Role, hash uint64) Reading {
-	return Reading{Use: Use{ID{Secret, "apps", "db"}, key, role}, Last: Key{Presence: Found, Hash: hash}}
+	return Reading{Use: Use{ID{Secret, "apps", "db"}, key, role}, Last: KeyContent{Presence: Found, Hash: hash}}
 }
 
 func TestContentCannotBePrintedByAccident(t *testing.T) {
 	const password = "hunter2"
-	key := Key{Presence: Found, Content: NewContent(password)}
+	key := KeyContent{Presence: Found, Content: NewContent(password)}
 	shown, err := json.Marshal(View{{Last: key}})
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +46,7 @@ func TestAViewIsCompleteOnceEveryKeyIsKnown(t *testing.T) {
 		{ObjectMissing, false, true},
 		{ObjectMissing, true, false},
 	} {
-		view := View{reading("a", Values, 1), {Last: Key{Presence: c.presence}, Stale: c.stale}}
+		view := View{reading("a", Values, 1), {Last: KeyContent{Presence: c.presence}, Stale: c.stale}}
 		if view.Complete() != c.complete || view.Stale() != c.stale {
 			t.Errorf("%+v: complete %t, stale %t", c, view.Complete(), view.Stale())
 		}

@@ -126,11 +126,11 @@ func (v View) AsMarked(marks Marks) View {
 			return nil
 		case marks[i].hash == r.Last.Hash:
 		case marks[i].hash == 0:
-			before[i].Last = Key{Presence: KeyMissing}
+			before[i].Last = KeyContent{Presence: KeyMissing}
 		case marks[i].content == Content{}:
 			return nil
 		default:
-			before[i].Last = Key{Presence: Found, Content: marks[i].content, Hash: marks[i].hash}
+			before[i].Last = KeyContent{Presence: Found, Content: marks[i].content, Hash: marks[i].hash}
 		}
 	}
 	return before

@@ -112,31 +112,31 @@ func unlikeStandIn(leaf any) any {
 	return leaf
 }
 
-// Key is a leaf that a change sets.
-type Key struct {
+// SetPath is a leaf that a change sets.
+type SetPath struct {
 	// Steps are map keys, and list indexes as ints. They may be shown only if they spell Path.
 	Steps []any
 	Path  string
 }
 
 // KeysSet lists the leaves that a change adds or gives another value. Before is nil for a new release.
-func KeysSet(before, after *Tree, showSecrets bool) (keys []Key) {
+func KeysSet(before, after *Tree, showSecrets bool) (keys []SetPath) {
 	if before == nil {
 		before = Stored(nil)
 	}
 	for _, d := range leafDifferences(*before.root, *after.root) {
 		if d.To != nil {
-			keys = append(keys, Key{Steps: d.To.Steps, Path: d.name(showSecrets, before, after)})
+			keys = append(keys, SetPath{Steps: d.To.Steps, Path: d.name(showSecrets, before, after)})
 		}
 	}
 	return keys
 }
 
 // KeysBesides lists the leaves of a tree that are not among some keys.
-func KeysBesides(others []Key, of *Tree, showSecrets bool) []Key {
+func KeysBesides(others []SetPath, of *Tree, showSecrets bool) []SetPath {
 	isOther := map[string]bool{}
 	for _, key := range others {
 		isOther[SpellPath(key.Steps)] = true
 	}
-	return slices.DeleteFunc(KeysSet(nil, of, showSecrets), func(key Key) bool { return isOther[SpellPath(key.Steps)] })
+	return slices.DeleteFunc(KeysSet(nil, of, showSecrets), func(key SetPath) bool { return isOther[SpellPath(key.Steps)] })
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Place is a node of a tree, and the keys and indexes that lead to it.
-type Place struct {
+// Located is a node of a tree, and the keys and indexes that lead to it.
+type Located struct {
 	Steps []any
 	Node  any
 }
@@ -16,15 +16,15 @@ type Difference struct {
 	// Steps say where it is. Their indexes are those of the later tree, but for that of an item which is removed.
 	Steps []any
 	// From is nil if it is added, and To if it is removed.
-	From, To *Place
+	From, To *Located
 }
 
 // Compare lists the differences between two trees as JSON decodes them, in the order of their paths.
 func Compare(a, b map[string]any) []Difference {
-	return differences(Place{Node: a}, Place{Node: b})
+	return differences(Located{Node: a}, Located{Node: b})
 }
 
-func differences(a, b Place) (found []Difference) {
+func differences(a, b Located) (found []Difference) {
 	mapA, aIsMap := a.Node.(map[string]any)
 	mapB, bIsMap := b.Node.(map[string]any)
 	listA, aIsList := a.Node.([]any)
@@ -57,7 +57,7 @@ func differences(a, b Place) (found []Difference) {
 }
 
 // between returns the differences between two nodes, of which one may be absent.
-func between(a, b *Place) (found []Difference) {
+func between(a, b *Located) (found []Difference) {
 	switch {
 	case a == nil:
 		for _, piece := range b.pieces() {
@@ -87,20 +87,20 @@ func equal(a, b any) bool {
 }
 
 // below returns the place one step down, or nil if there is none.
-func (p *Place) below(step any) *Place {
+func (p *Located) below(step any) *Located {
 	node, exists := child(p.Node, step)
 	if !exists {
 		return nil
 	}
-	return &Place{path(p.Steps).then(step), node}
+	return &Located{path(p.Steps).then(step), node}
 }
 
 // pieces takes a node apart, down to its leaves and the items of its lists.
-func (p *Place) pieces() (pieces []*Place) {
+func (p *Located) pieces() (pieces []*Located) {
 	_, isItem := p.Steps[len(p.Steps)-1].(int)
 	below := steps(p.Node)
 	if isItem || len(below) == 0 {
-		return []*Place{p}
+		return []*Located{p}
 	}
 	for _, step := range below {
 		pieces = append(pieces, p.below(step).pieces()...)
@@ -112,10 +112,10 @@ func (p *Place) pieces() (pieces []*Place) {
 func (d Difference) leaves() (found []Difference) {
 	switch {
 	case d.From == nil:
-		eachLeaf(d.To.Node, d.To.Steps, func(at path, leaf any) { found = append(found, Difference{Steps: at, To: &Place{at, leaf}}) })
+		eachLeaf(d.To.Node, d.To.Steps, func(at path, leaf any) { found = append(found, Difference{Steps: at, To: &Located{at, leaf}}) })
 	case d.To == nil:
 		eachLeaf(d.From.Node, d.From.Steps, func(at path, leaf any) {
-			found = append(found, Difference{Steps: slices.Concat(d.Steps, at[len(d.Steps):]), From: &Place{at, leaf}})
+			found = append(found, Difference{Steps: slices.Concat(d.Steps, at[len(d.Steps):]), From: &Located{at, leaf}})
 		})
 	default:
 		return []Difference{d}

@@ -20,7 +20,7 @@ func expectFault(t *testing.T, got Result, fault Fault, message string) {
 }
 
 func TestAMissingSourceOrKeyIsNamed(t *testing.T) {
-	misspelt := from{last: source.Key{Presence: source.KeyMissing, Hint: "did you mean prod.yml?"}}
+	misspelt := from{last: source.KeyContent{Presence: source.KeyMissing, Hint: "did you mean prod.yml?"}}
 	for cause, missing := range map[string]from{
 		"the ConfigMap does not exist":  lacking(source.ObjectMissing),
 		"the ConfigMap has no such key": lacking(source.KeyMissing),

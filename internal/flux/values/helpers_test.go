@@ -17,12 +17,12 @@ const marker = "hunter2marker"
 // from is one valuesFrom entry with what a read of it found.
 type from struct {
 	ref  meta.ValuesReference
-	last source.Key
+	last source.KeyContent
 }
 
 // file is a key that holds a values file.
 func file(content string) from {
-	return from{last: source.Key{Presence: source.Found, Content: source.NewContent(content)}}
+	return from{last: source.KeyContent{Presence: source.Found, Content: source.NewContent(content)}}
 }
 
 // at is a key that is set at a targetPath.
@@ -32,7 +32,7 @@ func at(path, content string) from {
 	return f
 }
 
-func lacking(presence source.Presence) from { return from{last: source.Key{Presence: presence}} }
+func lacking(presence source.Presence) from { return from{last: source.KeyContent{Presence: presence}} }
 
 func (f from) optional() from { f.ref.Optional = true; return f }
 

@@ -84,7 +84,7 @@ func TestASecretNeverSticksToTheInlineValues(t *testing.T) {
 	const inline = `{"db":{"user":"web"}}`
 	rel, view := setUp(inline, at("db.password", marker).optional())
 	expectValues(t, "with the Secret", Compute(rel, view, Limit), "db:\n  password: "+marker+"\n  user: web\n")
-	view[0].Last = source.Key{Presence: source.ObjectMissing}
+	view[0].Last = source.KeyContent{Presence: source.ObjectMissing}
 	expectValues(t, "without it", Compute(rel, view, Limit), "db:\n  user: web\n")
 	if !bytes.Equal(rel.Inline, []byte(inline)) {
 		t.Errorf("spec.values became %s", rel.Inline)
@@ -93,7 +93,7 @@ func TestASecretNeverSticksToTheInlineValues(t *testing.T) {
 
 func TestAMissingLookupDoesNotBlockTheValues(t *testing.T) {
 	rel, view := setUp("", file("a: 1"))
-	view = append(view, source.Reading{Use: source.Use{Role: source.Lookup}, Last: source.Key{Presence: source.ObjectMissing}})
+	view = append(view, source.Reading{Use: source.Use{Role: source.Lookup}, Last: source.KeyContent{Presence: source.ObjectMissing}})
 	expectValues(t, "values", Compute(rel, view, Limit), "a: 1\n")
 }
 

@@ -31,8 +31,8 @@ type Leaf struct {
 	Overrides []string
 }
 
-// Change is a leaf that differs, or an item that a list gains or loses. From is nil if it is added, and To if it is removed.
-type Change struct {
+// LeafDiff is a leaf that differs, or an item that a list gains or loses. From is nil if it is added, and To if it is removed.
+type LeafDiff struct {
 	Path     string
 	From, To *Value
 }
@@ -72,11 +72,11 @@ func (t *Tree) Leaves(showSecrets bool) (leaves []Leaf) {
 }
 
 // Changes lists what differs between two trees. Further trees can show that a stored path is made of a Secret.
-func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes []Change) {
+func Changes(before, after *Tree, showSecrets bool, further ...*Tree) (changes []LeafDiff) {
 	trees := append([]*Tree{before, after}, further...)
 	found, _ := settled(before, after)
 	for _, d := range found {
-		changes = append(changes, Change{d.name(showSecrets, trees...), before.piece(d.From, showSecrets, trees), after.piece(d.To, showSecrets, trees)})
+		changes = append(changes, LeafDiff{d.name(showSecrets, trees...), before.piece(d.From, showSecrets, trees), after.piece(d.To, showSecrets, trees)})
 	}
 	return changes
 }
@@ -94,7 +94,7 @@ func hidesPath(at path, showSecrets bool, trees []*Tree) bool {
 }
 
 // piece returns a leaf, or a whole item of a list, which is masked if any value or key in it would be.
-func (t *Tree) piece(at *Place, showSecrets bool, trees []*Tree) *Value {
+func (t *Tree) piece(at *Located, showSecrets bool, trees []*Tree) *Value {
 	if at == nil {
 		return nil
 	}
@@ -176,7 +176,7 @@ func eachEdit(before, after *Tree, visit func(in *layer, at path, effective bool
 // Parsed returns each text that Flux's parser makes of one entry's content, so that it can be redacted.
 func Parsed(ref meta.ValuesReference, content source.Content) (pieces []source.Content) {
 	use := source.Use{ID: source.ID{Kind: ref.Kind, Name: ref.Name}, Key: ref.GetValuesKey()}
-	l := layerOf(release.Key{}, ref, source.Reading{Use: use, Last: source.Key{Presence: source.Found, Content: content}})
+	l := layerOf(release.Key{}, ref, source.Reading{Use: use, Last: source.KeyContent{Presence: source.Found, Content: content}})
 	eachLeaf(l.tree, nil, func(at path, leaf any) {
 		if leaf != nil {
 			pieces = append(pieces, source.NewContent(fmt.Sprint(leaf)))

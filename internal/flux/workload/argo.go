@@ -25,7 +25,7 @@ func (s *argoStatus) verdict() *Argo {
 }
 
 // WorkloadRef returns the workload whose template a Rollout runs, or zero if it has its own.
-func (o *Object) WorkloadRef() ID {
+func (o *Decoded) WorkloadRef() ID {
 	if ref := o.Spec.WorkloadRef; ref.Name != "" {
 		return ID{ref.Kind, o.Metadata.Namespace, ref.Name}
 	}
@@ -33,7 +33,7 @@ func (o *Object) WorkloadRef() ID {
 }
 
 // HasSeen reports whether a Rollout's status is about the present spec of the workload in its workloadRef.
-func (o *Object) HasSeen(ref *Workload) bool {
+func (o *Decoded) HasSeen(ref *Workload) bool {
 	return int64(o.Status.WorkloadObservedGeneration) >= ref.Generation
 }
 

@@ -13,16 +13,16 @@ import (
 // maxInputs is how many inputs of one container we keep.
 const maxInputs = 32
 
-// Input is a key that a container reads once, when it starts: into its environment, or as a file mounted with subPath.
-type Input struct {
+// StartupKey is a key that a container reads once, when it starts: into its environment, or as a file mounted with subPath.
+type StartupKey struct {
 	source.ID
 	// Key may be source.AllKeys.
 	Key string
 }
 
 // Inputs returns each of them once, with the start of the oldest running container that has read it.
-func (w *Workload) Inputs() (inputs []Input, readAt map[Input]time.Time) {
-	readAt = map[Input]time.Time{}
+func (w *Workload) Inputs() (inputs []StartupKey, readAt map[StartupKey]time.Time) {
+	readAt = map[StartupKey]time.Time{}
 	for _, pod := range w.current() {
 		for _, c := range slices.DeleteFunc(slices.Clone(pod.Containers), func(c Container) bool { return c.Started.IsZero() }) {
 			for _, input := range c.Inputs {
@@ -106,7 +106,7 @@ func (f files) at(subPath string) reference {
 }
 
 // InputsOf returns what the containers of a pod read only at their start, given its spec as JSON decodes it. The inputs have no namespace.
-func InputsOf(spec any) (inputs []Input) {
+func InputsOf(spec any) (inputs []StartupKey) {
 	var s podSpec
 	encoded, _ := json.Marshal(spec)
 	_ = json.Unmarshal(encoded, &s) // a field of the wrong type is passed over
@@ -117,14 +117,14 @@ func InputsOf(spec any) (inputs []Input) {
 }
 
 // inputsOf returns what a container reads only at its start. The kubelet keeps any other mounted file up to date.
-func (s *podSpec) inputsOf(container string) (inputs []Input) {
+func (s *podSpec) inputsOf(container string) (inputs []StartupKey) {
 	add := func(configMap, secret reference) {
 		kind, ref := source.ConfigMap, configMap
 		if secret.Name != "" {
 			kind, ref = source.Secret, secret
 		}
 		if ref.Name != "" && len(inputs) < maxInputs {
-			inputs = append(inputs, Input{source.ID{Kind: kind, Name: text.Clip(ref.Name)}, text.Clip(ref.Key)})
+			inputs = append(inputs, StartupKey{source.ID{Kind: kind, Name: text.Clip(ref.Name)}, text.Clip(ref.Key)})
 		}
 	}
 	for _, c := range slices.Concat(s.Containers, s.InitContainers) {

@@ -9,13 +9,13 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// State is what one look shows of a workload. Only Well is evidence that it works.
-type State int
+// Condition is what one look shows of a workload. Only Well is evidence that it works.
+type Condition int
 
 // The states.
 const (
 	// Unseen means that it could not be read.
-	Unseen State = iota
+	Unseen Condition = iota
 	// Well means that it has all its pods, and those of its template are ready. See also Judgement.Outdated.
 	Well
 	// Off means that it is meant to have no pods: by its chart, for lack of a matching node, or since an Argo Rollout runs them.
@@ -40,7 +40,7 @@ const (
 // Judgement is the state of one workload.
 type Judgement struct {
 	ID
-	State State
+	State Condition
 	// Cause is safe text that names the workload. It is empty if that is Well.
 	Cause string
 	// Remedy is what would get the template to a pod, as in "resume it", or "".
@@ -56,7 +56,7 @@ type Judgement struct {
 	wellSince time.Time
 }
 
-func (j Judgement) is(state State, what, remedy string) Judgement {
+func (j Judgement) is(state Condition, what, remedy string) Judgement {
 	j.State, j.Cause, j.Remedy = state, j.String()+" "+what, remedy
 	return j
 }

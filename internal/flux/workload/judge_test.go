@@ -11,7 +11,7 @@ import (
 // object reads a workload called web, which has these fields besides.
 func object(t *testing.T, kind, fields string, pods ...Pod) Workload {
 	t.Helper()
-	var o Object
+	var o Decoded
 	if err := yaml.Unmarshal([]byte(fields), &o); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func of(template string, p Pod) Pod {
 	return p
 }
 
-func expect(t *testing.T, all []Judgement, state State, says string) {
+func expect(t *testing.T, all []Judgement, state Condition, says string) {
 	t.Helper()
 	if len(all) != 1 {
 		t.Fatalf("got %+v, want one judgement", all)
@@ -64,7 +64,7 @@ func TestOneLookCallsAWorkloadWellOnlyForPodsOfItsTemplate(t *testing.T) {
 		kind, fields, revision string
 		pods                   []Pod
 		second                 int
-		state                  State
+		state                  Condition
 		says                   string
 	}{
 		"well":                {pods: []Pod{fresh}, state: Well},
@@ -141,7 +141,7 @@ func TestFlaggersVerdictCountsOnceItIsAboutTheChange(t *testing.T) {
 		flagger Flagger
 		primary string
 		second  int
-		state   State
+		state   Condition
 	}{
 		"analysing":                          {Flagger{Phase: "Progressing", Since: at(5)}, earlier, 900, Progressing},
 		"promoted":                           {Flagger{Phase: "Succeeded", Since: at(5)}, copied, 10, Well},
@@ -163,7 +163,7 @@ func TestFlaggersVerdictCountsOnceItIsAboutTheChange(t *testing.T) {
 }
 
 func TestArgosVerdictCounts(t *testing.T) {
-	for status, want := range map[string]State{
+	for status, want := range map[string]Condition{
 		`observedGeneration: "2", phase: Healthy, stableRS: new`:               Well,
 		`observedGeneration: "2", phase: Progressing, stableRS: new`:           Well,
 		`observedGeneration: "1", phase: Healthy, stableRS: new`:               Progressing,

@@ -42,7 +42,7 @@ func (m *Manifest) workloads() (all []declared) {
 		if !isWorkload(o.APIVersion, o.Kind) {
 			continue
 		}
-		var obj Object
+		var obj Decoded
 		_ = json.Unmarshal(o.JSON, &obj) // a field of another type is skipped
 		obj.Metadata.Namespace = o.Namespace
 		all = append(all, declared{

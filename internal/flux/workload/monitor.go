@@ -20,8 +20,8 @@ const (
 	Unhealthy
 )
 
-// Verdict is a Health, and why.
-type Verdict struct {
+// Assessment is a Health, and why.
+type Assessment struct {
 	Health Health
 	// Cause and Remedy are as in a Judgement. Cause is empty when all is Healthy.
 	Cause, Remedy string
@@ -33,14 +33,14 @@ type Verdict struct {
 }
 
 // worsen keeps the first of the worst causes.
-func (v *Verdict) worsen(health Health, cause, remedy string) {
+func (v *Assessment) worsen(health Health, cause, remedy string) {
 	if health > v.Health {
 		v.Health, v.Cause, v.Remedy = health, cause, remedy
 	}
 }
 
-// Reading is one read of a release in its soak.
-type Reading struct {
+// Sample is one read of a release in its soak.
+type Sample struct {
 	Snapshot
 	// Manifest is that of the revision which Flux has deployed.
 	Manifest Manifest
@@ -57,7 +57,7 @@ type Span struct{ Attempted, Since time.Time }
 // Monitor follows the pods of one release through a soak. Its zero value is ready for use.
 type Monitor struct {
 	since   time.Time
-	verdict Verdict
+	verdict Assessment
 	// wasWell has the workloads that were Well at some look.
 	wasWell []ID
 	// containers has only those of the last snapshot.
@@ -67,14 +67,14 @@ type Monitor struct {
 type containerID struct{ namespace, pod, uid, name string }
 
 // Observe judges a reading that was taken at now. Call it every few seconds. Unhealthy is final, until another span starts a new soak.
-func (m *Monitor) Observe(r Reading, span Span, now time.Time) Verdict {
+func (m *Monitor) Observe(r Sample, span Span, now time.Time) Assessment {
 	if !span.Since.Equal(m.since) {
 		*m = Monitor{since: span.Since}
 	}
 	if m.verdict.Health == Unhealthy {
 		return m.verdict
 	}
-	m.verdict = Verdict{WellSince: m.since, Unseen: r.unseen()}
+	m.verdict = Assessment{WellSince: m.since, Unseen: r.unseen()}
 	if r.GivenUp {
 		m.verdict.worsen(Unhealthy, GivenUp, "")
 	}
@@ -95,7 +95,7 @@ func (m *Monitor) Observe(r Reading, span Span, now time.Time) Verdict {
 	return m.verdict
 }
 
-func (r *Reading) unseen() string {
+func (r *Sample) unseen() string {
 	switch {
 	case r.Manifest.Unread:
 		return "Helm's manifest could not be read"

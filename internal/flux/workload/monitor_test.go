@@ -30,13 +30,13 @@ func during(from, to int, pods ...Pod) func(int) []Pod {
 }
 
 // snapshot is a reading of a release whose Deployment has these pods. Those of the template "old" are of an earlier one.
-func snapshot(pods ...Pod) Reading {
+func snapshot(pods ...Pod) Sample {
 	w := Workload{Kind: Deployment, Name: "web", Desired: 1, Revision: "new"}
 	for _, p := range pods {
 		w.Pods = append(w.Pods, of(cmp.Or(p.Template, "new"), p))
 	}
 	charted := ManifestObject{APIVersion: "apps/v1", Kind: Deployment, Name: "web"}
-	return Reading{Snapshot: Snapshot{Workloads: []Workload{w}}, Manifest: Manifest{DeployedAt: at(-10), Objects: []ManifestObject{charted}}}
+	return Sample{Snapshot: Snapshot{Workloads: []Workload{w}}, Manifest: Manifest{DeployedAt: at(-10), Objects: []ManifestObject{charted}}}
 }
 
 var soak = Span{Since: start}
@@ -130,7 +130,7 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var m Monitor
-			var got Verdict
+			var got Assessment
 			want := Healthy
 			for second := 0; second < end; second += 2 {
 				if next, changes := tc.story[second]; changes {
@@ -160,10 +160,10 @@ func TestANewSoakForgetsTheLastOne(t *testing.T) {
 }
 
 func TestAWorkloadThatSomebodyHasStoppedProvesNothing(t *testing.T) {
-	for cause, stop := range map[string]func(*Reading){
-		"scaled to zero": func(r *Reading) { r.Workloads[0].Desired = 0 },
-		"deleted":        func(r *Reading) { r.Workloads = nil },
-		"been deleted":   func(r *Reading) { r.Workloads, r.Manifest = nil, Manifest{Unread: true} },
+	for cause, stop := range map[string]func(*Sample){
+		"scaled to zero": func(r *Sample) { r.Workloads[0].Desired = 0 },
+		"deleted":        func(r *Sample) { r.Workloads = nil },
+		"been deleted":   func(r *Sample) { r.Workloads, r.Manifest = nil, Manifest{Unread: true} },
 	} {
 		var m Monitor
 		r := snapshot(well())

@@ -14,8 +14,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Object is the part of a workload's JSON that we decode.
-type Object struct {
+// Decoded is the part of a workload's JSON that we decode.
+type Decoded struct {
 	Metadata struct {
 		Name              string            `json:"name"`
 		Namespace         string            `json:"namespace"`
@@ -62,12 +62,12 @@ func (g *generation) UnmarshalJSON(data []byte) error {
 }
 
 // IsPrimary reports whether Flagger has made the object.
-func (o *Object) IsPrimary() bool {
+func (o *Decoded) IsPrimary() bool {
 	return slices.ContainsFunc(o.Metadata.OwnerReferences, func(ref owner) bool { return ref.Kind == "Canary" })
 }
 
 // Workload returns the object as a workload of this kind, with no pods yet.
-func (o *Object) Workload(kind string) Workload {
+func (o *Decoded) Workload(kind string) Workload {
 	m, status := &o.Metadata, &o.Status
 	w := Workload{
 		Kind: kind, Namespace: m.Namespace, Name: m.Name, Generation: m.Generation, Stale: int64(status.ObservedGeneration) < m.Generation,
@@ -87,24 +87,24 @@ func (o *Object) Workload(kind string) Workload {
 	return w
 }
 
-func (o *Object) template() Template {
+func (o *Decoded) template() Template {
 	if o.WorkloadRef() != (ID{}) {
 		return nil
 	}
 	return newTemplate(o.Spec.Template, o.Metadata.ManagedFields)
 }
 
-func (o *Object) hold(kind string) *Hold {
+func (o *Decoded) hold(kind string) *Strategy {
 	switch strategy := o.Spec.UpdateStrategy; {
 	case kind == Rollout: // the old pods of one that is promoted get no traffic, and may stay for a set time
-		return &Hold{Keeps: math.MaxInt, Why: "Argo Rollouts has started none", Remedy: "see its status for why"}
+		return &Strategy{Keeps: math.MaxInt, Why: "Argo Rollouts has started none", Remedy: "see its status for why"}
 	case o.Spec.Paused:
-		return &Hold{Keeps: math.MaxInt, CreatesNone: true, Why: "it is paused", Remedy: "resume it"}
+		return &Strategy{Keeps: math.MaxInt, CreatesNone: true, Why: "it is paused", Remedy: "resume it"}
 	case strategy.Type == "OnDelete":
-		return &Hold{Keeps: math.MaxInt, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
+		return &Strategy{Keeps: math.MaxInt, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
 	case strategy.RollingUpdate.Partition > 0:
 		partition := strategy.RollingUpdate.Partition
-		return &Hold{Keeps: partition, CreatesNone: true, Why: fmt.Sprintf("its partition is %d", partition), Remedy: "lower the partition"}
+		return &Strategy{Keeps: partition, CreatesNone: true, Why: fmt.Sprintf("its partition is %d", partition), Remedy: "lower the partition"}
 	}
 	return nil
 }

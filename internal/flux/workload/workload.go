@@ -50,7 +50,7 @@ type Workload struct {
 	// CannotCreate means that the API server refuses its pods.
 	CannotCreate bool
 	// Hold is nil if its controller replaces every old pod by itself.
-	Hold *Hold
+	Hold *Strategy
 	Pods []Pod
 	// Truncated means that it has more pods than those.
 	Truncated bool
@@ -61,8 +61,8 @@ type Workload struct {
 	HasRollout bool
 }
 
-// Hold is a strategy that leaves old pods running.
-type Hold struct {
+// Strategy is a strategy that leaves old pods running.
+type Strategy struct {
 	// Keeps is how many it leaves at most. CreatesNone means that not even a further pod gets the new template.
 	Keeps       int
 	CreatesNone bool
@@ -70,10 +70,10 @@ type Hold struct {
 }
 
 // allows reports whether a rollout is over with so many old pods left.
-func (h *Hold) allows(outdated int) bool { return outdated == 0 || h != nil && outdated <= h.Keeps }
+func (h *Strategy) allows(outdated int) bool { return outdated == 0 || h != nil && outdated <= h.Keeps }
 
 // keepsAll reports whether the hold leaves no place for a new pod.
-func (h *Hold) keepsAll(desired, outdated int) bool {
+func (h *Strategy) keepsAll(desired, outdated int) bool {
 	return h != nil && h.Keeps >= desired && (outdated >= desired || h.CreatesNone)
 }
 
@@ -114,7 +114,7 @@ type Container struct {
 	Unready bool
 	// Started is zero unless it is running.
 	Started time.Time
-	Inputs  []Input
+	Inputs  []StartupKey
 }
 
 // CrashLoop is the kubelet's reason for a container that waits to be restarted.

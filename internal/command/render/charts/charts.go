@@ -46,11 +46,11 @@ func once[T any](f *Finder, key any, get func() (T, error)) (T, error) {
 // finding is the search for one release's chart.
 type finding struct {
 	*Finder
-	side render.Side
+	side render.ReleaseInput
 }
 
 // Find returns the chart of a side's release. The error wraps a Refusal if Flux would get none either.
-func (f *Finder) Find(ctx context.Context, side render.Side) (*Chart, error) {
+func (f *Finder) Find(ctx context.Context, side render.ReleaseInput) (*Chart, error) {
 	search, obj := finding{f, side}, side.Release
 	own := obj.Metadata.Namespace
 	if ref := obj.Spec.ChartRef; ref.Name != "" {

@@ -41,7 +41,7 @@ func (f finding) existing(at reference) (source, error) {
 	}
 	switch {
 	case manifest != nil:
-		var given gitops.Object
+		var given gitops.Resource
 		if err := json.Unmarshal(manifest, &given); err != nil {
 			return found, fmt.Errorf("%s is malformed: %w", at, err)
 		}
@@ -69,7 +69,7 @@ func (f finding) files(at reference) fs.FS {
 }
 
 // read returns an object of the cluster, or nil if there is none.
-func (f *Finder) read(at reference) (*gitops.Object, error) {
+func (f *Finder) read(at reference) (*gitops.Resource, error) {
 	if f.Cluster == nil || !gitops.IsSource(at.kind) {
 		return nil, nil
 	}

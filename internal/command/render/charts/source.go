@@ -13,7 +13,7 @@ type source struct {
 	reference
 	spec gitops.Spec
 	// live is the object in the cluster, or nil.
-	live *gitops.Object
+	live *gitops.Resource
 }
 
 // edited reports whether the source is new, or will fetch something else than it does.

@@ -30,7 +30,7 @@ func newTLSServer(t *testing.T, clients tls.ClientAuthType) (*server, map[string
 
 func (c cluster) expectOfNew(after given, w want) {
 	c.t.Helper()
-	w.check(c.t, c.renderer().Compare(c.t.Context(), render.Side{}, after.side("web", "")))
+	w.check(c.t, c.renderer().Compare(c.t.Context(), render.ReleaseInput{}, after.side("web", "")))
 }
 
 func TestAClientCertificateGoesOnlyWhereTheClusterSendsIt(t *testing.T) {

@@ -28,7 +28,7 @@ type capabilities struct {
 }
 
 // clusterOf returns what is known of the cluster into which a release goes, and a note if it could not be asked.
-func (r *Renderer) clusterOf(ctx context.Context, obj *release.Object) (known capabilities, notes []string) {
+func (r *Renderer) clusterOf(ctx context.Context, obj *release.HelmRelease) (known capabilities, notes []string) {
 	known.Version = assumed(assumedMinor)
 	if r.options.Cluster != nil && !obj.Remote() {
 		r.discover.Do(func() { r.capabilities, r.discoveryErr = discover(ctx, r.options.Cluster.Client) })
@@ -74,7 +74,7 @@ type history struct {
 	ctx     context.Context
 	options render.Options
 	// release is nil for a new one.
-	release *release.Object
+	release *release.HelmRelease
 }
 
 // revision is the part of a record in Helm's storage that we decode.
@@ -132,7 +132,7 @@ func chosen(setting any) (serverSide, known bool) {
 }
 
 // upgradesServerSide reports whether Helm will use server-side apply, and whether that is known. By default it does as it did last.
-func (h *history) upgradesServerSide(after *release.Object) (serverSide, known bool) {
+func (h *history) upgradesServerSide(after *release.HelmRelease) (serverSide, known bool) {
 	if serverSide, known := chosen(after.Spec.Upgrade.ServerSideApply); known || h.latest() == 0 {
 		return serverSide, known
 	}

@@ -160,7 +160,7 @@ func TestAVersionThatIsGoneFromItsRepositoryIsNoFaultWhileFluxHasIt(t *testing.T
 	c.fetched("helmcharts/apps-web", chartOfApp, "1.0.0", nil)
 	c.serve(throughAPI+"helmcharts/apps-web", []byte("another file"))
 	c.serve(sources+"helmrepositories/charts", toJSON("spec: {url: "+repository.URL+"}"))
-	want{notChecked: "but Flux has its copy"}.check(t, c.renderer().Compare(t.Context(), render.Side{}, given{}.side("web", "")))
+	want{notChecked: "but Flux has its copy"}.check(t, c.renderer().Compare(t.Context(), render.ReleaseInput{}, given{}.side("web", "")))
 }
 
 func TestTheChartSeesTheClustersCapabilities(t *testing.T) {

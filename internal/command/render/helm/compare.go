@@ -20,7 +20,7 @@ type comparison struct {
 	reinstall bool
 	// deployed has the objects of the job's Deployed manifest, or is nil.
 	deployed objects.Set
-	changes  []objects.Change
+	changes  []objects.Pair
 	// again is nil until nextUpgrade has made it.
 	again *rendering
 	answer
@@ -59,7 +59,7 @@ func (cache *chartCache) compare(j *job) answer {
 
 // agreesWith reports whether two comparisons of one job have found the same.
 func (c *comparison) agreesWith(other *comparison) bool {
-	return reflect.DeepEqual(c.answer, other.answer) && slices.EqualFunc(c.changes, other.changes, func(a, b objects.Change) bool {
+	return reflect.DeepEqual(c.answer, other.answer) && slices.EqualFunc(c.changes, other.changes, func(a, b objects.Pair) bool {
 		return a.Object().ID("") == b.Object().ID("") && a.Type() == b.Type() && reflect.DeepEqual(a.Fields, b.Fields)
 	})
 }

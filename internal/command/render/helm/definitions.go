@@ -71,7 +71,7 @@ func (c *comparison) compareDefinitions() {
 	before, after, parser := c.before.definitions(), c.after.definitions(), c.after.chart.parser
 	var kept []string
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		described := render.Object{Kind: after[name].Head.GetKind(), Name: text.Name(name), Type: render.Added}
+		described := render.ObjectDiff{Kind: after[name].Head.GetKind(), Name: text.Name(name), Type: render.Added}
 		switch old, existed := before[name]; {
 		case existed && !parser.Differ(old, after[name]):
 		case policy == skips || existed && policy != replaces:
@@ -89,8 +89,8 @@ func (c *comparison) compareDefinitions() {
 }
 
 // plainField describes a difference in an object that no value has a part in.
-func plainField(_ objects.Change, d values.Difference) values.Change {
-	change := values.Change{Path: values.SpellPath(d.Steps)}
+func plainField(_ objects.Pair, d values.Difference) values.LeafDiff {
+	change := values.LeafDiff{Path: values.SpellPath(d.Steps)}
 	if d.From != nil {
 		change.From = &values.Value{Data: d.From.Node}
 	}

@@ -17,35 +17,35 @@ func (c *comparison) describeChanges() {
 	for _, change := range c.changes {
 		kind, name := nameOf(change.Object(), c.after, c.before)
 		fields := fieldsOf(change, c.field)
-		c.Objects = append(c.Objects, render.Object{Kind: kind, Name: name, Type: change.Type(), RestartsPods: change.RestartsPods(), Hook: change.Object().IsHook(), Fields: fields})
+		c.Objects = append(c.Objects, render.ObjectDiff{Kind: kind, Name: name, Type: change.Type(), RestartsPods: change.RestartsPods(), Hook: change.Object().IsHook(), Fields: fields})
 	}
 	var before []*objects.Object
 	if c.before != nil {
 		before = c.before.all
 	}
 	for _, change := range objects.ImageChanges(c.changes, before, c.after.all) {
-		var image render.Image
+		var image render.ImageDiff
 		if change.From != nil {
-			image.From = c.value(c.before, change.From.In, &change.From.Place)
+			image.From = c.value(c.before, change.From.In, &change.From.Located)
 		}
 		if change.To != nil {
-			image.To = c.value(c.after, change.To.In, &change.To.Place)
+			image.To = c.value(c.after, change.To.In, &change.To.Located)
 		}
 		c.Images = append(c.Images, image)
 	}
 }
 
-func fieldsOf(change objects.Change, describe func(objects.Change, values.Difference) values.Change) (fields []render.Field) {
+func fieldsOf(change objects.Pair, describe func(objects.Pair, values.Difference) values.LeafDiff) (fields []render.FieldDiff) {
 	for _, d := range change.Fields {
 		steps := d.Steps
 		isLabel := len(steps) > 2 && steps[len(steps)-3] == "metadata" && slices.Contains(chartLabels, steps[len(steps)-1])
-		fields = append(fields, render.Field{Change: describe(change, d), IsChartLabel: isLabel})
+		fields = append(fields, render.FieldDiff{LeafDiff: describe(change, d), IsChartLabel: isLabel})
 	}
 	return fields
 }
 
 // field describes a difference in a rendered object.
-func (c *comparison) field(in objects.Change, d values.Difference) values.Change {
+func (c *comparison) field(in objects.Pair, d values.Difference) values.LeafDiff {
 	var steps []any
 	if d.To != nil {
 		steps = c.after.shownSteps(in.After, d.To.Steps)
@@ -57,11 +57,11 @@ func (c *comparison) field(in objects.Change, d values.Difference) values.Change
 			steps[i] = step
 		}
 	}
-	return values.Change{Path: values.SpellPath(steps), From: c.value(c.before, in.Before, d.From), To: c.value(c.after, in.After, d.To)}
+	return values.LeafDiff{Path: values.SpellPath(steps), From: c.value(c.before, in.Before, d.From), To: c.value(c.after, in.After, d.To)}
 }
 
 // value returns a field of an object of one side, or nil if there is none. What a rendered Secret holds is masked, wherever it comes from.
-func (c *comparison) value(of *outcome, in *objects.Object, field *values.Place) *values.Value {
+func (c *comparison) value(of *outcome, in *objects.Object, field *values.Located) *values.Value {
 	switch {
 	case field == nil:
 		return nil
@@ -80,7 +80,7 @@ func (c *comparison) warnOfOutdatedPods() {
 	for _, change := range c.changes {
 		var names []string
 		for _, workload := range change.Outdates(c.before.set, c.after.set, c.after.Namespace) {
-			if again := c.nextUpgrade().twin(workload, c.after.Namespace); !(objects.Change{Before: workload, After: again}).RestartsPods() {
+			if again := c.nextUpgrade().twin(workload, c.after.Namespace); !(objects.Pair{Before: workload, After: again}).RestartsPods() {
 				names = append(names, c.called(workload))
 			}
 		}

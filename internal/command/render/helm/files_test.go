@@ -141,7 +141,7 @@ func TestAChartThatReleasesShareIsReadOnceAndAlone(t *testing.T) {
 	var opened []int64
 	for i := range 2 {
 		name := fmt.Sprint("web-", i)
-		want{objects: "added Deployment/" + name}.check(t, r.Compare(t.Context(), render.Side{}, given{spec: inGit, tree: tree}.side(name, "")))
+		want{objects: "added Deployment/" + name}.check(t, r.Compare(t.Context(), render.ReleaseInput{}, given{spec: inGit, tree: tree}.side(name, "")))
 		opened = append(opened, tree.chart.Load())
 	}
 	if opened[0] != opened[1] || tree.others.Load() > 0 {

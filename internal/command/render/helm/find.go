@@ -18,7 +18,7 @@ type found struct {
 }
 
 // find gets a side's chart, and has a worker load it. The previous chart is that before the change, or nil.
-func (r *Renderer) find(ctx context.Context, of render.Side, previous *charts.Chart) found {
+func (r *Renderer) find(ctx context.Context, of render.ReleaseInput, previous *charts.Chart) found {
 	if of.Release == nil {
 		return found{}
 	}

@@ -184,8 +184,8 @@ type given struct {
 	tree fs.FS
 }
 
-func (g given) side(name, repository string) render.Side {
-	obj := &release.Object{}
+func (g given) side(name, repository string) render.ReleaseInput {
+	obj := &release.HelmRelease{}
 	obj.Metadata.Namespace, obj.Metadata.Name = "apps", name
 	const chart = "chart: {spec: {chart: app, sourceRef: {kind: HelmRepository, name: charts}}}"
 	for document, into := range map[*string]any{new(chart): &obj.Spec, &g.status: &obj.Status} {
@@ -202,11 +202,11 @@ func (g given) side(name, repository string) render.Side {
 		if len(obj.Spec.ValuesFrom) == 0 {
 			obj.Spec.ValuesFrom = []meta.ValuesReference{{Kind: source.Secret, Name: "secret"}}
 		}
-		view = source.View{{Use: obj.Release().Uses()[0], Last: source.Key{Presence: source.Found, Content: source.NewContent(g.secret)}}}
+		view = source.View{{Use: obj.Release().Uses()[0], Last: source.KeyContent{Presence: source.Found, Content: source.NewContent(g.secret)}}}
 	} else if len(obj.Spec.ValuesFrom) > 0 {
-		view = source.View{{Use: obj.Release().Uses()[0], Last: source.Key{Presence: source.Unread}}}
+		view = source.View{{Use: obj.Release().Uses()[0], Last: source.KeyContent{Presence: source.Unread}}}
 	}
-	return render.Side{
+	return render.ReleaseInput{
 		Release: obj, Values: (&values.Tracer{}).Trace(obj.Release(), view, values.Current),
 		Files: func(_, _, _ string) fs.FS { return g.tree },
 		Manifests: func(kind, _, _ string) []byte {
@@ -289,7 +289,7 @@ func (s scenario) run(t *testing.T, r *Renderer) render.Result {
 		repository.publish("app", "2.0.0", s.next)
 		repository.publish("other", "1.0.0", s.next)
 	}
-	var before, after render.Side
+	var before, after render.ReleaseInput
 	if !s.isNew {
 		before = s.before.side("web", repository.URL)
 	}

@@ -31,7 +31,7 @@ func (c *comparison) droppedKeys(until time.Time) (dropped []render.Ignored, err
 		return slices.ContainsFunc(ignored, func(i render.Ignored) bool { return i.Path == path })
 	}
 	now, errNow := c.after.ignoredAmong(c.KeptKeys, until)
-	suspects := slices.DeleteFunc(slices.Clone(c.KeptKeys), func(key values.Key) bool { return !has(now, text.Spell(key.Path, "")) })
+	suspects := slices.DeleteFunc(slices.Clone(c.KeptKeys), func(key values.SetPath) bool { return !has(now, text.Spell(key.Path, "")) })
 	before, err := c.before.ignoredAmong(suspects, until)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (c *comparison) droppedKeys(until time.Time) (dropped []render.Ignored, err
 }
 
 // ignoredAmong tries some keys out. Only the templates' text is compared, so a key that reaches a hook or the notes works.
-func (o *outcome) ignoredAmong(keys []values.Key, until time.Time) ([]render.Ignored, error) {
+func (o *outcome) ignoredAmong(keys []values.SetPath, until time.Time) ([]render.Ignored, error) {
 	if len(keys) == 0 || len(o.files) == 0 {
 		return nil, nil
 	}

@@ -22,7 +22,7 @@ type job struct {
 	// BeforeUnknown means that Before has no values of its own.
 	BeforeUnknown bool
 	// Keys are those that the change sets. KeptKeys are the others, if the chart changes.
-	Keys, KeptKeys []values.Key
+	Keys, KeptKeys []values.SetPath
 	Cluster        capabilities
 
 	InstallCRDs, UpgradeCRDs crdPolicy

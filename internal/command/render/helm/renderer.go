@@ -86,7 +86,7 @@ func newWithin(options render.Options, limits worker.Limits) *Renderer {
 func (r *Renderer) Close() { r.workers.Close() }
 
 // Compare implements render.Renderer.
-func (r *Renderer) Compare(ctx context.Context, before, after render.Side) render.Result {
+func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInput) render.Result {
 	subject := cmp.Or(after.Release, before.Release)
 	if subject == nil {
 		return render.Result{}
@@ -122,7 +122,7 @@ func (r *Renderer) Compare(ctx context.Context, before, after render.Side) rende
 }
 
 // compare renders a release whose chart after the change is at hand.
-func (r *Renderer) compare(ctx context.Context, before, after render.Side, old, next found) answer {
+func (r *Renderer) compare(ctx context.Context, before, after render.ReleaseInput, old, next found) answer {
 	spec := &after.Release.Spec
 	j := &job{ProbeTime: r.limits.Time / 2, RunsTests: spec.Test.Enable, ShowSecrets: r.options.ShowSecrets, AllowedFields: r.options.AllowedFields}
 	j.Keys = values.KeysSet(before.Values, after.Values, r.options.ShowSecrets)
@@ -178,7 +178,7 @@ func (r *Renderer) run(ctx context.Context, chart *charts.Content, j *job) (answ
 	return a, err
 }
 
-func (r *Renderer) sideOf(given render.Side, with found, install bool) *side {
+func (r *Renderer) sideOf(given render.ReleaseInput, with found, install bool) *side {
 	spec := &given.Release.Spec
 	action := spec.Upgrade
 	if install {
@@ -195,12 +195,12 @@ func (r *Renderer) sideOf(given render.Side, with found, install bool) *side {
 	return s
 }
 
-func targetNamespace(obj *release.Object) string {
+func targetNamespace(obj *release.HelmRelease) string {
 	return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
 }
 
 // moves reports whether a release gets another name or namespace, for which Flux uninstalls it.
 // Flux compares with what it has installed, so the revert of an edit that it has yet to act on moves nothing.
-func moves(before, after *release.Object) bool {
+func moves(before, after *release.HelmRelease) bool {
 	return before.StoredAs() != after.HelmName() || targetNamespace(before) != targetNamespace(after)
 }

@@ -85,7 +85,7 @@ func TestAVersionIsNotQuotedIfASecretWasSubstitutedIntoIt(t *testing.T) {
 	repository.publish("app", "1.0.0", app)
 	after := given{spec: version("canary9f3k")}.side("web", repository.URL)
 	after.Values = after.Values.Knowing(values.Substitutions{values.Inline: {Texts: []source.Content{source.NewContent("canary9f3k")}}})
-	want{invalid: "no version (withheld) of"}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), render.Side{}, after))
+	want{invalid: "no version (withheld) of"}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), render.ReleaseInput{}, after))
 }
 
 func TestTheVersionIsChosenAsSourceControllerDoes(t *testing.T) {
@@ -112,7 +112,7 @@ func TestTheVersionIsChosenAsSourceControllerDoes(t *testing.T) {
 				index += fmt.Sprintf("  - {version: '%s', urls: ['%d'], %s}\n", v, i, more)
 			}
 			repository.serve("/index.yaml", []byte(index))
-			if got := r.Compare(t.Context(), render.Side{}, given{spec: version(c.wanted)}.side("web", repository.URL)); got.ChartAfter.Version != c.chosen {
+			if got := r.Compare(t.Context(), render.ReleaseInput{}, given{spec: version(c.wanted)}.side("web", repository.URL)); got.ChartAfter.Version != c.chosen {
 				t.Errorf("want %s, got %+v", c.chosen, got)
 			}
 		})

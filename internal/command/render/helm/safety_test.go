@@ -110,7 +110,7 @@ func TestAFieldIsMaskedIfItDependsOnASecret(t *testing.T) {
 }
 
 // withCanaryIn returns a release of app as it is, and with a spec into which a Kustomization has substituted a Secret.
-func withCanaryIn(spec string) (before, after render.Side) {
+func withCanaryIn(spec string) (before, after render.ReleaseInput) {
 	repository := newServer()
 	repository.publish("app", "1.0.0", app)
 	after = given{spec: spec}.side("web", repository.URL)
@@ -127,7 +127,7 @@ func TestASecretThatWasSubstitutedIntoTheCommonMetadataIsMasked(t *testing.T) {
 func TestAPostRendererIsNotQuotedIfASecretWasSubstitutedIntoIt(t *testing.T) {
 	t.Parallel()
 	_, after := withCanaryIn("postRenderers: [{kustomize: {patches: [{patch: 'canary9f3k'}]}}]")
-	want{invalid: "a post-renderer fails" + withheld}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), render.Side{}, after))
+	want{invalid: "a post-renderer fails" + withheld}.check(t, newRenderer(t, render.Options{}).Compare(t.Context(), render.ReleaseInput{}, after))
 }
 
 func TestShowSecretsShowsHelmsOwnMessage(t *testing.T) {
@@ -203,6 +203,6 @@ func TestADownloadThatIsTooLargeIsRefused(t *testing.T) {
 	repository := newServer()
 	repository.publish("app", "1.0.0", app)
 	repository.serve("/app-1.0.0.tgz", make([]byte, 10<<20+1))
-	got := newRenderer(t, render.Options{}).Compare(t.Context(), render.Side{}, given{}.side("web", repository.URL))
+	got := newRenderer(t, render.Options{}).Compare(t.Context(), render.ReleaseInput{}, given{}.side("web", repository.URL))
 	want{notChecked: "larger than 10 MiB"}.check(t, got)
 }

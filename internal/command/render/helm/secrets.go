@@ -89,7 +89,7 @@ func (o *outcome) blindTwin(object *objects.Object) *objects.Object {
 }
 
 // shows reports whether a field is the same with both stand-ins in the place of each Secret. Where one does not render, the values are left out.
-func (o *outcome) shows(object *objects.Object, field values.Place) bool {
+func (o *outcome) shows(object *objects.Object, field values.Located) bool {
 	for _, blind := range []func() *rendering{o.masked, o.altered} {
 		if blind().failure != nil {
 			blind = o.public
@@ -132,7 +132,7 @@ func nameOf(object *objects.Object, in ...*outcome) (kind, name string) {
 }
 
 // withoutSecretVersions takes out of a message the version of a chart into which a Kustomization may have substituted a Secret.
-func (r *Renderer) withoutSecretVersions(message string, sides ...render.Side) string {
+func (r *Renderer) withoutSecretVersions(message string, sides ...render.ReleaseInput) string {
 	for _, s := range sides {
 		if s.Release == nil || r.options.ShowSecrets {
 			continue
@@ -145,7 +145,7 @@ func (r *Renderer) withoutSecretVersions(message string, sides ...render.Side) s
 }
 
 // hasSecretRenderers reports whether a Kustomization may have substituted a Secret into a release's post-renderers or common metadata.
-func hasSecretRenderers(s render.Side) bool {
+func hasSecretRenderers(s render.ReleaseInput) bool {
 	given := string(s.Release.Spec.PostRenderers) + string(s.Release.Spec.CommonMetadata)
 	return given != "" && s.Values.HidesInSpec(given)
 }

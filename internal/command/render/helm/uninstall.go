@@ -11,7 +11,7 @@ import (
 const whatIsRemoved = "the objects that are removed: "
 
 // uninstall lists what Helm deletes of a pruned release. Helm's storage is read only where a rendering leaves a doubt.
-func (r *Renderer) uninstall(ctx context.Context, before render.Side, old found) answer {
+func (r *Renderer) uninstall(ctx context.Context, before render.ReleaseInput, old found) answer {
 	past := &history{ctx: ctx, options: r.options, release: before.Release}
 	if neverInstalled := past.latest() == 0 && past.failing(); neverInstalled {
 		return answer{}
@@ -50,7 +50,7 @@ func (r *Renderer) uninstall(ctx context.Context, before render.Side, old found)
 }
 
 // hasSecrets reports whether a Secret may have gone into the objects of a release.
-func hasSecrets(s render.Side) bool {
+func hasSecrets(s render.ReleaseInput) bool {
 	// With preserveValues, a revision holds values of earlier ones.
 	return s.Values.ForChart(false).Secret || s.Release.Spec.Upgrade.PreserveValues || hasSecretRenderers(s)
 }
@@ -84,7 +84,7 @@ func (cache *chartCache) uninstall(j *job) (a answer) {
 		if !j.DeployedIsPublic {
 			kind, name = nameOf(change.Before, before)
 		}
-		a.Objects = append(a.Objects, render.Object{Kind: kind, Name: name, Type: change.Type()})
+		a.Objects = append(a.Objects, render.ObjectDiff{Kind: kind, Name: name, Type: change.Type()})
 	}
 	return a
 }

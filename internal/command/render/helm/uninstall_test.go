@@ -41,7 +41,7 @@ func TestHelmsStorageServesForAPrunedReleaseThatCannotBeRendered(t *testing.T) {
 	expect := func(before given, w want) {
 		t.Helper()
 		before.status = deployed
-		w.check(t, c.renderer().Compare(t.Context(), before.side("web", ""), render.Side{}))
+		w.check(t, c.renderer().Compare(t.Context(), before.side("web", ""), render.ReleaseInput{}))
 	}
 	expect(given{}, want{notChecked: "the objects that are removed"})
 	c.revision(1, `manifest: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"`)

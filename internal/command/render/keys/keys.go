@@ -37,7 +37,7 @@ type search struct {
 }
 
 // Ignored returns those of the keys that do nothing, given all the values and their rendering. With an error, there may be more.
-func (c *Chart) Ignored(all map[string]any, rendered string, set []values.Key, renderWith Render) ([]render.Ignored, error) {
+func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPath, renderWith Render) ([]render.Ignored, error) {
 	own := newUsage(c.usage.parser)
 	own.addTextsOf(all)
 	s := &search{top: c.top(own), values: all, render: renderWith, rendered: rendered, inUse: map[string]bool{}}

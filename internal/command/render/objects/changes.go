@@ -17,18 +17,18 @@ import (
 
 const policyAnnotation = "helm.sh/resource-policy"
 
-// Change is an object that is added, changed or removed. Before is nil if it is added, and After if it is removed.
-type Change struct {
+// Pair is an object that is added, changed or removed. Before is nil if it is added, and After if it is removed.
+type Pair struct {
 	Before, After *Object
 	// Fields is empty unless it is changed.
 	Fields []values.Difference
 }
 
 // Object returns the object as it was last seen.
-func (c Change) Object() *Object { return cmp.Or(c.After, c.Before) }
+func (c Pair) Object() *Object { return cmp.Or(c.After, c.Before) }
 
 // Type returns one of the types of render.Object.
-func (c Change) Type() string {
+func (c Pair) Type() string {
 	switch {
 	case c.Before == nil:
 		return render.Added
@@ -39,7 +39,7 @@ func (c Change) Type() string {
 }
 
 // Changes lists what an upgrade from one set to another does.
-func Changes(before, after Set) (changes []Change) {
+func Changes(before, after Set) (changes []Pair) {
 	both := Set{}
 	maps.Copy(both, before)
 	maps.Copy(both, after)
@@ -47,10 +47,10 @@ func Changes(before, after Set) (changes []Change) {
 		switch old, next := before[id], after[id]; {
 		case next == nil && old.kept():
 		case old == nil || next == nil:
-			changes = append(changes, Change{Before: old, After: next})
+			changes = append(changes, Pair{Before: old, After: next})
 		case !same(old, next):
 			if fields := fieldsOf(old, next); len(fields) > 0 {
-				changes = append(changes, Change{old, next, fields})
+				changes = append(changes, Pair{old, next, fields})
 			}
 		}
 	}
@@ -74,14 +74,14 @@ func fieldsOf(old, next *Object) (fields []values.Difference) {
 }
 
 // Uninstall lists what an uninstall deletes.
-func Uninstall(before Set) []Change {
+func Uninstall(before Set) []Pair {
 	deleted := maps.Clone(before)
 	maps.DeleteFunc(deleted, func(_ ID, o *Object) bool { return o.outlivesRelease() })
 	return Changes(deleted, nil)
 }
 
 // Reinstall lists what an uninstall of one set and an install of another do.
-func Reinstall(before, after Set) []Change {
+func Reinstall(before, after Set) []Pair {
 	kept := maps.Clone(before)
 	maps.DeleteFunc(kept, func(id ID, o *Object) bool { return !o.outlivesRelease() || after[id] == nil })
 	return slices.Concat(Uninstall(before), Changes(kept, after))
@@ -109,7 +109,7 @@ func same(a, b *Object) bool {
 }
 
 // RestartsPods reports whether a change replaces the pods that an object runs.
-func (c Change) RestartsPods() bool {
+func (c Pair) RestartsPods() bool {
 	switch old, next := c.Before, c.After; {
 	case old == nil || next == nil || !old.keepsPods() || !next.keepsPods():
 		return false

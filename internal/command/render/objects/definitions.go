@@ -48,8 +48,8 @@ func (p *Parser) Differ(a, b Definition) bool {
 }
 
 // Compare returns the change from one definition to another. It has no fields if either cannot be read.
-func (p *Parser) Compare(a, b Definition) Change {
-	change := Change{Before: p.whole(a), After: p.whole(b)}
+func (p *Parser) Compare(a, b Definition) Pair {
+	change := Pair{Before: p.whole(a), After: p.whole(b)}
 	if change.Before != nil && change.After != nil {
 		change.Fields = fieldsOf(change.Before, change.After)
 	}

@@ -12,7 +12,7 @@ import (
 // Image is a field named image, in a container or in a custom resource that an operator makes pods of.
 type Image struct {
 	In *Object
-	values.Place
+	values.Located
 	// user is the same for a container before and after a change.
 	user string
 }
@@ -33,7 +33,7 @@ type ImageChange struct{ From, To *Image }
 
 // ImageChanges lists the images that some changes replace. An image is the successor of that in the same container, or else of one
 // from the same repository. One that a container gains or loses, and that the release has before and after, is no change.
-func ImageChanges(changes []Change, before, after []*Object) (found []ImageChange) {
+func ImageChanges(changes []Pair, before, after []*Object) (found []ImageChange) {
 	var gone, come []*Image
 	for _, c := range changes {
 		old := imagesOf(c.Before)
@@ -102,7 +102,7 @@ func (o *Object) imagesBelow(node any, steps []any, keys string) (images []*Imag
 		}
 	case map[string]any:
 		if reference, _ := node["image"].(string); reference != "" {
-			images = append(images, &Image{o, values.Place{Steps: append(slices.Clip(steps), "image"), Node: reference}, fmt.Sprint(keys, " ", node["name"])})
+			images = append(images, &Image{o, values.Located{Steps: append(slices.Clip(steps), "image"), Node: reference}, fmt.Sprint(keys, " ", node["name"])})
 		}
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			if key != "labels" && key != "annotations" && key != "matchLabels" {

@@ -17,7 +17,7 @@ func IsContent(steps []any) bool {
 }
 
 // Outdates returns the workloads whose pods keep running with the old content of a changed ConfigMap or Secret.
-func (c Change) Outdates(before, after Set, namespace string) (outdated []*Object) {
+func (c Pair) Outdates(before, after Set, namespace string) (outdated []*Object) {
 	var keys []any
 	for _, d := range c.Fields {
 		if IsContent(d.Steps) && len(d.Steps) > 1 {
@@ -28,7 +28,7 @@ func (c Change) Outdates(before, after Set, namespace string) (outdated []*Objec
 		return nil
 	}
 	edited := c.After.ID(namespace)
-	isEdited := func(input workload.Input) bool {
+	isEdited := func(input workload.StartupKey) bool {
 		return input.Kind == edited.Kind && input.Name == edited.Name && (input.Key == source.AllKeys || slices.Contains(keys, any(input.Key)))
 	}
 	for _, id := range after.IDs() {
@@ -36,7 +36,7 @@ func (c Change) Outdates(before, after Set, namespace string) (outdated []*Objec
 		if old == nil || id.Namespace != edited.Namespace || !old.keepsPods() || !next.keepsPods() || next.hasRestarter() {
 			continue
 		}
-		if slices.ContainsFunc(workload.InputsOf(old.field("spec", "template", "spec")), isEdited) && !(Change{Before: old, After: next}).RestartsPods() {
+		if slices.ContainsFunc(workload.InputsOf(old.field("spec", "template", "spec")), isEdited) && !(Pair{Before: old, After: next}).RestartsPods() {
 			outdated = append(outdated, next)
 		}
 	}

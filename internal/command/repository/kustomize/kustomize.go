@@ -48,7 +48,7 @@ const gcPercent = 400
 
 // ServeIfWorker must be among the first calls of a program that uses New. In a worker process it never returns.
 func ServeIfWorker() {
-	worker.Serve(func(order *repository.Order) repository.Output {
+	worker.Serve(func(order *repository.BuildRequest) repository.Output {
 		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errOffline }}
 		_ = os.Setenv("TMPDIR", filepath.Dir(order.Top)) // kustomize makes a folder for each clone that it tries
 		return build(order)
@@ -57,8 +57,8 @@ func ServeIfWorker() {
 
 // New returns a builder, and the function that ends its processes.
 func New() (_ repository.Builder, stop func()) {
-	pool := worker.NewPool[repository.Order, repository.Output](min(runtime.GOMAXPROCS(0), maxWorkers), limits)
-	return func(ctx context.Context, order *repository.Order) (repository.Output, error) {
+	pool := worker.NewPool[repository.BuildRequest, repository.Output](min(runtime.GOMAXPROCS(0), maxWorkers), limits)
+	return func(ctx context.Context, order *repository.BuildRequest) (repository.Output, error) {
 		out, err := pool.Do(ctx, order)
 		if err != nil && ctx.Err() == nil {
 			return repository.Output{Read: []string{""}, Failure: err.Error()}, nil
@@ -67,7 +67,7 @@ func New() (_ repository.Builder, stop func()) {
 	}, pool.Close
 }
 
-func build(order *repository.Order) (out repository.Output) {
+func build(order *repository.BuildRequest) (out repository.Output) {
 	files := newRecorder(order.Top)
 	documents, err := run(order, files)
 	out = repository.Output{
@@ -88,7 +88,7 @@ func build(order *repository.Order) (out repository.Output) {
 	return out
 }
 
-func run(order *repository.Order, files *recorder) (documents []manifest.Document, err error) {
+func run(order *repository.BuildRequest, files *recorder) (documents []manifest.Document, err error) {
 	defer func() {
 		if recover() != nil { // kustomize does not check every input
 			err = errors.New("kustomize cannot handle it")
@@ -143,7 +143,7 @@ func buildWhole(folder string, files *recorder) (objects []builtObject, _ error)
 }
 
 // generate lays over the files the kustomization.yaml that Flux makes of a folder and a Kustomization.
-func generate(order *repository.Order, folder string, files *recorder) error {
+func generate(order *repository.BuildRequest, folder string, files *recorder) error {
 	var spec map[string]any
 	if err := json.Unmarshal(order.Spec, &spec); err != nil {
 		return err

@@ -42,7 +42,7 @@ func TestABuildInPartsIsTheSameAsAWholeOne(t *testing.T) {
 		"an object twice":        {map[string]string{"base/f/pod.yaml": pod("a", "f-env")}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			order, files := &repository.Order{Top: t.TempDir(), Path: "top", Spec: []byte("{}")}, maps.Clone(standard)
+			order, files := &repository.BuildRequest{Top: t.TempDir(), Path: "top", Spec: []byte("{}")}, maps.Clone(standard)
 			maps.Copy(files, c.files)
 			for name, content := range files {
 				name = filepath.Join(order.Top, name)
