@@ -25,7 +25,7 @@ func anchors(page []byte) (all []string) {
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	reference, _ := filepath.Glob("../../docs/*.md")
 	guides, _ := filepath.Glob("../../docs/guides/*.md")
-	for _, page := range slices.Concat(reference, guides, []string{"../../README.md"}) {
+	for _, page := range slices.Concat(reference, guides, []string{"../../README.md", "../../CHANGELOG.md"}) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
