@@ -64,7 +64,7 @@ func TestDocsHaveTheRulesInTheirOrder(t *testing.T) {
 	for _, rule := range decide.Rules() {
 		rules = append(rules, string(rule))
 	}
-	manual.Agrees(t, rules, documented(t, "how-it-decides.md", "The rules", 1))
+	manual.Agrees(t, rules, documented(t, "design.md", "The rules", 1))
 }
 
 func TestDocsHaveTheHoldsInTheirOrder(t *testing.T) {
