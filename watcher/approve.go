@@ -31,7 +31,8 @@ func ApprovalNote(ctx context.Context, client *kube.Client, reason string) (stri
 		return "", errors.New("--reason must be one line of printable text")
 	}
 	note := "by " + cmp.Or(text.Shorten(text.Line(whoAmI(ctx, client)), maxApprover), "an unknown user")
-	if reason = strings.TrimSpace(reason); reason == "" {
+	reason = strings.TrimSpace(reason)
+	if reason == "" {
 		return note, nil
 	}
 	note += ": "

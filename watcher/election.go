@@ -67,7 +67,8 @@ func (w *Watcher) leadOnce(ctx context.Context, lease *resourcelock.LeaseLock) e
 		defer context.AfterFunc(leading, lock.lose)()
 		working, stop := lock.whileHeld(ctx)
 		defer stop()
-		if w.work(working, lock); ctx.Err() == nil {
+		w.work(working, lock)
+		if ctx.Err() == nil {
 			w.log.Warn("lost the lease", "lease", lock.Describe())
 		}
 	}

@@ -40,7 +40,10 @@ func (o *fairOrder[T]) Push(item T) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	namespace := o.namespaceOf(item)
-	o.only, o.several = namespace, o.several || o.only != "" && o.only != namespace
+	if o.only == "" {
+		o.only = namespace
+	}
+	o.several = o.several || namespace != o.only
 	if len(o.waiting[namespace]) == 0 {
 		o.turns = append(o.turns, namespace)
 	}
@@ -74,7 +77,8 @@ func (o *fairOrder[T]) Pop() (item T) {
 	copy(o.turns[1:], o.turns[:next]) // those that were passed over keep their places
 	items := o.waiting[namespace]
 	item, items[0] = items[0], item // the array must not keep the item alive
-	if o.turns = o.turns[1:]; len(items) > 1 {
+	o.turns = o.turns[1:]
+	if len(items) > 1 {
 		o.waiting[namespace], o.turns = items[1:], append(o.turns, namespace)
 	} else {
 		delete(o.waiting, namespace)
@@ -89,7 +93,8 @@ func (o *fairOrder[T]) Done(item T) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	namespace := o.namespaceOf(item)
-	if o.working[namespace]--; o.working[namespace] == 0 {
+	o.working[namespace]--
+	if o.working[namespace] == 0 {
 		delete(o.working, namespace)
 	}
 }

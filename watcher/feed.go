@@ -142,7 +142,8 @@ func (f *feed) setDown(err error) {
 	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err): // routine: the API server remembers only so much
 		f.log.Debug("watch has expired, and starts afresh")
 	case err != nil && !errors.Is(err, errNotOpen):
-		if err = f.advise(err); f.logged != metrics.ErrorCode(err) {
+		err = f.advise(err)
+		if f.logged != metrics.ErrorCode(err) {
 			f.logged = metrics.ErrorCode(err)
 			f.log.Error("watch is down, and will be retried", "error", err.Error())
 		}
@@ -188,7 +189,8 @@ func (l *listWatch) Watch(options metav1.ListOptions) (watch.Interface, error) {
 	ctx, cancel := context.WithCancel(l.ctx)
 	opening := time.AfterFunc(requestTimeout, cancel)
 	w, err := l.watch(ctx, options)
-	if !opening.Stop() && err != nil {
+	inTime := opening.Stop()
+	if !inTime && err != nil {
 		err = context.DeadlineExceeded
 	}
 	if l.ctx.Err() == nil {

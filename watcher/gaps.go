@@ -27,7 +27,8 @@ type gaps struct {
 func (g *gaps) listed() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.uncovered = true; time.Since(g.rereadAt) >= rereadPeriod {
+	g.uncovered = true
+	if time.Since(g.rereadAt) >= rereadPeriod {
 		g.cover()
 	}
 }

@@ -48,9 +48,8 @@ func (w *Watcher) newGateKeeper(api *cluster, e *engine.Engine, namespaces *name
 func (k *gateKeeper) start(ctx context.Context, running *sync.WaitGroup) {
 	k.keep(ctx)
 	running.Go(func() {
-		for backoff := (wait.Backoff{Duration: time.Second, Factor: 2, Steps: 16, Cap: probePeriod}); pause(ctx, backoff.Step()); {
-			k.keep(ctx)
-		}
+		backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: 16, Cap: probePeriod}
+		repeat(ctx, backoff.Step, func() { k.keep(ctx) })
 	})
 }
 
@@ -109,13 +108,27 @@ func (k *gateKeeper) enforce(ctx context.Context, scope string) (inForce bool, e
 	isNews := !inForce && (!isWritten || written != scope)
 	if isNews || !k.ownsLease {
 		annotations := release.Annotations{release.ScopeAnnotation: &scope}
-		if account, err = k.api.patchMetadata(ctx, serviceAccounts, k.account, map[string]any{"annotations": annotations}); err != nil {
+		account, err = k.api.patchMetadata(ctx, serviceAccounts, k.account, map[string]any{"annotations": annotations})
+		if err != nil {
 			return false, err
 		}
 		k.ownsLease = k.giveLeaseTo(ctx, account)
 	}
-	for deadline := time.Now().Add(probePatience); isNews && !inForce && err == nil && time.Now().Before(deadline) && pause(ctx, probeGap); {
+	if !isNews {
+		return inForce, nil
+	}
+	return k.awaitPolicy(ctx, scope)
+}
+
+// awaitPolicy probes until the policy has a scope that was just written, for probePatience at most.
+func (k *gateKeeper) awaitPolicy(ctx context.Context, scope string) (inForce bool, err error) {
+	deadline := time.Now().Add(probePatience)
+	for time.Now().Before(deadline) {
+		pause(ctx, probeGap)
 		inForce, _, err = k.probe(ctx, scope)
+		if inForce || err != nil {
+			break
+		}
 	}
 	return inForce, err
 }

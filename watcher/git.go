@@ -48,7 +48,7 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 	g.markServed = sync.OnceFunc(func() { close(g.served) })
 	namespaces := w.options.Namespaces
 	// Flux's own namespace, where the watcher usually runs, holds most Kustomizations.
-	if own := w.options.OwnNamespace; own != "" && !slices.Contains(namespaces, metav1.NamespaceAll) && !slices.Contains(namespaces, own) {
+	if own := w.options.OwnNamespace; own != "" && !w.options.watches(own) {
 		namespaces = append(slices.Clone(namespaces), own)
 	}
 	for _, namespace := range namespaces {
@@ -56,7 +56,8 @@ func (w *Watcher) newGitFeeds(e *engine.Engine) *gitFeeds {
 			g.kustomizations = append(g.kustomizations, g.newFeed(w, gitStore{e, gitops.KindKustomization, namespace}))
 		}
 		for _, kind := range append(gitops.ChartKinds(), gitops.KindRepository) {
-			switch store := (gitStore{e, kind, namespace}); {
+			store := gitStore{e, kind, namespace}
+			switch {
 			case w.options.Gate != "" && kind != gitops.KindRepository:
 				g.charts = append(g.charts, g.newFeed(w, store))
 			case w.options.RevisionWait > 0 && kind != gitops.KindExternal:

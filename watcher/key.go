@@ -35,7 +35,8 @@ func (w *Watcher) loadKey(ctx context.Context, c *cluster) change.SealingKey {
 		case !apierrors.IsConflict(err):
 			w.log.Error("cannot read the key, and will retry", "secret", secret.String(), "error", w.client.Advise(err).Error())
 		}
-		if !pause(ctx, backoff.Step()) {
+		pause(ctx, backoff.Step())
+		if ctx.Err() != nil {
 			return w.ownKey
 		}
 	}
@@ -44,7 +45,8 @@ func (w *Watcher) loadKey(ctx context.Context, c *cluster) change.SealingKey {
 // readOrMakeKey fills the Secret, which the installs bring empty. The right to create one would let the watcher make tokens.
 func (c *cluster) readOrMakeKey(ctx context.Context, key release.Key) ([]byte, error) {
 	var secret corev1.Secret
-	if err := c.Get(ctx, key, &secret); err != nil || len(secret.Data[keyField]) > 0 {
+	err := c.Get(ctx, key, &secret)
+	if err != nil || len(secret.Data[keyField]) > 0 {
 		return secret.Data[keyField], err
 	}
 	text := []byte(rand.Text() + rand.Text())

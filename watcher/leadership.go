@@ -7,9 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/dynamic"
-
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/values-watcher/values-watcher/internal/decide/engine"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -71,9 +70,7 @@ func (w *Watcher) work(ctx context.Context, lease *guardedLease) {
 	l.engine.OpenAbandonedGates()
 	w.watchRecords(ctx, &running, api, l)
 	running.Go(func() {
-		for pause(ctx, wait.Jitter(resyncPeriod, 0.2)) {
-			l.engine.Resync(resyncPeriod)
-		}
+		repeat(ctx, func() time.Duration { return wait.Jitter(resyncPeriod, 0.2) }, func() { l.engine.Resync(resyncPeriod) })
 	})
 	queues.run(ctx, l.engine)
 	running.Wait()
@@ -115,7 +112,8 @@ func (l *leadership) ready() error {
 	}
 	var down error
 	for _, feeds := range l.namespaces {
-		if down = feeds.down(); down == nil {
+		down = feeds.down()
+		if down == nil {
 			break
 		}
 	}
@@ -128,7 +126,8 @@ func (l *leadership) ready() error {
 	}
 	// A release that is created later does not make the watcher unready.
 	if l.reconciledAt.Load() != lists {
-		switch count, cause := l.engine.Unreconciled(); {
+		count, cause := l.engine.Unreconciled()
+		switch {
 		case cause != nil:
 			return fmt.Errorf("%d releases have yet to have their first reconcile: %w", count, cause)
 		case count > 0:

@@ -54,7 +54,8 @@ func (l *guardedLease) renew(write func() error) error {
 	if err := write(); err != nil {
 		return err
 	}
-	if l.validUntil.Store(&until); l.expiry != nil {
+	l.validUntil.Store(&until)
+	if l.expiry != nil {
 		l.expiry.Stop()
 	}
 	l.expiry = time.AfterFunc(time.Until(until), l.lose)

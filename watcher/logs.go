@@ -51,7 +51,8 @@ func (l rationedLog) Handle(ctx context.Context, line slog.Record) error {
 	if namespace == "" {
 		return l.Handler.Handle(ctx, line)
 	}
-	switch allowed, warn := l.take(namespace, line.Time); {
+	allowed, warn := l.take(namespace, line.Time)
+	switch {
 	case allowed:
 		return l.Handler.Handle(ctx, line)
 	case warn:
@@ -75,11 +76,10 @@ func (r *rations) take(namespace string, now time.Time) (allowed, warn bool) {
 		own = &ration{lines: rate.NewLimiter(logRate, logBurst)}
 		r.byNamespace[namespace] = own
 	}
-	if own.lines.AllowN(now, 1) {
-		return true, false
-	}
-	if warn = now.Sub(own.warnedAt) > time.Minute; warn {
+	allowed = own.lines.AllowN(now, 1)
+	warn = !allowed && now.Sub(own.warnedAt) > time.Minute
+	if warn {
 		own.warnedAt = now
 	}
-	return false, warn
+	return allowed, warn
 }

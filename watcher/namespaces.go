@@ -34,14 +34,14 @@ type namespaces struct {
 	mu sync.Mutex
 	// failure is why the settings may be out of date. It lasts until a watch is open again.
 	failure error
-	// withSettings says of each Namespace that has any whether it opts its releases in.
-	withSettings map[string]bool
+	// withSettings holds each Namespace that has any.
+	withSettings map[string]*release.Namespace
 	// optInChanged is closed, and replaced, when one is opted in or out.
 	optInChanged chan struct{}
 }
 
 func (w *Watcher) newNamespaces(api *cluster, e *engine.Engine) *namespaces {
-	n := &namespaces{engine: e, known: make(chan struct{}), withSettings: map[string]bool{}, optInChanged: make(chan struct{})}
+	n := &namespaces{engine: e, known: make(chan struct{}), withSettings: map[string]*release.Namespace{}, optInChanged: make(chan struct{})}
 	markKnown := sync.OnceFunc(func() { close(n.known) })
 	sayOnce := sync.OnceFunc(func() {
 		w.log.Info("may not read Namespaces, so rollout groups stay apart, and no label, window or freeze on a Namespace counts")
@@ -65,9 +65,14 @@ func (w *Watcher) newNamespaces(api *cluster, e *engine.Engine) *namespaces {
 	}
 	n.run = func(ctx context.Context) {
 		n.reflect(ctx, store[metav1.Object]{
-			set:     n.set,
-			remove:  func(m metav1.Object) { n.set(&metav1.ObjectMeta{Name: m.GetName()}) },
-			replace: func(all []metav1.Object) { n.replace(all); n.listed.Store(true); n.needed.Store(true); markKnown() },
+			set:    n.set,
+			remove: func(m metav1.Object) { n.set(&metav1.ObjectMeta{Name: m.GetName()}) },
+			replace: func(all []metav1.Object) {
+				n.replace(all)
+				n.listed.Store(true)
+				n.needed.Store(true)
+				markKnown()
+			},
 		})
 	}
 	return n
@@ -123,13 +128,22 @@ func (n *namespaces) set(m metav1.Object) {
 	n.engine.SetNamespace(namespace)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.withSettings[namespace.Name] != namespace.OptsIn() {
+	if n.withSettings[namespace.Name].OptsIn() != namespace.OptsIn() {
 		close(n.optInChanged)
 		n.optInChanged = make(chan struct{})
 	}
-	if n.withSettings[namespace.Name] = namespace.OptsIn(); !namespace.HasSettings() {
+	if namespace.HasSettings() {
+		n.withSettings[namespace.Name] = namespace
+	} else {
 		delete(n.withSettings, namespace.Name)
 	}
+}
+
+// settingsOf returns nil for a Namespace that has none.
+func (n *namespaces) settingsOf(name string) *release.Namespace {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.withSettings[name]
 }
 
 func (n *namespaces) replace(all []metav1.Object) {
@@ -149,7 +163,11 @@ func (n *namespaces) replace(all []metav1.Object) {
 func (n *namespaces) optedIn(within string) (names map[string]bool, outdated <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	names = maps.Clone(n.withSettings)
-	maps.DeleteFunc(names, func(name string, optsIn bool) bool { return !optsIn || within != "" && name != within })
+	names = map[string]bool{}
+	for name, namespace := range n.withSettings {
+		if namespace.OptsIn() && (within == metav1.NamespaceAll || name == within) {
+			names[name] = true
+		}
+	}
 	return names, n.optInChanged
 }

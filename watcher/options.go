@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/leaderelection"
@@ -32,6 +34,11 @@ type Options struct {
 	KeySecret string
 }
 
+// watches reports whether a namespace is among those watched, once New has filled them in.
+func (o *Options) watches(namespace string) bool {
+	return slices.Contains(o.Namespaces, metav1.NamespaceAll) || slices.Contains(o.Namespaces, namespace)
+}
+
 // Election is the leader election flags.
 type Election struct {
 	Enabled, ReleaseOnCancel                  bool
@@ -40,24 +47,24 @@ type Election struct {
 }
 
 // Check returns an error that names the first flag that is wrong.
-func (r *Options) Check() error {
+func (o *Options) Check() error {
 	for _, err := range []error{
-		between("debounce", r.Debounce, 0),
-		between("missing-grace", r.MissingGrace, 0),
-		between("flap-interval", r.FlapInterval, 0),
-		between("dependency-wait", r.DependencyWait, 0),
-		between("revision-wait", r.RevisionWait, 0),
-		between("stalled-retry-interval", r.StalledRetryInterval, time.Millisecond),
-		atLeast("flap-burst", r.FlapBurst, 0),
-		atLeast("stalled-retries", r.StalledRetries, 0),
-		atLeast("rollout-parallel", r.RolloutParallel, 1),
-		atLeast("concurrent", r.Concurrent, 1),
-		namespaceNames("watch-namespaces", r.Namespaces...),
-		selector(r.LabelSelector),
-		gateName(r.Gate),
-		secretName(r.KeySecret),
-		eventsAddr(r.EventsAddr),
-		r.Election.check(),
+		between("debounce", o.Debounce, 0),
+		between("missing-grace", o.MissingGrace, 0),
+		between("flap-interval", o.FlapInterval, 0),
+		between("dependency-wait", o.DependencyWait, 0),
+		between("revision-wait", o.RevisionWait, 0),
+		between("stalled-retry-interval", o.StalledRetryInterval, time.Millisecond),
+		atLeast("flap-burst", o.FlapBurst, 0),
+		atLeast("stalled-retries", o.StalledRetries, 0),
+		atLeast("rollout-parallel", o.RolloutParallel, 1),
+		atLeast("concurrent", o.Concurrent, 1),
+		namespaceNames("watch-namespaces", o.Namespaces...),
+		selector(o.LabelSelector),
+		gateName(o.Gate),
+		objectName("key-secret", "Secret", o.KeySecret),
+		eventsAddr(o.EventsAddr),
+		o.Election.check(),
 	} {
 		if err != nil {
 			return err
@@ -104,15 +111,15 @@ func namespaceNames(flag string, names ...string) error {
 }
 
 func gateName(name string) error {
-	if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("--gate: %q is not the name of a ServiceAccount", name)
+	if name == "" {
+		return nil
 	}
-	return nil
+	return objectName("gate", "ServiceAccount", name)
 }
 
-func secretName(name string) error {
+func objectName(flag, kind, name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("--key-secret: %q is not the name of a Secret", name)
+		return fmt.Errorf("--%s: %q is not the name of a %s", flag, name, kind)
 	}
 	return nil
 }
@@ -125,7 +132,9 @@ func selector(s string) error {
 }
 
 func eventsAddr(addr string) error {
-	if u, err := url.Parse(addr); addr != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(addr)
+	isHTTP := err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+	if addr != "" && !isHTTP {
 		return errors.New("--events-addr must be the http:// or https:// URL of Flux's notification-controller")
 	}
 	return nil

@@ -39,7 +39,8 @@ func newOutbox(name string, send func(context.Context, *notice) error, log *slog
 }
 
 func (o *outbox) add(event *notice) {
-	if o.budget.Take(event.Namespace, event.bytes) {
+	fits := o.budget.Take(event.Namespace, event.bytes)
+	if fits {
 		o.events.Add(event)
 	} else {
 		o.dropped(event, errors.New("too many events are waiting"))
@@ -69,7 +70,12 @@ func (o *outbox) deliver(ctx context.Context, event *notice) error {
 		sending, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := o.send(sending, event)
 		cancel()
-		if _, final := errors.AsType[finalError](err); err == nil || final || attempt == maxAttempts || !pause(ctx, wait) {
+		_, final := errors.AsType[finalError](err)
+		if err == nil || final || attempt == maxAttempts {
+			return err
+		}
+		pause(ctx, wait)
+		if ctx.Err() != nil {
 			return err
 		}
 	}

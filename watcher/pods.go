@@ -15,26 +15,29 @@ import (
 )
 
 // Workloads reads the release again at the end: an upgrade of Flux's own that has begun meanwhile would look like somebody's edit.
-func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (r workload.Sample, err error) {
+func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (sample workload.Sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if r.Snapshot, err = c.client.Workloads(ctx, rel.Key, rel.TargetNamespace); err != nil {
-		return r, err
+	sample.Snapshot, err = c.client.Workloads(ctx, rel.Key, rel.TargetNamespace)
+	if err != nil {
+		return sample, err
 	}
 	obj, err := c.client.GetRelease(ctx, rel.Version, rel.Key)
 	if err != nil {
-		return r, err
+		return sample, err
 	}
-	if r.Manifest, r.GivenUp, err = c.manifest(ctx, rel, obj.StoredAs()); err != nil {
-		return r, err
+	sample.Manifest, sample.GivenUp, err = c.manifest(ctx, rel, obj.StoredAs())
+	if err != nil {
+		return sample, err
 	}
-	if obj, err = c.client.GetRelease(ctx, rel.Version, rel.Key); err != nil {
-		return r, err
+	obj, err = c.client.GetRelease(ctx, rel.Version, rel.Key)
+	if err != nil {
+		return sample, err
 	}
 	if now := obj.Release(); now.Upgrading() || now.Status.Latest != rel.Status.Latest {
-		return r, engine.ErrUpgrading
+		return sample, engine.ErrUpgrading
 	}
-	return r, nil
+	return sample, nil
 }
 
 // manifest reads the workloads of the revision that Flux has deployed. Only Helm's storage shows a rollback or an uninstall by hand.
@@ -44,7 +47,8 @@ func (c *cluster) manifest(ctx context.Context, rel *release.Release, storedAs r
 		unread.DeployedAt = time.Unix(began, 0)
 	}
 	deployed, err := c.client.DeployedRevision(ctx, storedAs)
-	switch byFlux := rel.Status.Latest.Number; { // which is 0 in v2beta1
+	byFlux := rel.Status.Latest.Number // which is 0 in v2beta1
+	switch {
 	case apierrors.IsForbidden(err):
 		return unread, false, nil
 	case err != nil:

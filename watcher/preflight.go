@@ -21,7 +21,8 @@ func (w *Watcher) preflight(ctx context.Context) error {
 
 	needed := []schema.GroupVersionResource{sourceResource(source.ConfigMap), sourceResource(source.Secret)}
 	var status apierrors.APIStatus
-	switch version, err := w.client.ReleaseVersion(ctx); {
+	version, err := w.client.ReleaseVersion(ctx)
+	switch {
 	case err == nil:
 		needed = append(needed, kube.Releases(version))
 	case apierrors.IsUnauthorized(err), !errors.Is(err, kube.ErrNoReleaseAPI) && !errors.As(err, &status):
@@ -30,7 +31,8 @@ func (w *Watcher) preflight(ctx context.Context) error {
 
 	var forbidden error
 	for _, namespace := range w.options.Namespaces {
-		if forbidden = w.mayList(ctx, namespace, needed); forbidden == nil {
+		forbidden = w.mayList(ctx, namespace, needed)
+		if forbidden == nil {
 			break
 		}
 	}

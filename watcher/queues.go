@@ -122,7 +122,8 @@ func (q queue[K]) serve(ctx context.Context, handle func(K) error) {
 		if shutDown || ctx.Err() != nil {
 			return
 		}
-		if err := handle(key); err == nil {
+		err := handle(key)
+		if err == nil {
 			q.Forget(key)
 		} else if ctx.Err() == nil {
 			q.failed(key, err)

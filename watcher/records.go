@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -102,7 +100,7 @@ func (w *Watcher) watchRecords(ctx context.Context, running *sync.WaitGroup, c *
 	for i, feeds := range l.namespaces {
 		start(feeds.releases.namespace, len(l.namespaces) == 1, l.namespaces[i:i+1])
 	}
-	if only := w.options.Namespaces; len(only) > 1 || !slices.Contains([]string{metav1.NamespaceAll, w.options.OwnNamespace}, only[0]) {
+	if len(l.namespaces) > 1 || !w.options.watches(w.options.OwnNamespace) {
 		start(w.options.OwnNamespace, true, l.namespaces)
 	}
 }
@@ -115,8 +113,11 @@ func (w *Watcher) recordFeed(c *cluster, e *engine.Engine, namespace string, sha
 		m := &head.Metadata
 		id := (&api.RolloutGroup{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace}, Spec: head.Spec}).ID()
 		item := &recordItem{Key: release.Key{Namespace: m.Namespace, Name: m.Name}, ResourceVersion: m.ResourceVersion}
-		watched := slices.Contains(w.options.Namespaces, metav1.NamespaceAll) || slices.Contains(w.options.Namespaces, id.Namespace)
-		if item.Key == c.placeOf(id) && (head.Spec.Shared && shared || !head.Spec.Shared && watched) {
+		wanted := w.options.watches(id.Namespace)
+		if head.Spec.Shared {
+			wanted = shared
+		}
+		if wanted && item.Key == c.placeOf(id) {
 			item.Value = &id
 		}
 		return item

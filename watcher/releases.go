@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -62,7 +63,8 @@ func (r *releases) selector() string {
 // trim keeps what the rules read of a release, as far as its namespace's budget goes.
 func (r *releases) trim(obj *release.HelmRelease, optedIn map[string]bool) *releaseItem {
 	item := &releaseItem{Key: obj.Key(), ResourceVersion: obj.Metadata.ResourceVersion}
-	if _, labelled := obj.Metadata.Labels[release.WatchLabel]; labelled || r.api.options.WatchAllReleases || optedIn[item.Key.Namespace] {
+	_, labelled := obj.Metadata.Labels[release.WatchLabel]
+	if labelled || r.api.options.WatchAllReleases || optedIn[item.Key.Namespace] {
 		r.api.ledger.Fit(obj)
 		item.Value = obj.Release()
 	}
@@ -84,28 +86,48 @@ func (r *releases) remove(item *releaseItem) {
 
 func (r *releases) replace(items []*releaseItem) {
 	listed := make(map[release.Key]bool, len(items))
-	for _, item := range items {
-		listed[item.Key] = true
-		r.engine.ListRelease(item.Value)
+	for _, rel := range r.heldFirst(items) {
+		listed[rel.Key] = true
+		r.engine.ListRelease(rel)
 	}
 	gone := func(key release.Key) bool { return !listed[key] && (r.namespace == "" || key.Namespace == r.namespace) }
 	r.api.ledger.ForgetAll(gone)
 	r.engine.RemoveReleases(gone)
-	if r.lists.Add(1) == 1 {
+	lists := r.lists.Add(1)
+	if lists == 1 {
 		close(r.listed)
 	}
 }
 
+// heldFirst orders a list for the engine, which reconciles the releases of each namespace in that order. Until its first reconcile
+// the gate holds every change of a staged release. So those that show a change come first, and then the others, whom they may wait for.
+func (r *releases) heldFirst(items []*releaseItem) []*release.Release {
+	var held, staged, rest []*release.Release
+	for _, item := range items {
+		rel := item.Value
+		switch {
+		case !rel.In(r.namespaces.settingsOf(rel.Key.Namespace)).Staged():
+			rest = append(rest, rel)
+		case rel.Held || !rel.AtRest():
+			held = append(held, rel)
+		default:
+			staged = append(staged, rel)
+		}
+	}
+	return slices.Concat(held, staged, rest)
+}
+
 func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	list := &internalversion.List{}
-	var err error
-	if r.version, err = r.api.discover(ctx); err != nil {
-		if r.noteAbsence(err); !r.absentSince.IsZero() && time.Since(r.absentSince) > crdGrace {
-			r.replace(nil)
-		}
+	version, err := r.api.discover(ctx)
+	r.noteAbsence(err)
+	if !r.absentSince.IsZero() && time.Since(r.absentSince) > crdGrace {
+		r.replace(nil)
+	}
+	if err != nil {
 		return nil, err
 	}
-	r.absentSince = time.Time{}
+	r.version = version
 	r.optedIn, _ = r.namespaces.optedIn(r.namespace)
 	err = listSteadily(ctx, func(ctx context.Context, progress func()) (err error) {
 		options := metav1.ListOptions{LabelSelector: r.selector()}
@@ -120,6 +142,7 @@ func (r *releases) listReleases(ctx context.Context, _ metav1.ListOptions) (runt
 	return list, err
 }
 
+// noteAbsence takes the outcome of a discovery, and keeps since when HelmReleases have not been served.
 func (r *releases) noteAbsence(err error) {
 	if !errors.Is(err, kube.ErrNoReleaseAPI) {
 		r.absentSince = time.Time{}
@@ -136,7 +159,8 @@ func (r *releases) watchReleases(ctx context.Context, options metav1.ListOptions
 	}
 	// An upgrade of Flux changes the CRD, which ends the watch. It may have brought a version that can force.
 	if r.version != release.V2 {
-		if version, err := r.api.discover(ctx); err == nil && version != r.version {
+		version, err := r.api.discover(ctx)
+		if err == nil && version != r.version {
 			return nil, apierrors.NewResourceExpired("the cluster now serves HelmRelease " + version)
 		}
 	}

@@ -63,7 +63,8 @@ func New(cluster *rest.Config, options Options, recorder *metrics.Recorder, log 
 // Run works until ctx ends. It fails only if the cluster cannot be reached at
 // the start, or forbids what the watcher needs; later faults are waited out.
 func (w *Watcher) Run(ctx context.Context) error {
-	if err := w.preflight(ctx); err != nil && ctx.Err() == nil {
+	err := w.preflight(ctx)
+	if err != nil && ctx.Err() == nil {
 		return err
 	}
 	// A dry run writes nothing, and must not keep a real watcher from leading.
@@ -93,12 +94,21 @@ func afterGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	return late, func() { stop(); cancel() }
 }
 
-// pause waits for d, and reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
+// pause waits for d, or until ctx ends.
+func pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
+	}
+}
+
+// repeat does something after each gap, until ctx ends.
+func repeat(ctx context.Context, gap func() time.Duration, do func()) {
+	for {
+		pause(ctx, gap())
+		if ctx.Err() != nil {
+			return
+		}
+		do()
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/values-watcher/values-watcher/test/cluster"
+	"github.com/values-watcher/values-watcher/test/harness"
 	"github.com/values-watcher/values-watcher/test/proxy"
 )
 
@@ -55,4 +57,31 @@ func TestReadinessWaitsForTheFirstLookAndSaysWhy(t *testing.T) {
 	x.AwaitReady()
 	equal(t, "watches", x.Metric("watch_up"), 3)
 	noWrites(t, x)
+}
+
+func TestAStartTakesReleasesWithAHeldChangeFirst(t *testing.T) {
+	w := newWorld(t)
+	frozen := w.Neighbour()
+	frozen.PatchNamespace("metadata: {annotations: {valueswatcher.dev/freeze: 'true'}}")
+	const inGroup, isHeld = "metadata: {labels: {valueswatcher.dev/rollout: shop}}", "metadata: {annotations: {valueswatcher.dev/held: 'true'}}"
+	add := func(w *harness.World, name string, attempted int, patches ...string) {
+		w.Values(name, "a: 1")
+		w.Release(name, append(patches, from("ConfigMap/"+name), harness.NoController)...)
+		w.PatchStatus(name, fmt.Sprintf("status: {observedGeneration: %d, lastAttemptedGeneration: %[1]d}", attempted))
+	}
+	add(w, "a-plain", 0)
+	add(w, "b-member", 1, inGroup)
+	add(w, "c-held-source", 1, inGroup, isHeld)
+	add(w, "d-held-spec", 0, inGroup)
+	add(frozen, "a-frozen", 1)
+	add(frozen, "b-held-source", 1, isHeld)
+
+	x := w.Watch("--concurrent=1")
+
+	read := map[string]string{}
+	for _, request := range x.Proxy.Requests("get", "configmaps") {
+		read[request.Namespace] += request.Name + " "
+	}
+	contains(t, read[w.Namespace], "c-held-source d-held-spec b-member a-plain")
+	contains(t, read[frozen.Namespace], "b-held-source a-frozen")
 }

@@ -29,7 +29,8 @@ const (
 func documentCost(document string) int {
 	cost := len(document) * textCost
 	// A %TAG directive's prefix is copied into every tag. UTF-16 has a zero in each of its letters.
-	if ascii := strings.ReplaceAll(document, "\x00", ""); strings.Contains(ascii, "%TAG ") || strings.Contains(ascii, "%TAG\t") {
+	ascii := strings.ReplaceAll(document, "\x00", "")
+	if strings.Contains(ascii, "%TAG ") || strings.Contains(ascii, "%TAG\t") {
 		cost += strings.Count(document, "!") * len(document)
 	}
 	mapMayBegin := true
@@ -40,7 +41,8 @@ func documentCost(document string) int {
 		case c == '[', c == ',', c == '-' && !printableFirst(rest):
 			cost, mapMayBegin = cost+entryCost, true
 		case c == ':':
-			if cost += entryCost; mapMayBegin {
+			cost += entryCost
+			if mapMayBegin {
 				cost += mapCost
 			}
 			// A value that starts on its key's line is not a block map.
@@ -83,7 +85,8 @@ func aliasCost(document string, budget int) int {
 	var root yamlv3.Node
 	if yamlv3.Unmarshal([]byte(document), &root) != nil {
 		err := yamlv2.Unmarshal([]byte(document), &syntaxOnly{})
-		if _, parsed := errors.AsType[*yamlv2.TypeError](err); err != nil && !parsed {
+		_, parsed := errors.AsType[*yamlv2.TypeError](err)
+		if err != nil && !parsed {
 			return 0 // the merge stops at the same error, and reports it
 		}
 		return budget // Flux's parser would expand what we cannot measure
@@ -95,7 +98,8 @@ func aliasCost(document string, budget int) int {
 	measure = func(n *yamlv3.Node) extent {
 		if n.Kind == yamlv3.AliasNode {
 			target := anchored[n.Alias]
-			if added = min(added+target.cost, budget); target.depth > maxDepth {
+			added = min(added+target.cost, budget)
+			if target.depth > maxDepth {
 				added = budget
 			}
 			return target

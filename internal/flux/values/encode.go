@@ -31,7 +31,8 @@ func encode(w io.Writer, values map[string]any, size int) error {
 		}
 		c := cutter{from: from, until: from + size}
 		piece, _ := c.cut(whole)
-		if err := yamlv2.NewEncoder(&skipper{to: w, skip: int(written)}).Encode(piece); err != nil || !c.full {
+		err := yamlv2.NewEncoder(&skipper{to: w, skip: int(written)}).Encode(piece)
+		if err != nil || !c.full {
 			return err
 		}
 		from = c.at

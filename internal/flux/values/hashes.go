@@ -40,7 +40,8 @@ func HashStored(config []byte, most int) (leaves []Hashed, ok bool) {
 func hashLeaves(merged map[string]any, most int) (leaves []Hashed, ok bool) {
 	ok = true
 	eachLeaf(merged, nil, func(at path, value any) {
-		if ok = ok && len(leaves) < most; ok {
+		ok = ok && len(leaves) < most
+		if ok {
 			_, isText := value.(string) // a number is the same whether it was parsed as an integer or not
 			leaves = append(leaves, Hashed{xxhash.Sum64String(at.String()), xxhash.Sum64String(fmt.Sprint(isText, value))})
 		}

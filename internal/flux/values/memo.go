@@ -38,8 +38,9 @@ func (m *Memo) ComputeAll(rel *release.Release, view source.View, limit int) Res
 	if known {
 		return result
 	}
+	result = ComputeAll(rel, view, limit)
 	// The key holds neither the limit nor why a key is missing.
-	if result = ComputeAll(rel, view, limit); result.Fault() == NoFault || result.Fault() == Invalid {
+	if result.Fault() == NoFault || result.Fault() == Invalid {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.results == nil || len(m.results) == memoSize {

@@ -106,7 +106,7 @@ func mergeWithin(as variant, rel *release.Release, view source.View, limit int) 
 
 // survive is deferred, so that one release's input cannot end the process.
 func survive(result *Result, rel *release.Release, view source.View) {
-	if recover() != nil {
+	if panicked := recover(); panicked != nil {
 		*result = invalid(nil, rel.ValuesFrom, view)
 	}
 }
