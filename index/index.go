@@ -9,6 +9,7 @@ package index
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -82,14 +83,16 @@ func (ix *Index) Track(user release.Key, uses []source.Use) (unread []source.ID)
 	}
 	// Add before removing, so that a key in both lists keeps what was read.
 	for _, use := range uses {
-		if key := ix.add(user, use); key.last.Presence == source.Unread && !slices.Contains(unread, use.ID) {
+		key := ix.add(user, use)
+		if key.last.Presence == source.Unread && !slices.Contains(unread, use.ID) {
 			unread = append(unread, use.ID)
 		}
 	}
 	for _, use := range old {
 		ix.remove(user, use)
 	}
-	if ix.uses[user] = uses; len(uses) == 0 {
+	ix.uses[user] = uses
+	if len(uses) == 0 {
 		delete(ix.uses, user)
 	}
 	return unread
@@ -114,7 +117,8 @@ func (ix *Index) remove(user release.Key, use source.Use) {
 	i, _ := e.find(use)
 	key := e.keys[i]
 	at := slices.Index(key.users, user)
-	if key.users = slices.Delete(key.users, at, at+1); len(key.users) == 0 {
+	key.users = slices.Delete(key.users, at, at+1)
+	if len(key.users) == 0 {
 		e.keys = slices.Delete(e.keys, i, i+1)
 		ix.cache.Retire(use.Namespace, key.last.Content)
 	}
@@ -149,7 +153,8 @@ func (ix *Index) Invalidate(id source.ID, resourceVersion string) bool {
 	if e == nil || resourceVersion != "" && resourceVersion == e.resourceVersion {
 		return false
 	}
-	if e.signals++; e.signalledAt.IsZero() {
+	e.signals++
+	if e.signalledAt.IsZero() {
 		e.signalledAt = ix.now()
 	}
 	return true
@@ -159,9 +164,5 @@ func (ix *Index) Invalidate(id source.ID, resourceVersion string) bool {
 func (ix *Index) Sources() []source.ID {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	ids := make([]source.ID, 0, len(ix.sources))
-	for id := range ix.sources {
-		ids = append(ids, id)
-	}
-	return ids
+	return slices.AppendSeq(make([]source.ID, 0, len(ix.sources)), maps.Keys(ix.sources))
 }

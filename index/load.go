@@ -21,7 +21,8 @@ func (ix *Index) Load(ctx context.Context, view source.View) (source.View, error
 			return nil, fmt.Errorf("read %s again: %w", id, err)
 		}
 		for j := i; j < len(view); j++ {
-			if r := &view[j]; r.ID == id && r.Last.Content.Dropped() {
+			r := &view[j]
+			if r.ID == id && r.Last.Content.Dropped() {
 				if obj.key(r.Key, r.Role).Hash != r.Last.Hash {
 					return nil, source.ChangedError{ID: id}
 				}

@@ -90,7 +90,8 @@ func (o *object) key(name string, role source.Role) source.KeyContent {
 	salt := sha256.Sum256([]byte(o.meta.UID))
 	key := source.KeyContent{Presence: source.Found, Salt: [16]byte(salt[:])}
 	hash := xxhash.New()
-	if o.write(hash, name, role) {
+	present := o.write(hash, name, role)
+	if present {
 		key.Hash = hash.Sum64()
 	} else {
 		key.Presence = source.KeyMissing
@@ -115,7 +116,8 @@ func (o *object) write(hash io.Writer, name string, role source.Role) bool {
 		return true
 	}
 	content, found := o.data[name]
-	if raw, isBinary := o.binary[name]; isBinary && role != source.Values {
+	raw, isBinary := o.binary[name]
+	if isBinary && role != source.Values {
 		content, found = string(raw), true
 	}
 	if found {
@@ -132,12 +134,14 @@ func (o *object) hint(missing string) (hint string, misplaced bool) {
 		return "it is under binaryData, which Flux does not read; move it to data", true
 	}
 	// Comparing two names takes the product of their lengths.
-	if o.searched += len(o.data) * (len(missing) + 10) * (len(missing) + 10); o.searched > maxSearch {
+	o.searched += len(o.data) * (len(missing) + 10) * (len(missing) + 10)
+	if o.searched > maxSearch {
 		return "", false
 	}
 	names := slices.Collect(maps.Keys(o.data))
 	near := text.Nearest(missing, names)
-	if misplaced = near != ""; !misplaced && len(names) == 1 {
+	misplaced = near != ""
+	if !misplaced && len(names) == 1 {
 		near = names[0]
 	}
 	if near == "" {

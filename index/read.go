@@ -39,20 +39,19 @@ func (ix *Index) Read(ctx context.Context, id source.ID) (users map[release.Key]
 	e.err = err
 	if err == nil {
 		edited = !e.readAt.IsZero() && e.resourceVersion != obj.resourceVersion()
-		e.notePresence(obj, began)
 	}
 	users = make(map[release.Key]bool, len(e.keys))
 	for _, key := range e.keys {
-		next, examined := found[key] // a key that was added meanwhile has asked for a read of its own
-		changed := examined && ix.update(id, key, next, obj, cmp.Or(e.signalledAt, began))
+		changed := false
+		if next, examined := found[key]; examined { // a key that was added meanwhile has asked for a read of its own
+			changed = ix.update(id, key, next, obj, cmp.Or(e.signalledAt, began))
+		}
 		for _, user := range key.users {
 			users[user] = users[user] || changed
 		}
 	}
 	if err == nil {
-		if e.signalsRead, e.signalledAt = signals, (time.Time{}); e.signals != signals {
-			e.signalledAt = began
-		}
+		e.noteRead(obj, began, signals)
 	}
 	return users, edited, err
 }
@@ -80,7 +79,8 @@ func (k *trackedKey) differs(next source.KeyContent) bool {
 	return k.last.Presence == source.Unread || next.Hash != k.last.Hash
 }
 
-func (e *entry) notePresence(obj *object, readAt time.Time) {
+// noteRead takes a successful read, which began when the entry had so many signs of change.
+func (e *entry) noteRead(obj *object, readAt time.Time, signals uint64) {
 	switch {
 	case obj != nil:
 		e.goneAt = time.Time{}
@@ -88,6 +88,10 @@ func (e *entry) notePresence(obj *object, readAt time.Time) {
 		e.goneAt = readAt
 	}
 	e.resourceVersion, e.readAt = obj.resourceVersion(), readAt
+	e.signalsRead, e.signalledAt = signals, time.Time{}
+	if e.signals != signals { // a further one has come during the read
+		e.signalledAt = readAt
+	}
 }
 
 // update takes what was found of a key in obj, which is nil if the source is missing, and
@@ -103,9 +107,11 @@ func (ix *Index) update(id source.ID, k *trackedKey, next source.KeyContent, obj
 	} else {
 		next.Content, next.ChangedAt, next.Writer, next.WrittenAt = old.Content, old.ChangedAt, old.Writer, old.WrittenAt
 	}
-	if next.AppliedBy = old.AppliedBy; obj != nil {
+	next.AppliedBy = old.AppliedBy
+	if obj != nil {
 		next.AppliedBy, next.RenderedBy = source.AppliedBy(obj.meta.Labels), source.RenderedBy(obj.meta.Labels)
 	}
 	k.last = next
-	return changed || next.Presence != old.Presence || next.Salt != old.Salt || next.HMAC != old.HMAC
+	otherObject := next.Salt != old.Salt || next.HMAC != old.HMAC
+	return changed || next.Presence != old.Presence || otherObject
 }

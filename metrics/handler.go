@@ -22,14 +22,14 @@ func NewHandler(version string) (*Recorder, http.Handler) {
 	m := newRecorder(registry, version)
 	gather := func() ([]*dto.MetricFamily, error) {
 		families, err := prometheus.Gatherers{registry, ctrlmetrics.Registry}.Gather()
-		return append(families, m.releases.families()...), err
+		return append(families, m.releaseFamilies()...), err
 	}
 	return m, promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{MaxRequestsInFlight: 4, CoalesceGather: true})
 }
 
-// families returns the series that Collect makes. They share their labels and values, to save memory.
-func (c *releaseCollector) families() []*dto.MetricFamily {
-	all := c.snapshot()
+// releaseFamilies returns the series that collectReleases makes. They share their labels and values, to save memory.
+func (m *Recorder) releaseFamilies() []*dto.MetricFamily {
+	all := m.snapshot()
 	if len(all) == 0 {
 		return nil
 	}

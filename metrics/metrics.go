@@ -4,6 +4,7 @@
 package metrics
 
 import (
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,15 +18,14 @@ import (
 
 const prefix = "values_watcher_"
 
-// New registers the collectors, and returns what the watcher counts with.
-// Counters start at 0, because rate() misses a series' first sample.
+// New registers the collectors, and returns what the watcher counts with. NewHandler serves the same series at less cost.
 func New(registry prometheus.Registerer, version string) *Recorder {
 	m := newRecorder(registry, version)
-	registry.MustRegister(m.releases)
+	registry.MustRegister(prometheus.CollectorFunc(m.collectReleases))
 	return m
 }
 
-// newRecorder registers all but the releases' own series.
+// newRecorder registers all but the releases' own series. Counters start at 0, because rate() misses a series' first sample.
 func newRecorder(registry prometheus.Registerer, version string) *Recorder {
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -47,11 +47,11 @@ func newRecorder(registry prometheus.Registerer, version string) *Recorder {
 		delivery: histogram("delivery_seconds", "Time from seeing a change to its outcome.",
 			.1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200),
 		watchUp:  gauge("watch_up", "1 while the watch is open. An empty namespace is all of them.", "kind", "namespace"),
-		releases: newReleaseCollector(),
-		holds:    newHoldCollector(),
-		rollouts: newRolloutCollector(),
+		releases: map[release.Key]releaseSeries{},
+		held:     map[release.Key]heldRelease{},
+		groups:   map[release.GroupID]*schedule.Figures{},
 	}
-	registry.MustRegister(m.holds, m.rollouts)
+	registry.MustRegister(prometheus.CollectorFunc(m.collectHolds), prometheus.CollectorFunc(m.collectRollouts))
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 
 	for _, reason := range decide.Reasons() {
@@ -76,14 +76,17 @@ type Recorder struct {
 	triggers, skipped, outcomes, errors *prometheus.CounterVec
 	delay, delivery                     prometheus.Histogram
 	watchUp                             *prometheus.GaugeVec
-	releases                            *releaseCollector
-	holds                               *holdCollector
-	rollouts                            *rolloutCollector
+
+	// The series of these are made at each scrape. With a vector, a scrape during a change could see two states of a release, or none.
+	mu       sync.Mutex
+	releases map[release.Key]releaseSeries
+	held     map[release.Key]heldRelease
+	groups   map[release.GroupID]*schedule.Figures
 }
 
 // Triggered implements engine.Metrics.
 func (m *Recorder) Triggered(key release.Key, reason decide.Reason, action string, delay time.Duration) {
-	m.releases.countTrigger(key)
+	m.countTrigger(key)
 	m.delay.Observe(delay.Seconds())
 	m.triggers.WithLabelValues(string(reason), action).Inc()
 }
@@ -102,21 +105,12 @@ func (m *Recorder) Ended(outcome decide.Outcome, took time.Duration) {
 // PatchFailed implements engine.Metrics.
 func (m *Recorder) PatchFailed(err error) { m.errors.WithLabelValues(ErrorCode(err)).Inc() }
 
-// SetState implements engine.Metrics.
-func (m *Recorder) SetState(key release.Key, state decide.State) { m.releases.setState(key, state) }
-
-// SetHold implements engine.Metrics.
-func (m *Recorder) SetHold(key release.Key, wait *schedule.Wait) { m.holds.set(key, wait) }
-
-// SetRollout implements engine.Metrics.
-func (m *Recorder) SetRollout(id release.GroupID, progress *schedule.Figures) {
-	m.rollouts.set(id, progress)
-}
-
 // Forget implements engine.Metrics.
 func (m *Recorder) Forget(key release.Key) {
-	m.releases.forget(key)
-	m.holds.set(key, nil)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.releases, key)
+	delete(m.held, key)
 }
 
 // SetWatchUp takes whether a watch is open.

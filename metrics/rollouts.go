@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"maps"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -11,46 +10,34 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// rolloutCollector makes each group's series at scrape time, so that its stages always add up.
-type rolloutCollector struct {
-	members, halted *prometheus.Desc
+var (
+	membersDesc = prometheus.NewDesc(prefix+"rollout_members", "Members of a staged rollout, by stage.", []string{"group", "stage"}, nil)
+	haltedDesc  = prometheus.NewDesc(prefix+"rollout_halted", "1 for the failed HelmRelease that keeps a change from the rest of its group.",
+		[]string{"group", "namespace", "name"}, nil)
+)
 
-	mu     sync.Mutex
-	groups map[release.GroupID]*schedule.Figures
-}
-
-func newRolloutCollector() *rolloutCollector {
-	return &rolloutCollector{
-		members: prometheus.NewDesc(prefix+"rollout_members", "Members of a staged rollout, by stage.", []string{"group", "stage"}, nil),
-		halted: prometheus.NewDesc(prefix+"rollout_halted", "1 for the failed HelmRelease that keeps a change from the rest of its group.",
-			[]string{"group", "namespace", "name"}, nil),
-		groups: map[release.GroupID]*schedule.Figures{},
+// SetRollout implements engine.Metrics.
+func (m *Recorder) SetRollout(id release.GroupID, progress *schedule.Figures) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if progress == nil {
+		delete(m.groups, id)
+	} else {
+		m.groups[id] = progress
 	}
 }
 
-func (c *rolloutCollector) set(id release.GroupID, progress *schedule.Figures) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.groups[id] = progress; progress == nil {
-		delete(c.groups, id)
-	}
-}
-
-func (c *rolloutCollector) Describe(out chan<- *prometheus.Desc) {
-	out <- c.members
-	out <- c.halted
-}
-
-func (c *rolloutCollector) Collect(out chan<- prometheus.Metric) {
-	c.mu.Lock()
-	groups := maps.Clone(c.groups)
-	c.mu.Unlock()
+// collectRollouts makes all the series of a group from one report, so that its stages always add up.
+func (m *Recorder) collectRollouts(out chan<- prometheus.Metric) {
+	m.mu.Lock()
+	groups := maps.Clone(m.groups)
+	m.mu.Unlock()
 	for id, p := range groups {
 		for _, stage := range decide.Stages() {
-			out <- prometheus.MustNewConstMetric(c.members, prometheus.GaugeValue, float64(p.Members[stage]), id.String(), string(stage))
+			out <- prometheus.MustNewConstMetric(membersDesc, prometheus.GaugeValue, float64(p.Members[stage]), id.String(), string(stage))
 		}
 		for _, by := range p.HaltedBy {
-			out <- prometheus.MustNewConstMetric(c.halted, prometheus.GaugeValue, 1, id.String(), by.Namespace, by.Name)
+			out <- prometheus.MustNewConstMetric(haltedDesc, prometheus.GaugeValue, 1, id.String(), by.Namespace, by.Name)
 		}
 	}
 }

@@ -38,7 +38,8 @@ func (b *Budget) Return(namespace string, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.total -= bytes
-	if b.used[namespace] -= bytes; b.used[namespace] == 0 {
+	b.used[namespace] -= bytes
+	if b.used[namespace] == 0 {
 		delete(b.used, namespace)
 	}
 }

@@ -66,7 +66,7 @@ func (o *Resource) whyUnusable(kind string) (building bool, failure string) {
 	return true, ""
 }
 
-// Artifact returns the chart that the object holds.
+// Artifact returns the chart that the entry's object holds.
 func (e *Entry) Artifact() *release.Artifact { return new(e.artifact) }
 
 // place is one kind in one namespace, or in all for "".

@@ -78,12 +78,16 @@ func (c *Catalog) AwaitedPart(commits []Commit, rel *release.Release, sources so
 		}
 	}
 	for _, ref := range route {
-		if e := c.entries[ref]; e != nil && e.edited && !e.suspended && e.parent.Name != "" {
+		e := c.entries[ref]
+		if e != nil && e.awaitsItsController() {
 			return Awaited{ref, "the " + e.describe() + " to act on its new spec"}, true
 		}
 	}
 	return c.AwaitedSecret(commits, sources)
 }
+
+// awaitsItsController reports whether a Kustomization may have edited the object, and its controller is still to act on that.
+func (e *Entry) awaitsItsController() bool { return e.edited && !e.suspended && e.parent.Name != "" }
 
 func (c *Catalog) toReach(ref Ref, commit string) Awaited {
 	return Awaited{ref, fmt.Sprintf("the commit %s to reach the %s", text.Name(Short(commit)), c.entries[ref].describe())}
@@ -99,13 +103,15 @@ func (e *Entry) describe() string {
 
 // Awaited is AwaitedPart, and then waits for Flux to take up a chart that is new, unless that needs a pass.
 func (c *Catalog) Awaited(commits []Commit, rel *release.Release, sources source.View) (Awaited, bool) {
-	if awaited, waits := c.AwaitedPart(commits, rel, sources); waits || !rel.Chart.FollowsCommits || rel.NeedsPass() {
+	awaited, waits := c.AwaitedPart(commits, rel, sources)
+	if waits || !rel.Chart.FollowsCommits || rel.NeedsPass() {
 		return awaited, waits
 	}
 	// A new chart wakes Flux by itself, and a request in that moment could cancel the upgrade.
 	phase, chart := rel.Phase(), c.entries[Ref{rel.Chart.Kind, rel.Chart.Key}]
-	wakes := phase == release.Idle || phase == release.Exhausted || phase == release.Retrying || phase == release.BackingOff
-	switch attempted := rel.Status.AttemptedChart; {
+	wakes := slices.Contains([]release.Phase{release.Idle, release.Exhausted, release.Retrying, release.BackingOff}, phase)
+	attempted := rel.Status.AttemptedChart
+	switch {
 	case !wakes || chart == nil:
 	// Before Flux recorded the whole digest, it put the first digits into the chart's version.
 	case chart.Kind == KindOCI && !strings.Contains(attempted, Short(chart.revision)):

@@ -12,7 +12,8 @@ import (
 // blockedOn says why the commit cannot get past a Kustomization on a route, or past one that such a one waits for. Else it returns "".
 func (t *Target) blockedOn(route []Ref) string {
 	for i := 0; i < len(route); i++ {
-		switch e := t.catalog.entries[route[i]]; {
+		e := t.catalog.entries[route[i]]
+		switch {
 		case e == nil || e.Kind != KindKustomization:
 		case e.suspended && t.lacksIt(e):
 			return e.Describe() + " is suspended, and has not applied the commit " + Short(t.digits)
@@ -42,13 +43,17 @@ func (t *Target) lacksIt(e *Entry) bool {
 
 func (t *Target) isFetched(e *Entry) bool {
 	from := t.catalog.entries[e.source]
-	return from != nil && (t.names(from.revision) || t.names(from.pushedAt) || t.has(e, from.revision))
+	if from == nil {
+		return false
+	}
+	return t.names(from.revision) || t.names(from.pushedAt) || t.has(e, from.revision)
 }
 
 // cannotFetch reports whether a Kustomization's source lacks the commit, and is failing or suspended.
 func (t *Target) cannotFetch(e *Entry) bool {
 	from := t.catalog.entries[e.source]
-	return from != nil && (from.suspended || from.failure != "") && !t.isFetched(e) && !t.has(e, e.revision)
+	stopped := from != nil && (from.suspended || from.failure != "")
+	return stopped && !t.isFetched(e) && !t.has(e, e.revision)
 }
 
 // isToGetIt reports whether the commit is of a Kustomization's repository. Until it has been seen, that shows only if no other on the route can bring it.
@@ -64,6 +69,6 @@ func (t *Target) isToGetIt(e *Entry, route []Ref) bool {
 
 // failsWithIt reports whether a Kustomization has tried to apply the commit, and has failed. An earlier failure does not count.
 func (t *Target) failsWithIt(e *Entry) bool {
-	fails := e.failure != "" && e.failure != meta.DependencyNotReadyReason && e.failure != meta.HealthCheckCanceledReason
+	fails := e.failure != "" && isFailedRun(e.failure)
 	return fails && t.has(e, e.attempted) && !t.has(e, e.revision)
 }

@@ -44,7 +44,8 @@ func (c *Catalog) Set(entry *Entry) {
 		return
 	}
 	e, old := *entry, c.entries[entry.Ref]
-	if old != nil && old.pastApply && !e.pastApply && e.attempted != e.revision && old.source == e.source {
+	hadApplied := old != nil && old.pastApply && old.source == e.source
+	if hadApplied && !e.pastApply && e.attempted != e.revision {
 		// The Kustomization is trying again, and has only lastAppliedRevision to show. What it had applied still is.
 		e.revision, e.pushedAt, e.pastApply = old.revision, old.pushedAt, true
 	}
@@ -54,19 +55,20 @@ func (c *Catalog) Set(entry *Entry) {
 
 // noteMove records a move to another commit. Old is nil for an object that is new.
 func (c *Catalog) noteMove(old, e *Entry) {
+	moved := old == nil || old.revision != e.revision
 	switch {
+	case e.Kind == KindRepository && e.revision != "" && moved:
+		c.note(e.origin, sighting{e.revision, e.fetchedAt, e.Ref})
 	case e.Kind != KindKustomization:
 	case old == nil:
 		c.applied[e.Ref] = history{{commit: e.revision}}
-	case old.revision != e.revision:
-		c.applied[e.Ref] = c.applied[e.Ref].with(sighting{commit: e.revision, at: c.Now()})
-	}
-	switch {
-	case e.Kind == KindRepository && e.revision != "" && (old == nil || old.revision != e.revision):
-		c.note(e.origin, sighting{e.revision, e.fetchedAt, e.Ref})
-	case e.Kind == KindKustomization && old != nil && old.attempted != e.attempted:
+	default:
+		if moved {
+			c.applied[e.Ref] = c.applied[e.Ref].with(sighting{commit: e.revision, at: c.Now()})
+		}
 		// Its source may be of a kind that we do not watch, or that watch may lag.
-		if origin := c.originOf(e.source); c.histories[origin].index(e.attempted) < 0 {
+		origin := c.originOf(e.source)
+		if old.attempted != e.attempted && c.histories[origin].index(e.attempted) < 0 {
 			c.note(origin, sighting{commit: e.attempted, by: e.source})
 		}
 	}
@@ -89,8 +91,10 @@ func (c *Catalog) Has(entry *Entry) bool {
 	if old := c.makers.byRef[entry.Ref]; old != nil {
 		return old.making == entry.making && old.parent == entry.parent && old.failure == entry.failure
 	}
-	old := c.entries[entry.Ref]
-	return old != nil && *old == *entry || old == nil && entry.onlyArtifact && c.hasArtifact(entry)
+	if old := c.entries[entry.Ref]; old != nil {
+		return *old == *entry
+	}
+	return entry.onlyArtifact && c.hasArtifact(entry)
 }
 
 func (c *Catalog) hasArtifact(entry *Entry) bool {
@@ -122,6 +126,21 @@ func (c *Catalog) Refs(kind, namespace string) (refs []Ref) {
 	return refs
 }
 
+// kustomization returns the entry of one, or nil.
+func (c *Catalog) kustomization(key release.Key) *Entry {
+	return c.entries[Ref{KindKustomization, key}]
+}
+
+// sharedOrigin returns the originOf an entry's source, if that is the line on which a commit has come. The entry may be nil.
+func (c *Catalog) sharedOrigin(e *Entry, commit Commit) (origin string, shared bool) {
+	by := c.kustomization(commit.By)
+	if e == nil || by == nil {
+		return "", false
+	}
+	origin = c.originOf(e.source)
+	return origin, origin == c.originOf(by.source)
+}
+
 // originOf names the line of commits that a source follows. Two GitRepositories can follow the same one.
 func (c *Catalog) originOf(source Ref) string {
 	if repository := c.entries[source]; repository != nil && repository.Kind == KindRepository {
@@ -132,7 +151,7 @@ func (c *Catalog) originOf(source Ref) string {
 
 // Health returns how a Kustomization's last reconcile has ended.
 func (c *Catalog) Health(kustomization release.Key) Outcome {
-	if e := c.entries[Ref{KindKustomization, kustomization}]; e != nil {
+	if e := c.kustomization(kustomization); e != nil {
 		return e.health
 	}
 	return Other
@@ -147,7 +166,7 @@ type Commit struct {
 
 // Attempted returns the commit that a Kustomization is applying or has applied, if it is known.
 func (c *Catalog) Attempted(kustomization release.Key) (Commit, bool) {
-	e := c.entries[Ref{KindKustomization, kustomization}]
+	e := c.kustomization(kustomization)
 	if e == nil || e.attempted == "" {
 		return Commit{}, false
 	}
@@ -163,7 +182,8 @@ func (c *Catalog) FirstSince(at time.Time, commit Commit) Commit {
 		return commit
 	}
 	fetched := c.histories[c.originOf(c.entries[by].source)]
-	if next := fetched.index(before) + 1; next < fetched.index(commit.ID) {
+	next := fetched.index(before) + 1
+	if next < fetched.index(commit.ID) {
 		commit.ID = fetched[next].commit
 	}
 	return commit
@@ -172,16 +192,15 @@ func (c *Catalog) FirstSince(at time.Time, commit Commit) Commit {
 // Awaits reports whether a commit has yet to reach a Kustomization or a HelmChart,
 // and can. It cannot reach one that is suspended, or follows another repository or ref.
 func (c *Catalog) Awaits(ref Ref, commit Commit) bool {
-	e, by := c.entries[ref], c.entries[Ref{KindKustomization, commit.By}]
-	if e == nil || by == nil || e.suspended || e.source.Kind == "" {
+	e := c.entries[ref]
+	origin, shared := c.sharedOrigin(e, commit)
+	if !shared || e.suspended || e.source.Kind == "" {
 		return false
 	}
-	origin := c.originOf(e.source)
-	if origin != c.originOf(by.source) {
-		return false
-	}
-	includes := func(have string) bool { return have == by.attempted || c.histories[origin].includes(have, commit.ID) }
-	if source := c.entries[e.source]; source != nil && source.suspended && !includes(source.revision) {
+	attempted := c.kustomization(commit.By).attempted
+	includes := func(have string) bool { return have == attempted || c.histories[origin].includes(have, commit.ID) }
+	source := c.entries[e.source]
+	if source != nil && source.suspended && !includes(source.revision) {
 		return false
 	}
 	return !includes(e.revision) || e.building

@@ -13,7 +13,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Entry is what is kept of an object.
+// Entry is what a Catalog keeps of a Resource.
 type Entry struct {
 	Ref
 	suspended bool
@@ -61,7 +61,7 @@ type Entry struct {
 // Outcome is how a Kustomization's last reconcile has ended.
 type Outcome uint8
 
-// The kinds of Health.
+// The outcomes.
 const (
 	// Other is Ready, suspended, or failed on something else.
 	Other Outcome = iota
@@ -71,9 +71,9 @@ const (
 
 // Entry keeps what is needed of an object of this kind.
 func (o *Resource) Entry(kind string) *Entry {
-	m, from, artifact := &o.Metadata, o.Spec.SourceRef, &o.Status.Artifact
+	m, from, artifact := &o.Metadata, o.Source(), &o.Status.Artifact
 	e := &Entry{Ref: Ref{kind, o.Key()}, suspended: o.Spec.Suspend, parent: o.parent()}
-	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(cmp.Or(from.Namespace, m.Namespace)), Name: text.Clip(from.Name)}}
+	e.source = Ref{text.Clip(from.Kind), release.Key{Namespace: text.Clip(from.Key.Namespace), Name: text.Clip(from.Key.Name)}}
 	e.edited = o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != m.Generation
 	if slices.Contains(ChartKinds(), kind) {
 		e.artifact = o.artifact(kind)
@@ -89,15 +89,16 @@ func (o *Resource) Entry(kind string) *Entry {
 		e.revision, e.fetchedAt = commitOf(artifact.Revision), release.ParseTime(artifact.LastUpdateTime)
 	case KindOCI:
 		e.revision, e.pushedAt = commitOf(artifact.Revision), commitOf(artifact.Metadata.Revision)
-		if branch, _, _ := strings.Cut(artifact.Metadata.Revision, "@"); artifact.Metadata.Source != "" {
+		if artifact.Metadata.Source != "" {
+			branch, _, _ := strings.Cut(artifact.Metadata.Revision, "@")
 			e.origin = text.Clip(repositoryOf(artifact.Metadata.Source) + " " + Version{Branch: strings.TrimPrefix(branch, "refs/heads/")}.gitRef())
 		}
 	case KindChart:
 		e.onlyArtifact = from.Kind != KindRepository && e.parent.Name == ""
-		o.describeChart(e)
+		o.readChart(e)
 	default:
-		o.describeKustomization(e)
-		o.describeOrder(e)
+		o.readKustomization(e)
+		o.readOrder(e)
 	}
 	return e
 }
@@ -111,16 +112,16 @@ func (o *Resource) parent() release.Key {
 	return release.Key{Namespace: text.Clip(by.Namespace), Name: text.Clip(by.Name)}
 }
 
-func (o *Resource) describeChart(e *Entry) {
+func (o *Resource) readChart(e *Entry) {
 	ready, reconciling := o.condition(meta.ReadyCondition), o.condition(meta.ReconcilingCondition)
 	e.revision, e.version = commitOf(o.Status.SourceRevision), text.Clip(o.Status.Artifact.Revision)
 	// source-controller writes the conditions first, so for a moment they name a version that the artifact does not have.
 	_, named, _ := strings.Cut(ready.Message, " chart with version '")
-	e.building = reconciling.Status == "True" && ready.Status != "False" ||
-		ready.Status == "True" && named != "" && !strings.HasPrefix(named, e.version+"'")
+	artifactLags := ready.Status == "True" && named != "" && !strings.HasPrefix(named, e.version+"'")
+	e.building = reconciling.Status == "True" && ready.Status != "False" || artifactLags
 }
 
-func (o *Resource) describeKustomization(e *Entry) {
+func (o *Resource) readKustomization(e *Entry) {
 	status, ready := &o.Status, o.Ready()
 	e.attempted, e.health, e.ready = commitOf(status.LastAttemptedRevision), o.health(ready), ready.Status == "True"
 	e.revision, e.pushedAt = commitOf(status.LastAppliedRevision), commitOf(status.LastAppliedOriginRevision)

@@ -11,7 +11,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// This file reads an Object that is a Kustomization.
+// This file reads a Resource that is a Kustomization.
 
 // SubstituteFrom returns the sources of its variables, of which the last wins.
 func (o *Resource) SubstituteFrom() []Reference {
@@ -23,7 +23,9 @@ func (o *Resource) SubstituteFrom() []Reference {
 
 // EditsManifests reports whether it changes its manifests in ways besides variables and a namespace.
 func (o *Resource) EditsManifests() bool {
-	return len(o.Spec.Patches) > 0 || len(o.Spec.Components) > 0 || len(o.Spec.Images) > 0 || o.Spec.NamePrefix != "" || o.Spec.NameSuffix != ""
+	patches := len(o.Spec.Patches) > 0 || len(o.Spec.Components) > 0 || len(o.Spec.Images) > 0
+	renames := o.Spec.NamePrefix != "" || o.Spec.NameSuffix != ""
+	return patches || renames
 }
 
 // PrunesWhenDeleted reports whether what it has applied is deleted with it.
@@ -45,7 +47,8 @@ func (o *Resource) Inventory() (applied []Reference) {
 			Version string `json:"v"`
 		} `json:"entries"`
 	}
-	if json.Unmarshal(o.Status.Inventory, &inventory) != nil || inventory == nil {
+	err := json.Unmarshal(o.Status.Inventory, &inventory)
+	if err != nil || inventory == nil {
 		return nil
 	}
 	applied = []Reference{}
@@ -84,10 +87,15 @@ func (o *Resource) AppliedCommit() string {
 	return digitsOf(cmp.Or(o.Status.LastAppliedOriginRevision, o.Applied()))
 }
 
-// CannotApply reports whether its last run has failed before its objects were applied. A wait for a dependency is no run.
+// CannotApply reports whether its last run has failed before its objects were applied.
 func (o *Resource) CannotApply() bool {
 	ready := o.Ready()
-	return ready.Status == "False" && !o.pastApply() && ready.Reason != meta.HealthCheckCanceledReason && ready.Reason != meta.DependencyNotReadyReason
+	return ready.Status == "False" && !o.pastApply() && isFailedRun(ready.Reason)
+}
+
+// isFailedRun takes the reason for which a Kustomization is not Ready. A wait for a dependency is no run, and a canceled run has not failed.
+func isFailedRun(reason string) bool {
+	return reason != meta.DependencyNotReadyReason && reason != meta.HealthCheckCanceledReason
 }
 
 // TriesAgain reports whether it is in a run that follows one which could not apply. Only the history shows that.
@@ -108,14 +116,16 @@ func (o *Resource) SpecIsSeen() bool {
 // only the end is known, and of a run that still checks health only the start. What is not known is zero.
 func (o *Resource) LastApply() (began, ended time.Time) {
 	ready := o.Ready()
-	switch since := release.ParseTime(ready.LastTransitionTime); {
+	since := release.ParseTime(ready.LastTransitionTime)
+	switch {
 	case o.HasApplied() && ready.Status == "Unknown": // Ready turns Unknown as a run begins
 		return since, time.Time{}
 	case o.HasApplied() && len(o.Status.History) == 0:
 		return time.Time{}, since
 	}
 	for _, run := range o.Status.History {
-		if end := release.ParseTime(run.End); run.Result != meta.ReconciliationFailedReason && end.After(ended) {
+		end := release.ParseTime(run.End)
+		if run.Result != meta.ReconciliationFailedReason && end.After(ended) {
 			took, _ := time.ParseDuration(run.Duration)
 			began, ended = end.Add(-took), end
 		}

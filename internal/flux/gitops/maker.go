@@ -78,7 +78,8 @@ func (m *Maker) Entry(kind string) *Entry {
 		edit += fmt.Sprint(m.Metadata.Labels, m.Metadata.Annotations)
 	}
 	e.making.edit = xxhash.Sum64String(edit)
-	if synced := m.Status.SyncedResourceVersion; synced != "" && !m.syncsOnce() {
+	synced := m.Status.SyncedResourceVersion
+	if synced != "" && !m.syncsOnce() {
 		e.making.synced = xxhash.Sum64String(synced)
 	}
 	return e

@@ -12,8 +12,8 @@ import (
 // maxDependsOn is how many entries of a Kustomization's dependsOn we keep.
 const maxDependsOn = 32
 
-// describeOrder keeps what can make a Kustomization wait for others, or for a release.
-func (o *Resource) describeOrder(e *Entry) {
+// readOrder keeps what can make a Kustomization wait for others, or for a release.
+func (o *Resource) readOrder(e *Entry) {
 	var keys []string
 	for _, dep := range o.Spec.DependsOn[:min(len(o.Spec.DependsOn), maxDependsOn)] {
 		keys = append(keys, text.Clip(cmp.Or(dep.Namespace, o.Metadata.Namespace)+"/"+dep.Name))
@@ -40,7 +40,8 @@ func (c *Catalog) HealthChecksBefore(ref Ref) (checking []release.Key) {
 			if dep == nil || dep.ready || slices.Contains(blocked, dep) {
 				continue
 			}
-			if blocked = append(blocked, dep); dep.checksHealth && !dep.suspended {
+			blocked = append(blocked, dep)
+			if dep.checksHealth && !dep.suspended {
 				checking = append(checking, dep.Key)
 			}
 		}
@@ -50,7 +51,7 @@ func (c *Catalog) HealthChecksBefore(ref Ref) (checking []release.Key) {
 
 // Behind reports whether a Kustomization's source has a revision that it has yet to apply. It is false for a source that is not known.
 func (c *Catalog) Behind(kustomization release.Key) bool {
-	e := c.entries[Ref{KindKustomization, kustomization}]
+	e := c.kustomization(kustomization)
 	if e == nil || e.suspended {
 		return false
 	}
@@ -60,6 +61,6 @@ func (c *Catalog) Behind(kustomization release.Key) bool {
 
 // MayUseSecret reports whether a Kustomization substitutes variables from a Secret, or is not known not to.
 func (c *Catalog) MayUseSecret(kustomization release.Key) bool {
-	e := c.entries[Ref{KindKustomization, kustomization}]
+	e := c.kustomization(kustomization)
 	return e == nil || e.usesSecret
 }

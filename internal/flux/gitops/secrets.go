@@ -90,7 +90,8 @@ func (c *Catalog) setMaker(e *Entry) {
 	} else {
 		m.editedIn, m.fromGit, m.movedAt = old.editedIn, old.fromGit, old.movedAt
 	}
-	m.outdated = old != nil && m.synced != 0 && m.synced == old.synced && (edited || old.outdated)
+	sameSync := old != nil && m.synced != 0 && m.synced == old.synced
+	m.outdated = sameSync && (edited || old.outdated)
 	if edited || m.finished() && !old.finished() {
 		m.movedAt = c.Now()
 	}
@@ -117,17 +118,14 @@ func (c *Catalog) latestCommit(kustomization Ref) string {
 // hangsOn reports whether a maker fails while its Kustomization is in its health checks. That applies no commit until they time out.
 func (c *Catalog) hangsOn(m *knownMaker) bool {
 	parent := c.entries[m.kustomization()]
-	return m.failure != "" && parent != nil && parent.pastApply && parent.health == InProgress
+	checksHealth := parent != nil && parent.pastApply && parent.health == InProgress
+	return m.failure != "" && checksHealth
 }
 
 // editedSince reports whether a maker's last edit came with a commit, or with a later one of the same repository and ref.
 func (c *Catalog) editedSince(m *knownMaker, commit Commit) bool {
-	parent, by := c.entries[m.kustomization()], c.entries[Ref{KindKustomization, commit.By}]
-	if parent == nil || by == nil {
-		return false
-	}
-	origin := c.originOf(parent.source)
-	return origin == c.originOf(by.source) && c.histories[origin].includes(m.editedIn, commit.ID)
+	origin, shared := c.sharedOrigin(c.kustomization(m.parent), commit)
+	return shared && c.histories[origin].includes(m.editedIn, commit.ID)
 }
 
 // AwaitedSecret returns a maker that has been edited since one of the commits, and has yet to make its Secret of that.
@@ -147,7 +145,8 @@ func (c *Catalog) LastMakerMove(commits []Commit, sources source.View) (awaited 
 	for _, m := range c.makers.of(sources...) {
 		movedAt, applied := m.movedAt, c.applied[m.kustomization()]
 		for _, commit := range commits {
-			if i := applied.index(commit.ID); i >= 0 && applied[i].at.After(movedAt) {
+			i := applied.index(commit.ID)
+			if i >= 0 && applied[i].at.After(movedAt) {
 				movedAt = applied[i].at
 			}
 		}

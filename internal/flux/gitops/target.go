@@ -32,13 +32,15 @@ func (t *Target) Notice(changed Ref) {
 		}
 		shown := []Commit{{ID: e.attempted, Git: e.attemptedPushedAt}, {ID: e.revision, Git: e.pushedAt}}
 		// During its health checks, only the source tells which commit a Kustomization's artifact is of.
-		if from := t.catalog.entries[e.source]; from != nil && from.revision == e.attempted {
+		from := t.catalog.entries[e.source]
+		if from != nil && from.revision == e.attempted {
 			shown = append(shown, Commit{ID: e.attempted, Git: from.pushedAt})
 		}
+		line := t.catalog.originOf(e.source)
 		for _, commit := range shown {
-			line := t.catalog.originOf(e.source)
 			named := t.names(commit.ID) || t.names(commit.Git)
-			if _, known := t.seen[line]; named && !known {
+			_, known := t.seen[line]
+			if named && !known {
 				commit.By = ref.Key
 				t.seen[line] = commit
 			}
@@ -111,17 +113,20 @@ func (t *Target) unreached(ref Ref) bool {
 	}
 	own := t.upstreamOf(e)
 	for _, commit := range t.seen {
-		if commit.Git == "" && t.catalog.sourceKindOf(commit) != KindRepository {
+		by := t.catalog.kustomization(commit.By)
+		cameFromGit := by != nil && by.source.Kind == KindRepository
+		if commit.Git == "" && !cameFromGit {
 			continue // the user has named an artifact's digest, which no other source can have
 		}
-		theirs := t.upstreamOf(t.catalog.entries[Ref{KindKustomization, commit.By}])
+		theirs := t.upstreamOf(by)
 		if e.source.Kind == KindRepository && own != "" && own == theirs {
 			return true
 		}
 		// An artifact counts as pushed from the commit's repository, unless both are known and differ.
 		ownRepository, _, _ := strings.Cut(own, " ")
 		theirRepository, _, _ := strings.Cut(theirs, " ")
-		if cmp.Or(e.pushedAt, e.attemptedPushedAt) != "" && (own == "" || theirs == "" || ownRepository == theirRepository) {
+		mayBeSame := own == "" || theirs == "" || ownRepository == theirRepository
+		if cmp.Or(e.pushedAt, e.attemptedPushedAt) != "" && mayBeSame {
 			return true
 		}
 	}
@@ -134,11 +139,4 @@ func (t *Target) upstreamOf(e *Entry) string {
 		return ""
 	}
 	return t.catalog.entries[e.source].origin
-}
-
-func (c *Catalog) sourceKindOf(commit Commit) string {
-	if by := c.entries[Ref{KindKustomization, commit.By}]; by != nil {
-		return by.source.Kind
-	}
-	return ""
 }

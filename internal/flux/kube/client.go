@@ -38,12 +38,13 @@ func New(config *rest.Config) (*Client, error) {
 	// An old HelmRelease version would otherwise be reported with every patch.
 	config.WarningHandler = rest.NoWarnings{}
 
-	c := &Client{Config: config}
-	var err error
-	if c.HTTP, err = rest.HTTPClientFor(config); err != nil {
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's credentials: %w", err)
 	}
-	if c.Metadata, err = metadata.NewForConfigAndClient(config, c.HTTP); err != nil {
+	c := &Client{Config: config, HTTP: connection}
+	c.Metadata, err = metadata.NewForConfigAndClient(config, c.HTTP)
+	if err != nil {
 		return nil, err
 	}
 
@@ -54,14 +55,16 @@ func New(config *rest.Config) (*Client, error) {
 	for _, kind := range []string{source.ConfigMap, source.Secret} {
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
-	if c.Reader, err = client.New(config, client.Options{HTTPClient: c.HTTP, Scheme: scheme, Mapper: mapper}); err != nil {
+	c.Reader, err = client.New(config, client.Options{HTTPClient: c.HTTP, Scheme: scheme, Mapper: mapper})
+	if err != nil {
 		return nil, err
 	}
 
 	raw := rest.CopyConfig(config)
 	raw.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	raw.ContentType, raw.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-	if c.raw, err = rest.UnversionedRESTClientForConfigAndClient(raw, c.HTTP); err != nil {
+	c.raw, err = rest.UnversionedRESTClientForConfigAndClient(raw, c.HTTP)
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -61,7 +61,8 @@ func parseManifest(manifest, namespace string, maxObject int, kinds []string) (o
 			return nil, ErrUnreadableRevision
 		}
 		_ = json.Unmarshal(encoded, &head) // a field of another type is skipped
-		if m := head.Metadata; head.Kind != "" && (len(kinds) == 0 || slices.Contains(kinds, head.Kind)) {
+		if head.Kind != "" && (len(kinds) == 0 || slices.Contains(kinds, head.Kind)) {
+			m := head.Metadata
 			objects = append(objects, workload.ManifestObject{
 				APIVersion: head.APIVersion, Kind: head.Kind, Namespace: cmp.Or(m.Namespace, namespace), Name: m.Name, Labels: m.Labels, JSON: encoded,
 			})

@@ -14,7 +14,7 @@ var canaries = schema.GroupVersionResource{Group: "flagger.app", Version: "v1bet
 
 // readWorkloadRefs adds each Rollout that runs the template of a release's Deployment to that release.
 func (s *survey) readWorkloadRefs(ctx context.Context) error {
-	deployments := s.where(func(f *found) bool { return f.Kind == workload.Deployment })
+	deployments := s.where(func(f *surveyed) bool { return f.Kind == workload.Deployment })
 	_, err := optional(listFor(ctx, s, workloadResources[workload.Rollout], deployments, byNamespace, func(o *workload.Decoded) {
 		lender := s.byID[o.WorkloadRef()]
 		if lender == nil {
@@ -34,7 +34,7 @@ func (s *survey) readWorkloadRefs(ctx context.Context) error {
 
 // readCanaries gives each of Flagger's targets its verdict and its primary.
 func (s *survey) readCanaries(ctx context.Context) error {
-	mayBeTarget := func(f *found) bool { return f.Kind == workload.Deployment || f.Kind == workload.DaemonSet }
+	mayBeTarget := func(f *surveyed) bool { return f.Kind == workload.Deployment || f.Kind == workload.DaemonSet }
 	forbidden, err := optional(listFor(ctx, s, canaries, s.where(mayBeTarget), byNamespace, func(o *workload.CanaryObject) {
 		if target := s.byID[o.Target()]; target != nil {
 			target.Flagger = o.Flagger()
@@ -42,18 +42,18 @@ func (s *survey) readCanaries(ctx context.Context) error {
 	}))
 	for _, kind := range []string{workload.Deployment, workload.DaemonSet} {
 		if err == nil {
-			err = s.readPrimaries(ctx, kind, s.where(func(f *found) bool { return f.Kind == kind && (f.Flagger != nil || forbidden) }))
+			err = s.readPrimaries(ctx, kind, s.where(func(f *surveyed) bool { return f.Kind == kind && (f.Flagger != nil || forbidden) }))
 		}
 	}
 	return err
 }
 
-func (s *survey) readPrimaries(ctx context.Context, kind string, targets []*found) error {
-	byPrimary := map[workload.ID]*found{}
+func (s *survey) readPrimaries(ctx context.Context, kind string, targets []*surveyed) error {
+	byPrimary := map[workload.ID]*surveyed{}
 	for _, f := range targets {
 		byPrimary[f.ID().Primary()] = f
 	}
-	byName := func(f *found) filter { return filter{fields: "metadata.name=" + f.ID().Primary().Name} }
+	byName := func(f *surveyed) filter { return filter{fields: "metadata.name=" + f.ID().Primary().Name} }
 	return listFor(ctx, s, workloadResources[kind], targets, byName, func(o *workload.Decoded) {
 		target := byPrimary[workload.ID{Kind: kind, Namespace: o.Metadata.Namespace, Name: o.Metadata.Name}]
 		if target == nil || target.Flagger == nil && !o.IsPrimary() {

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -18,8 +17,7 @@ var ErrNoReleaseAPI = errors.New("the cluster does not serve HelmReleases (v2, v
 
 // ReleaseVersion returns the newest version of the HelmRelease API that the cluster serves.
 func (c *Client) ReleaseVersion(ctx context.Context) (string, error) {
-	var group metav1.APIGroup
-	err := decode(ctx, c.raw.Get().AbsPath("/apis", release.Group), func(d *json.Decoder) error { return d.Decode(&group) })
+	group, err := discover[metav1.APIGroup](ctx, c, "/apis", release.Group)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}

@@ -30,7 +30,10 @@ func (c *Client) GetRevision(ctx context.Context, of release.Key, number int, li
 		return err
 	}
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
-	if err != nil || json.NewDecoder(io.LimitReader(unzipped, limit)).Decode(into) != nil {
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(unzipped, limit)).Decode(into)
+	}
+	if err != nil {
 		return ErrUnreadableRevision
 	}
 	return nil

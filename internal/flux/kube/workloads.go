@@ -20,12 +20,6 @@ const (
 	maxPods      = 200
 )
 
-// helm-controller names the HelmRelease in these labels, on each object of its manifest.
-const (
-	nameLabel      = release.Group + "/name"
-	namespaceLabel = release.Group + "/namespace"
-)
-
 var workloadResources = map[string]schema.GroupVersionResource{
 	workload.Deployment:  {Group: "apps", Version: "v1", Resource: "deployments"},
 	workload.StatefulSet: {Group: "apps", Version: "v1", Resource: "statefulsets"},
@@ -35,14 +29,14 @@ var workloadResources = map[string]schema.GroupVersionResource{
 
 // LabelledRelease returns the HelmRelease that an object's labels name, or zero.
 func LabelledRelease(labels map[string]string) release.Key {
-	return release.Key{Namespace: labels[namespaceLabel], Name: labels[nameLabel]}
+	return release.Key{Namespace: labels[release.ParentNamespaceLabel], Name: labels[release.ParentNameLabel]}
 }
 
 // Workloads lists the workloads that helm-controller has labelled as a release's, with their pods. A chart can put them anywhere,
 // so it looks in all namespaces, and in namespace alone if that is forbidden. It needs only the verb list,
 // and does without that on ReplicaSets, ControllerRevisions, Flagger's Canaries and Argo's Rollouts.
 func (c *Client) Workloads(ctx context.Context, of release.Key, namespace string) (workload.Snapshot, error) {
-	own := labels.Set{nameLabel: of.Name, namespaceLabel: of.Namespace}.String()
+	own := labels.Set{release.ParentNameLabel: of.Name, release.ParentNamespaceLabel: of.Namespace}.String()
 	all, err := (&survey{client: c, labels: own, narrow: true}).read(ctx)
 	if apierrors.IsForbidden(err) {
 		all, err = (&survey{client: c, labels: own, narrow: true, namespace: namespace}).read(ctx)
@@ -52,7 +46,7 @@ func (c *Client) Workloads(ctx context.Context, of release.Key, namespace string
 
 // AllWorkloads is Workloads for every release that has some in a namespace, or in all if that is "". It takes at most a dozen lists.
 func (c *Client) AllWorkloads(ctx context.Context, namespace string) (Snapshots, error) {
-	return (&survey{client: c, labels: nameLabel, namespace: namespace}).read(ctx)
+	return (&survey{client: c, labels: release.ParentNameLabel, namespace: namespace}).read(ctx)
 }
 
 // Snapshots is what many releases run.
@@ -76,15 +70,15 @@ type survey struct {
 	// narrow has each further list ask for one workload's objects. Otherwise one list serves all the workloads.
 	narrow bool
 
-	found             []*found
-	byID              map[workload.ID]*found
+	found             []*surveyed
+	byID              map[workload.ID]*surveyed
 	counts            map[release.Key]int
 	truncated         map[release.Key]bool
 	rolloutsForbidden bool
 }
 
-// found is a workload that is being read.
-type found struct {
+// surveyed is a workload that is being read.
+type surveyed struct {
 	workload.Workload
 	// of is its release. A Rollout is also in the snapshot of the release whose template it runs.
 	of, alsoOf release.Key
@@ -96,7 +90,7 @@ type found struct {
 }
 
 func (s *survey) read(ctx context.Context) (Snapshots, error) {
-	s.byID, s.counts, s.truncated = map[workload.ID]*found{}, map[release.Key]int{}, map[release.Key]bool{}
+	s.byID, s.counts, s.truncated = map[workload.ID]*surveyed{}, map[release.Key]int{}, map[release.Key]bool{}
 	for _, step := range []func(context.Context) error{s.readWorkloads, s.readWorkloadRefs, s.readCanaries, s.readPods, s.readRevisions} {
 		if err := step(ctx); err != nil {
 			return Snapshots{}, err
@@ -133,7 +127,7 @@ func (s *survey) readWorkloads(ctx context.Context) error {
 }
 
 // add returns nil for a workload that is being deleted, or is one too many.
-func (s *survey) add(o *workload.Decoded, kind string, of release.Key) *found {
+func (s *survey) add(o *workload.Decoded, kind string, of release.Key) *surveyed {
 	switch {
 	case o.Metadata.DeletionTimestamp != "":
 		return nil
@@ -141,7 +135,7 @@ func (s *survey) add(o *workload.Decoded, kind string, of release.Key) *found {
 		s.truncated[of] = true
 		return nil
 	}
-	f := &found{Workload: o.Workload(kind), of: of, alsoOf: of}
+	f := &surveyed{Workload: o.Workload(kind), of: of, alsoOf: of}
 	if selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector); err == nil {
 		f.selector = selector.String()
 	}
@@ -158,7 +152,8 @@ func (s *survey) readPods(ctx context.Context) error {
 		if f == nil || seen[o.Metadata.UID] {
 			return
 		}
-		switch pod := o.Pod(); {
+		pod := o.Pod()
+		switch {
 		case pod.Leaving: // evicted pods can pile up by the hundred
 		case len(f.Pods) == maxPods:
 			s.truncated[f.of], f.Truncated = true, true
@@ -171,10 +166,11 @@ func (s *survey) readPods(ctx context.Context) error {
 // readRevisions finds out which pods have the present template, for the workloads that are in a rollout.
 func (s *survey) readRevisions(ctx context.Context) error {
 	for kind, resource := range map[string]string{workload.Deployment: "replicasets", workload.DaemonSet: "controllerrevisions"} {
-		mixed := s.where(func(f *found) bool { return f.Kind == kind && f.NeedsRevision() })
+		mixed := s.where(func(f *surveyed) bool { return f.Kind == kind && f.NeedsRevision() })
 		err := listFor(ctx, s, schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}, mixed, bySelector,
 			func(o *workload.RevisionObject) {
-				if f := s.byID[o.Owner()]; slices.Contains(mixed, f) && o.Number() > f.revision {
+				f := s.byID[o.Owner()]
+				if slices.Contains(mixed, f) && o.Number() > f.revision {
 					f.Revision, f.revision = o.Hash(), o.Number()
 				}
 			})
@@ -185,19 +181,19 @@ func (s *survey) readRevisions(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) where(keep func(*found) bool) []*found {
-	return slices.DeleteFunc(slices.Clone(s.found), func(f *found) bool { return !keep(f) })
+func (s *survey) where(keep func(*surveyed) bool) []*surveyed {
+	return slices.DeleteFunc(slices.Clone(s.found), func(f *surveyed) bool { return !keep(f) })
 }
 
 // filter narrows a list within a workload's namespace.
 type filter struct{ labels, fields string }
 
-func bySelector(f *found) filter { return filter{labels: f.selector} }
+func bySelector(f *surveyed) filter { return filter{labels: f.selector} }
 
-func byNamespace(*found) filter { return filter{} }
+func byNamespace(*surveyed) filter { return filter{} }
 
 // listFor lists the objects that go with some workloads, and maybe others. For no workload it sends no request.
-func listFor[T any](ctx context.Context, s *survey, resource schema.GroupVersionResource, workloads []*found, narrow func(*found) filter, each func(*T)) error {
+func listFor[T any](ctx context.Context, s *survey, resource schema.GroupVersionResource, workloads []*surveyed, narrow func(*surveyed) filter, each func(*T)) error {
 	type request struct {
 		namespace string
 		filter

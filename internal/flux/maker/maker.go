@@ -76,10 +76,11 @@ func makerOf(apiVersion, kind string) maker {
 // Makes returns the Secrets that an object in a namespace asks for. One with no namespace may be in any.
 func Makes(apiVersion, kind, namespace string, manifest json.RawMessage) (made []source.ID) {
 	m := makerOf(apiVersion, kind)
-	var object any
-	if m.names == nil || json.Unmarshal(manifest, &object) != nil {
+	if m.names == nil {
 		return nil
 	}
+	var object any
+	_ = json.Unmarshal(manifest, &object) // what is not JSON names no Secret
 	if m.anywhere {
 		namespace = ""
 	}

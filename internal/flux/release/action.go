@@ -47,7 +47,8 @@ func (s Step) String() string {
 
 // parseStep reads the Reconciling message. The timeout is "" unless it names one.
 func parseStep(message string) (step Step, timeout string) {
-	switch match := runningAction.FindStringSubmatch(message); {
+	match := runningAction.FindStringSubmatch(message)
+	switch {
 	case message == "Fulfilling prerequisites":
 		return StepPrerequisites, ""
 	case strings.HasPrefix(message, "retrying after "):
@@ -120,27 +121,7 @@ func (r *Release) CancelIsRemediated() bool {
 	}
 }
 
-type objectAction struct {
-	PreserveValues bool   `json:"preserveValues"`
-	CRDs           string `json:"crds"`
-	Timeout        string `json:"timeout"`
-	Strategy       struct {
-		Name string `json:"name"`
-	} `json:"strategy"`
-	Remediation struct {
-		Retries              int64  `json:"retries"`
-		RemediateLastFailure bool   `json:"remediateLastFailure"`
-		Strategy             string `json:"strategy"`
-	} `json:"remediation"`
-
-	DisableHooks            bool   `json:"disableHooks"`
-	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
-	ChartNameChangeStrategy string `json:"chartNameChangeStrategy"`
-	// ServerSideApply is a bool for an install, and enabled, disabled or auto for an upgrade.
-	ServerSideApply any `json:"serverSideApply"`
-}
-
-func (a *objectAction) failurePolicy(uninstall bool) FailurePolicy {
+func (a *actionJSON) failurePolicy(uninstall bool) FailurePolicy {
 	const many = 1 << 30
 	return FailurePolicy{
 		Retries: int32(min(max(a.Remediation.Retries, -1), many)), RemediateLastFailure: a.Remediation.RemediateLastFailure, //nolint:gosec // clamped
@@ -148,18 +129,8 @@ func (a *objectAction) failurePolicy(uninstall bool) FailurePolicy {
 	}
 }
 
-type objectTimeout struct {
-	Timeout string `json:"timeout"`
-}
-
-type objectTest struct {
-	Enable         bool   `json:"enable"`
-	Timeout        string `json:"timeout"`
-	IgnoreFailures bool   `json:"ignoreFailures"`
-}
-
 // timeoutOf returns the timeout that the spec sets for one action, or "".
-func (s *objectSpec) timeoutOf(step Step) string {
+func (s *specJSON) timeoutOf(step Step) string {
 	switch step {
 	case StepInstall:
 		return s.Install.Timeout

@@ -97,5 +97,7 @@ func (r *Release) HasNewChart() bool {
 // MayGetRenamedChart reports whether a chart with another name may be on its way. Flux uninstalls a release for that, before it records any attempt.
 func (r *Release) MayGetRenamedChart() bool {
 	a := r.Artifact
-	return a != nil && a.Name != "" && r.Status.ChartName != "" && a.Name != r.Status.ChartName && (a.Building || r.HasNewChart())
+	namesKnown := a != nil && a.Name != "" && r.Status.ChartName != ""
+	renamed := namesKnown && a.Name != r.Status.ChartName
+	return renamed && (a.Building || r.HasNewChart())
 }

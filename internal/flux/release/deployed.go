@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,18 +11,6 @@ import (
 
 // Ready does not tell what Helm has deployed: Flux records a digest before it runs Helm, and
 // calls a release Ready again after it has undone a failed force. status.history does tell.
-
-// objectSnapshot is one revision in status.history.
-type objectSnapshot struct {
-	Name         string `json:"name"`
-	ConfigDigest string `json:"configDigest"`
-	ChartName    string `json:"chartName"`
-	ChartVersion string `json:"chartVersion"`
-	Version      int    `json:"version"`
-	Status       string `json:"status"`
-	Action       string `json:"action"`
-	LastDeployed string `json:"lastDeployed"`
-}
 
 // HelmRecord is what status.history says of the newest revision.
 type HelmRecord struct {
@@ -38,7 +27,7 @@ type HelmRecord struct {
 }
 
 func (o *HelmRelease) readHistory(status *Status) {
-	var latest, previous objectSnapshot
+	var latest, previous snapshotJSON
 	for _, h := range o.Status.History {
 		if h.Version > latest.Version {
 			latest, previous = h, latest
@@ -54,8 +43,8 @@ func (o *HelmRelease) readHistory(status *Status) {
 	otherValues := !o.Spec.Upgrade.PreserveValues && differsInSameAlgorithm(latest.ConfigDigest, s.LastAttemptedConfigDigest)
 	otherChart := latest.ChartVersion != "" && s.LastAttemptedRevision != "" && latest.ChartVersion != s.LastAttemptedRevision
 	// Older controllers do not name the action. Under remediation, what follows a failed revision is its rollback.
-	remediates := o.Spec.Upgrade.failurePolicy(false).Remediates()
-	rollback := latest.Action == "rollback" || latest.Action == "" && remediates && previous.Status == "failed" && o.repeatsOlderRevision(latest)
+	mayBeRollback := latest.Action == "" && previous.Status == "failed" && o.Spec.Upgrade.failurePolicy(false).Remediates()
+	rollback := latest.Action == "rollback" || mayBeRollback && o.repeatsOlderRevision(latest)
 	status.Latest = Revision{Number: latest.Version, Deployed: latest.Status == "deployed"}
 	status.ChartName = shared(latest.ChartName)
 	status.Helm = HelmRecord{
@@ -70,13 +59,11 @@ func differsInSameAlgorithm(a, b string) bool {
 	return found && strings.HasPrefix(b, algorithm+":") && a != b
 }
 
-func (o *HelmRelease) repeatsOlderRevision(latest objectSnapshot) bool {
-	for _, h := range o.Status.History {
-		if h.Version < latest.Version-1 && h.Status != "failed" && h.ConfigDigest == latest.ConfigDigest && h.ChartVersion == latest.ChartVersion {
-			return true
-		}
-	}
-	return false
+func (o *HelmRelease) repeatsOlderRevision(latest snapshotJSON) bool {
+	return slices.ContainsFunc(o.Status.History, func(h snapshotJSON) bool {
+		same := h.ConfigDigest == latest.ConfigDigest && h.ChartVersion == latest.ChartVersion
+		return same && h.Version < latest.Version-1 && h.Status != "failed"
+	})
 }
 
 // failedWithoutRevision finds an upgrade that failed before Helm stored anything, as on an error in a template.
@@ -94,7 +81,8 @@ func (o *HelmRelease) failedWithoutRevision(began time.Time) bool {
 // Undone reports whether the release is Ready though its last upgrade has failed. A force or a
 // new post-renderer ends so: the values are those of the old revision, so Flux sees nothing more to do.
 func (r *Release) Undone() bool {
-	return r.Status.Helm.FailedSince && !r.Status.Helm.OfOtherAttempt && !r.Failed() && !r.Upgrading()
+	failedWithSameValues := r.Status.Helm.FailedSince && !r.Status.Helm.OfOtherAttempt
+	return failedWithSameValues && !r.Failed() && !r.Upgrading()
 }
 
 // Upgrading reports whether Helm is at work on the release, which a correction of drift is not.
@@ -102,7 +90,8 @@ func (r *Release) Upgrading() bool { return r.Phase() == Running && r.Status.Ste
 
 // Deployed reports whether Helm's record shows the spec and the values that Flux last attempted, with no failure since.
 func (r *Release) Deployed() bool {
-	return r.LastAttemptDeployed() && (r.AttemptedSpec() || r.Suspended || r.Status.Latest.Number == 0) // to suspend a release makes a new generation
+	ofPresentSpec := r.AttemptedSpec() || r.Suspended || r.Status.Latest.Number == 0 // to suspend a release makes a new generation
+	return r.LastAttemptDeployed() && ofPresentSpec
 }
 
 // LastAttemptDeployed is Deployed for that attempt, even if the spec has changed since.
@@ -113,8 +102,8 @@ func (r *Release) LastAttemptDeployed() bool {
 	}
 	// Ready is Unknown between an upgrade and its tests too.
 	finished := !r.Upgrading() && (s.Ready.Status != "Unknown" || s.Step == StepOtherAction)
-	succeeded := s.Latest.Deployed && !s.Helm.OfOtherAttempt && !s.Helm.FailedSince && !s.LastActionFailed && !r.Failed()
-	return finished && succeeded
+	failed := s.Helm.FailedSince || s.LastActionFailed || r.Failed()
+	return finished && s.runsAttempt() && !failed
 }
 
 // RunsSomethingBetter reports whether what Flux last attempted has failed, and an earlier revision runs in its place.
@@ -124,7 +113,8 @@ func (r *Release) RunsSomethingBetter() bool {
 
 // NeverAttempted reports whether the release has yet to begin its first install.
 func (r *Release) NeverAttempted() bool {
-	return r.Status.AttemptedDigest == "" && r.Status.AttemptedChart == "" && r.Status.Latest.Number == 0 && !r.Status.Ready.True() && !r.Restored()
+	blank := r.Status.hasNoRecord() && r.Status.AttemptedChart == "" && !r.Status.Ready.True()
+	return blank && !r.Restored()
 }
 
 // AttemptedGeneration returns the generation that Flux last attempted. v2beta1 records only the one that it has observed.

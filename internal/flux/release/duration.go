@@ -11,10 +11,8 @@ import (
 // MaxDuration bounds every duration that is set, so that multiples of it cannot overflow.
 const MaxDuration = 30 * 24 * time.Hour
 
-const durationForms = "a duration such as 500ms, 10s, 1m30s or 2d (at most 30d), or 0"
-
 var (
-	errDuration = errors.New("it must be " + durationForms)
+	errDuration = errors.New("it must be a duration such as 500ms, 10s, 1m30s or 2d (at most 30d), or 0")
 	// durationPart is a number and its unit. A space may not split a number: "1 5s" may mean 15s or 1.5s.
 	durationPart = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+) ?([a-zµμ]+)(?:, | and | )?`)
 	units        = map[time.Duration]string{
@@ -43,7 +41,8 @@ func ParseDuration(value string) (time.Duration, error) {
 		}
 		number, _ := strconv.ParseFloat(part[1], 64) // one that is too large becomes infinity
 		unit := unitOf(part[2])
-		if total += number * float64(unit); unit == 0 || total > float64(MaxDuration) {
+		total += number * float64(unit)
+		if unit == 0 || total > float64(MaxDuration) {
 			return 0, errDuration
 		}
 		rest = rest[len(part[0]):]

@@ -39,7 +39,8 @@ const (
 // Staged reports whether the release's changes wait for a turn or a time, so that it should have a gate.
 func (r *Release) Staged() bool {
 	ns := r.Policy.Namespace
-	return r.Policy.Rollout != nil || r.Policy.Calendar != nil || ns != nil && ns.Calendar != nil
+	hasCalendar := r.Policy.Calendar != nil || ns != nil && ns.Calendar != nil
+	return r.Policy.Rollout != nil || hasCalendar
 }
 
 // Gate is what the reader of a release has found out about its gate.
@@ -79,8 +80,9 @@ func (r *Release) Behind(gate Gate) *Release {
 
 // NeedsPass reports whether the gate refuses any new attempt that has no pass.
 func (r *Release) NeedsPass() bool {
+	exempt := r.Deleting || r.Status.LastActionFailed || r.NeverAttempted()
 	newSpecFromChart := r.HasParentChart && !r.AttemptedSpec()
-	return r.Gated && !r.Deleting && !r.Status.LastActionFailed && !r.NeverAttempted() && !newSpecFromChart
+	return r.Gated && !exempt && !newSpecFromChart
 }
 
 // HasPass reports whether a pass stands for the present generation and revision.
@@ -90,7 +92,8 @@ func (r *Release) HasPass() bool {
 		return false
 	}
 	revisionsLeft := p.Revision - r.Status.Latest.Number
-	return (p.Generation == AnyGeneration || p.Generation == r.Generation) && (revisionsLeft == 0 || revisionsLeft == 1)
+	forThisSpec := p.Generation == AnyGeneration || p.Generation == r.Generation
+	return forThisSpec && (revisionsLeft == 0 || revisionsLeft == 1)
 }
 
 // SpecHeld reports whether the gate keeps the present spec from Flux.
@@ -102,7 +105,7 @@ func (r *Release) GateClosed() bool { return r.NeedsPass() && r.Held || r.SpecHe
 // Restored reports whether the release is in Helm's storage and has lost its status, as after a restore from a backup.
 // Flux then announces an upgrade, where it would announce an install for a new release.
 func (r *Release) Restored() bool {
-	return r.Gated && r.Status.AnnouncesUpgrade && r.Status.AttemptedDigest == "" && r.Status.Latest.Number == 0
+	return r.Gated && r.Status.AnnouncesUpgrade && r.Status.hasNoRecord()
 }
 
 // UpgradeRefused reports whether the status says that an upgrade runs, though the gate has refused its attempt.
@@ -111,30 +114,34 @@ func (r *Release) UpgradeRefused() bool {
 	s := &r.Status
 	forceRuns := r.Unanswered() && r.Tokens.Force == r.Tokens.Requested && s.Handled.Force == r.Tokens.Force
 	nothingToDeploy := s.Helm.HasAttempt && s.ObservedGeneration >= s.AttemptedGeneration
-	return r.Restored() || r.NeedsPass() && s.AnnouncesUpgrade && nothingToDeploy && !forceRuns
+	onlyAnnounced := s.AnnouncesUpgrade && nothingToDeploy && !forceRuns
+	return r.Restored() || onlyAnnounced && r.NeedsPass()
 }
 
 // testRefused reports whether the status says that a test runs, though its attempt is not recorded. When values go back to those of a
 // rollback, Flux only has to test that revision. It clears the failure as it announces the test, and from then on needs a pass.
 func (r *Release) testRefused() bool {
 	s := &r.Status
-	return s.Step == StepTest && s.Ready.FalseBecause(reasonRolledBack) && (s.Helm.OfOtherAttempt || !r.AttemptedSpec())
+	unrecorded := s.Helm.OfOtherAttempt || !r.AttemptedSpec()
+	return s.Step == StepTest && s.Ready.FalseBecause(reasonRolledBack) && unrecorded
 }
 
 // waitsAtGate reports whether Flux has work that the gate keeps it from. Shown is the phase that the conditions show.
 func (r *Release) waitsAtGate(shown Phase) bool {
 	inAction := shown.AtWork() && r.Status.Step.IsAction() && !r.testRefused()
 	hasWork := r.Status.Reconciling.True() || !r.AttemptedSpec()
-	return r.UpgradeRefused() || r.GateClosed() && hasWork && !inAction
+	keptFromWork := r.GateClosed() && hasWork && !inAction
+	return r.UpgradeRefused() || keptFromWork
 }
 
 // BypassedGate reports whether this version of a release shows an attempt that the gate should have refused,
 // given the version just before. A Flux that respects the gate records an attempt before any revision of it.
 func (r *Release) BypassedGate(before *Release) bool {
 	was, is := &before.Status, &r.Status
-	sameAlgorithm := differsInSameAlgorithm(was.AttemptedDigest, is.AttemptedDigest)
-	newAttempt := sameAlgorithm || was.ChartRevision != is.ChartRevision || was.AttemptedGeneration != is.AttemptedGeneration
-	if !before.Gated || !newAttempt || was.Latest.Number == 0 && !before.Restored() || was.Step == StepInstall {
+	newValues := differsInSameAlgorithm(was.AttemptedDigest, is.AttemptedDigest)
+	newAttempt := newValues || was.ChartRevision != is.ChartRevision || was.AttemptedGeneration != is.AttemptedGeneration
+	installs := was.Latest.Number == 0 && !before.Restored() || was.Step == StepInstall
+	if !before.Gated || !newAttempt || installs {
 		return false
 	}
 	passed := before.HasPass() && before.Pass.AdmitsChart(is.ChartRevision) && before.Pass.AdmitsDigest(is.AttemptedDigest)

@@ -15,7 +15,8 @@ func (o *HelmRelease) HelmName() Key {
 	if target := o.Spec.TargetNamespace; target != "" {
 		name = target + "-" + name
 	}
-	if name = cmp.Or(o.Spec.ReleaseName, name); len(name) > maxHelmName { // Flux ends it with a hash of the whole
+	name = cmp.Or(o.Spec.ReleaseName, name)
+	if len(name) > maxHelmName { // Flux ends it with a hash of the whole
 		sum := sha256.Sum256([]byte(name))
 		suffix := "-" + hex.EncodeToString(sum[:6])
 		name = name[:maxHelmName-len(suffix)] + suffix

@@ -79,7 +79,9 @@ func (l *Ledger) Fit(o *HelmRelease) {
 	l.refund(o.Key())
 	var charges [len(parts)]int
 	for i, p := range parts {
-		if bytes := max(p.size(o)-p.allowance, 0); l.budgets[i].Take(o.Metadata.Namespace, bytes) {
+		bytes := max(p.size(o)-p.allowance, 0)
+		fits := l.budgets[i].Take(o.Metadata.Namespace, bytes)
+		if fits {
 			charges[i] = bytes
 		} else {
 			p.leaveOut(o)

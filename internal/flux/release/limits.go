@@ -108,7 +108,7 @@ func (r *Release) WithInline(whole *Release) *Release {
 	return &next
 }
 
-// WithInline is the same for an object.
+// WithInline is Release.WithInline for the decoded HelmRelease.
 func (o *HelmRelease) WithInline(whole *HelmRelease) *HelmRelease {
 	if whole.Metadata.UID != o.Metadata.UID || whole.Metadata.Generation != o.Metadata.Generation {
 		return nil
@@ -141,10 +141,12 @@ func (o *HelmRelease) Slim() {
 func slimmed(all map[string]string) map[string]string {
 	kept, strays := map[string]string{}, 0
 	for _, key := range slices.Sorted(maps.Keys(all)) {
-		switch value := all[key]; {
+		value := all[key]
+		isRequest := key == RequestedAt || key == ForceAt || key == ResetAt
+		switch {
 		case slices.Contains(ownAnnotations, key) || slices.ContainsFunc(releaseSettings, func(s setting) bool { return s.key == key }):
 			kept[key] = value
-		case strings.Contains(key, ".fluxcd.io/") && len(kept) < maxListed || key == RequestedAt || key == ForceAt || key == ResetAt:
+		case isRequest || strings.Contains(key, ".fluxcd.io/") && len(kept) < maxListed:
 			kept[key] = clip(value)
 		case strays <= maxStrays && looksOurs(key):
 			kept[key] = ""

@@ -39,7 +39,8 @@ func NewNamespace(name string, labels, annotations map[string]string) *Namespace
 
 // HasSettings reports whether the Namespace matters to its releases.
 func (n *Namespace) HasSettings() bool {
-	return n.Watch != nil || n.Calendar != nil || len(n.SharedRollouts) > 0 || len(n.Problems) > 0
+	readable := n.Watch != nil || n.Calendar != nil || len(n.SharedRollouts) > 0
+	return readable || len(n.Problems) > 0
 }
 
 // OptsIn reports whether the releases of the Namespace need a reconcile though they have no label. Nil has no settings.

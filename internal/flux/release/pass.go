@@ -14,6 +14,9 @@ const (
 	AnyGeneration = 0
 )
 
+// emptyPart stands in the annotation for a chart or digests that are "".
+const emptyPart = "-"
+
 // maxPass is more than the digests of all ways to merge and encode a release's values take.
 const maxPass = 8 << 10
 
@@ -39,8 +42,7 @@ func (p Pass) String() string {
 	if p.Generation != AnyGeneration {
 		generation = strconv.FormatInt(p.Generation, 10)
 	}
-	const none = "-"
-	return fmt.Sprintf("%s %d %s %s", generation, p.Revision, cmp.Or(p.Chart, none), cmp.Or(p.Digests, none))
+	return fmt.Sprintf("%s %d %s %s", generation, p.Revision, cmp.Or(p.Chart, emptyPart), cmp.Or(p.Digests, emptyPart))
 }
 
 // parsePass returns a pass that never stands for a text that the gate would not take.
@@ -64,7 +66,7 @@ func (p Pass) IsOpen() bool { return p.Chart == Any || p.Digests == Any }
 
 // AdmitsChart takes a chart as in Status.ChartRevision.
 func (p Pass) AdmitsChart(chart string) bool {
-	return p.Chart == Any || p.Chart == chart || p.Chart == "-" && chart == ""
+	return p.Chart == Any || p.Chart == chart || p.Chart == cmp.Or(chart, emptyPart)
 }
 
 // AdmitsDigest takes a digest, or as much of it as a pass has.

@@ -82,7 +82,8 @@ func (r *Release) Phase() Phase {
 
 // shownPhase is the phase that the conditions show, whatever has been asked of Flux since.
 func (r *Release) shownPhase() Phase {
-	switch s := &r.Status; {
+	s := &r.Status
+	switch {
 	case s.Reconciling.True():
 		return r.reconcilingPhase()
 	case r.OutOfRetries():
@@ -137,10 +138,11 @@ func (r *Release) actionPhase() Phase {
 		}
 		return Running
 	}
+	storedFailure := s.actionFailures() > 0 && s.Latest.Number > 0 && !s.Latest.Deployed
 	switch {
 	case s.Ready.Status == "Unknown":
 		return Running
-	case s.Ready.True() || s.actionFailures() > 0 && s.Latest.Number > 0 && !s.Latest.Deployed:
+	case s.Ready.True() || storedFailure:
 		return Preparing // for a test, or a remediation
 	}
 	return BackingOff
@@ -153,7 +155,8 @@ func (r *Release) AtRest() bool { return r.Phase().AtRest() }
 // has stopped on something else. The answer stays the same through Flux's retries.
 func (r *Release) Failed() bool {
 	s := &r.Status
-	switch phase := r.shownPhase(); {
+	phase := r.shownPhase()
+	switch {
 	case s.Ready.True():
 		return false
 	case phase == Idle: // v2beta1 looks idle while it waits for a dependency
@@ -164,8 +167,8 @@ func (r *Release) Failed() bool {
 		return s.Ready.Status == "False"
 	default:
 		// New values clear the count, but a retry that succeeds does not.
-		runsAttempt := s.Latest.Deployed && !s.Helm.OfOtherAttempt
-		return s.Failures > 0 && (s.LastActionFailed || phase == Running && !runsAttempt)
+		triesAgain := phase == Running && !s.runsAttempt()
+		return s.Failures > 0 && (s.LastActionFailed || triesAgain)
 	}
 }
 

@@ -179,7 +179,8 @@ func (s *setting) place() string {
 
 func (s *setting) valueIn(labels, annotations map[string]string) (value string, set bool) {
 	if s.place() == annotation {
-		if value, set = annotations[s.key]; set || !s.orLabel {
+		value, set = annotations[s.key]
+		if set || !s.orLabel {
 			return value, set
 		}
 	}
@@ -230,7 +231,8 @@ func readAlsoWatch(d *draft, value string) error {
 		name, key, hasKey := strings.Cut(rest, ":")
 		kind = source.ParseKind(fold(kind))
 		name, key = strings.TrimSpace(name), strings.TrimSpace(key)
-		if kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 || hasKey && len(validation.IsConfigMapKey(key)) > 0 {
+		badKey := hasKey && len(validation.IsConfigMapKey(key)) > 0
+		if kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 || badKey {
 			return fmt.Errorf("it must be Secret/NAME or ConfigMap/NAME, each with an optional :KEY, "+
 				"separated by commas or new lines (entry %d is not)", position)
 		}

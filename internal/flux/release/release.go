@@ -3,7 +3,6 @@
 package release
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -34,14 +33,6 @@ const (
 
 // ShardLabel assigns a release to one of several helm-controllers.
 const ShardLabel = "sharding.fluxcd.io/key"
-
-// Key names a release.
-type Key = types.NamespacedName
-
-// CompareKeys orders releases by namespace, and then by name.
-func CompareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
 
 // Release is what we read of a HelmRelease. It is never changed once shared.
 type Release struct {

@@ -44,7 +44,8 @@ func (r *Release) Group(noCrossNamespace bool) (id GroupID, member bool) {
 		return GroupID{}, false
 	}
 	id = GroupID{Namespace: r.Key.Namespace, Name: r.Policy.Rollout.Group}
-	if ns := r.Policy.Namespace; ns != nil && !noCrossNamespace && slices.Contains(ns.SharedRollouts, id.Name) {
+	ns := r.Policy.Namespace
+	if ns != nil && !noCrossNamespace && slices.Contains(ns.SharedRollouts, id.Name) {
 		id.Namespace = ""
 	}
 	return id, true

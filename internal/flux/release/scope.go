@@ -73,11 +73,12 @@ func plainOperator(operator selection.Operator) selection.Operator {
 // ScopeOf reads the scope from the annotations of the policy's parameter. One that cannot be read covers nothing.
 func ScopeOf(annotations map[string]string) (s Scope) {
 	written, found := annotations[ScopeAnnotation]
-	if s.Initial = !found; s.Initial {
-		written = annotations[InitialScopeAnnotation]
+	if !found {
+		s.Initial, written = true, annotations[InitialScopeAnnotation]
 	}
 	for entry := range strings.SplitSeq(written, ";") {
-		switch word, rest, _ := strings.Cut(strings.TrimSpace(entry), " "); word {
+		word, rest, _ := strings.Cut(strings.TrimSpace(entry), " ")
+		switch word {
 		case "namespace":
 			s.Namespaces = append(s.Namespaces, strings.TrimPrefix(rest, Any))
 		case "label":
@@ -114,5 +115,6 @@ func (s Scope) Gates(r *Release, itsLabels map[string]string) bool {
 	}
 	inNamespace := slices.Contains(s.Namespaces, "") || slices.Contains(s.Namespaces, r.Key.Namespace)
 	inShard := labels.NewSelector().Add(s.Shard...).Matches(labels.Set(itsLabels))
-	return inNamespace && inShard && r.Policy.Watched(s.AllReleases) && r.CanHaveGate()
+	watched := inNamespace && inShard && r.Policy.Watched(s.AllReleases)
+	return watched && r.CanHaveGate()
 }

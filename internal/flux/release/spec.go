@@ -38,9 +38,9 @@ var notFurther = map[string]bool{
 // maxFieldDepth is where a field counts as a whole, as a list always does. Flux's own fields are less deep.
 const maxFieldDepth = 5
 
-// UnmarshalJSON also takes in the fields that objectSpec does not name.
-func (s *objectSpec) UnmarshalJSON(data []byte) error {
-	type named objectSpec
+// UnmarshalJSON also takes in the fields that specJSON does not name.
+func (s *specJSON) UnmarshalJSON(data []byte) error {
+	type named specJSON
 	s.err = utiljson.Unmarshal(data, (*named)(s)) // returned, it would end the decoding of the status too
 	var lines strings.Builder
 	writeFields(&lines, "", data, 1)

@@ -115,11 +115,12 @@ func ParseState(annotation string) (State, error) {
 	var format struct {
 		Version int `json:"version"`
 	}
-	if json.Unmarshal([]byte(annotation), &format) == nil && format.Version > stateVersion {
+	err := json.Unmarshal([]byte(annotation), &format)
+	if err == nil && format.Version > stateVersion {
 		return State{}, fmt.Errorf("it has format version %d, from a later values-watcher", format.Version)
 	}
 	var stored versionedState
-	err := json.Unmarshal([]byte(annotation), &stored)
+	err = json.Unmarshal([]byte(annotation), &stored)
 	if err != nil || stored.Version != stateVersion || stored.Retry.Count < 0 {
 		return State{}, errCorruptState
 	}
@@ -141,12 +142,21 @@ func (r *Release) StateProblem(err error) string {
 
 // Encode returns the annotation, or "" if there is nothing to keep.
 func (s State) Encode() string {
-	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.SoakWait != (SoakWait{}) || s.Approval != ""
-	if len(s.Lookups) == 0 && s.Retry == (Retry{}) && !waits && !s.Incident && !s.Gated && s.History == "" && s.Changes == "" && s.Crash == (Crash{}) {
+	if !s.hasContent() {
 		return ""
 	}
 	encoded, _ := json.Marshal(versionedState{stateVersion, s}) // only a year past 9999 can fail
 	return string(encoded)
+}
+
+// hasContent reports whether there is something to keep. Each field that it leaves out only says more about another.
+func (s State) hasContent() bool {
+	delivers := len(s.Lookups) > 0 || s.Retry != (Retry{}) || s.Incident
+	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
+	soaks := s.SoakWait != (SoakWait{}) || s.Crash != (Crash{})
+	hasHistory := s.History != "" || s.Changes != ""
+	staged := s.Gated || hasHistory || soaks
+	return delivers || waits || staged
 }
 
 // RetryScope names the attempt that retries are counted for: one generation,

@@ -66,9 +66,16 @@ func (s *Status) actionFailures() int64 {
 	return s.UpgradeFailures
 }
 
+// runsAttempt reports whether Helm has deployed the chart and the values that Flux last attempted.
+func (s *Status) runsAttempt() bool { return s.Latest.Deployed && !s.Helm.OfOtherAttempt }
+
+// hasNoRecord reports whether the status has neither attempted values nor a Helm revision.
+func (s *Status) hasNoRecord() bool { return s.AttemptedDigest == "" && s.Latest.Number == 0 }
+
 // Remediating reports whether the status is that of a rollback or an uninstall, running or just ended.
 func (s *Status) Remediating() bool {
-	return s.Step == StepRollback || s.Step == StepUninstall || !s.Step.IsAction() && slices.Contains(remediationResults, s.Ready.Reason)
+	justEnded := !s.Step.IsAction() && slices.Contains(remediationResults, s.Ready.Reason)
+	return s.Step == StepRollback || s.Step == StepUninstall || justEnded
 }
 
 // Condition is a status condition without its message, which may quote a Secret.
@@ -129,8 +136,9 @@ func (r *Release) Attached() (force, reset bool) {
 // pending force or reset. Moving that to a new token would run it twice.
 func (r *Release) PendingInHand() bool {
 	busy, handled := r.Status.Reconciling.True() && !r.UpgradeRefused(), r.Status.Handled
-	return r.ForcePending() && (busy || handled.Force == r.Tokens.Force) ||
-		r.ResetPending() && (busy || handled.Reset == r.Tokens.Reset)
+	force := r.ForcePending() && (busy || handled.Force == r.Tokens.Force)
+	reset := r.ResetPending() && (busy || handled.Reset == r.Tokens.Reset)
+	return force || reset
 }
 
 // StaleFailure reports whether the release says UpgradeFailed although its
@@ -139,8 +147,9 @@ func (r *Release) PendingInHand() bool {
 // and only a force clears it.
 func (r *Release) StaleFailure() bool {
 	s := &r.Status
-	return s.Ready.FalseBecause(ReasonUpgradeFailed) && !s.Stalled.True() && !s.Reconciling.True() &&
-		(s.Latest.Deployed || s.Latest.Number == 0)
+	stopped := !s.Stalled.True() && !s.Reconciling.True()
+	deployed := s.Latest.Deployed || s.Latest.Number == 0
+	return s.Ready.FalseBecause(ReasonUpgradeFailed) && stopped && deployed
 }
 
 // Canceled reports whether the release is out of retries only because something queued it during an action.

@@ -59,7 +59,8 @@ func nearestSetting(settings []setting, key string) *setting {
 // left out: a stray key must not take a release out of the watch that its Namespace has put it in.
 func (d *draft) takeMisspelt(s setting, strays []stray) {
 	for i := range strays {
-		if meant := strays[i].meant; meant != nil && meant.key == s.key && s.key != WatchLabel {
+		meant := strays[i].meant
+		if meant != nil && meant.key == s.key && s.key != WatchLabel {
 			s.careful(d)
 			strays[i].applied = true
 		}

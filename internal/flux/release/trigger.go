@@ -15,8 +15,6 @@ const (
 	TriggerForce
 )
 
-const triggerNames = "auto, request or force"
-
 var triggers = []string{TriggerAuto: "auto", TriggerRequest: "request", TriggerForce: "force"}
 
 func (t Trigger) String() string { return triggers[max(t, TriggerAuto)] }
@@ -25,7 +23,7 @@ func (t Trigger) String() string { return triggers[max(t, TriggerAuto)] }
 func (t *Trigger) Set(name string) error {
 	i := slices.Index(triggers, fold(name))
 	if i < 1 {
-		return errors.New("it must be " + triggerNames)
+		return errors.New("it must be auto, request or force")
 	}
 	*t = Trigger(i) //nolint:gosec // one of three
 	return nil

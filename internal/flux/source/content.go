@@ -41,8 +41,10 @@ func pack(data string) *packed {
 	return &packed{&data, len(data)}
 }
 
+func (p *packed) compressed() bool { return len(*p.data) != p.size }
+
 func (p *packed) unpack() string {
-	if len(*p.data) == p.size {
+	if !p.compressed() {
 		return *p.data
 	}
 	data, _ := s2.Decode(nil, []byte(*p.data)) // pack has encoded it
@@ -54,7 +56,8 @@ func NewContent(data string) Content { return Content{pinned: &packed{&data, len
 
 // Reveal returns the data, or "" if it has been dropped. The linter allows the call in few places.
 func (c Content) Reveal() string {
-	if c = c.pin(); c.pinned == nil {
+	c = c.pin()
+	if c.pinned == nil {
 		return ""
 	}
 	return c.pinned.unpack()
@@ -88,7 +91,8 @@ func (v View) Pinned() (pinned View, whole bool) {
 	pinned, whole = slices.Clone(v), true
 	for i := range pinned {
 		content := &pinned[i].Last.Content
-		if *content = content.pin(); content.pinned != nil && len(*content.pinned.data) != content.pinned.size {
+		*content = content.pin()
+		if content.pinned != nil && content.pinned.compressed() {
 			*content = NewContent(content.pinned.unpack()) // a merge reads it several times
 		}
 		whole = whole && content.slot == nil

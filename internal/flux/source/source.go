@@ -156,8 +156,11 @@ func namedBy(prefix string, labels map[string]string) *types.NamespacedName {
 
 // KeysWritten returns the keys of a source that one of its field managers owns.
 func KeysWritten(write *metav1.ManagedFieldsEntry) (keys []string) {
+	if write.FieldsV1 == nil {
+		return nil
+	}
 	var fields map[string]map[string]struct{}
-	if write.FieldsV1 == nil || json.Unmarshal(write.FieldsV1.GetRawBytes(), &fields) != nil {
+	if err := json.Unmarshal(write.FieldsV1.GetRawBytes(), &fields); err != nil {
 		return nil
 	}
 	for _, section := range []string{"f:data", "f:binaryData", "f:stringData"} {
@@ -186,6 +189,6 @@ type Reading struct {
 
 // SameOrCopy reports whether two readings are of one key, or of equal keys in copies of an object in two namespaces.
 func (r Reading) SameOrCopy(other Reading) bool {
-	return r.Kind == other.Kind && r.Name == other.Name && r.Key == other.Key &&
-		(r.Namespace == other.Namespace || r.Last.Hash == other.Last.Hash)
+	sameNames := r.Kind == other.Kind && r.Name == other.Name && r.Key == other.Key
+	return sameNames && (r.Namespace == other.Namespace || r.Last.Hash == other.Last.Hash)
 }

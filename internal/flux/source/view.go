@@ -33,7 +33,8 @@ func (v View) Failed() bool {
 // StaleSince returns the earliest sign of change that no read has covered, or zero.
 func (v View) StaleSince() (first time.Time) {
 	for i := range v {
-		if at := v[i].StaleSince; v[i].Stale && (first.IsZero() || at.Before(first)) {
+		at := v[i].StaleSince
+		if v[i].Stale && (first.IsZero() || at.Before(first)) {
 			first = at
 		}
 	}
@@ -106,7 +107,8 @@ const maxMarked = 64 << 10
 func (v View) Marks() Marks {
 	marks, small := make(Marks, len(v)), v.Size() <= maxMarked
 	for i := range v {
-		if marks[i] = (mark{use: v[i].hash(), hash: v[i].Last.Hash}); small {
+		marks[i] = mark{use: v[i].hash(), hash: v[i].Last.Hash}
+		if small {
 			marks[i].content = v[i].Last.Content
 		}
 	}
@@ -141,7 +143,8 @@ func (v View) AsMarked(marks Marks) View {
 func (v View) Since(marks Marks) View {
 	var changed View
 	for i, r := range v {
-		if use := r.hash(); i >= len(marks) || marks[i].use != use {
+		use := r.hash()
+		if i >= len(marks) || marks[i].use != use {
 			i = slices.IndexFunc(marks, func(m mark) bool { return m.use == use })
 		}
 		if i >= 0 && r.Last.Presence != Unread && marks[i].hash != r.Last.Hash {

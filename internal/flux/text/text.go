@@ -97,11 +97,13 @@ func Nearest(word string, candidates []string) string {
 	best, bestDistance, length := "", min(2, len(word)/2)+1, utf8.RuneCountInString(word)
 	for _, c := range candidates {
 		// The distance is at least the difference in length, and costs the product of the lengths.
-		if gap := utf8.RuneCountInString(c) - length; gap > bestDistance || -gap > bestDistance {
+		gap := utf8.RuneCountInString(c) - length
+		if gap > bestDistance || -gap > bestDistance {
 			continue
 		}
 		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
-		if d < bestDistance || d == bestDistance && best != "" && c < best {
+		winsTie := d == bestDistance && c < best // so the order of the candidates does not matter
+		if d < bestDistance || winsTie {
 			best, bestDistance = c, d
 		}
 	}

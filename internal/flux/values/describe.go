@@ -111,7 +111,8 @@ func yamlCause(err error, document string) string {
 	line, _ := strconv.Atoi(match[1])
 	problem := match[2]
 	document = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(document)
-	switch anchor := unknownAnchor.FindStringSubmatch(problem); {
+	anchor := unknownAnchor.FindStringSubmatch(problem)
+	switch {
 	case anchor != nil:
 		return "is invalid YAML" + atOffset(document, aliasOffset(document, anchor[1])) + ": an alias has no anchor"
 	case encoding.MatchString(problem):
@@ -137,7 +138,9 @@ func yamlCause(err error, document string) string {
 func lineBefore(document string, number int) int {
 	found, n := number, 0
 	for line := range strings.Lines(document) {
-		if n, line = n+1, strings.TrimSpace(line); n < number && line != "" && line[0] != '#' {
+		n++
+		line = strings.TrimSpace(line)
+		if n < number && line != "" && line[0] != '#' {
 			found = n
 		}
 	}
@@ -147,7 +150,8 @@ func lineBefore(document string, number int) int {
 // unseenCause names a fault on a line that looks right in an editor.
 func unseenCause(document string, number int) string {
 	for line := range strings.Lines(document) {
-		switch number--; {
+		number--
+		switch {
 		case number != 0:
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			return ": it is indented with a tab"

@@ -38,7 +38,8 @@ func (e *Edits) Describe(rel *release.Release, before, after source.View, as Var
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if keyBefore, keyAfter := memoKeyOf(rel, before), memoKeyOf(rel, after); keyBefore != e.before || keyAfter != e.after {
+	keyBefore, keyAfter := memoKeyOf(rel, before), memoKeyOf(rel, after)
+	if keyBefore != e.before || keyAfter != e.after {
 		tracer := Tracer{limit: editLimit}
 		e.before, e.after, e.last = keyBefore, keyAfter, describeEdit(tracer.Trace(rel, before, as), tracer.Trace(rel, after, as))
 	}
@@ -57,7 +58,8 @@ func describeEdit(before, after *Tree) Edit {
 		if !o.Secret {
 			what = name(o.Path)
 		}
-		if what += " is overridden by " + o.By; !seen[what] {
+		what += " is overridden by " + o.By
+		if !seen[what] {
 			seen[what], overridden = true, append(overridden, what)
 		}
 	}

@@ -28,7 +28,8 @@ func overLimit(rel *release.Release, view source.View, limit int) string {
 	size, largest := 0, 0
 	for i := range view {
 		n := view[i].Last.Content.Size()
-		if size += n; n > view[largest].Last.Content.Size() {
+		size += n
+		if n > view[largest].Last.Content.Size() {
 			largest = i
 		}
 	}
@@ -50,10 +51,13 @@ func overBudget(rel *release.Release, view source.View, budget int) string {
 	// Every source's values are held to the end. While one is parsed, it is held in further forms.
 	over := func() bool { return total+highest*3/2 > budget }
 	charge := func(i, cost, earlier int, what string) {
-		if total += cost; earlier+cost > highest {
-			if highest, culprit, cause = earlier+cost, view[i].String(), entries; cost > earlier {
-				cause = what
-			}
+		total += cost
+		if earlier+cost <= highest {
+			return
+		}
+		highest, culprit, cause = earlier+cost, view[i].String(), entries
+		if cost > earlier {
+			cause = what
 		}
 	}
 	for i := 0; i < len(view) && !over(); i++ {
@@ -61,7 +65,8 @@ func overBudget(rel *release.Release, view source.View, budget int) string {
 		switch {
 		case ref.TargetPath == "":
 			cost := documentCost(content)
-			if charge(i, cost, 0, entries); !over() { // the aliases are measured by parsing
+			charge(i, cost, 0, entries)
+			if !over() { // the aliases are measured by parsing
 				charge(i, aliasCost(content, budget), cost, "its YAML aliases")
 			}
 		case ref.Literal:
@@ -86,7 +91,8 @@ func Fits(rel *release.Release, view source.View, limit int) bool {
 func Unwieldy(contents []source.Content) bool {
 	size := 0
 	for _, content := range contents {
-		if size += content.Size(); size > Limit || documentCost(content.Reveal()) > Limit*memoryPerByte/2 {
+		size += content.Size()
+		if size > Limit || documentCost(content.Reveal()) > Limit*memoryPerByte/2 {
 			return true
 		}
 	}

@@ -25,7 +25,8 @@ func pathName(at path, showSecrets bool, trees ...*Tree) string {
 	}
 	shown := slices.Clone(at)
 	for i, step := range at {
-		if key, isKey := step.(string); isKey && slices.ContainsFunc(trees, func(t *Tree) bool { return t.hidesKey(key, at[:i+1], trees) }) {
+		key, isKey := step.(string)
+		if isKey && slices.ContainsFunc(trees, func(t *Tree) bool { return t.hidesKey(key, at[:i+1], trees) }) {
 			shown[i] = maskedKey
 		}
 	}
@@ -34,24 +35,34 @@ func pathName(at path, showSecrets bool, trees ...*Tree) string {
 
 // hidesKey reports whether the key that ends a path may be a Secret's text.
 func (t *Tree) hidesKey(key string, at path, trees []*Tree) bool {
-	if node, depth := follow(*t.root, at); t.stored && depth == len(at) {
+	node, has := At(*t.root, at)
+	if t.stored && has {
 		// A stored key is judged by the present sources if they have it, and else as if any of them did.
 		return !slices.ContainsFunc(trees, func(other *Tree) bool { return other.hasPublicly(at) }) &&
 			(mayBeMistyped(key, node) || slices.ContainsFunc(trees, func(other *Tree) bool { return other.substitutesKey(key, node) }))
 	}
 	return slices.ContainsFunc(t.layers(), func(l *layer) bool {
-		node, depth := follow(l.tree, at)
-		if depth < len(at) || l.target != nil && len(at.keys()) <= len(l.target) && slices.Equal(at.keys(), l.target[:len(at.keys())]) {
-			return false // the layer lacks the key, or has it from the HelmRelease's targetPath
+		node, has := At(l.tree, at)
+		if !has || l.targetBeginsWith(at) {
+			return false
 		}
 		return l.secret && mayBeMistyped(key, node) || t.substituted[l.origin].holdsKey(key, node)
 	})
 }
 
+// targetBeginsWith reports whether the keys of a path come from the HelmRelease's targetPath, and so from no source.
+func (l *layer) targetBeginsWith(at path) bool {
+	if l.target == nil {
+		return false
+	}
+	keys := at.keys()
+	return len(keys) <= len(l.target) && slices.Equal(keys, l.target[:len(keys)])
+}
+
 func (t *Tree) hasPublicly(at path) bool {
 	return slices.ContainsFunc(t.layers(), func(l *layer) bool {
-		_, depth := follow(l.tree, at)
-		return !l.secret && depth == len(at)
+		_, has := At(l.tree, at)
+		return !l.secret && has
 	})
 }
 
@@ -70,7 +81,8 @@ func (t *Tree) spills(at path) *layer {
 		if !l.secret || l.target == nil || slices.Equal(at.keys(), l.target) {
 			continue
 		}
-		if node, depth := follow(l.tree, at); depth == len(at) && len(steps(node)) == 0 {
+		node, has := At(l.tree, at)
+		if has && len(steps(node)) == 0 {
 			return l
 		}
 	}

@@ -43,12 +43,14 @@ func Misreadings(before, after Draft, showSecrets bool) (warnings []string) {
 	for i, ref := range after.Release.ValuesFrom {
 		r := after.Sources[i]
 		old, existed := before.contentOf(ref)
-		switch content := r.Last.Content.Reveal(); {
+		content := r.Last.Content.Reveal()
+		switch {
 		case r.Last.Presence != source.Found || existed && old == content:
 		case ref.TargetPath != "":
 			warnings = append(warnings, misreadAtPath(ref, r)...)
 		default:
-			if later := laterDocuments(content); later != "" && later != laterDocuments(old) {
+			later := laterDocuments(content)
+			if later != "" && later != laterDocuments(old) {
 				warnings = append(warnings, fmt.Sprintf("%s has an edit in a second YAML document, and Flux reads only the first; remove the --- between them", r.Use))
 			}
 			known := misreadScalars(old)
@@ -58,8 +60,7 @@ func Misreadings(before, after Draft, showSecrets bool) (warnings []string) {
 	}
 	// How the cluster's values were typed is not known, and 1.1 to 1.10 is an edit that changes nothing.
 	isNew := func(m misread) bool {
-		old, depth := follow(*before.Tree.root, m.at)
-		return depth < len(m.at) || !same(old, m.read) || versionKey.MatchString(m.at.String())
+		return !m.isIn(before.Tree) || versionKey.MatchString(m.at.String())
 	}
 	for _, manifest := range after.Manifests {
 		warnings = append(warnings, after.Tree.describe(Inline, misreadScalars(manifest, "spec", "values"), isNew, showSecrets)...)
@@ -95,7 +96,8 @@ func laterDocuments(content string) string {
 	var later strings.Builder
 	begun, ended := false, false
 	for line := range strings.Lines(content) {
-		switch trimmed := strings.TrimSpace(line); {
+		trimmed := strings.TrimSpace(line)
+		switch {
 		case trimmed == "" || trimmed[0] == '#' || line[0] == '%':
 		case separator.MatchString(line):
 			begun, ended = true, begun
@@ -119,21 +121,38 @@ func (m misread) equal(other misread) bool {
 	return m.spelt == other.spelt && slices.Equal(m.at, other.at)
 }
 
+// isIn reports whether the merged values have what was read, at its path.
+func (m misread) isIn(t *Tree) bool {
+	leaf, has := At(*t.root, m.at)
+	return has && same(leaf, m.read)
+}
+
+// readOtherwise returns what is made of a scalar without quotes, if that is not as it is spelt.
+func readOtherwise(n *yamlv3.Node) (read any, differs bool) {
+	unquoted := n.Kind == yamlv3.ScalarNode && n.Style == 0
+	if !unquoted || !changeable.MatchString(n.Value) || smallNumber.MatchString(n.Value) {
+		return nil, false
+	}
+	err := yaml.Unmarshal([]byte(n.Value), &read)
+	return read, err == nil && fmt.Sprint(read) != n.Value
+}
+
 // misreadScalars finds them in the first document, below some keys.
 func misreadScalars(document string, below ...string) (found []misread) {
 	var root yamlv3.Node // decoding into a Node does not expand aliases
-	if yamlv3.Unmarshal([]byte(document), &root) != nil || len(root.Content) == 0 {
+	err := yamlv3.Unmarshal([]byte(document), &root)
+	if err != nil || len(root.Content) == 0 {
 		return nil
 	}
 	var walk func(n *yamlv3.Node, at path, skip []string)
 	walk = func(n *yamlv3.Node, at path, skip []string) {
-		var read any
-		if n.Kind == yamlv3.ScalarNode && n.Style == 0 && len(at) > 0 && changeable.MatchString(n.Value) && !smallNumber.MatchString(n.Value) &&
-			yaml.Unmarshal([]byte(n.Value), &read) == nil && fmt.Sprint(read) != n.Value {
+		read, differs := readOtherwise(n)
+		if differs && len(at) > 0 {
 			found = append(found, misread{at, n.Value, read})
 		}
 		for i, child := range n.Content {
-			switch isValue := n.Kind == yamlv3.MappingNode && i%2 == 1; {
+			isValue := n.Kind == yamlv3.MappingNode && i%2 == 1
+			switch {
 			case isValue && len(skip) == 0:
 				walk(child, at.then(n.Content[i-1].Value), nil)
 			case isValue && n.Content[i-1].Value == skip[0]:
@@ -151,12 +170,14 @@ func misreadScalars(document string, below ...string) (found []misread) {
 func (t *Tree) describe(origin string, found []misread, isNew func(misread) bool, showSecrets bool) (warnings []string) {
 	const most = 20
 	for _, m := range found {
-		leaf, depth := follow(*t.root, m.at)
-		if len(warnings) == most || depth < len(m.at) || !same(leaf, m.read) || !isNew(m) {
+		if len(warnings) == most || !m.isIn(t) || !isNew(m) {
 			continue
 		}
 		what := fmt.Sprintf("%s is read as %v; quote it", m.spelt, m.read)
-		if from := t.originOf(m.at, leaf); !showSecrets && (t.hides(from, leaf) || t.hides(from, m.spelt) || from.origin != origin) {
+		leaf, _ := At(*t.root, m.at)
+		from := t.originOf(m.at, leaf)
+		mayBeSecret := t.hides(from, leaf) || t.hides(from, m.spelt) || from.origin != origin
+		if mayBeSecret && !showSecrets {
 			what = "it is not read as it is spelt; quote it"
 		}
 		warnings = append(warnings, fmt.Sprintf("%s in %s: %s if it is text", text.Spell(pathName(m.at, showSecrets, t), ""), origin, what))

@@ -59,7 +59,8 @@ func hasListInList(value any) bool {
 		}
 	case []any:
 		for _, child := range v {
-			if _, isList := child.([]any); isList || hasListInList(child) {
+			_, isList := child.([]any)
+			if isList || hasListInList(child) {
 				return true
 			}
 		}

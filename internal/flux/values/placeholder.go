@@ -35,7 +35,8 @@ func settled(before, after *Tree) (found []Difference, all bool) {
 	}
 	all = true
 	for _, d := range Compare(*before.root, *after.root) {
-		if leaves := d.leaves(); slices.ContainsFunc(leaves, isUnknown) {
+		leaves := d.leaves()
+		if slices.ContainsFunc(leaves, isUnknown) {
 			found, all = append(found, slices.DeleteFunc(leaves, isUnknown)...), false
 		} else {
 			found = append(found, d)

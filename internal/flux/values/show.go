@@ -119,7 +119,8 @@ func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 			return
 		}
 		winner, depth := follow(*after.root, at)
-		if _, isMap := winner.(map[string]any); isMap && depth < len(at) {
+		_, isMap := winner.(map[string]any)
+		if isMap && depth < len(at) {
 			return // nothing has the path, as when an empty map is filled
 		}
 		var by *layer
@@ -128,9 +129,12 @@ func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 				by = after.originOf(p, leaf)
 			}
 		})
-		layers := after.layers()
+		if by == nil || by.origin == in.origin {
+			return
+		}
 		// What an earlier origin shows through is no override, unless a targetPath has made it one.
-		if by != nil && by.origin != in.origin && (slices.Index(layers, by) > slices.Index(layers, in) || by.target != nil && in.sets(at)) {
+		isLater := slices.Index(after.layers(), by) > slices.Index(after.layers(), in)
+		if isLater || by.target != nil && in.sets(at) {
 			overrides = append(overrides, Override{Path: pathName(at, showSecrets, before, after), In: in.origin, By: by.origin, Secret: in.secret})
 		}
 	})
@@ -141,7 +145,8 @@ func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 func PublicChanges(before, after *Tree) (paths []string) {
 	seen := map[string]bool{}
 	eachEdit(before, after, func(in *layer, at path, effective bool) {
-		if name := pathName(at, false, before, after); effective && !in.secret && !seen[name] {
+		name := pathName(at, false, before, after)
+		if effective && !in.secret && !seen[name] {
 			seen[name], paths = true, append(paths, name)
 		}
 	})
@@ -163,7 +168,8 @@ func eachEdit(before, after *Tree, visit func(in *layer, at path, effective bool
 			old = earlier[i].tree
 		}
 		for _, d := range leafDifferences(old, l.tree) {
-			if (d.From == nil || l.fills(d.From.Node)) && (d.To == nil || l.fills(d.To.Node)) {
+			isNothing := func(side *Located) bool { return side == nil || l.fills(side.Node) }
+			if isNothing(d.From) && isNothing(d.To) {
 				continue
 			}
 			from, had := At(*before.root, cmp.Or(d.From, d.To).Steps)

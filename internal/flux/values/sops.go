@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -28,11 +29,13 @@ func IsEncrypted(ref meta.ValuesReference, key source.Content) bool {
 	if !strings.Contains(content, ciphertext) {
 		return false
 	}
-	var file map[string]any
-	if ref.TargetPath == "" && yaml.Unmarshal([]byte(content), &file) == nil {
-		mac, _ := follow(file, path{"sops", "mac"})
-		checksum, _ := mac.(string)
-		return strings.HasPrefix(checksum, ciphertext)
+	if ref.TargetPath == "" {
+		var file map[string]any
+		if err := yaml.Unmarshal([]byte(content), &file); err == nil {
+			mac, _ := follow(file, path{"sops", "mac"})
+			checksum, _ := mac.(string)
+			return strings.HasPrefix(checksum, ciphertext)
+		}
 	}
 	return strings.HasPrefix(strings.TrimLeft(content, " \n\"'"), ciphertext) || sopsMAC.MatchString(content)
 }
@@ -58,10 +61,7 @@ func encrypted(keys string, asIs *Digest) Result {
 
 // digest returns what Flux would record, even if the values are held for being encrypted.
 func (r Result) digest() *Digest {
-	if r.Desired != nil {
-		return r.Desired
-	}
-	return r.asIs
+	return cmp.Or(r.Desired, r.asIs)
 }
 
 // takenAsIs returns the result with its ciphertext taken for ordinary values.

@@ -1,7 +1,6 @@
 package values
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,16 +45,20 @@ func (s *Substituted) prepare() {
 	for _, content := range s.Texts {
 		secret := strings.ReplaceAll(content.Reveal(), "\n", "") // as kustomize-controller does
 		s.add(secret)
+		if Explodes(secret, editLimit) {
+			continue
+		}
 		// It is put into YAML text, where 007 becomes 7 and [a, b] a list.
 		var parsed any
-		if !Explodes(secret, editLimit) && yaml.Unmarshal([]byte(secret), &parsed) == nil {
+		if err := yaml.Unmarshal([]byte(secret), &parsed); err == nil {
 			eachLeaf([]any{parsed}, nil, func(_ path, leaf any) { s.add(spelling(leaf)) })
 		}
 	}
 }
 
 func (s *Substituted) add(form string) {
-	if form = strings.ToLower(strings.TrimSpace(form)); form == "" || slices.Contains(s.forms, form) {
+	form = strings.ToLower(strings.TrimSpace(form))
+	if form == "" || slices.Contains(s.forms, form) {
 		return
 	}
 	s.forms = append(s.forms, form)
@@ -74,8 +77,7 @@ func spelling(leaf any) string {
 	case nil, map[string]any, []any:
 		return ""
 	}
-	encoded, _ := json.Marshal(leaf) // it has come from JSON
-	return string(encoded)
+	return encoded(leaf)
 }
 
 // Holds reports whether a value may have come from a Secret, as a whole or in part.
@@ -109,7 +111,8 @@ func (s *Substituted) holdsKey(key string, value any) bool {
 	if s == nil {
 		return false
 	}
-	if value == nil && (s.matches(key) || s.Unknown != "" && !ordinaryKey.MatchString(key)) {
+	mayBeUnknown := s.Unknown != "" && !ordinaryKey.MatchString(key)
+	if value == nil && (s.matches(key) || mayBeUnknown) {
 		return true
 	}
 	s.once.Do(s.prepare)

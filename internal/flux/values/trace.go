@@ -2,7 +2,6 @@ package values
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -90,7 +89,7 @@ func (t *Tracer) Trace(rel *release.Release, view source.View, as Variants) *Tre
 			read.ValuesFrom, readings = append(read.ValuesFrom, ref), append(readings, view[i])
 		}
 	}
-	merged, result := mergeWithin(variants[bits.TrailingZeros8(uint8(as))], &read, readings, cmp.Or(t.limit, Limit))
+	merged, result := mergeWithin(variants[as.index()], &read, readings, cmp.Or(t.limit, Limit))
 	return &Tree{
 		Result: result, Partial: len(readings) < len(rel.ValuesFrom), root: &merged, unsorted: PossibleVariants(rel)&(Unsorted|InlineLast) != 0,
 		layers: sync.OnceValue(func() []*layer { return t.layersOf(&read, readings, merged) }), substituted: substituted,
@@ -105,25 +104,31 @@ func (t *Tree) Knowing(substituted Substitutions) *Tree {
 }
 
 func (t *Tracer) layersOf(rel *release.Release, view source.View, merged map[string]any) (layers []*layer) {
+	if len(rel.ValuesFrom) == 1 && len(rel.Inline) == 0 && rel.ValuesFrom[0].TargetPath == "" {
+		return []*layer{{origin: view[0].String(), secret: rel.ValuesFrom[0].Kind == source.Secret, tree: merged}}
+	}
 	for i, ref := range rel.ValuesFrom {
-		if len(rel.ValuesFrom) == 1 && len(rel.Inline) == 0 && ref.TargetPath == "" {
-			return []*layer{{origin: view[i].String(), secret: ref.Kind == source.Secret, tree: merged}}
-		}
-		type entry struct {
-			ref     meta.ValuesReference
-			content source.Content
-		}
-		key, r := rel.Key, view[i]
-		kept, known := t.layers.Load(entry{ref, r.Last.Content})
-		if !known {
-			kept = sync.OnceValue(func() *layer { return layerOf(key, ref, r) })
-			if t.keptBytes.Add(int64(documentCost(r.Last.Content.Reveal()))) <= maxKeptLayers {
-				kept, _ = t.layers.LoadOrStore(entry{ref, r.Last.Content}, kept)
-			}
-		}
-		layers = append(layers, kept.(func() *layer)())
+		layers = append(layers, t.sharedLayer(rel.Key, ref, view[i]))
 	}
 	return append(layers, &layer{origin: Inline, tree: inlineValues(rel)})
+}
+
+// sharedLayer is layerOf, computed once for all the releases that have the entry and its content.
+func (t *Tracer) sharedLayer(key release.Key, ref meta.ValuesReference, r source.Reading) *layer {
+	type entry struct {
+		ref     meta.ValuesReference
+		content source.Content
+	}
+	id := entry{ref, r.Last.Content}
+	kept, known := t.layers.Load(id)
+	if !known {
+		kept = sync.OnceValue(func() *layer { return layerOf(key, ref, r) })
+		bytes := t.keptBytes.Add(int64(documentCost(r.Last.Content.Reveal())))
+		if bytes <= maxKeptLayers {
+			kept, _ = t.layers.LoadOrStore(id, kept)
+		}
+	}
+	return kept.(func() *layer)()
 }
 
 func layerOf(key release.Key, ref meta.ValuesReference, r source.Reading) *layer {
@@ -155,9 +160,9 @@ func (t *Tree) Digest() *Digest {
 func (t *Tree) originOf(at path, leaf any) *layer {
 	var filler *layer
 	for _, l := range slices.Backward(t.layers()) {
-		node, depth := follow(l.tree, at)
+		node, has := At(l.tree, at)
 		switch {
-		case depth < len(at) || !same(node, leaf):
+		case !has || !same(node, leaf):
 		case l.fills(node):
 			filler = l
 		default:
@@ -175,5 +180,6 @@ func (l *layer) sets(at path) bool {
 	node, depth := follow(l.tree, at)
 	_, isMap := node.(map[string]any)
 	_, isList := node.([]any)
-	return !l.fills(node) && (depth == len(at) || !isMap && !isList)
+	isLeaf := !isMap && !isList
+	return !l.fills(node) && (depth == len(at) || isLeaf)
 }

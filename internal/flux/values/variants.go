@@ -1,7 +1,9 @@
 package values
 
 import (
+	"cmp"
 	"context"
+	"math/bits"
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -46,6 +48,9 @@ var (
 
 // First returns the one of the variants that is assumed.
 func (v Variants) First() Variants { return v & -v }
+
+// index returns the place of that one in variants. The set must not be empty.
+func (v Variants) index() int { return bits.TrailingZeros8(uint8(v)) }
 
 // PossibleVariants returns those that the release's API version and status leave open.
 func PossibleVariants(rel *release.Release) Variants {
@@ -167,14 +172,7 @@ func (r Results) best(among Variants, attempted string) Result {
 		orderings := r.at(i).Desired.orderings
 		return orderings != nil && orderings.tooMany
 	})
-	for _, set := range []Variants{r.Matching(among, attempted), mayMatch, among} {
-		for i := range variants {
-			if set&(1<<i) != 0 {
-				return r.at(i)
-			}
-		}
-	}
-	return r.current()
+	return r.at(cmp.Or(r.Matching(among, attempted), mayMatch, among, Current).index())
 }
 
 // Fault returns why there is no digest under the current variant. Missing and TooLarge hold for all.

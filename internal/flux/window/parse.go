@@ -33,6 +33,9 @@ var (
 	lineBreaks = regexp.MustCompile(`[;\r\n]`)
 )
 
+// dayGroups has the words for several days. No two match the same text.
+var dayGroups = map[*regexp.Regexp]days{everyDay: span(0, 6), weekdays: span(0, 4), weekend: span(5, 6)}
+
 func piece(pattern string) *regexp.Regexp { return regexp.MustCompile(`^ ?(?i:` + pattern + `)`) }
 
 // Parse reads windows that are separated by semicolons, commas or line breaks. Each has days, times and a zone,
@@ -112,7 +115,8 @@ func (p *parser) line() ([]window, error) {
 			return nil, errors.New("write the days before the times, as in " + example)
 		case p.atDays():
 			daysNamed = true
-			if on, err = p.days(); err != nil {
+			on, err = p.days()
+			if err != nil {
 				return nil, err
 			}
 		case !p.at(timeOfDay, from):
@@ -152,23 +156,9 @@ func span(first, last int) (d days) {
 func (p *parser) days() (days, error) {
 	var all days
 	for p.atDays() {
-		var more days
-		switch {
-		case p.take(everyDay) != nil:
-			more = span(0, 6)
-		case p.take(weekdays) != nil:
-			more = span(0, 4)
-		case p.take(weekend) != nil:
-			more = span(5, 6)
-		default:
-			first := p.day()
-			more = span(first, first)
-			if p.take(through) != nil {
-				if !p.at(dayWord) {
-					return all, p.expected("a day")
-				}
-				more = span(first, p.day())
-			}
+		more, err := p.dayRange()
+		if err != nil {
+			return all, err
 		}
 		for i := range all {
 			all[i] = all[i] || more[i]
@@ -176,6 +166,25 @@ func (p *parser) days() (days, error) {
 		p.take(and)
 	}
 	return all, nil
+}
+
+// dayRange reads one day, a range of days, or a word for several. One of those must come next.
+func (p *parser) dayRange() (days, error) {
+	for word, named := range dayGroups {
+		if p.at(word) {
+			p.take(word)
+			return named, nil
+		}
+	}
+	first := p.day()
+	if !p.at(through) {
+		return span(first, first), nil
+	}
+	p.take(through)
+	if !p.at(dayWord) {
+		return days{}, p.expected("a day")
+	}
+	return span(first, p.day()), nil
 }
 
 // day reads the name of a day, which must come next.
@@ -190,7 +199,8 @@ func (p *parser) times(on days) ([]window, error) {
 		return []window{{days: on, length: day}}, nil
 	}
 	var windows []window
-	for p.take(from) != nil || p.at(timeOfDay) {
+	for p.at(timeOfDay, from) {
+		p.take(from)
 		w, err := p.timeRange(on)
 		if err != nil {
 			return nil, err
@@ -208,9 +218,10 @@ func (p *parser) timeRange(on days) (window, error) {
 	if err != nil {
 		return window{}, err
 	}
-	if p.take(through) == nil {
+	if !p.at(through) {
 		return window{}, p.expected("a dash and the time at which the window closes")
 	}
+	p.take(through)
 	lastDay := -1
 	if p.at(dayWord) {
 		lastDay = p.day()
@@ -255,7 +266,8 @@ func mayMeanAfternoon(start, end typedTime) bool {
 		return start.eitherClock || end.eitherClock
 	}
 	opensByNoon, closesBeforeTen := start.sinceMidnight < 13*time.Hour, end.sinceMidnight < 10*time.Hour
-	return opensByNoon && closesBeforeTen && end.eitherClock && end.sinceMidnight < start.sinceMidnight
+	looksLikeWorkingDay := opensByNoon && closesBeforeTen && end.sinceMidnight < start.sinceMidnight
+	return looksLikeWorkingDay && end.eitherClock
 }
 
 func (p *parser) time() (typedTime, error) {
@@ -276,7 +288,8 @@ func (p *parser) time() (typedTime, error) {
 		hour += 12
 	}
 	t.sinceMidnight = time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute
-	if minute > 59 || t.sinceMidnight > day || (t.amOrPM && !onTwelveHourClock) {
+	noSuchHour := t.sinceMidnight > day || t.amOrPM && !onTwelveHourClock
+	if minute > 59 || noSuchHour {
 		return t, fmt.Errorf("%s is no time of day", quote(match[0]))
 	}
 	return t, nil

@@ -38,7 +38,8 @@ func (o *Decoded) HasSeen(ref *Workload) bool {
 }
 
 func (l *look) judgeArgo(w *Workload) Judgement {
-	switch a := w.Argo; {
+	a := w.Argo
+	switch {
 	case w.Stale:
 	case a.Degraded:
 		return Judgement{ID: w.ID(), Workload: w}.is(Rejected, "is Degraded: Argo Rollouts has aborted it, or cannot go on", "")

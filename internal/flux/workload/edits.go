@@ -25,7 +25,8 @@ func (t Template) editedField(applied Template, appliedAt time.Time) string {
 	var edited []string
 	for path, f := range t {
 		want, isInChart := applied[path]
-		isRestart := path == restartMark || !isInChart && onlyRestarts(path) && f.editor.Manager != undoWriter
+		addedToRestart := !isInChart && onlyRestarts(path) && f.editor.Manager != undoWriter
+		isRestart := path == restartMark || addedToRestart
 		if !f.editor.Time.Before(since) && f.value != want.value && !isRestart {
 			edited = append(edited, path)
 		}

@@ -70,7 +70,8 @@ func (id ID) Primary() ID { return ID{id.Kind, id.Namespace, id.Name + primarySu
 func (l *look) judgeFlagger(w *Workload) Judgement {
 	f, j := w.Flagger, Judgement{ID: w.ID(), Workload: w}
 	promoted := f.Phase == "Succeeded" || f.Phase == "Initialized"
-	atRest := promoted || f.Phase == "Failed" || f.Forbidden && w.Desired == 0
+	looksIdle := f.Forbidden && w.Desired == 0
+	atRest := promoted || f.Phase == "Failed" || looksIdle
 	// A verdict from before Helm's revision is about that only if Flagger has since had the time to begin anew, and has not.
 	isNew := !f.Forbidden && !f.Since.Before(l.deployedAt.Truncate(time.Second))
 	hadTime := l.now.Sub(l.deployedAt) >= 2*cmp.Or(f.Interval, flaggerInterval)

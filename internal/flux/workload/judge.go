@@ -12,7 +12,7 @@ import (
 // Condition is what one look shows of a workload. Only Well is evidence that it works.
 type Condition int
 
-// The states.
+// The conditions.
 const (
 	// Unseen means that it could not be read.
 	Unseen Condition = iota
@@ -37,7 +37,7 @@ const (
 	ScaledToZero
 )
 
-// Judgement is the state of one workload.
+// Judgement is the Condition of one workload, and its cause.
 type Judgement struct {
 	ID
 	State Condition

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -23,9 +24,6 @@ type ManifestObject struct {
 	// JSON may hold secrets.
 	JSON []byte
 }
-
-// ID names a workload.
-type ID struct{ Kind, Namespace, Name string }
 
 // declared is a workload as the chart has it.
 type declared struct {
@@ -58,5 +56,5 @@ func isWorkload(apiVersion, kind string) bool {
 	if kind == Rollout {
 		return apiVersion == "argoproj.io/v1alpha1"
 	}
-	return apiVersion == "apps/v1" && (kind == Deployment || kind == StatefulSet || kind == DaemonSet)
+	return apiVersion == "apps/v1" && slices.Contains(Kinds(), kind)
 }

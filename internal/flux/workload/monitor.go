@@ -33,9 +33,9 @@ type Assessment struct {
 }
 
 // worsen keeps the first of the worst causes.
-func (v *Assessment) worsen(health Health, cause, remedy string) {
-	if health > v.Health {
-		v.Health, v.Cause, v.Remedy = health, cause, remedy
+func (a *Assessment) worsen(health Health, cause, remedy string) {
+	if health > a.Health {
+		a.Health, a.Cause, a.Remedy = health, cause, remedy
 	}
 }
 
@@ -48,7 +48,7 @@ type Sample struct {
 	GivenUp bool
 }
 
-// GivenUp is the cause for a Reading that has that set.
+// GivenUp is the cause for a Sample that has that set.
 const GivenUp = "the change was given up: somebody has rolled the Helm release back, or replaced or uninstalled it"
 
 // Span is when a soak began, and before that Flux's first attempt at its change.
@@ -56,8 +56,8 @@ type Span struct{ Attempted, Since time.Time }
 
 // Monitor follows the pods of one release through a soak. Its zero value is ready for use.
 type Monitor struct {
-	since   time.Time
-	verdict Assessment
+	since      time.Time
+	assessment Assessment
 	// wasWell has the workloads that were Well at some look.
 	wasWell []ID
 	// containers has only those of the last snapshot.
@@ -66,22 +66,22 @@ type Monitor struct {
 
 type containerID struct{ namespace, pod, uid, name string }
 
-// Observe judges a reading that was taken at now. Call it every few seconds. Unhealthy is final, until another span starts a new soak.
-func (m *Monitor) Observe(r Sample, span Span, now time.Time) Assessment {
+// Observe judges a sample that was taken at now. Call it every few seconds. Unhealthy is final, until another span starts a new soak.
+func (m *Monitor) Observe(s Sample, span Span, now time.Time) Assessment {
 	if !span.Since.Equal(m.since) {
 		*m = Monitor{since: span.Since}
 	}
-	if m.verdict.Health == Unhealthy {
-		return m.verdict
+	if m.assessment.Health == Unhealthy {
+		return m.assessment
 	}
-	m.verdict = Assessment{WellSince: m.since, Unseen: r.unseen()}
-	if r.GivenUp {
-		m.verdict.worsen(Unhealthy, GivenUp, "")
+	m.assessment = Assessment{WellSince: m.since, Unseen: s.unseen()}
+	if s.GivenUp {
+		m.assessment.worsen(Unhealthy, GivenUp, "")
 	}
-	all := judgeAll(r.Snapshot, &r.Manifest, span, now)
+	all := judgeAll(s.Snapshot, &s.Manifest, span, now)
 	for _, id := range m.wasWell {
-		if r.Manifest.Unread && !slices.ContainsFunc(all, func(j Judgement) bool { return j.ID == id }) {
-			all = append(all, r.judgeAbsent(id))
+		if s.Manifest.Unread && !slices.ContainsFunc(all, func(j Judgement) bool { return j.ID == id }) {
+			all = append(all, s.judgeAbsent(id))
 		}
 	}
 	earlier := m.containers
@@ -90,47 +90,47 @@ func (m *Monitor) Observe(r Sample, span Span, now time.Time) Assessment {
 		if j.Workload != nil {
 			m.observeContainers(j.Workload, earlier, now)
 		}
-		m.take(j, r.Manifest.DeployedAt)
+		m.take(j, s.Manifest.DeployedAt)
 	}
-	return m.verdict
+	return m.assessment
 }
 
-func (r *Sample) unseen() string {
+func (s *Sample) unseen() string {
 	switch {
-	case r.Manifest.Unread:
+	case s.Manifest.Unread:
 		return "Helm's manifest could not be read"
-	case r.Truncated:
+	case s.Truncated:
 		return "it has more workloads or pods than are read"
 	}
 	return ""
 }
 
 func (m *Monitor) take(j Judgement, deployedAt time.Time) {
-	v := &m.verdict
+	a := &m.assessment
 	switch j.State {
 	case Off:
 		return
 	case Unseen:
-		v.Unseen = cmp.Or(v.Unseen, j.Cause)
+		a.Unseen = cmp.Or(a.Unseen, j.Cause)
 		return
 	case Well:
 		if !slices.Contains(m.wasWell, j.ID) {
 			m.wasWell = append(m.wasWell, j.ID)
 		}
 	case Progressing, Broken: // a container's history tells whether that lasts
-		v.worsen(Doubtful, j.Cause, j.Remedy)
+		a.worsen(Doubtful, j.Cause, j.Remedy)
 	case Stalled, Missing, NotRun, ScaledToZero:
 		if !m.onlyLacksRoom(j, deployedAt) {
-			v.worsen(Stuck, j.Cause, j.Remedy)
+			a.worsen(Stuck, j.Cause, j.Remedy)
 		}
 	case Rejected, Undone:
-		v.worsen(Unhealthy, j.Cause, "")
+		a.worsen(Unhealthy, j.Cause, "")
 	}
-	v.HasPods = true
-	if j.wellSince.IsZero() || v.WellSince.IsZero() {
-		v.WellSince = time.Time{}
+	a.HasPods = true
+	if j.wellSince.IsZero() || a.WellSince.IsZero() {
+		a.WellSince = time.Time{}
 	} else {
-		v.WellSince = latest(v.WellSince, j.wellSince)
+		a.WellSince = latest(a.WellSince, j.wellSince)
 	}
 }
 
@@ -152,11 +152,19 @@ func (m *Monitor) observeContainers(w *Workload, earlier map[containerID]*contai
 			id := containerID{w.Namespace, pod.Name, pod.UID, c.Name}
 			history := cmp.Or(earlier[id], firstSight(&pod, &c, m.since))
 			m.containers[id] = history
-			if health, what := history.observe(&c, now); health != Healthy && isCurrent(pod) {
-				m.verdict.worsen(health, w.describe(&pod, &c, what), "")
+			health, what := history.observe(&c, now)
+			if health != Healthy && isCurrent(pod) {
+				m.assessment.worsen(health, w.describe(&pod, &c, what), "")
 			}
 		}
 	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 // earliest returns the earlier of the times that are not zero.

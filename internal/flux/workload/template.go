@@ -62,13 +62,16 @@ type writer struct {
 
 // normalize goes through Kubernetes's own type, which drops unknown fields and spells quantities as the API server does.
 func normalize(raw []byte) (tree any, ok bool) {
-	if len(raw) > maxTemplate || strictjson.Unmarshal(raw, &tree) != nil {
+	if len(raw) > maxTemplate {
+		return nil, false
+	}
+	if err := strictjson.Unmarshal(raw, &tree); err != nil {
 		return nil, false
 	}
 	dropNulls(tree)
 	var typed corev1.PodTemplateSpec
 	encoded, _ := json.Marshal(tree) // what was decoded can be encoded
-	if strictjson.Unmarshal(encoded, &typed) != nil {
+	if err := strictjson.Unmarshal(encoded, &typed); err != nil {
 		return nil, false
 	}
 	encoded, _ = json.Marshal(typed)
@@ -102,8 +105,12 @@ func newTemplate(raw []byte, writers []writer) Template {
 
 	editors := map[string]write{}
 	for _, w := range writers {
+		owned := w.Fields.Spec.Template
+		if len(owned) > maxTemplate {
+			continue
+		}
 		var fields map[string]any
-		if owned := w.Fields.Spec.Template; len(owned) > maxTemplate || json.Unmarshal(owned, &fields) != nil {
+		if err := json.Unmarshal(owned, &fields); err != nil {
 			continue
 		}
 		eachOwned("", fields, func(path string) {
@@ -153,12 +160,15 @@ func eachOwned(path string, fields map[string]any, visit func(path string)) {
 	}
 	for key, value := range fields {
 		children, _ := value.(map[string]any)
-		var item any
-		switch sort, name, _ := strings.Cut(key, ":"); {
-		case sort == "f":
+		sort, name, _ := strings.Cut(key, ":")
+		switch sort {
+		case "f": // a field
 			eachOwned(fieldPath(path, name), children, visit)
-		case sort == "k" && json.Unmarshal([]byte(name), &item) == nil:
-			eachOwned(itemPath(path, item), children, visit)
+		case "k": // an item of a list, by its keys
+			var item any
+			if err := json.Unmarshal([]byte(name), &item); err == nil {
+				eachOwned(itemPath(path, item), children, visit)
+			}
 		}
 	}
 }
@@ -166,8 +176,10 @@ func eachOwned(path string, fields map[string]any, visit func(path string)) {
 // withParents yields a path, and then those above it.
 func withParents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for end := len(path); end > 0 && yield(path[:end]); {
-			end = strings.LastIndexAny(path[:end], ".[")
+		for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+			if !yield(path[:end]) {
+				return
+			}
 		}
 	}
 }
@@ -200,11 +212,4 @@ func (t Template) isCopyOf(target Template) bool {
 		}
 	}
 	return len(both) > 0
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -23,6 +23,9 @@ const (
 // Kinds returns them all.
 func Kinds() []string { return []string{Deployment, StatefulSet, DaemonSet, Rollout} }
 
+// ID names a workload.
+type ID struct{ Kind, Namespace, Name string }
+
 // Snapshot is what a release runs at one moment.
 type Snapshot struct {
 	Workloads []Workload
@@ -61,7 +64,7 @@ type Workload struct {
 	HasRollout bool
 }
 
-// Strategy is a strategy that leaves old pods running.
+// Strategy is a way of updating a workload that leaves old pods running.
 type Strategy struct {
 	// Keeps is how many it leaves at most. CreatesNone means that not even a further pod gets the new template.
 	Keeps       int
@@ -70,11 +73,12 @@ type Strategy struct {
 }
 
 // allows reports whether a rollout is over with so many old pods left.
-func (h *Strategy) allows(outdated int) bool { return outdated == 0 || h != nil && outdated <= h.Keeps }
+func (s *Strategy) allows(outdated int) bool { return outdated == 0 || s != nil && outdated <= s.Keeps }
 
-// keepsAll reports whether the hold leaves no place for a new pod.
-func (h *Strategy) keepsAll(desired, outdated int) bool {
-	return h != nil && h.Keeps >= desired && (outdated >= desired || h.CreatesNone)
+// keepsAll reports whether the strategy leaves no place for a new pod.
+func (s *Strategy) keepsAll(desired, outdated int) bool {
+	mayKeepAll := s != nil && s.Keeps >= desired
+	return mayKeepAll && (outdated >= desired || s.CreatesNone)
 }
 
 // ID returns its name.
@@ -148,7 +152,9 @@ func (w *Workload) isMixed() bool {
 // NeedsRevision reports whether only its ReplicaSets or ControllerRevisions can tell which pods have its template.
 // A Deployment that counts none may have no ReplicaSet for it, as when it is paused.
 func (w *Workload) NeedsRevision() bool {
-	return w.Revision == "" && !w.Stale && w.isMixed() && (w.Kind == DaemonSet || w.Kind == Deployment && w.Updated > 0)
+	unknown := w.Revision == "" && !w.Stale
+	hasOne := w.Kind == DaemonSet || w.Kind == Deployment && w.Updated > 0
+	return unknown && hasOne && w.isMixed()
 }
 
 // cannotTellPods reports whether some pods have the template, and it is not known which.
@@ -157,7 +163,10 @@ func (w *Workload) cannotTellPods() bool { return w.NeedsRevision() && w.Updated
 // currentTest returns the test of whether a pod is known to have the workload's template.
 func (w *Workload) currentTest() func(Pod) bool {
 	allAre := w.Revision == "" && !w.isMixed()
-	return func(pod Pod) bool { return !w.Stale && (allAre || w.Revision != "" && pod.Template == w.Revision) }
+	return func(pod Pod) bool {
+		hasRevision := w.Revision != "" && pod.Template == w.Revision
+		return !w.Stale && (allAre || hasRevision)
+	}
 }
 
 // current returns the pods that stay, and pass that test.

@@ -15,7 +15,7 @@ import (
 // Readiness is how far an object's controller says that it has come with the present spec.
 type Readiness uint8
 
-// The kinds of Progress.
+// The values of Readiness.
 const (
 	// Silent means that the status does not say.
 	Silent Readiness = iota
@@ -80,5 +80,6 @@ func (o *Resource) observedGeneration() int64 {
 // syncsOnce reports whether external-secrets ignores every edit after the first sync.
 func (o *Resource) syncsOnce() bool {
 	interval, err := time.ParseDuration(o.Spec.RefreshInterval)
-	return o.Spec.RefreshPolicy == "CreatedOnce" || o.Spec.RefreshPolicy != "OnChange" && err == nil && interval <= 0
+	neverRefreshes := err == nil && interval <= 0
+	return o.Spec.RefreshPolicy == "CreatedOnce" || o.Spec.RefreshPolicy != "OnChange" && neverRefreshes
 }

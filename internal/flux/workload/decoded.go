@@ -71,7 +71,7 @@ func (o *Decoded) Workload(kind string) Workload {
 	m, status := &o.Metadata, &o.Status
 	w := Workload{
 		Kind: kind, Namespace: m.Namespace, Name: m.Name, Generation: m.Generation, Stale: int64(status.ObservedGeneration) < m.Generation,
-		Template: o.template(), Revision: text.Clip(cmp.Or(status.UpdateRevision, status.CurrentPodHash)), Hold: o.hold(kind),
+		Template: o.template(), Revision: text.Clip(cmp.Or(status.UpdateRevision, status.CurrentPodHash)), Hold: o.strategy(kind),
 		Desired: *cmp.Or(o.Spec.Replicas, new(1)), Total: status.Replicas, Updated: status.UpdatedReplicas,
 		CannotCreate: slices.ContainsFunc(status.Conditions, func(c condition) bool { return c.Type == "ReplicaFailure" && c.Status == "True" }),
 	}
@@ -94,8 +94,9 @@ func (o *Decoded) template() Template {
 	return newTemplate(o.Spec.Template, o.Metadata.ManagedFields)
 }
 
-func (o *Decoded) hold(kind string) *Strategy {
-	switch strategy := o.Spec.UpdateStrategy; {
+func (o *Decoded) strategy(kind string) *Strategy {
+	strategy := o.Spec.UpdateStrategy
+	switch {
 	case kind == Rollout: // the old pods of one that is promoted get no traffic, and may stay for a set time
 		return &Strategy{Keeps: math.MaxInt, Why: "Argo Rollouts has started none", Remedy: "see its status for why"}
 	case o.Spec.Paused:

@@ -124,7 +124,7 @@ type Status struct {
 			OriginRevision string `json:"originRevision"`
 		} `json:"metadata"`
 	} `json:"history"`
-	// Inventory is large and seldom needed, so only Object.Inventory decodes it.
+	// Inventory is large and seldom needed, so only Resource.Inventory decodes it.
 	Inventory json.RawMessage `json:"inventory"`
 }
 
@@ -213,6 +213,8 @@ func (o *Resource) EditedWhileSuspended() bool {
 	}
 	acted := cmp.Or(o.condition("ArtifactInStorage").ObservedGeneration, o.Ready().ObservedGeneration)
 	ref, fetched := o.Spec.Ref, o.Status.Artifact.Revision
-	otherTag := ref.Tag != "" && ref == (Version{Tag: ref.Tag}) && fetched != "" && !strings.HasPrefix(fetched, ref.Tag+"@")
-	return o.Spec.Suspend && (otherTag || acted > 0 && o.Metadata.Generation-acted > 1) // suspending is an edit too
+	followsTag := ref.Tag != "" && ref == (Version{Tag: ref.Tag})
+	otherTag := followsTag && fetched != "" && !strings.HasPrefix(fetched, ref.Tag+"@")
+	otherSpec := acted > 0 && o.Metadata.Generation-acted > 1 // suspending is an edit too
+	return o.Spec.Suspend && (otherTag || otherSpec)
 }
