@@ -133,7 +133,8 @@ func Overrides(before, after *Tree, showSecrets bool) (overrides []Override) {
 			return
 		}
 		// What an earlier origin shows through is no override, unless a targetPath has made it one.
-		isLater := slices.Index(after.layers(), by) > slices.Index(after.layers(), in)
+		layers := after.layers()
+		isLater := slices.Contains(layers[slices.Index(layers, in):], by) // an entry that is listed twice is one layer in two places
 		if isLater || by.target != nil && in.sets(at) {
 			overrides = append(overrides, Override{Path: pathName(at, showSecrets, before, after), In: in.origin, By: by.origin, Secret: in.secret})
 		}

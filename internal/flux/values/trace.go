@@ -115,15 +115,18 @@ func (t *Tracer) layersOf(rel *release.Release, view source.View, merged map[str
 
 // sharedLayer is layerOf, computed once for all the releases that have the entry and its content.
 func (t *Tracer) sharedLayer(key release.Key, ref meta.ValuesReference, r source.Reading) *layer {
+	// The text is the key, since each pinned view has its own copy of a content that was compressed.
 	type entry struct {
-		ref     meta.ValuesReference
-		content source.Content
+		ref      meta.ValuesReference
+		presence source.Presence
+		dropped  bool
+		text     string
 	}
-	id := entry{ref, r.Last.Content}
+	id := entry{ref, r.Last.Presence, r.Last.Content.Dropped(), r.Last.Content.Reveal()}
 	kept, known := t.layers.Load(id)
 	if !known {
 		kept = sync.OnceValue(func() *layer { return layerOf(key, ref, r) })
-		bytes := t.keptBytes.Add(int64(documentCost(r.Last.Content.Reveal())))
+		bytes := t.keptBytes.Add(int64(documentCost(id.text)))
 		if bytes <= maxKeptLayers {
 			kept, _ = t.layers.LoadOrStore(id, kept)
 		}
