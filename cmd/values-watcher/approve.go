@@ -58,8 +58,10 @@ func newApproveCommand(cluster *clusterFlags) *cobra.Command {
 func (f *approveFlags) check(cmd *cobra.Command, args []string) error {
 	f.selector, f.group = strings.TrimSpace(f.selector), strings.ToLower(strings.TrimSpace(f.group))
 	selects := f.selector != "" || f.group != ""
-	switch flags := cmd.Flags(); {
-	case flags.Changed("selector") && f.selector == "" || flags.Changed("group") && f.group == "":
+	emptySelector := cmd.Flags().Changed("selector") && f.selector == ""
+	emptyGroup := cmd.Flags().Changed("group") && f.group == ""
+	switch {
+	case emptySelector || emptyGroup:
 		return errors.New("--selector and --group cannot be empty")
 	case len(args) > 0 && (selects || f.allNamespaces):
 		return errors.New("pass either a name, or --selector, --group and --all-namespaces")
@@ -76,7 +78,8 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 	var all []approve.Approval
 	var note string
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		if note, err = watcher.ApprovalNote(ctx, in.Client, f.reason); err != nil {
+		note, err = watcher.ApprovalNote(ctx, in.Client, f.reason)
+		if err != nil {
 			return err
 		}
 		chosen := f.chosen(args)
@@ -107,7 +110,7 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 	for _, a := range all {
 		if a.Token != "" {
 			due = append(due, a)
-		} else if a.Err != nil && !a.Idle {
+		} else if a.Err != nil && !a.NothingHeld {
 			failed = append(failed, a.Release.Key.String())
 		}
 	}
@@ -119,7 +122,8 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
 		for _, a := range due {
 			name := a.Release.Key.String()
-			switch written, err := grant(ctx, in, a, note); {
+			written, err := grant(ctx, in, a, note)
+			switch {
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case err != nil:
@@ -183,7 +187,7 @@ func renderApprovals(p *page, all []approve.Approval) {
 // titleOf has NAMES where the names of the releases belong.
 func titleOf(a approve.Approval) string {
 	switch {
-	case a.Err != nil && a.Idle:
+	case a.Err != nil && a.NothingHeld:
 		return "Nothing to approve for NAMES: " + text.Line(a.Err.Error()) + "."
 	case a.Err != nil:
 		return "Cannot approve NAMES: " + text.Line(a.Err.Error()) + "."

@@ -53,7 +53,8 @@ func (f *clusterFlags) load() (config *rest.Config, namespace string, err error)
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.WarnIfAllMissing = f.kubeconfig, false
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
-	if config, err = loader.ClientConfig(); err == nil {
+	config, err = loader.ClientConfig()
+	if err == nil {
 		namespace, _, err = loader.Namespace()
 	}
 	switch {

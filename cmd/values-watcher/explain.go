@@ -11,7 +11,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
-	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -40,7 +39,7 @@ func newExplainCommand(cluster *clusterFlags) *cobra.Command {
 func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 	var report diagnose.Report
 	err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
-		report, err = in.Explain(release.Key{Namespace: f.namespace, Name: name})
+		report, err = in.Explain(f.key(name))
 		return err
 	})
 	if err != nil {
@@ -99,7 +98,7 @@ func renderLinks(p *page, links []diagnose.Link) {
 	if len(links) == 0 {
 		return
 	}
-	names := map[diagnose.Evidence][]string{}
+	names := map[diagnose.LinkState][]string{}
 	for _, link := range links {
 		name := string(link.Name)
 		if link.State == diagnose.Pending {
@@ -108,7 +107,7 @@ func renderLinks(p *page, links []diagnose.Link) {
 		names[link.State] = append(names[link.State], name)
 	}
 	p.heading("From the commit to the pods:")
-	for _, state := range []diagnose.Evidence{diagnose.Right, diagnose.Pending, diagnose.Wrong, diagnose.Unseen} {
+	for _, state := range []diagnose.LinkState{diagnose.Right, diagnose.Pending, diagnose.Wrong, diagnose.Unseen} {
 		if len(names[state]) > 0 {
 			p.paragraph("  ", string(state)+": "+strings.Join(names[state], ", "))
 		}

@@ -108,7 +108,8 @@ func renderGroup(p *page, g rollouts.GroupReport, now time.Time) {
 	var stages, counts []string
 	inStage, withGate := map[string]int{}, map[rollouts.GateReport][]string{}
 	for _, m := range g.Members {
-		if inStage[m.Stage]++; inStage[m.Stage] == 1 {
+		inStage[m.Stage]++
+		if inStage[m.Stage] == 1 {
 			stages = append(stages, m.Stage)
 		}
 		withGate[m.Gate] = append(withGate[m.Gate], short(m.Release))
@@ -170,7 +171,8 @@ func rowsOf(steps []rollouts.StepReport, short func(string) string) (rows []*ste
 			row = &stepRow{StepReport: step}
 			byText[said], rows = row, append(rows, row)
 		}
-		if row.names = append(row.names, short(step.Release)); step.Since != nil && (row.Since == nil || step.Since.Before(*row.Since)) {
+		row.names = append(row.names, short(step.Release))
+		if step.Since != nil && (row.Since == nil || step.Since.Before(*row.Since)) {
 			row.Since = step.Since
 		}
 	}

@@ -18,11 +18,10 @@ import (
 	"github.com/values-watcher/values-watcher/watcher"
 )
 
-// The other commands take a watcher to run with these.
+// The other commands accept these flags too.
 const (
-	defaultDependencyWait  = 10 * time.Minute
-	defaultRevisionWait    = 5 * time.Minute
-	defaultRolloutParallel = 4
+	defaultDependencyWait = 10 * time.Minute
+	defaultRevisionWait   = 5 * time.Minute
 )
 
 type runFlags struct {
@@ -61,7 +60,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	durationVar(flags, &f.RevisionWait, "revision-wait", defaultRevisionWait, "longest wait for the rest of a Git commit to reach a release; 0 is off")
 	flags.Var(&f.Trigger, "trigger", "default for the trigger annotation: auto, request (never force) or force")
 	flags.BoolVar(&f.WakeKustomizations, "wake-kustomizations", false, "after a recovery, reconcile the Kustomization whose health check failed; needs patch on it")
-	flags.IntVar(&f.RolloutParallel, "rollout-parallel", defaultRolloutParallel, "members of a rollout group that may be under way at once")
+	flags.IntVar(&f.RolloutParallel, "rollout-parallel", 4, "members of a rollout group that may be under way at once")
 	flags.BoolVar(&f.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "give each namespace rollout groups of its own")
 	flags.StringVar(&f.Gate, "gate", "", "the ServiceAccount on which to tell the gate's policy what is watched; the installs set this")
 	flags.StringVar(&f.KeySecret, "key-secret", "values-watcher-key", "the Secret in the watcher's namespace with the key for what it stores of rollouts")
@@ -127,7 +126,8 @@ func (f *runFlags) run(ctx context.Context, cluster *clusterFlags) error {
 	if err != nil {
 		return errors.Join(err, stopMetrics())
 	}
-	if err = w.Run(ctx); err == nil {
+	err = w.Run(ctx)
+	if err == nil {
 		log.Info("stopped")
 	}
 	return errors.Join(err, stopHealth(), stopMetrics())

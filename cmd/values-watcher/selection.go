@@ -30,7 +30,8 @@ func (f *selectionFlags) addTo(cmd *cobra.Command, timeout time.Duration, format
 
 // checkSelection takes the command's arguments, which are a release's name or nothing.
 func (f *selectionFlags) checkSelection(args []string) error {
-	switch _, err := labels.Parse(f.selector); {
+	_, err := labels.Parse(f.selector)
+	switch {
 	case f.allNamespaces && f.namespace != "":
 		return errors.New("pass either --namespace or --all-namespaces, not both")
 	case len(args) > 0 && (f.allNamespaces || f.selector != ""):

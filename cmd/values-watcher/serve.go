@@ -22,7 +22,8 @@ func serve(flag, addr string, handler http.Handler, log *slog.Logger) (stop func
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("stopped serving", "flag", flag, "error", err.Error())
 		}
 	}()

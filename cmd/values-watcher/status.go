@@ -150,7 +150,8 @@ func (f *statusFlags) printNotes(out io.Writer, reports []diagnose.Report) {
 	releases := map[string]int{}
 	for _, r := range reports {
 		for _, note := range r.NotChecked {
-			if releases[note]++; releases[note] == 1 {
+			releases[note]++
+			if releases[note] == 1 {
 				notes = append(notes, note)
 			}
 		}

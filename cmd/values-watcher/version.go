@@ -27,7 +27,8 @@ func newVersionCommand() *cobra.Command {
 }
 
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "(devel)" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && version == "" && info.Main.Version != "(devel)" {
 		return cmp.Or(info.Main.Version, "devel")
 	}
 	return cmp.Or(version, "devel")

@@ -91,7 +91,8 @@ func (f *waitFlags) run(cmd *cobra.Command, args []string) error {
 
 func (f *waitFlags) linksAllowedUnseen() (allowed []diagnose.LinkName, _ error) {
 	for _, word := range f.allowUnseen {
-		switch name := diagnose.LinkName(strings.ToLower(strings.TrimSpace(word))); {
+		name := diagnose.LinkName(strings.ToLower(strings.TrimSpace(word)))
+		switch {
 		case name == "all":
 			allowed = append(allowed, wait.MayStayUnseen()...)
 		case slices.Contains(wait.MayStayUnseen(), name):
@@ -135,7 +136,8 @@ func (f *waitFlags) render(p *page, arrivals []wait.Arrival) {
 		if f.allNamespaces {
 			name = a.Namespace + "/" + name
 		}
-		if rows = append(rows, []cell{{text: name}, {string(a.State), looks[a.State]}, {text: a.Message}}); a.State == wait.Delivered {
+		rows = append(rows, []cell{{text: name}, {string(a.State), looks[a.State]}, {text: a.Message}})
+		if a.State == wait.Delivered {
 			delivered++
 		}
 	}

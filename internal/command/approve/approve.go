@@ -42,7 +42,8 @@ func Read(in *inspect.Inspector, chosen inspect.Selection) ([]Approval, error) {
 		}
 		now := preview.Side{Object: found.Object, Sources: found.View, Substituted: in.Substituted(found.Object, found.View)}
 		a.Paths = a.Brings
-		if !addValues(in, a, now, differ) {
+		valuesKnown := addValues(in, a, now, differ)
+		if !valuesKnown {
 			a.Paths = slices.Concat(slices.DeleteFunc(a.Recorded, func(path string) bool { return slices.Contains(a.Brings, path) }), a.Brings)
 		}
 		if chart := chartChange(in, now.Object); chart != "" {
@@ -55,14 +56,10 @@ func Read(in *inspect.Inspector, chosen inspect.Selection) ([]Approval, error) {
 
 // Recheck reads a release's approval once more, without what it would change.
 func Recheck(in *inspect.Inspector, key release.Key) (consent Consent, err error) {
-	objects, err := in.Choose(inspect.Selection{Namespace: key.Namespace, Name: key.Name})
-	if err != nil {
-		return consent, err
-	}
-	in.Assess(objects, func(_ int, found *assess.Assessment) {
+	err = in.AssessOne(key, func(found *assess.Assessment) {
 		consent = consentTo(found, diagnose.Unusable(found, in, in.Options))
 	})
-	return consent, cmp.Or(in.Err(), consent.Err)
+	return consent, cmp.Or(err, consent.Err)
 }
 
 // addValues compares the values with Helm's storage. It reports whether it is known how they change.
@@ -82,7 +79,8 @@ func addValues(in *inspect.Inspector, a *Approval, now preview.Side, differ *pre
 	}
 	pending := differ.Pending(now, stored, notes, nil)
 	a.Changes, a.NotChecked = pending.Changes, append(a.NotChecked, pending.NotChecked...)
-	if known = len(a.Changes) > 0 || pending.Effect != preview.Unknown; !known {
+	known = len(a.Changes) > 0 || pending.Effect != preview.Unknown
+	if !known {
 		a.NotChecked = append(a.NotChecked, what+"which could not be compared with those that Helm has")
 	}
 	return known
@@ -97,7 +95,8 @@ func chartChange(in *inspect.Inspector, obj *release.HelmRelease) string {
 		}
 	}
 	from := cmp.Or(strings.TrimSpace(name+" "+version), "none")
-	switch attempted := obj.Status.LastAttemptedRevision; {
+	attempted := obj.Status.LastAttemptedRevision
+	switch {
 	case rel.HasNewChart():
 		return text.Line(from + " -> " + cmp.Or(rel.Artifact.Name, name) + " " + versionOf(in, rel))
 	case version != "" && attempted != "" && attempted != version: // Flux has tried that chart, and would again

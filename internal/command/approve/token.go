@@ -19,9 +19,9 @@ import (
 type Consent struct {
 	// Token is "" if there is nothing to approve, and Why then says why.
 	Token, Why string
-	// Err says why the release takes no approval. Idle then means that the watcher holds no change of it either.
-	Err  error
-	Idle bool
+	// Err says why the release takes no approval. NothingHeld then means that the watcher holds no change of it either.
+	Err         error
+	NothingHeld bool
 	// Unseen means that a source could not be read. SameValues means that Helm is known to have the values already.
 	Unseen, SameValues bool
 	// Brings names what of the change is not among the values. Recorded is all of its paths, as the record of its group has them.
@@ -35,7 +35,7 @@ type Consent struct {
 // consentTo works out the approval of a release's present change. Unusable says why Flux cannot use its values, or is nil.
 func consentTo(s *assess.Assessment, unusable error) Consent {
 	if err := takesApproval(s); err != nil {
-		return Consent{Err: err, Idle: !suspendedWithChange(s)}
+		return Consent{Err: err, NothingHeld: !suspendedWithChange(s)}
 	}
 	a := Consent{Token: cmp.Or(s.Token(), s.Notes.Approval), SameValues: s.Comparison == values.Equal && s.Rel.LastAttemptDeployed()}
 	for _, r := range s.View {
@@ -71,7 +71,8 @@ func consentTo(s *assess.Assessment, unusable error) Consent {
 // suspendedWithChange reports whether the watcher would hold a change of the release, were that resumed.
 func suspendedWithChange(s *assess.Assessment) bool {
 	hasChange := s.Comparison == values.Different || s.Rel.Held
-	return s.Rel.Suspended && s.Watched() && s.Rel.Staged() && hasChange
+	wouldHold := s.Watched() && s.Rel.Staged()
+	return s.Rel.Suspended && wouldHold && hasChange
 }
 
 func takesApproval(s *assess.Assessment) error {
@@ -107,7 +108,8 @@ func addParts(s *assess.Assessment, a *Consent) {
 		a.NotChecked = append(a.NotChecked, "which fields of its spec have changed: the watcher has not noted this change")
 	}
 	a.Brings = slices.Compact(slices.Sorted(slices.Values(a.Brings)))
-	switch chart := s.Rel.Artifact; {
+	chart := s.Rel.Artifact
+	switch {
 	case !s.Rel.Gated:
 	case chart == nil:
 		a.NotChecked = append(a.NotChecked, "its chart, which could not be read")

@@ -42,7 +42,7 @@ type Assessment struct {
 	// Trigger is set if the decision is one, and Wait if that would have to wait.
 	Trigger *schedule.Trigger
 	Wait    *schedule.Wait
-	// Progress is that of its values, were the release watched and not suspended.
+	// Progress is how far its values have come, were the release watched and not suspended.
 	Progress decide.Progress
 	// Notes is what a running watcher has stored about a trigger that waits, and Bypassed its note of an attempt without a pass.
 	Notes    memory.Notes
@@ -78,7 +78,7 @@ func assess(in Input, rel *release.Release) *Assessment {
 		a.Values = merged.Best(values.PossibleVariants(rel), rel.Status.AttemptedDigest)
 		a.Comparison = a.Values.Desired.Compare(rel.Status.AttemptedDigest)
 	}
-	m, facts := memory.First(memory.Observation{Release: rel, Sources: withoutIdleUnread(rel, in.View), Settings: in.Settings, Now: in.Now, Once: true}, merged)
+	m, facts := memory.First(memory.Observation{Release: rel, Sources: keysThatMatter(rel, in.View), Settings: in.Settings, Now: in.Now, Once: true}, merged)
 	facts.Watched = a.Watched() && !rel.Deleting
 	facts.RetryDue = true // the question is what will happen, not when
 	a.Facts, a.Decision, a.Notes = facts, decide.Decide(facts), m.Stored().Notes()
@@ -96,13 +96,14 @@ func assess(in Input, rel *release.Release) *Assessment {
 // Watched reports whether the release has opted in.
 func (a *Assessment) Watched() bool { return a.Rel.Policy.Watched(a.Settings.WatchAllReleases) }
 
-// withoutIdleUnread leaves out each unread key whose content cannot matter to a
+// keysThatMatter leaves out each unread key whose content cannot matter to a
 // watcher that starts now, since a user may read less than the watcher.
-func withoutIdleUnread(rel *release.Release, view source.View) source.View {
+func keysThatMatter(rel *release.Release, view source.View) source.View {
 	state, _ := release.ParseState(rel.State)
 	return slices.DeleteFunc(slices.Clone(view), func(r source.Reading) bool {
 		_, delivered := state.Lookups[release.LookupEntry(r.Use)]
-		return r.Last.Presence == source.Unread && r.Role != source.Values && (r.Role != source.Lookup || !delivered)
+		matters := r.Role == source.Values || r.Role == source.Lookup && delivered
+		return r.Last.Presence == source.Unread && !matters
 	})
 }
 
@@ -132,8 +133,10 @@ func (a *Assessment) withoutIgnoredLiteral() *Assessment {
 func (a *Assessment) refusesPresentKey() bool {
 	ready := a.Rel.Status.Ready
 	blamed, missing := a.Blamed()
-	return ready.FalseBecause(release.ReasonValuesError) && blamed != nil && !missing &&
-		slices.ContainsFunc(a.View, func(r source.Reading) bool { return r.Use == *blamed && !r.Last.WrittenAt.After(ready.Since) })
+	if !ready.FalseBecause(release.ReasonValuesError) || blamed == nil || missing {
+		return false
+	}
+	return slices.ContainsFunc(a.View, func(r source.Reading) bool { return r.Use == *blamed && !r.Last.WrittenAt.After(ready.Since) })
 }
 
 // UnreadNote says why a source could not be checked.

@@ -17,8 +17,8 @@ import (
 
 // FindHold returns what the release's change waits for with or without an approval, or nil.
 func (a *Assessment) FindHold(approved bool) *schedule.Wait {
-	atWork := a.Standing.Watched && !a.Standing.Suspended
-	if a.Trigger == nil && (!atWork || !a.mayHaveChange()) {
+	active := a.Standing.Watched && !a.Standing.Suspended
+	if a.Trigger == nil && (!active || !a.mayHaveChange()) {
 		return nil
 	}
 	shown, noted := a.shownHold(approved), a.notedHold()
@@ -26,7 +26,8 @@ func (a *Assessment) FindHold(approved bool) *schedule.Wait {
 		noted = nil
 	}
 	// A revert passes a window and a freeze. Only the watcher can tell one, and it then notes the hold that comes next.
-	if shown != nil && noted != nil && shown.Hold.Row().Planned && MayRevert(a.Rel, a.Now) {
+	revertMayPass := shown != nil && shown.Hold.Row().Planned && MayRevert(a.Rel, a.Now)
+	if revertMayPass && noted != nil {
 		return noted
 	}
 	return schedule.First(shown, noted)
@@ -41,7 +42,8 @@ func MayRevert(rel *release.Release, now time.Time) bool {
 func (a *Assessment) mayHaveChange() bool {
 	rel := a.Rel
 	otherValues := a.Comparison != values.Equal || a.Facts.Unread || a.Facts.LookupChanged
-	return otherValues || rel.HasNewChart() || !rel.AttemptedSpec() || rel.GateClosed()
+	otherRelease := rel.HasNewChart() || !rel.AttemptedSpec()
+	return otherValues || otherRelease || rel.GateClosed()
 }
 
 // shownHold returns the first hold that the release itself shows, or nil.
@@ -63,7 +65,8 @@ func (a *Assessment) shownHold(approved bool) *schedule.Wait {
 
 // notedHold returns the hold that the watcher tells of, or nil.
 func (a *Assessment) notedHold() *schedule.Wait {
-	if token := a.Token(); token != "" && a.Notes.Approval != "" && token != a.Notes.Approval {
+	token := a.Token()
+	if token != "" && a.Notes.Approval != "" && token != a.Notes.Approval {
 		return nil // the note is about an earlier change
 	}
 	note := a.Notes.Wait

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fluxcd/pkg/apis/meta"
 
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -47,17 +48,18 @@ func (a *Assessment) GenerationUnseen() bool {
 func (a *Assessment) EditedAt() time.Time {
 	last := release.ParseTime(a.Object.Metadata.CreationTimestamp)
 	for _, write := range a.Object.Metadata.ManagedFields {
-		if at := release.ParseTime(write.Time); write.Subresource == "" && at.After(last) {
-			last = at
+		if write.Subresource == "" {
+			last = memory.Latest(last, release.ParseTime(write.Time))
 		}
 	}
 	return last
 }
 
-// OutOfRetries is Exhausted, and its like on v2beta1, which has no Stalled condition.
+// OutOfRetries is Release.OutOfRetries, and also knows the message of v2beta1, which has no Stalled condition.
 func OutOfRetries(obj *release.HelmRelease, rel *release.Release) bool {
 	ready := obj.Condition(meta.ReadyCondition)
-	return rel.OutOfRetries() || rel.Version == release.V2beta1 && ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
+	saysExhausted := ready.Status == "False" && strings.HasSuffix(ready.Message, "retries exhausted")
+	return rel.OutOfRetries() || rel.Version == release.V2beta1 && saysExhausted
 }
 
 // LastFailure returns the condition that tells what went wrong. After a
@@ -74,7 +76,8 @@ func (a *Assessment) LastFailure() release.WrittenCondition {
 // NeverAttempted tells a release that has not got as far as Helm from one whose controller records no digest.
 func (a *Assessment) NeverAttempted() bool {
 	status := &a.Rel.Status
-	return a.Rel.Version != release.V2beta1 && status.AttemptedDigest == "" && status.AttemptedChart == "" && !status.Ready.True()
+	nothingRecorded := status.AttemptedDigest == "" && status.AttemptedChart == ""
+	return a.Rel.Version != release.V2beta1 && nothingRecorded && !status.Ready.True()
 }
 
 // Blamed returns the entry that Flux's ValuesError is about. The message may

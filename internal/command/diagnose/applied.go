@@ -14,23 +14,22 @@ import (
 
 // checkApplied reports values that Flux has not attempted, and whether it ever will.
 func checkApplied(s *subject) {
-	unblocked := s.Values.Desired != nil && s.Rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
-	switch {
-	case s.Comparison == values.Different || unblocked && s.NeverAttempted():
-	case unblocked:
-		s.add(Finding{
-			Code: StaleStatus, Summary: "Ready still says ValuesError, but the values can be read again",
-			Detail: "Flux is backing off after the error, for up to 15 minutes. A request ends the wait.", Commands: []string{s.reconcile()},
-		})
-		return
-	default:
+	mended := s.Values.Desired != nil && s.Rel.Status.Ready.FalseBecause(release.ReasonValuesError) && !s.found(ValuesInvalid)
+	unattempted := s.Comparison == values.Different || mended && s.NeverAttempted()
+	if !unattempted {
+		if mended {
+			s.add(Finding{
+				Code: StaleStatus, Summary: "Ready still says ValuesError, but the values can be read again",
+				Detail: "Flux is backing off after the error, for up to 15 minutes. A request ends the wait.", Commands: []string{s.reconcile()},
+			})
+		}
 		return
 	}
 	if s.Wait != nil { // the watcher will deliver them
 		s.add(Finding{Code: ValuesNotApplied, Summary: "Flux has not attempted the current values", Detail: valuesOrigin(s)})
 		return
 	}
-	f := prospects(s)
+	f := nextAttempt(s)
 	f.Code, f.Summary = ValuesNotApplied, "Flux has not attempted the current values, and "+f.Summary
 	if s.found(DependencyNotReady) {
 		f.Detail += " It reads no values until every dependency is Ready."
@@ -46,8 +45,8 @@ func valuesOrigin(s *subject) string {
 	return ""
 }
 
-// prospects says when Flux will next read the values.
-func prospects(s *subject) Finding {
+// nextAttempt says when Flux will next read the values.
+func nextAttempt(s *subject) Finding {
 	rel, ready, phase := s.Rel, s.Rel.Status.Ready, s.Rel.Phase()
 	request := []string{s.reconcile()}
 	switch {

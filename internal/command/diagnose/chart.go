@@ -25,7 +25,8 @@ func chartObjects(s *subject) []gitops.Ref {
 	case ownChart(s):
 		return []gitops.Ref{ref, gitops.Reference{Kind: from.Kind, Name: from.Name}.In(ref.Key.Namespace)}
 	}
-	if chart, _ := s.cluster.Object("", ref); chart != nil && ref.Kind == gitops.KindChart {
+	chart, _ := s.cluster.Object("", ref) // judgeChart tells of an error
+	if chart != nil && ref.Kind == gitops.KindChart {
 		return []gitops.Ref{ref, chart.Source()}
 	}
 	return []gitops.Ref{ref}
@@ -37,7 +38,7 @@ func judgeChart(s *subject) Judgement {
 	return s.chart()
 }
 
-// checkAwaitedChart has even status look at the chart of a release that has none. A HelmChart that cannot be created leaves no condition at all.
+// checkAwaitedChart makes status, which skips this link, look at the chart of a release that waits for one. A HelmChart that cannot be created leaves no condition at all.
 func checkAwaitedChart(s *subject) {
 	switch {
 	case waitsForChart(s):
@@ -71,11 +72,11 @@ func followChart(s *subject) Judgement {
 	case 1:
 		return judgeChartSource(s, steps[0])
 	}
-	v := judgeChartSource(s, steps[1])
-	if v.State == Wrong { // that is the cause of whatever the HelmChart says
-		return v
+	j := judgeChartSource(s, steps[1])
+	if j.State == Wrong { // that is the cause of whatever the HelmChart says
+		return j
 	}
-	return worst(v, judgeHelmChart(s, steps[0], steps[1]))
+	return worst(j, judgeHelmChart(s, steps[0], steps[1]))
 }
 
 func judgeChartSource(s *subject, st step) Judgement {
@@ -118,7 +119,8 @@ func missingChartSource(s *subject, ref gitops.Ref) Finding {
 		}
 	}
 	f := Finding{Stuck: true, Detail: "Create it, or correct the reference in spec.chart.spec.sourceRef or spec.chartRef."}
-	if namespace := ref.Key.Namespace; lacksNamespace(s, namespace) {
+	namespace := ref.Key.Namespace
+	if lacksNamespace(s, namespace) {
 		all, _ := s.cluster.Namespaces()
 		f.Summary = "the namespace " + text.Name(namespace) + ", where its chart is to come from, does not exist"
 		if near := cmp.Or(text.Nearest(namespace, elsewhere), text.Nearest(namespace, slices.Sorted(maps.Keys(all)))); near != "" {
@@ -127,7 +129,7 @@ func missingChartSource(s *subject, ref gitops.Ref) Finding {
 		return f
 	}
 	f.Summary = ref.Describe() + ", where its chart is to come from, does not exist"
-	if near := text.Nearest(ref.Key.Name, names[ref.Key.Namespace]); near != "" {
+	if near := text.Nearest(ref.Key.Name, names[namespace]); near != "" {
 		f.Summary += "; did you mean " + text.Name(near) + "?"
 	} else if len(elsewhere) > 0 {
 		f.Summary += "; there is one of that name in " + text.List(elsewhere)

@@ -18,16 +18,17 @@ import (
 // not list in all namespaces, a list covers those that are near, as far as they may be read, and comes with the error.
 type Cluster interface {
 	redact.Secrets
-	LeaseReader
 
 	// CRD returns the metadata of the HelmRelease CRD. LacksLiteral reports whether that is known not to have the field.
 	CRD() (*metav1.PartialObjectMetadata, error)
 	LacksLiteral() bool
 	Namespaces() (map[string]metav1.Object, error)
-	Release(release.Key) Lookup
+	Release(release.Key) ReleaseResult
 	// Comparison says how the values of another release stand to those that Flux has attempted.
 	Comparison(release.Key) values.Comparison
 	Fleet(near ...string) (*Fleet, error)
+	// Leases are those of the watchers' elections.
+	Leases(near ...string) ([]Lease, error)
 	LastHeld(*release.Release) (HeldEvent, error)
 
 	// Object needs no API version for a kind of Flux's.
@@ -51,21 +52,18 @@ type Cluster interface {
 	Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error)
 }
 
-// LeaseReader reads the leases of the watchers' elections.
-type LeaseReader interface {
-	Leases(near ...string) ([]Lease, error)
-}
-
-// Lookup is the answer to a read of a release. The zero value is one that does not exist.
-type Lookup struct {
+// ReleaseResult is the answer to a read of a release. The zero value is one that does not exist.
+type ReleaseResult struct {
 	Object *release.HelmRelease
 	// Release is kept because every release that waits for this one walks over it.
 	Release *release.Release
 	Err     error
 }
 
-// Found returns the Lookup of a release that exists.
-func Found(obj *release.HelmRelease) Lookup { return Lookup{Object: obj, Release: obj.Release()} }
+// Found returns the ReleaseResult of a release that exists.
+func Found(obj *release.HelmRelease) ReleaseResult {
+	return ReleaseResult{Object: obj, Release: obj.Release()}
+}
 
 // HeldEvent is what the watcher has said of a trigger that waits.
 type HeldEvent struct {

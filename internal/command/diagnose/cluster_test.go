@@ -47,7 +47,7 @@ type trail struct {
 type cluster struct {
 	around
 	trail
-	releases map[release.Key]Lookup
+	releases map[release.Key]ReleaseResult
 	secrets  map[source.ID]map[string]source.Content
 }
 
@@ -55,12 +55,12 @@ func (c *cluster) CRD() (*metav1.PartialObjectMetadata, error) {
 	return &metav1.PartialObjectMetadata{ObjectMeta: c.crd}, c.crdErr
 }
 
-func (c *cluster) Release(key release.Key) Lookup { return c.releases[key] }
+func (c *cluster) Release(key release.Key) ReleaseResult { return c.releases[key] }
 
 func (c *cluster) Comparison(release.Key) values.Comparison { return c.parent }
 
 func (c *cluster) Fleet(...string) (*Fleet, error) {
-	var all []Lookup
+	var all []ReleaseResult
 	for _, found := range c.releases {
 		if found.Object != nil {
 			all = append(all, found)

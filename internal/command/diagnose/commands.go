@@ -54,7 +54,8 @@ func (s *subject) quote(f *Finding, c release.WrittenCondition) {
 		return
 	}
 	message, whyNot := s.quoter.Release(c)
-	if f.FluxMessage = text.ShortenMiddle(message, text.MaxMessage); whyNot != "" {
+	f.FluxMessage = text.ShortenMiddle(message, text.MaxMessage)
+	if whyNot != "" {
 		path := `jsonpath={.status.conditions[?(@.type=="` + c.Type + `")].message}`
 		f.Detail += " Flux's message is withheld, because " + whyNot + "; kubectl shows it, and so does --show-secrets."
 		f.Commands = slices.Insert(f.Commands, 0, s.CommandOn("kubectl get helmrelease", s.Rel.Key, "-o", path))

@@ -35,11 +35,15 @@ func judgeRepository(s *subject, st step) Judgement {
 	if st.obj == nil {
 		return s.wrong(Finding{Code: CommitsBlocked, Stuck: true, Summary: st.String() + " does not exist", Detail: noCommits})
 	}
-	v := judgeStanding(s, st, CommitsBlocked, noCommits)
-	if st.obj.Spec.Suspend && v.State == Right {
-		s.add(Finding{Code: CommitsBlocked, Summary: st.String() + " is suspended", Detail: noCommits, Commands: []string{resumeStep(s, st)}})
+	j := judgeStanding(s, st, CommitsBlocked, noCommits)
+	if st.obj.Spec.Suspend && j.State == Right {
+		s.add(suspendedStep(s, st))
 	}
-	return v
+	return j
+}
+
+func suspendedStep(s *subject, st step) Finding {
+	return Finding{Code: CommitsBlocked, Summary: st.String() + " is suspended", Detail: noCommits, Commands: []string{resumeStep(s, st)}}
 }
 
 // fetchedFor returns what a Kustomization's source has, and reports whether it has yet to apply that.
@@ -58,7 +62,7 @@ func judgeKustomization(s *subject, st step) Judgement {
 		owes = text.Name(gitops.Short(fetched.Revision))
 	}
 	if k.Spec.Suspend {
-		f := Finding{Code: CommitsBlocked, Summary: st.String() + " is suspended", Detail: noCommits, Commands: []string{resumeStep(s, st)}}
+		f := suspendedStep(s, st)
 		if behind || k.EditedWhileSuspended() {
 			f.Summary += ", and has not applied " + owes
 			return s.wrong(f)

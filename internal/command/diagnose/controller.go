@@ -16,7 +16,8 @@ const workUnknown = "whether helm-controller is at work in other namespaces"
 func explainWait(s *subject, f *Finding, since time.Time) {
 	f.Stuck = s.longerThan(since, patience)
 	fleet := s.fleet(workUnknown)
-	switch running, workedAt := fleet.running[s.Rel.Shard], fleet.workedAt[s.Rel.Shard]; {
+	running, workedAt := fleet.running[s.Rel.Shard], fleet.workedAt[s.Rel.Shard]
+	switch {
 	case running > 0:
 		f.Stuck, f.Summary, f.Commands = false, "queued: "+f.Summary, nil
 		f.Detail = fmt.Sprintf("helm-controller is at work (releases in hand: %d), and has only as many workers as its --concurrent flag says.", running)
@@ -31,8 +32,9 @@ func checkAnswering(s *subject) {
 		Code: RequestNotHandled, Commands: []string{s.controllerPods()},
 		Detail: "Nothing shows helm-controller at work. If this lasts, it may be down, or watch only another shard or namespace.",
 	}
+	lacksChart := s.found(ChartUnavailable) && s.GenerationUnseen()
 	switch {
-	case s.Rel.Suspended, s.found(ChartUnavailable) && s.GenerationUnseen(), s.LacksPass():
+	case s.Rel.Suspended || lacksChart || s.LacksPass():
 		return
 	case s.Rel.Phase() == release.Running || s.Rel.Phase() == release.Preparing && s.Rel.Status.Ready.Status == "Unknown":
 		if !isOverdue(s.Rel, s.Now) { // a request has to wait for that
@@ -60,7 +62,8 @@ func checkAnswering(s *subject) {
 func requestedAt(s *subject) time.Time {
 	token := s.Rel.Tokens.Requested
 	at := release.ParseTime(token)
-	if seconds, err := strconv.ParseInt(token, 10, 64); err == nil && len(token) == len("1700000000") {
+	seconds, err := strconv.ParseInt(token, 10, 64)
+	if err == nil && len(token) == len("1700000000") {
 		at = time.Unix(seconds, 0)
 	}
 	if at.IsZero() || at.After(s.Now) {

@@ -24,7 +24,8 @@ func blamesCRD(s *subject, failure release.WrittenCondition) bool {
 		return false
 	}
 	group := strings.Join(match[1:], "")
-	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") && !strings.HasPrefix(group, "gateway.") && !strings.HasPrefix(group, "snapshot.")
+	addOn := strings.HasPrefix(group, "gateway.") || strings.HasPrefix(group, "snapshot.") // these are CRDs, though under k8s.io
+	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") && !addOn
 	return !builtIn
 }
 

@@ -61,9 +61,14 @@ func heldBy(finalizers []string) string {
 	if len(finalizers) == 0 {
 		return "held by no finalizer"
 	}
-	names := make([]string, len(finalizers))
-	for i, finalizer := range finalizers {
-		names[i] = text.Name(finalizer)
+	return "held by " + listNames(finalizers)
+}
+
+// listNames spells names from the cluster in one line.
+func listNames(names []string) string {
+	safe := make([]string, len(names))
+	for i, name := range names {
+		safe[i] = text.Name(name)
 	}
-	return "held by " + text.List(names)
+	return text.List(safe)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/assess"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -65,7 +66,8 @@ func (w *walk) follow(obj *release.HelmRelease, rel *release.Release) (blocked b
 		}
 		blocked = true
 		w.path = append(w.path, key)
-		if done, seen := w.done[key]; !seen {
+		done, seen := w.done[key]
+		if !seen {
 			w.done[key] = false
 			w.visit(key)
 			w.done[key] = true
@@ -99,8 +101,11 @@ func (w *walk) visit(key release.Key) {
 		f.Commands = []string{w.Command("flux", "get", "helmreleases", "-A")}
 	default:
 		state, f.Stuck = w.standstill(dep.Object, dep.Release)
-		if state == "" && w.follow(dep.Object, dep.Release) {
-			return
+		if state == "" {
+			blockedFurtherDown := w.follow(dep.Object, dep.Release)
+			if blockedFurtherDown {
+				return
+			}
 		}
 		state = cmp.Or(state, progress(dep.Release))
 		f.Detail = "Flux goes on by itself once that release is Ready for its current generation."
@@ -109,7 +114,8 @@ func (w *walk) visit(key release.Key) {
 	verb := "will have to wait"
 	if w.waiting {
 		onPurpose := dep.Release != nil && (dep.Release.Phase() == release.AtGate || w.onItsWay(dep.Release))
-		verb, f.Stuck = "waits", f.Stuck || !onPurpose && w.longerThan(w.Rel.Status.Ready.Since, 2*w.Rel.Timeout)
+		tooLong := !onPurpose && w.longerThan(w.Rel.Status.Ready.Since, 2*w.Rel.Timeout)
+		verb, f.Stuck = "waits", f.Stuck || tooLong
 	}
 	f.Summary = fmt.Sprintf("%s for %s, which %s", verb, release.NameOf(key), state)
 	f.Detail = "The chain is " + w.chain() + ". " + f.Detail
@@ -120,23 +126,25 @@ func (w *walk) visit(key release.Key) {
 func (w *walk) onItsWay(dep *release.Release) bool {
 	moved := dep.Status.Ready.Since
 	for _, key := range dep.DependsOn {
-		if next := w.cluster.Release(key).Release; next != nil && next.Status.Ready.Since.After(moved) {
-			moved = next.Status.Ready.Since
+		if next := w.cluster.Release(key).Release; next != nil {
+			moved = memory.Latest(moved, next.Status.Ready.Since)
 		}
 	}
 	limit := patience
 	if dep.Status.Ready.True() { // for an older generation, which is in order only while Flux writes the status
 		limit = patchGap
 	}
-	return !dep.Failed() && (atWork(dep, w.Now) || !moved.IsZero() && !w.longerThan(moved, limit))
+	movedLately := !moved.IsZero() && !w.longerThan(moved, limit)
+	return !dep.Failed() && (atWork(dep, w.Now) || movedLately)
 }
 
 // standstill says what keeps a dependency from becoming Ready, whatever its own dependencies do.
 func (w *walk) standstill(obj *release.HelmRelease, rel *release.Release) (state string, stuck bool) {
+	finishing := atWork(rel, w.Now) || !w.longerThan(rel.Status.Ready.Since, patchGap)
 	switch {
 	case rel.Deleting:
 		return "is being deleted", true
-	case rel.Suspended && rel.Status.ObservedGeneration != rel.Generation && (atWork(rel, w.Now) || !w.longerThan(rel.Status.Ready.Since, patchGap)):
+	case rel.Suspended && rel.Status.ObservedGeneration != rel.Generation && finishing:
 		return "is suspended, and still finishing its action", false
 	case rel.Suspended:
 		return "is suspended and " + strings.TrimPrefix(progress(rel), "is "), true
@@ -151,7 +159,8 @@ func (w *walk) standstill(obj *release.HelmRelease, rel *release.Release) (state
 }
 
 func progress(rel *release.Release) string {
-	switch ready := rel.Status.Ready; {
+	ready := rel.Status.Ready
+	switch {
 	case rel.Phase() == release.AtGate:
 		return "waits at its gate"
 	case ready.True():
@@ -171,17 +180,15 @@ func addStaleWait(s *subject) {
 		Commands: []string{s.reconcile()},
 	}
 	since := s.Rel.Status.Ready.Since
-	if s.Rel.Gated && s.EditedAt().After(since) { // it may have waited at its gate until then
-		since = s.EditedAt()
+	if s.Rel.Gated { // it may have waited at its gate until the last edit
+		since = memory.Latest(since, s.EditedAt())
 	}
 	for _, key := range s.Rel.DependsOn {
 		if hasReadyExpr(s.Object, key) {
 			f.Summary = fmt.Sprintf("waits for %s, which is Ready, but may not satisfy readyExpr", release.NameOf(key))
 			f.Detail, f.Commands = "Check the expression in dependsOn against both releases.", nil
 		}
-		if ready := s.cluster.Release(key).Release.Status.Ready; ready.Since.After(since) {
-			since = ready.Since
-		}
+		since = memory.Latest(since, s.cluster.Release(key).Release.Status.Ready.Since)
 	}
 	f.Stuck = s.longerThan(since, patience)
 	s.add(f)

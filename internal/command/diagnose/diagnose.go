@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/values-watcher/values-watcher/internal/command/assess"
 	"github.com/values-watcher/values-watcher/internal/command/redact"
 	"github.com/values-watcher/values-watcher/internal/command/shell"
@@ -41,8 +39,8 @@ type subject struct {
 	notChecked []string
 	// newChart is set by the link Chart, if Flux has yet to attempt what that holds.
 	newChart bool
-	// runs is the sentence in which a finding says, by Flux's history, what a failure has left running.
-	runs string
+	// leftRunning is the sentence in which a finding says, by Flux's history, what a failure has left running.
+	leftRunning string
 	// upstream and chart are worked out when they are first needed.
 	upstream func() []step
 	chart    func() Judgement
@@ -59,7 +57,7 @@ func (s *subject) report(links []Link) Report {
 	for i := range s.findings {
 		adjust(s, &s.findings[i])
 	}
-	rank, codes := map[bool]int{true: 0, false: 1}, Codes() // a stuck one comes first
+	rank, codes := map[bool]int{true: 0, false: 1}, Codes() // a stuck finding comes first
 	slices.SortStableFunc(s.findings, func(a, b Finding) int {
 		return cmp.Or(rank[a.Stuck]-rank[b.Stuck], slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
 	})
@@ -74,7 +72,7 @@ func (s *subject) report(links []Link) Report {
 		Findings:   append([]Finding{}, s.findings...),
 		Links:      links,
 		Sources:    listSources(s),
-		Watcher:    s.Plan(),
+		Watcher:    s.Intent(),
 		Rollout:    rolloutPlace(s),
 		NotChecked: append([]string{}, s.notChecked...),
 	}
@@ -128,7 +126,8 @@ func (s *subject) skipUnless(err error, what string) {
 
 // skip notes something that could not be checked.
 func (s *subject) skip(note string) {
-	if note = text.Line(note); !slices.Contains(s.notChecked, note) {
+	note = text.Line(note)
+	if !slices.Contains(s.notChecked, note) {
 		s.notChecked = append(s.notChecked, note)
 	}
 }
@@ -147,10 +146,8 @@ func (s *subject) lasting(since time.Time) string {
 }
 
 func readyStatus(rel *release.Release) string {
-	switch status := metav1.ConditionStatus(rel.Status.Ready.Status); status {
-	case metav1.ConditionTrue, metav1.ConditionFalse:
-		return string(status)
-	default:
-		return string(metav1.ConditionUnknown)
+	if rel.Status.Ready.Status == "True" || rel.Status.Ready.Status == "False" {
+		return rel.Status.Ready.Status
 	}
+	return "Unknown"
 }

@@ -6,14 +6,9 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// ValuesEncrypted is ciphertext that Flux has already given to Helm. Until then it is ValuesInvalid.
-const ValuesEncrypted Code = "ValuesEncrypted"
-
-// checkEncrypted reports a SOPS file that was applied without decryption, and whether it has.
-func checkEncrypted(s *subject, result values.Result) (found bool) {
-	if result.EncryptedKeys == "" {
-		return false
-	}
+// addEncrypted reports a SOPS file that was applied without decryption.
+// It is ValuesInvalid until Flux has given it to Helm, and ValuesEncrypted after that.
+func addEncrypted(s *subject, result values.Result) {
 	f := Finding{
 		Code: ValuesInvalid, Stuck: true, Summary: result.EncryptedKeys + " is still encrypted with SOPS",
 		Detail: "The watcher does not ask Flux to deploy ciphertext, but Flux may do so at its next interval" + s.interval() + ". ",
@@ -27,14 +22,14 @@ func checkEncrypted(s *subject, result values.Result) (found bool) {
 		f.Commands = []string{s.CommandOn("kubectl get kustomization", *by, "-o", "jsonpath={.spec.decryption}")}
 	}
 	s.add(f)
-	return true
 }
 
 // applierOfEncrypted returns the Kustomization that has applied an encrypted key, or nil.
 func applierOfEncrypted(s *subject) *release.Key {
 	for i, ref := range s.Rel.ValuesFrom {
-		if r := s.View[i]; r.Last.Presence == source.Found && r.Last.AppliedBy != nil && values.IsEncrypted(ref, r.Last.Content) {
-			return r.Last.AppliedBy
+		key := s.View[i].Last
+		if key.Presence == source.Found && key.AppliedBy != nil && values.IsEncrypted(ref, key.Content) {
+			return key.AppliedBy
 		}
 	}
 	return nil

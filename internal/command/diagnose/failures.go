@@ -63,7 +63,8 @@ func checkStalled(s *subject) {
 }
 
 func checkStaleStatus(s *subject) {
-	switch rel := s.Rel; {
+	rel := s.Rel
+	switch {
 	case rel.Version == release.V2beta1: // it has no history, and no Reconciling to tell a retry by
 	case rel.Status.Ready.True() && len(s.Object.Status.History) == 0:
 		s.add(Finding{
@@ -97,8 +98,9 @@ func checkDrift(s *subject) {
 	// Flux retries only if the drift is still there after the correction. helm-controller 0.37 stays Ready meanwhile.
 	retrying := reconciling.Reason == meta.ProgressingWithRetryReason
 	f := Finding{Code: Drifting}
-	switch mode := s.Object.Spec.DriftDetection.Mode; {
-	case mode == "enabled" && (correcting || retrying && s.Rel.Status.Ready.True()):
+	mode, retryingWhileReady := s.Object.Spec.DriftDetection.Mode, retrying && s.Rel.Status.Ready.True()
+	switch {
+	case mode == "enabled" && (correcting || retryingWhileReady):
 		f.Stuck = retrying || s.longerThan(s.Rel.Status.Reconciling.Since, patience)
 		f.Summary = "Flux is correcting drift"
 		if f.Stuck {
@@ -120,10 +122,11 @@ func checkDrift(s *subject) {
 }
 
 // standingFailure returns the failure that the release is in. While Flux tries the same
-// values again, Ready says only that, and the verdict must not change with each attempt.
+// values again, Ready says only that, and the judgement must not change with each attempt.
 func standingFailure(s *subject) (failure release.WrittenCondition, found bool) {
 	status, failure := &s.Rel.Status, s.Ready()
-	retrying := failure.Status == "Unknown" && status.LastActionFailed && s.Rel.Failed() && s.Comparison != values.Different
+	failedWithThese := status.LastActionFailed && s.Rel.Failed() && s.Comparison != values.Different
+	retrying := failure.Status == "Unknown" && failedWithThese
 	if failure.Status != "False" && !status.Stalled.True() && !retrying {
 		return failure, false
 	}
@@ -137,8 +140,9 @@ func standingFailure(s *subject) (failure release.WrittenCondition, found bool) 
 func checkNotReady(s *subject) {
 	status := &s.Rel.Status
 	failure, found := standingFailure(s)
-	if !found || waitsForChart(s) && s.found(ChartUnavailable) || s.found(UninstallUnfinished, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus) || s.Rel.OutOfRetries() ||
-		status.Ready.Reason == release.ReasonDependencyNotReady || status.Ready.Reason == release.ReasonValuesError {
+	explained := waitsForChart(s) && s.found(ChartUnavailable) || s.found(UninstallUnfinished, SourceMissing, ValuesInvalid, RetriesExhausted, StaleStatus)
+	hasOwnCheck := s.Rel.OutOfRetries() || status.Ready.Reason == release.ReasonDependencyNotReady || status.Ready.Reason == release.ReasonValuesError
+	if !found || explained || hasOwnCheck {
 		return
 	}
 	since := release.ParseTime(failure.LastTransitionTime)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -19,7 +20,7 @@ type Fleet struct {
 }
 
 // NewFleet indexes the releases.
-func NewFleet(all []Lookup, now time.Time) *Fleet {
+func NewFleet(all []ReleaseResult, now time.Time) *Fleet {
 	f := &Fleet{
 		byHelmName: map[release.Key][]*release.HelmRelease{}, used: map[source.ID]bool{}, members: map[string][]*release.Release{},
 		running: map[string]int{}, workedAt: map[string]time.Time{},
@@ -36,9 +37,7 @@ func NewFleet(all []Lookup, now time.Time) *Fleet {
 		if atWork(rel, now) {
 			f.running[rel.Shard]++
 		}
-		if at := rel.Status.Ready.Since; at.After(f.workedAt[rel.Shard]) {
-			f.workedAt[rel.Shard] = at
-		}
+		f.workedAt[rel.Shard] = memory.Latest(f.workedAt[rel.Shard], rel.Status.Ready.Since)
 	}
 	return f
 }

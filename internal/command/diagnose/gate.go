@@ -94,14 +94,15 @@ func openGate(s *subject) string {
 
 // checkLease reports a change that waits, and that no watcher is there to let go.
 func checkLease(s *subject) {
-	noted := s.Wait != nil && !s.Wait.Hold.Row().Shown // only a watcher takes its note back
-	waits := s.LacksPass() || s.Rel.Held || s.Wait != nil && s.Rel.Staged() || noted
+	atGate := s.LacksPass() || s.Rel.Held
+	heldByWatcher := s.Wait != nil && (s.Rel.Staged() || !s.Wait.Hold.Row().Shown) // only a watcher takes its note back
+	waits := atGate || heldByWatcher
 	if !waits || s.Rel.Suspended {
 		return
 	}
-	lapsed, doubt := LapsedLease(s.Rel, s.cluster, s.Now)
-	if doubt != "" {
-		s.skip(doubt)
+	lapsed, notChecked := LapsedLease(s.Rel, s.cluster, s.Now)
+	if notChecked != "" {
+		s.skip(notChecked)
 	}
 	if lapsed == nil {
 		return
@@ -123,15 +124,15 @@ func checkLease(s *subject) {
 	s.add(f)
 }
 
-// LapsedLease returns the lease of a release's watcher, if that is known to have lapsed. Doubt says what could not be checked, or is "".
-func LapsedLease(rel *release.Release, around LeaseReader, now time.Time) (_ *Lease, doubt string) {
+// LapsedLease returns the lease of a release's watcher, if that is known to have lapsed. The note says what could not be checked, or is "".
+func LapsedLease(rel *release.Release, cluster Cluster, now time.Time) (_ *Lease, note string) {
 	const question = "whether a watcher is running"
 	own := release.Key{Namespace: "flux-system"}
 	ownIsKnown := rel.Scope != nil && !rel.Scope.Initial
 	if ownIsKnown {
 		own = rel.Scope.Lease
 	}
-	leases, err := around.Leases(own.Namespace)
+	leases, err := cluster.Leases(own.Namespace)
 	leases = slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return ownIsKnown && l.Key != own })
 	lapsed := slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return l.Until.After(now) })
 	switch {

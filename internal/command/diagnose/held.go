@@ -16,7 +16,7 @@ func judgeTurn(s *subject) Judgement {
 	checkGate(s)
 	switch {
 	case heldForGood(s):
-		return Judgement{State: Wrong, Message: heldAccount(s), Doubt: doubt(s)}
+		return Judgement{State: Wrong, Message: heldAccount(s), Grace: holdGrace(s)}
 	case s.Wait != nil:
 		return Judgement{State: Pending, Message: heldAccount(s), Poll: s.Rel.HasNewChart()}
 	case s.found(Held):
@@ -31,13 +31,10 @@ const usualDebounce, noteLag = 2 * time.Second, 3 * time.Second
 // heldForGood reports whether only a person can end the release's wait.
 func heldForGood(s *subject) bool { return s.Wait != nil && (s.Wait.Refused || s.Wait.Stuck) }
 
-// doubt returns how long a hold must stand before it counts, since the watcher's note may be about an earlier change.
-// A note with the token of the present change is beyond doubt.
-func doubt(s *subject) time.Duration {
-	if !heldForGood(s) || s.Wait.Hold.Row().Shown {
-		return 0
-	}
-	if s.Notes.Approval != "" && s.Notes.Approval == s.Token() {
+// holdGrace returns how long a hold must stand before it counts, since the watcher's note may be about an earlier change.
+// A note with the token of the present change counts at once.
+func holdGrace(s *subject) time.Duration {
+	if s.Wait.Hold.Row().Shown || s.Notes.Approval != "" && s.Notes.Approval == s.Token() {
 		return 0
 	}
 	return s.Rel.Policy.DebounceOr(usualDebounce) + noteLag
@@ -52,9 +49,10 @@ func checkHeld(s *subject) {
 		return
 	}
 	row, on := s.Wait.Hold.Row(), s.Wait.On
+	nobodyElseEndsIt := on == schedule.Awaited{} || s.Wait.Hold == schedule.Chart
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.Wait.Describe(), Detail: row.Why + whenItGoes(s),
-		Stuck: s.Wait.Stuck || s.Wait.Refused && (on == schedule.Awaited{} || s.Wait.Hold == schedule.Chart), // nobody else is going to end it
+		Stuck: s.Wait.Stuck || s.Wait.Refused && nobodyElseEndsIt,
 	}
 	if s.LacksPass() {
 		f.Detail += " " + whileHeld(s)
@@ -103,7 +101,8 @@ func heldAccount(s *subject) string {
 // checkHeldEvent quotes the watcher on a hold that cannot be found from here, as after a patch that has failed.
 func checkHeldEvent(s *subject) {
 	hasChange := s.Trigger != nil || s.LacksPass() || s.Notes.Approval != ""
-	if !hasChange || s.Wait != nil || s.Rel.Suspended || s.found(WatcherDown) {
+	explained := s.Wait != nil || s.Rel.Suspended || s.found(WatcherDown)
+	if !hasChange || explained {
 		return
 	}
 	event, err := s.cluster.LastHeld(s.Rel)

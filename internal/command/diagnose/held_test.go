@@ -128,7 +128,7 @@ func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
 		"no note, unread":   {member(unreadValues, release.State{}), "unseen 0s"},
 		"a shown hold, too": {member(newValues, release.State{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "wrong 0s"},
 	} {
-		if a := c.decisive(t); fmt.Sprint(a.State, " ", a.Doubt) != c.want {
+		if a := c.decisive(t); fmt.Sprint(a.State, " ", a.Grace) != c.want {
 			t.Errorf("%s: got %+v, want %s", name, a, c.want)
 		}
 	}

@@ -25,7 +25,8 @@ func checkUninstalling(s *subject) {
 		return
 	}
 	found := strings.Contains(s.Ready().Message, "with status '"+statusUninstalling+"'")
-	if !found && rel.Phase() != release.Running && !s.Object.Remote() && !s.NeverAttempted() {
+	storageCanTell := rel.Phase() != release.Running && !s.Object.Remote() && !s.NeverAttempted()
+	if !found && storageCanTell {
 		revision, err := s.cluster.Uninstalling(key)
 		found = revision >= max(rel.Status.Latest.Number, 1) // Flux may have cleared its history
 		if !found {
@@ -88,8 +89,8 @@ func checkUndone(s *subject) {
 // checkPreserved reports keys that upgrade.preserveValues keeps deployed.
 func checkPreserved(s *subject) {
 	history := s.Object.Status.History
-	if !s.Object.Spec.Upgrade.PreserveValues || len(history) == 0 || !s.Rel.Status.Latest.Deployed ||
-		s.Values.Desired.Compare(history[0].ConfigDigest) != values.Different {
+	deployedDiffers := len(history) > 0 && s.Rel.Status.Latest.Deployed && s.Values.Desired.Compare(history[0].ConfigDigest) == values.Different
+	if !s.Object.Spec.Upgrade.PreserveValues || !deployedDiffers {
 		return
 	}
 	deployed, notes := s.cluster.Deployed(s.Object)
@@ -125,7 +126,8 @@ func trace(s *subject) *values.Tree {
 // whatRuns says what a failed attempt has left in the cluster, or returns "".
 func whatRuns(s *subject, failure release.WrittenCondition) string {
 	remedy, latest := s.Object.Condition(assess.RemediatedCondition), s.Rel.Status.Latest
-	switch target := rollbackTarget.FindStringSubmatch(remedy.Message); {
+	target := rollbackTarget.FindStringSubmatch(remedy.Message)
+	switch {
 	case !assess.OfAttempt(failure.Reason) || s.Rel.Version == release.V2beta1 || s.Rel.Phase() == release.Running:
 		return ""
 	case remedy.Reason == "UninstallSucceeded":

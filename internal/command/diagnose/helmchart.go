@@ -33,17 +33,18 @@ func judgeHelmChart(s *subject, st, from step) Judgement {
 	case mayLackValuesFiles(chart, from):
 		s.add(notRebuilt(s, chart, from.Ref))
 	}
-	v := judgeChartSource(s, st)
-	if v.State == Right && lagsRepository(chart, from) {
+	j := judgeChartSource(s, st)
+	if j.State == Right && lagsRepository(chart, from) {
 		return pending(st.Describe() + " has yet to be built from the newest commit")
 	}
-	return v
+	return j
 }
 
 // lagsRepository reports whether a GitRepository has a commit that its HelmChart is yet to look at.
 func lagsRepository(chart *gitops.Resource, from step) bool {
-	follows := from.Kind == gitops.KindRepository && from.obj != nil && !chart.Spec.Suspend && chart.Status.SourceRevision != ""
-	return follows && chart.Status.SourceRevision != from.obj.Status.Artifact.Revision
+	fromGit := from.Kind == gitops.KindRepository && from.obj != nil
+	follows := !chart.Spec.Suspend && chart.Status.SourceRevision != ""
+	return fromGit && follows && chart.Status.SourceRevision != from.obj.Status.Artifact.Revision
 }
 
 func shardOf(obj *gitops.Resource) string { return obj.Metadata.Labels[release.ShardLabel] }
@@ -56,7 +57,8 @@ func builtAt(obj *gitops.Resource) time.Time {
 // mayLackValuesFiles reports whether a source has changed since a chart that Flux builds only for a new version took its values files from there.
 func mayLackValuesFiles(chart *gitops.Resource, from step) bool {
 	hasFiles := (from.Kind == gitops.KindRepository || from.Kind == gitops.KindBucket) && len(chart.Spec.ValuesFiles) > 0
-	return hasFiles && chart.Spec.ReconcileStrategy != "Revision" && !builtAt(chart).IsZero() && builtAt(from.obj).After(builtAt(chart))
+	changedSince := !builtAt(chart).IsZero() && builtAt(from.obj).After(builtAt(chart))
+	return hasFiles && chart.Spec.ReconcileStrategy != "Revision" && changedSince
 }
 
 // lacksVersion reports whether Flux says that a repository's index lacks the chart. A nil chart leaves only the release's message.
@@ -66,7 +68,8 @@ func lacksVersion(s *subject, chart *gitops.Resource, from step) bool {
 		ready = chart.Ready()
 	}
 	lacks := strings.Contains(ready.Message, " chart with version matching ") || strings.Contains(ready.Message, "no chart name found")
-	return lacks && ready.Status == "False" && from.Kind == gitops.KindHelmRepository && from.obj.Spec.Type != "oci"
+	hasIndex := from.Kind == gitops.KindHelmRepository && from.obj.Spec.Type != "oci"
+	return hasIndex && ready.Status == "False" && lacks
 }
 
 func notInIndex(s *subject, chart *gitops.Resource, from step) Finding {
@@ -117,13 +120,9 @@ func otherShard(s *subject, chart *gitops.Resource, from gitops.Ref, theirs stri
 
 // notRebuilt warns of an edit that may have been lost. We cannot read the repository to see whether there was one.
 func notRebuilt(s *subject, chart *gitops.Resource, from gitops.Ref) Finding {
-	files := make([]string, len(chart.Spec.ValuesFiles))
-	for i, file := range chart.Spec.ValuesFiles {
-		files[i] = text.Name(file)
-	}
 	f := Finding{
 		Code:    ValuesFilesStale,
-		Summary: fmt.Sprintf("%s has changed since the chart was built with %s, so any edit of valuesFiles since then is not deployed", from.Describe(), text.List(files)),
+		Summary: fmt.Sprintf("%s has changed since the chart was built with %s, so any edit of valuesFiles since then is not deployed", from.Describe(), listNames(chart.Spec.ValuesFiles)),
 		Detail: "Flux builds the chart again only for a new version in Chart.yaml. " +
 			"Raise that with each edit; or, to upgrade with every commit, set reconcileStrategy: Revision",
 	}

@@ -167,7 +167,7 @@ func (s scene) stage(t *testing.T) (*assess.Assessment, Cluster, Options) {
 	}
 	ledger.Fit(obj)
 	c := &cluster{around: *cmp.Or(s.around, &around{}), trail: *cmp.Or(s.trail, &trail{}), secrets: map[source.ID]map[string]source.Content{}}
-	c.releases = map[release.Key]Lookup{
+	c.releases = map[release.Key]ReleaseResult{
 		{Namespace: "apps", Name: "web"}:   Found(obj),
 		{Namespace: "private", Name: "db"}: {Err: errForbidden},
 	}

@@ -27,8 +27,8 @@ type inputHistory struct {
 	manifests map[int]*workload.Manifest
 }
 
-// judge returns a workload's verdict, or a worse one if its pods lack what the chart has since written for them.
-func (h *inputHistory) judge(w *workload.Workload, v Judgement) Judgement {
+// judge returns a workload's judgement, or a worse one if its pods lack what the chart has since written for them.
+func (h *inputHistory) judge(w *workload.Workload, j Judgement) Judgement {
 	s := h.s
 	var changed, written []string
 	inputs, readAt := w.Inputs()
@@ -36,7 +36,7 @@ func (h *inputHistory) judge(w *workload.Workload, v Judgement) Judgement {
 		isChanged, isWritten, err := h.since(input, readAt[input])
 		switch {
 		case err != nil:
-			v = worst(v, s.unseen(fmt.Sprintf("whether %s has changed since the pods started", input.ID), err))
+			j = worst(j, s.unseen(fmt.Sprintf("whether %s has changed since the pods started", input.ID), err))
 		case isChanged && !slices.Contains(changed, input.String()):
 			changed = append(changed, input.String())
 		case isWritten && !slices.Contains(written, input.String()):
@@ -50,10 +50,10 @@ func (h *inputHistory) judge(w *workload.Workload, v Judgement) Judgement {
 			Detail: "They read it only when they start, so they keep the old content of whatever that write has changed. " + keepsOldContent,
 		})
 	}
-	if len(changed) == 0 || v.State == Pending { // a rollout may be about to replace them
-		return v
+	if len(changed) == 0 || j.State == Pending { // a rollout may be about to replace them
+		return j
 	}
-	return worst(v, s.wrong(Finding{
+	return worst(j, s.wrong(Finding{
 		Code: PodsOutdated, Stuck: true, Summary: fmt.Sprintf("pods of %s still have the old content of the chart's %s", w, text.List(changed)), Commands: restart,
 		Detail: "They read it only when they start, into their environment or as a file with subPath. " + keepsOldContent +
 			" A checksum of the content in the pods' annotations has each upgrade do that.",
@@ -68,7 +68,8 @@ func (h *inputHistory) since(input workload.StartupKey, readAt time.Time) (chang
 	}
 	// Kubernetes dates the writes of a manager and not those of a key, so a new label looks the same as an edit.
 	at, _ := lastWrite(m, source.AllKeys)
-	if by := source.RenderedBy(m.Labels); by != nil && *by == h.s.Rel.Key && !at.Before(readAt) {
+	by := source.RenderedBy(m.Labels)
+	if by != nil && *by == h.s.Rel.Key && !at.Before(readAt) {
 		changed, err = h.changedByChart(input, readAt)
 	}
 	at, writer := lastWrite(m, input.Key)
@@ -102,9 +103,6 @@ func (h *inputHistory) changedByChart(input workload.StartupKey, readAt time.Tim
 }
 
 func (h *inputHistory) manifest(revision int) (m *workload.Manifest, err error) {
-	if h.manifests == nil {
-		h.manifests = map[int]*workload.Manifest{}
-	}
 	if h.manifests[revision] == nil {
 		h.manifests[revision], err = h.s.cluster.Manifest(h.s.Object, revision, source.ConfigMap, source.Secret)
 	}

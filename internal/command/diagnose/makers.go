@@ -39,7 +39,8 @@ func judgeMaker(s *subject, st step) Judgement {
 // judgeParent judges a HelmRelease whose chart renders something on the way. Its conditions do not show values that it has yet to attempt.
 func judgeParent(s *subject, st step, effect string) Judgement {
 	const hasOthers = " has not attempted its current values"
-	switch comparison := s.cluster.Comparison(st.Key); {
+	comparison := s.cluster.Comparison(st.Key)
+	switch {
 	case comparison == values.Different && st.obj.Spec.Suspend:
 		return s.wrong(Finding{Code: MakerFailed, Stuck: true, Summary: st.String() + " is suspended, and" + hasOthers, Detail: effect, Commands: []string{show(s, st)}})
 	case comparison == values.Different:

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -41,7 +42,8 @@ func whereElse(s *subject, r source.Reading, optional bool) (found, advice strin
 	if spec.TargetNamespace != "" && slices.Contains(names[spec.TargetNamespace], r.Name) {
 		return "it is in " + text.Name(spec.TargetNamespace) + ", the targetNamespace", ownNamespace
 	}
-	if found, advice = besideIt(s, r, names[r.Namespace]); found != "" {
+	found, advice = besideIt(s, r, names[r.Namespace])
+	if found != "" {
 		return found, advice
 	}
 	if !optional { // other teams may well have an optional source of the same name
@@ -57,15 +59,20 @@ func whereElse(s *subject, r source.Reading, optional bool) (found, advice strin
 // besideIt looks among the names in the source's own namespace.
 func besideIt(s *subject, r source.Reading, names []string) (found, advice string) {
 	plain := generatorSuffix.ReplaceAllString(r.Name, "")
-	if i := slices.IndexFunc(names, func(name string) bool { return generatorSuffix.ReplaceAllString(name, "") == plain }); i >= 0 {
+	differsBySuffix := func(name string) bool {
+		return strings.HasPrefix(name, plain) && generatorSuffix.ReplaceAllString(name, "") == plain
+	}
+	if i := slices.IndexFunc(names, differsBySuffix); i >= 0 {
 		return "there is " + text.Name(names[i]) + ", which differs by a generator's suffix",
 			"Kustomize does not rewrite valuesFrom by itself. Set disableNameSuffixHash: true in the generator's options, or add a nameReference."
 	}
 	otherKind := map[string]string{source.ConfigMap: source.Secret, source.Secret: source.ConfigMap}[r.Kind]
-	if others, _ := s.cluster.NamesOf(otherKind, r.Namespace); slices.Contains(others[r.Namespace], r.Name) && !inUse(s, otherKind, r.Name) {
+	others, _ := s.cluster.NamesOf(otherKind, r.Namespace) // only for a hint
+	if slices.Contains(others[r.Namespace], r.Name) && !inUse(s, otherKind, r.Name) {
 		return "there is a " + otherKind + " of that name", "Check the entry's kind."
 	}
-	if near := text.Nearest(r.Name, names); near != "" && !inUse(s, r.Kind, near) {
+	near := text.Nearest(r.Name, names)
+	if near != "" && !inUse(s, r.Kind, near) {
 		return "did you mean " + text.Name(near) + "?", ""
 	}
 	return "", ""

@@ -23,110 +23,108 @@ func judgePods(s *subject) Judgement {
 	case !s.Rel.Status.Ready.True() || s.found(ChangedByHand):
 		return s.unseen(what, text.OutOfReach("they are judged once the release is Ready with Flux's revision"))
 	}
-	var verdicts []Judgement
+	var judgements []Judgement
 	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, append(workload.Kinds(), cronJob)...)
 	if err != nil {
-		verdicts = append(verdicts, s.unseen("which workloads it should have, from Helm's storage", err))
+		judgements = append(judgements, s.unseen("which workloads it should have, from Helm's storage", err))
 	}
 	scattered := manifest == nil || slices.ContainsFunc(manifest.Objects, func(o workload.ManifestObject) bool { return o.Namespace != s.Rel.TargetNamespace })
 	snapshot, err := s.cluster.Workloads(s.Object, scattered)
 	if err != nil {
 		return s.unseen(what, err)
 	} else if snapshot.Truncated {
-		verdicts = append(verdicts, s.unseen("some of "+what, text.OutOfReach("there are too many")))
+		judgements = append(judgements, s.unseen("some of "+what, text.OutOfReach("there are too many")))
 	}
-	inputs := &inputHistory{s: s}
-	for _, j := range workload.Judge(snapshot, manifest, s.Now) {
-		v := judgeWorkload(s, j)
-		if j.Workload != nil {
-			v = inputs.judge(j.Workload, v)
+	inputs := &inputHistory{s: s, manifests: map[int]*workload.Manifest{}}
+	for _, seen := range workload.Judge(snapshot, manifest, s.Now) {
+		j := judgeWorkload(s, seen)
+		if seen.Workload != nil {
+			j = inputs.judge(seen.Workload, j)
 		}
-		verdicts = append(verdicts, v)
+		judgements = append(judgements, j)
 	}
-	verdicts = append(verdicts, judgeCronJobs(s, manifest)...)
-	if len(verdicts) == 0 {
+	judgements = append(judgements, judgeCronJobs(s, manifest)...)
+	if len(judgements) == 0 {
 		return right("it has no workloads")
 	}
-	return worst(verdicts...)
+	return worst(judgements...)
 }
 
 // judgeCronJobs asks only whether they exist, since their pods come and go.
-func judgeCronJobs(s *subject, manifest *workload.Manifest) (verdicts []Judgement) {
+func judgeCronJobs(s *subject, manifest *workload.Manifest) (judgements []Judgement) {
 	for _, o := range cmp.Or(manifest, &workload.Manifest{}).Objects {
 		if o.Kind != cronJob {
 			continue
 		}
 		id := workload.ID{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
-		switch obj, err := s.cluster.Object(o.APIVersion, gitops.Reference{Kind: o.Kind, Name: o.Name}.In(o.Namespace)); {
+		obj, err := s.cluster.Object(o.APIVersion, gitops.Reference{Kind: o.Kind, Name: o.Name}.In(o.Namespace))
+		switch {
 		case err != nil:
-			verdicts = append(verdicts, s.unseen("whether "+id.String()+" exists", err))
+			judgements = append(judgements, s.unseen("whether "+id.String()+" exists", err))
 		case obj == nil:
-			verdicts = append(verdicts, judgeWorkload(s, workload.Judgement{ID: id, State: workload.Missing, Cause: id.String() + " has been deleted"}))
+			judgements = append(judgements, judgeWorkload(s, workload.Judgement{ID: id, State: workload.Missing, Cause: id.String() + " has been deleted"}))
 		default:
-			verdicts = append(verdicts, right(id.String()+" exists"))
+			judgements = append(judgements, right(id.String()+" exists"))
 		}
 	}
-	return verdicts
+	return judgements
 }
 
-func judgeWorkload(s *subject, j workload.Judgement) Judgement {
-	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: j.Cause, Commands: lookCloser(s, j)}
-	switch j.State {
+func judgeWorkload(s *subject, seen workload.Judgement) Judgement {
+	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: seen.Cause, Commands: lookCloser(s, seen)}
+	switch seen.State {
 	case workload.Well:
-		if j.Outdated == 0 || j.Workload.Argo != nil { // after a promotion, the old pods get no traffic
-			return right("the pods of " + j.String() + " are ready")
+		if seen.Outdated == 0 || seen.Workload.Argo != nil { // after a promotion, the old pods get no traffic
+			return right("the pods of " + seen.String() + " are ready")
 		}
-		f.Code, f.Summary = PodsOutdated, fmt.Sprintf("%s keeps an earlier template on %d of its pods", j, j.Outdated)
+		f.Code, f.Summary = PodsOutdated, fmt.Sprintf("%s keeps an earlier template on %d of its pods", seen, seen.Outdated)
 		f.Detail = "Its update strategy leaves them as they are, and Helm does not wait for them. Lower the partition, or delete those pods."
 	case workload.Off:
-		return right(j.Cause)
+		return right(seen.Cause)
 	case workload.ScaledToZero:
-		return s.unseen("the pods of "+j.String(), text.OutOfReach("it is scaled to zero"))
+		return s.unseen("the pods of "+seen.String(), text.OutOfReach("it is scaled to zero"))
 	case workload.Progressing:
-		return pending(j.Cause)
+		return pending(seen.Cause)
 	case workload.NotRun:
 		f.Code, f.Detail = PodsOutdated, "Helm does not wait for that, so the release is Ready all the same."
-	case workload.Missing, workload.Undone:
-		f.Code = map[workload.Condition]Code{workload.Missing: WorkloadMissing, workload.Undone: ChangedByHand}[j.State]
-		explainDrift(s, &f, j.State == workload.Missing)
-		return s.wrong(f)
+	case workload.Missing:
+		return s.wrong(explainDrift(s, Finding{Code: WorkloadMissing, Stuck: !s.Rel.Suspended, Summary: seen.Cause}))
+	case workload.Undone: // an edit by hand may be meant to stay, so it is never stuck
+		return s.wrong(explainDrift(s, Finding{Code: ChangedByHand, Summary: seen.Cause, Commands: f.Commands}))
 	case workload.Broken, workload.Stalled, workload.Rejected:
-		f.Stuck = j.Pod != "" || j.State == workload.Rejected
+		f.Stuck = seen.Pod != "" || seen.State == workload.Rejected
 		f.Detail = "Flux does not look at a release's pods again once it is Ready. If a change of the values is the cause, revert it."
 	default:
-		note := strings.TrimSuffix(j.Cause+"; "+j.Remedy, "; ")
+		note := strings.TrimSuffix(seen.Cause+"; "+seen.Remedy, "; ")
 		s.skip(note)
 		return Judgement{State: Unseen, Message: note}
 	}
-	if j.Remedy != "" {
-		f.Detail += " As a first step, " + j.Remedy + "."
+	if seen.Remedy != "" {
+		f.Detail += " As a first step, " + seen.Remedy + "."
 	}
 	return s.wrong(f)
 }
 
-// explainDrift says what brings back a workload that was deleted or edited by hand. An edit may be meant to stay, so it is never stuck.
-func explainDrift(s *subject, f *Finding, deleted bool) {
-	if deleted {
-		f.Commands = nil
-	}
+// explainDrift says what brings back a workload that was deleted or edited by hand.
+func explainDrift(s *subject, f Finding) Finding {
 	if s.Object.Spec.DriftDetection.Mode == "enabled" && !s.Rel.Suspended {
 		f.Stuck, f.Detail = false, "Flux corrects such drift at its next reconcile, unless it is told to ignore it."
 		f.Commands = append(f.Commands, s.reconcile())
-		return
+		return f
 	}
-	f.Stuck = deleted && !s.Rel.Suspended
 	f.Detail = "Flux does not notice that, and the release stays Ready. Its next upgrade puts back what the chart has, and a forced one does so now."
-	s.offerForce(f)
+	s.offerForce(&f)
+	return f
 }
 
 // lookCloser returns the commands that show a workload's trouble.
-func lookCloser(s *subject, j workload.Judgement) []string {
-	pod := release.Key{Namespace: j.Namespace, Name: j.Pod}
+func lookCloser(s *subject, seen workload.Judgement) []string {
+	pod := release.Key{Namespace: seen.Namespace, Name: seen.Pod}
 	switch {
-	case j.Pod == "":
-		return []string{s.CommandOn("kubectl describe "+strings.ToLower(j.Kind), release.Key{Namespace: j.Namespace, Name: j.Name})}
-	case j.Crashed == "":
+	case seen.Pod == "":
+		return []string{s.CommandOn("kubectl describe "+strings.ToLower(seen.Kind), release.Key{Namespace: seen.Namespace, Name: seen.Name})}
+	case seen.Crashed == "":
 		return []string{s.CommandOn("kubectl describe pod", pod)}
 	}
-	return []string{s.CommandOn("kubectl describe pod", pod), s.CommandOn("kubectl logs", pod, "--container="+j.Crashed, "--previous")}
+	return []string{s.CommandOn("kubectl describe pod", pod), s.CommandOn("kubectl logs", pod, "--container="+seen.Crashed, "--previous")}
 }

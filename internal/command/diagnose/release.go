@@ -13,7 +13,8 @@ import (
 // judgeRelease asks whether helm-controller has deployed the current values, spec and chart.
 func judgeRelease(s *subject) Judgement {
 	s.run([]check{checkUninstalling, checkApplied, checkStalled, checkStaleStatus, checkDrift, checkNotReady, checkUndone, checkSoak})
-	switch state := valuesState(s); {
+	state := valuesState(s)
+	switch {
 	case state == ValuesUnknown && (!s.ValuesRead || !s.NeverAttempted()):
 		return Judgement{State: Unseen, Message: strings.Join(unreadNotes(s), "; ")}
 	case state == ValuesMissing || state == ValuesBroken:
@@ -23,7 +24,7 @@ func judgeRelease(s *subject) Judgement {
 	case s.Rel.Suspended:
 		return failed("it is suspended, and is not Ready with the current values and chart")
 	}
-	return prospect(s)
+	return judgeUndelivered(s)
 }
 
 // delivered reports whether the release is Ready, and Flux's history shows the current values as deployed.
@@ -36,12 +37,13 @@ func delivered(s *subject) bool {
 	}
 	// Suspending is an edit of the spec, which Flux never attempts and which changes nothing that is deployed.
 	onlySuspended := rel.Generation-rel.AttemptedGeneration() <= 1 && !rel.ForcePending()
-	return onlySuspended && status.Latest.Deployed && !status.Helm.OfOtherAttempt && !status.Helm.FailedSince
+	lastAttemptDeployed := status.Latest.Deployed && !status.Helm.OfOtherAttempt && !status.Helm.FailedSince
+	return onlySuspended && lastAttemptDeployed
 }
 
-// prospect judges a release that has usable values, and is not Ready with them. A failure
+// judgeUndelivered judges a release that has usable values, and is not Ready with them. A failure
 // counts only if it is one with the current values and chart, and nothing is going to follow it.
-func prospect(s *subject) Judgement {
+func judgeUndelivered(s *subject) Judgement {
 	phase := s.Rel.Phase()
 	final := phase.Final() // a limited number of retries is waited out
 	failedForGood := s.Progress == decide.Failed && final && !s.Decision.Triggers()

@@ -81,13 +81,15 @@ func stagedBy(s *subject) (settings []string) {
 // checkNamesakes reports groups of the same name in other namespaces, which people may take for one.
 func checkNamesakes(s *subject) {
 	id, member := s.Rel.Group(s.Settings.NoCrossNamespaceRefs)
-	if !member || !s.Watched() || s.Settings.NoCrossNamespaceRefs || s.Rel.NamespaceUnread() != nil {
+	couldBeShared := !s.Settings.NoCrossNamespaceRefs && s.Rel.NamespaceUnread() == nil
+	if !member || !s.Watched() || !couldBeShared {
 		return
 	}
 	var apart []string
 	fleet, _ := s.cluster.Fleet() // a user who may not list all releases is told so by the other findings that need them
 	for _, other := range fleet.members[id.Name] {
-		if theirs, _ := other.Group(false); theirs != id && other.Policy.Watched(s.Settings.WatchAllReleases) && other.NamespaceUnread() == nil {
+		theirs, _ := other.Group(false)
+		if theirs != id && other.Policy.Watched(s.Settings.WatchAllReleases) && other.NamespaceUnread() == nil {
 			apart = append(apart, text.Name(other.Key.Namespace))
 		}
 	}

@@ -72,9 +72,10 @@ func judgeSources(s *subject) Judgement {
 // Unusable says why Flux cannot use a release's values, or returns nil.
 func Unusable(a *assess.Assessment, cluster Cluster, options Options) error {
 	s := newSubject(a, cluster, options)
-	v := judgeSources(s)
-	if state := valuesState(s); state == ValuesMissing || state == ValuesBroken {
-		return fmt.Errorf("values that are %s: %s", state, v.Message)
+	j := judgeSources(s)
+	state := valuesState(s)
+	if state == ValuesMissing || state == ValuesBroken {
+		return fmt.Errorf("values that are %s: %s", state, j.Message)
 	}
 	return nil
 }
@@ -93,7 +94,9 @@ func checkSources(s *subject) {
 	if !s.ValuesRead || result.Fault == values.Missing {
 		result = mergeWhatIsThere(s)
 	}
-	if !checkEncrypted(s, result) && result.Fault == values.Invalid {
+	if result.EncryptedKeys != "" {
+		addEncrypted(s, result)
+	} else if result.Fault == values.Invalid {
 		f := Finding{
 			Code: ValuesInvalid, Stuck: true, Summary: result.Message,
 			Detail:   "Flux cannot compose the values until that is corrected. " + nextTry(s),

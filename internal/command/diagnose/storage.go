@@ -48,12 +48,13 @@ func judgeStorage(s *subject) Judgement {
 	case latest.Number == 0 || !resting || s.found(UninstallUnfinished, ReleaseShared):
 		return s.unseen(what, text.OutOfReach("Flux has not come to rest with a revision of its own"))
 	}
-	switch revisions, err := s.cluster.Revisions(s.Object); {
+	revisions, err := s.cluster.Revisions(s.Object)
+	switch {
 	case err != nil:
 		return s.unseen(what, err)
 	case !AsFluxLeftIt(s.Object, revisions):
 		for i := range s.findings { // Flux's history no longer tells what runs
-			s.findings[i].Detail = strings.Replace(s.findings[i].Detail, s.runs, "", 1)
+			s.findings[i].Detail = strings.Replace(s.findings[i].Detail, s.leftRunning, "", 1)
 		}
 		return s.wrong(changedByHand(s, revisions))
 	case len(revisions) == 0:

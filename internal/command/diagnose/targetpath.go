@@ -15,7 +15,8 @@ const noLiteral = "This helm-controller does not support literal, which came wit
 // lacksLiteral reports whether the release's helm-controller is known to be older than that field.
 func lacksLiteral(s *subject) bool {
 	status := &s.Rel.Status
-	return s.IgnoresLiteral || s.Rel.Version != release.V2 || status.Latest.Number > 0 && !status.TimesActions || s.cluster.LacksLiteral()
+	oldStatus := s.Rel.Version != release.V2 || status.Latest.Number > 0 && !status.TimesActions
+	return s.IgnoresLiteral || oldStatus || s.cluster.LacksLiteral()
 }
 
 // checkTargetPaths reports a value that Flux takes without an error, and that does not arrive as it was written.
@@ -34,7 +35,8 @@ func checkTargetPaths(s *subject) {
 		if ref.TargetPath == "" || s.View[i].Last.Presence != source.Found {
 			continue
 		}
-		if origins = append(origins, s.View[i].String()); !values.IsCut(ref, s.View[i].Last.Content) {
+		origins = append(origins, s.View[i].String())
+		if !values.IsCut(ref, s.View[i].Last.Content) {
 			continue
 		}
 		f := Finding{
@@ -52,7 +54,8 @@ func checkTargetPaths(s *subject) {
 		return
 	}
 	for _, leaf := range trace(s).Leaves(false) {
-		if i := slices.IndexFunc(origins, func(origin string) bool { return slices.Contains(leaf.Overrides, origin) }); i >= 0 && leaf.Origin == values.Inline {
+		i := slices.IndexFunc(origins, func(origin string) bool { return slices.Contains(leaf.Overrides, origin) })
+		if i >= 0 && leaf.Origin == values.Inline {
 			s.add(Finding{
 				Code: ValueOverridden, Summary: fmt.Sprintf("spec.values wins over the targetPath of %s", origins[i]),
 				Detail: fmt.Sprintf("Both set %s, and with this helm-controller the inline value is the one that Flux gives to Helm. Remove it from spec.values.", text.Name(leaf.Path)),

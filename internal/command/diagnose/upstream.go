@@ -66,7 +66,9 @@ func walkUpstream(s *subject) []step {
 	}
 	for _, ref := range chartObjects(s) {
 		// A HelmRepository or a Bucket names no version, so no edit of the release's chart passes through it.
-		if obj, _ := s.cluster.Object("", ref); obj != nil && ref.Kind != gitops.KindHelmRepository && ref.Kind != gitops.KindBucket { // judgeChart tells of an error
+		namesVersion := ref.Kind != gitops.KindHelmRepository && ref.Kind != gitops.KindBucket
+		obj, _ := s.cluster.Object("", ref) // judgeChart tells of an error
+		if obj != nil && namesVersion {
 			r.addMakers(&obj.Metadata, ref.Describe(), false)
 			r.addGenerator(ref, obj)
 		}
@@ -100,7 +102,8 @@ func (r *route) addMakers(m *metav1.ObjectMeta, what string, direct bool) {
 	for _, owner := range m.OwnerReferences {
 		r.add(step{Ref: ownerRef(owner, m.Namespace), apiVersion: owner.APIVersion, role: "makes " + what, direct: direct})
 	}
-	if set := (release.Key{Namespace: m.Labels[resourceSetLabel+"namespace"], Name: m.Labels[resourceSetLabel+"name"]}); set.Name != "" {
+	set := release.Key{Namespace: m.Labels[resourceSetLabel+"namespace"], Name: m.Labels[resourceSetLabel+"name"]}
+	if set.Name != "" {
 		r.add(step{Ref: gitops.Ref{Kind: gitops.KindResourceSet, Key: set}, role: "makes " + what, direct: direct})
 	}
 	if by := source.AppliedBy(m.Labels); by != nil {
@@ -160,8 +163,8 @@ func writtenByFlux(m *metav1.ObjectMeta) bool {
 
 // addGenerator adds what an ExternalArtifact names as its maker.
 func (r *route) addGenerator(ref gitops.Ref, obj *gitops.Resource) {
-	if by := obj.Spec.SourceRef; ref.Kind == gitops.KindExternal && by.APIVersion != "" {
-		r.add(step{Ref: obj.Source(), apiVersion: by.APIVersion, role: "makes " + ref.Describe()})
+	if ref.Kind == gitops.KindExternal && obj.Spec.SourceRef.APIVersion != "" {
+		r.add(step{Ref: obj.Source(), apiVersion: obj.Spec.SourceRef.APIVersion, role: "makes " + ref.Describe()})
 	}
 }
 
@@ -188,7 +191,8 @@ func (r *route) addInputs(st step) {
 			r.addMakersOfSource(id, false)
 		}
 		// A dependency is on the way only while it keeps a commit back.
-		if _, behind := fetchedFor(r.s, st.obj); behind && st.obj.Ready().Reason == meta.DependencyNotReadyReason {
+		_, behind := fetchedFor(r.s, st.obj)
+		if behind && st.obj.Ready().Reason == meta.DependencyNotReadyReason {
 			for _, dependency := range st.obj.Spec.DependsOn {
 				dependency.Kind = gitops.KindKustomization
 				r.add(step{Ref: dependency.In(st.Key.Namespace), role: st.Describe() + " waits for"})
@@ -214,20 +218,20 @@ func appliers(s *subject) (refs []gitops.Ref) {
 	return refs
 }
 
-// judgeSteps judges some of the steps. None is the evidence if there is no such step.
+// judgeSteps judges the chosen steps. If there is no such step, the link is right, with the message none.
 func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*subject, step) Judgement) Judgement {
-	var verdicts []Judgement
+	var judgements []Judgement
 	for _, st := range s.upstream() {
 		switch {
 		case !chosen(st):
 		case st.err != nil:
-			verdicts = append(verdicts, s.unseen(st.question(), st.err))
+			judgements = append(judgements, s.unseen(st.question(), st.err))
 		default:
-			verdicts = append(verdicts, judge(s, st))
+			judgements = append(judgements, judge(s, st))
 		}
 	}
-	if len(verdicts) == 0 {
+	if len(judgements) == 0 {
 		return right(none)
 	}
-	return worst(verdicts...)
+	return worst(judgements...)
 }

@@ -25,14 +25,15 @@ func variablesOf(k *gitops.Resource) (ids []source.ID) {
 // judgeVariables asks whether each Kustomization on the way has run since its substituteFrom sources were written. A parent can hand a variable down.
 func judgeVariables(s *subject) Judgement {
 	mayHaveSome := func(st step) bool {
-		return st.Kind == gitops.KindKustomization && (st.err != nil || st.obj != nil && len(variablesOf(st.obj)) > 0)
+		hasSome := st.obj != nil && len(variablesOf(st.obj)) > 0
+		return st.Kind == gitops.KindKustomization && (hasSome || st.err != nil)
 	}
 	return judgeSteps(s, "no Kustomization on the way has any", mayHaveSome, func(s *subject, st step) Judgement {
-		var verdicts []Judgement
+		var judgements []Judgement
 		for _, id := range variablesOf(st.obj) {
-			verdicts = append(verdicts, judgeVariablesIn(s, st, id))
+			judgements = append(judgements, judgeVariablesIn(s, st, id))
 		}
-		return worst(verdicts...)
+		return worst(judgements...)
 	})
 }
 
@@ -72,11 +73,14 @@ func judgeVariablesIn(s *subject, st step, id source.ID) Judgement {
 // hasRead reports whether a run of a Kustomization that began after a write to a source has applied its objects.
 func hasRead(k *gitops.Resource, variables *metav1.ObjectMeta, written time.Time, writer string) bool {
 	// Where the start of the run is not known, its end has to stand for that.
-	if gap := cmp.Or(k.LastApply()).Sub(written); gap.Abs() >= time.Second {
+	gap := cmp.Or(k.LastApply()).Sub(written)
+	if gap.Abs() >= time.Second {
 		return gap > 0
 	}
 	// A run that writes its own variables has built with the old ones. With the label, a second run follows at once.
-	if by := source.AppliedBy(variables.Labels); by != nil && *by == k.Key() && writer == source.FluxWriter && !wakesFlux(variables) {
+	by := source.AppliedBy(variables.Labels)
+	ownWrite := by != nil && *by == k.Key() && writer == source.FluxWriter
+	if ownWrite && !wakesFlux(variables) {
 		return false
 	}
 	// Times are whole seconds. Within one, the order of the two writes in etcd is all there is to go by.
@@ -93,7 +97,8 @@ func wakesFlux(m *metav1.ObjectMeta) bool {
 func lastWrite(m *metav1.ObjectMeta, key string) (last time.Time, manager string) {
 	for i, write := range m.ManagedFields {
 		keys := source.KeysWritten(&m.ManagedFields[i])
-		if owns := slices.Contains(keys, key) || key == source.AllKeys && len(keys) > 0; owns && write.Time != nil && write.Time.After(last) {
+		owns := slices.Contains(keys, key) || key == source.AllKeys && len(keys) > 0
+		if owns && write.Time != nil && write.Time.After(last) {
 			last, manager = write.Time.Time, write.Manager
 		}
 	}

@@ -27,7 +27,7 @@ const (
 	Pods         LinkName = "pods"
 )
 
-// check adds findings that do not change a verdict.
+// check adds findings, and leaves the state of the link to its judge.
 type check func(*subject)
 
 // row says how one link is judged.
@@ -38,8 +38,8 @@ type row struct {
 	// elsewhere means that the link lies in other objects than the release and its sources, and so costs requests
 	// for each release. status leaves it out, and wait has no watch on it.
 	elsewhere bool
-	// advice is for status and explain, and more for explain alone.
-	advice, more []check
+	// checks run for status and explain, and explainOnly cost too much for status.
+	checks, explainOnly []check
 }
 
 // way is the table that status, explain and wait share. docs/explain.md has the same rows.
@@ -47,12 +47,12 @@ var way = []row{
 	{name: Commit, judge: judgeCommit, elsewhere: true},
 	{name: Variables, judge: judgeVariables, elsewhere: true},
 	{name: Makers, judge: judgeMakers, elsewhere: true},
-	{name: Chart, judge: judgeChart, elsewhere: true, advice: []check{checkAwaitedChart}},
-	{name: Sources, judge: judgeSources, advice: []check{checkOptional, checkTargetPaths}},
-	{name: Turn, judge: judgeTurn, advice: []check{checkRollout, checkSoakWait, checkLease, checkSettings}, more: []check{checkNamesakes, checkHeldEvent}},
+	{name: Chart, judge: judgeChart, elsewhere: true, checks: []check{checkAwaitedChart}},
+	{name: Sources, judge: judgeSources, checks: []check{checkOptional, checkTargetPaths}},
+	{name: Turn, judge: judgeTurn, checks: []check{checkRollout, checkSoakWait, checkLease, checkSettings}, explainOnly: []check{checkNamesakes, checkHeldEvent}},
 	{name: Dependencies, judge: judgeDependencies},
-	{name: Release, judge: judgeRelease, advice: []check{checkTwins, checkAnswering, checkSuspended, checkPreserved}},
-	{name: Storage, judge: judgeStorage, elsewhere: true, more: []check{checkRollbackTarget}},
+	{name: Release, judge: judgeRelease, checks: []check{checkTwins, checkAnswering, checkSuspended, checkPreserved}},
+	{name: Storage, judge: judgeStorage, elsewhere: true, explainOnly: []check{checkRollbackTarget}},
 	{name: Pods, judge: judgePods, elsewhere: true},
 }
 
@@ -81,7 +81,7 @@ func Status(a *assess.Assessment, cluster Cluster, options Options) Report {
 		if !r.elsewhere {
 			r.judge(s)
 		}
-		s.run(r.advice)
+		s.run(r.checks)
 	}
 	return s.report([]Link{})
 }
@@ -91,8 +91,8 @@ func Explain(a *assess.Assessment, cluster Cluster, options Options) Report {
 	s, links := newSubject(a, cluster, options), []Link{}
 	for _, r := range s.begin() {
 		links = append(links, r.look(s))
-		s.run(r.advice)
-		s.run(r.more)
+		s.run(r.checks)
+		s.run(r.explainOnly)
 	}
 	return s.report(links)
 }
@@ -125,6 +125,7 @@ func (s *subject) run(checks []check) {
 	}
 }
 
+// look judges the link, and adds what wait needs to know of it.
 func (r row) look(s *subject) Link {
 	before, noted := len(s.findings), len(s.notChecked)
 	link := Link{Name: r.name, Judgement: r.judge(s)}
@@ -133,7 +134,7 @@ func (r row) look(s *subject) Link {
 	}
 	link.State, link.Message = cmp.Or(link.State, Unseen), text.Line(link.Message)
 	if r.elsewhere {
-		link.Poll, link.Doubt = true, Settle
+		link.Poll, link.Grace = true, FailureGrace
 	}
 	for _, f := range s.findings[before:] {
 		link.Remarks = append(link.Remarks, f.Summary)

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -35,7 +33,7 @@ type Proposal struct {
 func (in *Inspector) Diff(proposal Proposal) (preview.Diff, error) {
 	proposal.Schema.Cluster = store{in}.schemas
 	diff, err := in.diff(in.Ctx, store{in}, proposal)
-	if err == nil && proposal.Chosen.Name != "" && len(diff.Releases) == 0 { // a misspelt name must not pass for an untouched release
+	if err == nil && proposal.Chosen.isUntouched(diff) {
 		_, err = in.Choose(proposal.Chosen)
 	}
 	return diff, err
@@ -48,10 +46,16 @@ func DiffFromBase(ctx context.Context, before apply.Input, proposal Proposal, op
 		return preview.Diff{}, err
 	}
 	diff, err := (&Inspector{Options: options}).diff(ctx, base, proposal)
-	if chosen := proposal.Chosen; err == nil && chosen.Name != "" && len(diff.Releases) == 0 && base.Manifest(release.Kind, chosen.Namespace, chosen.Name) == nil {
+	chosen := proposal.Chosen
+	if err == nil && chosen.isUntouched(diff) && base.Manifest(release.Kind, chosen.Namespace, chosen.Name) == nil {
 		err = fmt.Errorf("HelmRelease %s is neither in the input nor in the base, in the namespace %s", text.Name(chosen.Name), text.Name(chosen.Namespace))
 	}
 	return diff, err
+}
+
+// isUntouched reports whether a diff lacks the one release that was named. That release must then exist, or a misspelt name would pass.
+func (s Selection) isUntouched(diff preview.Diff) bool {
+	return s.Name != "" && len(diff.Releases) == 0
 }
 
 func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Proposal) (preview.Diff, error) {
@@ -63,11 +67,8 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 	if err != nil {
 		return preview.Diff{}, err
 	}
-	selector, _ := labels.Parse(proposal.Chosen.Labels) // the command has checked it
-	changes = slices.DeleteFunc(changes, func(c apply.Affected) bool {
-		m := &c.After.Metadata
-		return proposal.Chosen.Name != "" && m.Name != proposal.Chosen.Name || !selector.Matches(labels.Set(m.Labels))
-	})
+	matches := proposal.Chosen.ByNameAndLabels()
+	changes = slices.DeleteFunc(changes, func(c apply.Affected) bool { return !matches(c.After) })
 	for i := range changes {
 		c := &changes[i]
 		c.After = new(*c.After)
@@ -76,9 +77,9 @@ func (in *Inspector) diff(ctx context.Context, store apply.Store, proposal Propo
 			c.Before = new(*c.Before)
 			c.Before.Namespace = c.After.Namespace
 		}
-		gate := in.gateOf(c.After)
+		gate := in.gateOf(c.After, c.After.Release())
 		if c.Before != nil && gate.GateUnknown { // the input lacks the watcher's note
-			gate.Gated = in.gateOf(c.Before).Gated
+			gate.Gated = in.gateOf(c.Before, c.Before.Release()).Gated
 		}
 		c.After.Gate = gate
 	}
@@ -109,9 +110,9 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		c, key := changes[i], changes[i].After.Key()
 		viewBefore, viewAfter := sourcesBefore.View(key), sourcesAfter.View(key)
 		if c.Before != nil && !values.Fits(c.Before.Release(), viewBefore, largeValues) {
-			defer in.takeTurn(c.Before.Release(), viewBefore)()
+			defer in.lockMerge(c.Before.Release(), viewBefore)()
 		} else {
-			defer in.takeTurn(c.After.Release(), viewAfter)()
+			defer in.lockMerge(c.After.Release(), viewAfter)()
 		}
 		was, will := in.whole(ctx, c.Before, sourcesBefore, viewBefore), in.whole(ctx, c.After, sourcesAfter, viewAfter)
 		var old render.ReleaseInput

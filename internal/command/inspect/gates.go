@@ -43,7 +43,8 @@ func (in *Inspector) readScopes() (scopes []release.Scope, err error) {
 
 func (in *Inspector) scopeOf(binding *admissionv1.ValidatingAdmissionPolicyBindingSpec) (release.Scope, error) {
 	param := binding.ParamRef
-	if param == nil || param.Namespace == "" || param.Name == "" || !slices.Contains(binding.ValidationActions, admissionv1.Deny) {
+	namesAccount := param != nil && param.Namespace != "" && param.Name != ""
+	if !namesAccount || !slices.Contains(binding.ValidationActions, admissionv1.Deny) {
 		return release.Scope{}, nil
 	}
 	policies := in.Client.Metadata.Resource(admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"))
@@ -59,8 +60,7 @@ func (in *Inspector) scopeOf(binding *admissionv1.ValidatingAdmissionPolicyBindi
 }
 
 // gateOf returns a release's gate, without its chart. A user who may not read the policy goes by the watcher's note.
-func (in *Inspector) gateOf(obj *release.HelmRelease) release.Gate {
-	rel := obj.Release()
+func (in *Inspector) gateOf(obj *release.HelmRelease, rel *release.Release) release.Gate {
 	if !rel.CanHaveGate() {
 		return release.Gate{}
 	}
@@ -89,9 +89,10 @@ func (in *Inspector) withCharts(objects []*release.HelmRelease) []*release.HelmR
 	ofKind := map[string]int{}
 	for i, obj := range objects {
 		if obj.Gate.Gated {
+			chart := obj.Release().Chart
 			objects[i] = new(*obj)
-			gated, charts = append(gated, objects[i]), append(charts, obj.Release().Chart)
-			ofKind[charts[len(charts)-1].Kind]++
+			gated, charts = append(gated, objects[i]), append(charts, chart)
+			ofKind[chart.Kind]++
 		}
 	}
 	for kind, count := range ofKind {
@@ -103,7 +104,8 @@ func (in *Inspector) withCharts(objects []*release.HelmRelease) []*release.HelmR
 
 // artifactOf returns nil if the chart cannot be read.
 func (in *Inspector) artifactOf(chart release.ChartObject) *release.Artifact {
-	switch obj, err := in.Object("", gitops.Ref{Kind: chart.Kind, Key: chart.Key}); {
+	obj, err := in.Object("", gitops.Ref{Kind: chart.Kind, Key: chart.Key})
+	switch {
 	case err != nil || chart.Kind == "":
 		return nil
 	case obj == nil:

@@ -5,14 +5,11 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
-
-	"github.com/values-watcher/values-watcher/internal/flux/source"
-	"github.com/values-watcher/values-watcher/internal/flux/values"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/index"
 	"github.com/values-watcher/values-watcher/internal/command/assess"
@@ -20,6 +17,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 const (
@@ -36,6 +35,8 @@ type Inspector struct {
 
 	version string
 	ledger  *release.Ledger
+	// listedAll is set once the releases of all namespaces have been listed. That list then serves each namespace.
+	listedAll atomic.Bool
 	// largeMerge is held while large values are in memory.
 	largeMerge sync.Mutex
 }
@@ -75,12 +76,18 @@ func (in *Inspector) Status(chosen Selection) ([]diagnose.Report, error) {
 
 // Explain reports on one release, and follows its values from the commit to the pods.
 func (in *Inspector) Explain(key release.Key) (report diagnose.Report, err error) {
-	objects, err := in.Choose(Selection{Namespace: key.Namespace, Name: key.Name})
+	err = in.AssessOne(key, func(a *assess.Assessment) { report = diagnose.Explain(a, in, in.Options) })
+	return report, err
+}
+
+// AssessOne is Assess for the release of a name.
+func (in *Inspector) AssessOne(key release.Key, use func(*assess.Assessment)) error {
+	obj, err := in.one(key)
 	if err != nil {
-		return report, err
+		return err
 	}
-	in.Assess(objects, func(_ int, a *assess.Assessment) { report = diagnose.Explain(a, in, in.Options) })
-	return report, in.Err()
+	in.Assess([]*release.HelmRelease{obj}, func(_ int, a *assess.Assessment) { use(a) })
+	return in.Err()
 }
 
 // Assess reads the releases' sources, and calls each for every release, a few at a time.
@@ -90,7 +97,7 @@ func (in *Inspector) Assess(objects []*release.HelmRelease, each func(int, *asse
 	sources, now := readSources(in.Ctx, in.Reader, releases), time.Now()
 	eachMerge(in.Ctx, len(objects), func(i int) {
 		view := sources.View(objects[i].Key())
-		defer in.takeTurn(releases[i], view)()
+		defer in.lockMerge(releases[i], view)()
 		each(i, in.assess(objects[i], sources, view, now))
 	})
 }
@@ -100,7 +107,7 @@ func (in *Inspector) assess(obj *release.HelmRelease, sources *index.Index, view
 	return assess.New(assess.Input{Object: side.Object, View: side.Sources, Settings: &in.Options.Settings, Now: now, PlaceOf: in.placeOf})
 }
 
-// Comparison says how a release's values stand to those that Flux has attempted. It is asked during the turn of another, and so takes none.
+// Comparison says how a release's values stand to those that Flux has attempted. It is asked during the merge of another, and so does not wait for its own.
 func (in *Inspector) Comparison(key release.Key) values.Comparison {
 	comparison, _ := reader.Once(in.Reader, "values of "+key.String(), func() (unknown values.Comparison, _ error) {
 		obj := in.Release(key).Object

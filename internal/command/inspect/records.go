@@ -39,7 +39,7 @@ func (in *Inspector) listRecords(namespace string) (groups []*api.RolloutGroup, 
 
 // Records returns the records of a namespace, or of all for "".
 func (in *Inspector) Records(namespace string) (Records, error) {
-	return reader.Once(in.Reader, "records of "+namespace, func() (Records, error) {
+	return reader.List(in.Reader, "records", namespace, func(namespace string) (Records, error) {
 		groups, err := in.listRecords(namespace)
 		return NewRecords(groups), err
 	})
@@ -72,7 +72,8 @@ func (in *Inspector) placeOf(rel *release.Release) api.Place {
 	own, _ := in.Records(rel.Key.Namespace)
 	place, listed := own.Places[rel.Key]
 	id, _ := rel.Group(in.Options.NoCrossNamespaceRefs)
-	if mayBeShared := id.Namespace == "" || rel.NamespaceUnread() != nil; listed || !mayBeShared {
+	mayBeShared := id.Namespace == "" || rel.NamespaceUnread() != nil
+	if listed || !mayBeShared {
 		return place
 	}
 	shared, _ := in.SharedRecords()

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
@@ -33,6 +34,14 @@ type Selection struct {
 	Source source.ID
 }
 
+// ByNameAndLabels returns a test of those two fields, for releases that no list has chosen.
+func (s Selection) ByNameAndLabels() func(*release.HelmRelease) bool {
+	selector, _ := labels.Parse(s.Labels) // the command has checked it
+	return func(obj *release.HelmRelease) bool {
+		return (s.Name == "" || s.Name == obj.Metadata.Name) && selector.Matches(labels.Set(obj.Metadata.Labels))
+	}
+}
+
 // leavesOut applies the fields that the API server cannot.
 func (s Selection) leavesOut(obj *release.HelmRelease) bool {
 	if s.Source.Name == "" && s.Group == "" {
@@ -40,7 +49,8 @@ func (s Selection) leavesOut(obj *release.HelmRelease) bool {
 	}
 	rel := obj.Release()
 	id, _ := rel.Group(false)
-	return s.Source.Name != "" && !rel.MayUse(s.Source.Kind, s.Source.Name) || s.Group != "" && id.Name != s.Group
+	lacksSource := s.Source.Name != "" && !rel.MayUse(s.Source.Kind, s.Source.Name)
+	return lacksSource || s.Group != "" && id.Name != s.Group
 }
 
 // Choose returns the chosen releases, sorted by namespace and name.
@@ -59,7 +69,8 @@ func (in *Inspector) Choose(chosen Selection) ([]*release.HelmRelease, error) {
 }
 
 func (in *Inspector) one(key release.Key) (*release.HelmRelease, error) {
-	if found := in.Release(key); found.Err != nil {
+	found := in.Release(key)
+	if found.Err != nil {
 		return nil, in.Advise(found.Err)
 	} else if found.Object != nil {
 		return in.withCharts([]*release.HelmRelease{found.Object})[0], nil
@@ -82,55 +93,54 @@ func (in *Inspector) Names(namespace string) ([]string, error) {
 	return names, err
 }
 
-func listKey(namespace, selector string) string {
-	return "releases in " + namespace + " with " + selector
-}
-
 // Releases lists a namespace, or all for "". They are sorted, and lack the charts at their gates. The caller may change the slice.
 func (in *Inspector) Releases(namespace, selector string) ([]*release.HelmRelease, error) {
-	if namespace != "" && in.Has(listKey("", selector)) {
-		if all, err := in.Releases("", selector); err == nil {
-			return slices.DeleteFunc(all, func(obj *release.HelmRelease) bool { return obj.Metadata.Namespace != namespace }), nil
-		}
+	if namespace != "" && selector == "" && in.listedAll.Load() {
+		all, err := in.Releases("", "")
+		return slices.DeleteFunc(all, func(obj *release.HelmRelease) bool { return obj.Metadata.Namespace != namespace }), err
 	}
-	objects, err := reader.Once(in.Reader, listKey(namespace, selector), func() (objects []*release.HelmRelease, err error) {
+	objects, err := reader.List(in.Reader, "releases with "+selector, namespace, func(namespace string) (objects []*release.HelmRelease, err error) {
 		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.HelmRelease) {
 			found := in.situate(in.fit(obj))
 			objects = append(objects, obj)
-			_, _ = reader.Once(in.Reader, "release "+obj.Key().String(), func() (diagnose.Lookup, error) { return found, nil })
+			_, _ = reader.Once(in.Reader, "release "+obj.Key().String(), func() (diagnose.ReleaseResult, error) { return found, nil })
 		})
 		slices.SortFunc(objects, func(a, b *release.HelmRelease) int { return release.CompareKeys(a.Key(), b.Key()) })
+		if namespace == "" && selector == "" {
+			in.listedAll.Store(err == nil)
+		}
 		return objects, err
 	})
 	return slices.Clone(objects), err
 }
 
 // Release returns one by name, without the chart at its gate. It sends no request for one that a list has had.
-func (in *Inspector) Release(key release.Key) diagnose.Lookup {
-	found, _ := reader.Once(in.Reader, "release "+key.String(), func() (absent diagnose.Lookup, _ error) {
+func (in *Inspector) Release(key release.Key) diagnose.ReleaseResult {
+	found, _ := reader.Once(in.Reader, "release "+key.String(), func() (absent diagnose.ReleaseResult, _ error) {
 		if !release.ValidKey(key) {
 			return absent, nil
 		}
-		switch obj, err := in.Client.GetRelease(in.Ctx, in.version, key); {
+		obj, err := in.Client.GetRelease(in.Ctx, in.version, key)
+		switch {
 		case err == nil:
 			return in.situate(in.fit(obj)), nil
 		case kube.IsAbsent(err):
 			return absent, nil
 		default:
-			return diagnose.Lookup{Err: err}, nil
+			return diagnose.ReleaseResult{Err: err}, nil
 		}
 	})
 	return found
 }
 
 // situate gives a release its Namespace and its gate.
-func (in *Inspector) situate(obj *release.HelmRelease) diagnose.Lookup {
+func (in *Inspector) situate(obj *release.HelmRelease) diagnose.ReleaseResult {
 	obj.Namespace, obj.Gate = in.settingsOf(obj.Metadata.Namespace), release.Gate{}
 	found := diagnose.Found(obj)
 	if !found.Release.CanHaveGate() {
 		return found
 	}
-	obj.Gate = in.gateOf(obj)
+	obj.Gate = in.gateOf(obj, found.Release)
 	return diagnose.Found(obj)
 }
 

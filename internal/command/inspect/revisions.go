@@ -84,8 +84,14 @@ func (in *Inspector) stoodStill(obj *release.HelmRelease) error {
 	case <-in.Ctx.Done():
 	}
 	again, err := in.Client.GetRelease(in.Ctx, in.version, obj.Key())
-	if kube.IsAbsent(err) || err == nil && (again.Release().Phase().AtWork() || again.Release().Status.Latest != obj.Release().Status.Latest) {
+	if kube.IsAbsent(err) {
+		return diagnose.ErrMoving
+	} else if err != nil {
+		return err
+	}
+	now := again.Release()
+	if now.Phase().AtWork() || now.Status.Latest != obj.Release().Status.Latest {
 		return diagnose.ErrMoving
 	}
-	return err
+	return nil
 }

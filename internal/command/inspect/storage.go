@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -48,7 +49,8 @@ func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.Stored, 
 	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String()}
 	room := maxStoredValues
 	_, err := kube.List(in.Ctx, in.Client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
-		if revision, ok := unpack(secret.Data.Release, &room); ok {
+		revision, ok := unpack(secret.Data.Release, &room)
+		if ok {
 			stored = append(stored, revision)
 		} else {
 			notes = append(notes, fmt.Sprintf("Secret/%s: it is not a Helm revision, or is too large", text.Name(secret.Metadata.Name)))
@@ -95,12 +97,18 @@ func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
 	if err != nil {
 		return stored, false
 	}
-	if json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(&revision) != nil {
+	if err := json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(&revision); err != nil {
+		return stored, false
+	}
+	cost := values.Cost(revision.Config)
+	if cost > *room {
 		return stored, false
 	}
 	var config map[string]any
-	cost, decoder := values.Cost(revision.Config), json.NewDecoder(bytes.NewReader(revision.Config))
-	if decoder.UseNumber(); cost > *room || len(revision.Config) > 0 && decoder.Decode(&config) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(revision.Config))
+	decoder.UseNumber()
+	err = decoder.Decode(&config)
+	if err != nil && !errors.Is(err, io.EOF) { // a revision without values has no config
 		return stored, false
 	}
 	*room -= cost

@@ -11,14 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/values-watcher/values-watcher/internal/command/apply"
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -27,24 +25,17 @@ import (
 type store struct{ in *Inspector }
 
 func (s store) Source(id source.ID) (*apply.StoredSource, error) {
-	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
-	var configMap corev1.ConfigMap
-	var secret corev1.Secret
-	into, known := map[string]client.Object{source.ConfigMap: &configMap, source.Secret: &secret}[id.Kind]
-	if !known || !release.ValidKey(key) {
-		return nil, nil
-	}
-	if err := s.in.Get(s.in.Ctx, key, into); kube.IsAbsent(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
 	isTrue := func(b *bool) bool { return b != nil && *b }
-	if id.Kind == source.Secret {
-		return &apply.StoredSource{ObjectMeta: secret.ObjectMeta, SourceData: manifest.SourceData{Data: convert[string](secret.Data), Immutable: isTrue(secret.Immutable)}}, nil
+	obj, err := s.in.Source(id)
+	switch obj := obj.(type) {
+	case *corev1.Secret:
+		data := manifest.SourceData{Data: convert[string](obj.Data), Immutable: isTrue(obj.Immutable)}
+		return &apply.StoredSource{ObjectMeta: obj.ObjectMeta, SourceData: data}, nil
+	case *corev1.ConfigMap:
+		data := manifest.SourceData{Data: obj.Data, Binary: convert[string](obj.BinaryData), Immutable: isTrue(obj.Immutable)}
+		return &apply.StoredSource{ObjectMeta: obj.ObjectMeta, SourceData: data}, nil
 	}
-	data := manifest.SourceData{Data: configMap.Data, Binary: convert[string](configMap.BinaryData), Immutable: isTrue(configMap.Immutable)}
-	return &apply.StoredSource{ObjectMeta: configMap.ObjectMeta, SourceData: data}, nil
+	return nil, err
 }
 
 func convert[To, From string | []byte](data map[string]From) map[string]To {
@@ -60,34 +51,10 @@ func (s store) Object(apiVersion string, ref manifest.Ref) (json.RawMessage, err
 	switch {
 	case ref.Key.Name == "" || !isInPath(ref.Key.Name) || !isInPath(ref.Key.Namespace):
 		return nil, nil
-	case ref.Kind != release.Kind && ref.Kind != manifest.KindKustomization:
-		return ifServed(s.in.JSON(apiVersion, gitops.Ref{Kind: ref.BareKind(), Key: ref.Key}))
+	case ref.Kind == release.Kind || ref.Kind == manifest.KindKustomization: // diff needs only the right to list these
+		return ifServed(s.in.ListedJSON(gitops.Ref{Kind: ref.Kind, Key: ref.Key}))
 	}
-	resource := kube.Releases(s.in.version)
-	if ref.Kind == manifest.KindKustomization {
-		resource = gitops.Resources(ref.Kind)[0]
-	}
-	list := func(namespace, selector string) (map[release.Key]json.RawMessage, error) { // the right to list them is enough
-		all := map[release.Key]json.RawMessage{}
-		_, err := kube.List(s.in.Ctx, s.in.Client, resource, namespace, metav1.ListOptions{FieldSelector: selector}, func(object *json.RawMessage) {
-			var m metav1.PartialObjectMetadata
-			_ = json.Unmarshal(*object, &m) // the API server has checked it
-			all[reader.KeyOf(&m)] = *object
-		})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		}
-		return all, err
-	}
-	what := "JSON of each " + ref.Kind
-	if s.in.IsOneOfMany(what, ref.Key.String()) {
-		all, err := reader.Within(s.in.Reader, what, ref.Key.Namespace, func(namespace string) (map[release.Key]json.RawMessage, error) { return list(namespace, "") })
-		return all[ref.Key], err
-	}
-	one, err := reader.Once(s.in.Reader, what+" named "+ref.Key.String(), func() (map[release.Key]json.RawMessage, error) {
-		return list(ref.Key.Namespace, "metadata.name="+ref.Key.Name)
-	})
-	return one[ref.Key], err
+	return ifServed(s.in.JSON(apiVersion, gitops.Ref{Kind: ref.BareKind(), Key: ref.Key}))
 }
 
 func (s store) Inventory(key release.Key) (entries []apply.InventoryEntry, complete bool) {
@@ -116,9 +83,6 @@ func (s store) schemas(apiVersion string) ([]byte, error) {
 }
 
 func (s store) Kustomization(key release.Key) (*gitops.Resource, error) {
-	if !release.ValidKey(key) {
-		return nil, nil
-	}
 	return ifServed(s.in.Object("", gitops.Ref{Kind: gitops.KindKustomization, Key: key}))
 }
 

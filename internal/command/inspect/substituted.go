@@ -29,8 +29,14 @@ var madeByChart = &values.Substituted{Unknown: "a Helm chart has made it"}
 // substitutions finds out which Secrets may have been substituted into a release and its ConfigMaps.
 // It reads only when it is asked, and each Kustomization once. It is safe for concurrent use.
 type substitutions struct {
-	store apply.Store
+	store variableStore
 	found once.Map[release.Key, *values.Substituted]
+}
+
+// variableStore is the part of an apply.Store that substitutions reads.
+type variableStore interface {
+	Kustomization(release.Key) (*gitops.Resource, error)
+	Source(source.ID) (*apply.StoredSource, error)
 }
 
 // Substituted says which Secrets may have been substituted into a release and its ConfigMaps.
@@ -60,7 +66,7 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 		return nil
 	}
 	return s.found.Get(*key, func() *values.Substituted {
-		texts, unknown := s.collect(*key, map[release.Key]bool{})
+		texts, unknown := s.collect(key, map[release.Key]bool{})
 		if values.Unwieldy(texts) {
 			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", apply.Name(*key))
 		}
@@ -73,50 +79,53 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 
 // collect returns the texts of a Kustomization's Secrets, and why there may be others. A Secret can
 // also reach it through another Kustomization, which applies this one or a ConfigMap of its variables.
-func (s *substitutions) collect(key release.Key, seen map[release.Key]bool) (texts []source.Content, unknown string) {
-	if seen[key] {
+func (s *substitutions) collect(key *release.Key, seen map[release.Key]bool) (texts []source.Content, unknown string) {
+	if key == nil || seen[*key] {
 		return nil, ""
 	}
-	seen[key] = true
-	k, err := s.store.Kustomization(key)
-	if name := apply.Name(key); err != nil {
+	seen[*key] = true
+	k, err := s.store.Kustomization(*key)
+	name := apply.Name(*key)
+	if err != nil {
 		return nil, name + ": " + text.WhyUnread(err)
 	} else if k == nil {
 		return nil, name + " does not exist here"
 	} else if !k.SpecIsApplied() {
 		unknown = name + " has not yet applied its edited spec"
 	}
-	inherit := func(labels map[string]string) (found bool) {
-		parent := source.AppliedBy(labels)
-		if parent == nil {
-			return false
-		}
-		more, why := s.collect(*parent, seen)
-		texts, unknown = append(texts, more...), cmp.Or(unknown, why)
-		return len(more) > 0
-	}
 	for _, ref := range k.SubstituteFrom() {
-		id := source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}
-		obj, err := s.source(id)
-		switch {
-		case err != nil:
-			unknown = cmp.Or(unknown, assess.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err}))
-		case obj == nil && !ref.Optional && id.Kind == source.Secret:
-			unknown = cmp.Or(unknown, fmt.Sprintf("%s of %s does not exist", id, apply.Name(key)))
-		case obj == nil:
-		case id.Kind == source.Secret || inherit(obj.GetLabels()):
-			if id.Kind == source.Secret {
-				for _, name := range slices.Sorted(maps.Keys(obj.Data)) {
-					texts = append(texts, source.NewContent(obj.Data[name]))
-				}
-			}
-			if mayHaveChangedSinceApply(obj, k) {
-				unknown = cmp.Or(unknown, fmt.Sprintf("%s may have changed since %s last ran", id, apply.Name(key)))
-			}
-		}
+		more, why := s.collectFrom(k, source.ID{Kind: ref.Kind, Namespace: key.Namespace, Name: ref.Name}, ref.Optional, seen)
+		texts, unknown = append(texts, more...), cmp.Or(unknown, why)
 	}
-	if k.Spec.PostBuild != nil && len(k.Spec.PostBuild.Substitute) > 0 || len(k.Spec.Patches) > 0 {
-		inherit(k.Metadata.Labels)
+	hasOwnVariables := k.Spec.PostBuild != nil && len(k.Spec.PostBuild.Substitute) > 0
+	if hasOwnVariables || len(k.Spec.Patches) > 0 { // its parent may have put a Secret into those
+		more, why := s.collect(source.AppliedBy(k.Metadata.Labels), seen)
+		texts, unknown = append(texts, more...), cmp.Or(unknown, why)
+	}
+	return texts, unknown
+}
+
+// collectFrom is collect for one source of a Kustomization's variables.
+func (s *substitutions) collectFrom(k *gitops.Resource, id source.ID, optional bool, seen map[release.Key]bool) (texts []source.Content, unknown string) {
+	name := apply.Name(k.Key())
+	obj, err := s.source(id)
+	switch {
+	case err != nil:
+		return nil, assess.UnreadNote(source.Reading{Use: source.Use{ID: id}, Err: err})
+	case obj == nil && !optional && id.Kind == source.Secret:
+		return nil, fmt.Sprintf("%s of %s does not exist", id, name)
+	case obj == nil:
+		return nil, ""
+	case id.Kind == source.Secret:
+		for _, key := range slices.Sorted(maps.Keys(obj.Data)) {
+			texts = append(texts, source.NewContent(obj.Data[key]))
+		}
+	default:
+		texts, unknown = s.collect(source.AppliedBy(obj.GetLabels()), seen)
+	}
+	holdsSecret := id.Kind == source.Secret || len(texts) > 0
+	if holdsSecret && mayHaveChangedSinceApply(obj, k) {
+		unknown = cmp.Or(unknown, fmt.Sprintf("%s may have changed since %s last ran", id, name))
 	}
 	return texts, unknown
 }

@@ -40,7 +40,7 @@ func (in *Inspector) LacksLiteral() bool {
 
 // Fleet indexes all releases.
 func (in *Inspector) Fleet(near ...string) (*diagnose.Fleet, error) {
-	list := func(namespace string) (all []diagnose.Lookup, _ error) {
+	list := func(namespace string) (all []diagnose.ReleaseResult, _ error) {
 		objects, err := in.Releases(namespace, "")
 		for _, obj := range objects {
 			if found := in.Release(obj.Key()); found.Object != nil {
@@ -49,7 +49,7 @@ func (in *Inspector) Fleet(near ...string) (*diagnose.Fleet, error) {
 		}
 		return all, err
 	}
-	return reader.Everywhere(in.Reader, "fleet", near, list, func(all []diagnose.Lookup) *diagnose.Fleet { return diagnose.NewFleet(all, time.Now()) })
+	return reader.Everywhere(in.Reader, "fleet", near, list, func(all []diagnose.ReleaseResult) *diagnose.Fleet { return diagnose.NewFleet(all, time.Now()) })
 }
 
 // NamesOf returns the names of the ConfigMaps, the Secrets or the objects of one of Flux's kinds, by namespace.

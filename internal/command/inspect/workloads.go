@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -24,14 +26,24 @@ func (in *Inspector) Manifest(obj *release.HelmRelease, revision int, kinds ...s
 	return manifest, err
 }
 
-// Workloads returns what a release runs. Many releases share their lists, but for one that is scattered over namespaces.
+// Workloads returns what a release runs. Many releases share one list: that of their namespace or, if they are scattered, that of all.
 func (in *Inspector) Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error) {
 	namespace := cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
-	if scattered || !in.IsOneOfMany("workloads", obj.Key().String()) {
+	what, few := "workloads", int64(reader.FewLists)
+	if scattered {
+		what, few = "scattered workloads", reader.FewObjects
+	}
+	position := in.Ask(what, obj.Key().String())
+	if position <= few {
 		return in.Client.Workloads(in.Ctx, obj.Key(), namespace)
 	}
-	all, err := reader.Within(in.Reader, "workloads", namespace, func(namespace string) (kube.Snapshots, error) {
-		return in.Client.AllWorkloads(in.Ctx, namespace)
-	})
+	list := func(namespace string) (kube.Snapshots, error) { return in.Client.AllWorkloads(in.Ctx, namespace) }
+	if scattered {
+		all, err := reader.List(in.Reader, "workloads", "", list)
+		if !apierrors.IsForbidden(err) {
+			return all.Of(obj.Key()), err
+		}
+	}
+	all, err := reader.Within(in.Reader, "workloads", namespace, list)
 	return all.Of(obj.Key()), err
 }

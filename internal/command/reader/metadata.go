@@ -43,8 +43,10 @@ func (r *Reader) Namespaces() (map[string]metav1.Object, error) {
 // Namespace returns the metadata of one, or nil if it does not exist.
 func (r *Reader) Namespace(name string) (metav1.Object, error) {
 	return Once(r, "namespace "+name, func() (metav1.Object, error) {
-		if r.IsOneOfMany("namespaces", name) {
-			if all, _ := r.Namespaces(); all[name] != nil { // if not, it is still asked for by name
+		position := r.Ask("namespaces", name)
+		if position > FewLists {
+			all, _ := r.Namespaces()
+			if all[name] != nil { // if not, it is still asked for by name
 				return all[name], nil
 			}
 		}

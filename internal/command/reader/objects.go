@@ -20,9 +20,6 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// fewObjects is how many of one kind are read by name, before a list takes over.
-const fewObjects = 16
-
 // ErrNotServed means that the cluster has no such kind.
 const ErrNotServed text.OutOfReach = "the cluster does not serve that kind"
 
@@ -33,7 +30,8 @@ func (r *Reader) Object(apiVersion string, ref gitops.Ref) (*gitops.Resource, er
 		return nil, nil
 	}
 	return Once(r, "object "+apiVersion+" "+ref.Kind+" "+ref.Key.String(), func() (*gitops.Resource, error) {
-		if r.countNew(apiVersion+" "+ref.Kind, ref.Key.String()) > fewObjects {
+		position := r.Ask(objectsOf(apiVersion, ref.Kind), ref.Key.String())
+		if position > FewObjects {
 			if obj, err := r.fromList(apiVersion, ref); err == nil {
 				return obj, nil
 			}
@@ -51,10 +49,13 @@ func (r *Reader) Object(apiVersion string, ref gitops.Ref) (*gitops.Resource, er
 
 // Expect says that so many objects of one of Flux's kinds are about to be asked for, so that none is read by name in vain.
 func (r *Reader) Expect(kind string, objects int) {
-	if objects > fewObjects {
-		r.count(" " + kind).Add(fewObjects)
+	if objects > FewObjects {
+		r.counter(objectsOf("", kind)).Add(FewObjects)
 	}
 }
+
+// objectsOf names the reads of a kind's objects, so that all callers share them.
+func objectsOf(apiVersion, kind string) string { return "objects of " + apiVersion + " " + kind }
 
 // JSON returns the whole of what Object reads a part of.
 func (r *Reader) JSON(apiVersion string, ref gitops.Ref) (json.RawMessage, error) {
@@ -67,25 +68,54 @@ func (r *Reader) JSON(apiVersion string, ref gitops.Ref) (json.RawMessage, error
 	})
 }
 
-func (r *Reader) fromList(apiVersion string, ref gitops.Ref) (*gitops.Resource, error) {
-	all, err := Within(r, apiVersion+" "+ref.Kind, ref.Key.Namespace, func(namespace string) (map[release.Key]*gitops.Resource, error) {
-		return r.list(apiVersion, ref.Kind, namespace)
+// ListedJSON is JSON for one of Flux's kinds, and needs the right to list it in place of that to get it.
+func (r *Reader) ListedJSON(ref gitops.Ref) (json.RawMessage, error) {
+	what, selector := "JSON of each "+ref.Kind, ""
+	list := func(namespace string) (map[release.Key]json.RawMessage, error) {
+		all := map[release.Key]json.RawMessage{}
+		return all, r.eachJSON("", ref.Kind, namespace, selector, func(key release.Key, whole json.RawMessage) { all[key] = whole })
+	}
+	position := r.Ask(what, ref.Key.String())
+	if position > FewLists {
+		all, err := Within(r, what, ref.Key.Namespace, list)
+		return all[ref.Key], err
+	}
+	selector = "metadata.name=" + ref.Key.Name
+	one, err := List(r, what+" with "+selector, ref.Key.Namespace, list)
+	return one[ref.Key], err
+}
+
+// eachJSON lists the objects of a kind that a field selector matches.
+func (r *Reader) eachJSON(apiVersion, kind, namespace, selector string, each func(release.Key, json.RawMessage)) error {
+	return r.served(apiVersion, kind, namespace, func(resource schema.GroupVersionResource, namespace string) error {
+		_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{FieldSelector: selector}, func(whole *json.RawMessage) {
+			var m metav1.PartialObjectMetadata
+			_ = json.Unmarshal(*whole, &m) // the API server has checked it
+			each(KeyOf(&m), *whole)
+		})
+		return err
 	})
+}
+
+func (r *Reader) fromList(apiVersion string, ref gitops.Ref) (*gitops.Resource, error) {
+	all, err := Within(r, objectsOf(apiVersion, ref.Kind), ref.Key.Namespace, r.lister(apiVersion, ref.Kind))
 	return cmp.Or(all[ref.Key], all[release.Key{Name: ref.Key.Name}]), err // its kind may have no namespaces
 }
 
 // Objects lists one of Flux's kinds in a namespace, or in all for "", sorted.
 func (r *Reader) Objects(kind, namespace string) ([]*gitops.Resource, error) {
-	all, err := Once(r, " "+kind+" in "+namespace, func() (map[release.Key]*gitops.Resource, error) { return r.list("", kind, namespace) })
+	all, err := List(r, objectsOf("", kind), namespace, r.lister("", kind))
 	return slices.SortedFunc(maps.Values(all), func(a, b *gitops.Resource) int { return release.CompareKeys(a.Key(), b.Key()) }), err
 }
 
-func (r *Reader) list(apiVersion, kind, namespace string) (map[release.Key]*gitops.Resource, error) {
-	all := map[release.Key]*gitops.Resource{}
-	return all, r.served(apiVersion, kind, namespace, func(resource schema.GroupVersionResource, namespace string) error {
-		_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Resource) { all[obj.Key()] = slim(obj) })
-		return err
-	})
+func (r *Reader) lister(apiVersion, kind string) func(namespace string) (map[release.Key]*gitops.Resource, error) {
+	return func(namespace string) (map[release.Key]*gitops.Resource, error) {
+		all := map[release.Key]*gitops.Resource{}
+		return all, r.served(apiVersion, kind, namespace, func(resource schema.GroupVersionResource, namespace string) error {
+			_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{}, func(obj *gitops.Resource) { all[obj.Key()] = slim(obj) })
+			return err
+		})
+	}
 }
 
 func get[T any](r *Reader, apiVersion string, ref gitops.Ref) (obj *T, _ error) {
@@ -111,7 +141,8 @@ func slim(obj *gitops.Resource) *gitops.Resource {
 func (r *Reader) served(apiVersion, kind, namespace string, request func(_ schema.GroupVersionResource, namespace string) error) error {
 	resources := gitops.Resources(kind)
 	version, _ := schema.ParseGroupVersion(apiVersion) // one that cannot be read is not served
-	if isFlux := len(resources) > 0 && (apiVersion == "" || version.Group == resources[0].Group); !isFlux {
+	isFlux := len(resources) > 0 && (apiVersion == "" || version.Group == resources[0].Group)
+	if !isFlux {
 		resource, err := r.discover(version, kind)
 		if err != nil {
 			return err
@@ -122,7 +153,8 @@ func (r *Reader) served(apiVersion, kind, namespace string, request func(_ schem
 		}
 	}
 	for _, resource := range resources {
-		if err := request(resource, namespace); !apierrors.IsNotFound(err) {
+		err := request(resource, namespace)
+		if !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
@@ -172,15 +204,10 @@ func (r *Reader) MakerOf(id source.ID) (found metav1.OwnerReference, unlisted er
 // listMade returns the name of the maker of each Secret that an object of one kind asks for beside itself.
 func (r *Reader) listMade(apiVersion, kind, namespace string) (map[source.ID]string, error) {
 	names := map[source.ID]string{}
-	return names, r.served(apiVersion, kind, namespace, func(resource schema.GroupVersionResource, namespace string) error {
-		_, err := kube.List(r.Ctx, r.Client, resource, namespace, metav1.ListOptions{}, func(whole *json.RawMessage) {
-			var m metav1.PartialObjectMetadata
-			_ = json.Unmarshal(*whole, &m) // the API server has checked it
-			for _, id := range maker.Makes(apiVersion, kind, m.Namespace, *whole) {
-				id.Namespace = m.Namespace
-				names[id] = m.Name
-			}
-		})
-		return err
+	return names, r.eachJSON(apiVersion, kind, namespace, "", func(key release.Key, whole json.RawMessage) {
+		for _, id := range maker.Makes(apiVersion, kind, key.Namespace, whole) {
+			id.Namespace = key.Namespace
+			names[id] = key.Name
+		}
 	})
 }

@@ -6,18 +6,23 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// few is how many things of one kind are read one by one, before one list of all takes over.
-const few = 3
+// So many things of one kind are read one by one, before one list of all takes over.
+const (
+	// FewLists is for things that take a list each, such as the objects of one namespace.
+	FewLists = 3
+	// FewObjects is for things that are cheap to read, or whose list of all is costly.
+	FewObjects = 16
+)
 
 // Reader is safe for concurrent use. What it returns is shared, and must not be changed.
 type Reader struct {
@@ -25,7 +30,10 @@ type Reader struct {
 	// Ctx ends all of its reads.
 	Ctx context.Context
 
-	reads sync.Map
+	reads once.Map[string, any]
+	// asked counts the names that have been asked for of each kind of thing, and positions has the count at each name.
+	asked     once.Map[string, *atomic.Int64]
+	positions once.Map[[2]string, int64]
 	// sourceBytes is how much the ConfigMaps and Secrets take that have been read.
 	sourceBytes atomic.Int64
 }
@@ -38,41 +46,35 @@ func (r *Reader) Err() error { return r.Ctx.Err() }
 
 // Once returns the result of the first read under a key. This is the commands' only cache of the cluster.
 func Once[T any](r *Reader, key string, read func() (T, error)) (T, error) {
-	kept, known := r.reads.Load(key)
-	if !known {
-		kept, _ = r.reads.LoadOrStore(key, sync.OnceValues(read))
-	}
-	return kept.(func() (T, error))()
+	kept, err := r.reads.Try(key, func() (any, error) { return read() })
+	result, _ := kept.(T) // a nil interface has no type
+	return result, err
 }
 
-// Has reports whether a read under a key has been begun.
-func (r *Reader) Has(key string) bool {
-	_, known := r.reads.Load(key)
-	return known
+// Ask counts a name among those that are asked for of one kind of thing, and returns its position, from 1. A name counts once.
+func (r *Reader) Ask(what, name string) int64 {
+	return r.positions.Get([2]string{what, name}, func() int64 { return r.counter(what).Add(1) })
 }
 
-func (r *Reader) count(what string) *atomic.Int64 {
-	count, _ := Once(r, "count of "+what, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
-	return count
+func (r *Reader) counter(what string) *atomic.Int64 {
+	return r.asked.Get(what, func() *atomic.Int64 { return new(atomic.Int64) })
 }
 
-// countNew counts a name among those that have been asked for of one thing, and returns how many there were up to it.
-func (r *Reader) countNew(what, name string) int64 {
-	place, _ := Once(r, "place in "+what+" of "+name, func() (int64, error) { return r.count(what).Add(1), nil })
-	return place
+// List returns the list of a namespace, or of all for "".
+func List[T any](r *Reader, what, namespace string, list func(namespace string) (T, error)) (T, error) {
+	return Once(r, what+" in "+namespace, func() (T, error) { return list(namespace) })
 }
-
-// IsOneOfMany reports whether more than a few things of one kind have been asked for, up to the one of this name.
-func (r *Reader) IsOneOfMany(what, name string) bool { return r.countNew(what, name) > few }
 
 // Within returns a list that covers a namespace: its own or, once many have been asked for, that of the whole cluster.
 func Within[T any](r *Reader, what, namespace string, list func(namespace string) (T, error)) (T, error) {
-	if r.IsOneOfMany("namespaces with "+what, namespace) {
-		if all, err := Once(r, what+" in ", func() (T, error) { return list("") }); !apierrors.IsForbidden(err) {
+	position := r.Ask("namespaces with "+what, namespace)
+	if position > FewLists {
+		all, err := List(r, what, "", list)
+		if !apierrors.IsForbidden(err) {
 			return all, err
 		}
 	}
-	return Once(r, what+" in "+namespace, func() (T, error) { return list(namespace) })
+	return List(r, what, namespace, list)
 }
 
 // Everywhere makes a result of one list of all namespaces. If that is forbidden, it makes
@@ -89,7 +91,7 @@ func Everywhere[Item, Result any](r *Reader, what string, near []string, list fu
 	return Once(r, what+" near "+strings.Join(near, " "), func() (Result, error) {
 		var items []Item
 		for _, namespace := range near {
-			part, _ := Once(r, what+" only in "+namespace, func() ([]Item, error) { return list(namespace) })
+			part, _ := List(r, "items of "+what, namespace, list) // the refusal above is the one to tell of
 			items = append(items, part...)
 		}
 		return build(items), err

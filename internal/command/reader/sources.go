@@ -66,41 +66,46 @@ func (r *Reader) keep(obj client.Object) (kept client.Object) {
 		kept, size = new(*obj), obj.Size()
 	}
 	// The maps of a source with many small keys take several times its encoded size.
-	if r.sourceBytes.Add(int64(4*size)) > maxSourceBytes {
+	total := r.sourceBytes.Add(int64(4 * size))
+	if total > maxSourceBytes {
 		return nil
 	}
 	return kept
 }
 
-// Metadata returns that of a ConfigMap or a Secret, or nil if it does not exist.
-func (r *Reader) Metadata(id source.ID) (*metav1.ObjectMeta, error) {
-	var configMap corev1.ConfigMap
-	var secret corev1.Secret
-	into, metadata := client.Object(&configMap), &configMap.ObjectMeta
-	if id.Kind == source.Secret {
-		into, metadata = &secret, &secret.ObjectMeta
-	}
+// Source returns a *corev1.ConfigMap or a *corev1.Secret, or nil if it does not exist.
+func (r *Reader) Source(id source.ID) (client.Object, error) {
 	key := release.Key{Namespace: id.Namespace, Name: id.Name}
-	if IDOf(key, into) != id || !release.ValidKey(key) {
+	obj := map[string]client.Object{source.ConfigMap: &corev1.ConfigMap{}, source.Secret: &corev1.Secret{}}[id.Kind]
+	if obj == nil || !release.ValidKey(key) {
 		return nil, nil
 	}
-	if err := r.Get(r.Ctx, key, into); err != nil {
+	if err := r.Get(r.Ctx, key, obj); err != nil {
 		return nil, unlessAbsent(err)
 	}
-	return metadata, nil
+	return obj, nil
+}
+
+// Metadata returns that of a ConfigMap or a Secret, or nil if it does not exist.
+func (r *Reader) Metadata(id source.ID) (*metav1.ObjectMeta, error) {
+	obj, err := r.Source(id)
+	switch obj := obj.(type) {
+	case *corev1.Secret:
+		return &obj.ObjectMeta, nil
+	case *corev1.ConfigMap:
+		return &obj.ObjectMeta, nil
+	}
+	return nil, err
 }
 
 // Secret returns every key of a Secret as it was first read, and reports whether that is still known. One that does not exist has none.
 func (r *Reader) Secret(id source.ID) (contents map[string]source.Content, known bool) {
-	var secret corev1.Secret
-	key := release.Key{Namespace: id.Namespace, Name: id.Name}
-	if !release.ValidKey(key) {
-		return nil, true
+	obj, err := r.Source(id)
+	contents = map[string]source.Content{}
+	if secret, found := obj.(*corev1.Secret); found {
+		for name, data := range secret.Data {
+			contents[name] = source.NewContent(string(data))
+		}
 	}
-	err := r.Get(r.Ctx, key, &secret)
-	contents = make(map[string]source.Content, len(secret.Data))
-	for name, data := range secret.Data {
-		contents[name] = source.NewContent(string(data))
-	}
-	return contents, unlessAbsent(err) == nil
+	return contents, err == nil
 }

@@ -49,7 +49,8 @@ func redact(message string, secrets []secret, public ...string) string {
 	for _, s := range secrets {
 		content := s.content.Reveal() //nolint:forbidigo // to hide it
 		var document yaml.Node        // decoding into a Node does not expand aliases
-		mapping := yaml.Unmarshal([]byte(content), &document) == nil && len(document.Content) == 1 && document.Content[0].Kind == yaml.MappingNode
+		err := yaml.Unmarshal([]byte(content), &document)
+		mapping := err == nil && len(document.Content) == 1 && document.Content[0].Kind == yaml.MappingNode
 		if mapping && !s.single {
 			m.hidePieces(content)
 			m.hideEncoded(content)
@@ -87,7 +88,8 @@ func (m *mask) hideNode(n *yaml.Node, isKey bool) {
 	if n.Kind == yaml.ScalarNode && (!isKey || !slices.Contains(commonKeys, n.Value)) {
 		m.hideValue(n.Value)
 		var number float64
-		if n.Decode(&number) == nil && n.ShortTag() != "!!null" { // Helm holds every number as a float
+		err := n.Decode(&number)
+		if err == nil && n.ShortTag() != "!!null" { // Helm holds every number as a float
 			m.hideText(fmt.Sprint(number))
 		}
 	}
@@ -100,10 +102,12 @@ func (m *mask) hideNode(n *yaml.Node, isKey bool) {
 func (m *mask) hideValue(value string) {
 	m.hideText(value)
 	m.hideEncoded(value)
-	if quoted := strconv.Quote(value); len(quoted) > len(value)+2 {
+	quoted := strconv.Quote(value)
+	if len(quoted) > len(value)+2 {
 		m.hideWhole(quoted[1 : len(quoted)-1])
 	}
-	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && utf8.Valid(decoded) {
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	if err == nil && utf8.Valid(decoded) {
 		m.hideText(string(decoded))
 	}
 }
@@ -133,7 +137,9 @@ func (m *mask) hideWhole(value string) {
 		if i < 0 {
 			return
 		}
-		if from += i; len(value) >= minInside || !m.inWord(from) && !m.inWord(from+len(value)) {
+		from += i
+		standsAlone := !m.inWord(from) && !m.inWord(from+len(value))
+		if standsAlone || len(value) >= minInside {
 			m.hide(from, from+len(value))
 		}
 	}
@@ -171,13 +177,16 @@ func (m *mask) hide(from, to int) {
 
 // inWord reports whether an offset lies between two bytes of one word.
 func (m *mask) inWord(at int) bool {
-	return at > 0 && at < len(m.folded) && isWordByte(m.folded[at-1]) && isWordByte(m.folded[at])
+	inside := at > 0 && at < len(m.folded)
+	return inside && isWordByte(m.folded[at-1]) && isWordByte(m.folded[at])
 }
 
 func (m *mask) String() string {
 	var b strings.Builder
 	for at, hidden := range m.hidden {
-		if edge := at == 0 || at == len(m.hidden)-1 || !m.hidden[at-1] || !m.hidden[at+1]; edge && m.message[at] == ' ' {
+		atEnd := at == 0 || at == len(m.hidden)-1
+		atEdge := atEnd || !m.hidden[at-1] || !m.hidden[at+1]
+		if atEdge && m.message[at] == ' ' {
 			m.hidden[at], hidden = false, false // or two words would be joined by a mark
 		}
 		if !hidden {

@@ -51,7 +51,8 @@ func (m *mask) showPublic(names []string) {
 			continue
 		}
 		for _, span := range whole.FindAllStringSubmatchIndex(m.message, -1) {
-			if from, to := span[2], span[3]; to == len(m.message) || m.message[to] != '-' || !m.hidden[to] {
+			from, to := span[2], span[3]
+			if to == len(m.message) || m.message[to] != '-' || !m.hidden[to] {
 				clear(m.hidden[from:to])
 			}
 		}

@@ -39,12 +39,14 @@ type Quoter struct {
 // apply can quote any of its objects, and only the release's own Secrets and its variables can be redacted.
 func (q Quoter) Kustomization(k *gitops.Resource) string {
 	ready := k.Ready()
-	if beforeBuild := ready.Reason == meta.ArtifactFailedReason || ready.Reason == meta.DependencyNotReadyReason; q.ShowSecrets || beforeBuild {
+	beforeBuild := ready.Reason == meta.ArtifactFailedReason || ready.Reason == meta.DependencyNotReadyReason
+	if q.ShowSecrets || beforeBuild {
 		return ready.Message
 	}
 	_, unknownVariables := q.substituted()
 	handlesSecrets := k.Spec.Decryption.Provider != "" || strings.Contains(ready.Message, source.Secret) || unknownVariables != ""
-	if secrets, whole := q.secrets(); whole && !handlesSecrets {
+	secrets, whole := q.secrets()
+	if whole && !handlesSecrets {
 		return redact(ready.Message, secrets, q.publicNames()...)
 	}
 	return ""
@@ -52,7 +54,8 @@ func (q Quoter) Kustomization(k *gitops.Resource) string {
 
 // Release returns as much of the message of one of the release's conditions as may be shown, or why none may.
 func (q Quoter) Release(c release.WrittenCondition) (message, whyNot string) {
-	switch whyNot = q.whyWithheld(c); {
+	whyNot = q.whyWithheld(c)
+	switch {
 	case q.ShowSecrets || whyNot == "" && assess.EndsEarly(c.Reason):
 		return c.Message, ""
 	case whyNot != "":
@@ -158,7 +161,8 @@ func (q Quoter) secrets() (contents []secret, whole bool) {
 		}
 		seen[r.ID] = true
 		keys, known := q.Secrets.Secret(r.ID)
-		if all = slices.AppendSeq(all, maps.Values(keys)); !known || values.Unwieldy(all) {
+		all = slices.AppendSeq(all, maps.Values(keys))
+		if !known || values.Unwieldy(all) {
 			return nil, false
 		}
 		for key, content := range keys {

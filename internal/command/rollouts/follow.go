@@ -33,7 +33,8 @@ func Follow(ctx context.Context, in *inspect.Inspector, namespace string, show f
 	poll := time.NewTicker(reader.Poll)
 	defer poll.Stop()
 	f := follower{in: in, releases: in, namespace: namespace}
-	for warned := ""; ; {
+	warned := ""
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -74,7 +75,8 @@ func (f *follower) readAgain(ctx context.Context, last Rollouts) (Rollouts, erro
 	defer cancel()
 	now := f.in.Again(ctx)
 	if f.releases != nil {
-		if next, err := read(now, f.releases, f.namespace); err != nil || slices.Equal(next.NotChecked, last.NotChecked) {
+		next, err := read(now, f.releases, f.namespace)
+		if err != nil || slices.Equal(next.NotChecked, last.NotChecked) {
 			return next, err
 		}
 	}
@@ -101,7 +103,8 @@ func watchRecords(ctx context.Context, in *inspect.Inspector, namespace string) 
 		})
 	}
 	go func() {
-		if apierrors.IsForbidden(watch("")) && namespace != "" {
+		err := watch("")
+		if apierrors.IsForbidden(err) && namespace != "" {
 			for _, where := range append(in.WatcherNamespaces(), namespace) {
 				go func() { _ = watch(where) }()
 			}

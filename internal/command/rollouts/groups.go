@@ -13,7 +13,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// GroupReport is what rollouts says about one. Its JSON is a promised interface: every field is always there, and no list is null.
+// GroupReport is what rollouts says about one group. Its JSON is a promised interface: every field is always there, and no list is null.
 type GroupReport struct {
 	// Namespace is "" for a group that Namespaces share.
 	Namespace string `json:"namespace"`
@@ -27,7 +27,7 @@ type GroupReport struct {
 	Changes []ChangeReport `json:"changes"`
 }
 
-// MemberReport is one release of a Group.
+// MemberReport is one release of a group.
 type MemberReport struct {
 	// Release is NAMESPACE/NAME.
 	Release string `json:"release"`
@@ -59,7 +59,7 @@ type ChangeReport struct {
 	Steps    []StepReport `json:"steps"`
 }
 
-// StepReport is how far one member has come with a Change.
+// StepReport is how far one member has come with a change.
 type StepReport struct {
 	Release string        `json:"release"`
 	State   api.StepState `json:"state"`

@@ -112,7 +112,8 @@ func (r *Rollouts) checkMembers(in *inspect.Inspector, objects []*release.HelmRe
 			continue
 		}
 		_, listed := found.Places[rel.Key]
-		switch name := text.Name(rel.Key.String()); {
+		name := text.Name(rel.Key.String())
+		switch {
 		case rel.Policy.Rollout.Group == "":
 			r.note("%s: the name of its group cannot be read", name)
 			continue
@@ -137,7 +138,8 @@ func (r *Rollouts) noteUnlisted(unlisted []*release.Release, sharedErr error) {
 	for _, rel := range unlisted {
 		id, _ := rel.Group(false)
 		why := "the watcher may be down, may not watch them, or may not write the RolloutGroup"
-		if mayBeShared := id.Namespace == "" || rel.NamespaceUnread() != nil; mayBeShared && sharedErr != nil {
+		mayBeShared := id.Namespace == "" || rel.NamespaceUnread() != nil
+		if mayBeShared && sharedErr != nil {
 			why += "; and of a shared group's record in the watcher's namespace: " + text.WhyUnread(sharedErr)
 		}
 		c := cause{id.Name, why}

@@ -28,10 +28,10 @@ type Arrival struct {
 	Name      string `json:"name"`
 	State     State  `json:"state"`
 	Message   string `json:"message"`
-	// link is the one that has decided, and poll and doubt are its own.
+	// link is the one that has decided, and poll and grace are its own.
 	link  diagnose.LinkName
 	poll  bool
-	doubt time.Duration
+	grace time.Duration
 }
 
 // MayStayUnseen lists the links that a user can choose to do without. The others are what "delivered" means.
@@ -50,17 +50,19 @@ func Join(names []diagnose.LinkName) string {
 
 // arrive lets the first link decide that is wrong or pending: a failure counts only once nothing is on its way that may mend it.
 // If there is none, the values are delivered unless a link was not seen that could have been.
-func arrive(links iter.Seq[diagnose.Link], allowUnseen []diagnose.LinkName) Arrival {
+func arrive(links iter.Seq[diagnose.Link], request Request) Arrival {
 	var remarks, excused, unseen []string
 	var needed []diagnose.LinkName
 	for link := range links {
+		// The link commit is about the newest commit, which must neither delay nor fail the wait for a certain one.
+		otherCommit := request.Revision != "" && link.Name == diagnose.Commit && link.State != diagnose.Unseen
 		switch {
+		case link.State == diagnose.Right || otherCommit:
 		case link.State == diagnose.Wrong:
-			return Arrival{State: Failed, Message: link.Message, link: link.Name, poll: link.Poll, doubt: link.Doubt}
+			return Arrival{State: Failed, Message: link.Message, link: link.Name, poll: link.Poll, grace: link.Grace}
 		case link.State == diagnose.Pending:
 			return Arrival{State: Waiting, Message: link.Message, poll: link.Poll}
-		case link.State == diagnose.Right:
-		case link.OutOfReach() || slices.Contains(allowUnseen, link.Name):
+		case link.OutOfReach() || slices.Contains(request.AllowUnseen, link.Name):
 			excused = append(excused, link.Message)
 		case link.MayBeSeenLater():
 			return Arrival{State: Waiting, Message: "not checked yet: " + link.Message, poll: true}
@@ -74,7 +76,7 @@ func arrive(links iter.Seq[diagnose.Link], allowUnseen []diagnose.LinkName) Arri
 	if len(unseen) > 0 {
 		message := "not checked: " + strings.Join(slices.Compact(unseen), "; ")
 		if !slices.ContainsFunc(needed, func(name diagnose.LinkName) bool { return !slices.Contains(MayStayUnseen(), name) }) {
-			message = "Ready with the current values, but " + message + "; to do without that: --allow-unseen " + Join(slices.Concat(allowUnseen, needed))
+			message = "Ready with the current values, but " + message + "; to do without that: --allow-unseen " + Join(slices.Concat(request.AllowUnseen, needed))
 		}
 		return Arrival{State: Unknowable, Message: message}
 	}

@@ -3,7 +3,6 @@ package wait
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 
@@ -39,16 +38,17 @@ func (c *commitWaiter) start(ctx context.Context, client *kube.Client, namespace
 	}
 	near := []string{inspect.FluxNamespace, namespace}
 	for _, a := range releases {
-		for _, part := range append(gitops.PartsOf(a.obj.Release(), a.sources), a.commit.Appliers...) {
+		for _, part := range append(gitops.PartsOf(a.rel, a.sources), a.commit().Appliers...) {
 			near = append(near, part.Key.Namespace)
 		}
 	}
-	slices.Sort(near)
+	near = slices.Compact(slices.Sorted(slices.Values(near)))
 	for _, kind := range []string{gitops.KindRepository, gitops.KindOCI, gitops.KindChart, gitops.KindKustomization} {
 		err := c.follow(ctx, client, kind, "")
 		if apierrors.IsForbidden(err) {
-			for _, namespace := range slices.Compact(slices.Clone(near)) {
-				if c.follow(ctx, client, kind, namespace) == nil {
+			for _, namespace := range near {
+				refused := c.follow(ctx, client, kind, namespace)
+				if refused == nil {
 					err = nil
 				}
 			}
@@ -79,29 +79,14 @@ func (c *commitWaiter) set(kind string, obj *gitops.Resource, deleted bool) {
 	defer c.changed()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry := obj.Entry(kind); entry == nil || deleted {
-		c.catalog.Remove(gitops.Ref{Kind: kind, Key: obj.Key()})
+	ref, entry := gitops.Ref{Kind: kind, Key: obj.Key()}, obj.Entry(kind)
+	if entry == nil || deleted {
+		c.catalog.Remove(ref)
 	} else {
 		c.catalog.Set(entry)
 	}
-	c.target.Notice(gitops.Ref{Kind: kind, Key: obj.Key()})
-}
-
-// sparing passes on a release's links, and keeps the first. That is about the newest commit, so
-// with a revision it counts only as seen or unseen: a later commit must neither delay nor fail this one.
-func (c *commitWaiter) sparing(links iter.Seq[diagnose.Link], first *diagnose.Link) iter.Seq[diagnose.Link] {
-	return func(yield func(diagnose.Link) bool) {
-		for link := range links {
-			if link.Name == diagnose.Commit {
-				*first = link
-			}
-			if c != nil && link.Name == diagnose.Commit && link.State != diagnose.Unseen {
-				link.State = diagnose.Right
-			}
-			if !yield(link) {
-				return
-			}
-		}
+	if kind != gitops.KindChart { // Notice goes through the whole catalog, and no Kustomization reads a HelmChart
+		c.target.Notice(ref)
 	}
 }
 
@@ -113,14 +98,16 @@ func (c *commitWaiter) overrule(a *awaited) Arrival {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch step := c.target.Awaited(a.obj.Release(), a.sources, a.commit.Appliers); {
-	case step.Blocked != "":
-		arrival.State, arrival.Message, arrival.link, arrival.doubt = Failed, step.Blocked, diagnose.Commit, diagnose.Settle
-		if a.commit.State == diagnose.Wrong { // that has Flux's message
-			arrival.Message = a.commit.Message
+	commit := a.commit()
+	obstacle := c.target.Awaited(a.rel, a.sources, commit.Appliers)
+	switch {
+	case obstacle.Blocked != "":
+		arrival.State, arrival.Message, arrival.link, arrival.grace = Failed, obstacle.Blocked, diagnose.Commit, diagnose.FailureGrace
+		if commit.State == diagnose.Wrong { // that has Flux's message
+			arrival.Message = commit.Message
 		}
-	case step.For != "":
-		arrival.State, arrival.Message = Waiting, "waiting for "+step.For
+	case obstacle.For != "":
+		arrival.State, arrival.Message = Waiting, "waiting for "+obstacle.For
 	}
 	return arrival
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/values-watcher/values-watcher/internal/command/reader"
@@ -79,17 +78,17 @@ func (w *waiter) watch() {
 	}
 }
 
-// judgeNews waits for events, and judges again the releases that they concern.
-func (w *waiter) judgeNews() error {
+// judgeNews waits for events, and judges again the releases that they concern. It returns those.
+func (w *waiter) judgeNews() (map[release.Key]*awaited, error) {
 	select {
 	case <-w.in.Ctx.Done():
-		return w.in.Err()
+		return nil, w.in.Err()
 	case <-w.inbox.bell:
 	}
 	time.Sleep(reader.Gather)
 	n := w.inbox.take()
-	w.pollDue = w.pollDue && !n.poll
-	selector, _ := labels.Parse(w.Chosen.Labels) // the command has checked it
+	w.pollSet = w.pollSet && !n.poll
+	isChosen := w.Chosen.ByNameAndLabels()
 	due, anyChanged := map[release.Key]*release.HelmRelease{}, n.elsewhere
 	for key, obj := range n.releases {
 		known := w.releases[key]
@@ -98,7 +97,7 @@ func (w *waiter) judgeNews() error {
 		}
 		anyChanged = true
 		delete(w.releases, key)
-		if obj != nil && (w.Chosen.Name == "" || w.Chosen.Name == key.Name) && selector.Matches(labels.Set(obj.Metadata.Labels)) {
+		if obj != nil && isChosen(obj) {
 			due[key] = obj
 		}
 	}
@@ -108,14 +107,16 @@ func (w *waiter) judgeNews() error {
 		}
 	}
 	now := w.in.Again(w.in.Ctx)
-	maps.Copy(w.releases, w.judge(now, now.Adopt(slices.Collect(maps.Values(due)))))
-	return cmp.Or(now.Err(), n.refused)
+	judged := w.judge(now, now.Adopt(slices.Collect(maps.Values(due))), nil)
+	maps.Copy(w.releases, judged)
+	return judged, cmp.Or(now.Err(), n.refused)
 }
 
 // concernedBy reports whether news of other objects may change where a release stands.
 func (a *awaited) concernedBy(n *news, anyReleaseChanged bool) bool {
 	// What is said of a dependent or a member of a rollout depends on other releases.
-	onOthers := a.arrival.State == Waiting && (len(a.obj.Spec.DependsOn) > 0 || a.obj.Release().Policy.Rollout != nil)
+	onOthers := a.arrival.State == Waiting && (len(a.rel.DependsOn) > 0 || a.rel.Policy.Rollout != nil)
 	sourceChanged := slices.ContainsFunc(a.sources, func(r source.Reading) bool { return n.sources[r.ID] || n.sources[source.ID{Kind: r.Kind}] })
-	return sourceChanged || onOthers && anyReleaseChanged || a.arrival.poll && n.poll
+	pollDue := a.arrival.poll && n.poll
+	return sourceChanged || pollDue || onOthers && anyReleaseChanged
 }

@@ -15,9 +15,10 @@ func checkSettings(s *subject) {
 		}
 		s.add(Finding{Code: BadSetting, Summary: problem.Message, Detail: where, Stuck: problem.Withholds && s.Watched()})
 	}
-	if _, err := release.ParseState(s.Rel.State); s.Rel.StateProblem(err) != "" {
+	_, err := release.ParseState(s.Rel.State)
+	if problem := s.Rel.StateProblem(err); problem != "" {
 		s.add(Finding{
-			Code: BadSetting, Summary: "cannot read the annotation " + release.StateAnnotation, Detail: "The watcher " + s.Rel.StateProblem(err) + ".",
+			Code: BadSetting, Summary: "cannot read the annotation " + release.StateAnnotation, Detail: "The watcher " + problem + ".",
 			Commands: []string{s.CommandOn("kubectl annotate helmrelease", s.Rel.Key, release.StateAnnotation+"-")},
 		})
 	}
@@ -27,8 +28,9 @@ func checkSettings(s *subject) {
 func checkWatched(s *subject) {
 	if s.Rel.WatchUnknown() {
 		s.skip("whether the Namespace " + s.Rel.Key.Namespace + " opts its releases in or out: " + text.WhyUnread(s.Rel.NamespaceUnread()))
+		return
 	}
-	if s.Watched() || s.Rel.WatchUnknown() {
+	if s.Watched() {
 		return
 	}
 	const label = release.WatchLabel + "=enabled"
@@ -39,13 +41,14 @@ func checkWatched(s *subject) {
 	}
 	if s.Rel.Policy.Watch != nil {
 		f.Summary = "opted out with the label " + release.WatchLabel
-	} else if ns := s.Rel.Policy.Namespace; ns != nil && ns.Watch != nil {
+	} else if s.Rel.Policy.Namespace != nil && s.Rel.Policy.Namespace.Watch != nil {
 		f.Summary = "opted out with the label " + release.WatchLabel + " on its Namespace"
 	}
 	if owner := s.Rel.AppliedBy; owner != nil {
 		f.Detail += fmt.Sprintf(" The Kustomization %s applies it, so the label belongs in Git.", release.NameOf(*owner))
 		// kustomize-controller removes what kubectl's own field managers have set, and sets back what Git has.
-		if f.Commands = nil; s.Rel.Policy.Watch == nil && !s.Rel.Policy.Unreadable(release.WatchLabel) {
+		f.Commands = nil
+		if s.Rel.Policy.Watch == nil && !s.Rel.Policy.Unreadable(release.WatchLabel) {
 			f.Detail += " Until it is there, the command below sets it in a way that Flux leaves alone."
 			f.Commands = []string{s.CommandOn("kubectl label helmrelease", s.Rel.Key, label, "--overwrite", "--field-manager=flux-client-side-apply")}
 		}

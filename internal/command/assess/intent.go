@@ -20,48 +20,46 @@ type Intent struct {
 	Message string `json:"message"`
 }
 
-// Triggers reports whether the watcher has a request or a force to send.
-func (p Intent) Triggers() bool { return decide.Decision{Action: decide.Action(p.Action)}.Triggers() }
-
-// ActionUnknown is the Plan's action when the watcher may read more than the user.
+// ActionUnknown is the Intent's action when the watcher may read more than the user.
 const ActionUnknown = "unknown"
 
-// Plan says what the rules and the holds of the watcher itself make of the release.
-func (a *Assessment) Plan() Intent {
+// Intent says what the rules and the holds of the watcher itself make of the release.
+func (a *Assessment) Intent() Intent {
 	d := a.Decision
-	plan := Intent{Action: string(d.Action), Rule: string(d.Rule), Message: a.because(d, a.Facts)}
+	intent := Intent{Action: string(d.Action), Rule: string(d.Rule), Message: a.because()}
 	switch {
 	case !a.Watched() && a.Rel.WatchUnknown() && !a.Rel.Deleting:
-		plan.Action, plan.Message = ActionUnknown, "That depends on its Namespace, which could not be read from here."
+		intent.Action, intent.Message = ActionUnknown, "That depends on its Namespace, which could not be read from here."
 	case a.Wait != nil:
-		plan.Hold = string(a.Wait.Hold)
-		plan.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", a.Wait.Describe()))
+		intent.Hold = string(a.Wait.Hold)
+		intent.Message = text.Line(fmt.Sprintf("It has a trigger to send, and first waits for %s.", a.Wait.Describe()))
 		if a.Trigger == nil {
-			plan.Action = ActionUnknown
+			intent.Action = ActionUnknown
 		}
 	case d.Action == decide.Wait && a.Facts.InGrace:
-		plan.Message = "It waits for a deleted source to come back, for --missing-grace at most."
+		intent.Message = "It waits for a deleted source to come back, for --missing-grace at most."
 	case d.Action == decide.Wait:
-		plan.Action = ActionUnknown
+		intent.Action = ActionUnknown
 	case d.Refused != "":
-		plan.Message += " It does not force, because a failure would uninstall the release."
+		intent.Message += " It does not force, because a failure would uninstall the release."
 	}
-	return plan
+	return intent
 }
 
-func (a *Assessment) because(d decide.Decision, facts *decide.Facts) string {
+func (a *Assessment) because() string {
+	d, facts := a.Decision, a.Facts
 	switch {
 	case a.Rel.Deleting:
 		return "It leaves a release alone that is being deleted."
 	case d.Row().UpToDate:
-		return a.whyNothing(facts)
+		return a.whyNothing()
 	case d.Row().FromDigest && a.Comparison != values.Different:
 		return "It requests a reconcile when it starts, in case the values of this Stalled release have changed."
 	}
 	return cmp.Or(d.Row().Plan(facts), d.Row().Cause(facts, "", ""), "It has nothing to do for now.")
 }
 
-func (a *Assessment) whyNothing(facts *decide.Facts) string {
+func (a *Assessment) whyNothing() string {
 	switch {
 	case a.Comparison == values.Different:
 		return "Flux has work in hand. The watcher requests a reconcile if the values are still not attempted when that ends."
@@ -72,10 +70,10 @@ func (a *Assessment) whyNothing(facts *decide.Facts) string {
 	if !a.Rel.OutOfRetries() {
 		return message
 	}
-	if facts.OutOfRetries() {
-		message += fmt.Sprintf(" It has used its retries (%d).", facts.Sent[decide.PerStall])
+	if a.Facts.OutOfRetries() {
+		message += fmt.Sprintf(" It has used its retries (%d).", a.Facts.Sent[decide.PerStall])
 	}
-	touched := *facts
+	touched := *a.Facts
 	touched.Changed, touched.AsBefore = true, true
 	hasKey := slices.ContainsFunc(a.View.With(source.Values), func(r source.Reading) bool { return r.Last.Presence == source.Found })
 	if hasKey && decide.Decide(&touched).Action == decide.Force {

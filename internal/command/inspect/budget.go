@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/values-watcher/values-watcher/index"
@@ -10,7 +11,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// The commands keep to the watcher's budgets. What does not fit is read again when a release has its turn.
+// The commands keep to the watcher's budgets of memory. What does not fit is read again when a release is merged.
 
 // largeValues is the size from which releases are merged one at a time.
 const largeValues = 128 << 10
@@ -33,15 +34,15 @@ func (in *Inspector) whole(ctx context.Context, obj *release.HelmRelease, source
 		side.Sources = loaded
 	}
 	if obj.Excess().Inline > 0 {
-		if again, err := in.Client.GetRelease(ctx, in.version, obj.Key()); err == nil && obj.WithInline(again) != nil {
-			side.Object = obj.WithInline(again)
+		if again, err := in.Client.GetRelease(ctx, in.version, obj.Key()); err == nil {
+			side.Object = cmp.Or(obj.WithInline(again), obj)
 		}
 	}
 	return side
 }
 
-// takeTurn waits until a release may be merged, and returns what to call when that is done.
-func (in *Inspector) takeTurn(rel *release.Release, view source.View) (done func()) {
+// lockMerge waits until a release may be merged, and returns what to call when that is done.
+func (in *Inspector) lockMerge(rel *release.Release, view source.View) (done func()) {
 	if rel.Excess().Inline == 0 && values.Fits(rel, view, largeValues) {
 		return func() {}
 	}

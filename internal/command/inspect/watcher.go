@@ -37,7 +37,8 @@ func (in *Inspector) Leases(near ...string) ([]diagnose.Lease, error) {
 // endOf returns when a lease runs out. One that is given up has no holder.
 func endOf(lease *coordinationv1.Lease) time.Time {
 	spec := &lease.Spec
-	switch held := spec.HolderIdentity != nil && *spec.HolderIdentity != ""; {
+	held := spec.HolderIdentity != nil && *spec.HolderIdentity != ""
+	switch {
 	case spec.RenewTime == nil:
 		return lease.CreationTimestamp.Time
 	case !held || spec.LeaseDurationSeconds == nil:
@@ -50,8 +51,8 @@ func endOf(lease *coordinationv1.Lease) time.Time {
 func (in *Inspector) LastHeld(rel *release.Release) (last diagnose.HeldEvent, err error) {
 	options := metav1.ListOptions{FieldSelector: fields.Set{"involvedObject.uid": string(rel.UID), "source": "values-watcher", "reason": "Held"}.String()}
 	_, err = kube.List(in.Ctx, in.Client, corev1.SchemeGroupVersion.WithResource("events"), rel.Key.Namespace, options, func(event *corev1.Event) {
-		if at := event.LastTimestamp.Time; !at.Before(last.At) {
-			last = diagnose.HeldEvent{At: at, Message: event.Message}
+		if !event.LastTimestamp.Time.Before(last.At) {
+			last = diagnose.HeldEvent{At: event.LastTimestamp.Time, Message: event.Message}
 		}
 	})
 	return last, err

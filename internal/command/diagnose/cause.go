@@ -15,8 +15,8 @@ var invalidObject = regexp.MustCompile(`([A-Z]\w+)(?:\.[a-z0-9.]+)? "([^"]+)" is
 
 // explainFailure gives a finding Flux's message, what is running now, and the cause where the message buries it.
 func explainFailure(s *subject, f *Finding, failure release.WrittenCondition) {
-	s.runs = whatRuns(s, failure)
-	f.Detail += s.runs
+	s.leftRunning = whatRuns(s, failure)
+	f.Detail += s.leftRunning
 	if strings.Contains(failure.Message, immutable) {
 		object := "an object"
 		message, _ := s.quoter.Release(failure)
