@@ -12,6 +12,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
 
 // Each object that the change adds, edits or prunes is modelled, known not to matter to a release, or noted here as not checked.
@@ -25,8 +26,11 @@ var harmless = strings.Fields(`
 	cert-manager.io volsync.backube velero.io
 	notification.toolkit.fluxcd.io image.toolkit.fluxcd.io`)
 
-// granting has the kinds of which a new object is harmless, though an edit or a deletion may not be.
-var granting = strings.Fields("ServiceAccount rbac.authorization.k8s.io CustomResourceDefinition.apiextensions.k8s.io PersistentVolumeClaim PersistentVolume")
+// rights has the kinds that say what an account may do.
+var rights = strings.Fields("ServiceAccount rbac.authorization.k8s.io")
+
+// harmlessIfNew has the kinds of which a new object is harmless, though an edit or a deletion may not be.
+var harmlessIfNew = slices.Concat(rights, strings.Fields("CustomResourceDefinition.apiextensions.k8s.io PersistentVolumeClaim PersistentVolume"))
 
 func isAmong(ref manifest.Ref, kinds []string) bool {
 	_, group, _ := strings.Cut(ref.Kind, ".")
@@ -35,14 +39,17 @@ func isAmong(ref manifest.Ref, kinds []string) bool {
 
 func isHarmless(ref manifest.Ref) bool { return isAmong(ref, harmless) }
 
+// isMaker reports whether a controller makes Secrets for an object, as for an ExternalSecret.
+func isMaker(ref manifest.Ref) bool { return maker.GroupOf(ref.Kind) != "" }
+
 // account notes each edit that nothing has modelled. It runs once the releases have been looked at.
 func (p *Plan) account() {
 	for _, ref := range p.edits() {
 		if why := p.whyNotUnderstood(ref); why != "" {
 			p.note("what %s, which %s, does to a release: %s", ref.Describe(), p.fateOf(ref), why)
 		}
-		if o := p.applies(ref); o != nil && !p.isGone(ref) {
-			p.noteDoubtsOf(o)
+		if o := p.applies(ref); o != nil && !p.isPruned(ref) {
+			p.noteOpenQuestions(o)
 		}
 	}
 	for _, ref := range sortedRefs(p.moved) {
@@ -57,7 +64,7 @@ func (p *Plan) account() {
 }
 
 func (p *Plan) fateOf(ref manifest.Ref) string {
-	if p.isGone(ref) {
+	if p.isPruned(ref) {
 		return "is pruned"
 	}
 	switch live, err := p.live(p.objects[ref].APIVersion, ref); {
@@ -87,11 +94,11 @@ func (p *Plan) whyNotUnderstood(ref manifest.Ref) string {
 	switch {
 	case ref.Kind == release.Kind, ref.Kind == manifest.KindKustomization, isHarmless(ref):
 		return ""
-	case ref.Kind == manifest.KindNamespace && p.isGone(ref):
+	case ref.Kind == manifest.KindNamespace && p.isPruned(ref):
 		return "all in it is deleted, also the volume claims that no chart has"
-	case ref.Kind == manifest.KindNamespace, isAmong(ref, granting) && p.isNew(ref):
+	case ref.Kind == manifest.KindNamespace, isAmong(ref, harmlessIfNew) && p.isNew(ref):
 		return ""
-	case p.isGone(ref) && p.gone[ref].with.Kind == manifest.KindNamespace:
+	case p.pruned[ref].with.Kind == manifest.KindNamespace:
 		return "" // the Namespace is noted
 	case ref.Kind == manifest.KindGenerator && p.isRepository():
 		return p.whyNotGenerated()
@@ -99,9 +106,9 @@ func (p *Plan) whyNotUnderstood(ref manifest.Ref) string {
 		return p.whyReadersUnknown(ref, ref.Key.Namespace)
 	case gitops.IsSource(ref.Kind):
 		return p.whyReadersUnknown(ref, "")
-	case maker.GroupOf(ref.Kind) != "":
+	case isMaker(ref):
 		return p.whyMadeUnknown(ref)
-	case (ref.Kind == "ServiceAccount" || isAmong(ref, []string{"rbac.authorization.k8s.io"})) && !p.mayGrantFlux(ref):
+	case isAmong(ref, rights) && !p.mayGrantFlux(ref):
 		return ""
 	}
 	return "diff does not model that kind"
@@ -110,19 +117,23 @@ func (p *Plan) whyNotUnderstood(ref manifest.Ref) string {
 // whyNotGenerated says why the builds may not show what an edited ArtifactGenerator does, or returns "".
 func (p *Plan) whyNotGenerated() string {
 	for _, key := range sortedKeys(p.contents) {
-		if k, _ := p.kustomization(key); k != nil && k.Spec.SourceRef.Kind == gitops.KindExternal && (p.contents[key].lacks != "" || p.contents[key].assumed) {
+		k, _ := p.kustomization(key)
+		isGenerated := k != nil && k.Spec.SourceRef.Kind == gitops.KindExternal
+		isUncertain := p.contents[key].incomplete != "" || p.contents[key].assumed
+		if isGenerated && isUncertain {
 			return "the source of " + Name(key) + " is not known"
 		}
 	}
 	return ""
 }
 
+// whyMadeUnknown says why not all is known that reads the Secrets of a maker, or returns "".
 func (p *Plan) whyMadeUnknown(ref manifest.Ref) string {
-	object, err := p.object(maker.GroupOf(ref.Kind)+"/any", ref)
+	made, err := madeFor(ref, p.object)
 	if err != nil {
 		return preview.WhyUnread(err)
 	}
-	for _, id := range maker.Makes(maker.GroupOf(ref.Kind), ref.Kind, ref.Key.Namespace, object) {
+	for _, id := range made {
 		if why := p.whyReadersUnknown(manifest.RefOf(id), id.Namespace); why != "" {
 			return why
 		}
@@ -130,9 +141,16 @@ func (p *Plan) whyMadeUnknown(ref manifest.Ref) string {
 	return ""
 }
 
-// noteDoubtsOf notes what may fail the Kustomization of an edited object.
-func (p *Plan) noteDoubtsOf(o *applied) {
-	for _, what := range o.unjudged {
+// madeFor returns the Secrets that a maker asks for, in whichever version its kind is served.
+func madeFor(ref manifest.Ref, read objectReader) ([]source.ID, error) {
+	apiVersion := maker.GroupOf(ref.Kind) + "/any"
+	object, err := read(apiVersion, ref)
+	return maker.Makes(apiVersion, ref.Kind, ref.Key.Namespace, object), err
+}
+
+// noteOpenQuestions notes what may fail the Kustomization of an edited object, or keep it from applying the edit.
+func (p *Plan) noteOpenQuestions(o *desired) {
+	for _, what := range o.schemaNotes {
 		p.note("%s: %s", o.Describe(), what)
 	}
 	if o.disputed && o.Kind != manifest.KindNamespace && !isHarmless(o.Ref) {
@@ -140,17 +158,19 @@ func (p *Plan) noteDoubtsOf(o *applied) {
 	}
 	if p.read[o.Ref] || o.Release != nil {
 		p.noteIgnoreRules(o)
+		return // its variables are listed with the release
 	}
 	old := p.earlierObject(o.Ref)
-	isNewVariable := func(name string) bool { return old == nil || !slices.Contains(old.mayBeUnset, name) }
-	// The doubts of a release and of what it reads are listed with the release.
-	if o.Release == nil && !p.read[o.Ref] && o.owner.known() && slices.ContainsFunc(o.mayBeUnset, isNewVariable) && !p.isUncompared(o) {
-		p.note("%s", o.doubts[0])
+	usesNewVariable := slices.ContainsFunc(o.mayBeUnset, func(name string) bool { return old == nil || !slices.Contains(old.mayBeUnset, name) })
+	// A harmless object is not compared with the cluster, so without an earlier commit it may well be unchanged.
+	isUncompared := p.hasCluster() && p.earlier == nil && isHarmless(o.Ref)
+	if o.owner.known() && usesNewVariable && !isUncompared {
+		p.note("%s", o.variableNotes[0])
 	}
 }
 
 // noteIgnoreRules notes an object of which its Kustomization may leave some fields as they are.
-func (p *Plan) noteIgnoreRules(o *applied) {
+func (p *Plan) noteIgnoreRules(o *desired) {
 	var k struct {
 		Spec struct {
 			Ignore []struct {
@@ -167,9 +187,4 @@ func (p *Plan) noteIgnoreRules(o *applied) {
 			p.note("which edits of %s Flux applies: %s has ignore rules", o.Describe(), Name(o.owner.key))
 		}
 	}
-}
-
-// isUncompared reports whether an object has not been compared with the cluster, so that it may well be unchanged.
-func (p *Plan) isUncompared(o *applied) bool {
-	return p.hasCluster() && p.earlier == nil && isHarmless(o.Ref)
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ import (
 
 // Source returns a source as it would be after the change, or nil.
 func (p *Plan) Source(id source.ID) (*StoredSource, error) {
-	if p.isGone(manifest.RefOf(id)) {
+	if p.isPruned(manifest.RefOf(id)) {
 		return nil, nil
 	}
 	live, err := p.before.Source(id)
@@ -43,7 +44,7 @@ func (p *Plan) Manifest(kind, namespace, name string) []byte {
 
 // Namespace returns the metadata of a Namespace in the input or else in --base, or nil.
 func (p *Plan) Namespace(name string) *manifest.Metadata {
-	if o := p.origin(manifest.Ref{Kind: manifest.KindNamespace, Key: release.Key{Name: name}}); o != nil {
+	if o := p.origin(refOfNamespace(name)); o != nil {
 		return &o.Metadata
 	}
 	return nil
@@ -65,7 +66,7 @@ func (p *Plan) After(obj *release.HelmRelease, view source.View, by func(*releas
 			}
 		}
 	}
-	o := p.origin(manifest.Ref{Kind: release.Kind, Key: obj.Key()})
+	o := p.origin(refOfRelease(obj.Key()))
 	if o != nil && !o.Release.ValuesUnchecked {
 		side.Substituted[values.Inline], side.Manifests = o.substituted(by), o.YAML
 	}
@@ -76,15 +77,15 @@ func (p *Plan) After(obj *release.HelmRelease, view source.View, by func(*releas
 }
 
 // origin returns the manifest that an object has after the change, in the input or in --base, or nil.
-func (p *Plan) origin(ref manifest.Ref) *applied {
-	if o := p.applies(ref); o != nil || p.base == nil {
-		return o
+func (p *Plan) origin(ref manifest.Ref) *desired {
+	if p.base == nil {
+		return p.applies(ref)
 	}
-	return p.base.applies(ref)
+	return cmp.Or(p.applies(ref), p.base.applies(ref))
 }
 
 // substituted returns what in an object of the input may have come from a Secret. What the input spells out has not.
-func (o *applied) substituted(by func(*release.Key) *values.Substituted) *values.Substituted {
+func (o *desired) substituted(by func(*release.Key) *values.Substituted) *values.Substituted {
 	found := &values.Substituted{Texts: o.fromSecrets}
 	if o.owner.key.Namespace == "" {
 		return found
@@ -103,37 +104,40 @@ func (o *applied) substituted(by func(*release.Key) *values.Substituted) *values
 
 // whyUnchecked says why the content of a key is not known after the change, or returns nil.
 func (p *Plan) whyUnchecked(r source.Reading) error {
-	o := p.applies(manifest.RefOf(r.ID))
-	if maker := p.makerOf(r.ID); maker != nil && !p.holdsAlready(maker, r) {
+	o, maker := p.applies(manifest.RefOf(r.ID)), p.makerOf(r.ID)
+	switch {
+	case maker != nil && !maker.leavesAsRead(r):
 		return changedOrNot(maker.unchanged, fmt.Sprintf("a controller makes it for %s", maker.Ref))
-	} else if o == nil && p.base != nil && r.Last.Presence != source.ObjectMissing {
+	case o == nil && p.base != nil && r.Last.Presence != source.ObjectMissing:
 		return notEdited(p.base.whyUnchecked(r))
-	} else if o == nil {
+	case o == nil:
 		return nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(o.Source.Unchecked)) {
-		if why := o.Source.Unchecked[key]; why != "" && (r.Key == key || r.Key == source.AllKeys) {
+		why := o.Source.Unchecked[key]
+		if why != "" && (r.Key == key || r.Key == source.AllKeys) {
 			return changedOrNot(o.unchanged || p.keepsKey(o, r.Key), why)
 		}
 	}
 	return nil
 }
 
-// holdsAlready reports whether a key that a controller makes is going to stay as it was read.
-func (p *Plan) holdsAlready(maker *applied, r source.Reading) bool {
-	if maker.Source != nil { // it asks to be filled
+// leavesAsRead reports whether a key that a controller makes for the object is going to stay as it was read.
+func (o *desired) leavesAsRead(r source.Reading) bool {
+	if o.Source != nil { // it asks to be filled
 		return r.Last.Presence == source.Found
 	}
-	return (maker.unchanged || maker.skipped) && (r.Last.Presence == source.Found || r.Last.Presence == source.KeyMissing)
+	isMade := r.Last.Presence == source.Found || r.Last.Presence == source.KeyMissing
+	return isMade && (o.unchanged || o.skipped)
 }
 
 // keepsKey reports whether one key of a source is as in --base. SOPS keeps the text of each that it does not change.
-func (p *Plan) keepsKey(o *applied, key string) bool {
+func (p *Plan) keepsKey(o *desired, key string) bool {
 	if p.base == nil || key == source.AllKeys {
 		return false
 	}
 	old := p.base.objects[o.Ref]
-	return old != nil && old.hidden == o.hidden && hasKey(old.Source.Data, key, o.Source.Data[key])
+	return old != nil && old.unknownHash == o.unknownHash && hasKey(old.Source.Data, key, o.Source.Data[key])
 }
 
 func changedOrNot(unchanged bool, why string) error {

@@ -20,7 +20,7 @@ type Base struct {
 
 // NewBase returns one.
 func NewBase(input Input, options Options) (Base, error) {
-	plan, err := newPlan(nothing{}, input, options)
+	plan, err := newPlan(emptyStore{}, input, options)
 	if err != nil {
 		return Base{}, err
 	}
@@ -71,7 +71,7 @@ func (b Base) Releases(namespace string) (all []*release.HelmRelease, _ error) {
 
 // Inventory implements Store.
 func (b Base) Inventory(key release.Key) (_ []InventoryEntry, complete bool) {
-	return b.inventories[key], b.isWhole(key)
+	return b.inventories[key], b.isComplete(key)
 }
 
 // Before returns a release of the base and its sources, as one side of a comparison. By is as for After.

@@ -15,10 +15,11 @@ import (
 // This file tells which objects of the input the change edits.
 
 // isUnchanged reports whether an object is as in --base, or as in the cluster.
-func (p *Plan) isUnchanged(o *applied) bool {
+func (p *Plan) isUnchanged(o *desired) bool {
 	if !p.hasCluster() {
 		return p.isAsEarlier(o)
-	} else if o.Source != nil {
+	}
+	if o.Source != nil {
 		live, err := p.before.Source(o.ID())
 		if err != nil {
 			return p.isAsEarlier(o)
@@ -32,16 +33,37 @@ func (p *Plan) isUnchanged(o *applied) bool {
 	}
 	// The API server fills defaults into the items of some lists, which only a commit can tell from fields that the change removes.
 	mayHaveDefaults := p.isAsEarlier(o) || p.earlier == nil && len(o.Makes()) > 0
-	return live != nil && live.has(o.Manifest) && (mayHaveDefaults || live.hasListsOf(o.Manifest))
+	return live.has(o.Manifest, mayHaveDefaults)
+}
+
+// clusterHas reports whether the cluster has all that a manifest says. Of a ConfigMap or a Secret, only the keys that contain a text count.
+func (p *Plan) clusterHas(o *manifest.Manifest, containing string) bool {
+	if !p.hasCluster() || !o.Named() {
+		return false
+	}
+	if o.Source == nil {
+		live, _ := p.live(o.APIVersion, o.Ref)
+		return live.has(o, true)
+	}
+	live, _ := p.before.Source(o.ID())
+	if live == nil {
+		return false
+	}
+	for key, content := range o.Source.Data {
+		if strings.Contains(content, containing) && !hasKey(live.Data, key, content) {
+			return false
+		}
+	}
+	return true
 }
 
 // isAsEarlier reports whether an object is as in --base or, with a cluster, as in the commit that its Kustomization has applied.
-func (p *Plan) isAsEarlier(o *applied) bool {
+func (p *Plan) isAsEarlier(o *desired) bool {
 	return o.isSameAs(p.earlierObject(o.Ref)) && p.hasAppliedEarlier(o.owner.key)
 }
 
 // earlierObject returns an object of the earlier plan, or nil.
-func (p *Plan) earlierObject(ref manifest.Ref) *applied {
+func (p *Plan) earlierObject(ref manifest.Ref) *desired {
 	if p.earlier == nil {
 		return nil
 	}
@@ -49,65 +71,77 @@ func (p *Plan) earlierObject(ref manifest.Ref) *applied {
 }
 
 // isSameAs reports whether Flux would apply the same for two objects. The other may be nil.
-func (o *applied) isSameAs(other *applied) bool {
-	return other != nil && other.hidden == o.hidden && bytes.Equal(other.JSON, o.JSON)
+func (o *desired) isSameAs(other *desired) bool {
+	return other != nil && other.unknownHash == o.unknownHash && bytes.Equal(other.JSON, o.JSON)
 }
 
 // editsUnknownVariable reports whether the change may give another value to a variable of an object, though neither is known.
-func (p *Plan) editsUnknownVariable(o *applied) bool {
+func (p *Plan) editsUnknownVariable(o *desired) bool {
 	old := p.earlierObject(o.Ref)
-	return old != nil && old.hidden != "" && o.hidden != "" && old.hidden != o.hidden
+	if old == nil || old.unknownHash == o.unknownHash {
+		return false
+	}
+	return old.unknownHash != "" && o.unknownHash != ""
 }
 
 // isEdited reports whether the change adds, edits or prunes an object.
 func (p *Plan) isEdited(ref manifest.Ref) bool {
 	o := p.applies(ref)
-	return o != nil && !o.unchanged || p.isGone(ref)
+	return o != nil && !o.unchanged || p.isPruned(ref)
 }
 
-// has reports whether applying a manifest would leave an object as it is.
-func (live *liveObject) has(o *manifest.Manifest) bool {
+// edits lists the objects that the change adds, edits or prunes.
+func (p *Plan) edits() []manifest.Ref {
+	refs := sortedRefs(p.pruned)
+	for _, o := range p.ordered {
+		if !o.unchanged && !o.skipped && !p.isPruned(o.Ref) {
+			refs = append(refs, o.Ref)
+		}
+	}
+	return refs
+}
+
+// has reports whether applying a manifest would leave an object, which may be nil, as it is.
+// MayHaveDefaults lets the items of its lists have more fields than the manifest's.
+func (live *liveObject) has(o *manifest.Manifest, mayHaveDefaults bool) bool {
+	if live == nil {
+		return false
+	}
 	var wanted map[string]any
 	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
+	if !mayHaveDefaults && !hasSameLists(wanted, live.whole) {
+		return false
+	}
 	delete(wanted, "status")
-	wanted["apiVersion"], wanted["metadata"] = live.whole["apiVersion"], map[string]any{"labels": asAny(o.Metadata.Labels), "annotations": asAny(o.Metadata.Annotations)}
+	wanted["apiVersion"] = live.whole["apiVersion"]
+	wanted["metadata"] = map[string]any{"labels": asAny(o.Metadata.Labels), "annotations": asAny(o.Metadata.Annotations)}
 	if !isSubset(wanted, live.whole) {
 		return false
 	}
 	foreign := foreignWrites(live.Metadata.ManagedFields, &o.Metadata)
-	for _, write := range live.Metadata.ManagedFields {
-		var owned map[string]any
-		isKept := write.Subresource != "" || slices.Contains(foreign, write)
-		if isKept || write.FieldsV1 == nil || json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) != nil {
-			continue
+	return !slices.ContainsFunc(live.Metadata.ManagedFields, func(write managedFields) bool {
+		if write.Subresource != "" || slices.Contains(foreign, write) {
+			return false // Flux leaves those fields alone
 		}
+		owned := fieldsOwnedBy(write)
 		if write.Manager != source.FluxWriter {
 			delete(owned, "f:metadata")
 		}
-		if dropsField(wanted, owned) {
+		return dropsField(wanted, owned)
+	})
+}
+
+// hasSameLists reports whether each list of a manifest is in an object exactly. Applying replaces a list as a whole.
+func hasSameLists(wanted, live any) bool {
+	fields, _ := wanted.(map[string]any)
+	liveFields, _ := live.(map[string]any)
+	for key, value := range fields {
+		if key != "substituteFrom" && !hasSameLists(value, liveFields[key]) { // whose optional has a default
 			return false
 		}
 	}
-	return true
-}
-
-// hasListsOf reports whether the items of an object's lists have no more fields than a manifest's. Applying replaces a list as a whole.
-func (live *liveObject) hasListsOf(o *manifest.Manifest) bool {
-	var wanted any
-	_ = json.Unmarshal(o.JSON, &wanted) // it has been decoded before
-	var same func(wanted, present any) bool
-	same = func(wanted, present any) bool {
-		fields, _ := wanted.(map[string]any)
-		for key, value := range fields {
-			inner, _ := present.(map[string]any)
-			if key != "substituteFrom" && !same(value, inner[key]) { // whose optional has a default
-				return false
-			}
-		}
-		items, isList := wanted.([]any)
-		return !isList || len(items) == 0 || reflect.DeepEqual(wanted, present)
-	}
-	return same(wanted, live.whole)
+	items, _ := wanted.([]any)
+	return len(items) == 0 || reflect.DeepEqual(wanted, live)
 }
 
 // dropsField reports whether a manifest lacks one of some fields, which Flux would then take away.
@@ -128,18 +162,28 @@ func dropsField(wanted, owned map[string]any) bool {
 }
 
 // editedFields lists the fields of a spec that differ between two objects, but for some. What the API server fills in counts as not set.
-func editedFields(before, after json.RawMessage, except ...string) (fields []string) {
-	var was, is struct {
-		Spec map[string]any `json:"spec"`
+func editedFields(before, after json.RawMessage, except ...string) []string {
+	was, is := specOf(before), specOf(after)
+	return slices.DeleteFunc(keysOfEither(was, is), func(field string) bool {
+		return slices.Contains(except, field) || reflect.DeepEqual(withoutDefaults(field, was[field]), withoutDefaults(field, is[field]))
+	})
+}
+
+// editedSourceFields is editedFields for one of Flux's sources, which is nil unless it is in the input. A new one has none. It also leaves
+// out the fields that say only when the source fetches and, if it serves this repository, those that the served files show.
+func (p *Plan) editedSourceFields(o *desired, inRepository bool, except ...string) ([]string, error) {
+	if o == nil || o.unchanged || o.skipped {
+		return nil, nil
 	}
-	_, _ = json.Unmarshal(before, &was), json.Unmarshal(after, &is) // one that is absent has no fields
-	for _, field := range slices.Concat(slices.Collect(maps.Keys(was.Spec)), slices.Collect(maps.Keys(is.Spec))) {
-		if !slices.Contains(except, field) && !reflect.DeepEqual(withoutDefaults(field, was.Spec[field]), withoutDefaults(field, is.Spec[field])) {
-			fields = append(fields, field)
-		}
+	was, err := p.before.Object(o.APIVersion, o.Ref)
+	if was == nil || err != nil {
+		return nil, err
 	}
-	slices.Sort(fields)
-	return slices.Compact(fields)
+	known := []string{"interval", "timeout"}
+	if inRepository {
+		known = append(known, "ignore", "sparseCheckout")
+	}
+	return editedFields(was, o.JSON, append(known, except...)...), nil
 }
 
 // defaults are the texts that Flux's CRDs put into a field that is not set.
@@ -166,32 +210,6 @@ func withoutDefaults(field string, value any) any {
 		return nil
 	}
 	return value
-}
-
-// isLiveAsWritten reports whether the cluster has each ${NAME} of an object as plain text, which shows that nothing substitutes it.
-func (p *Plan) isLiveAsWritten(o *manifest.Manifest) bool {
-	if o.Source == nil || !p.hasCluster() {
-		return p.matchesLive(o)
-	}
-	live, _ := p.before.Source(o.ID())
-	for key, content := range o.Source.Data {
-		if strings.Contains(content, "${") && (live == nil || live.Data[key] != content) {
-			return false
-		}
-	}
-	return live != nil
-}
-
-// matchesLive reports whether the cluster has all that a manifest says. An older Flux has then left an unset variable empty.
-func (p *Plan) matchesLive(o *manifest.Manifest) bool {
-	if !p.hasCluster() || !o.Named() {
-		return false
-	} else if o.Source != nil {
-		live, _ := p.before.Source(o.ID())
-		return live != nil && isSubset(asAny(o.Source.Data), asAny(live.Data))
-	}
-	live, _ := p.live(o.APIVersion, o.Ref)
-	return live != nil && live.has(o)
 }
 
 func asAny(data map[string]string) map[string]any {

@@ -33,28 +33,30 @@ func dependenciesOfRelease(obj *release.HelmRelease) (all []dependency) {
 	}
 	for _, on := range obj.Spec.DependsOn {
 		key := release.Key{Namespace: cmp.Or(on.Namespace, obj.Metadata.Namespace), Name: on.Name}
-		all = append(all, dependency{manifest.Ref{Kind: release.Kind, Key: key}, on.ReadyExpr != ""})
+		all = append(all, dependency{refOfRelease(key), on.ReadyExpr != ""})
 	}
 	return all
 }
 
 // dependencyVerdict says why an object would wait for ever, or that this is not known. Each may be "".
-type dependencyVerdict struct{ lacks, cycle, doubt string }
+type dependencyVerdict struct{ missing, cycle, notChecked string }
 
 // judgeDependencies looks at the dependencies that the change adds to an object, and at those that it prunes.
 func (p *Plan) judgeDependencies(of manifest.Ref, before, after []dependency) (verdict dependencyVerdict) {
 	for _, on := range after {
-		if p.isGone(on.Ref) {
-			verdict.lacks = p.whyGone(on.Ref) + ", and it depends on that"
-		}
-		if slices.Contains(before, on) || p.isGone(on.Ref) {
+		if p.isPruned(on.Ref) {
+			verdict.missing = p.whyPruned(on.Ref) + ", and it depends on that"
 			continue
 		}
-		switch _, exists, unknown := p.dependenciesOf(on.Ref); {
+		if slices.Contains(before, on) {
+			continue
+		}
+		_, exists, unknown := p.dependenciesOf(on.Ref)
+		switch {
 		case unknown != "":
-			verdict.doubt = fmt.Sprintf("whether %s exists, on which %s depends: %s", on.Describe(), of.Describe(), unknown)
+			verdict.notChecked = fmt.Sprintf("whether %s exists, on which %s depends: %s", on.Describe(), of.Describe(), unknown)
 		case !exists:
-			verdict.lacks = fmt.Sprintf("it depends on %s, which does not exist", on.Describe())
+			verdict.missing = fmt.Sprintf("it depends on %s, which does not exist", on.Describe())
 		case !on.hasExpression:
 			if way := p.wayTo(of, on.Ref, map[manifest.Ref]bool{}); way != nil {
 				verdict.cycle = "its dependsOn makes a cycle, by way of " + list(way)
@@ -116,10 +118,11 @@ func (p *Plan) dependenciesOf(ref manifest.Ref) (all []dependency, exists bool, 
 // whyMayExist says why a namespace may get an object that neither the input nor the store has, or returns "".
 func (p *Plan) whyMayExist(namespace string) string {
 	if !p.hasCluster() {
-		return p.whyOpen(namespace)
+		return p.whyInputIncomplete(namespace)
 	}
 	for _, key := range sortedKeys(p.contents) {
-		if k, _ := p.before.Kustomization(key); k == nil && !p.isWhole(key) {
+		running, _ := p.before.Kustomization(key)
+		if running == nil && !p.isComplete(key) {
 			return Name(key) + " may apply it"
 		}
 	}

@@ -17,12 +17,12 @@ import (
 func (p *Plan) findFaults() {
 	faults := make([][]string, len(p.ordered))
 	for _, o := range p.ordered {
-		p.variablesOf(o.owner) // so that they are only read from here on
+		p.variablesOf(o.owner) // this fills the cache, which the goroutines below only read
 	}
 	inParallel(len(p.ordered), func(i int) {
 		o := p.ordered[i]
 		isAccepted := p.hasCluster() && o.unchanged && p.isAsEarlier(o)
-		if !isAccepted && !p.isGone(refOfKustomization(o.owner.key)) {
+		if !isAccepted && !p.isPruned(refOfKustomization(o.owner.key)) {
 			faults[i] = p.faultsOf(o)
 		}
 	})
@@ -38,15 +38,17 @@ func (p *Plan) findFaults() {
 		}
 	}
 	for _, d := range p.drafts {
-		if o := p.filled[d]; o.unfit == "" && !o.unchanged {
-			if why := p.neverGets(d); why != "" {
-				o.refused = p.refuse(o.owner, fmt.Sprintf("%s: %s", o.Ref, why))
-			}
+		o := p.filled[d]
+		if o.variableFault != "" || o.unchanged {
+			continue
+		}
+		if why := p.whyNeverFilled(d); why != "" {
+			o.refused = p.refuse(o.owner, fmt.Sprintf("%s: %s", o.Ref, why))
 		}
 	}
 	for _, o := range p.unnamed {
-		if o.unfit != "" && p.isSureOfVariables(o) {
-			p.refuse(o.owner, fmt.Sprintf("a %s: %s", o.BareKind(), o.unfit))
+		if o.variableFault != "" && p.isSureOfVariables(o) {
+			p.refuse(o.owner, fmt.Sprintf("a %s: %s", o.BareKind(), o.variableFault))
 		}
 	}
 	p.findBadNamespaces()
@@ -69,9 +71,9 @@ func (p *Plan) refuseKustomization(key release.Key, outcome, fault string) strin
 	return message
 }
 
-func (p *Plan) faultsOf(o *applied) (faults []string) {
-	if o.unfit != "" && p.isSureOfVariables(o) {
-		faults = append(faults, fmt.Sprintf("%s: %s", o.Ref, o.unfit))
+func (p *Plan) faultsOf(o *desired) (faults []string) {
+	if o.variableFault != "" && p.isSureOfVariables(o) {
+		faults = append(faults, fmt.Sprintf("%s: %s", o.Ref, o.variableFault))
 	}
 	if o.skipped {
 		return faults
@@ -79,7 +81,9 @@ func (p *Plan) faultsOf(o *applied) (faults []string) {
 	if o.Source != nil {
 		faults = append(faults, p.sourceFaults(o)...)
 	}
-	if p.isRepository() && o.IsRead() && o.Metadata.Namespace == "" && o.owner.key.Namespace != "" && o.Kind != "ClusterExternalSecret" {
+	needsNamespace := o.IsRead() && o.Kind != "ClusterExternalSecret"
+	isBuiltInFull := p.isRepository() && o.owner.key.Namespace != "" // a root that no manifest defines may have a targetNamespace
+	if needsNamespace && isBuiltInFull && o.Metadata.Namespace == "" {
 		faults = append(faults, fmt.Sprintf("%s has no namespace; set one, or a targetNamespace on its Kustomization", o.Ref))
 	}
 	if schema.Knows(o.APIVersion, o.Kind) {
@@ -87,17 +91,19 @@ func (p *Plan) faultsOf(o *applied) (faults []string) {
 		for _, refusal := range refusals {
 			faults = append(faults, fmt.Sprintf("%s: %s", o.Ref, refusal))
 		}
-		o.unjudged = unchecked
+		o.schemaNotes = unchecked
 	}
 	return faults
 }
 
-func (p *Plan) hadFault(o *applied, fault string) bool {
-	if p.base == nil {
+// hadFault reports whether an object has the same fault in --base.
+func (p *Plan) hadFault(o *desired, fault string) bool {
+	if p.base == nil || p.base.objects[o.Ref] == nil {
 		return false
 	}
 	old := p.base.objects[o.Ref]
-	return old != nil && (slices.Contains(p.base.faultsOf(old), fault) || old.unfit != "" && old.unfit == o.unfit && strings.HasSuffix(fault, o.unfit))
+	isOldVariableFault := old.variableFault != "" && old.variableFault == o.variableFault && strings.HasSuffix(fault, o.variableFault)
+	return slices.Contains(p.base.faultsOf(old), fault) || isOldVariableFault
 }
 
 // editedKustomizations returns those that have something to apply or to prune.
@@ -108,7 +114,7 @@ func (p *Plan) editedKustomizations() map[release.Key]bool {
 			edited[o.owner.key] = true
 		}
 	}
-	for _, why := range p.gone {
+	for _, why := range p.pruned {
 		edited[why.by] = true
 	}
 	return edited

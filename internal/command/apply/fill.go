@@ -11,10 +11,12 @@ import (
 )
 
 // fill fills in an object's variables, or notes why not.
-func (p *Plan) fill(o *applied, vars *variables) {
+func (p *Plan) fill(o *desired, vars *variables) {
 	isKnown := vars.kustomization != nil
+	// If the cluster has each ${NAME} of the object as plain text, nothing substitutes it.
+	mayBePlainText := o.owner.built || !isKnown
 	switch {
-	case isKnown && !vars.substitutes, (o.owner.built || !isKnown) && p.isLiveAsWritten(o.Manifest):
+	case isKnown && !vars.substitutes, mayBePlainText && p.clusterHas(o.Manifest, "${"):
 		if plain, err := o.AsWritten(); err == nil {
 			o.Manifest = plain
 		}
@@ -26,17 +28,17 @@ func (p *Plan) fill(o *applied, vars *variables) {
 	filled, err := o.Fill(vars.known())
 	if err != nil {
 		if len(filled.Unknown) == 0 { // a placeholder may be the cause
-			o.unfit = err.Error()
+			o.variableFault = err.Error()
 		}
 		o.leaveUnfilled(err.Error())
 		return
 	}
-	if len(filled.Unset) > 0 && !p.matchesLive(filled.Manifest) {
-		o.unfit = fmt.Sprintf("the variable %s is not set, which before Flux 2.9 leaves it empty; "+
+	if len(filled.Unset) > 0 && !p.clusterHas(filled.Manifest, "") { // if it has, an older Flux has left the variable empty
+		o.variableFault = fmt.Sprintf("the variable %s is not set, which before Flux 2.9 leaves it empty; "+
 			"set it, pass it with --var, give it a default as in ${NAME:=}, or escape it as $${NAME}", list(filled.Unset))
 	}
-	if o.unfit != "" && !p.isSureOfVariables(o) {
-		o.leaveUnfilled(o.unfit)
+	if o.variableFault != "" && !p.isSureOfVariables(o) {
+		o.leaveUnfilled(o.variableFault)
 		return
 	}
 	o.take(filled, vars)
@@ -44,35 +46,36 @@ func (p *Plan) fill(o *applied, vars *variables) {
 
 // isSureOfVariables reports whether all the variables are known that an object gets. The output of flux build may have a plain ${NAME},
 // and a parent may patch more variables into a Kustomization. In --base, the sign that none does is that its own manifests lack no variable.
-func (p *Plan) isSureOfVariables(o *applied) bool {
+func (p *Plan) isSureOfVariables(o *desired) bool {
 	if p.base == nil || p.isRepository() {
 		return p.runningOwner(o) != nil
 	}
-	lacks := func(old *applied) bool { return old.unfit != "" && old.owner == o.owner }
+	lacksVariable := func(old *desired) bool { return old.variableFault != "" && old.owner == o.owner }
 	known, _ := p.before.Kustomization(o.owner.key)
-	return !o.owner.built && known != nil && !slices.ContainsFunc(p.base.ordered, lacks)
+	return !o.owner.built && known != nil && !slices.ContainsFunc(p.base.ordered, lacksVariable)
 }
 
 // leaveUnfilled gives each variable a placeholder, so that the rest of the object can be checked.
-func (o *applied) leaveUnfilled(why string) {
+func (o *desired) leaveUnfilled(why string) {
 	filled, err := o.Fill(manifest.Variables{Uncertain: true})
 	if err != nil {
 		return // each part that has a variable stays unchecked as a whole
 	}
 	o.Manifest, o.mayBeUnset = filled.Manifest, filled.Unknown
 	if len(filled.Unknown) > 0 {
-		o.doubts = withLine(o.doubts, "the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
+		o.variableNotes = withLine(o.variableNotes, "the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
 	}
 }
 
-func (o *applied) take(filled manifest.Filled, vars *variables) {
+// take makes a filled manifest the object's, and notes where its variables have come from.
+func (o *desired) take(filled manifest.Filled, vars *variables) {
 	o.Manifest = filled.Manifest
 	for _, name := range filled.Unknown {
-		o.doubts = withLine(o.doubts, "the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
+		o.variableNotes = withLine(o.variableNotes, "the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
 		v, set := vars.byName[name]
-		o.hidden += v.hidden
+		o.unknownHash += v.unknownHash
 		if !set {
-			o.hidden, o.mayBeUnset = o.hidden+vars.hidden, append(o.mayBeUnset, name)
+			o.unknownHash, o.mayBeUnset = o.unknownHash+vars.unknownHash, append(o.mayBeUnset, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(filled.Texts)) {
@@ -84,31 +87,34 @@ func (o *applied) take(filled manifest.Filled, vars *variables) {
 				o.fromCluster = append(o.fromCluster, source.NewContent(became))
 			}
 		}
-		o.hidden += v.hidden
+		o.unknownHash += v.unknownHash
 		if v.overridable != "" {
-			o.doubts = withLine(o.doubts, "whether a later source overrides the variable %s: %s", text.Name(name), v.overridable)
+			o.variableNotes = withLine(o.variableNotes, "whether a later source overrides the variable %s: %s", text.Name(name), v.overridable)
 		}
 	}
 }
 
-// neverGets says why an object cannot get a new variable, or returns "". A Kustomization loads its variables before it applies anything.
-func (p *Plan) neverGets(d draft) string {
+// whyNeverFilled says why an object cannot get a new variable, or returns "". A Kustomization loads its variables before it applies anything.
+func (p *Plan) whyNeverFilled(d draft) string {
 	vars := p.variablesOf(d.owner)
 	live, _ := p.before.Kustomization(d.owner.key)
-	if live == nil || !vars.substitutes || !d.TakesVariables() || d.owner.built || !p.hasCluster() && !p.isRepository() {
+	getsVariables := vars.substitutes && d.TakesVariables() && !d.owner.built
+	isKnownToRun := live != nil && (p.hasCluster() || p.isRepository())
+	if !getsVariables || !isKnownToRun {
 		return ""
 	}
 	for _, own := range sourcesOfVariables(vars.kustomization) {
 		if !p.isEdited(own) || !p.wasAppliedBy(own, "v1", d.owner.key) {
 			continue
 		}
-		present := p.complete(p.load(vars.kustomization, nil, func(id source.ID) (*StoredSource, *applied, error) {
+		present := p.complete(p.load(vars.kustomization, nil, func(id source.ID) (*StoredSource, *desired, error) {
 			if id == own.ID() {
 				return p.presentSource(id)
 			}
 			return p.nextSource(id)
 		}))
-		if first, err := d.Fill(present.known()); err == nil && len(first.Unset) > 0 {
+		first, err := d.Fill(present.known())
+		if err == nil && len(first.Unset) > 0 {
 			return fmt.Sprintf("it reads %s before it applies it, and so never gets the new variable %s; add that in a commit of its own", own, list(first.Unset))
 		}
 	}

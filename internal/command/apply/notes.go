@@ -21,11 +21,11 @@ func (p *Plan) noteUnnamed() {
 			p.note("a %s of %s: its name or namespace has a variable that is not known", o.BareKind(), cmp.Or(o.Place, Name(o.owner.key)))
 		}
 	}
-	if p.base == nil || p.root == (release.Key{}) {
+	if p.base == nil || !p.hasRoot() {
 		return
 	}
 	for _, old := range p.base.unnamed {
-		isSame := func(o *applied) bool { return o.Ref == old.Ref }
+		isSame := func(o *desired) bool { return o.Ref == old.Ref }
 		if !isHarmless(old.Ref) && !slices.ContainsFunc(p.unnamed, isSame) {
 			p.note("a %s of %s, which may be pruned: its name or namespace has a variable that is not known", old.BareKind(), Name(old.owner.key))
 		}
@@ -35,7 +35,8 @@ func (p *Plan) noteUnnamed() {
 // noteUnbuilt notes each Kustomization that edits the manifests of the input in ways that only a build shows.
 func (p *Plan) noteUnbuilt() {
 	for _, o := range p.ordered {
-		if p.isRepository() || o.unchanged || o.owner.built || !o.IsRead() {
+		isBuilt := p.isRepository() || o.owner.built
+		if isBuilt || o.unchanged || !o.IsRead() {
 			continue
 		}
 		if k := p.variablesOf(o.owner).kustomization; k != nil && k.EditsManifests() {
@@ -46,7 +47,8 @@ func (p *Plan) noteUnbuilt() {
 
 // noteLeftOut notes the releases and Kustomizations of --base that an input lacks which looks like all of a build.
 func (p *Plan) noteLeftOut() {
-	if p.base == nil || p.root != (release.Key{}) || !slices.ContainsFunc(p.ordered, func(o *applied) bool { return o.unchanged || o.Release != nil }) {
+	looksLikeABuild := slices.ContainsFunc(p.ordered, func(o *desired) bool { return o.unchanged || o.Release != nil })
+	if p.base == nil || p.hasRoot() || !looksLikeABuild {
 		return
 	}
 	var names []string
@@ -69,7 +71,9 @@ func (p *Plan) noteStrayFiles() {
 		}
 	}
 	for _, key := range sortedKeys(p.contents) {
-		if c := p.contents[key]; c.lacks != "" && c.isHere && (c.build == nil || c.build.Set == nil) {
+		c := p.contents[key]
+		isBuilt := c.build != nil && c.build.Set != nil
+		if c.incomplete != "" && c.inRepository && !isBuilt {
 			reader = Name(key)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 type managedFields = metav1.ManagedFieldsEntry
 
 // laidOver returns a source with the keys of the input, and those that other writers have added. The live one may be nil.
-func laidOver(live *StoredSource, o *applied) *StoredSource {
+func laidOver(live *StoredSource, o *desired) *StoredSource {
 	next := &StoredSource{SourceData: *o.Source}
 	if live == nil || len(live.ManagedFields) == 0 {
 		next.Labels, next.Annotations = o.Metadata.Labels, o.Metadata.Annotations
@@ -37,10 +37,10 @@ func laidOver(live *StoredSource, o *applied) *StoredSource {
 }
 
 func keepKey(next, live map[string]string, key string) {
-	if _, set := next[key]; !set {
-		if content, has := live[key]; has {
-			next[key] = content
-		}
+	_, isSet := next[key]
+	content, isLive := live[key]
+	if isLive && !isSet {
+		next[key] = content
 	}
 }
 
@@ -63,7 +63,7 @@ func foreignWrites(writes []managedFields, m *manifest.Metadata) (foreign []mana
 }
 
 // keepForeignFields adds to a HelmRelease the fields of its spec that other writers own, and that the manifest does not set.
-func (p *Plan) keepForeignFields(o *applied) {
+func (p *Plan) keepForeignFields(o *desired) {
 	live, _ := p.live(o.APIVersion, o.Ref) // whoever needs its content says that it is unread
 	if live == nil {
 		return
@@ -74,15 +74,20 @@ func (p *Plan) keepForeignFields(o *applied) {
 	}
 	next, err := o.Edited(func(object map[string]any) {
 		for _, write := range writes {
-			var owned map[string]any
-			if write.FieldsV1 != nil && json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) == nil {
-				keepOwned(object, map[string]any{"spec": live.Spec}, owned)
-			}
+			keepOwned(object, map[string]any{"spec": live.whole["spec"]}, fieldsOwnedBy(write))
 		}
 	})
 	if err == nil {
 		o.Manifest = next
 	}
+}
+
+// fieldsOwnedBy returns a writer's set of fields, in which each is a key such as "f:spec".
+func fieldsOwnedBy(write managedFields) (owned map[string]any) {
+	if write.FieldsV1 != nil {
+		_ = json.Unmarshal(write.FieldsV1.GetRawBytes(), &owned) // the API server has written it
+	}
+	return owned
 }
 
 // keepOwned copies from live each field that a writer's set of fields has, unless next has it.
@@ -105,7 +110,8 @@ func keepOwned(next, live, owned map[string]any) {
 		if !set {
 			nextMap = map[string]any{}
 		}
-		if ownedBelow, _ := below.(map[string]any); nextMap != nil {
+		if nextMap != nil {
+			ownedBelow, _ := below.(map[string]any)
 			keepOwned(nextMap, liveMap, ownedBelow)
 			if len(nextMap) > 0 {
 				next[key] = nextMap

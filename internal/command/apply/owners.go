@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
@@ -28,12 +27,14 @@ func (o owner) known() bool { return o.key.Name != "" }
 
 func (p *Plan) startFromManifests() error {
 	input := p.input.Manifests
-	p.Notes = slices.Clone(input.Notes)
-	var unfilled []*applied
-	for _, ref := range sortedRefs(input.Objects) {
-		unfilled = append(unfilled, &applied{Manifest: input.Objects[ref]})
+	for _, note := range input.Notes {
+		p.note("%s", note)
 	}
-	p.adopt(unfilled)
+	var unfilled []*desired
+	for _, ref := range sortedRefs(input.Objects) {
+		unfilled = append(unfilled, &desired{Manifest: input.Objects[ref]})
+	}
+	p.setObjects(unfilled)
 	if err := p.findRoot(); err != nil {
 		return err
 	}
@@ -65,7 +66,8 @@ func (p *Plan) findRoot() (err error) {
 	if p.options.Kustomization == "" {
 		return nil
 	}
-	if p.root, err = p.keyOfRoot(); err != nil {
+	p.root, err = p.keyOfRoot()
+	if err != nil {
 		return err
 	}
 	k, err := p.kustomization(p.root)
@@ -109,17 +111,15 @@ func (p *Plan) keyOfRoot() (release.Key, error) {
 
 // ownerOf goes by the manifest's labels, by --kustomization, or by the labels in the cluster.
 func (p *Plan) ownerOf(o *manifest.Manifest, move mover) owner {
-	if by := source.AppliedBy(o.Metadata.Labels); by != nil {
-		return owner{key: *by, built: true}
-	} else if p.root != (release.Key{}) && !move.guests[o.Ref] {
+	labelled := source.AppliedBy(o.Metadata.Labels)
+	ownerMatters := o.IsRead() || o.TakesVariables()
+	switch {
+	case labelled != nil:
+		return owner{key: *labelled, built: true}
+	case p.hasRoot() && !move.onlyRead[o.Ref]:
 		return owner{key: p.root}
-	} else if !p.hasCluster() || !o.Named() || !o.IsRead() && !o.TakesVariables() {
-		return owner{}
-	}
-	if live, _ := p.live(o.APIVersion, o.Ref); live != nil { // whoever needs its content says that it is unread
-		if by := source.AppliedBy(live.Metadata.Labels); by != nil {
-			return owner{key: *by}
-		}
+	case p.hasCluster() && o.Named() && ownerMatters:
+		return owner{key: p.liveOwner(o.APIVersion, o.Ref)}
 	}
 	return owner{}
 }
@@ -127,15 +127,15 @@ func (p *Plan) ownerOf(o *manifest.Manifest, move mover) owner {
 // mover puts manifests into the targetNamespace of --kustomization. In a repository, the build has done that.
 type mover struct {
 	namespace string
-	// guests are in the input only to be read: the Kustomization itself, and what is named in another namespace than its target.
-	guests map[manifest.Ref]bool
+	// onlyRead are in the input to be read and not applied: the Kustomization itself, and what is named in another namespace than its target.
+	onlyRead map[manifest.Ref]bool
 }
 
 func (p *Plan) mover() mover {
-	if p.isRepository() || p.root == (release.Key{}) {
+	if p.isRepository() || !p.hasRoot() {
 		return mover{}
 	}
-	m := mover{guests: map[manifest.Ref]bool{refOfKustomization(p.root): true}}
+	m := mover{onlyRead: map[manifest.Ref]bool{refOfKustomization(p.root): true}}
 	k, _ := p.kustomization(p.root) // findRoot has read it
 	if k == nil || k.Spec.TargetNamespace == "" {
 		return m
@@ -148,24 +148,16 @@ func (p *Plan) mover() mover {
 		}
 	}
 	for _, ref := range named {
-		m.guests[ref] = ref.Key.Namespace != m.namespace
+		m.onlyRead[ref] = ref.Key.Namespace != m.namespace
 	}
 	return m
 }
 
 func (m mover) place(o *manifest.Manifest) *manifest.Manifest {
-	if m.namespace == "" || m.guests[o.Ref] || o.Kind == manifest.KindNamespace {
+	if m.namespace == "" || m.onlyRead[o.Ref] || o.Kind == manifest.KindNamespace {
 		return o
 	}
-	moved, err := o.Edited(func(object map[string]any) {
-		if metadata, has := object["metadata"].(map[string]any); has {
-			metadata["namespace"] = m.namespace
-		}
-	})
-	if err != nil { // no namespace can have that name, and the Kustomization is refused for it
-		return o
-	}
-	return moved
+	return withMetadata(o, map[string]any{"namespace": m.namespace})
 }
 
 // kustomization returns one as it would be after the change, or nil.
@@ -183,7 +175,9 @@ func (p *Plan) kustomization(key release.Key) (*gitops.Resource, error) {
 		return &next, nil
 	}
 	next.Metadata, next.Status = live.Metadata, live.Status
-	if parent := source.AppliedBy(live.Metadata.Labels); parent != nil && !o.owner.built && !p.isRepository() {
+	parent := source.AppliedBy(live.Metadata.Labels)
+	isBuilt := o.owner.built || p.isRepository()
+	if parent != nil && !isBuilt {
 		// It is common for a parent to patch variables and decryption into all its children.
 		if above, _ := p.before.Kustomization(*parent); above == nil || above.EditsManifests() {
 			keepUnset(&next, live)
@@ -193,15 +187,13 @@ func (p *Plan) kustomization(key release.Key) (*gitops.Resource, error) {
 }
 
 // runningOwner returns the Kustomization of an object if that is known as it runs, with what a parent patches into it, or nil.
-func (p *Plan) runningOwner(o *applied) *gitops.Resource {
+func (p *Plan) runningOwner(o *desired) *gitops.Resource {
 	if !o.owner.known() || o.owner.built {
 		return nil
 	}
 	k, _ := p.kustomization(o.owner.key)
-	if p.isRepository() {
-		return k
-	}
-	if live, _ := p.before.Kustomization(o.owner.key); live != nil && p.hasCluster() {
+	live, _ := p.before.Kustomization(o.owner.key)
+	if p.isRepository() || p.hasCluster() && live != nil {
 		return k
 	}
 	return nil

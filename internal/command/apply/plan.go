@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/command/repository"
 	"github.com/values-watcher/values-watcher/internal/command/schema"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -55,18 +56,18 @@ type Plan struct {
 	earlierCommit string
 
 	// objects are those of the input, and ordered the same, sorted. Unnamed are those whose name is not known.
-	objects          map[manifest.Ref]*applied
-	ordered, unnamed []*applied
+	objects          map[manifest.Ref]*desired
+	ordered, unnamed []*desired
 	// makers has the object for which a controller makes each source.
-	makers map[source.ID]*applied
+	makers map[source.ID]*desired
 
 	// root is the Kustomization of --kustomization or of --path, or zero.
 	root release.Key
 	// contents says of each Kustomization that was followed how much of what it applies is known.
 	contents map[release.Key]*content
-	// gone says of each object that is pruned why, and moved of each that passes to another Kustomization from which.
-	gone  map[manifest.Ref]pruning
-	moved map[manifest.Ref]release.Key
+	// pruned says of each object that is pruned why, and moved of each that passes to another Kustomization from which.
+	pruned map[manifest.Ref]pruning
+	moved  map[manifest.Ref]release.Key
 	// refused says why a Kustomization would fail, and reached why what it applies may change though that is not in the input.
 	refused, reached map[release.Key]string
 	// unlisted says why the Kustomizations of a namespace, or of all for "", are not known.
@@ -75,11 +76,12 @@ type Plan struct {
 	read  map[manifest.Ref]bool
 	files map[string]bool
 
-	// These keep what has been worked out.
-	drafts    []draft
-	filled    map[draft]*applied
+	// drafts are the manifests from which the objects are made.
+	drafts []draft
+	// These are caches: the object last made of each draft, each Kustomization's variables, and each namespace's releases before the change.
+	filled    map[draft]*desired
 	variables map[release.Key]*variables
-	releases  map[string]listing
+	releases  once.Map[string, []*release.HelmRelease]
 	// editsFiles reports whether the commit differs from the earlier one.
 	editsFiles func() bool
 }
@@ -90,8 +92,8 @@ type draft struct {
 	owner owner
 }
 
-// applied is an object of the input, as Flux would apply it.
-type applied struct {
+// desired is an object of the input, as Flux would apply it.
+type desired struct {
 	*manifest.Manifest
 	owner owner
 	// others are further Kustomizations that apply it. Disputed means that they do not agree on its content.
@@ -99,18 +101,18 @@ type applied struct {
 	disputed bool
 	// skipped means that the object stays as it is in the cluster, and unchanged that applying it changes nothing.
 	skipped, unchanged bool
-	// unfit says why its variables fail its Kustomization, and refused why anything of the object does. Each may be "".
-	unfit, refused   string
-	warnings, doubts []string
-	// unjudged says what its CRD may or may not take.
-	unjudged []string
+	// variableFault says why its variables fail its Kustomization, and refused why anything of the object does. Each may be "".
+	variableFault, refused string
+	warnings               []string
+	// variableNotes say which of its variables could not be checked, and schemaNotes what its CRD may or may not take.
+	variableNotes, schemaNotes []string
 	// mayBeUnset lists its variables that may not be set at all.
 	mayBeUnset []string
-	// hidden changes if the value of one of its variables may, though that is not known.
-	hidden string
+	// unknownHash stands for those of its variables whose values are not known. It changes whenever one of them may.
+	unknownHash string
 	// fromSecrets has what its variables from Secrets became, and fromCluster what those from other objects of the cluster did.
 	fromSecrets, fromCluster []source.Content
-	// filledWith tells whether it must be filled in again.
+	// filledWith is the fingerprint of all that it was made with. It is made again when that changes.
 	filledWith string
 }
 
@@ -120,17 +122,17 @@ func New(before Store, input Input, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.findGone()
+	p.findPruned()
 	if p.losesVariables() {
 		clear(p.variables)
 		if err := p.settle(); err != nil {
 			return nil, err
 		}
-		p.findGone()
+		p.findPruned()
 	}
 	p.compare()
 	p.findFaults()
-	p.findReached()
+	p.checkKustomizations()
 	return p, nil
 }
 
@@ -138,7 +140,7 @@ func New(before Store, input Input, options Options) (*Plan, error) {
 func newPlan(before Store, input Input, options Options) (*Plan, error) {
 	p := &Plan{
 		before: before, input: input, options: options, refused: map[release.Key]string{}, reached: map[release.Key]string{},
-		read: map[manifest.Ref]bool{}, files: map[string]bool{}, filled: map[draft]*applied{}, releases: map[string]listing{}, unlisted: map[string]error{},
+		read: map[manifest.Ref]bool{}, files: map[string]bool{}, filled: map[draft]*desired{}, unlisted: map[string]error{},
 	}
 	if base, isBase := before.(Base); isBase {
 		p.base, p.earlier = base.Plan, base.Plan
@@ -173,10 +175,13 @@ func (p *Plan) compare() {
 
 func (p *Plan) isRepository() bool { return p.input.Commit != nil }
 
-func (p *Plan) hasCluster() bool {
-	_, overNothing := p.before.(nothing)
-	return !overNothing && p.base == nil
-}
+func (p *Plan) hasCluster() bool { return !p.isBase() && p.base == nil }
+
+// isBase reports whether this is the plan of --base or --base-ref, which is compared with nothing.
+func (p *Plan) isBase() bool { return p.before == emptyStore{} }
+
+// hasRoot reports whether the input is all that some Kustomization applies, so that the rest is pruned.
+func (p *Plan) hasRoot() bool { return p.root != release.Key{} }
 
 func (p *Plan) note(format string, args ...any) { p.Notes = withLine(p.Notes, format, args...) }
 
@@ -201,15 +206,21 @@ func refOfKustomization(key release.Key) manifest.Ref {
 	return manifest.Ref{Kind: manifest.KindKustomization, Key: key}
 }
 
+func refOfRelease(key release.Key) manifest.Ref { return manifest.Ref{Kind: release.Kind, Key: key} }
+
+func refOfNamespace(name string) manifest.Ref {
+	return manifest.Ref{Kind: manifest.KindNamespace, Key: release.Key{Name: name}}
+}
+
 // ofKind returns the objects of a kind, sorted.
-func (p *Plan) ofKind(kind string) []*applied {
-	from, _ := slices.BinarySearchFunc(p.ordered, kind, func(o *applied, kind string) int { return cmp.Compare(o.Kind, kind) })
-	to, _ := slices.BinarySearchFunc(p.ordered, kind+" ", func(o *applied, kind string) int { return cmp.Compare(o.Kind, kind) })
+func (p *Plan) ofKind(kind string) []*desired {
+	from, _ := slices.BinarySearchFunc(p.ordered, kind, func(o *desired, kind string) int { return cmp.Compare(o.Kind, kind) })
+	to, _ := slices.BinarySearchFunc(p.ordered, kind+" ", func(o *desired, kind string) int { return cmp.Compare(o.Kind, kind) })
 	return p.ordered[from:to]
 }
 
 // applies returns the object of the input that Flux would write, or nil.
-func (p *Plan) applies(ref manifest.Ref) *applied {
+func (p *Plan) applies(ref manifest.Ref) *desired {
 	if o := p.objects[ref]; o != nil && !o.skipped {
 		return o
 	}
@@ -235,4 +246,11 @@ func sortedRefs[V any](objects map[manifest.Ref]V) []manifest.Ref {
 
 func sortedKeys[V any](objects map[release.Key]V) []release.Key {
 	return slices.SortedFunc(maps.Keys(objects), release.CompareKeys)
+}
+
+// keysOfEither returns the keys that either of two maps has, sorted.
+func keysOfEither[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
 	"github.com/values-watcher/values-watcher/internal/command/preview"
-	"github.com/values-watcher/values-watcher/internal/flux/maker"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -23,27 +22,27 @@ type pruning struct {
 	with manifest.Ref
 }
 
-func (p *Plan) isGone(ref manifest.Ref) bool {
-	_, gone := p.gone[ref]
-	return gone
+func (p *Plan) isPruned(ref manifest.Ref) bool {
+	_, pruned := p.pruned[ref]
+	return pruned
 }
 
-// findGone prunes as Flux does: what a Kustomization has applied and no longer does, and all that goes with that.
-func (p *Plan) findGone() {
-	p.gone, p.moved = map[manifest.Ref]pruning{}, map[manifest.Ref]release.Key{}
-	// The inventory shows that a kind has no namespaces, and a manifest does not.
-	anywhere, unnamed := map[manifest.Ref]*applied{}, map[manifest.Ref]bool{}
+// findPruned prunes as Flux does: what a Kustomization has applied and no longer does, and all that goes with that.
+func (p *Plan) findPruned() {
+	p.pruned, p.moved = map[manifest.Ref]pruning{}, map[manifest.Ref]release.Key{}
+	s := pruner{Plan: p, anywhere: map[manifest.Ref]*desired{}, unnamed: map[manifest.Ref]bool{}}
 	for _, o := range p.ordered {
-		anywhere[manifest.Ref{Kind: o.Kind, Key: release.Key{Name: o.Key.Name}}] = o
+		s.anywhere[manifest.Ref{Kind: o.Kind, Key: release.Key{Name: o.Key.Name}}] = o
 	}
 	for _, o := range p.unnamed {
-		unnamed[manifest.Ref{Kind: o.Kind, Key: o.owner.key}] = true
+		s.unnamed[manifest.Ref{Kind: o.Kind, Key: o.owner.key}] = true
 	}
-	s := pruner{p, anywhere, unnamed}
 	for _, key := range sortedKeys(p.contents) {
 		// In --base, what a remote base applies is not listed either.
-		isComparable := p.isWhole(key) || p.contents[key].listed && !p.hasCluster()
-		if k, _ := p.kustomization(key); !isComparable || k != nil && !k.Spec.Prune {
+		isComparable := p.isComplete(key) || p.contents[key].hasObjects && !p.hasCluster()
+		k, _ := p.kustomization(key)
+		prunes := k == nil || k.Spec.Prune
+		if !isComparable || !prunes {
 			continue
 		}
 		if why := p.whyInventoryUnknown(key); why != "" {
@@ -55,12 +54,14 @@ func (p *Plan) findGone() {
 
 // whyInventoryUnknown says why a Kustomization may have applied more than the store shows, or returns "".
 func (p *Plan) whyInventoryUnknown(key release.Key) string {
-	switch _, err := p.before.Kustomization(key); {
+	_, err := p.before.Kustomization(key)
+	hasBase := p.base != nil && len(p.base.ordered) > 0
+	switch {
 	case err != nil:
 		return preview.WhyUnread(err)
 	case key.Namespace == "" && p.hasCluster():
 		return "no Kustomization of the cluster is seen to have that path"
-	case key == p.root && p.base != nil && p.base.root != key && len(p.base.ordered) > 0:
+	case key == p.root && hasBase && p.base.root != key:
 		return "the base does not define it"
 	}
 	return ""
@@ -69,8 +70,8 @@ func (p *Plan) whyInventoryUnknown(key release.Key) string {
 // pruner is a plan with two indexes of its objects.
 type pruner struct {
 	*Plan
-	// anywhere has them without their namespaces.
-	anywhere map[manifest.Ref]*applied
+	// anywhere has them without their namespaces. The inventory shows that a kind has no namespaces, and a manifest does not.
+	anywhere map[manifest.Ref]*desired
 	// unnamed has the kinds of which a Kustomization, which is the key, has an object whose name is not known.
 	unnamed map[manifest.Ref]bool
 }
@@ -80,8 +81,9 @@ func (p pruner) pruneInventory(key release.Key, cause *pruning) {
 	inventory, _ := p.before.Inventory(key)
 	for _, entry := range inventory {
 		ref, o := entry.Ref, cmp.Or(p.objects[entry.Ref], p.anywhere[entry.Ref])
-		isStillApplied := cause == nil && (o != nil && o.isAppliedBy(key) || p.unnamed[manifest.Ref{Kind: ref.Kind, Key: key}])
-		if isStillApplied || p.isGone(ref) || !p.mayDelete(key, entry) {
+		mayBeInInput := o != nil && o.isAppliedBy(key) || p.unnamed[manifest.Ref{Kind: ref.Kind, Key: key}]
+		isStillApplied := cause == nil && mayBeInInput
+		if isStillApplied || p.isPruned(ref) || !p.mayDelete(key, entry) {
 			continue
 		}
 		if o == nil || o.owner.key == key && len(o.others) == 0 {
@@ -101,16 +103,15 @@ func (p pruner) mayDelete(key release.Key, entry InventoryEntry) bool {
 	if live == nil {
 		return err != nil
 	}
-	m := &live.Metadata
-	isKept := m.Says("prune", "disabled") || m.Says("reconcile", "disabled") || m.Says("ssa", "Ignore")
+	isKept := live.Metadata.Says("prune", "disabled") || live.Metadata.IgnoredBy() != ""
 	return !isKept && p.wasAppliedBy(entry.Ref, entry.APIVersion, key)
 }
 
 func (p pruner) prune(ref manifest.Ref, why pruning) {
-	if p.isGone(ref) {
+	if p.isPruned(ref) {
 		return
 	}
-	p.gone[ref] = why
+	p.pruned[ref] = why
 	switch {
 	case ref.Kind == manifest.KindKustomization:
 		if k, _ := p.before.Kustomization(ref.Key); k != nil && k.PrunesWhenDeleted() {
@@ -118,7 +119,7 @@ func (p pruner) prune(ref manifest.Ref, why pruning) {
 		}
 	case ref.Kind == manifest.KindNamespace:
 		p.pruneNamespace(ref.Key.Name, pruning{by: why.by, with: ref})
-	case maker.GroupOf(ref.Kind) != "":
+	case isMaker(ref):
 		p.pruneMade(ref, why)
 	}
 }
@@ -131,7 +132,7 @@ func (p pruner) pruneNamespace(name string, why pruning) {
 		p.note("what is in the Namespace %s, which is pruned: %s", text.Name(name), preview.WhyUnread(err))
 	}
 	for _, obj := range releases {
-		p.prune(manifest.Ref{Kind: release.Kind, Key: obj.Key()}, why)
+		p.prune(refOfRelease(obj.Key()), why)
 	}
 	for _, k := range kustomizations {
 		p.prune(refOfKustomization(k.Key()), why)
@@ -147,9 +148,8 @@ func (p pruner) pruneNamespace(name string, why pruning) {
 
 // pruneMade takes with a maker the Secrets that it owns, unless another makes them from now on.
 func (p pruner) pruneMade(ref manifest.Ref, why pruning) {
-	apiVersion := maker.GroupOf(ref.Kind) + "/any"
-	object, _ := p.before.Object(apiVersion, ref) // one that is unread is noted as such
-	for _, id := range maker.Makes(apiVersion, ref.Kind, ref.Key.Namespace, object) {
+	made, _ := madeFor(ref, p.before.Object) // one that is unread is noted as such
+	for _, id := range made {
 		live, _ := p.before.Source(id)
 		isOwned := live == nil || slices.ContainsFunc(live.OwnerReferences, func(by metav1.OwnerReference) bool { return by.Kind == ref.Kind && by.Name == ref.Key.Name })
 		if isOwned && p.makerOf(id) == nil && p.objects[manifest.RefOf(id)] == nil {
@@ -164,36 +164,31 @@ func (p *Plan) wasAppliedBy(ref manifest.Ref, apiVersion string, key release.Key
 		old := p.base.objects[ref]
 		return old != nil && old.isAppliedBy(key)
 	}
-	live, _ := p.live(apiVersion, ref)
-	if live == nil {
-		return false
-	}
-	by := source.AppliedBy(live.Metadata.Labels)
-	return by != nil && *by == key
+	return key != release.Key{} && p.liveOwner(apiVersion, ref) == key
 }
 
 // losesVariables reports whether a source of variables is pruned, so that the objects must be filled in again.
 func (p *Plan) losesVariables() bool {
 	for _, d := range p.drafts {
-		if k := p.variablesOf(d.owner).kustomization; k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isGone) {
+		if k := p.variablesOf(d.owner).kustomization; k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isPruned) {
 			return true
 		}
 	}
 	return false
 }
 
-// whyGone says why an object that something needs is deleted.
-func (p *Plan) whyGone(needed manifest.Ref) string {
-	if with := p.gone[needed].with; with != needed {
+// whyPruned says why an object that something needs is deleted.
+func (p *Plan) whyPruned(needed manifest.Ref) string {
+	if with := p.pruned[needed].with; with != needed {
 		return fmt.Sprintf("%s is pruned, and with it %s", with, needed)
 	}
 	return fmt.Sprintf("%s is not in the input, so it is pruned", needed)
 }
 
 // mayBePruned reports whether, without --kustomization, a source that the input leaves out was applied along with a release in it.
-func (p *Plan) mayBePruned(id source.ID, reader *applied) bool {
+func (p *Plan) mayBePruned(id source.ID, reader *desired) bool {
 	ref := manifest.RefOf(id)
-	if p.root != (release.Key{}) || p.objects[ref] != nil || p.makerOf(id) != nil {
+	if p.hasRoot() || p.objects[ref] != nil || p.makerOf(id) != nil {
 		return false
 	} else if p.base != nil {
 		return p.base.objects[ref] != nil

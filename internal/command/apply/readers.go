@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,9 +18,10 @@ import (
 
 // whyReadersUnknown says why something that is not in the report may read a source from a namespace, or from any for "".
 func (p *Plan) whyReadersUnknown(ref manifest.Ref, namespace string) string {
-	name := []byte(`"name":"` + ref.Key.Name + `"`)
+	// A ResourceSet names an object in a field, in a template of YAML, or as NAMESPACE/NAME.
+	spellings := []string{`"name":"` + ref.Key.Name + `"`, "name: " + ref.Key.Name + `\n`, "/" + ref.Key.Name + `"`}
 	for _, o := range p.ofKind(kindResourceSet) {
-		if bytes.Contains(o.JSON, name) || bytes.Contains(o.JSON, []byte("name: "+ref.Key.Name+`\n`)) || bytes.Contains(o.JSON, []byte("/"+ref.Key.Name+`"`)) {
+		if containsAny(string(o.JSON), spellings) {
 			return o.Describe() + " names it"
 		}
 	}
@@ -35,8 +35,8 @@ func (p *Plan) whyReadersUnknown(ref manifest.Ref, namespace string) string {
 		return ""
 	case err != nil:
 		return "whether a Kustomization reads it is not known: " + preview.WhyUnread(err)
-	case !p.hasCluster() && p.whyOpen(namespace) != "":
-		return "its readers are not in the input; " + p.whyOpen(namespace)
+	case !p.hasCluster() && p.whyInputIncomplete(namespace) != "":
+		return "its readers are not in the input; " + p.whyInputIncomplete(namespace)
 	}
 	return ""
 }
@@ -62,36 +62,43 @@ func (p *Plan) whyUsedOtherwise(ref manifest.Ref) string {
 
 // mayGrantFlux reports whether an account, a role or a binding may be one with whose rights Helm runs.
 func (p *Plan) mayGrantFlux(ref manifest.Ref) bool {
-	if o := p.origin(ref); ref.Key.Namespace == fluxNamespace || o == nil || bytes.Contains(o.JSON, []byte(fluxNamespace)) {
-		return true
-	}
-	impersonates := func(o *applied) bool { return fieldsOf(o.Release.HelmRelease)["serviceAccountName"] != 0 }
-	return !p.isRepository() || slices.ContainsFunc(p.ofKind(release.Kind), impersonates)
+	o := p.origin(ref)
+	mayConcernFlux := ref.Key.Namespace == fluxNamespace || o == nil || bytes.Contains(o.JSON, []byte(fluxNamespace))
+	impersonates := func(o *desired) bool { return fieldsOf(o.Release.HelmRelease)["serviceAccountName"] != 0 }
+	return mayConcernFlux || !p.isRepository() || slices.ContainsFunc(p.ofKind(release.Kind), impersonates)
 }
 
 const kindResourceSet = gitops.KindResourceSet + ".fluxcd.controlplane.io"
 
 // mayMake reports whether the templates of a ResourceSet name one of some kinds.
-func mayMake(set *applied, kinds ...string) bool {
-	var object liveObject
-	_ = json.Unmarshal(set.JSON, &object) // one with no spec makes nothing
-	delete(object.Spec, "dependsOn")
-	templates := fmt.Sprint(object.Spec)
-	return slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(templates, kind) })
+func mayMake(set *desired, kinds ...string) bool {
+	spec := specOf(set.JSON)
+	delete(spec, "dependsOn")
+	return containsAny(fmt.Sprint(spec), kinds)
 }
 
-// whyOpen says, with no cluster, why a namespace may hold objects that the input lacks, or returns "". For "" it asks of all namespaces.
-func (p *Plan) whyOpen(namespace string) string {
+func containsAny(s string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}
+
+// markRead records that a release or a Kustomization reads some objects.
+func (p *Plan) markRead(refs ...manifest.Ref) {
+	for _, ref := range refs {
+		p.read[ref] = true
+	}
+}
+
+// whyInputIncomplete says, with no cluster, why a namespace may hold objects that the input lacks, or returns "". For "" it asks of all namespaces.
+func (p *Plan) whyInputIncomplete(namespace string) string {
 	if !p.isRepository() {
 		return "only --path or a cluster shows all objects"
 	}
 	for _, key := range sortedKeys(p.contents) {
-		if p.isWhole(key) {
+		if p.isComplete(key) {
 			continue
 		}
 		k, _ := p.kustomization(key)
-		isElsewhere := k != nil && (k.Spec.KubeConfig != nil || namespace != "" && k.Spec.TargetNamespace != "" && k.Spec.TargetNamespace != namespace)
-		if !isElsewhere {
+		if k == nil || mayApplyTo(k, namespace) {
 			return "not all is known of what " + Name(key) + " applies"
 		}
 	}
@@ -101,4 +108,11 @@ func (p *Plan) whyOpen(namespace string) string {
 		}
 	}
 	return ""
+}
+
+// mayApplyTo reports whether a Kustomization may put objects into a namespace of this cluster, or into any for "".
+func mayApplyTo(k *gitops.Resource, namespace string) bool {
+	target := k.Spec.TargetNamespace
+	fits := namespace == "" || target == "" || target == namespace
+	return fits && k.Spec.KubeConfig == nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,7 +32,7 @@ func (p *Plan) settle() error {
 			return err
 		}
 		last := p.ordered
-		p.adopt(p.fillAll())
+		p.setObjects(p.fillAll())
 		if slices.Equal(last, p.ordered) {
 			return nil
 		}
@@ -48,15 +49,15 @@ func (p *Plan) gather() error {
 		return p.buildAll()
 	}
 	p.contents = map[release.Key]*content{}
-	if p.root != (release.Key{}) {
+	if p.hasRoot() {
 		p.contents[p.root] = &content{}
 	}
 	return nil
 }
 
 // fillAll returns the objects of the drafts. One whose variables are the same as in the last round is that very object.
-func (p *Plan) fillAll() []*applied {
-	objects := make([]*applied, len(p.drafts))
+func (p *Plan) fillAll() []*desired {
+	objects := make([]*desired, len(p.drafts))
 	vars := make([]*variables, len(p.drafts))
 	for i, d := range p.drafts {
 		vars[i] = p.variablesOf(d.owner)
@@ -78,8 +79,8 @@ func (p *Plan) fillAll() []*applied {
 }
 
 // prepare does to a manifest what kustomize-controller does between the build and the apply.
-func (p *Plan) prepare(d draft, vars *variables, move mover) *applied {
-	o := &applied{Manifest: move.place(d.Manifest), owner: d.owner}
+func (p *Plan) prepare(d draft, vars *variables, move mover) *desired {
+	o := &desired{Manifest: move.place(d.Manifest), owner: d.owner}
 	if o.TakesVariables() {
 		p.fill(o, vars)
 	}
@@ -92,47 +93,55 @@ func (p *Plan) prepare(d draft, vars *variables, move mover) *applied {
 	return o
 }
 
-func addCommonMetadata(o *applied, k *gitops.Resource) {
+func addCommonMetadata(o *desired, k *gitops.Resource) {
 	common := k.Spec.CommonMetadata
 	if len(common.Labels)+len(common.Annotations) == 0 {
 		return
 	}
+	o.Manifest = withMetadata(o.Manifest, map[string]any{
+		"labels":      labels.Merge(o.Metadata.Labels, common.Labels),
+		"annotations": labels.Merge(o.Metadata.Annotations, common.Annotations),
+	})
+}
+
+// withMetadata sets some fields of a manifest's metadata. What is not valid there is left out, since its Kustomization is refused for it.
+func withMetadata(o *manifest.Manifest, fields map[string]any) *manifest.Manifest {
 	next, err := o.Edited(func(object map[string]any) {
 		if metadata, has := object["metadata"].(map[string]any); has {
-			metadata["labels"], metadata["annotations"] = labels.Merge(o.Metadata.Labels, common.Labels), labels.Merge(o.Metadata.Annotations, common.Annotations)
+			maps.Copy(metadata, fields)
 		}
 	})
-	if err == nil {
-		o.Manifest = next
+	if err != nil {
+		return o
 	}
+	return next
 }
 
 // findSkipped finds out whether Flux leaves an object as it is.
-func (p *Plan) findSkipped(o *applied) {
-	if _, overNothing := p.before.(nothing); overNothing {
+func (p *Plan) findSkipped(o *desired) {
+	if p.isBase() {
 		return
 	}
 	live, _ := p.live(o.APIVersion, o.Ref) // whoever needs its content says that it is unread
-	why := ""
-	for _, setting := range [][2]string{{"reconcile", "disabled"}, {"ssa", "Ignore"}} {
-		if o.Metadata.Says(setting[0], setting[1]) || p.hasCluster() && live != nil && live.Metadata.Says(setting[0], setting[1]) {
-			why = setting[0] + ": " + setting[1]
-		}
+	isInCluster := p.hasCluster() && live != nil
+	setting := o.Metadata.IgnoredBy()
+	if isInCluster {
+		setting = cmp.Or(setting, live.Metadata.IgnoredBy())
 	}
 	if live != nil && o.Metadata.Says("ssa", "IfNotPresent") {
-		why = "ssa: IfNotPresent"
+		setting = "ssa: IfNotPresent"
 	}
-	if why != "" && !p.isUnchanged(o) {
-		o.warnings = append(o.warnings, fmt.Sprintf("Flux does not apply %s, which has %s/%s", o.Ref, manifest.KustomizeGroup, why))
+	if setting != "" && !p.isUnchanged(o) {
+		o.warnings = append(o.warnings, fmt.Sprintf("Flux does not apply %s, which has %s/%s", o.Ref, manifest.KustomizeGroup, setting))
 	}
 	// The cluster has what is encrypted or not filled in here, if that has not been edited since.
-	isInCluster := p.hasCluster() && live != nil && manifest.IsUnknown(string(o.JSON)) && p.isAsEarlier(o)
-	o.skipped = why != "" || isInCluster
+	clusterKnowsMore := isInCluster && manifest.IsUnknown(string(o.JSON)) && p.isAsEarlier(o)
+	o.skipped = setting != "" || clusterKnowsMore
 }
 
-// adopt makes some objects the plan's. Of two with one name, the first stays.
-func (p *Plan) adopt(objects []*applied) {
-	p.objects, p.makers, p.variables, p.unnamed, p.ordered = map[manifest.Ref]*applied{}, map[source.ID]*applied{}, map[release.Key]*variables{}, nil, nil
+// setObjects makes some objects the plan's. Of two with one name, the first stays.
+func (p *Plan) setObjects(objects []*desired) {
+	p.objects, p.makers, p.variables, p.unnamed, p.ordered = map[manifest.Ref]*desired{}, map[source.ID]*desired{}, map[release.Key]*variables{}, nil, nil
 	for _, o := range objects {
 		switch first := p.objects[o.Ref]; {
 		case !o.Named():
@@ -147,7 +156,7 @@ func (p *Plan) adopt(objects []*applied) {
 			p.objects[o.Ref], p.ordered = o, append(p.ordered, o)
 		}
 	}
-	slices.SortFunc(p.ordered, func(a, b *applied) int { return manifest.CompareRefs(a.Ref, b.Ref) })
+	slices.SortFunc(p.ordered, func(a, b *desired) int { return manifest.CompareRefs(a.Ref, b.Ref) })
 	for _, o := range p.ordered {
 		for _, id := range o.Makes() {
 			p.makers[id] = o
@@ -156,12 +165,12 @@ func (p *Plan) adopt(objects []*applied) {
 }
 
 // isAppliedBy reports whether a Kustomization applies the object.
-func (o *applied) isAppliedBy(key release.Key) bool {
+func (o *desired) isAppliedBy(key release.Key) bool {
 	return o.owner.key == key || slices.Contains(o.others, key)
 }
 
 // makerOf returns the object of the input for which a controller makes a source, or nil.
-func (p *Plan) makerOf(id source.ID) *applied {
+func (p *Plan) makerOf(id source.ID) *desired {
 	anywhere := source.ID{Kind: id.Kind, Name: id.Name}
 	return cmp.Or(p.makers[id], p.makers[anywhere])
 }

@@ -15,7 +15,7 @@ import (
 // This file has what is particular to a ConfigMap or a Secret.
 
 // settleUnchecked finds the keys that reach the cluster as they are, though they look encrypted or have a variable.
-func (p *Plan) settleUnchecked(o *applied) {
+func (p *Plan) settleUnchecked(o *desired) {
 	next, src := *o.Manifest, *o.Source
 	src.Unchecked, next.Source, o.Manifest = maps.Clone(src.Unchecked), &src, &next
 	live, _ := p.before.Source(o.ID())
@@ -36,7 +36,8 @@ func editsImmutable(next *manifest.SourceData, live *StoredSource) bool {
 		return false
 	}
 	for key, content := range next.Data {
-		if known := next.Unchecked[key] == "" && !values.HasPlaceholder(content); known && !hasKey(live.Data, key, content) {
+		isKnown := next.Unchecked[key] == "" && !values.HasPlaceholder(content)
+		if isKnown && !hasKey(live.Data, key, content) {
 			return true
 		}
 	}
@@ -44,16 +45,25 @@ func editsImmutable(next *manifest.SourceData, live *StoredSource) bool {
 }
 
 // sourceFaults says why Flux cannot apply a ConfigMap or a Secret.
-func (p *Plan) sourceFaults(o *applied) (faults []string) {
+func (p *Plan) sourceFaults(o *desired) (faults []string) {
 	live, _ := p.before.Source(o.ID())
-	k := p.variablesOf(o.owner).kustomization
-	if editsImmutable(o.Source, live) && !o.Metadata.Says("force", "enabled") && !live.says("force", "enabled") && (k == nil || !k.Spec.Force) {
+	if editsImmutable(o.Source, live) && !p.isForced(o, live) {
 		faults = append(faults, fmt.Sprintf("%s is immutable, so the API server refuses the edit; give it a new name, or set force on its Kustomization", o.Ref))
 	}
-	if k := p.runningOwner(o); k != nil && o.Kind == source.Secret && isWhollyEncrypted(o.Manifest) && !decrypts(k, o.Manifest) && !o.Metadata.Says("decrypt", "disabled") {
+	k := p.runningOwner(o)
+	needsDecryption := o.Kind == source.Secret && isWhollyEncrypted(o.Manifest) && !o.Metadata.Says("decrypt", "disabled")
+	if needsDecryption && k != nil && !decrypts(k, o.Manifest) {
 		faults = append(faults, fmt.Sprintf("%s is encrypted with SOPS, and its Kustomization has no decryption", o.Ref))
 	}
 	return faults
+}
+
+// isForced reports whether Flux deletes an immutable source in order to make it anew.
+func (p *Plan) isForced(o *desired, live *StoredSource) bool {
+	k := p.variablesOf(o.owner).kustomization
+	was := manifest.Metadata{Labels: live.Labels, Annotations: live.Annotations}
+	asksForIt := o.Metadata.Says("force", "enabled") || was.Says("force", "enabled")
+	return asksForIt || k != nil && k.Spec.Force
 }
 
 // decrypts reports whether a Kustomization decrypts a source. It does so for a SOPS file in a key only if that is a Secret's.
@@ -67,10 +77,6 @@ func isWhollyEncrypted(o *manifest.Manifest) bool {
 	}
 	_ = json.Unmarshal(o.JSON, &object) // it has been decoded before
 	return object.SOPS != nil
-}
-
-func (s *StoredSource) says(name, value string) bool {
-	return (&manifest.Metadata{Labels: s.Labels, Annotations: s.Annotations}).Says(name, value)
 }
 
 func hasKey(data map[string]string, key, content string) bool {

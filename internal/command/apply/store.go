@@ -3,6 +3,7 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -49,30 +50,19 @@ type StoredSource struct {
 // ErrNotInBase is why nothing is known of an object that is in the cluster alone, if it exists.
 const ErrNotInBase = preview.Unread("it is neither in the input nor in the base")
 
-// nothing is what the manifests of --base are laid over.
-type nothing struct{}
+// emptyStore is what the manifests of --base are laid over.
+type emptyStore struct{}
 
-func (nothing) Source(source.ID) (*StoredSource, error)              { return nil, ErrNotInBase }
-func (nothing) Object(string, manifest.Ref) (json.RawMessage, error) { return nil, nil }
-func (nothing) Kustomization(release.Key) (*gitops.Resource, error)  { return nil, nil }
-func (nothing) Kustomizations(string) ([]*gitops.Resource, error)    { return nil, nil }
-func (nothing) Releases(string) ([]*release.HelmRelease, error)      { return nil, nil }
-func (nothing) Inventory(release.Key) ([]InventoryEntry, bool)       { return nil, false }
-
-// listing is the releases of a namespace, or why they are not known.
-type listing struct {
-	objects []*release.HelmRelease
-	err     error
-}
+func (emptyStore) Source(source.ID) (*StoredSource, error)              { return nil, ErrNotInBase }
+func (emptyStore) Object(string, manifest.Ref) (json.RawMessage, error) { return nil, nil }
+func (emptyStore) Kustomization(release.Key) (*gitops.Resource, error)  { return nil, nil }
+func (emptyStore) Kustomizations(string) ([]*gitops.Resource, error)    { return nil, nil }
+func (emptyStore) Releases(string) ([]*release.HelmRelease, error)      { return nil, nil }
+func (emptyStore) Inventory(release.Key) ([]InventoryEntry, bool)       { return nil, false }
 
 // releasesIn lists the releases of a namespace before the change, or of all for "", once.
 func (p *Plan) releasesIn(namespace string) ([]*release.HelmRelease, error) {
-	found, has := p.releases[namespace]
-	if !has {
-		found.objects, found.err = p.before.Releases(namespace)
-		p.releases[namespace] = found
-	}
-	return found.objects, found.err
+	return p.releases.Try(namespace, func() ([]*release.HelmRelease, error) { return p.before.Releases(namespace) })
 }
 
 // liveObject is what is read of any object in a store.
@@ -81,7 +71,6 @@ type liveObject struct {
 		manifest.Metadata
 		ManagedFields []managedFields `json:"managedFields"`
 	} `json:"metadata"`
-	Spec map[string]any `json:"spec"`
 	// whole is all of it, if it is in a cluster and is no ConfigMap or Secret.
 	whole map[string]any
 }
@@ -109,4 +98,27 @@ func (p *Plan) live(apiVersion string, ref manifest.Ref) (*liveObject, error) {
 		return nil, err
 	}
 	return live, errors.Join(json.Unmarshal(raw, live), json.Unmarshal(raw, &live.whole))
+}
+
+// liveOwner returns the Kustomization that the labels of an object in the store name. It is zero if there is none, or if the object cannot be read.
+func (p *Plan) liveOwner(apiVersion string, ref manifest.Ref) release.Key {
+	live, _ := p.live(apiVersion, ref) // whoever needs its content says that it is unread
+	if live == nil {
+		return release.Key{}
+	}
+	return ownerIn(live.Metadata.Labels)
+}
+
+// ownerIn returns the Kustomization that an object's labels name, or zero.
+func ownerIn(labels map[string]string) release.Key {
+	return *cmp.Or(source.AppliedBy(labels), &release.Key{})
+}
+
+// specOf returns the spec in an object's JSON. One that is absent or malformed has no fields.
+func specOf(object json.RawMessage) map[string]any {
+	var decoded struct {
+		Spec map[string]any `json:"spec"`
+	}
+	_ = json.Unmarshal(object, &decoded)
+	return decoded.Spec
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 
@@ -24,73 +23,89 @@ type Affected struct {
 	mentioned, edited bool
 }
 
+// lack records that an object which the release needs is gone. The first reason stays.
+func (c *Affected) lack(why string) { c.edited, c.Lacks = true, cmp.Or(c.Lacks, why) }
+
+// note records something that was not checked.
+func (c *Affected) note(format string, args ...any) {
+	c.NotChecked = append(c.NotChecked, fmt.Sprintf(format, args...))
+}
+
+// noteUnknownSpec is note for a part of the change that Before and After do not show.
+func (c *Affected) noteUnknownSpec(format string, args ...any) {
+	c.SpecUnknown = true
+	c.note(format, args...)
+}
+
 // Changes returns the releases to report on, sorted by namespace and name, and completes the Notes. Manifests
 // are about each release that they mention, and a repository, which mentions all, about those that the change touches.
 func (p *Plan) Changes() ([]Affected, error) {
-	live, listed, err := p.listReleases()
+	live, isListed, err := p.listReleases()
 	if err != nil {
 		return nil, err
 	}
-	keys := sortedKeys(live)
+	all := map[release.Key]*Affected{}
 	for _, o := range p.ofKind(release.Kind) {
-		if live[o.Key] == nil && listed(o.Key.Namespace) && !o.skipped {
-			keys = append(keys, o.Key)
+		if isListed(o.Key.Namespace) && !o.skipped {
+			all[o.Key] = &Affected{}
 		}
 	}
-	slices.SortFunc(keys, release.CompareKeys)
+	for _, obj := range live {
+		all[obj.Key()] = &Affected{Before: obj, After: obj}
+	}
+	isSource := func(ref manifest.Ref) bool { return gitops.IsSource(ref.Kind) }
+	editsCharts := p.isRepository() || slices.ContainsFunc(slices.Concat(sortedRefs(p.objects), sortedRefs(p.pruned)), isSource)
 	var changes []Affected
-	editsCharts := p.isRepository() || slices.ContainsFunc(slices.Concat(sortedRefs(p.objects), sortedRefs(p.gone)), func(ref manifest.Ref) bool { return gitops.IsSource(ref.Kind) })
-	for _, key := range keys {
-		c := Affected{Before: live[key], After: live[key]}
-		p.foresee(manifest.Ref{Kind: release.Kind, Key: key}, &c, editsCharts)
+	for _, key := range sortedKeys(all) {
+		c := all[key]
+		p.predict(refOfRelease(key), c, editsCharts)
 		c.Untouched = !c.edited
 		if c.edited || c.mentioned && !p.isRepository() {
-			changes = append(changes, c)
+			changes = append(changes, *c)
 		}
 	}
 	p.account()
 	return changes, nil
 }
 
-// foresee fills in a change. EditsCharts means that the input may change the chart of a release that it does not have.
-func (p *Plan) foresee(ref manifest.Ref, c *Affected, editsCharts bool) {
-	for _, part := range partsOf(c.Before) {
-		p.read[part] = true
-	}
+// predict fills in what the input does to a release. EditsCharts means that the input may change the chart of a release that it does not have.
+func (p *Plan) predict(ref manifest.Ref, c *Affected, editsCharts bool) {
+	p.markRead(partsOf(c.Before)...)
 	o := p.objects[ref]
-	if p.isGone(ref) && c.Before != nil {
-		p.foreseePruned(ref, c)
+	if p.isPruned(ref) && c.Before != nil {
+		p.predictPruned(ref, c)
 		return
 	}
 	if o != nil {
-		p.remark(c, o)
+		p.addFindings(c, o)
 	}
 	if o != nil && !o.skipped {
 		o.Release.Bound()
 		c.After = p.releaseOver(c.Before, o.Release)
-		p.foreseeSpec(c, o)
+		p.predictSpec(c, o)
 	}
-	p.foreseeSources(c, o)
+	p.predictSources(c, o)
 	if editsCharts || o != nil && !o.unchanged {
-		p.foreseeChart(c)
+		p.predictChart(c)
 	}
-	p.foreseeReach(c, ref)
-	if target := (manifest.Ref{Kind: manifest.KindNamespace, Key: release.Key{Name: cmp.Or(c.After.Spec.TargetNamespace, ref.Key.Namespace)}}); p.isGone(target) {
-		c.edited, c.Lacks = true, cmp.Or(c.Lacks, p.whyGone(target)+", with the objects of the release")
+	p.predictReach(c, ref)
+	target := refOfNamespace(cmp.Or(c.After.Spec.TargetNamespace, ref.Key.Namespace))
+	if p.isPruned(target) {
+		c.lack(p.whyPruned(target) + ", with the objects of the release")
 	}
 	if _, moves := p.moved[ref]; moves {
 		c.edited, c.Doubt = true, "Flux may uninstall it and install it again: "+p.whyMoved(ref)
 	}
 	verdict := p.judgeDependencies(ref, dependenciesOfRelease(c.Before), dependenciesOfRelease(c.After))
-	c.Lacks, c.Refused = cmp.Or(c.Lacks, verdict.lacks), cmp.Or(c.Refused, verdict.cycle)
+	c.Lacks, c.Refused = cmp.Or(c.Lacks, verdict.missing), cmp.Or(c.Refused, verdict.cycle)
 	c.edited = c.edited || verdict != dependencyVerdict{}
-	if verdict.doubt != "" {
-		c.NotChecked = append(c.NotChecked, verdict.doubt)
+	if verdict.notChecked != "" {
+		c.note("%s", verdict.notChecked)
 	}
 }
 
-func (p *Plan) foreseePruned(ref manifest.Ref, c *Affected) {
-	why := p.gone[ref]
+func (p *Plan) predictPruned(ref manifest.Ref, c *Affected) {
+	why := p.pruned[ref]
 	c.edited, c.Pruned = true, "it is not in the input, so it is pruned"
 	if why.with != ref {
 		c.Pruned = "it is pruned with " + why.with.Describe()
@@ -112,10 +127,10 @@ func partsOf(obj *release.HelmRelease) (parts []manifest.Ref) {
 	return append(parts, chartSource(obj))
 }
 
-// remark passes on to a release what was found of an object that it depends on.
-func (p *Plan) remark(c *Affected, o *applied) {
+// addFindings passes on to a release what was found of an object that it depends on.
+func (p *Plan) addFindings(c *Affected, o *desired) {
 	c.mentioned, c.Refused = true, cmp.Or(c.Refused, o.refused)
-	c.Warnings, c.NotChecked = append(c.Warnings, o.warnings...), append(c.NotChecked, o.doubts...)
+	c.Warnings, c.NotChecked = append(c.Warnings, o.warnings...), append(c.NotChecked, o.variableNotes...)
 	c.edited = c.edited || o.refused != "" || len(o.warnings) > 0
 	if o.Release != nil && len(o.others) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s and %s both apply it", Name(o.others[0]), Name(o.owner.key)))
@@ -123,13 +138,12 @@ func (p *Plan) remark(c *Affected, o *applied) {
 	old := p.earlierObject(o.Ref)
 	switch {
 	case o.unchanged || o.skipped:
-		c.AsBefore = append(c.AsBefore, o.doubts...)
+		c.AsBefore = append(c.AsBefore, o.variableNotes...)
 		return
-	case old != nil && old.hidden == o.hidden:
-		c.AsBefore = append(c.AsBefore, old.doubts...)
+	case old != nil && old.unknownHash == o.unknownHash:
+		c.AsBefore = append(c.AsBefore, old.variableNotes...)
 	case p.editsUnknownVariable(o):
-		c.SpecUnknown = true
-		c.NotChecked = append(c.NotChecked, fmt.Sprintf("a variable in %s, whose value is not known and may be edited", o.Ref))
+		c.noteUnknownSpec("a variable in %s, whose value is not known and may be edited", o.Ref)
 	}
 	c.edited, c.Refused = true, cmp.Or(c.Refused, p.refused[o.owner.key])
 	if k := p.variablesOf(o.owner).kustomization; k != nil && k.Spec.Suspend {
@@ -137,20 +151,20 @@ func (p *Plan) remark(c *Affected, o *applied) {
 	}
 }
 
-// idleReleaseFields of a HelmRelease are modelled, or say how Flux acts and never whether or where. Each stands for all below it.
-var idleReleaseFields = regexp.MustCompile(`^((install|upgrade|rollback|uninstall|test|driftDetection|waitStrategy|chartRef)\.|healthCheckExprs|postRenderStrategy|` +
+// knownReleaseFields of a HelmRelease are modelled, or say how Flux acts and never whether or where. Each stands for all below it.
+var knownReleaseFields = regexp.MustCompile(`^((install|upgrade|rollback|uninstall|test|driftDetection|waitStrategy|chartRef)\.|healthCheckExprs|postRenderStrategy|` +
 	`chart\.spec\.(sourceRef\.|reconcileStrategy|ignoreMissingValuesFiles|verify\.provider))`)
 
 func fieldsOf(obj *release.HelmRelease) map[string]uint64 { return obj.Release().Rendering.Fields() }
 
-// foreseeSpec covers the manifest of the release itself.
-func (p *Plan) foreseeSpec(c *Affected, o *applied) {
+// predictSpec covers the manifest of the release itself.
+func (p *Plan) predictSpec(c *Affected, o *desired) {
 	if o.unchanged {
 		return
 	}
 	if o.Release.Unchecked != "" {
-		c.NotChecked = append(c.NotChecked, fmt.Sprintf("the spec of the HelmRelease %s: %s", o.Key, o.Release.Unchecked))
-		c.SpecUnknown, c.ValuesUnknown = true, o.Release.ValuesUnchecked
+		c.noteUnknownSpec("the spec of the HelmRelease %s: %s", o.Key, o.Release.Unchecked)
+		c.ValuesUnknown = o.Release.ValuesUnchecked
 	}
 	var was manifest.Metadata
 	if c.Before != nil {
@@ -166,19 +180,17 @@ func (p *Plan) foreseeSpec(c *Affected, o *applied) {
 		return
 	}
 	before, after := fieldsOf(c.Before), fieldsOf(c.After)
-	either := maps.Clone(before)
-	maps.Copy(either, after)
-	maps.DeleteFunc(either, func(field string, _ uint64) bool {
-		return before[field] == after[field] || idleReleaseFields.MatchString(field)
+	unmodelled := slices.DeleteFunc(keysOfEither(before, after), func(field string) bool {
+		return before[field] == after[field] || knownReleaseFields.MatchString(field)
 	})
-	if len(either) > 0 {
+	if len(unmodelled) > 0 {
 		c.Unmodelled = true
-		c.NotChecked = append(c.NotChecked, fmt.Sprintf("what the edited %s of the HelmRelease %s does", list(slices.Sorted(maps.Keys(either))), o.Key))
+		c.note("what the edited %s of the HelmRelease %s does", list(unmodelled), o.Key)
 	}
 }
 
-// foreseeSources covers the sources of a release, whose object is nil unless it is in the input.
-func (p *Plan) foreseeSources(c *Affected, o *applied) {
+// predictSources covers the sources of a release, whose object is nil unless it is in the input.
+func (p *Plan) predictSources(c *Affected, o *desired) {
 	rel := c.After.Release()
 	if unlisted := rel.Excess().Unlisted; unlisted != nil {
 		c.edited = c.edited || slices.ContainsFunc(p.edits(), func(ref manifest.Ref) bool {
@@ -188,18 +200,19 @@ func (p *Plan) foreseeSources(c *Affected, o *applied) {
 	var leftOut []string
 	for i, use := range rel.Uses() {
 		ref := manifest.RefOf(use.ID)
-		p.read[ref] = true
+		p.markRead(ref)
 		src := cmp.Or(p.objects[ref], p.makerOf(use.ID))
 		isRequired := use.Role == source.Values && !rel.ValuesFrom[i].Optional || use.Role == source.KubeConfig
 		switch {
-		case p.isGone(ref) && isRequired:
-			c.edited, c.Lacks = true, cmp.Or(c.Lacks, p.whyGone(ref)+", while the release reads it")
-		case p.isGone(ref):
-			c.edited, c.Warnings = true, append(c.Warnings, p.whyGone(ref)+", while the release reads it")
+		case p.isPruned(ref) && isRequired:
+			c.lack(p.whyPruned(ref) + ", while the release reads it")
+		case p.isPruned(ref):
+			c.edited, c.Warnings = true, append(c.Warnings, p.whyPruned(ref)+", while the release reads it")
 		case src != nil:
-			p.remark(c, src)
+			p.addFindings(c, src)
 			if use.Role == source.KubeConfig && p.isEdited(src.Ref) && c.Before != nil {
-				c.Unmodelled, c.NotChecked = true, append(c.NotChecked, fmt.Sprintf("which cluster the edited %s leads %s to", src.Ref, rel.Key))
+				c.Unmodelled = true
+				c.note("which cluster the edited %s leads %s to", src.Ref, rel.Key)
 			}
 		case o != nil && p.mayBePruned(use.ID, o) && !slices.Contains(leftOut, use.ID.String()):
 			leftOut = append(leftOut, use.ID.String())
@@ -211,33 +224,33 @@ func (p *Plan) foreseeSources(c *Affected, o *applied) {
 	}
 }
 
-// foreseeReach covers the parts of a release that the input lacks, and whose Kustomization the change reaches.
-func (p *Plan) foreseeReach(c *Affected, ref manifest.Ref) {
-	if o := p.objects[ref]; o != nil && c.Before == nil && p.base != nil {
-		if old := p.base.contents[o.owner.key]; old != nil && !old.listed && p.isRepository() {
-			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(o.owner.key))
+// predictReach covers the parts of a release that the input lacks, and whose Kustomization the change reaches.
+func (p *Plan) predictReach(c *Affected, ref manifest.Ref) {
+	if c.Before == nil && p.base != nil && p.isRepository() {
+		by := p.objects[ref].owner.key
+		if old := p.base.contents[by]; old != nil && !old.hasObjects {
+			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(by))
 		}
 	}
 	if len(p.reached) == 0 {
 		return
 	}
 	for _, part := range append(partsOf(c.After), ref) {
-		if by := p.ownerBefore(part, c.After); p.objects[part] == nil && p.reached[by] != "" {
-			c.edited, c.SpecUnknown = true, true
-			c.NotChecked = append(c.NotChecked, fmt.Sprintf("what %s applies: %s", Name(by), p.reached[by]))
+		by := p.ownerBefore(part, c.After)
+		if p.objects[part] == nil && p.reached[by] != "" {
+			c.edited = true
+			c.noteUnknownSpec("what %s applies: %s", Name(by), p.reached[by])
 		}
 	}
 }
 
 // ownerBefore returns the Kustomization that has applied a part of a release, or zero.
 func (p *Plan) ownerBefore(part manifest.Ref, of *release.HelmRelease) release.Key {
-	if p.base != nil {
-		return cmp.Or(p.base.objects[part], &applied{}).owner.key
+	switch {
+	case p.base != nil:
+		return cmp.Or(p.base.objects[part], &desired{}).owner.key
+	case part.Kind == release.Kind:
+		return ownerIn(of.Metadata.Labels)
 	}
-	carried := of.Metadata.Labels
-	if part.Kind != release.Kind {
-		live, _ := p.live(sourceVersion, part) // one that is unread leaves the release unknown anyway
-		carried = cmp.Or(live, &liveObject{}).Metadata.Labels
-	}
-	return *cmp.Or(source.AppliedBy(carried), &release.Key{})
+	return p.liveOwner(sourceVersion, part)
 }

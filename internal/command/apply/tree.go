@@ -2,7 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -16,25 +15,26 @@ import (
 
 // content says how much is known of what a Kustomization applies. The zero value means that all of it is in the input.
 type content struct {
-	// lacks says why some or all of it is not, and failure why the folder does not build. Each may be "".
-	lacks, failure string
-	// build is nil unless a folder of the repository was built for it.
-	build *repository.Build
-	// isHere means that its source is this repository, and assumed that nothing but the want of a manifest says so.
-	isHere, assumed bool
-	// listed means that the input has objects of it.
-	listed bool
+	// incomplete says why some or all of it is not, and failure why its source or its folder does not build. Each may be "".
+	incomplete, failure string
+	// artifact is what its source serves of the repository, and build what becomes of its folder there. Each may be nil.
+	artifact *repository.Artifact
+	build    *repository.Build
+	// inRepository means that its source may have files of this repository, and assumed that this is only because no manifest defines the source.
+	inRepository, assumed bool
+	// hasObjects means that the input has objects of it.
+	hasObjects bool
 }
 
-// isWhole reports whether the input has all that a Kustomization applies.
-func (p *Plan) isWhole(key release.Key) bool {
+// isComplete reports whether the input has all that a Kustomization applies.
+func (p *Plan) isComplete(key release.Key) bool {
 	c := p.contents[key]
-	return c != nil && c.lacks == "" && c.failure == ""
+	return c != nil && c.incomplete == "" && c.failure == ""
 }
 
 // startFromPath finds the root that runs now, in the base or the cluster. Until a manifest defines it, it has no namespace.
 func (p *Plan) startFromPath() error {
-	p.adopt(nil)
+	p.setObjects(nil)
 	p.root = release.Key{Name: "./" + p.input.Path}
 	if p.base != nil {
 		p.root = p.base.root
@@ -59,7 +59,9 @@ func (p *Plan) rootAmong(all []*gitops.Resource) (root *gitops.Resource) {
 		fits := repository.Clean(k.Spec.Path) == p.input.Path && k.Spec.SourceRef.Kind != gitops.KindExternal && k.Spec.KubeConfig == nil
 		isBootstrap := k.Key() == release.Key{Namespace: fluxNamespace, Name: fluxNamespace}
 		// Many a Kustomization applies the top of some other repository.
-		if fits && (isBootstrap || root == nil && (p.input.Path != "" || k.Source() == bootstrapSource)) {
+		isLikely := p.input.Path != "" || k.Source() == bootstrapSource
+		isBest := isBootstrap || root == nil && isLikely
+		if fits && isBest {
 			root = k
 		}
 	}
@@ -97,7 +99,8 @@ func (p *Plan) buildAll() error {
 	for _, o := range p.ofKind(manifest.KindKustomization) {
 		found, keys = append(found, o.Kustomization), append(keys, o.Key)
 	}
-	if k := p.rootAmong(found); k != nil && p.root.Namespace == "" {
+	k := p.rootAmong(found)
+	if k != nil && p.root.Namespace == "" {
 		p.root, keys[0] = k.Key(), k.Key()
 	}
 	slices.SortFunc(keys, release.CompareKeys)
@@ -113,13 +116,13 @@ func (p *Plan) buildAll() error {
 			return errs[i]
 		}
 		p.contents[keys[i]] = c
-		if c.listed {
+		if c.hasObjects {
 			for _, ref := range sortedRefs(c.build.Set.Objects) {
 				p.drafts = append(p.drafts, draft{c.build.Set.Objects[ref], owner{key: keys[i]}})
 			}
 		}
 	}
-	if root := p.contents[p.root]; root.failure != "" { // the manifest that defines it must not go with its failure
+	if p.contents[p.root].failure != "" { // the manifest that defines it must not go with its failure
 		p.keepRoot()
 	}
 	return nil
@@ -135,33 +138,31 @@ func (p *Plan) keepRoot() {
 	}
 }
 
-func (p *Plan) build(key release.Key) (*content, error) {
+// build builds the folder of a Kustomization, as far as the repository has it.
+func (p *Plan) build(key release.Key) (_ *content, err error) {
 	folder, from, spec := p.input.Path, p.rootSource(), map[string]any{}
 	k, _ := p.kustomization(key)
 	switch {
 	case k == nil && (key != p.root || !p.input.Commit.Has(folder)): // Flux leaves it out, or the cluster is new
 		return &content{}, nil
 	case k != nil:
-		var object liveObject
 		encoded, _ := p.object(kustomizeVersion, refOfKustomization(key)) // it has just been read
-		_ = json.Unmarshal(encoded, &object)
-		folder, from, spec = k.Spec.Path, manifest.Ref(k.Source()), object.Spec
+		folder, from, spec = k.Spec.Path, manifest.Ref(k.Source()), specOf(encoded)
 	}
 	if manifest.IsUnknown(fmt.Sprint(folder, from, spec["components"])) {
-		return &content{lacks: "its path, components or source have a variable that is not known", isHere: true}, nil
+		return &content{incomplete: "its path, components or source have a variable that is not known", inRepository: true}, nil
 	}
-	served := p.served(from)
-	c := &content{lacks: served.lacks, failure: served.failure, isHere: served.isHere, assumed: served.assumed}
-	if served.artifact == nil {
-		return c, nil
+	c := p.served(from)
+	if c.artifact == nil {
+		return &c, nil
 	}
-	var err error
-	if c.build, err = served.artifact.Build(folder, spec, cmp.Or(key.Namespace, fluxNamespace)); err != nil {
+	c.build, err = c.artifact.Build(folder, spec, cmp.Or(key.Namespace, fluxNamespace))
+	if err != nil {
 		return nil, err
 	}
-	c.lacks, c.failure, c.listed = c.build.Lacks, c.build.Failure, c.build.Set != nil
+	c.incomplete, c.failure, c.hasObjects = c.build.Incomplete, c.build.Failure, c.build.Set != nil
 	if k != nil && k.Spec.KubeConfig != nil && key != p.root {
-		c.lacks, c.listed = "it applies to another cluster", false
+		c.incomplete, c.hasObjects = "it applies to another cluster", false
 	}
-	return c, nil
+	return &c, nil
 }

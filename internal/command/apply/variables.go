@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,8 +25,8 @@ func IsVariableName(name string) bool { return variableName.MatchString(name) }
 // variable is one key of a source in substituteFrom, or one entry of substitute.
 type variable struct {
 	value string
-	// unknown says why the value is not known, or is "". Hidden then changes if the value may.
-	unknown, hidden string
+	// unknown says why the value is not known, or is "". UnknownHash then changes whenever the value may.
+	unknown, unknownHash string
 	// secret means that it is a Secret's, or made of one. InInput means that the input spells it out.
 	secret, inInput bool
 	// overridable says why a later source that may override it is unread, or is "".
@@ -39,8 +38,8 @@ type variables struct {
 	// kustomization is nil if it is not known.
 	kustomization *gitops.Resource
 	byName        map[string]variable
-	// incomplete says why there may be others, or is "". Hidden then changes if those may.
-	incomplete, hidden string
+	// incomplete says why there may be others, or is "". UnknownHash then changes whenever those may.
+	incomplete, unknownHash string
 	// fault says why the Kustomization cannot load them, or is "".
 	fault string
 	// substitutes is false if kustomize-controller does not substitute at all. It then leaves even ${NAME:=default} as it is.
@@ -78,13 +77,16 @@ func (p *Plan) variablesBefore(k *gitops.Resource) *variables {
 func (p *Plan) complete(vars *variables) *variables {
 	for name, value := range p.options.Variables {
 		if v, set := vars.byName[name]; !set || v.unknown != "" {
-			vars.byName[name] = variable{value: value, hidden: cmp.Or(v.hidden, vars.hidden), secret: v.secret, inInput: true}
+			vars.byName[name] = variable{value: value, unknownHash: cmp.Or(v.unknownHash, vars.unknownHash), secret: v.secret, inInput: true}
 		}
 	}
 	if k := vars.kustomization; k != nil && k.Spec.PostBuild != nil {
-		vars.substitutes = len(vars.byName) > 0 || vars.incomplete != "" || vars.fault != "" || k.Spec.PostBuild.Strategy == "Always"
+		mayHaveAny := len(vars.byName) > 0 || vars.incomplete != "" || vars.fault != ""
+		vars.substitutes = mayHaveAny || k.Spec.PostBuild.Strategy == "Always"
 	}
-	vars.digest = sync.OnceValue(func() string { return hash(vars.byName, vars.incomplete, vars.hidden, vars.fault, vars.substitutes) })
+	vars.digest = sync.OnceValue(func() string {
+		return hash(vars.byName, vars.incomplete, vars.unknownHash, vars.fault, vars.substitutes)
+	})
 	return vars
 }
 
@@ -105,25 +107,27 @@ func (vars *variables) fingerprint(hasVariables bool) (found string) {
 }
 
 // sourceReader reads a source of variables. It also returns the object of the input that is that source or makes it, or nil.
-type sourceReader func(source.ID) (*StoredSource, *applied, error)
+type sourceReader func(source.ID) (*StoredSource, *desired, error)
 
-func (p *Plan) presentSource(id source.ID) (*StoredSource, *applied, error) {
+func (p *Plan) presentSource(id source.ID) (*StoredSource, *desired, error) {
 	src, err := p.before.Source(id)
 	return src, nil, err
 }
 
-func (p *Plan) nextSource(id source.ID) (*StoredSource, *applied, error) {
+// nextSource reads a source as it would be after the change. What a controller makes is known only if the cluster has it, and its maker stays as it is.
+func (p *Plan) nextSource(id source.ID) (*StoredSource, *desired, error) {
 	src, err := p.Source(id)
 	maker := p.makerOf(id)
-	if maker == nil && p.base != nil && !p.isGone(manifest.RefOf(id)) {
+	if maker == nil && p.base != nil && !p.isPruned(manifest.RefOf(id)) {
 		maker = p.base.makerOf(id)
 	}
-	if maker != nil && (src == nil || !p.hasCluster() || !p.isUnchanged(maker)) {
-		return nil, maker, preview.Unchecked(fmt.Sprintf("a controller makes it for %s", maker.Ref))
-	} else if maker != nil {
+	switch {
+	case maker == nil:
+		return src, p.origin(manifest.RefOf(id)), err
+	case src != nil && p.hasCluster() && p.isUnchanged(maker):
 		return src, nil, nil
 	}
-	return src, p.origin(manifest.RefOf(id)), err
+	return nil, maker, preview.Unchecked(fmt.Sprintf("a controller makes it for %s", maker.Ref))
 }
 
 func sourcesOfVariables(k *gitops.Resource) (refs []manifest.Ref) {
@@ -135,7 +139,7 @@ func sourcesOfVariables(k *gitops.Resource) (refs []manifest.Ref) {
 
 // load reads a Kustomization's variables as kustomize-controller does: the last source wins, and substitute over all.
 // Its own object is nil unless it is in the input.
-func (p *Plan) load(k *gitops.Resource, own *applied, read sourceReader) *variables {
+func (p *Plan) load(k *gitops.Resource, own *desired, read sourceReader) *variables {
 	vars := &variables{kustomization: k, byName: map[string]variable{}}
 	for i, ref := range sourcesOfVariables(k) {
 		switch src, o, err := read(ref.ID()); {
@@ -154,35 +158,40 @@ func (p *Plan) load(k *gitops.Resource, own *applied, read sourceReader) *variab
 }
 
 // lack notes a source that cannot be read. Its maker may be nil.
-func (vars *variables) lack(ref manifest.Ref, maker *applied, err error) {
+func (vars *variables) lack(ref manifest.Ref, maker *desired, err error) {
 	vars.incomplete = fmt.Sprintf("%s in %s: %s", ref, text.Name(ref.Key.Namespace), preview.WhyUnread(err))
-	vars.hidden += ref.String()
+	vars.unknownHash += ref.String()
 	if maker != nil {
-		vars.hidden += hash(string(maker.JSON), maker.hidden)
+		vars.unknownHash += hash(string(maker.JSON), maker.unknownHash)
 	}
 	for name, v := range vars.byName {
-		v.overridable, v.hidden = vars.incomplete, v.hidden+vars.hidden
+		v.overridable, v.unknownHash = vars.incomplete, v.unknownHash+vars.unknownHash
 		vars.byName[name] = v
 	}
 }
 
 // take adds the variables of one source. Its object is nil unless it is in the input.
-func (vars *variables) take(ref manifest.Ref, src manifest.SourceData, o *applied) {
+func (vars *variables) take(ref manifest.Ref, src manifest.SourceData, o *desired) {
 	var inherited *values.Substituted
 	if o != nil && len(o.fromSecrets)+len(o.fromCluster) > 0 {
 		inherited = &values.Substituted{Texts: slices.Concat(o.fromSecrets, o.fromCluster)}
 	}
 	for name, value := range src.Data {
-		v := variable{value: strings.ReplaceAll(value, "\n", ""), secret: ref.Kind == source.Secret || inherited.Holds(value), inInput: o != nil && !o.owner.built}
+		v := variable{
+			value:   strings.ReplaceAll(value, "\n", ""),
+			secret:  ref.Kind == source.Secret || inherited.Holds(value),
+			inInput: o != nil && !o.owner.built,
+		}
 		why := src.Unchecked[name]
 		if why == "" && manifest.IsUnknown(value) {
 			why = manifest.Substituted
 		}
 		if why != "" {
-			v.unknown, v.hidden = fmt.Sprintf("in %s, %s", ref, why), hash(value)
+			v.unknown, v.unknownHash = fmt.Sprintf("in %s, %s", ref, why), hash(value)
 		}
-		if o != nil && o.hidden != "" && (why != "" || v.secret) {
-			v.hidden = hash(v.hidden, o.hidden)
+		hasUnknownVariables := o != nil && o.unknownHash != ""
+		if hasUnknownVariables && (why != "" || v.secret) {
+			v.unknownHash = hash(v.unknownHash, o.unknownHash)
 		}
 		vars.byName[name] = v
 		if !IsVariableName(name) {
@@ -207,16 +216,13 @@ func (vars *variables) known() manifest.Variables {
 }
 
 // editedSince lists the variables that may differ from some earlier ones.
-func (vars *variables) editedSince(before *variables) (names []string) {
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(before.byName)), slices.Collect(maps.Keys(vars.byName))) {
+func (vars *variables) editedSince(before *variables) []string {
+	return slices.DeleteFunc(keysOfEither(before.byName, vars.byName), func(name string) bool {
 		was, had := before.byName[name]
 		is, has := vars.byName[name]
 		// A new key with no value changes nothing, and may be the rest of a password that has a comma.
-		isSame := was.value == is.value && was.hidden == is.hidden && (has || !had)
-		if !isSame && IsVariableName(name) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+		isRemoved := had && !has
+		isSame := was.value == is.value && was.unknownHash == is.unknownHash && !isRemoved
+		return isSame || !IsVariableName(name)
+	})
 }

@@ -45,7 +45,8 @@ func (e BuiltError) FileAmong(names []string, read func(name string) []byte) str
 		// An object names its kind before any that it refers to.
 		content := read(file)
 		for document := range bytes.SplitSeq(content, []byte("\n---")) {
-			if at := kind.FindIndex(document); at != nil && bytes.Index(document, []byte("kind")) == at[0] && name.Match(document) {
+			at := kind.FindIndex(document)
+			if at != nil && bytes.Index(document, []byte("kind")) == at[0] && name.Match(document) {
 				return file
 			}
 		}

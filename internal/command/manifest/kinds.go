@@ -37,7 +37,8 @@ type Ref struct {
 // KindOf returns a kind that diff reads, or one of the core group, as it is. Any other gets its group, as in Bucket.s3.example.com.
 func KindOf(apiVersion, kind string) string {
 	group, _, hasGroup := strings.Cut(apiVersion, "/")
-	if !hasGroup || isRelevant(group, kind) || group == release.Group && kind == release.Kind {
+	isRelease := group == release.Group && kind == release.Kind
+	if !hasGroup || isRelease || isRelevant(group, kind) {
 		return kind
 	}
 	return kind + "." + group

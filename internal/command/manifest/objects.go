@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -34,6 +33,17 @@ func (m *Metadata) Says(name, value string) bool {
 	return strings.EqualFold(m.Labels[key], value) || strings.EqualFold(m.Annotations[key], value)
 }
 
+// IgnoredBy returns the setting for which kustomize-controller neither applies nor prunes an object, such as "ssa: Ignore", or "".
+func (m *Metadata) IgnoredBy() string {
+	switch {
+	case m.Says("ssa", "Ignore"):
+		return "ssa: Ignore"
+	case m.Says("reconcile", "disabled"):
+		return "reconcile: disabled"
+	}
+	return ""
+}
+
 // origin is where in the input an object stands.
 type origin struct {
 	// Place is for messages. It is "" for an object that was built here.
@@ -44,7 +54,7 @@ type origin struct {
 	YAML []string
 }
 
-// Manifest is one manifest. It is never changed once made.
+// Manifest is one object of the input. It is never changed once made.
 type Manifest struct {
 	Ref
 	APIVersion string
@@ -83,12 +93,14 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 		Kind       string            `json:"kind"`
 		Items      []json.RawMessage `json:"items"`
 	}
-	if json.Unmarshal(object, &outline.Items) != nil {
+	if err := json.Unmarshal(object, &outline.Items); err != nil { // it is no bare list
 		_ = utiljson.Unmarshal(object, &outline) // what is no manifest, such as a values file, has no kind
 	}
 	kind, group := cmp.Or(outline.Kind, impliedKind), strings.Split(outline.APIVersion, "/")[0]
-	ours := map[string]string{source.ConfigMap: "v1", source.Secret: "v1", release.Kind: release.Group}
-	switch near := misspelt(group, kind); {
+	properGroup := map[string]string{source.ConfigMap: "v1", source.Secret: "v1", release.Kind: release.Group}[kind]
+	inProperGroup := group == properGroup || group == "" && impliedKind != ""
+	near := misspelt(group, kind)
+	switch {
 	case kind == "" || strings.HasSuffix(kind, "List"):
 		from.YAML = nil
 		for _, item := range outline.Items {
@@ -100,9 +112,9 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 		return fmt.Errorf("there is no kind %s in %s; did you mean %s?", text.Name(kind), text.Name(outline.APIVersion), near)
 	case misspeltGroup(group) != "":
 		return fmt.Errorf("there is no API group %s; did you mean %s?", text.Name(group), misspeltGroup(group))
-	case ours[kind] != "" && (group == ours[kind] || group == "" && impliedKind != ""), isRelevant(group, kind):
+	case properGroup != "" && inProperGroup, isRelevant(group, kind):
 		return s.addObject(Manifest{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
-	case ours[kind] != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
+	case properGroup != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
 	case outline.APIVersion != "" && group != kustomizeConfigGroup:
 		// Without a name it is no object, but a file such as a chart's.
@@ -123,9 +135,10 @@ func (s *Set) addObject(draft Manifest) error {
 	}
 	if earlier := s.Objects[o.Ref]; earlier != nil {
 		if o.contradicts(earlier) {
-			return fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, twice(earlier.Place))
+			return fmt.Errorf("%s %s: it is also at %s, with other content; pass one of them, or the output of kustomize build", o.Kind, o.Key.Name, earlier.Place)
 		}
-		if by := source.AppliedBy(earlier.Metadata.Labels); !reflect.DeepEqual(by, source.AppliedBy(o.Metadata.Labels)) {
+		by := source.AppliedBy(earlier.Metadata.Labels)
+		if !reflect.DeepEqual(by, source.AppliedBy(o.Metadata.Labels)) {
 			o.AlsoAppliedBy = by
 		}
 	}
@@ -156,7 +169,8 @@ func (o Manifest) parse(namespace string) (*Manifest, error) {
 		Metadata Metadata `json:"metadata"`
 	}
 	isRead := o.IsRead()
-	if err := decode(o.JSON, &header); err != nil && (isRead || o.Kind == KindNamespace) {
+	err := decode(o.JSON, &header)
+	if err != nil && (isRead || o.Kind == KindNamespace) {
 		return nil, fmt.Errorf("%s %s: %w", o.Kind, text.Name(header.Metadata.Name), err)
 	}
 	o.Metadata, o.hasDollar = header.Metadata, bytes.Contains(o.JSON, []byte("${")) || bytes.Contains(o.JSON, []byte("$$"))
@@ -164,10 +178,20 @@ func (o Manifest) parse(namespace string) (*Manifest, error) {
 	if o.Kind == KindNamespace {
 		o.Key.Namespace = ""
 	}
-	if isRead && o.Named() && (len(validation.IsDNS1123Subdomain(o.Key.Name)) > 0 || len(validation.IsDNS1123Label(o.Key.Namespace)) > 0) {
+	if isRead && o.Named() && !release.ValidKey(o.Key) {
 		return nil, fmt.Errorf("%s %s: metadata.name and metadata.namespace must be lower-case letters, digits and hyphens", o.Kind, text.Name(o.Key.String()))
 	}
-	var err error
+	if err := o.parseKind(); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, err)
+	}
+	if o.Release == nil {
+		o.YAML = nil
+	}
+	return &o, nil
+}
+
+// parseKind sets Source, Release or Kustomization.
+func (o *Manifest) parseKind() (err error) {
 	switch o.Kind {
 	case release.Kind:
 		o.Release, err = o.parseRelease()
@@ -181,13 +205,7 @@ func (o Manifest) parse(namespace string) (*Manifest, error) {
 		}
 		o.Kustomization.Metadata.Namespace = o.Key.Namespace
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", o.Kind, o.Key.Name, err)
-	}
-	if o.Release == nil {
-		o.YAML = nil
-	}
-	return &o, nil
+	return err
 }
 
 func (o *Manifest) parseRelease() (*Release, error) {
@@ -197,9 +215,9 @@ func (o *Manifest) parseRelease() (*Release, error) {
 	_ = utiljson.Unmarshal(o.JSON, &parts) // the next decoding reports it
 	r := &Release{HelmRelease: &release.HelmRelease{}, SetsSuspend: len(parts.Spec["suspend"]) > 0 && string(parts.Spec["suspend"]) != "null"}
 	for _, field := range slices.Sorted(maps.Keys(parts.Spec)) {
-		// A variable inside the values leaves the others known.
-		why, isMapping := o.whyUnknown(string(parts.Spec[field])), parts.Spec[field][0] == '{'
-		if why != "" && (field != "values" || why == Encrypted || !isMapping) {
+		why := o.whyUnknown(string(parts.Spec[field]))
+		isInsideValues := field == "values" && why == Substituted && parts.Spec[field][0] == '{' // that leaves the other values known
+		if why != "" && !isInsideValues {
 			r.Unchecked, r.ValuesUnchecked = why, r.ValuesUnchecked || field == "values" || field == "valuesFrom"
 		}
 	}
@@ -215,10 +233,6 @@ func (o *Manifest) parseRelease() (*Release, error) {
 		return nil, errors.New("spec.values must be a mapping")
 	}
 	return r, nil
-}
-
-func twice(earlier string) error {
-	return fmt.Errorf("it is also at %s, with other content; pass one of them, or the output of kustomize build", earlier)
 }
 
 func decode(object json.RawMessage, into any) error {

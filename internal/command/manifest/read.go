@@ -18,7 +18,6 @@ import (
 	"golang.org/x/text/transform"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -38,7 +37,7 @@ var ErrEmpty = errors.New("the input holds no manifest; in a directory, only .ya
 // Set is what the input holds.
 type Set struct {
 	Objects map[Ref]*Manifest
-	// Notes says what was left out.
+	// Notes says what was left out. They are not yet safe for a terminal.
 	Notes []string
 
 	namespace string
@@ -82,7 +81,7 @@ func (s *Set) readPath(root string) error {
 		case hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			return nil
 		case strings.HasPrefix(entry.Name(), "kustomization."):
-			s.note("%s: its patches, generators and namespace; use --path, or pipe in the output of kustomize build", path)
+			s.Notes = append(s.Notes, path+": its patches, generators and namespace; use --path, or pipe in the output of kustomize build")
 		}
 		return s.readFile(path)
 	})
@@ -161,10 +160,4 @@ func preamble(document string) (lines int) {
 		lines++
 	}
 	return lines
-}
-
-func (s *Set) note(format string, args ...any) {
-	if note := text.Line(fmt.Sprintf(format, args...)); !slices.Contains(s.Notes, note) {
-		s.Notes = append(s.Notes, note)
-	}
 }

@@ -64,7 +64,8 @@ func (src *SourceData) take(o *Manifest, field string, keys map[string]any, into
 				return fmt.Errorf("%s.%s is not base64; in a Secret, plain text goes under stringData", field, text.Name(key))
 			}
 			// Flux does not substitute in base64, but a generator can put an encrypted file there.
-			if content = string(decoded); o.whyUnknown(content) == Encrypted {
+			content = string(decoded)
+			if isEncrypted(content) {
 				why = Encrypted
 			}
 		}

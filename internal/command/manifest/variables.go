@@ -36,7 +36,9 @@ func (o *Manifest) whyUnknown(content string) string {
 	switch {
 	case isEncrypted(content):
 		return Encrypted
-	case values.HasPlaceholder(content), !o.filled && o.TakesVariables() && variable.MatchString(content):
+	case values.HasPlaceholder(content):
+		return Substituted
+	case !o.filled && o.TakesVariables() && variable.MatchString(content):
 		return Substituted
 	}
 	return ""
@@ -94,7 +96,9 @@ func (o *Manifest) Fill(vars Variables) (Filled, error) {
 	if !vars.Uncertain {
 		if sizeWith(filled, vars) > MaxInput {
 			return f, errors.New("with its variables it is too large")
-		} else if filled, err = f.substitute(filled, vars); err != nil {
+		}
+		filled, err = f.substitute(filled, vars)
+		if err != nil {
 			return f, fmt.Errorf("a ${...} in it is malformed (%w); write $${ for a plain ${", err)
 		}
 	}
@@ -102,10 +106,13 @@ func (o *Manifest) Fill(vars Variables) (Filled, error) {
 	next.YAML = append(slices.Clip(o.YAML), filled)
 	if values.Explodes(filled, parseBudget) {
 		return f, errors.New("with its variables it is too large to parse")
-	} else if next.JSON, err = yaml.YAMLToJSON([]byte(filled)); err != nil {
+	}
+	next.JSON, err = yaml.YAMLToJSON([]byte(filled))
+	if err != nil {
 		return f, errors.New("with its variables it is not valid YAML")
 	}
-	if f.Manifest, err = next.AsWritten(); err != nil {
+	f.Manifest, err = next.AsWritten()
+	if err != nil {
 		// The error may name the object, and so quote a variable.
 		return f, fmt.Errorf("with its variables, %w", cmp.Or(errors.Unwrap(err), errors.New("its name or namespace is not valid")))
 	}
@@ -119,7 +126,8 @@ func (f *Filled) withPlaceholders(document string, vars Variables) string {
 		document = expression.ReplaceAllStringFunc(document, func(use string) string {
 			match := expression.FindStringSubmatch(use)
 			dollars, name := match[1], match[2]
-			if escaped := len(dollars)%2 == 0; !vars.Uncertain && (escaped || !vars.Unknown(name)) {
+			isEscaped := len(dollars)%2 == 0
+			if !vars.Uncertain && (isEscaped || !vars.Unknown(name)) {
 				return use
 			}
 			f.Unknown = withName(f.Unknown, name)
@@ -193,7 +201,8 @@ func (o *Manifest) Edited(edit func(object map[string]any)) (*Manifest, error) {
 	}
 	edit(object)
 	next := *o
-	if next.JSON, err = json.Marshal(object); err != nil {
+	next.JSON, err = json.Marshal(object)
+	if err != nil {
 		return nil, err
 	}
 	return next.parse(o.Key.Namespace)

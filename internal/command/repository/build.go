@@ -23,7 +23,7 @@ type BuildRequest struct {
 	Spec []byte
 }
 
-// Output is the result of an Order. Its paths are below Top.
+// Output is the result of a BuildRequest. Its paths are below Top.
 type Output struct {
 	Documents []manifest.Document
 	// Failure says why the folder does not build, or is "".
@@ -39,13 +39,14 @@ type Build struct {
 	// Set is nil if there is a Failure, or if the objects are not known.
 	Set     *manifest.Set
 	Failure string
-	// Lacks says why the Set is not all, or is "".
-	Lacks string
+	// Incomplete says why the Set is not all, or is "".
+	Incomplete string
 	// Digest is the same for two builds if what is lacking cannot differ by any file of the repository.
 	Digest string
 	// Files are the names in the repository of all that was read.
 	Files []string
 
+	// read are the paths of the artifact on which it depends, and inputs their digest.
 	read   []string
 	inputs string
 }
@@ -56,7 +57,7 @@ var steering = []string{
 	"components", "ignoreMissingComponents", "images", "buildMetadata",
 }
 
-// builds are those of one order, in any artifact.
+// builds are those of one request, in any artifact.
 type builds struct {
 	sync.Mutex
 	done []*Build
@@ -75,9 +76,8 @@ func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (
 	if err != nil {
 		return nil, err
 	}
-	order := &BuildRequest{Path: Clean(folder), Spec: encoded}
-	kept, _ := a.commit.repository.builds.LoadOrStore(fmt.Sprintf("%q %q %s", order.Path, namespace, encoded), &builds{})
-	earlier := kept.(*builds)
+	request := &BuildRequest{Path: Clean(folder), Spec: encoded}
+	earlier := a.commit.repository.builds.Get(fmt.Sprintf("%q %q %s", request.Path, namespace, encoded), func() *builds { return &builds{} })
 	earlier.Lock()
 	defer earlier.Unlock()
 	for _, b := range earlier.done {
@@ -85,7 +85,7 @@ func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (
 			return b, nil
 		}
 	}
-	out, err := a.run(order)
+	out, err := a.run(request)
 	if err != nil {
 		return nil, err
 	}
@@ -94,15 +94,16 @@ func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (
 	return b, nil
 }
 
-func (a *Artifact) run(order *BuildRequest) (_ Output, err error) {
-	if !a.folders[order.Path] {
-		return Output{Read: []string{order.Path}, Failure: "its path " + text.Name("./"+order.Path) + " is no folder of its source"}, nil
+func (a *Artifact) run(request *BuildRequest) (_ Output, err error) {
+	if !a.folders[request.Path] {
+		return Output{Read: []string{request.Path}, Failure: "its path " + text.Name("./"+request.Path) + " is no folder of its source"}, nil
 	}
-	if order.Top, err = a.onDisk(); err != nil {
+	request.Top, err = a.onDisk()
+	if err != nil {
 		return Output{}, err
 	}
 	r := a.commit.repository
-	return r.builder(r.ctx, order)
+	return r.builder(r.ctx, request)
 }
 
 func (a *Artifact) buildOf(out Output, namespace string) *Build {
@@ -110,13 +111,13 @@ func (a *Artifact) buildOf(out Output, namespace string) *Build {
 	b.Digest = b.inputs
 	switch foreign := a.foreignIn(out.Read); {
 	case len(foreign) > 0:
-		b.Failure, b.Lacks = "", "it reads "+text.Name(foreign[0])+", which comes from another repository"
+		b.Failure, b.Incomplete = "", "it reads "+text.Name(foreign[0])+", which comes from another repository"
 		return b
 	case out.Unreliable:
-		b.Failure, b.Lacks = "", "it needs a remote base, which is never fetched"
+		b.Failure, b.Incomplete = "", "it needs a remote base, which is never fetched"
 		return b
 	case out.Remote:
-		b.Lacks = "it has a remote base, which is never fetched"
+		b.Incomplete = "it has a remote base, which is never fetched"
 		b.Digest = a.digest(out.Steering...)
 	}
 	if b.Failure != "" {

@@ -53,7 +53,8 @@ func Clean(name string) string { return path.Clean("/" + name)[1:] }
 // isBelow reports whether a path is a folder, or lies in it.
 func isBelow(name, folder string) bool {
 	rest, found := strings.CutPrefix(name, folder)
-	return found && (folder == "" || rest == "" || rest[0] == '/')
+	endsAtAName := folder == "" || rest == "" || rest[0] == '/'
+	return found && endsAtAName
 }
 
 // Has reports whether the commit has a file in a folder.
@@ -98,7 +99,7 @@ type Checkout struct {
 
 // Serve returns the artifact that a source of the commit has.
 func (c *Commit) Serve(as Checkout) *Artifact {
-	a, _ := c.artifacts.Try(fmt.Sprintf("%#v", as), func() (*Artifact, error) {
+	return c.artifacts.Get(fmt.Sprintf("%#v", as), func() *Artifact {
 		files, foreign := maps.Clone(c.files), map[string]string{}
 		if len(as.SparseCheckout) > 0 {
 			maps.DeleteFunc(files, func(name string, _ *file) bool {
@@ -111,9 +112,8 @@ func (c *Commit) Serve(as Checkout) *Artifact {
 		for _, other := range as.Include {
 			foreign[Clean(cmp.Or(other.ToPath, other.Repository.Name))] = other.Repository.Name + " " + other.FromPath
 		}
-		return c.newArtifact(files, foreign, ignoring(files, as.Ignore)), nil
+		return c.newArtifact(files, foreign, ignoring(files, as.Ignore))
 	})
-	return a
 }
 
 // ignoring returns what source-controller leaves out, by the .sourceignore files and the source's own rules.

@@ -39,7 +39,9 @@ func (c *Commit) Generate(steps []Copy) (*Artifact, error) {
 		for _, step := range steps {
 			if !strings.HasPrefix(step.To, "@artifact/") {
 				return nil, fmt.Errorf("the destination %s does not begin with @artifact/", text.Name(step.To))
-			} else if !step.copyInto(files) {
+			}
+			found := step.copyInto(files)
+			if !found {
 				return nil, fmt.Errorf("no file matches %s", text.Name(step.From))
 			}
 		}

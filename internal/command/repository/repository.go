@@ -15,8 +15,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -39,7 +39,7 @@ type Repository struct {
 	builder Builder
 	// scratch holds the copies that are built.
 	scratch string
-	builds  sync.Map
+	builds  once.Map[string, *builds]
 }
 
 // Open finds the repository that a folder is in. Close must be called.
@@ -58,10 +58,11 @@ func Open(ctx context.Context, folder string, builder Builder) (*Repository, err
 	}
 	top, prefix, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")
 	r.top, r.Path = top, Clean(prefix)
-	if r.scratch, err = os.MkdirTemp("", "values-watcher-"); err != nil {
+	scratch, err := os.MkdirTemp("", "values-watcher-")
+	if err != nil {
 		return nil, err
 	}
-	r.scratch, err = filepath.EvalSymlinks(r.scratch) // kustomize names files by their real paths
+	r.scratch, err = filepath.EvalSymlinks(scratch) // kustomize names files by their real paths
 	return r, err
 }
 
@@ -95,15 +96,18 @@ func (r *Repository) WorkTree() (*Commit, error) {
 	for entry := range strings.SplitSeq(strings.TrimSuffix(string(listing), "\x00"), "\x00") {
 		// A tracked file is "TAG MODE HASH STAGE\tNAME", and another "? NAME".
 		name, untracked := strings.CutPrefix(entry, "? ")
-		fields := []string{"?", "", ""}
-		if header, rest, found := strings.Cut(entry, "\t"); found && !untracked {
-			fields, name = strings.Fields(header), rest
+		header, rest, found := strings.Cut(entry, "\t")
+		var tag, mode, hash string
+		if found && !untracked {
+			fields := strings.Fields(header)
+			tag, mode, hash, name = fields[0], fields[1], fields[2], rest
 		}
-		switch info, err := root.Lstat(filepath.FromSlash(name)); {
-		case fields[1] == modeSubmodule:
-			c.submodules[name] = fields[2]
-		case fields[0] == "S" && errors.Is(err, fs.ErrNotExist) && fields[1] != modeLink: // a sparse checkout leaves it out
-			sparse[name] = fields[2]
+		info, err := root.Lstat(filepath.FromSlash(name))
+		switch {
+		case mode == modeSubmodule:
+			c.submodules[name] = hash
+		case tag == "S" && errors.Is(err, fs.ErrNotExist) && mode != modeLink: // a sparse checkout leaves it out
+			sparse[name] = hash
 		case errors.Is(err, fs.ErrPermission):
 			return nil, err
 		case err == nil && info.Mode().IsRegular(): // source-controller drops symbolic links
@@ -167,11 +171,12 @@ func (r *Repository) readBlobs(c *Commit, hashes map[string]string) error {
 		if err != nil {
 			return fmt.Errorf("git cannot read %s", text.Name(name))
 		}
-		if err := c.add(name, size, func() ([]byte, error) {
+		err = c.add(name, size, func() ([]byte, error) {
 			content := make([]byte, size+1) // a line break follows
 			_, err := io.ReadFull(answers, content)
 			return content[:size], err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}

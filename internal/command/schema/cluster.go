@@ -20,20 +20,13 @@ func (c *Checker) ask(apiVersion string) answer {
 	if c.Cluster == nil {
 		return answer{}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if known, asked := c.answers[apiVersion]; asked {
-		return known
-	}
-	var a answer
-	if document, err := c.Cluster(apiVersion); err == nil {
-		a = answer{unserved: document == nil, kinds: fluxKindsIn(document, apiVersion)}
-	}
-	if c.answers == nil {
-		c.answers = map[string]answer{}
-	}
-	c.answers[apiVersion] = a
-	return a
+	return c.answers.Get(apiVersion, func() answer {
+		document, err := c.Cluster(apiVersion)
+		if err != nil {
+			return answer{}
+		}
+		return answer{unserved: document == nil, kinds: fluxKindsIn(document, apiVersion)}
+	})
 }
 
 // fluxKindsIn returns the schemas of Flux's kinds in an OpenAPI v3 document.

@@ -35,7 +35,7 @@ func fromOpenAPI(schema any) *node {
 	n := &node{}
 	keywords, _ := schema.(map[string]any)
 	for keyword, value := range keywords {
-		if !n.takeShape(keyword, value) && !n.takeConstraint(keyword, value) {
+		if understood := n.take(keyword, value); !understood {
 			n.Unjudged = append(n.Unjudged, keyword)
 		}
 	}
@@ -43,8 +43,8 @@ func fromOpenAPI(schema any) *node {
 	return n
 }
 
-// takeShape takes in a keyword that says what a value is made of, and reports whether this is one.
-func (n *node) takeShape(keyword string, value any) bool {
+// take takes in a keyword, and reports whether the walk can judge by it.
+func (n *node) take(keyword string, value any) bool {
 	switch keyword {
 	case "type":
 		n.Type = as[string](value)
@@ -64,12 +64,12 @@ func (n *node) takeShape(keyword string, value any) bool {
 	case "description", "title", "example", "externalDocs", "x-kubernetes-map-type", "x-kubernetes-selectable-fields", kindsKeyword:
 		// These refuse nothing.
 	default:
-		return false
+		return n.takeConstraint(keyword, value)
 	}
 	return true
 }
 
-// takeConstraint takes in a keyword that narrows a value, and reports whether the walk can judge by it.
+// takeConstraint is take for the keywords that narrow a value.
 func (n *node) takeConstraint(keyword string, value any) bool {
 	switch keyword {
 	case "required":

@@ -50,7 +50,8 @@ func (p path) within(written string) bool {
 			rest = strings.TrimPrefix(strings.TrimPrefix(rest, s.name), "[]")
 		} else {
 			var found bool
-			if rest, found = strings.CutPrefix(rest, "."+s.name); !found {
+			rest, found = strings.CutPrefix(rest, "."+s.name)
+			if !found {
 				return false
 			}
 		}

@@ -8,7 +8,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 // Checker is safe for concurrent use. The zero value goes by Flux's API types.
@@ -23,8 +24,7 @@ type Checker struct {
 	// Such a text fits any type and rule. It may be nil.
 	Unknown func(text string) bool
 
-	mu      sync.Mutex
-	answers map[string]answer // by apiVersion
+	answers once.Map[string, answer] // by apiVersion
 }
 
 // Knows reports whether a kind is one that Check judges: a HelmRelease, a Kustomization or a source, in Flux's group for it.

@@ -20,27 +20,17 @@ const (
 	anyDuration = `^[-+]?(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h))+)$`
 )
 
-// demandOf says in words what fits a pattern, or returns "" for a pattern that only a cluster has.
-func demandOf(pattern string) string {
-	switch pattern {
-	case duration, anyDuration:
-		return "be a duration in ms, s, m or h, such as 24h"
-	case shortDuration:
-		return "be a duration in ms, s or m, such as 60m"
-	case valuesKey:
-		return "be made of letters, digits, '-', '.' and '_'"
-	case targetPath:
-		return `be made of letters, digits, '-', '.', '_', '/', '\' and indexes such as [0]`
-	case gitURL:
-		return "begin with http://, https:// or ssh://"
-	case helmURL:
-		return "begin with http://, https:// or oci://"
-	case httpURL:
-		return "begin with http:// or https://"
-	case ociURL:
-		return "begin with oci://"
-	}
-	return ""
+// demands say in words what fits each pattern. One that only a cluster has is not among them.
+var demands = map[string]string{
+	duration:      "be a duration in ms, s, m or h, such as 24h",
+	anyDuration:   "be a duration in ms, s, m or h, such as 24h",
+	shortDuration: "be a duration in ms, s or m, such as 60m",
+	valuesKey:     "be made of letters, digits, '-', '.' and '_'",
+	targetPath:    `be made of letters, digits, '-', '.', '_', '/', '\' and indexes such as [0]`,
+	gitURL:        "begin with http://, https:// or ssh://",
+	helmURL:       "begin with http://, https:// or oci://",
+	httpURL:       "begin with http:// or https://",
+	ociURL:        "begin with oci://",
 }
 
 // A mark adds to a node what Flux states in a comment on its Go type, where reflection cannot see it.

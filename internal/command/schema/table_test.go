@@ -36,7 +36,7 @@ func TestTheTypesAndTheTableSayAllThatFluxsCRDsSay(t *testing.T) {
 			t.Errorf("%s (-CRD +table):\n%s", kind, diff)
 		}
 		got.each(func(n *node) {
-			if n.Pattern != nil && demandOf(n.Pattern.String()) == "" {
+			if n.Pattern != nil && demands[n.Pattern.String()] == "" {
 				t.Errorf("%s: the pattern %s has no words", kind, n.Pattern)
 			}
 			for _, r := range n.Rules {

@@ -53,7 +53,8 @@ func (w *walk) value(n *node, at path, value any) {
 	if w.isUnknown(value) {
 		return
 	}
-	if found := typeOf(value); !fits(found, n.Type) {
+	found := typeOf(value)
+	if !fits(found, n.Type) {
 		w.fault(at, "must be "+inWords(n.Type)+", not "+inWords(found)+quotingHint(found, n.Type))
 		return
 	}
@@ -126,7 +127,7 @@ func (w *walk) text(n *node, at path, s string) {
 	case n.MaxLength > 0 && characters > n.MaxLength:
 		w.fault(at, fmt.Sprintf("must have at most %d characters", n.MaxLength))
 	case n.Pattern != nil && !n.Pattern.MatchString(s):
-		w.fault(at, "must "+cmp.Or(demandOf(n.Pattern.String()), "match "+printable(n.Pattern.String())))
+		w.fault(at, "must "+cmp.Or(demands[n.Pattern.String()], "match "+printable(n.Pattern.String())))
 	}
 }
 
@@ -183,5 +184,6 @@ func typeOf(value any) string {
 }
 
 func fits(found, wanted string) bool {
-	return wanted == "" || found == wanted || found == "integer" && wanted == "number"
+	isWholeNumber := found == "integer" && wanted == "number"
+	return wanted == "" || found == wanted || isWholeNumber
 }

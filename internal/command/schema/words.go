@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -8,17 +9,8 @@ import (
 
 // inWords names an OpenAPI type as someone who writes YAML knows it.
 func inWords(openAPIType string) string {
-	switch openAPIType {
-	case "object":
-		return "a map"
-	case "array":
-		return "a list"
-	case "integer":
-		return "a whole number"
-	case "boolean":
-		return "a boolean"
-	}
-	return "a " + text.Name(openAPIType)
+	words := map[string]string{"object": "a map", "array": "a list", "integer": "a whole number"}
+	return cmp.Or(words[openAPIType], "a "+text.Name(openAPIType))
 }
 
 // quotingHint helps where YAML has read a number or a boolean, as in version: 1.10.

@@ -73,11 +73,13 @@ func (p *Pool[J, A]) Do(ctx context.Context, job *J) (answer A, err error) {
 	limited, cancel := context.WithTimeout(ctx, p.limits.Time)
 	defer cancel()
 	running := w.cmd.Process
-	spare := context.AfterFunc(limited, func() { _ = running.Kill() })
-	if err = w.jobs.Encode(job); err == nil {
+	cancelKill := context.AfterFunc(limited, func() { _ = running.Kill() })
+	err = w.jobs.Encode(job)
+	if err == nil {
 		err = w.answers.Decode(&answer)
 	}
-	if spare() && err == nil {
+	isAlive := cancelKill()
+	if isAlive && err == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.idle = append(p.idle, w)
@@ -180,7 +182,8 @@ func exitPast(memory int64) {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(10 * time.Millisecond) {
 		metrics.Read(samples)
-		if held := samples[0].Value.Uint64() - samples[1].Value.Uint64(); held > uint64(memory) { //nolint:gosec // the limit is positive
+		held := samples[0].Value.Uint64() - samples[1].Value.Uint64()
+		if held > uint64(memory) { //nolint:gosec // the limit is positive
 			os.Exit(exitMemory)
 		} else if os.Getppid() != parent {
 			os.Exit(1)

@@ -48,18 +48,18 @@ const gcPercent = 400
 
 // ServeIfWorker must be among the first calls of a program that uses New. In a worker process it never returns.
 func ServeIfWorker() {
-	worker.Serve(func(order *repository.BuildRequest) repository.Output {
+	worker.Serve(func(request *repository.BuildRequest) repository.Output {
 		http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errOffline }}
-		_ = os.Setenv("TMPDIR", filepath.Dir(order.Top)) // kustomize makes a folder for each clone that it tries
-		return build(order)
+		_ = os.Setenv("TMPDIR", filepath.Dir(request.Top)) // kustomize makes a folder for each clone that it tries
+		return build(request)
 	}, gcPercent)
 }
 
 // New returns a builder, and the function that ends its processes.
 func New() (_ repository.Builder, stop func()) {
 	pool := worker.NewPool[repository.BuildRequest, repository.Output](min(runtime.GOMAXPROCS(0), maxWorkers), limits)
-	return func(ctx context.Context, order *repository.BuildRequest) (repository.Output, error) {
-		out, err := pool.Do(ctx, order)
+	return func(ctx context.Context, request *repository.BuildRequest) (repository.Output, error) {
+		out, err := pool.Do(ctx, request)
 		if err != nil && ctx.Err() == nil {
 			return repository.Output{Read: []string{""}, Failure: err.Error()}, nil
 		}
@@ -67,28 +67,29 @@ func New() (_ repository.Builder, stop func()) {
 	}, pool.Close
 }
 
-func build(order *repository.BuildRequest) (out repository.Output) {
-	files := newRecorder(order.Top)
-	documents, err := run(order, files)
+func build(request *repository.BuildRequest) (out repository.Output) {
+	files := newRecorder(request.Top)
+	documents, err := run(request, files)
 	out = repository.Output{
 		Documents: documents, Read: slices.Sorted(maps.Keys(files.read)), Steering: files.steering(),
 		Remote: files.remote, Unreliable: files.remoteComponent,
 	}
 	if err != nil {
 		if in, isAboutObject := errors.AsType[manifest.BuiltError](err); isAboutObject {
-			files.last = filepath.Join(order.Top, in.FileAmong(slices.Sorted(maps.Keys(files.loaded)), func(name string) []byte {
-				content, _ := os.ReadFile(filepath.Join(order.Top, name)) //nolint:gosec // the build has read it
+			files.last = filepath.Join(request.Top, in.FileAmong(slices.Sorted(maps.Keys(files.loaded)), func(name string) []byte {
+				content, _ := os.ReadFile(filepath.Join(request.Top, name)) //nolint:gosec // the build has read it
 				return content
 			}))
 		}
-		out.Failure = explain(err, filepath.Join(order.Top, order.Path), files)
+		out.Failure = explain(err, filepath.Join(request.Top, request.Path), files)
 		refused := strings.Contains(err.Error(), errOffline.Error()) || strings.Contains(err.Error(), noGit)
-		out.Unreliable = out.Unreliable || refused || files.remote && !aboutAFile.MatchString(err.Error())
+		mayNeedRemote := files.remote && !aboutAFile.MatchString(err.Error())
+		out.Unreliable = out.Unreliable || refused || mayNeedRemote
 	}
 	return out
 }
 
-func run(order *repository.BuildRequest, files *recorder) (documents []manifest.Document, err error) {
+func run(request *repository.BuildRequest, files *recorder) (documents []manifest.Document, err error) {
 	defer func() {
 		if recover() != nil { // kustomize does not check every input
 			err = errors.New("kustomize cannot handle it")
@@ -97,8 +98,8 @@ func run(order *repository.BuildRequest, files *recorder) (documents []manifest.
 			openapi.ResetOpenAPI()
 		}
 	}()
-	folder := filepath.Join(order.Top, order.Path)
-	if err := generate(order, folder, files); err != nil {
+	folder := filepath.Join(request.Top, request.Path)
+	if err := generate(request, folder, files); err != nil {
 		return nil, err
 	}
 	if documents, ok := buildInParts(folder, files); ok {
@@ -143,9 +144,9 @@ func buildWhole(folder string, files *recorder) (objects []builtObject, _ error)
 }
 
 // generate lays over the files the kustomization.yaml that Flux makes of a folder and a Kustomization.
-func generate(order *repository.BuildRequest, folder string, files *recorder) error {
+func generate(request *repository.BuildRequest, folder string, files *recorder) error {
 	var spec map[string]any
-	if err := json.Unmarshal(order.Spec, &spec); err != nil {
+	if err := json.Unmarshal(request.Spec, &spec); err != nil {
 		return err
 	}
 	if files.kustomizationIn(folder) == "" {
@@ -157,7 +158,7 @@ func generate(order *repository.BuildRequest, folder string, files *recorder) er
 	for _, component := range components {
 		files.record(filepath.Join(folder, component))
 	}
-	generator := flux.NewGenerator(order.Top, unstructured.Unstructured{Object: map[string]any{"spec": spec}})
+	generator := flux.NewGenerator(request.Top, unstructured.Unstructured{Object: map[string]any{"spec": spec}})
 	content, name, _, err := generator.GenerateManifest(folder)
 	files.generatedName, files.generated = name, content
 	return err

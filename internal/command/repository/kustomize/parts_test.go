@@ -42,17 +42,17 @@ func TestABuildInPartsIsTheSameAsAWholeOne(t *testing.T) {
 		"an object twice":        {map[string]string{"base/f/pod.yaml": pod("a", "f-env")}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			order, files := &repository.BuildRequest{Top: t.TempDir(), Path: "top", Spec: []byte("{}")}, maps.Clone(standard)
+			request, files := &repository.BuildRequest{Top: t.TempDir(), Path: "top", Spec: []byte("{}")}, maps.Clone(standard)
 			maps.Copy(files, c.files)
 			for name, content := range files {
-				name = filepath.Join(order.Top, name)
+				name = filepath.Join(request.Top, name)
 				if os.MkdirAll(filepath.Dir(name), 0o700) != nil || os.WriteFile(name, []byte(content), 0o600) != nil {
 					t.Fatal("cannot write", name)
 				}
 			}
-			folder := filepath.Join(order.Top, order.Path)
-			whole, _ := buildWhole(folder, newRecorder(order.Top))
-			parts, split := buildInParts(folder, newRecorder(order.Top))
+			folder := filepath.Join(request.Top, request.Path)
+			whole, _ := buildWhole(folder, newRecorder(request.Top))
+			parts, split := buildInParts(folder, newRecorder(request.Top))
 			if split != c.split {
 				t.Fatalf("split: got %t, want %t", split, c.split)
 			}

@@ -84,7 +84,8 @@ func (r *recorder) scan(folder string) error {
 		if extension := filepath.Ext(name); extension != ".yaml" && extension != ".yml" {
 			return nil
 		}
-		if content, _ := r.FileSystem.ReadFile(name); values.Explodes(string(content), maxMemory) { // the generator reports an unreadable one
+		content, _ := r.FileSystem.ReadFile(name) // the generator reports an unreadable one
+		if values.Explodes(string(content), maxMemory) {
 			r.last = name
 			return errExplodes
 		}
@@ -131,7 +132,9 @@ func (r *recorder) ReadFile(name string) (content []byte, err error) {
 	if r.resources[below] && values.Explodes(string(content), maxMemory) {
 		return nil, errExplodes
 	}
-	r.joins = r.joins || r.leavesOut != nil && !r.resources[below] && joining.Match(content)
+	if r.leavesOut != nil && !r.resources[below] && joining.Match(content) {
+		r.joins = true
+	}
 	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name)) {
 		return r.narrowed(content, filepath.Dir(name)), nil
 	}
@@ -157,7 +160,7 @@ func (r *recorder) resourcesOf(folder string) []string {
 // narrowed drops from a kustomization file its remote bases, so that the rest can be built, and what belongs to other parts.
 func (r *recorder) narrowed(content []byte, folder string) []byte {
 	var k types.Kustomization
-	if k.Unmarshal(content) != nil {
+	if err := k.Unmarshal(content); err != nil {
 		return content // kustomize says why
 	}
 	r.ownSchema = r.ownSchema || len(k.OpenAPI) > 0
