@@ -38,6 +38,7 @@ type Options struct {
 type Manifests func(kind, namespace, name string) []byte
 
 // Files returns the files of a source that is the repository under review, or nil for any other source.
+// The result serves as a key of what is made of the files, so it must be comparable, as that of os.DirFS is.
 type Files func(kind, namespace, name string) fs.FS
 
 // ReleaseInput is a release before or after a change. The zero value is a release that does not exist: a new one before, a pruned one after.

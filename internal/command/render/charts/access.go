@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 )
 
 // access is how we ask a source's server. Equal ones get the same answers, so it serves as a key of what is downloaded.
@@ -24,8 +26,8 @@ type access struct {
 	unverified bool
 	// anonymous keeps back even the user's own docker login.
 	anonymous bool
-	// short means that Flux may have credentials that we lack, and so may see more. Many servers answer a stranger with 404.
-	short bool
+	// incomplete means that Flux may have credentials that we lack, and so may see more. Many servers answer a stranger with 404.
+	incomplete bool
 }
 
 // accessTo reads the Secrets of a source. Credentials go only where the cluster's own
@@ -33,11 +35,11 @@ type access struct {
 func (f *Finder) accessTo(ctx context.Context, from source) access {
 	spec := from.spec
 	login, trust := f.secret(ctx, from.namespace, spec.SecretRef.Name), f.secret(ctx, from.namespace, spec.CertSecretRef.Name)
-	if spec.CertSecretRef.Name == "" && from.kind == kindRepository {
+	if spec.CertSecretRef.Name == "" && from.kind == gitops.KindHelmRepository {
 		trust = login // as in older versions of the API
 	}
 	a := access{authority: firstOf(trust, "ca.crt", "caFile")}
-	a.unverified = from.kind == kindOCI && spec.Insecure && spec.CertSecretRef.Name == ""
+	a.unverified = from.kind == gitops.KindOCI && spec.Insecure && spec.CertSecretRef.Name == ""
 	allowed := from.keepsRecipient()
 	if allowed {
 		a.certificate, a.key = firstOf(trust, "tls.crt", "certFile"), firstOf(trust, "tls.key", "keyFile")
@@ -45,8 +47,9 @@ func (f *Finder) accessTo(ctx context.Context, from source) access {
 	}
 	lacksLogin := spec.SecretRef.Name != "" && a.user == ""
 	lacksCertificate := spec.CertSecretRef.Name != "" && (trust == nil || !allowed)
-	hasOtherMeans := spec.ServiceAccountName != "" || spec.ProxySecretRef.Name != "" || spec.Provider != "" && spec.Provider != "generic"
-	a.short = lacksLogin || lacksCertificate || hasOtherMeans
+	hasCloudProvider := spec.Provider != "" && spec.Provider != "generic"
+	hasOtherMeans := spec.ServiceAccountName != "" || spec.ProxySecretRef.Name != "" || hasCloudProvider
+	a.incomplete = lacksLogin || lacksCertificate || hasOtherMeans
 	return a
 }
 
@@ -66,7 +69,7 @@ func (f *Finder) secret(ctx context.Context, namespace, name string) map[string]
 		return nil
 	}
 	key := types.NamespacedName{Namespace: namespace, Name: name}
-	data, _ := once(f, key, func() (map[string][]byte, error) {
+	data, _ := f.secrets.Try(key, func() (map[string][]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTime)
 		defer cancel()
 		var secret corev1.Secret
@@ -88,9 +91,10 @@ func firstOf(data map[string][]byte, keys ...string) string {
 // loginOf returns the user and password that source-controller takes from a source's secretRef. Both are "" if there is none.
 func loginOf(from source, secret map[string][]byte) (user, password string) {
 	repository, isRegistry := strings.CutPrefix(from.spec.URL, "oci://")
-	if config := secret[corev1.DockerConfigJsonKey]; config != nil && isRegistry {
-		user, password = dockerLogin(config, repository, from.kind == kindOCI)
-	} else if from.kind == kindRepository {
+	config := secret[corev1.DockerConfigJsonKey]
+	if config != nil && isRegistry {
+		user, password = dockerLogin(config, repository, from.kind == gitops.KindOCI)
+	} else if from.kind == gitops.KindHelmRepository {
 		user, password = string(secret["username"]), string(secret["password"])
 	}
 	if user == "" || password == "" {
@@ -109,7 +113,7 @@ func (a access) login() *url.Userinfo {
 
 // absent returns the error for what a server says it does not have. That is a Refusal, unless Flux may be shown more.
 func (a access) absent(why, at string) error {
-	if a.short {
+	if a.incomplete {
 		return Doubt(Refusal{why, at}, "Flux may log in where we cannot")
 	}
 	return Refusal{why, at}
@@ -121,14 +125,15 @@ func (f *Finder) client(a access) (*http.Client, error) {
 	if a == (access{}) {
 		return http.DefaultClient, nil
 	}
-	return once(f, a, func() (*http.Client, error) {
+	return f.clients.Try(a, func() (*http.Client, error) {
 		config := &tls.Config{InsecureSkipVerify: a.unverified} //nolint:gosec // an insecure OCIRepository asks for that
 		if a.authority != "" {
 			trusted, err := x509.SystemCertPool()
 			if err != nil {
 				return nil, fmt.Errorf("cannot read the system's certificates: %w", err)
 			}
-			if !trusted.AppendCertsFromPEM([]byte(a.authority)) {
+			isPEM := trusted.AppendCertsFromPEM([]byte(a.authority))
+			if !isPEM {
 				return nil, errors.New("the CA in its Secret is not in PEM")
 			}
 			config.RootCAs = trusted

@@ -8,14 +8,11 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 )
 
 const (
@@ -27,8 +24,7 @@ const (
 
 // cache is a folder that keeps downloads for later runs: charts under their digests, and a record of each download.
 // The caller takes from here only what the server has just named by its digest, or confirmed.
-// A file that cannot be read or written is one that is not kept,
-// so no method fails.
+// A file that cannot be read or written is one that is not kept, so no method fails.
 type cache string
 
 const noCache cache = ""
@@ -65,21 +61,10 @@ func (c cache) chart(key download) (Archive, validator, bool) {
 
 // keepChart keeps an archive only if it is a chart. Any other artifact may hold Secrets.
 func (c cache) keepChart(key download, chart Archive, v validator) {
-	if c != noCache && isChart(chart.Data) {
+	if c != noCache && chartFileIn(chart.Data) != nil {
 		c.write(chart.Digest.Encoded()+".tgz", chart.Data)
 		c.keepRecord(key, record{Validator: v, Chart: chart.Digest})
 	}
-}
-
-func isChart(data []byte) (found bool) {
-	_ = eachFile(data, archive.MaxDecompressedChartSize, func(name string, _ io.Reader) error {
-		if _, within, _ := strings.Cut(name, "/"); within != chartFile {
-			return nil
-		}
-		found = true
-		return io.EOF
-	})
-	return found
 }
 
 // record returns the record of a download, which is zero if none is kept.
@@ -89,7 +74,10 @@ func (c cache) record(key download) (kept record) {
 		return record{}
 	}
 	encoded, err := seal.Open(nil, nil, c.read(name), nil)
-	if err != nil || gob.NewDecoder(bytes.NewReader(encoded)).Decode(&kept) != nil {
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(&kept)
+	}
+	if err != nil {
 		return record{}
 	}
 	return kept
@@ -101,7 +89,7 @@ func (c cache) keepRecord(key download, kept record) {
 		return
 	}
 	var encoded bytes.Buffer
-	if gob.NewEncoder(&encoded).Encode(kept) == nil {
+	if err := gob.NewEncoder(&encoded).Encode(kept); err == nil {
 		c.write(name, seal.Seal(nil, nil, encoded.Bytes(), nil))
 	}
 }
@@ -131,7 +119,7 @@ func (c cache) read(name string) []byte {
 
 // write replaces a file in one step, so that a concurrent run sees all of it or nothing. Only its owner may read it.
 func (c cache) write(name string, data []byte) {
-	if os.MkdirAll(string(c), 0o700) != nil {
+	if err := os.MkdirAll(string(c), 0o700); err != nil {
 		return
 	}
 	file, err := os.CreateTemp(string(c), "*.tmp")
@@ -140,7 +128,7 @@ func (c cache) write(name string, data []byte) {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if errors.Join(err, file.Close()) == nil {
+	if err := errors.Join(err, file.Close()); err == nil {
 		_ = os.Rename(file.Name(), filepath.Join(string(c), name))
 	}
 }

@@ -108,7 +108,8 @@ func (c *Chart) Version(declared string, files digest.Digest) (string, error) {
 		return declared, Refuse("the revision of its source cannot be part of a version")
 	}
 	// A tag that is no version, such as latest, may hold any chart. What follows a plus is not compared.
-	if tagged, err := semver.NewVersion(versionOfTag(c.tag)); err == nil && !tagged.Equal(own) {
+	tagged, err := semver.NewVersion(versionOfTag(c.tag))
+	if err == nil && !tagged.Equal(own) {
 		return built.String(), Refuse("helm-controller refuses the tag " + text.Name(c.tag) + ", since the chart in it has the version " + text.Name(declared))
 	}
 	return built.String(), nil

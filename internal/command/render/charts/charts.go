@@ -7,9 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/http"
 	"strings"
 	"sync"
 
+	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
@@ -31,49 +37,55 @@ type Finder struct {
 	// CacheDir keeps charts and indexes for later runs. With "", nothing is kept.
 	CacheDir string
 
-	pruned  sync.Once
-	results sync.Map
+	secrets once.Map[types.NamespacedName, map[string][]byte]
+	clients once.Map[access, *http.Client]
+
+	indexes  once.Map[download, index]
+	archives once.Map[download, Archive]
+	pulls    once.Map[download, pulled]
+
+	unpacked        once.Map[digest.Digest, fs.FS]
+	packedCharts    once.Map[location, packed]
+	packedArtifacts once.Map[fs.FS, Archive]
+	built           once.Map[location, Content]
+
+	pruned sync.Once
 	// unreachable holds the hosts at which source-controller has not answered.
 	unreachable sync.Map
 }
 
-// once returns the result of the first call with a key, which must be comparable.
-func once[T any](f *Finder, key any, get func() (T, error)) (T, error) {
-	first, _ := f.results.LoadOrStore(key, sync.OnceValues(get))
-	return first.(func() (T, error))()
-}
-
-// finding is the search for one release's chart.
-type finding struct {
+// search is a Finder with the input of one release, which takes the place of what the cluster has.
+type search struct {
 	*Finder
-	side render.ReleaseInput
+	input render.ReleaseInput
 }
 
-// Find returns the chart of a side's release. The error wraps a Refusal if Flux would get none either.
-func (f *Finder) Find(ctx context.Context, side render.ReleaseInput) (*Chart, error) {
-	search, obj := finding{f, side}, side.Release
+// Find returns the chart of a release. The error wraps a Refusal if Flux would get none either.
+func (f *Finder) Find(ctx context.Context, input render.ReleaseInput) (*Chart, error) {
+	s, obj := search{f, input}, input.Release
 	own := obj.Metadata.Namespace
 	if ref := obj.Spec.ChartRef; ref.Name != "" {
-		return search.ofReference(ctx, reference{ref.Kind, cmp.Or(ref.Namespace, own), ref.Name})
+		return s.ofReference(ctx, reference{ref.Kind, cmp.Or(ref.Namespace, own), ref.Name})
 	}
 	// helm-controller makes a HelmChart of the template, beside the chart's source.
 	template := obj.Spec.Chart.Spec
 	if template.Chart == "" {
 		return nil, errors.New("the HelmRelease has neither spec.chartRef nor spec.chart.spec.chart")
 	}
-	made := source{reference: reference{kindChart, cmp.Or(template.SourceRef.Namespace, own), own + "-" + obj.Metadata.Name}}
-	made.spec.SourceSpec = gitops.SourceSpec{
+	helmChart := source{reference: reference{gitops.KindChart, cmp.Or(template.SourceRef.Namespace, own), own + "-" + obj.Metadata.Name}}
+	helmChart.spec.SourceSpec = gitops.SourceSpec{
 		Chart: template.Chart, Version: template.Version, ReconcileStrategy: template.ReconcileStrategy,
 		ValuesFiles: template.ValuesFiles, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles,
 	}
-	made.spec.SourceRef.Kind, made.spec.SourceRef.Name = template.SourceRef.Kind, template.SourceRef.Name
-	made.live, _ = f.read(made.reference) // without it, the chart comes from its source
-	return search.ofHelmChart(ctx, made)
+	helmChart.spec.SourceRef.Kind, helmChart.spec.SourceRef.Name = template.SourceRef.Kind, template.SourceRef.Name
+	helmChart.live, _ = f.read(helmChart.reference) // without it, the chart comes from its source
+	return s.ofHelmChart(ctx, helmChart)
 }
 
 // ofReference returns the chart that a chartRef names.
-func (f finding) ofReference(ctx context.Context, at reference) (*Chart, error) {
-	if files := f.files(at); files != nil && at.kind == kindExternal {
+func (f search) ofReference(ctx context.Context, at reference) (*Chart, error) {
+	files := f.files(at)
+	if files != nil && at.kind == gitops.KindExternal {
 		archive, err := f.packArtifact(files)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", at, err)
@@ -83,24 +95,25 @@ func (f finding) ofReference(ctx context.Context, at reference) (*Chart, error) 
 	from, err := f.existing(at)
 	if err != nil {
 		return nil, err
-	} else if at.kind == kindChart {
+	} else if at.kind == gitops.KindChart {
 		return f.ofHelmChart(ctx, from)
 	}
 	return f.ofArtifact(ctx, from)
 }
 
 // ofArtifact returns the chart of an OCIRepository or ExternalArtifact, whose digest helm-controller adds to the version.
-func (f finding) ofArtifact(ctx context.Context, from source) (*Chart, error) {
+func (f search) ofArtifact(ctx context.Context, from source) (*Chart, error) {
 	var notServed error
-	has := from.artifact()
-	if has != nil {
-		archive, err := f.artifact(ctx, has, maxChart, f.cache())
+	artifact := from.artifact()
+	if artifact != nil {
+		archive, err := f.artifact(ctx, artifact, maxChart, f.cache())
 		if err == nil {
-			return ofRevision(archive, has.Revision), nil
+			return ofRevision(archive, artifact.Revision), nil
 		}
-		notServed, from.spec.Ref.Digest = err, has.Revision[strings.LastIndex(has.Revision, "@")+1:]
+		notServed = err
+		from.spec.Ref.Digest = artifact.Revision[strings.LastIndex(artifact.Revision, "@")+1:]
 	}
-	if from.kind != kindOCI {
+	if from.kind != gitops.KindOCI {
 		return nil, cmp.Or(notServed, fmt.Errorf("%s has no artifact", from))
 	} else if err := unfilled(from); err != nil {
 		return nil, err
@@ -108,8 +121,8 @@ func (f finding) ofArtifact(ctx context.Context, from source) (*Chart, error) {
 	pulled, err := f.fromOCIRepository(ctx, from)
 	if err != nil {
 		return nil, both(notServed, fmt.Errorf("%s: %w", from, err))
-	} else if has != nil {
-		pulled.revision = has.Revision
+	} else if artifact != nil {
+		pulled.revision = artifact.Revision
 	}
 	return ofRevision(pulled.Archive, pulled.revision), nil
 }
@@ -132,28 +145,31 @@ func unfilled(s source) error {
 }
 
 // ofHelmChart returns the chart that source-controller builds for a HelmChart.
-func (f finding) ofHelmChart(ctx context.Context, made source) (*Chart, error) {
-	if err := unfilled(made); err != nil {
+func (f search) ofHelmChart(ctx context.Context, helmChart source) (*Chart, error) {
+	if err := unfilled(helmChart); err != nil {
 		return nil, err
 	}
-	want := made.spec
-	at := reference{want.SourceRef.Kind, made.namespace, want.SourceRef.Name}
+	want := helmChart.spec
+	at := reference{want.SourceRef.Kind, helmChart.namespace, want.SourceRef.Name}
 	if files := f.files(at); files != nil {
 		content, err := f.build(ctx, files, want)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", at, err)
 		}
-		return builtBy(made, &Chart{Content: content, RevisionUnknown: followsRevision(want)}), nil
+		return builtBy(helmChart, &Chart{Content: content, RevisionUnknown: followsRevision(want)}), nil
 	}
 	from, errSource := f.existing(at)
 	var notServed error
-	if has := made.artifact(); has != nil && (from.live == nil || !from.edited()) {
-		archive, err := f.artifact(ctx, has, maxChart, f.cache())
+	artifact := helmChart.artifact()
+	sourceStays := from.live == nil || !from.edited()
+	if artifact != nil && sourceStays {
+		archive, err := f.artifact(ctx, artifact, maxChart, f.cache())
 		if err == nil {
 			return &Chart{Content: Content{Archive: archive}}, nil
 		}
-		if notServed, want.Version = err, has.Revision; len(want.ValuesFiles) > 0 {
-			want.Version, _, _ = strings.Cut(has.Revision, "+")
+		notServed, want.Version = err, artifact.Revision
+		if len(want.ValuesFiles) > 0 {
+			want.Version, _, _ = strings.Cut(artifact.Revision, "+")
 		}
 	}
 	if err := cmp.Or(errSource, unfilled(from)); err != nil {
@@ -163,13 +179,13 @@ func (f finding) ofHelmChart(ctx context.Context, made source) (*Chart, error) {
 	if err != nil {
 		return nil, both(notServed, fmt.Errorf("%s: %w", from, err))
 	}
-	return builtBy(made, chart), nil
+	return builtBy(helmChart, chart), nil
 }
 
 // builtBy gives a chart the generation of its HelmChart, which source-controller appends if there are valuesFiles.
-func builtBy(made source, chart *Chart) *Chart {
-	if len(made.spec.ValuesFiles) > 0 {
-		chart.generation, chart.spec = made.nextGeneration(), fmt.Sprint(fetched(made.spec))
+func builtBy(helmChart source, chart *Chart) *Chart {
+	if len(helmChart.spec.ValuesFiles) > 0 {
+		chart.generation, chart.spec = helmChart.nextGeneration(), fmt.Sprint(fetched(helmChart.spec))
 	}
 	return chart
 }
@@ -178,22 +194,22 @@ func builtBy(made source, chart *Chart) *Chart {
 func followsRevision(want gitops.Spec) bool { return want.ReconcileStrategy == "Revision" }
 
 // fetch gets a chart from its source, as source-controller would.
-func (f finding) fetch(ctx context.Context, from source, want gitops.Spec) (*Chart, error) {
-	if from.kind == kindRepository {
+func (f search) fetch(ctx context.Context, from source, want gitops.Spec) (*Chart, error) {
+	if from.kind == gitops.KindHelmRepository {
 		content, err := f.fromHelmRepository(ctx, from, want)
 		return &Chart{Content: content}, err
 	}
-	has := from.artifact()
-	if has == nil {
+	artifact := from.artifact()
+	if artifact == nil {
 		return nil, errors.New("a chart from a " + text.Name(from.kind) + " is known only once Flux has fetched that in a cluster")
 	}
-	files, err := f.unpack(ctx, has)
+	files, err := f.unpack(ctx, artifact)
 	if err != nil {
 		return nil, err
 	}
 	chart := &Chart{Provisional: true}
 	if followsRevision(want) {
-		chart.revision = shorten(has.Revision)
+		chart.revision = shorten(artifact.Revision)
 	}
 	chart.Content, err = f.build(ctx, files, want)
 	return chart, Doubt(err, LaterCommit)

@@ -19,7 +19,7 @@ func dockerLogin(config []byte, repository string, patterns bool) (user, passwor
 			Password string `json:"password"`
 		} `json:"auths"`
 	}
-	if json.Unmarshal(config, &decoded) != nil {
+	if err := json.Unmarshal(config, &decoded); err != nil {
 		return "", ""
 	}
 	host, name := splitRegistry(repository)
@@ -37,7 +37,8 @@ func dockerLogin(config []byte, repository string, patterns bool) (user, passwor
 		}
 		entry := decoded.Auths[key]
 		best, user, password = len(keyPath), entry.Username, entry.Password
-		if joined, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && entry.Auth != "" {
+		joined, err := base64.StdEncoding.DecodeString(entry.Auth)
+		if err == nil && entry.Auth != "" {
 			user, password, _ = strings.Cut(string(joined), ":")
 		}
 	}

@@ -26,10 +26,16 @@ const (
 
 var errNoAnswer = errors.New("it does not answer")
 
+// download is the key of a file that is fetched once.
+type download struct {
+	what, address string
+	access
+}
+
 // artifact downloads a file from source-controller, unless the cache has one of its digest.
 func (f *Finder) artifact(ctx context.Context, a *gitops.Artifact, limit int64, disk cache) (Archive, error) {
 	key := download{what: "artifact", address: cmp.Or(a.Digest, a.URL)}
-	archive, err := once(f, key, func() (Archive, error) {
+	archive, err := f.archives.Try(key, func() (Archive, error) {
 		if kept, _, found := disk.chart(key); found {
 			return kept, nil
 		}

@@ -2,39 +2,32 @@ package charts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"reflect"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/ignore"
 
+	"github.com/values-watcher/values-watcher/internal/command/repository"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// onceIn is once for what is made of a source's files.
-func onceIn[T any](f *Finder, files fs.FS, what string, get func() (T, error)) (T, error) {
-	type key struct {
-		files any
-		what  string
-	}
-	switch value := reflect.ValueOf(files); {
-	case value.Comparable():
-		return once(f, key{files, what}, get)
-	case value.Kind() == reflect.Map:
-		return once(f, key{value.UnsafePointer(), what}, get)
-	}
-	return get() // nothing shows whether these are files that we have seen
+// location is a path in the files of a source.
+type location struct {
+	files fs.FS
+	at    string
 }
 
 // inSource returns the name of a file in a source. As in source-controller, ".." at the top stays at the top.
 func inSource(steps ...string) string {
-	return path.Clean("." + path.Join("/", path.Join(steps...)))
+	return cmp.Or(repository.Clean(path.Join(steps...)), ".")
 }
 
 // build makes of a source's files what source-controller does for a HelmChart.
@@ -43,7 +36,7 @@ func (f *Finder) build(ctx context.Context, files fs.FS, want gitops.Spec) (Cont
 		return Content{}, Refuse("source-controller refuses the path " + text.Name(want.Chart) + ", since it starts with a slash")
 	}
 	at := inSource(want.Chart)
-	content, err := onceIn(f, files, "chart "+at, func() (Content, error) {
+	content, err := f.built.Try(location{files, at}, func() (Content, error) {
 		own, err := f.packChart(files, at)
 		if err != nil {
 			return Content{}, err
@@ -55,7 +48,7 @@ func (f *Finder) build(ctx context.Context, files fs.FS, want gitops.Spec) (Cont
 		return Content{}, err
 	}
 	for _, name := range want.ValuesFiles {
-		data, err := onceIn(f, files, "file "+inSource(name), func() ([]byte, error) { return readFile(files, inSource(name), archive.MaxDecompressedFileSize) })
+		data, err := readFile(files, inSource(name), archive.MaxDecompressedFileSize)
 		absent := errors.Is(err, fs.ErrNotExist)
 		if absent && !want.IgnoreMissingValuesFiles {
 			return Content{}, Refuse("valuesFiles names " + text.Name(name) + ", which is not among its files")
@@ -71,12 +64,12 @@ func (f *Finder) build(ctx context.Context, files fs.FS, want gitops.Spec) (Cont
 type packed struct {
 	Archive
 	// lacks has the dependencies that source-controller would add. It adds none to a chart that is packaged already.
-	lacks []requirement
+	lacks []chart.Dependency
 }
 
 // packChart returns the chart at a path, which is a folder or a package.
 func (f *Finder) packChart(files fs.FS, at string) (packed, error) {
-	return onceIn(f, files, "pack "+at, func() (packed, error) {
+	return f.packedCharts.Try(location{files, at}, func() (packed, error) {
 		info, err := fs.Stat(files, at)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -106,7 +99,7 @@ func (f *Finder) packChart(files fs.FS, at string) (packed, error) {
 // packArtifact returns the files of an ExternalArtifact as helm-controller loads them: it ignores none, and adds no dependency.
 // The chart is at the top, or else in a folder there, as in a package.
 func (f *Finder) packArtifact(files fs.FS) (Archive, error) {
-	return onceIn(f, files, "artifact", func() (Archive, error) {
+	return f.packedArtifacts.Try(files, func() (Archive, error) {
 		all, err := readFolder(files, ".", ignore.Empty())
 		if errors.Is(err, fs.ErrNotExist) || err == nil && len(all) == 0 {
 			return Archive{}, Refuse("it has no files")
@@ -152,7 +145,8 @@ func readFolder(files fs.FS, folder string, rules *ignore.Rules) (all []*archive
 		} else if ignored || !entry.Type().IsRegular() {
 			return nil
 		}
-		if size += info.Size(); size > archive.MaxDecompressedChartSize {
+		size += info.Size()
+		if size > archive.MaxDecompressedChartSize {
 			return fmt.Errorf("%s: %w", text.Name(folder), tooLarge(archive.MaxDecompressedChartSize))
 		}
 		data, err := readFile(files, name, archive.MaxDecompressedFileSize)
@@ -163,7 +157,8 @@ func readFolder(files fs.FS, folder string, rules *ignore.Rules) (all []*archive
 }
 
 func readFile(files fs.FS, name string, limit int64) ([]byte, error) {
-	if info, err := fs.Stat(files, name); err == nil && info.Size() > limit {
+	info, err := fs.Stat(files, name)
+	if err == nil && info.Size() > limit {
 		return nil, fmt.Errorf("%s: %w", text.Name(name), tooLarge(limit))
 	}
 	return fs.ReadFile(files, name)

@@ -69,7 +69,7 @@ func readYAMLIndex(body *bufio.Reader) (listed index, err error) {
 		var part struct {
 			Entries index `yaml:"entries"`
 		}
-		if yaml.Unmarshal(piece, &part) != nil {
+		if err := yaml.Unmarshal(piece, &part); err != nil {
 			return errNoIndex
 		}
 		if listed == nil && part.Entries != nil {
@@ -80,29 +80,30 @@ func readYAMLIndex(body *bufio.Reader) (listed index, err error) {
 		}
 		return nil
 	}
-	for wasCut := false; ; {
+	wasCut := false
+	for isLast := false; !isLast; {
 		line, err := body.ReadSlice('\n')
-		isLast := errors.Is(err, io.EOF)
+		isLast = errors.Is(err, io.EOF)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull) || len(piece) > maxPiece:
 			return nil, errLayout
 		case err != nil && !isLast:
 			return nil, err
 		}
-		if heading := place.advance(line); heading != nil && len(piece) >= pieceSize {
-			if decode() != nil {
+		heading := place.advance(line)
+		if heading != nil && len(piece) >= pieceSize {
+			if err := decode(); err != nil {
 				return nil, errLayout
 			}
 			piece, wasCut = append(piece[:0], heading...), true
 		}
-		if piece = append(piece, line...); !isLast {
-			continue
-		}
-		if err = decode(); err != nil && wasCut {
-			return nil, errLayout
-		}
-		return listed, err
+		piece = append(piece, line...)
 	}
+	err = decode()
+	if err != nil && wasCut {
+		return nil, errLayout
+	}
+	return listed, err
 }
 
 // outline follows the lines of an index in YAML's block style.
@@ -152,7 +153,7 @@ func readJSONIndex(body *bufio.Reader) (listed index, err error) {
 	}
 	err = eachIn(stream, '{', func(key string) error {
 		if key != "entries" {
-			return stream.Decode(&skipped{})
+			return stream.Decode(new(json.RawMessage))
 		}
 		listed = index{}
 		return eachIn(stream, '{', readVersions)
@@ -165,11 +166,6 @@ func readJSONIndex(body *bufio.Reader) (listed index, err error) {
 	return listed, err
 }
 
-// skipped is a JSON value of any type that is not kept.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
 // eachIn reads an object or an array, or a null. The function is given each key, or "", and must read the value.
 func eachIn(stream *json.Decoder, opening json.Delim, readValue func(key string) error) error {
 	token, err := stream.Token()
@@ -181,7 +177,8 @@ func eachIn(stream *json.Decoder, opening json.Delim, readValue func(key string)
 	for stream.More() {
 		var key string
 		if opening == '{' {
-			if token, err = stream.Token(); err != nil {
+			token, err := stream.Token()
+			if err != nil {
 				return err
 			}
 			key, _ = token.(string)

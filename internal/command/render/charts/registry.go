@@ -39,11 +39,13 @@ type pulled struct {
 	revision string
 }
 
-// shelf is a repository in an OCI registry.
-type shelf struct {
+// ociRepository is a repository in an OCI registry.
+type ociRepository struct {
 	*remote.Repository
 	access
-	disk cache
+	// client sends no login.
+	client *http.Client
+	disk   cache
 }
 
 // fromOCIRepository pulls what an OCIRepository names. Its digest goes before its range, and that before its tag.
@@ -51,32 +53,34 @@ func (f *Finder) fromOCIRepository(ctx context.Context, from source) (pulled, er
 	spec, with := from.spec, f.accessTo(ctx, from)
 	mediaType := spec.LayerSelector.MediaType
 	key := download{fmt.Sprintf("artifact %q %q %t", spec.Ref, mediaType, spec.Insecure), spec.URL, with}
-	return f.pull(ctx, key, spec.Insecure, func(ctx context.Context, s shelf) (pulled, error) {
-		if spec.Insecure && f.speaksTLS(ctx, s) {
-			s.PlainHTTP = false
+	return f.pull(ctx, key, spec.Insecure, func(ctx context.Context, r ociRepository) (pulled, error) {
+		if spec.Insecure && r.speaksTLS(ctx) {
+			r.PlainHTTP = false
 		}
 		name := cmp.Or(spec.Ref.Digest, spec.Ref.Tag, "latest")
 		if spec.Ref.Digest == "" && spec.Ref.SemVer != "" {
-			var err error
-			if name, err = s.highestTag(ctx, spec.Ref, mediaType == chartLayer); err != nil {
+			highest, err := r.highestTag(ctx, spec.Ref, mediaType == chartLayer)
+			if err != nil {
 				return pulled{}, err
 			}
+			name = highest
 		}
-		return s.pullLayer(ctx, name, func(layer oci.Descriptor) bool { return mediaType == "" || layer.MediaType == mediaType })
+		return r.pullLayer(ctx, name, func(layer oci.Descriptor) bool { return mediaType == "" || layer.MediaType == mediaType })
 	})
 }
 
 // fromOCIHelmRepository pulls a chart as Helm does: a whole version is a tag, and a range sees only tags that are strictly versions.
 func (f *Finder) fromOCIHelmRepository(ctx context.Context, repository gitops.SourceSpec, with access, name, wanted string) (Archive, error) {
 	key := download{fmt.Sprintf("version %q %t", wanted, repository.Insecure), strings.TrimRight(repository.URL, "/") + "/" + name, with}
-	found, err := f.pull(ctx, key, repository.Insecure, func(ctx context.Context, s shelf) (pulled, error) {
+	found, err := f.pull(ctx, key, repository.Insecure, func(ctx context.Context, r ociRepository) (pulled, error) {
 		tag := tagOfVersion(wanted)
 		if _, err := version.ParseVersion(wanted); err != nil {
-			if tag, err = s.highest(ctx, wanted, strictVersionOf); err != nil {
+			tag, err = r.highest(ctx, wanted, strictVersionOf)
+			if err != nil {
 				return pulled{}, err
 			}
 		}
-		return s.pullLayer(ctx, tag, func(layer oci.Descriptor) bool {
+		return r.pullLayer(ctx, tag, func(layer oci.Descriptor) bool {
 			return layer.MediaType == chartLayer || layer.MediaType == oldChartLayer
 		})
 	})
@@ -91,8 +95,8 @@ func strictVersionOf(tag string) string {
 }
 
 // pull runs a download from the repository at a key's address, once.
-func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func(context.Context, shelf) (pulled, error)) (pulled, error) {
-	found, err := once(f, key, func() (pulled, error) {
+func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func(context.Context, ociRepository) (pulled, error)) (pulled, error) {
+	found, err := f.pulls.Try(key, func() (pulled, error) {
 		ctx, cancel := context.WithTimeout(ctx, downloadTime)
 		defer cancel()
 		name, isOCI := strings.CutPrefix(key.address, "oci://")
@@ -100,10 +104,11 @@ func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func
 		if err != nil || !isOCI {
 			return pulled{}, errors.New("its url is not of the form oci://HOST/REPOSITORY")
 		}
-		client := &auth.Client{Cache: auth.NewCache()}
-		if client.Client, err = f.client(key.access); err != nil {
+		transport, err := f.client(key.access)
+		if err != nil {
 			return pulled{}, err
 		}
+		client := &auth.Client{Client: transport, Cache: auth.NewCache()}
 		if key.user != "" {
 			client.Credential = auth.StaticCredential(repository.Reference.Host(), auth.Credential{Username: key.user, Password: key.password})
 		} else if !insecure && !key.anonymous { // those of docker login are not sent in the clear
@@ -112,7 +117,7 @@ func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func
 			}
 		}
 		repository.Client, repository.PlainHTTP = client, insecure
-		return get(ctx, shelf{repository, key.access, f.cache()})
+		return get(ctx, ociRepository{repository, key.access, transport, f.cache()})
 	})
 	if refused, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		err = fmt.Errorf("the registry answers %d %s", refused.StatusCode, http.StatusText(refused.StatusCode))
@@ -121,18 +126,14 @@ func (f *Finder) pull(ctx context.Context, key download, insecure bool, get func
 }
 
 // speaksTLS reports whether a registry answers over HTTPS, which an insecure OCIRepository tries before HTTP.
-func (f *Finder) speaksTLS(ctx context.Context, s shelf) bool {
-	client, err := f.client(s.access)
-	if err != nil {
-		return false
-	}
+func (r ociRepository) speaksTLS(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	ping, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+s.Reference.Host()+"/v2/", nil)
+	ping, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.Reference.Host()+"/v2/", nil)
 	if err != nil {
 		return false
 	}
-	response, err := client.Do(ping) //nolint:gosec // the registry that the user's manifest names
+	response, err := r.client.Do(ping) //nolint:gosec // the registry that the user's manifest names
 	if err != nil {
 		return false
 	}
@@ -141,30 +142,31 @@ func (f *Finder) speaksTLS(ctx context.Context, s shelf) bool {
 }
 
 // pullLayer downloads the first layer that fits, of a tag or a digest.
-func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descriptor) bool) (pulled, error) {
-	described, encoded, err := oras.FetchBytes(ctx, s.Repository, name, oras.DefaultFetchBytesOptions)
+func (r ociRepository) pullLayer(ctx context.Context, name string, fits func(oci.Descriptor) bool) (pulled, error) {
+	described, encoded, err := oras.FetchBytes(ctx, r.Repository, name, oras.DefaultFetchBytesOptions)
 	if errors.Is(err, errdef.ErrNotFound) {
-		if s.short { // a registry that shows us other tags is not hiding this one
-			tags, _ := s.tags(ctx)
-			s.short = len(tags) == 0
+		if r.incomplete { // a registry that shows us other tags is not hiding this one
+			tags, _ := r.tags(ctx)
+			r.incomplete = len(tags) == 0
 		}
-		return pulled{}, s.absent("the registry has no version "+text.Name(name), s.Reference.String())
+		return pulled{}, r.absent("the registry has no version "+text.Name(name), r.Reference.String())
 	} else if err != nil {
 		return pulled{}, err
 	}
 	var manifest oci.Manifest
-	if err := json.Unmarshal(encoded, &manifest); err != nil || len(manifest.Layers) == 0 {
+	err = json.Unmarshal(encoded, &manifest)
+	if err != nil || len(manifest.Layers) == 0 {
 		return pulled{}, errors.New(text.Name(name) + " is not an artifact with layers")
 	}
 	i := slices.IndexFunc(manifest.Layers, fits)
 	if i < 0 {
-		return pulled{}, Refusal{text.Name(name) + " has no layer with a chart", s.Reference.String()}
+		return pulled{}, Refusal{text.Name(name) + " has no layer with a chart", r.Reference.String()}
 	} else if manifest.Layers[i].Size > maxChart {
 		return pulled{}, tooLarge(maxChart)
 	}
-	layer, err := s.layer(ctx, manifest.Layers[i])
+	layer, err := r.layer(ctx, manifest.Layers[i])
 	if errors.Is(err, errdef.ErrNotFound) {
-		return pulled{}, s.absent("the registry has lost the content of "+text.Name(name), s.Reference.String())
+		return pulled{}, r.absent("the registry has lost the content of "+text.Name(name), r.Reference.String())
 	}
 	revision := described.Digest.String()
 	if isDigest := strings.Contains(name, ":"); !isDigest {
@@ -175,27 +177,27 @@ func (s shelf) pullLayer(ctx context.Context, name string, fits func(oci.Descrip
 
 // layer downloads a layer, unless it is in the cache.
 // The key has the repository and the login, so that another registry cannot get a private chart rendered by naming its digest.
-func (s shelf) layer(ctx context.Context, described oci.Descriptor) (Archive, error) {
-	key := download{fmt.Sprintf("layer %s %d", described.Digest, described.Size), s.Reference.String(), s.access}
-	if kept, _, found := s.disk.chart(key); found {
+func (r ociRepository) layer(ctx context.Context, described oci.Descriptor) (Archive, error) {
+	key := download{fmt.Sprintf("layer %s %d", described.Digest, described.Size), r.Reference.String(), r.access}
+	if kept, _, found := r.disk.chart(key); found {
 		return kept, nil
 	}
-	data, err := content.FetchAll(ctx, s.Repository, described)
+	data, err := content.FetchAll(ctx, r.Repository, described)
 	if err != nil {
 		return Archive{}, err
 	}
 	layer := newArchive(data)
-	s.disk.keepChart(key, layer, validator{})
+	r.disk.keepChart(key, layer, validator{})
 	return layer, nil
 }
 
 // highestTag returns the tag for an OCIRepository's range. An underscore stands for a plus only if its layerSelector names Helm's layer.
-func (s shelf) highestTag(ctx context.Context, ref gitops.Version, isHelm bool) (string, error) {
+func (r ociRepository) highestTag(ctx context.Context, ref gitops.Version, isHelm bool) (string, error) {
 	filter, err := regexp.Compile(ref.SemverFilter)
 	if err != nil {
 		return "", Refuse("its semverFilter is malformed: " + err.Error())
 	}
-	return s.highest(ctx, ref.SemVer, func(tag string) string {
+	return r.highest(ctx, ref.SemVer, func(tag string) string {
 		switch {
 		case !filter.MatchString(tag):
 			return ""
@@ -207,12 +209,12 @@ func (s shelf) highestTag(ctx context.Context, ref gitops.Version, isHelm bool) 
 }
 
 // highest returns the tag with the highest version in a range. The function returns a tag's version, or "" to leave it out.
-func (s shelf) highest(ctx context.Context, wanted string, versionOf func(tag string) string) (string, error) {
+func (r ociRepository) highest(ctx context.Context, wanted string, versionOf func(tag string) string) (string, error) {
 	constraint, err := semver.NewConstraint(wanted)
 	if err != nil {
 		return "", Refuse("the version " + text.Name(wanted) + " is neither a version nor a range")
 	}
-	tags, err := s.tags(ctx)
+	tags, err := r.tags(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -223,16 +225,16 @@ func (s shelf) highest(ctx context.Context, wanted string, versionOf func(tag st
 	if fitting := version.Sort(constraint, versions); len(fitting) > 0 {
 		return tagOfVersion(fitting[0]), nil
 	}
-	s.short = s.short && len(tags) == 0
-	return "", s.absent("the registry has no version "+text.Name(wanted), s.Reference.String())
+	r.incomplete = r.incomplete && len(tags) == 0
+	return "", r.absent("the registry has no version "+text.Name(wanted), r.Reference.String())
 }
 
-func (s shelf) tags(ctx context.Context) ([]string, error) {
-	tags, err := registry.Tags(ctx, s.Repository)
+func (r ociRepository) tags(ctx context.Context) ([]string, error) {
+	tags, err := registry.Tags(ctx, r.Repository)
 	// The 404 may also be that of the server that hands out tokens, which says nothing of the repository.
 	refused, answered := errors.AsType[*errcode.ErrorResponse](err)
 	if answered && refused.StatusCode == http.StatusNotFound && strings.HasSuffix(refused.URL.Path, "/tags/list") {
-		return nil, s.absent("the registry has no such repository", s.Reference.String())
+		return nil, r.absent("the registry has no such repository", r.Reference.String())
 	}
 	return tags, err
 }

@@ -24,12 +24,6 @@ import (
 // chartName is what source-controller allows as the name of a chart in a HelmRepository.
 var chartName = regexp.MustCompile(`^([a-z0-9-]+/?\.?)+$`)
 
-// download is the key of a file that is fetched once.
-type download struct {
-	what, address string
-	access
-}
-
 // fromHelmRepository gets the chart that a HelmChart asks a HelmRepository for.
 func (f *Finder) fromHelmRepository(ctx context.Context, from source, want gitops.Spec) (Content, error) {
 	if !chartName.MatchString(want.Chart) {
@@ -68,7 +62,8 @@ func (f *Finder) fromRepository(ctx context.Context, repository gitops.SourceSpe
 	if err != nil {
 		return Archive{}, err
 	}
-	if sameServer := address.Scheme == base.Scheme && address.Host == base.Host; !sameServer && !repository.PassCredentials {
+	sameServer := address.Scheme == base.Scheme && address.Host == base.Host
+	if !sameServer && !repository.PassCredentials {
 		with.user, with.password = "", ""
 	}
 	archive, err := f.archive(ctx, address, entry.Digest, with)
@@ -83,7 +78,7 @@ func isHTTP(address *url.URL) bool { return address.Scheme == "http" || address.
 func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, error) {
 	address := base.JoinPath("index.yaml")
 	key := download{"index", address.String(), with}
-	return once(f, key, func() (listed index, err error) {
+	return f.indexes.Try(key, func() (listed index, err error) {
 		client, err := f.client(with)
 		if err != nil {
 			return nil, err
@@ -110,7 +105,7 @@ func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, 
 // A download need not have that digest, since source-controller does not ask for it either.
 func (f *Finder) archive(ctx context.Context, address *url.URL, listedDigest string, with access) (Archive, error) {
 	key := download{"chart", address.String(), with}
-	return once(f, key, func() (Archive, error) {
+	return f.archives.Try(key, func() (Archive, error) {
 		client, err := f.client(with)
 		if err != nil {
 			return Archive{}, err

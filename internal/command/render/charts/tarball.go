@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 
@@ -47,9 +48,11 @@ func eachFile(data []byte, limit int64, visit func(name string, content io.Reade
 		return err
 	}
 	limited := &io.LimitedReader{R: unzipped, N: limit}
-	for entries := tar.NewReader(limited); err == nil; {
+	entries := tar.NewReader(limited)
+	for err == nil {
 		var header *tar.Header
-		if header, err = entries.Next(); err == nil && header.Typeflag == tar.TypeReg {
+		header, err = entries.Next()
+		if err == nil && header.Typeflag == tar.TypeReg {
 			err = visit(header.Name, entries)
 		}
 	}
@@ -61,13 +64,25 @@ func eachFile(data []byte, limit int64, visit func(name string, content io.Reade
 	return err
 }
 
+// chartFileIn returns the Chart.yaml of a packaged chart, or nil if an archive has none.
+func chartFileIn(data []byte) (found []byte) {
+	_ = eachFile(data, archive.MaxDecompressedChartSize, func(name string, content io.Reader) error {
+		if _, within, _ := strings.Cut(name, "/"); within != chartFile {
+			return nil
+		}
+		found, _ = io.ReadAll(io.LimitReader(content, archive.MaxDecompressedFileSize))
+		return io.EOF
+	})
+	return found
+}
+
 // unpack returns the files of a source that source-controller has fetched. They stay compressed, in a zip file, which can be read by name.
 func (f *Finder) unpack(ctx context.Context, a *gitops.Artifact) (fs.FS, error) {
 	whole, err := f.artifact(ctx, a, maxIndex, noCache) // a whole source may hold Secrets
 	if err != nil {
 		return nil, err
 	}
-	return once(f, "files "+whole.Digest.String(), func() (fs.FS, error) {
+	return f.unpacked.Try(whole.Digest, func() (fs.FS, error) {
 		var zipped bytes.Buffer
 		entries := zip.NewWriter(&zipped)
 		err := eachFile(whole.Data, maxUnpacked, func(name string, content io.Reader) error {

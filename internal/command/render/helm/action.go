@@ -84,7 +84,7 @@ func (a action) run() *rendering {
 
 // twice returns an object whose name is taken, or nil. Two random names are the same here, so a name counts only if another seed keeps it.
 func (a action) twice(all []*objects.Object, random bool) *objects.Object {
-	repeated := a.PostRendering.Strategy.Twice(all)
+	repeated := a.PostRendering.Strategy.Duplicates(all)
 	if len(repeated) > 0 && random {
 		a.seed++
 		others, _ := a.chart.parser.Parse(a.templates().files, a.PostRendering.Strategy) // without any, no name is known to stay

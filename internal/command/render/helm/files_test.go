@@ -27,7 +27,7 @@ func (f files) tree() fs.FS {
 	for name, content := range f {
 		tree[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	return tree
+	return &tree // a map is not comparable
 }
 
 // local returns a repository with app in charts/app, which has some dependencies.

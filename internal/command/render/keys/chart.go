@@ -23,7 +23,7 @@ type Chart struct {
 func Read(c *chart.Chart, parser Parser) *Chart {
 	read := &Chart{usage: newUsage(parser), defaults: c.Values, subcharts: map[string]*Chart{}}
 	read.usage.addChart(c)
-	byName, aliased := map[string]*Chart{}, map[string]bool{}
+	byName, listed := map[string]*Chart{}, map[string]bool{}
 	for _, sub := range c.Dependencies() {
 		byName[sub.Name()] = Read(sub, parser)
 	}
@@ -34,16 +34,15 @@ func Read(c *chart.Chart, parser Parser) *Chart {
 		for _, tag := range d.Tags {
 			read.usage.follow([]string{top}, "tags", tag)
 		}
-		if sub := byName[d.Name]; sub != nil && d.Alias != "" {
-			read.subcharts[d.Alias], aliased[d.Name] = sub, true
-		} else if sub != nil {
-			read.subcharts[d.Name] = sub
+		key := cmp.Or(d.Alias, d.Name)
+		if sub := byName[d.Name]; sub != nil {
+			read.subcharts[key], listed[d.Name] = sub, true
 		} else { // the package lacks it, so nothing is known of its keys
-			mark(read.usage.dumped, read.usage.follow([]string{top}, cmp.Or(d.Alias, d.Name)))
+			mark(read.usage.dumped, read.usage.follow([]string{top}, key))
 		}
 	}
 	for name, sub := range byName {
-		if !aliased[name] {
+		if !listed[name] {
 			read.subcharts[name] = sub
 		}
 	}
@@ -145,26 +144,37 @@ func (p place) down(step any) (next place, read reach) {
 			next.defaults = append(next.defaults, below)
 		}
 	}
-	if p.chart != nil && next.enter(p.chart, key) {
-		read = named
+	if p.chart != nil {
+		read = max(read, next.enter(p.chart, key))
 	}
 	return next, read
 }
 
-// enter adds those whom Helm hands a key at the top of a chart's values, and reports whether there are any.
-func (p *place) enter(parent *Chart, key string) bool {
+// below returns the place at the end of some steps.
+func (p place) below(steps []any) place {
+	for _, step := range steps {
+		p, _ = p.down(step)
+	}
+	return p
+}
+
+// enter adds those whom Helm hands a key at the top of a chart's values. If there are any, the key counts as named.
+func (p *place) enter(parent *Chart, key string) reach {
 	if sub := parent.subcharts[key]; sub != nil {
 		inner := sub.top(p.own)
 		p.chart, p.readers, p.defaults = sub, append(p.readers, inner.readers...), append(p.defaults, inner.defaults...)
-		return true
+		return named
 	}
 	if key != "global" && key != "tags" {
-		return false
+		return unread
 	}
 	for _, c := range parent.all() {
 		p.readers = append(p.readers, reader{usage: c.usage, names: []string{key}, open: c.usage.escaped[top]})
 	}
-	return key == "global" || len(parent.subcharts) > 0
+	if key == "tags" && len(parent.subcharts) == 0 {
+		return unread
+	}
+	return named
 }
 
 // dumped reports whether a template may write out all below a place. The values as a whole are

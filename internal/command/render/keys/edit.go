@@ -93,7 +93,8 @@ func editAt(node any, steps []any, change edit) any {
 		return list
 	}
 	table, key := maps.Clone(node.(map[string]any)), steps[0].(string)
-	if table[key] = next; !keep {
+	table[key] = next
+	if !keep {
 		delete(table, key)
 	}
 	return table

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/command/once"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -32,15 +33,17 @@ type search struct {
 	render Render
 	// rendered is the rendering of the values as they are.
 	rendered string
-	inUse    map[string]bool
-	err      error
+	// switchedOff is by the path of an escaped node.
+	switchedOff once.Map[string, bool]
+	// err is why no further rendering is tried.
+	err error
 }
 
 // Ignored returns those of the keys that do nothing, given all the values and their rendering. With an error, there may be more.
 func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPath, renderWith Render) ([]render.Ignored, error) {
 	own := newUsage(c.usage.parser)
 	own.addTextsOf(all)
-	s := &search{top: c.top(own), values: all, render: renderWith, rendered: rendered, inUse: map[string]bool{}}
+	s := &search{top: c.top(own), values: all, render: renderWith, rendered: rendered}
 	suspects, of := map[string]suspect{}, make([][]string, len(set))
 	for i, key := range set {
 		for _, found := range s.suspectsOn(key.Steps) {
@@ -61,8 +64,11 @@ func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPat
 		}
 		found := suspects[of[i][first]]
 		near, misspelt := s.near(found, key.Steps)
-		if !misspelt && (s.mayBeSwitchedOff(found) || s.mayBeAnchor(found)) {
-			continue
+		if !misspelt {
+			switchedOff := s.mayBeSwitchedOff(found) // it may spend a rendering
+			if switchedOff || s.mayBeAnchor(found) {
+				continue
+			}
 		}
 		if values.SpellPath(key.Steps) != key.Path { // the path is made of a Secret
 			near = nil
@@ -83,7 +89,7 @@ func (s *search) suspectsOn(steps []any) (suspects []suspect) {
 		next, read := at.down(step)
 		declared := len(next.defaults) > 0
 		mayBeHandedOn := declared && escaped != nil
-		looksWrong := read == perhaps && !declared && (at.mistypes(step.(string)) || len(at.pathsBelow(step.(string))) > 0)
+		looksWrong := read == perhaps && !declared && at.misfits(step.(string))
 		if read == unread && !mayBeHandedOn || looksWrong {
 			suspects = append(suspects, suspect{steps: steps[:i+1], parent: at, escaped: escaped})
 		}
@@ -99,15 +105,26 @@ func (s *search) inertAmong(suspects map[string]suspect) map[string]bool {
 	for i, path := range paths {
 		all[i] = suspects[path].steps
 	}
-	without := s.with(removed, all...)
-	allInert := without == s.rendered && s.with(altered, all...) == s.rendered
+	allInert, without := s.try(all...)
 	for i, path := range paths {
 		key, _ := all[i][len(all[i])-1].(string)
 		passedOn := strings.Count(without, key) < strings.Count(s.rendered, key)
-		inert[path] = allInert || !passedOn && len(all) > 1 && s.with(removed, all[i]) == s.rendered && s.with(altered, all[i]) == s.rendered
-		inert[path] = inert[path] && s.err == nil
+		inert[path] = allInert
+		if !allInert && !passedOn && len(all) > 1 {
+			inert[path], _ = s.try(all[i])
+		}
 	}
 	return inert
+}
+
+// try reports whether the rendering stays as it is both when some paths are removed, and when they are altered. It also returns that without them.
+func (s *search) try(paths ...[]any) (inert bool, without string) {
+	without = s.with(removed, paths...)
+	if without != s.rendered {
+		return false, without
+	}
+	withOthers := s.with(altered, paths...)
+	return withOthers == s.rendered && s.err == nil, without
 }
 
 // with renders the values with an edit at each of some paths.
@@ -131,15 +148,10 @@ func (s *search) mayBeSwitchedOff(found suspect) bool {
 	if found.escaped == nil {
 		return false
 	}
-	path := values.SpellPath(found.escaped)
-	if _, known := s.inUse[path]; !known {
-		at := s.top
-		for _, step := range found.escaped {
-			at, _ = at.down(step)
-		}
-		s.inUse[path] = s.with(retexted(at.defaults), found.escaped) != s.rendered && s.err == nil
-	}
-	return !s.inUse[path]
+	return s.switchedOff.Get(values.SpellPath(found.escaped), func() bool {
+		withOtherTexts := s.with(retexted(s.top.below(found.escaped).defaults), found.escaped)
+		return withOtherTexts == s.rendered || s.err != nil
+	})
 }
 
 // mayBeAnchor reports whether a key at the top may be there to hold a YAML anchor, whose aliases
@@ -155,7 +167,8 @@ func (s *search) mayBeAnchor(found suspect) (copied bool) {
 	held := map[any]bool{}
 	eachLeaf(s.values[holder], func(leaf any) { held[leaf] = true })
 	for key, node := range s.values {
-		if _, read := s.top.down(key); read != unread && key != holder {
+		_, read := s.top.down(key)
+		if read != unread && key != holder {
 			eachLeaf(node, func(leaf any) { copied = copied || held[leaf] && distinctive(leaf) })
 		}
 	}

@@ -20,7 +20,8 @@ func (s *search) near(found suspect, leaf []any) (near []any, misspelt bool) {
 		for _, part := range parts {
 			nested = append(nested, part)
 		}
-		if nested = append(nested, below...); found.parent.knows(parts[0]) && len(s.suspectsOn(nested)) == 0 {
+		nested = append(nested, below...)
+		if slices.Contains(found.parent.keys(), parts[0]) && len(s.suspectsOn(nested)) == 0 {
 			return nested, true
 		}
 	}
@@ -38,11 +39,14 @@ func isTypo(key, meant string) bool {
 	return !strings.ContainsAny(key+meant, "0123456789") && (len(key) >= minMisspelt || sameLetters(key, meant))
 }
 
+// misfits reports whether a key that the chart does not declare at a place looks misspelt, or seems to belong further down.
+func (p place) misfits(key string) bool { return p.mistypes(key) || len(p.pathsBelow(key)) > 0 }
+
 // mistypes reports whether a key looks like a slip for one that the chart declares at a place.
 func (p place) mistypes(key string) bool {
 	if first, rest, dotted := strings.Cut(key, "."); dotted {
 		second, _, _ := strings.Cut(rest, ".")
-		return p.declares([]any{first, second})
+		return len(p.below([]any{first, second}).defaults) > 0
 	}
 	meant := nearest(key, p.declared())
 	return meant != "" && isTypo(key, meant)
@@ -71,8 +75,6 @@ func (p place) keys() []string {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
-
-func (p place) knows(key string) bool { return slices.Contains(p.keys(), key) }
 
 func nearest(key string, known []string) string {
 	known = slices.DeleteFunc(known, func(other string) bool { return other == key })
@@ -136,11 +138,4 @@ func (p place) pathsBelow(key string) (paths [][]any) {
 		level = next
 	}
 	return paths
-}
-
-func (p place) declares(steps []any) bool {
-	for _, step := range steps {
-		p, _ = p.down(step)
-	}
-	return len(p.defaults) > 0
 }

@@ -19,6 +19,10 @@ const (
 var (
 	// testers look only at whether their arguments are set, or at their type.
 	testers = []string{"not", "empty", "kindIs", "typeIs", "kindOf", "typeOf", "len", "eq", "ne"}
+	// indexers look into their first argument by the others.
+	indexers = []string{"index", "get", "hasKey"}
+	// choosers return one of their arguments.
+	choosers = []string{"and", "or", "default", "required"}
 	// dumpers write out all that they are given.
 	dumpers = []string{"toYaml", "mustToYaml", "toYamlPretty", "toJson", "mustToJson", "toPrettyJson", "toRawJson", "toToml", "mustToToml"}
 )
@@ -61,7 +65,7 @@ func (u *usage) add(text string) {
 // addTextsOf takes in the templates among values, which a chart may give to tpl.
 func (u *usage) addTextsOf(values any) {
 	eachLeaf(values, func(leaf any) {
-		if text, isText := leaf.(string); isText && strings.Contains(text, "{{") {
+		if text, _ := leaf.(string); strings.Contains(text, "{{") {
 			u.add(text)
 		}
 	})
@@ -74,7 +78,8 @@ func (u *usage) walk(list *parse.ListNode, dot []string) {
 	for _, node := range list.Nodes {
 		switch node := node.(type) {
 		case *parse.ActionNode:
-			if names := u.assign(node.Pipe, dot); len(node.Pipe.Decl) == 0 {
+			names := u.assign(node.Pipe, dot)
+			if len(node.Pipe.Decl) == 0 {
 				mark(u.escaped, names) // a map can be printed as it is
 			}
 		case *parse.TemplateNode:
@@ -131,7 +136,7 @@ func (u *usage) pipeline(pipe *parse.PipeNode, dot []string) (names []string) {
 }
 
 func (u *usage) call(function string, arguments []parse.Node, piped, dot []string) []string {
-	if len(arguments) > 1 && (function == "index" || function == "get" || function == "hasKey") {
+	if len(arguments) > 1 && slices.Contains(indexers, function) {
 		return u.index(u.operand(arguments[0], dot), arguments[1:], dot)
 	}
 	given := slices.Concat(piped, u.arguments(function, arguments, dot))
@@ -141,8 +146,8 @@ func (u *usage) call(function string, arguments []parse.Node, piped, dot []strin
 	case slices.Contains(dumpers, function):
 		mark(u.dumped, given)
 		return nil
-	case function == "and" || function == "or" || function == "default" || function == "required":
-		return given // they return one of their arguments
+	case slices.Contains(choosers, function):
+		return given
 	}
 	mark(u.escaped, given)
 	return []string{anything}
@@ -150,9 +155,12 @@ func (u *usage) call(function string, arguments []parse.Node, piped, dot []strin
 
 func (u *usage) arguments(function string, arguments []parse.Node, dot []string) (names []string) {
 	for i, argument := range arguments {
-		if literal, isText := argument.(*parse.StringNode); isText && i == 0 && function == "include" {
+		literal, isText := argument.(*parse.StringNode)
+		if isText && i == 0 && function == "include" {
 			continue // the name of a template is no key
-		} else if isText && (function == "dict" && i%2 == 0 || function == "set" && i == 1) {
+		}
+		isKeyOfDict, isKeyOfSet := function == "dict" && i%2 == 0, function == "set" && i == 1
+		if isText && (isKeyOfDict || isKeyOfSet) {
 			u.parameters[literal.Text] = true
 		}
 		names = append(names, u.operand(argument, dot)...)

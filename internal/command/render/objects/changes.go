@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -44,7 +43,8 @@ func Changes(before, after Set) (changes []Pair) {
 	maps.Copy(both, before)
 	maps.Copy(both, after)
 	for _, id := range both.IDs() {
-		switch old, next := before[id], after[id]; {
+		old, next := before[id], after[id]
+		switch {
 		case next == nil && old.kept():
 		case old == nil || next == nil:
 			changes = append(changes, Pair{Before: old, After: next})
@@ -104,24 +104,22 @@ func same(a, b *Object) bool {
 		return false
 	}
 	first, second := a.decode(), b.decode()
-	understood := first.typed != nil && first.err == nil && second.err == nil && len(first.unknown)+len(second.unknown) == 0
-	return understood && equality.Semantic.DeepEqual(first.typed, second.typed)
+	return first.isComplete() && second.isComplete() && equality.Semantic.DeepEqual(first.typed, second.typed)
 }
 
 // RestartsPods reports whether a change replaces the pods that an object runs.
 func (c Pair) RestartsPods() bool {
-	switch old, next := c.Before, c.After; {
-	case old == nil || next == nil || !old.keepsPods() || !next.keepsPods():
-		return false
-	case next.text("spec", "updateStrategy", "type") == "OnDelete" || next.field("spec", "paused") == true:
+	if !c.Before.keepsPods() || !c.After.keepsPods() {
 		return false
 	}
-	return !sameAs[corev1.PodTemplateSpec](c.Before.field("spec", "template"), c.After.field("spec", "template"))
+	rollsOut := c.After.text("spec", "updateStrategy", "type") != "OnDelete" && c.After.field("spec", "paused") != true
+	return rollsOut && !sameAs[corev1.PodTemplateSpec](c.Before.field("spec", "template"), c.After.field("spec", "template"))
 }
 
-// keepsPods reports whether an object keeps pods running, and replaces them when its template changes.
+// keepsPods reports whether an object keeps pods running, and replaces them when its template changes. The object may be nil.
 func (o *Object) keepsPods() bool {
-	return o.Is("apps", "Deployment", "StatefulSet", "DaemonSet") && !o.IsHook() && o.field("spec", "replicas") != int64(0)
+	isWorkload := o != nil && o.Is("apps", "Deployment", "StatefulSet", "DaemonSet")
+	return isWorkload && !o.IsHook() && o.field("spec", "replicas") != int64(0)
 }
 
 // sameAs compares two fields as the type that the API server gives them.
@@ -130,21 +128,9 @@ func sameAs[T any](a, b any) bool {
 		Field T `json:"field"`
 	}
 	for i, field := range []any{a, b} {
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"field": field}, &typed[i]) != nil {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"field": field}, &typed[i]); err != nil {
 			return reflect.DeepEqual(a, b)
 		}
 	}
 	return equality.Semantic.DeepEqual(typed[0], typed[1])
 }
-
-// BuiltIn reports whether an object is of a kind that Kubernetes itself defines.
-func (o *Object) BuiltIn() bool { return scheme.Scheme.Recognizes(o.GroupVersionKind()) }
-
-// IsCustom reports whether an object is a custom resource.
-func (o *Object) IsCustom() bool {
-	group := o.GroupVersionKind().Group
-	return !BuiltInGroup(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
-}
-
-// BuiltInGroup reports whether an API group is one of Kubernetes' own.
-func BuiltInGroup(group string) bool { return scheme.Scheme.IsGroupRegistered(group) }

@@ -16,6 +16,10 @@ type Definition struct {
 
 func (o *Object) isDefinition() bool { return o.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 
+func (o *Object) defines(kind schema.GroupKind) bool {
+	return o.isDefinition() && o.text("spec", "group") == kind.Group && o.text("spec", "names", "kind") == kind.Kind
+}
+
 // Definitions returns those in some files, by name. Flux ignores any other object there.
 func (p *Parser) Definitions(files []string) map[string]Definition {
 	found := map[string]Definition{}
@@ -23,7 +27,7 @@ func (p *Parser) Definitions(files []string) map[string]Definition {
 		for _, document := range documentsOf(file) {
 			head := p.ordinary(slices.DeleteFunc(sectionsOf(document), func(section string) bool { return strings.HasPrefix(section, "spec:") }))
 			if head == nil {
-				head = p.whole(Definition{document: document})
+				head = p.whole(document)
 			}
 			if head != nil && head.isDefinition() {
 				found[head.GetName()] = Definition{head, document}
@@ -34,8 +38,8 @@ func (p *Parser) Definitions(files []string) map[string]Definition {
 }
 
 // whole returns all of a definition, or nil if it cannot be read.
-func (p *Parser) whole(d Definition) *Object {
-	all, err := p.read(d.document)
+func (p *Parser) whole(document string) *Object {
+	all, err := p.read(document)
 	if err != nil || len(all) != 1 {
 		return nil
 	}
@@ -44,12 +48,12 @@ func (p *Parser) whole(d Definition) *Object {
 
 // Differ reports whether two definitions do. It reads no more of them than it must.
 func (p *Parser) Differ(a, b Definition) bool {
-	return a.document != b.document && (!reflect.DeepEqual(a.Head.Object, b.Head.Object) || !reflect.DeepEqual(p.whole(a), p.whole(b)))
+	return a.document != b.document && (!reflect.DeepEqual(a.Head.Object, b.Head.Object) || !reflect.DeepEqual(p.whole(a.document), p.whole(b.document)))
 }
 
 // Compare returns the change from one definition to another. It has no fields if either cannot be read.
 func (p *Parser) Compare(a, b Definition) Pair {
-	change := Pair{Before: p.whole(a), After: p.whole(b)}
+	change := Pair{Before: p.whole(a.document), After: p.whole(b.document)}
 	if change.Before != nil && change.After != nil {
 		change.Fields = fieldsOf(change.Before, change.After)
 	}
@@ -63,11 +67,11 @@ func (p *Parser) SchemaOf(kind schema.GroupVersionKind, all []*Object, inFolder 
 	stem := strings.ToLower(kind.Kind[:len(kind.Kind)-1])
 	for name, d := range inFolder {
 		if strings.HasPrefix(name, stem) && strings.HasSuffix(name, "."+kind.Group) {
-			all = append(all, p.whole(d))
+			all = append(all, p.whole(d.document))
 		}
 	}
 	for _, o := range all {
-		if o == nil || !o.isDefinition() || o.text("spec", "group") != kind.Group || o.text("spec", "names", "kind") != kind.Kind {
+		if o == nil || !o.defines(kind.GroupKind()) {
 			continue
 		}
 		versions, _ := o.field("spec", "versions").([]any)

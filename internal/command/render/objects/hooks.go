@@ -27,6 +27,8 @@ const (
 	NoHooks Strategy = "nohooks"
 )
 
+func (s Strategy) combines() bool { return s != NoHooks && s != Separate }
+
 // IsHook reports whether Helm runs an object at some event, and does not keep it with the release.
 func (o *Object) IsHook() bool { return o.field("metadata", "annotations", hookAnnotation) != nil }
 
@@ -49,23 +51,24 @@ func (o *Object) dropped() bool {
 // bypassing returns the hook in a document if that never meets kustomize, or else nil.
 // Only Helm reads such a hook, which allows a key twice, and a generateName in the place of a name.
 func (s Strategy) bypassing(document string) *Object {
-	if s != NoHooks && s != Separate || !strings.Contains(document, hookAnnotation) {
+	if s.combines() || !strings.Contains(document, hookAnnotation) {
 		return nil
 	}
 	o := &Object{}
 	encoded, err := yaml.YAMLToJSON([]byte(document))
-	if err != nil || json.Unmarshal(encoded, &o.Object) != nil {
+	if err == nil {
+		err = json.Unmarshal(encoded, &o.Object)
+	}
+	bypasses := o.dropped() || s == NoHooks && o.IsHook()
+	if err != nil || !bypasses {
 		return nil
 	}
-	if o.dropped() || s == NoHooks && o.IsHook() {
-		return o
-	}
-	return nil
+	return o
 }
 
 // batches returns the lists that each pass through kustomize, and the objects that do not.
 func (s Strategy) batches(all []*Object) (batches [][]*Object, aside []*Object) {
-	if s != NoHooks && s != Separate {
+	if s.combines() {
 		return [][]*Object{all}, nil
 	}
 	var ordinary, hooks []*Object

@@ -2,7 +2,6 @@ package objects
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 type Image struct {
 	In *Object
 	values.Located
-	// user is the same for a container before and after a change.
-	user string
+	// container tells whose image it is, by keys and a name that stay when a list is reordered.
+	container string
 }
 
 func (i *Image) reference() string { return i.Node.(string) }
@@ -38,7 +37,8 @@ func ImageChanges(changes []Pair, before, after []*Object) (found []ImageChange)
 	for _, c := range changes {
 		old := imagesOf(c.Before)
 		for _, next := range imagesOf(c.After) {
-			if was := take(&old, func(i *Image) bool { return i.user == next.user }); was == nil {
+			was := take(&old, func(i *Image) bool { return i.container == next.container })
+			if was == nil {
 				come = append(come, next)
 			} else if was.reference() != next.reference() {
 				found = append(found, ImageChange{was, next})
@@ -84,31 +84,22 @@ func notIn(images []*Image, all []*Object) (rest []*Image) {
 	return rest
 }
 
+// imagesOf returns the images in the specs of some objects, of which any may be nil.
 func imagesOf(all ...*Object) (images []*Image) {
+	isLabels := func(step any) bool { return step == "labels" || step == "annotations" || step == "matchLabels" }
 	for _, o := range all {
-		if o != nil && !o.isDefinition() {
-			images = append(images, o.imagesBelow(o.field("spec"), []any{"spec"}, "")...)
+		if o == nil || o.isDefinition() {
+			continue
 		}
-	}
-	return images
-}
-
-// imagesBelow takes the steps to a node, and the keys among them as one text.
-func (o *Object) imagesBelow(node any, steps []any, keys string) (images []*Image) {
-	switch node := node.(type) {
-	case []any:
-		for i, item := range node {
-			images = append(images, o.imagesBelow(item, append(slices.Clip(steps), i), keys)...)
-		}
-	case map[string]any:
-		if reference, _ := node["image"].(string); reference != "" {
-			images = append(images, &Image{o, values.Located{Steps: append(slices.Clip(steps), "image"), Node: reference}, fmt.Sprint(keys, " ", node["name"])})
-		}
-		for _, key := range slices.Sorted(maps.Keys(node)) {
-			if key != "labels" && key != "annotations" && key != "matchLabels" {
-				images = append(images, o.imagesBelow(node[key], append(slices.Clip(steps), key), keys+"."+key)...)
+		values.EachLeaf(map[string]any{"spec": o.field("spec")}, func(steps []any, leaf any) {
+			reference, _ := leaf.(string)
+			last := len(steps) - 1
+			if steps[last] != "image" || reference == "" || slices.ContainsFunc(steps, isLabels) {
+				return
 			}
-		}
+			name, _ := values.At(o.Object, slices.Concat(steps[:last], []any{"name"}))
+			images = append(images, &Image{o, values.Located{Steps: steps, Node: reference}, fmt.Sprint(values.SpellKeys(steps), " ", name)})
+		})
 	}
 	return images
 }

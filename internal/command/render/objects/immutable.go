@@ -66,7 +66,8 @@ func Immutable(old, next *Object) (paths []string) {
 		return nil
 	}
 	for _, f := range fields {
-		if steps := strings.Split(f.path, "."); !f.allows(old.field(steps...), next.field(steps...)) {
+		steps := strings.Split(f.path, ".")
+		if !f.allows(old.field(steps...), next.field(steps...)) {
 			paths = append(paths, f.path)
 		}
 	}
@@ -77,9 +78,8 @@ func unset(field any) bool { return field == nil || field == "" }
 
 // sameOr compares a field that has a default.
 func sameOr(fallback string) func(from, to any) bool {
-	return func(from, to any) bool {
-		return reflect.DeepEqual(from, to) || (unset(from) || from == fallback) && (unset(to) || to == fallback)
-	}
+	isDefault := func(field any) bool { return unset(field) || field == fallback }
+	return func(from, to any) bool { return reflect.DeepEqual(from, to) || isDefault(from) && isDefault(to) }
 }
 
 // sameIfSet compares a field that the cluster fills in, with a value that is not known here.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Object is one rendered object. Its fields may be shared with other objects, so nothing below its top may be changed.
@@ -33,6 +34,18 @@ func (o *Object) Name() string { return cmp.Or(o.GetName(), o.GetGenerateName())
 func (o *Object) Is(group string, kinds ...string) bool {
 	return slices.Contains(kinds, o.GetKind()) && o.GroupVersionKind().Group == group
 }
+
+// BuiltIn reports whether an object is of a kind that Kubernetes itself defines.
+func (o *Object) BuiltIn() bool { return scheme.Scheme.Recognizes(o.GroupVersionKind()) }
+
+// IsCustom reports whether an object is a custom resource.
+func (o *Object) IsCustom() bool {
+	group := o.GroupVersionKind().Group
+	return !BuiltInGroup(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
+}
+
+// BuiltInGroup reports whether an API group is one of Kubernetes' own.
+func BuiltInGroup(group string) bool { return scheme.Scheme.IsGroupRegistered(group) }
 
 func (o *Object) field(path ...string) any {
 	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)

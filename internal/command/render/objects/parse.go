@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/provider"
 	"sigs.k8s.io/kustomize/api/resource"
 
-	"github.com/values-watcher/values-watcher/internal/command/render/memo"
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 // maxRemembered bounds the YAML whose fields a Parser remembers, in bytes.
@@ -25,7 +25,7 @@ var (
 
 // Parser reads objects. Two renderings of a chart are mostly the same text, so it reads each
 // top-level field of a document alone, and remembers it. The zero value is ready. It is not safe for concurrent use.
-type Parser struct{ fields memo.Memo[map[string]any] }
+type Parser struct{ fields once.Memo[map[string]any] }
 
 // FileError is the output of a template that is not a list of objects. Err may quote values.
 type FileError struct {
@@ -119,7 +119,8 @@ func decodeSection(section string) (fields map[string]any, err error) {
 	} else if err := parsed.Decode(&fields); err != nil {
 		return nil, err
 	}
-	if fields != nil && !beginsWithLetter(section) || strings.Contains(section, "\n...") || hasGap(&parsed) {
+	isFlowStyle, endsDocument := fields != nil && !beginsWithLetter(section), strings.Contains(section, "\n...")
+	if isFlowStyle || endsDocument || hasGap(&parsed) {
 		return nil, errUnusual
 	}
 	_, err = asJSON(fields)
@@ -129,7 +130,8 @@ func decodeSection(section string) (fields map[string]any, err error) {
 // hasGap reports whether a value is left out between braces, as in {a: }. kustomize makes an empty text of that, and not a null.
 func hasGap(node *yaml.Node) bool {
 	return slices.ContainsFunc(node.Content, func(below *yaml.Node) bool {
-		return node.Style&yaml.FlowStyle != 0 && below.Tag == "!!null" && below.Value == "" || hasGap(below)
+		isLeftOut := below.Tag == "!!null" && below.Value == ""
+		return node.Style&yaml.FlowStyle != 0 && isLeftOut || hasGap(below)
 	})
 }
 
@@ -141,13 +143,15 @@ func asJSON(node any) (_ any, err error) {
 		return int64(node), nil
 	case map[string]any:
 		for key, below := range node {
-			if node[key], err = asJSON(below); err != nil {
+			node[key], err = asJSON(below)
+			if err != nil {
 				return nil, err
 			}
 		}
 	case []any:
 		for i, below := range node {
-			if node[i], err = asJSON(below); err != nil {
+			node[i], err = asJSON(below)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -31,7 +31,7 @@ type patches struct {
 }
 
 // Apply returns the objects after the post-renderers and the common metadata, without the hooks that Helm drops. It may change the given ones.
-// Whether one is there Twice is for the caller to judge: the second is left as it is.
+// Duplicates are for the caller to judge: the second is left as it is.
 func (p PostRendering) Apply(all []*Object) ([]*Object, error) {
 	batches, done := p.Strategy.batches(all)
 	for _, batch := range batches {
@@ -57,10 +57,11 @@ func (p PostRendering) applyTo(batch []*Object) ([]*Object, error) {
 		if renderer.Kustomize == nil || len(batch) == 0 {
 			continue
 		}
-		var err error
-		if batch, err = kustomize(batch, *renderer.Kustomize); err != nil {
+		patched, err := kustomize(batch, *renderer.Kustomize)
+		if err != nil {
 			return nil, err
 		}
+		batch = patched
 	}
 	for _, o := range batch {
 		for field, entries := range common {
@@ -70,15 +71,15 @@ func (p PostRendering) applyTo(batch []*Object) ([]*Object, error) {
 	return batch, nil
 }
 
-// Twice returns the objects that kustomize refuses, since an earlier one of their batch has the same name.
+// Duplicates returns the objects that kustomize refuses, since an earlier one of their batch has the same name.
 // helm-controller labels every release with kustomize, so that holds without a post-renderer too.
-func (s Strategy) Twice(all []*Object) (twice []*Object) {
+func (s Strategy) Duplicates(all []*Object) (duplicates []*Object) {
 	batches, _ := s.batches(all)
 	for _, batch := range batches {
 		_, repeated := splitRepeats(batch)
-		twice = append(twice, repeated...)
+		duplicates = append(duplicates, repeated...)
 	}
-	return twice
+	return duplicates
 }
 
 // splitRepeats goes by kustomize's identity, in which the API's version counts, and no namespace is the namespace "default".

@@ -20,7 +20,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 )
 
-// subdomainKinds are the built-in kinds whose names must be DNS subdomains. Custom resources' must be too.
+// subdomainKinds are the built-in kinds whose names must be DNS subdomains.
 var subdomainKinds = strings.Fields("ConfigMap Secret ServiceAccount Service PersistentVolumeClaim Pod Deployment StatefulSet DaemonSet Job CronJob Ingress NetworkPolicy")
 
 // decoded is an object as the Go type of its kind.
@@ -31,6 +31,9 @@ type decoded struct {
 	unknown []string
 	err     error
 }
+
+// isComplete reports whether the Go type holds all of the object.
+func (d *decoded) isComplete() bool { return d.typed != nil && d.err == nil && len(d.unknown) == 0 }
 
 func (o *Object) decode() *decoded {
 	if o.decoded == nil {
@@ -69,7 +72,8 @@ func (o *Object) Faults() (faults []string) {
 		return []string{whyUndecodable(err)}
 	}
 	namedByServer := o.GetName() == "" && o.GetGenerateName() != ""
-	if !namedByServer && slices.Contains(subdomainKinds, o.GetKind()) && o.BuiltIn() && len(validation.IsDNS1123Subdomain(o.GetName())) > 0 {
+	needsSubdomain := o.BuiltIn() && slices.Contains(subdomainKinds, o.GetKind())
+	if needsSubdomain && !namedByServer && len(validation.IsDNS1123Subdomain(o.GetName())) > 0 {
 		faults = append(faults, "metadata.name is not a valid name")
 	}
 	if len(metavalidation.ValidateLabels(o.GetLabels(), nil)) > 0 {
@@ -128,7 +132,7 @@ func (o *Object) workloadFaults() (faults []string) {
 		Template corev1.PodTemplateSpec `json:"template"`
 	}
 	fields, _ := o.field("spec").(map[string]any)
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec); err != nil {
 		return nil
 	}
 	if spec.Replicas < 0 {
@@ -137,7 +141,8 @@ func (o *Object) workloadFaults() (faults []string) {
 	if len(metavalidation.ValidateLabels(spec.Template.Labels, nil)) > 0 {
 		faults = append(faults, "spec.template.metadata.labels has a label that is not valid")
 	}
-	if chooses, err := metav1.LabelSelectorAsSelector(spec.Selector); err == nil && !chooses.Matches(labels.Set(spec.Template.Labels)) {
+	chooses, err := metav1.LabelSelectorAsSelector(spec.Selector)
+	if err == nil && !chooses.Matches(labels.Set(spec.Template.Labels)) {
 		faults = append(faults, "spec.selector does not match the labels of spec.template")
 	}
 	for _, c := range slices.Concat(spec.Template.Spec.InitContainers, spec.Template.Spec.Containers) {
@@ -158,7 +163,8 @@ func containerFaults(c *corev1.Container) (faults []string) {
 		if !isStandard && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) && !strings.Contains(string(name), "/") {
 			faults = append(faults, "a container names a resource other than cpu, memory, ephemeral-storage, hugepages-SIZE or DOMAIN/NAME")
 		}
-		if limit, limited := c.Resources.Limits[name]; limited && limit.Cmp(c.Resources.Requests[name]) < 0 {
+		limit, limited := c.Resources.Limits[name]
+		if limited && limit.Cmp(c.Resources.Requests[name]) < 0 {
 			faults = append(faults, "a container requests more of a resource than its limit")
 		}
 	}

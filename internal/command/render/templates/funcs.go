@@ -8,14 +8,14 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/values-watcher/values-watcher/internal/command/render/memo"
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 // maxEncoded bounds the texts whose conversions between YAML and JSON are remembered, in bytes.
 const maxEncoded = 1 << 20
 
 // encodings remembers conversions, since each rendering of a chart makes mostly the same.
-type encodings struct{ toYAML, toJSON memo.Memo[[]byte] }
+type encodings struct{ toYAML, toJSON once.Memo[[]byte] }
 
 // helmFuncs returns Sprig's functions, and the usual ones of those that Helm adds. Where Helm's own would hide an error, these return it.
 func (e *encodings) helmFuncs() template.FuncMap {

@@ -16,7 +16,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
 
-	"github.com/values-watcher/values-watcher/internal/command/render/memo"
+	"github.com/values-watcher/values-watcher/internal/command/once"
 )
 
 const (
@@ -41,7 +41,7 @@ var (
 type Engine struct {
 	// empty has the functions, and no template.
 	empty  *template.Template
-	trees  memo.Memo[[]*parse.Tree]
+	trees  once.Memo[[]*parse.Tree]
 	recent []*set
 }
 
@@ -154,7 +154,8 @@ func (s *set) tpl(text string, data any) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if text, err = s.execute(parsed, data); err != nil {
+		text, err = s.execute(parsed, data)
+		if err != nil {
 			return "", err
 		}
 	}

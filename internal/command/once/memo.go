@@ -1,9 +1,8 @@
-// Package memo remembers what a costly function has made of texts.
-package memo
+package once
 
 import "strings"
 
-// Memo holds the results of one function. The zero value is ready. It is not safe for concurrent use.
+// Memo holds what one function has made of texts. Unlike a Map, it is bounded, and not safe for concurrent use. The zero value is ready.
 type Memo[T any] struct {
 	results map[string]T
 	bytes   int

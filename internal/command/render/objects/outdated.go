@@ -29,11 +29,13 @@ func (c Pair) Outdates(before, after Set, namespace string) (outdated []*Object)
 	}
 	edited := c.After.ID(namespace)
 	isEdited := func(input workload.StartupKey) bool {
-		return input.Kind == edited.Kind && input.Name == edited.Name && (input.Key == source.AllKeys || slices.Contains(keys, any(input.Key)))
+		hasEditedKey := input.Key == source.AllKeys || slices.Contains(keys, any(input.Key))
+		return input.Kind == edited.Kind && input.Name == edited.Name && hasEditedKey
 	}
 	for _, id := range after.IDs() {
 		old, next := before[id], after[id]
-		if old == nil || id.Namespace != edited.Namespace || !old.keepsPods() || !next.keepsPods() || next.hasRestarter() {
+		keepsRunning := old.keepsPods() && next.keepsPods() && !next.hasRestarter()
+		if id.Namespace != edited.Namespace || !keepsRunning {
 			continue
 		}
 		if slices.ContainsFunc(workload.InputsOf(old.field("spec", "template", "spec")), isEdited) && !(Pair{Before: old, After: next}).RestartsPods() {
