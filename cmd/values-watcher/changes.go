@@ -22,11 +22,13 @@ var plainValue = regexp.MustCompile(`^\w[\w./:@+-]*$`)
 // showValue quotes a string that could be taken for something else, so that 80 and "80" differ.
 func showValue(v *preview.ValueReport, limit int) string {
 	if v.Masked {
-		return "(masked)"
+		return preview.Masked
 	}
-	if s, isText := v.Value.(string); isText && len(s) <= limit && plainValue.MatchString(s) {
+	s, _ := v.Value.(string)
+	if len(s) <= limit && plainValue.MatchString(s) {
 		var read any
-		if yaml.Unmarshal([]byte(s), &read) == nil && read == any(s) {
+		err := yaml.Unmarshal([]byte(s), &read)
+		if err == nil && read == any(s) {
 			return s
 		}
 	}

@@ -80,7 +80,8 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	f.printNotChecked(cmd.ErrOrStderr(), notesOf(diff))
-	if objections := diff.Objections(f.strict); objections != "" && (f.check || f.strict) {
+	objections := diff.Objections(f.strict)
+	if objections != "" && (f.check || f.strict) {
 		return verdictError(objections)
 	}
 	return nil

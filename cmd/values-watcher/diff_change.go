@@ -29,11 +29,12 @@ func linesOfChange(c preview.PathReport) []line {
 	}
 	from, isText := c.From.Value.(string)
 	to, staysText := c.To.Value.(string)
+	hasLines := func(s string) bool { return strings.Contains(strings.TrimSpace(s), "\n") }
 	switch {
 	case !isText || !staysText:
 	case strings.Contains(c.Path, "metadata.annotations.") && checksum.MatchString(from) && checksum.MatchString(to):
 		return []line{say("%s: another checksum", c.Path)}
-	case max(len(from), len(to)) > maxValue || strings.Contains(strings.TrimSpace(from), "\n") || strings.Contains(strings.TrimSpace(to), "\n"):
+	case max(len(from), len(to)) > maxValue || hasLines(from) || hasLines(to):
 		return under(say("%s:", c.Path), editedLines(strings.Split(from, "\n"), strings.Split(to, "\n")))
 	}
 	return []line{showChange(c, maxValue)}

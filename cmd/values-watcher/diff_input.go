@@ -26,7 +26,8 @@ import (
 
 func (f *diffFlags) checkInputs(args []string) error {
 	hasFiles, hasPath := len(f.files) > 0, f.path != ""
-	switch _, err := utilversion.ParseGeneric(f.kubeVersion); {
+	_, errVersion := utilversion.ParseGeneric(f.kubeVersion)
+	switch {
 	case hasFiles && hasPath:
 		return errors.New("pass either --path or -f, not both")
 	case !hasFiles && (len(f.base) > 0 || f.kustomization != ""):
@@ -37,7 +38,7 @@ func (f *diffFlags) checkInputs(args []string) error {
 		return errors.New("diff takes a folder with --path, manifests with -f, or the name of a HelmRelease")
 	case slices.Contains(f.files, "-") && slices.Contains(f.base, "-"):
 		return errors.New("only one of -f and --base can be standard input")
-	case f.kubeVersion != "" && err != nil:
+	case f.kubeVersion != "" && errVersion != nil:
 		return errors.New("--kube-version must be a version such as 1.34 or v1.34.2")
 	}
 	return f.validate()
@@ -45,13 +46,9 @@ func (f *diffFlags) checkInputs(args []string) error {
 
 func (f *diffFlags) compare(cmd *cobra.Command, args []string) (diff preview.Diff, err error) {
 	if len(f.files) == 0 && f.path == "" {
-		err = f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) error {
-			return f.withRenderer(in.Reader, func(renderer render.Renderer) (err error) {
-				diff, err = in.Pending(f.key(args[0]), renderer)
-				return err
-			})
+		return f.inCluster(cmd.Context(), func(in *inspect.Inspector, renderer render.Renderer) (preview.Diff, error) {
+			return in.Pending(f.key(args[0]), renderer)
 		})
-		return diff, err
 	}
 	proposal, err := f.proposal(cmd, args)
 	if err != nil {
@@ -75,7 +72,8 @@ func (f *diffFlags) proposal(cmd *cobra.Command, args []string) (proposal inspec
 	if len(f.base) > 0 || f.baseRef != "" {
 		f.namespace = cmp.Or(f.namespace, "default")
 	} else if f.namespace == "" {
-		if _, f.namespace, err = f.cluster.load(); err != nil {
+		_, f.namespace, err = f.cluster.load()
+		if err != nil {
 			return proposal, err
 		}
 	}
@@ -142,28 +140,31 @@ func (f *diffFlags) compareRepository(cmd *cobra.Command, proposal inspect.Propo
 	return f.compareWithBase(ctx, apply.Input{Commit: base, Path: repo.Path}, proposal)
 }
 
-func (f *diffFlags) compareWithCluster(ctx context.Context, proposal inspect.Proposal) (diff preview.Diff, err error) {
-	err = f.inspect(ctx, func(_ context.Context, in *inspect.Inspector) error {
-		return f.withRenderer(in.Reader, func(renderer render.Renderer) (err error) {
-			proposal.Renderer = renderer
-			diff, err = in.Diff(proposal)
-			return err
-		})
+func (f *diffFlags) compareWithCluster(ctx context.Context, proposal inspect.Proposal) (preview.Diff, error) {
+	return f.inCluster(ctx, func(in *inspect.Inspector, renderer render.Renderer) (preview.Diff, error) {
+		proposal.Renderer = renderer
+		return in.Diff(proposal)
 	})
-	return diff, err
 }
 
-func (f *diffFlags) compareWithBase(ctx context.Context, base apply.Input, proposal inspect.Proposal) (diff preview.Diff, err error) {
-	err = f.withRenderer(nil, func(renderer render.Renderer) (err error) {
+func (f *diffFlags) compareWithBase(ctx context.Context, base apply.Input, proposal inspect.Proposal) (preview.Diff, error) {
+	return f.withRenderer(nil, func(renderer render.Renderer) (preview.Diff, error) {
 		proposal.Renderer = renderer
-		diff, err = inspect.DiffFromBase(ctx, base, proposal, f.watcher)
+		return inspect.DiffFromBase(ctx, base, proposal, f.watcher)
+	})
+}
+
+// inCluster calls compare with the cluster, and with a renderer for it.
+func (f *diffFlags) inCluster(ctx context.Context, compare func(*inspect.Inspector, render.Renderer) (preview.Diff, error)) (diff preview.Diff, err error) {
+	err = f.inspect(ctx, func(_ context.Context, in *inspect.Inspector) (err error) {
+		diff, err = f.withRenderer(in.Reader, func(renderer render.Renderer) (preview.Diff, error) { return compare(in, renderer) })
 		return err
 	})
 	return diff, err
 }
 
 // withRenderer calls use with a renderer, or with nil without --render. The cluster may be nil.
-func (f *diffFlags) withRenderer(cluster *reader.Reader, use func(render.Renderer) error) error {
+func (f *diffFlags) withRenderer(cluster *reader.Reader, use func(render.Renderer) (preview.Diff, error)) (preview.Diff, error) {
 	if !f.render {
 		return use(nil)
 	}
@@ -173,7 +174,7 @@ func (f *diffFlags) withRenderer(cluster *reader.Reader, use func(render.Rendere
 	}
 	renderer, err := newRenderer(options)
 	if err != nil {
-		return err
+		return preview.Diff{}, err
 	}
 	defer renderer.Close()
 	return use(renderer)

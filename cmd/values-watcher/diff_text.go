@@ -3,11 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -92,8 +89,7 @@ func notesOf(diff preview.Diff) []string {
 
 // progressOn returns what counts the releases that are done, on one line of a terminal, and clears it after the last.
 func progressOn(out io.Writer) func(done, total int) {
-	file, isFile := out.(*os.File)
-	if !isFile || !term.IsTerminal(int(file.Fd())) { //nolint:gosec // a descriptor fits an int
+	if _, isTerminal := terminalOf(out); !isTerminal {
 		return func(int, int) {}
 	}
 	return func(done, total int) {

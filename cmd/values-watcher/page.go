@@ -34,13 +34,24 @@ type page struct {
 	width int
 }
 
+// terminalOf returns the descriptor of a writer, and whether that is a terminal.
+func terminalOf(out io.Writer) (descriptor int, isTerminal bool) {
+	file, isFile := out.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	descriptor = int(file.Fd()) //nolint:gosec // a descriptor fits an int
+	return descriptor, term.IsTerminal(descriptor)
+}
+
 func newPage(out io.Writer) *page {
-	file, ok := out.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) { //nolint:gosec // a descriptor fits an int
+	terminal, isTerminal := terminalOf(out)
+	if !isTerminal {
 		return &page{}
 	}
 	p := &page{colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", width: maxWidth}
-	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 { //nolint:gosec // as above
+	width, _, err := term.GetSize(terminal)
+	if err == nil && width > 0 {
 		p.width = min(max(width, minWidth), maxWidth)
 	}
 	return p

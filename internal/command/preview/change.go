@@ -19,7 +19,10 @@ type ValueReport struct {
 	Origin string `json:"origin"`
 }
 
-// The types of Change.
+// Masked takes the place of a text that must not be shown.
+const Masked = "(masked)"
+
+// The types of a PathReport or an ObjectReport.
 const (
 	Added   = "added"
 	Changed = "changed"
@@ -62,20 +65,21 @@ func printable(node any) any {
 	return node
 }
 
-func changeOf(c values.LeafDiff) PathReport {
-	change := PathReport{Path: text.Spell(c.Path, ""), Type: Changed, From: valueOf(c.From), To: valueOf(c.To)}
-	if c.From == nil {
-		change.Type = Added
-	} else if c.To == nil {
-		change.Type = Removed
+// PathReportOf describes a path that differs. Either value may be nil.
+func PathReportOf(path string, from, to *ValueReport) PathReport {
+	report := PathReport{Path: text.Spell(path, ""), Type: Changed, From: from, To: to}
+	if from == nil {
+		report.Type = Added
+	} else if to == nil {
+		report.Type = Removed
 	}
-	return change
+	return report
 }
 
 func changesOf(found []values.LeafDiff) []PathReport {
 	changes := make([]PathReport, len(found))
 	for i, c := range found {
-		changes[i] = changeOf(c)
+		changes[i] = PathReportOf(c.Path, valueOf(c.From), valueOf(c.To))
 	}
 	return changes
 }

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"path"
@@ -8,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/repository"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
@@ -37,7 +37,7 @@ type ChartOrigin struct {
 	Files       *repository.Chart
 	IsNewCommit bool
 	// rendered is zero unless the chart itself has been loaded.
-	rendered render.Chart
+	rendered LoadedChart
 }
 
 // FollowsCommits reports whether each commit of its source gives the chart a new version.
@@ -51,7 +51,8 @@ func (o *ChartOrigin) asksTheSame(other *ChartOrigin) bool {
 		r.Version, r.Strategy = cmp.Or(r.Version, "*"), cmp.Or(r.Strategy, "ChartVersion")
 		return r
 	}
-	if plain(o.ChartRequest) != plain(other.ChartRequest) || !slices.Equal(o.ValuesFiles, other.ValuesFiles) || o.Source.Kind != other.Source.Kind {
+	sameRequest := plain(o.ChartRequest) == plain(other.ChartRequest) && slices.Equal(o.ValuesFiles, other.ValuesFiles)
+	if !sameRequest || o.Source.Kind != other.Source.Kind {
 		return false
 	} else if o.Spec == nil || other.Spec == nil {
 		return o.Source == other.Source && o.Spec == other.Spec
@@ -84,7 +85,8 @@ func (o *ChartOrigin) pinned() string {
 		pin = o.Files.Version
 	case o.Source.Kind == gitops.KindHelmRepository && exactVersion.MatchString(o.Version):
 		pin = o.Version
-	case o.Source.Kind == gitops.KindOCI && o.Spec != nil && (o.Spec.Ref.Digest != "" || o.Spec.Ref.SemVer == ""):
+	case o.Source.Kind != gitops.KindOCI || o.Spec == nil:
+	case o.Spec.Ref.Digest != "" || o.Spec.Ref.SemVer == "":
 		pin = cmp.Or(o.Spec.Ref.Digest, o.Spec.Ref.Tag, "latest")
 	}
 	if values.HasPlaceholder(pin) {
@@ -100,17 +102,20 @@ func (c *change) effectOfSpec(oldSpec, newSpec *release.HelmRelease) (Effect, st
 	newName, newKnown := c.outlook.ChartAfter.name()
 	uninstalls := is.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
 	target := func(obj *release.HelmRelease) string { return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace) }
+	moves := c.before.Object.HelmName() != c.after.Object.HelmName() || target(c.before.Object) != target(c.after.Object)
+	isRenamed := oldName != newName && oldKnown && newKnown
+	samePostRendering := bytes.Equal(was.PostRenderers, is.PostRenderers) && bytes.Equal(was.CommonMetadata, is.CommonMetadata)
 	effect, why := c.effectOfChart()
 	switch {
-	case c.before.Object.HelmName() != c.after.Object.HelmName() || target(c.before.Object) != target(c.after.Object):
+	case moves:
 		return Upgrade, "its Helm name or namespace changes, so Flux uninstalls it and installs it again"
-	case oldName != newName && oldKnown && newKnown && uninstalls:
+	case isRenamed && uninstalls:
 		return Upgrade, "the chart's name changes to " + c.shown(c.after, newName) + ", so Flux uninstalls the release and installs it again"
-	case oldName != newName && oldKnown && newKnown:
+	case isRenamed:
 		return Upgrade, "the chart changes to " + c.shown(c.after, newName)
 	case oldName != newName && effect != None && uninstalls:
 		return Unknown, why + "; if its Chart.yaml has another name, Flux uninstalls the release and installs it again"
-	case effect != Upgrade && (string(was.PostRenderers) != string(is.PostRenderers) || string(was.CommonMetadata) != string(is.CommonMetadata)):
+	case effect != Upgrade && !samePostRendering:
 		return Upgrade, "its postRenderers or commonMetadata change"
 	}
 	return effect, why
@@ -120,12 +125,13 @@ func (c *change) effectOfSpec(oldSpec, newSpec *release.HelmRelease) (Effect, st
 func (c *change) effectOfChart() (Effect, string) {
 	was, is := &c.outlook.ChartBefore, &c.outlook.ChartAfter
 	from, to := was.pinned(), is.pinned()
-	attempted, _, _ := strings.Cut(c.was.Status.AttemptedChart, "+") // Flux may have appended a digest or a number
+	attempted, _, _ := strings.Cut(c.oldRel.Status.AttemptedChart, "+") // Flux may have appended a digest or a number
 	if from == "" && is.Source.Kind != gitops.KindOCI {
 		from = attempted
 	}
 	isDigest := func(pin string) bool { return strings.Contains(pin, ":") } // it may well be that of the tag before it
-	isAnother := from != "" && to != "" && strings.TrimPrefix(from, "v") != strings.TrimPrefix(to, "v") && isDigest(from) == isDigest(to)
+	bothKnown := from != "" && to != ""
+	isAnother := bothKnown && strings.TrimPrefix(from, "v") != strings.TrimPrefix(to, "v") && isDigest(from) == isDigest(to)
 	switch {
 	case is.Files == nil && was.asksTheSame(is):
 		return None, ""
@@ -134,9 +140,9 @@ func (c *change) effectOfChart() (Effect, string) {
 	case !slices.Equal(was.ValuesFiles, is.ValuesFiles):
 		return Upgrade, "the chart's valuesFiles change"
 	case is.Files != nil:
-		return c.effectOfFiles(from != "" && to != "")
+		return c.effectOfFiles(bothKnown)
 	case was.rendered.Version == "" || is.rendered.Version == "":
-	case is.rendered.Version == c.was.Status.AttemptedChart && was.rendered.Version != is.rendered.Version: // Flux never took the one before
+	case is.rendered.Version == c.oldRel.Status.AttemptedChart && was.rendered.Version != is.rendered.Version: // Flux never took the one before
 		return None, ""
 	case was.rendered.Version != is.rendered.Version:
 		return Upgrade, c.newVersion(was.rendered.Version, is.rendered.Version)
@@ -167,12 +173,11 @@ func (c *change) effectOfFiles(sameVersion bool) (Effect, string) {
 	return None, ""
 }
 
-const masked = "(masked)"
-
 // chartVersions returns the chart's version on each side, as far as that is known and may be shown.
 func (c *change) chartVersions() Versions {
 	of := func(side Side, origin *ChartOrigin) string {
-		if pin := origin.pinned(); origin.rendered.Version == "" && side.Object != nil && exactVersion.MatchString(pin) {
+		pin := origin.pinned()
+		if origin.rendered.Version == "" && side.Object != nil && exactVersion.MatchString(pin) {
 			return pin
 		}
 		return origin.rendered.Version
@@ -189,7 +194,7 @@ func (c *change) chartVersions() Versions {
 
 func (c *change) newVersion(from, to string) string {
 	from = c.shown(c.before, from)
-	if from == masked {
+	if from == Masked {
 		return "the chart changes to " + c.shown(c.after, to)
 	}
 	return "the chart changes from " + from + " to " + c.shown(c.after, to)
@@ -202,7 +207,17 @@ func (c *change) shown(side Side, word string) string {
 		from = side.InRepository
 	}
 	if !c.showSecrets && from.Holds(word) {
-		return masked
+		return Masked
 	}
 	return text.Name(word)
+}
+
+// versionsOf leaves out what follows a plus, such as the digest that Flux appends, unless two versions differ in nothing else.
+func versionsOf(from, to string) Versions {
+	plainFrom, _, _ := strings.Cut(from, "+")
+	plainTo, _, _ := strings.Cut(to, "+")
+	if plainFrom == plainTo && from != to {
+		return Versions{from, to}
+	}
+	return Versions{plainFrom, plainTo}
 }

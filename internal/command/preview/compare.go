@@ -1,12 +1,12 @@
 package preview
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/fluxcd/pkg/apis/meta"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -34,35 +34,31 @@ type Outlook struct {
 	AsBefore []string
 }
 
-// Renderer renders a release with the values before and after a change. Before is nil for a new release, and after for a pruned one.
-type Renderer func(before, after *values.Tree) render.Result
-
 // Compare says what a change does to a release. The renderer may be nil.
 func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer) ReleaseReport {
-	c := change{before: before, after: after, outlook: outlook, settings: &d.Settings, showSecrets: d.ShowSecrets, rel: after.Object.Release(), old: values.Stored(nil)}
+	c := change{before: before, after: after, outlook: outlook, settings: &d.Settings, showSecrets: d.ShowSecrets, newRel: after.Object.Release(), oldValues: values.Stored(nil)}
 	if outlook.Pruned != "" {
 		return d.pruned(&c, renderer)
 	}
-	r := d.newRelease(c.rel, before.Sources, after.Sources)
-	for _, note := range outlook.NotChecked {
-		r.NotChecked = withLine(r.NotChecked, note)
-	}
+	r := d.newReport(c.newRel, before.Sources, after.Sources)
+	r.NotChecked = withLines(r.NotChecked, outlook.NotChecked...)
 	next := d.traceBoth(&c)
-	r.asBefore = slices.Concat(outlook.AsBefore, unreadNotes(c.unreadAsBefore()))
-	for _, warning := range slices.Concat(outlook.Warnings, values.Misreadings(draft(before, c.was, c.old), draft(after, c.rel, c.next), d.ShowSecrets)) {
-		r.Warnings = withLine(r.Warnings, warning)
-	}
+	r.harmless = withLines(unreadNotes(c.unreadAsBefore()), outlook.AsBefore...)
+	r.Warnings = withLines(r.Warnings, outlook.Warnings...)
+	r.Warnings = withLines(r.Warnings, values.Misreadings(draft(before, c.oldRel, c.oldValues), draft(after, c.newRel, c.newValues), d.ShowSecrets)...)
 	r.Chart = c.chartVersions()
-	if c.isBroken(&r) {
+	r.Effect, r.Message = c.obstacle()
+	if r.Effect != "" {
 		return r
 	}
 	d.listChanges(&r, &c, next)
 	c.judge(&r)
-	if renderer != nil && (r.Effect != None || len(r.Changes) > 0 || c.editsChartFiles()) {
+	mayChangeObjects := r.Effect != None || len(r.Changes) > 0 || c.editsChartFiles()
+	if renderer != nil && mayChangeObjects {
 		c.render(&r, renderer, next)
 	}
 	if c.canWait() {
-		d.addPlannedWait(&r, c.rel)
+		d.addPlannedWait(&r, c.newRel)
 	}
 	d.limit(&r)
 	return r
@@ -71,21 +67,23 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 // judge sets the effect of a change that Flux can deliver.
 func (c *change) judge(r *ReleaseReport) {
 	r.Effect, r.Message = c.effect()
-	if c.after.Object.Spec.Upgrade.PreserveValues && r.Message == "" && slices.ContainsFunc(r.Changes, func(c PathReport) bool { return c.Type == Removed }) {
+	removesKey := slices.ContainsFunc(r.Changes, func(c PathReport) bool { return c.Type == Removed })
+	if c.after.Object.Spec.Upgrade.PreserveValues && removesKey && r.Message == "" {
 		r.Message = "upgrade.preserveValues keeps a removed key deployed"
 	}
 	r.Message = text.Line(r.Message)
 	if c.outlook.Doubt != "" {
 		r.Effect, r.Message = Unknown, text.Line(c.outlook.Doubt)
 	}
-	r.isUnderstood = r.Message == "" && !c.outlook.SpecUnknown && !c.outlook.ValuesUnknown && !c.unsettled && !c.movesUnread()
+	isHidden := c.outlook.SpecUnknown || c.outlook.ValuesUnknown || c.unsettled
+	r.isUnderstood = r.Message == "" && !isHidden && !c.movesUnread()
 }
 
 // pruned reports on a release that is deleted.
 func (d *Differ) pruned(c *change, renderer Renderer) ReleaseReport {
-	r := d.newRelease(c.rel)
+	r := d.newReport(c.newRel)
 	r.Warnings, r.Chart.From = append(r.Warnings, c.outlook.Warnings...), c.chartVersions().From
-	if c.rel.Suspended && !c.outlook.WithNamespace {
+	if c.newRel.Suspended && !c.outlook.WithNamespace {
 		r.Effect, r.Message = None, text.Line(c.outlook.Pruned+"; since it is suspended, Flux leaves what Helm has installed")
 		return r
 	}
@@ -93,7 +91,7 @@ func (d *Differ) pruned(c *change, renderer Renderer) ReleaseReport {
 	if renderer != nil {
 		tree := c.before.tree(&d.tracer)
 		if tree.Fault != values.NoFault {
-			r.NotChecked = withLine(r.NotChecked, "the objects of "+c.rel.Key.String()+": "+cause(tree.Result))
+			r.NotChecked = withLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": "+cause(tree.Result))
 			return r
 		}
 		r.addRendering(renderer(tree.PartialIfUnfilled(), nil))
@@ -111,8 +109,8 @@ func (c *change) unreadAsBefore() source.View {
 
 // movesUnread reports whether an unread source of values gets another place among them, or is read in another way.
 func (c *change) movesUnread() bool {
-	for i, ref := range c.rel.ValuesFrom {
-		stays := c.was != nil && i < len(c.was.ValuesFrom) && c.was.ValuesFrom[i] == ref
+	for i, ref := range c.newRel.ValuesFrom {
+		stays := c.oldRel != nil && i < len(c.oldRel.ValuesFrom) && c.oldRel.ValuesFrom[i] == ref
 		if !stays && c.after.Sources[i].Err != nil {
 			return true
 		}
@@ -130,26 +128,26 @@ func (c *change) editsChartFiles() bool {
 func (d *Differ) traceBoth(c *change) (next *values.Tree) {
 	variant := values.Current
 	if c.before.Object != nil {
-		c.was = c.before.Object.Release()
-		variant = values.VariantOf(c.was, c.before.Sources)
+		c.oldRel = c.before.Object.Release()
+		variant = values.VariantOf(c.oldRel, c.before.Sources)
 	}
-	c.next = c.after.trace(&d.tracer, c.after.Sources, variant)
-	if c.was == nil {
-		return c.next
+	c.newValues = c.after.trace(&d.tracer, c.after.Sources, variant)
+	if c.oldRel == nil {
+		return c.newValues
 	}
-	c.old = c.before.trace(&d.tracer, withoutUnread(c.before.Sources, c.after.Sources), variant)
-	if c.old.Partial {
+	c.oldValues = c.before.trace(&d.tracer, withoutUnread(c.before.Sources, c.after.Sources), variant)
+	if c.oldValues.Partial {
 		return c.after.trace(&d.tracer, withoutUnread(c.after.Sources, c.before.Sources), variant)
 	}
-	return c.next
+	return c.newValues
 }
 
 // withoutUnread returns a view in which the keys that the other has not read are unread too.
 func withoutUnread(view, other source.View) source.View {
 	view = slices.Clone(view)
 	for _, unread := range other {
-		for i := 0; unread.Last.Presence == source.Unread && i < len(view); i++ {
-			if view[i].Use == unread.Use {
+		for i := range view {
+			if unread.Last.Presence == source.Unread && view[i].Use == unread.Use {
 				view[i] = unread
 			}
 		}
@@ -157,22 +155,19 @@ func withoutUnread(view, other source.View) source.View {
 	return view
 }
 
-// isBroken sets the effect of a change that Flux cannot deliver, and reports whether it is one.
-func (c *change) isBroken(r *ReleaseReport) bool {
+// obstacle returns the effect of a change that Flux cannot deliver, or else "".
+func (c *change) obstacle() (Effect, string) {
+	lacks := cmp.Or(c.outlook.Lacks, c.lacksKubeConfig())
 	switch {
 	case c.outlook.Refused != "":
-		r.Effect, r.Message = Invalid, text.Line(c.outlook.Refused)
-	case c.outlook.Lacks != "":
-		r.Effect, r.Message = Missing, text.Line(c.outlook.Lacks)
-	case c.lacksKubeConfig() != "":
-		r.Effect, r.Message = Missing, text.Line(c.lacksKubeConfig())
+		return Invalid, text.Line(c.outlook.Refused)
+	case lacks != "":
+		return Missing, text.Line(lacks)
 	case c.outlook.ValuesUnknown:
-		return false
-	default:
-		// A release that has a SOPS file already is taken to want it.
-		return r.faulty(c.next.Result) || c.next.EncryptedKeys != c.old.EncryptedKeys && r.faulty(c.next.Encryption())
+		return "", ""
 	}
-	return true
+	// A release that has a SOPS file already is taken to want it.
+	return faultOf(c.newValues, c.newValues.EncryptedKeys != c.oldValues.EncryptedKeys)
 }
 
 // lacksKubeConfig says that the Secret of a kubeconfig has none of the keys that Flux tries, or returns "".
@@ -185,42 +180,38 @@ func (c *change) lacksKubeConfig() string {
 }
 
 func (d *Differ) listChanges(r *ReleaseReport, c *change, next *values.Tree) {
-	if c.old.Fault == values.NoFault && next.Fault == values.NoFault {
-		r.Changes, c.unsettled = changesOf(values.Changes(c.old, next, d.ShowSecrets)), !values.Settled(c.old, next)
+	if c.oldValues.Fault == values.NoFault && next.Fault == values.NoFault {
+		r.Changes, c.unsettled = changesOf(values.Changes(c.oldValues, next, d.ShowSecrets)), !values.Settled(c.oldValues, next)
 	}
-	if c.was != nil {
-		for _, o := range values.Overrides(c.old, next, d.ShowSecrets) {
+	if c.oldRel != nil {
+		for _, o := range values.Overrides(c.oldValues, next, d.ShowSecrets) {
 			r.Overridden = append(r.Overridden, OverrideReport{text.Spell(o.Path, ""), o.In, o.By})
 		}
 	}
 	isInline := func(v *ValueReport) bool { return v != nil && v.Origin == values.Inline }
 	c.outranksUnread = slices.ContainsFunc(r.Changes, func(c PathReport) bool { return isInline(c.From) && isInline(c.To) }) &&
-		!slices.ContainsFunc(c.rel.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.TargetPath != "" })
-	c.differs = len(r.Changes) > 0 || c.old.Fault != values.NoFault
+		!slices.ContainsFunc(c.newRel.ValuesFrom, func(ref meta.ValuesReference) bool { return ref.TargetPath != "" })
+	c.differs = len(r.Changes) > 0 || c.oldValues.Fault != values.NoFault
 }
 
 // render adds what the chart makes of the change, if enough of that is known.
 func (c *change) render(r *ReleaseReport, renderer Renderer, next *values.Tree) {
-	if c.outlook.SpecUnknown || c.unsettled && c.was != nil || next.Fault != values.NoFault {
-		r.NotChecked = withLine(r.NotChecked, "the objects of "+c.rel.Key.String()+": the change is not known well enough to render it")
+	valuesInDoubt := c.unsettled && c.oldRel != nil
+	if c.outlook.SpecUnknown || valuesInDoubt || next.Fault != values.NoFault {
+		r.NotChecked = withLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": the change is not known well enough to render it")
 		return
 	}
 	var old *values.Tree
-	if c.was != nil {
-		old = c.old.PartialIfUnfilled()
+	if c.oldRel != nil {
+		old = c.oldValues.PartialIfUnfilled()
 	}
-	result := renderer(old, next.PartialIfUnfilled())
-	c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
-	if result.ChartBefore != (render.Chart{}) && result.ChartAfter != (render.Chart{}) { // they settle what the manifests leave open
+	rendering := renderer(old, next.PartialIfUnfilled())
+	c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = rendering.ChartBefore, rendering.ChartAfter
+	if rendering.ChartBefore != (LoadedChart{}) && rendering.ChartAfter != (LoadedChart{}) { // they settle what the manifests leave open
 		c.judge(r)
 	}
-	c.addRendering(r, result)
-}
-
-// addRendering gives a release the versions of its rendered charts, and as much of the rendering as those let it show.
-func (c *change) addRendering(r *ReleaseReport, result render.Result) {
 	r.Chart = c.chartVersions()
-	r.addRendering(withoutSecretCharts(result, r.Chart))
+	r.addRendering(rendering)
 }
 
 func draft(side Side, rel *release.Release, tree *values.Tree) values.Draft {

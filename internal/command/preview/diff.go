@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -34,7 +33,7 @@ type Diff struct {
 	NotChecked []string `json:"notChecked"`
 }
 
-// ReleaseReport is what a change does to one.
+// ReleaseReport is what a change does to one release.
 type ReleaseReport struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -47,15 +46,21 @@ type ReleaseReport struct {
 	Warnings []string `json:"warnings"`
 	Chart    Versions `json:"chart"`
 	// Images, Objects and Ignored are empty unless the chart was rendered.
-	Images     []Versions       `json:"images"`
-	Objects    []ObjectReport   `json:"objects"`
-	Ignored    []render.Ignored `json:"ignored"`
-	Rollout    RolloutReport    `json:"rollout"`
-	NotChecked []string         `json:"notChecked"`
+	Images     []Versions     `json:"images"`
+	Objects    []ObjectReport `json:"objects"`
+	Ignored    []IgnoredKey   `json:"ignored"`
+	Rollout    RolloutReport  `json:"rollout"`
+	NotChecked []string       `json:"notChecked"`
 
-	// asBefore has those of NotChecked that the change does not affect. IsUnderstood means that only they can have made the effect unknown.
-	asBefore     []string
+	// harmless has those of NotChecked that the change cannot affect, and that therefore pass --strict.
+	harmless []string
+	// isUnderstood means that only those can have made the effect unknown.
 	isUnderstood bool
+}
+
+// noteHarmless lists something as not checked that the change cannot affect.
+func (r *ReleaseReport) noteHarmless(notes ...string) {
+	r.NotChecked, r.harmless = withLines(r.NotChecked, notes...), withLines(r.harmless, notes...)
 }
 
 // OverrideReport is an edit in one origin that another hides.
@@ -109,12 +114,13 @@ type Differ struct {
 	listed, listedFields listing
 }
 
-func (d *Differ) newRelease(rel *release.Release, views ...source.View) ReleaseReport {
+func (d *Differ) newReport(rel *release.Release, views ...source.View) ReleaseReport {
 	r := ReleaseReport{
 		Namespace: rel.Key.Namespace, Name: rel.Key.Name, NotChecked: unreadNotes(views...),
-		Changes: []PathReport{}, Overridden: []OverrideReport{}, Warnings: []string{}, Images: []Versions{}, Objects: []ObjectReport{}, Ignored: []render.Ignored{},
+		Changes: []PathReport{}, Overridden: []OverrideReport{}, Warnings: []string{}, Images: []Versions{}, Objects: []ObjectReport{}, Ignored: []IgnoredKey{},
 	}
-	if id, member := rel.Group(d.Settings.NoCrossNamespaceRefs); member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
+	id, member := rel.Group(d.Settings.NoCrossNamespaceRefs)
+	if member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
 		r.Rollout = RolloutReport{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
 		if d.Settings.NoCrossNamespaceRefs {
 			r.Rollout.Group = id.String()
@@ -123,20 +129,25 @@ func (d *Differ) newRelease(rel *release.Release, views ...source.View) ReleaseR
 	return r
 }
 
-// faulty sets the effect of values that do not merge, and reports whether they are such.
-func (r *ReleaseReport) faulty(result values.Result) bool {
-	effect, found := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}[result.Fault]
-	if found {
-		r.Effect, r.Message = effect, cause(result)
+// faultOf returns the effect of values that do not merge, or else "". With mustDecrypt, a file that SOPS has encrypted is a fault too.
+func faultOf(tree *values.Tree, mustDecrypt bool) (Effect, string) {
+	effects := map[values.Fault]Effect{values.Missing: Missing, values.Invalid: Invalid, values.TooLarge: Unknown}
+	result := tree.Result
+	if effects[result.Fault] == "" && mustDecrypt {
+		result = tree.Encryption()
 	}
-	return found
+	if effects[result.Fault] == "" {
+		return "", ""
+	}
+	return effects[result.Fault], cause(result)
 }
 
 // Number gives the members of each rollout that would upgrade their order. The releases are sorted by namespace and name.
 func (d *Diff) Number() {
 	var places []*RolloutReport
 	for i := range d.Releases {
-		if r := &d.Releases[i]; r.Rollout.Group != "" && r.Effect == Upgrade {
+		r := &d.Releases[i]
+		if r.Rollout.Group != "" && r.Effect == Upgrade {
 			places = append(places, &r.Rollout)
 		}
 	}

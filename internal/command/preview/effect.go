@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -15,19 +16,19 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// change is one release on both sides of a change whose values merge.
+// change is one release on both sides of a change.
 type change struct {
 	before, after Side
 	outlook       Outlook
 	settings      *decide.Settings
-	// was is nil for a new release.
-	was, rel  *release.Release
-	old, next *values.Tree
+	// oldRel is nil for a new release, and oldValues then empty.
+	oldRel, newRel       *release.Release
+	oldValues, newValues *values.Tree
 	// differs means that the merged values do, as far as they are known.
 	differs bool
 	// outranksUnread means that one of the differences is in spec.values, where no unread source can override it.
 	outranksUnread bool
-	// unsettled means that they may, by a variable that is not known.
+	// unsettled means that the merged values may differ, by a variable that is not known.
 	unsettled   bool
 	showSecrets bool
 }
@@ -35,13 +36,13 @@ type change struct {
 // effect says whether Helm would run.
 func (c *change) effect() (Effect, string) {
 	switch {
-	case c.outlook.Untouched && c.was != nil && c.was.Status.AttemptedDigest == "":
+	case c.outlook.Untouched && c.oldRel != nil && c.oldRel.Status.AttemptedDigest == "":
 		return None, ""
 	case c.outlook.ValuesUnknown:
 		return Unknown, ""
-	case c.was != nil:
+	case c.oldRel != nil:
 		return c.effectOfEdit()
-	case c.rel.Suspended:
+	case c.newRel.Suspended:
 		return None, "a new release, which is suspended"
 	}
 	return Upgrade, "a new release, which Flux installs"
@@ -50,10 +51,10 @@ func (c *change) effect() (Effect, string) {
 // effectOfEdit is effect for a release that exists.
 func (c *change) effectOfEdit() (Effect, string) {
 	oldSpec, newSpec := comparableSpec(c.before.Object), comparableSpec(c.after.Object)
-	respecified := !reflect.DeepEqual(oldSpec, newSpec)
-	attempted := c.next.Digest().Compare(c.rel.Status.AttemptedDigest)
+	specChanges := !reflect.DeepEqual(oldSpec, newSpec)
+	attempted := c.newValues.Digest().Compare(c.newRel.Status.AttemptedDigest)
 	bySpec, whySpec := c.effectOfSpec(oldSpec, newSpec)
-	effect, why := c.effectOfValues(attempted, respecified)
+	effect, why := c.effectOfValues(attempted, specChanges)
 	if c.isUncertain(effect) {
 		effect, why = Unknown, ""
 	}
@@ -63,12 +64,12 @@ func (c *change) effectOfEdit() (Effect, string) {
 	case bySpec != None:
 		effect, why = bySpec, whySpec
 	case effect == None:
-		effect, why = c.effectOfState(attempted, respecified, cmp.Or(whySpec, why))
+		effect, why = c.effectOfState(attempted, specChanges, cmp.Or(whySpec, why))
 	}
 	if effect != Upgrade {
 		return effect, why
 	}
-	effect, when := delivery(c.rel, c.settings, respecified || bySpec == Upgrade)
+	effect, when := delivery(c.newRel, c.settings, specChanges || bySpec == Upgrade)
 	if bySpec == Upgrade && when != "" {
 		return effect, why + "; " + when
 	}
@@ -76,29 +77,32 @@ func (c *change) effectOfEdit() (Effect, string) {
 }
 
 // effectOfState covers what makes Helm run though the values and the chart stay. If nothing does, it returns the message given.
-func (c *change) effectOfState(attempted values.Comparison, respecified bool, otherwise string) (Effect, string) {
+func (c *change) effectOfState(attempted values.Comparison, specChanges bool, otherwise string) (Effect, string) {
 	switch {
-	case c.was.Suspended && !c.rel.Suspended && attempted == values.Incomparable:
+	case c.oldRel.Suspended && !c.newRel.Suspended && attempted == values.Incomparable:
 		return Unknown, "it is resumed, and gets whatever has changed while it was suspended"
-	case respecified && c.was.Failed():
+	case specChanges && c.oldRel.Failed():
 		return Upgrade, "a new spec makes Flux try the failed release again"
-	case !respecified && c.forces():
+	case !specChanges && c.forces():
 		return Upgrade, "the watcher forces it, though the merged values stay as they are"
 	}
 	return None, otherwise
 }
 
-func (c *change) respecified() bool {
+func (c *change) specChanges() bool {
 	return !reflect.DeepEqual(comparableSpec(c.before.Object), comparableSpec(c.after.Object))
 }
 
 // isUncertain reports whether the effect of the values may be another, by something that the input does not give away.
 func (c *change) isUncertain(effect Effect) bool {
-	return c.unsettled && !c.differs || (c.outlook.SpecUnknown || c.outlook.Unmodelled) && effect == None
+	valuesMayDiffer := c.unsettled && !c.differs
+	specMayMatter := c.outlook.SpecUnknown || c.outlook.Unmodelled
+	return valuesMayDiffer || specMayMatter && effect == None
 }
 
-func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (Effect, string) {
-	unknown := c.next.Partial && c.edited() || c.old.Partial && !c.next.Partial
+func (c *change) effectOfValues(attempted values.Comparison, specChanges bool) (Effect, string) {
+	editsUnread, dropsUnread := c.newValues.Partial && c.edited(), c.oldValues.Partial && !c.newValues.Partial
+	unknown := editsUnread || dropsUnread
 	switch {
 	case attempted == values.Equal && c.differs:
 		return None, "these are the values that Flux last attempted"
@@ -106,11 +110,11 @@ func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (
 		return None, ""
 	case unknown && attempted == values.Incomparable && !c.outranksUnread:
 		return Unknown, ""
-	case c.old.Fault != values.NoFault:
+	case c.oldValues.Fault != values.NoFault:
 		return Upgrade, "the values merge again"
 	case c.differs || unknown:
 		return Upgrade, ""
-	case attempted == values.Different && respecified:
+	case attempted == values.Different && specChanges:
 		return Upgrade, "the new spec makes Flux apply values that were pending"
 	case attempted == values.Different:
 		return None, "other values are pending already"
@@ -120,11 +124,12 @@ func (c *change) effectOfValues(attempted values.Comparison, respecified bool) (
 
 // edited reports whether the input has changed what the values are made of, or may have.
 func (c *change) edited() bool {
-	if was, is := comparableSpec(c.before.Object).Spec, comparableSpec(c.after.Object).Spec; !bytes.Equal(was.Values, is.Values) || !slices.Equal(was.ValuesFrom, is.ValuesFrom) {
+	was, is := comparableSpec(c.before.Object).Spec, comparableSpec(c.after.Object).Spec
+	if !bytes.Equal(was.Values, is.Values) || !slices.Equal(was.ValuesFrom, is.ValuesFrom) {
 		return true
 	}
 	for _, r := range c.after.Sources.With(source.Values) {
-		if _, inInput := r.Err.(Unchecked); inInput { //nolint:errorlint // it is never wrapped
+		if _, inInput := errors.AsType[Unchecked](r.Err); inInput {
 			return true
 		}
 	}
@@ -151,17 +156,18 @@ func comparableSpec(obj *release.HelmRelease) *release.HelmRelease {
 
 // forces plays the edit to the watcher's own memory and rules, which force in a few cases where the values stay.
 func (c *change) forces() bool {
-	rel := c.rel
+	rel := c.newRel
 	mayForce := rel.OutOfRetries() || len(rel.Policy.AlsoWatch) > 0 || cmp.Or(rel.Policy.Trigger, c.settings.Trigger) == release.TriggerForce
-	if !mayForce || !rel.Policy.Watched(c.settings.WatchAllReleases) || !c.before.Sources.Complete() || !c.after.Sources.Complete() {
+	allRead := c.before.Sources.Complete() && c.after.Sources.Complete()
+	if !mayForce || !allRead || !rel.Policy.Watched(c.settings.WatchAllReleases) {
 		return false
 	}
-	o := memory.Observation{Release: c.was, Sources: c.before.Sources, Settings: c.settings, Now: time.Unix(0, 0), Once: true}
-	m, facts := memory.First(o, values.ComputeAll(c.was, o.Sources, values.Limit))
+	o := memory.Observation{Release: c.oldRel, Sources: c.before.Sources, Settings: c.settings, Now: time.Unix(0, 0), Once: true}
+	m, facts := memory.First(o, values.ComputeAll(c.oldRel, o.Sources, values.Limit))
 	m.Decided(facts, decide.Decide(facts))
 
 	o.Release, o.Sources = rel, c.after.Sources
-	m.ObserveRelease(c.was, rel, o.Now)
+	m.ObserveRelease(c.oldRel, rel, o.Now)
 	m.ObserveSources(o)
 	o.Now = o.Now.AddDate(1, 0, 0) // past any debounce
 	merged := values.ComputeAll(rel, o.Sources, values.Limit)
@@ -170,11 +176,11 @@ func (c *change) forces() bool {
 }
 
 // delivery says whether and when Flux would take up what is new.
-func delivery(rel *release.Release, settings *decide.Settings, respecified bool) (Effect, string) {
+func delivery(rel *release.Release, settings *decide.Settings, specChanges bool) (Effect, string) {
 	switch {
 	case rel.Suspended:
 		return None, "it is suspended, and gets the change when it is resumed"
-	case respecified || rel.Policy.Watched(settings.WatchAllReleases):
+	case specChanges || rel.Policy.Watched(settings.WatchAllReleases):
 		return Upgrade, ""
 	case rel.WatchUnknown():
 		return Upgrade, "it is not known whether it is watched"

@@ -35,8 +35,7 @@ func (d *Differ) limit(r *ReleaseReport) {
 		unlisted += len(o.Fields) - len(r.Objects[i].Fields)
 	}
 	if unlisted > 0 { // they were checked all the same
-		note := fmt.Sprintf("%d more fields of %s/%s: there are too many to list", unlisted, r.Namespace, r.Name)
-		r.NotChecked, r.asBefore = append(r.NotChecked, note), append(r.asBefore, note)
+		r.noteHarmless(fmt.Sprintf("%d more fields of %s/%s: there are too many to list", unlisted, r.Namespace, r.Name))
 	}
 }
 
@@ -47,9 +46,14 @@ func noteMore(notes []string, more int, of release.Key) []string {
 	return append(notes, fmt.Sprintf("%d more paths of %s: there are too many to list", more, of))
 }
 
+// fitting returns the first entries of a list for which a command has room, and counts their memory.
 func fitting[T any](l *listing, all []T, size func(T) int) []T {
 	for n, entry := range all {
-		if n == maxListed || l.bytes.Add(int64(entryBytes+size(entry))) > maxListedBytes {
+		if n == maxListed {
+			return slices.Clone(all[:n])
+		}
+		total := l.bytes.Add(int64(entryBytes + size(entry)))
+		if total > maxListedBytes {
 			return slices.Clone(all[:n])
 		}
 	}

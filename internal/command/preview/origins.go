@@ -46,13 +46,15 @@ func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
 	var others []string
 	for _, leaf := range tree.Leaves(showSecrets) {
 		name := text.Spell(leaf.Path, "")
-		if others = append(others, name); under(name, path) || under(strings.ReplaceAll(name, `\`, ""), path) {
+		others = append(others, name)
+		if under(name, path) || under(strings.ReplaceAll(name, `\`, ""), path) {
 			o.Values = append(o.Values, LeafReport{Path: name, ValueReport: *valueOf(&leaf.Value), Overrides: append([]string{}, leaf.Overrides...)})
 		}
 	}
 	count := len(o.Values)
 	o.Values = fitting(new(listing), o.Values, func(l LeafReport) int { return len(l.Path) + l.size() })
-	if o.NotChecked = noteMore(o.NotChecked, count-len(o.Values), rel.Key); count > 0 || path == "" || tree.Partial {
+	o.NotChecked = noteMore(o.NotChecked, count-len(o.Values), rel.Key)
+	if count > 0 || path == "" || tree.Partial {
 		return o, nil
 	}
 	advice := "the chart's own default applies, if it has one"
@@ -64,13 +66,15 @@ func OriginsOf(now Side, path string, showSecrets bool) (Origins, error) {
 
 func under(name, path string) bool {
 	rest, found := strings.CutPrefix(name, path)
-	return found && (path == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
+	endsAtStep := rest == "" || rest[0] == '.' || rest[0] == '['
+	return path == "" || found && endsAtStep
 }
 
 // maskNotes says of each origin why all its values are masked, if they are though it is no Secret.
 func (s Side) maskNotes() (notes []string) {
 	for _, origin := range slices.Sorted(maps.Keys(s.Substituted)) {
-		if found := s.Substituted[origin]; found != nil && found.Unknown != "" && !strings.HasPrefix(origin, source.Secret+"/") {
+		found := s.Substituted[origin]
+		if found != nil && found.Unknown != "" && !strings.HasPrefix(origin, source.Secret+"/") {
 			notes = append(notes, text.Line(fmt.Sprintf("which values of %s came from a Secret, so all are masked: %s", origin, found.Unknown)))
 		}
 	}

@@ -10,11 +10,12 @@ import (
 // read of Helm's storage, and notChecked says why that is not all. The renderer may be nil.
 func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, renderer Renderer) ReleaseReport {
 	rel, tree := now.Object.Release(), now.tree(&d.tracer)
-	r := d.newRelease(rel, now.Sources)
+	r := d.newReport(rel, now.Sources)
 	r.NotChecked = append(r.NotChecked, notChecked...)
 	digest := tree.Digest()
 	attempted := digest.Compare(rel.Status.AttemptedDigest)
-	if r.faulty(tree.Result) || attempted == values.Different && r.faulty(tree.Encryption()) {
+	r.Effect, r.Message = faultOf(tree, attempted == values.Different)
+	if r.Effect != "" {
 		return r
 	}
 	var deployed *values.Tree
@@ -40,10 +41,11 @@ func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, rendere
 		r.Changes = []PathReport{}
 	}
 	if renderer != nil && compared && len(r.Changes) > 0 {
-		result := renderer(deployed, tree)
+		rendering := renderer(deployed, tree)
 		c := change{before: now, after: now, showSecrets: d.ShowSecrets}
-		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = result.ChartBefore, result.ChartAfter
-		c.addRendering(&r, result)
+		c.outlook.ChartBefore.rendered, c.outlook.ChartAfter.rendered = rendering.ChartBefore, rendering.ChartAfter
+		r.Chart = c.chartVersions()
+		r.addRendering(rendering)
 	}
 	d.limit(&r)
 	return r
@@ -64,6 +66,7 @@ func (d *Differ) pendingEffect(obj *release.HelmRelease, attempted values.Compar
 	rel := obj.Release()
 	ready := rel.Status.Ready
 	helmFailed := ready.FalseBecause(release.ReasonInstallFailed) || ready.FalseBecause(release.ReasonUpgradeFailed) || ready.FalseBecause(release.ReasonTestFailed)
+	attemptFailed := rel.Failed() && (rel.OutOfRetries() || rel.Status.LastActionFailed)
 	switch {
 	case attempted == values.Incomparable && !compared:
 		return Unknown, ""
@@ -73,7 +76,7 @@ func (d *Differ) pendingEffect(obj *release.HelmRelease, attempted values.Compar
 		return delivery(rel, &d.Settings, false)
 	case rel.Phase() == release.Running:
 		return Upgrade, "Flux is applying them now"
-	case helmFailed || rel.Failed() && (rel.OutOfRetries() || rel.Status.LastActionFailed):
+	case helmFailed || attemptFailed:
 		return None, "Flux has attempted these values, and failed"
 	case helmHas:
 		return None, ""

@@ -16,8 +16,7 @@ func (d *Differ) addPlannedWait(r *ReleaseReport, rel *release.Release) {
 		return
 	}
 	if err := rel.NamespaceUnread(); err != nil {
-		note := fmt.Sprintf("whether the Namespace %s opts its releases in, or has a window or a freeze: %s", text.Name(rel.Key.Namespace), WhyUnread(err))
-		r.NotChecked, r.asBefore = withLine(r.NotChecked, note), append(r.asBefore, note)
+		r.noteHarmless(fmt.Sprintf("whether the Namespace %s opts its releases in, or has a window or a freeze: %s", text.Name(rel.Key.Namespace), WhyUnread(err)))
 	}
 	wait := schedule.Planned(rel, d.Now)
 	if wait == nil || !rel.Policy.Watched(d.Settings.WatchAllReleases) || rel.Failed() { // a fix waits for none of them
@@ -39,5 +38,5 @@ func (d *Differ) addPlannedWait(r *ReleaseReport, rel *release.Release) {
 
 // canWait reports whether a change can wait at all. A first install never does, nor a spec that a parent chart writes.
 func (c *change) canWait() bool {
-	return c.was != nil && (!c.was.HasParentChart || !c.respecified())
+	return c.oldRel != nil && (!c.oldRel.HasParentChart || !c.specChanges())
 }

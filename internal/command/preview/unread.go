@@ -22,13 +22,14 @@ func (u Unread) Error() string { return string(u) }
 // WhyUnread puts the error of a read into words.
 func WhyUnread(err error) string {
 	_, unchecked := errors.AsType[Unchecked](err)
-	if _, unread := errors.AsType[Unread](err); unchecked || unread {
+	_, unread := errors.AsType[Unread](err)
+	if unchecked || unread {
 		return err.Error()
 	}
 	return text.WhyUnread(err)
 }
 
-// unreadNotes says why each key of the values is unknown that is.
+// unreadNotes says of each unread key of the values why it is.
 func unreadNotes(views ...source.View) []string {
 	notes := []string{}
 	for _, r := range slices.Concat(views...).With(source.Values) {
@@ -39,15 +40,17 @@ func unreadNotes(views ...source.View) []string {
 		if _, inInput := errors.AsType[Unchecked](r.Err); inInput {
 			what = r.String()
 		}
-		notes = withLine(notes, fmt.Sprintf("%s in %s: %s", what, text.Name(r.Namespace), WhyUnread(r.Err)))
+		notes = withLines(notes, fmt.Sprintf("%s in %s: %s", what, text.Name(r.Namespace), WhyUnread(r.Err)))
 	}
 	return notes
 }
 
-// withLine adds a text to a list as one printable line, unless it is there.
-func withLine(lines []string, line string) []string {
-	if line = text.Line(line); slices.Contains(lines, line) {
-		return lines
+// withLines adds each of some texts to a list as one printable line, unless it is there.
+func withLines(lines []string, more ...string) []string {
+	for _, s := range more {
+		if line := text.Line(s); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
 	}
-	return append(lines, line)
+	return lines
 }

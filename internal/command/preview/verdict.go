@@ -38,8 +38,6 @@ func (d *Diff) Objections(strict bool) string {
 
 // hasUncheckedEdit reports whether something was not checked that the change can affect.
 func (r ReleaseReport) hasUncheckedEdit() bool {
-	isNew := func(note string) bool {
-		return !slices.ContainsFunc(r.asBefore, func(old string) bool { return text.Line(old) == note })
-	}
-	return r.Effect == Unknown && !r.isUnderstood || slices.ContainsFunc(r.NotChecked, isNew)
+	matters := func(note string) bool { return !slices.Contains(r.harmless, note) }
+	return r.Effect == Unknown && !r.isUnderstood || slices.ContainsFunc(r.NotChecked, matters)
 }

@@ -1,12 +1,13 @@
 // Package render says what a change does to the objects of a release's chart.
-// This package holds only the question and the answer, so that a program can
-// import it without Helm. The package helm below it has the Renderer.
+// It holds only the interface, so that a program can import it without Helm.
+// The package helm below it has the Renderer.
 package render
 
 import (
 	"context"
 	"io/fs"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/reader"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -15,7 +16,7 @@ import (
 // Renderer compares the renderings of releases. It is safe for concurrent use, and fetches each chart once.
 type Renderer interface {
 	// Compare renders a release before and after a change. Whatever keeps it from that is in the result's NotChecked.
-	Compare(ctx context.Context, before, after ReleaseInput) Result
+	Compare(ctx context.Context, before, after ReleaseInput) preview.Rendering
 	// Close ends the processes in which charts were rendered.
 	Close()
 }
@@ -52,65 +53,5 @@ type ReleaseInput struct {
 	Files Files
 }
 
-// Result is what a change does. It holds nothing from a Secret. Its texts are safe for a terminal, but for those of fields and images.
-type Result struct {
-	Objects []ObjectDiff
-	Images  []ImageDiff
-	Ignored []Ignored
-	// Warnings say what the change will not bring about, though it seems to.
-	Warnings []string
-	// Invalid says why Helm or the API server would refuse the change, or lose a part of it, or is "".
-	Invalid string
-	// NotChecked says what could not be known, each as "what: why".
-	NotChecked []string
-	// Assumed says what was taken for granted where only a cluster could tell, each as "what: why". It does not count against a change.
-	Assumed []string
-	// ChartBefore and ChartAfter are zero for a chart that could not be had.
-	ChartBefore, ChartAfter Chart
-}
-
-// Chart is a chart as helm-controller sees it. Its texts are those of Chart.yaml, and not yet safe for a terminal.
-type Chart struct {
-	Name string
-	// Version has what Flux appends to it, such as the digest of an OCI artifact.
-	Version string
-	// Digest is the same for two charts if their files are.
-	Digest string
-}
-
-// The types of Object.
-const (
-	Added   = "added"
-	Changed = "changed"
-	Removed = "removed"
-)
-
-// ObjectDiff is an object of the release that changes.
-type ObjectDiff struct {
-	Kind, Name, Type string
-	// RestartsPods means that the object replaces the pods that it runs.
-	RestartsPods bool
-	// Hook means that Helm runs it at some event. One that is removed only stops running.
-	Hook bool
-	// Fields is empty unless it is changed.
-	Fields []FieldDiff
-}
-
-// FieldDiff is a change inside an object. Its values have no origin.
-type FieldDiff struct {
-	values.LeafDiff
-	// IsChartLabel means that it only tells which version of the chart has made the object.
-	IsChartLabel bool
-}
-
-// ImageDiff is an image that takes the place of another. From is nil if it is new, and To if it is gone.
-type ImageDiff struct{ From, To *values.Value }
-
-// Ignored is a key that the chart never reads.
-type Ignored struct {
-	Path string `json:"path"`
-	// Near is the path that was probably meant, or "".
-	Near string `json:"near"`
-	// WasRead means that the key stays as it is, and the chart changes.
-	WasRead bool `json:"-"`
-}
+// Result is what a Renderer finds.
+type Result = preview.Rendering

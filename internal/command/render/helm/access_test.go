@@ -62,7 +62,7 @@ func TestAnInsecureOCIRepositoryIsAskedOverHTTPSFirst(t *testing.T) {
 
 func TestADockerConfigLogsInOnlyWhereTheClusterUsesIt(t *testing.T) {
 	c, registry := newCluster(t), newUnstartedServer()
-	registry.gate = func(w http.ResponseWriter, r *http.Request) bool {
+	registry.intercept = func(w http.ResponseWriter, r *http.Request) bool {
 		_, password, _ := r.BasicAuth()
 		w.Header().Set("WWW-Authenticate", `Basic realm="registry"`)
 		return password != "p" && answering(http.StatusUnauthorized)(w, r)

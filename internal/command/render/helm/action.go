@@ -24,17 +24,18 @@ import (
 // templateLine finds the place in an error of Helm's engine.
 var templateLine = regexp.MustCompile(`^[^:]*?(?:\(|^|template: )[^\s:()]*?/(templates/[^\s:()]+)(:\d+)`)
 
-// action is a side with its chart loaded, and with what we assume where the cluster would decide.
+// action is an install or upgrade with its chart loaded, and with what we assume where the cluster would decide.
 type action struct {
-	side
+	actionInput
 	chart *loaded
 	// If the cluster's APIs are not known, it is taken to serve Kubernetes' own and the assumed ones.
 	cluster capabilities
 	assumed []string
 	// defaults take the place of the chart's values, if they are set.
 	defaults map[string]any
-	seed     int
-	finds    func(call string) bool
+	// seed varies what the chart draws at random, and finds what it gets from lookup.
+	seed  int
+	finds func(call string) bool
 }
 
 // failure is why Helm would not go on.
@@ -53,9 +54,11 @@ type rendering struct {
 	all        []*objects.Object
 	set, hooks objects.Set
 	// crds are the files of CustomResourceDefinitions that Flux applies first.
-	crds    []chart.CRD
+	crds []chart.CRD
+	// lookups are the calls of lookup, and random means that a template has drawn something at random.
 	lookups []string
 	random  bool
+	// skipped says what of the chart's schemas was not checked.
 	skipped []string
 }
 
@@ -70,11 +73,12 @@ func (a action) run() *rendering {
 		r.failure = &failure{what: "the output of " + malformed.File + " is not a valid object", detail: malformed.Err.Error()}
 		return r
 	}
-	if twice := a.twice(all, r.random); twice != nil {
-		r.failure = &failure{what: "the chart makes an object twice", detail: twice.GetKind() + "/" + twice.GetName()}
+	if duplicate := a.duplicate(all, r.random); duplicate != nil {
+		r.failure = &failure{what: "the chart makes an object twice", detail: duplicate.GetKind() + "/" + duplicate.GetName()}
 		return r
 	}
-	if r.all, err = a.PostRendering.Apply(all); err != nil {
+	r.all, err = a.PostRendering.Apply(all)
+	if err != nil {
 		r.failure = &failure{what: "a post-renderer fails", detail: err.Error()}
 		return r
 	}
@@ -82,8 +86,8 @@ func (a action) run() *rendering {
 	return r
 }
 
-// twice returns an object whose name is taken, or nil. Two random names are the same here, so a name counts only if another seed keeps it.
-func (a action) twice(all []*objects.Object, random bool) *objects.Object {
+// duplicate returns an object whose name is taken, or nil. Two random names are the same here, so a name counts only if another seed keeps it.
+func (a action) duplicate(all []*objects.Object, random bool) *objects.Object {
 	repeated := a.PostRendering.Strategy.Duplicates(all)
 	if len(repeated) > 0 && random {
 		a.seed++
@@ -137,19 +141,21 @@ func (a action) templatesBy(render renderFunc) *rendering {
 	}
 	if !a.SkipSchema {
 		var found []violation
-		if found, r.skipped = a.chart.schemas.check(c, top["Values"].(common.Values), nil); len(found) > 0 {
-			r.failure = &failure{what: describe(found, a.Values)}
+		found, r.skipped = a.chart.schemas.check(c, top["Values"].(common.Values), nil)
+		if len(found) > 0 {
+			r.failure = &failure{what: describeViolations(found, a.Values)}
 			return r
 		}
 	}
-	random, cluster := &dice{seed: a.seed}, &lookups{finds: a.finds}
+	random, cluster := &randomness{seed: a.seed}, &lookups{finds: a.finds}
 	funcs := random.funcs()
 	funcs["lookup"] = cluster.lookup
-	if r.files, err = render(c, top, funcs); err != nil {
+	r.files, err = render(c, top, funcs)
+	if err != nil {
 		r.failure = a.templateFailure(err)
 		r.failure.ofTemplate = true
 	}
-	r.crds, r.lookups, r.random = c.CRDObjects(), cluster.calls, random.cast
+	r.crds, r.lookups, r.random = c.CRDObjects(), cluster.calls, random.used
 	return r
 }
 
@@ -178,7 +184,8 @@ func (a action) capabilities() *common.Capabilities {
 var stableAPIs = sync.OnceValue(func() []string {
 	served := map[string]bool{"apiregistration.k8s.io/v1": true}
 	for kind := range scheme.Scheme.AllKnownTypes() {
-		if api := kind.GroupVersion().String(); kind.Version == "v1" || kind.Version == "v2" {
+		if kind.Version == "v1" || kind.Version == "v2" {
+			api := kind.GroupVersion().String()
 			served[api], served[api+"/"+kind.Kind] = true, true
 		}
 	}

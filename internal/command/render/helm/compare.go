@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -21,31 +20,38 @@ type comparison struct {
 	// deployed has the objects of the job's Deployed manifest, or is nil.
 	deployed objects.Set
 	changes  []objects.Pair
-	// again is nil until nextUpgrade has made it.
-	again *rendering
 	answer
 }
 
+// actions are the two sides of a job, with their charts loaded.
+type actions struct {
+	// before is nil if there is nothing to compare with.
+	before, after *action
+	// reinstall means that Flux uninstalls the release first.
+	reinstall bool
+}
+
+// with returns a copy in which both actions have an edit.
+func (both actions) with(edit func(*action)) actions {
+	both.after = new(*both.after)
+	edit(both.after)
+	if both.before != nil {
+		both.before = new(*both.before)
+		edit(both.before)
+	}
+	return both
+}
+
 // compare renders both sides of a job. It runs in a worker.
-func (cache *chartCache) compare(j *job) answer {
+func (cache *chartCache) compare(j *job) (a answer) {
 	probeUntil := time.Now().Add(j.ProbeTime)
-	before, after, reinstall, err := cache.actionsOf(j)
+	both, err := cache.actionsOf(j)
 	if err != nil {
-		return answer{Result: render.Result{NotChecked: []string{"the chart: " + err.Error()}}}
+		a.note("the chart: " + err.Error())
+		return a
 	}
-	c := newComparison(j, before, *after, reinstall)
-	if asked := unstable(after.chart.asked); j.Cluster.APIs == nil && len(asked) > 0 {
-		if after.assumed = asked; before != nil {
-			before.assumed = asked
-		}
-		if other := newComparison(j, before, *after, reinstall); !other.agreesWith(c) {
-			if c.Invalid != "" || other.Invalid == "" && len(other.changes) > len(c.changes) {
-				c = other
-			}
-			c.note("which of these APIs the cluster serves, on which the result depends: " + text.List(asked))
-		}
-	}
-	c.admitAssumedVersion(before, *after, probeUntil)
+	c := compareUnderAssumedAPIs(j, both)
+	c.admitAssumedVersion(both, probeUntil)
 	if c.after.failure == nil {
 		c.describeChanges()
 		c.compareDefinitions()
@@ -55,6 +61,24 @@ func (cache *chartCache) compare(j *job) answer {
 	c.findIgnored(probeUntil)
 	c.NotChecked = append(c.NotChecked, c.after.skipped...)
 	return c.answer
+}
+
+// compareUnderAssumedAPIs compares both without and with the APIs that a chart asks about, if it is not known which the cluster serves.
+// Where the results differ, it prefers one that is valid, and then that with more changes.
+func compareUnderAssumedAPIs(j *job, both actions) *comparison {
+	c, asked := newComparison(j, both), unstable(both.after.chart.asked)
+	if j.Cluster.APIs != nil || len(asked) == 0 {
+		return c
+	}
+	served := newComparison(j, both.with(func(a *action) { a.assumed = asked }))
+	if served.agreesWith(c) {
+		return c
+	}
+	if c.Invalid != "" || served.Invalid == "" && len(served.changes) > len(c.changes) {
+		c = served
+	}
+	c.note("which of these APIs the cluster serves, on which the result depends: " + text.List(asked))
+	return c
 }
 
 // agreesWith reports whether two comparisons of one job have found the same.
@@ -78,39 +102,42 @@ func unstable(apis []string) []string {
 }
 
 // actionsOf loads a job's charts. Each has been described, so an error is not to be expected.
-func (cache *chartCache) actionsOf(j *job) (before, after *action, reinstall bool, err error) {
-	next, err := cache.load(j.After.Chart)
+func (cache *chartCache) actionsOf(j *job) (actions, error) {
+	after, err := cache.actionOf(j.After, j.Cluster)
+	if err != nil || j.Before == nil {
+		return actions{after: after}, err
+	}
+	before, err := cache.actionOf(j.Before, j.Cluster)
 	if err != nil {
-		return nil, nil, false, err
+		return actions{}, err
 	}
-	after = &action{side: *j.After, chart: next, cluster: j.Cluster}
-	if j.Before == nil {
-		return nil, after, false, nil
-	}
-	old, err := cache.load(j.Before.Chart)
-	if err != nil {
-		return nil, nil, false, err
-	}
-	before = &action{side: *j.Before, chart: old, cluster: j.Cluster}
 	before.SkipSchema = true // only the objects matter, whichever switch they were deployed under
-	if reinstall = j.Moved || j.RenameUninstalls && old.Name() != next.Name(); reinstall {
+	reinstall := j.Moved || j.RenameUninstalls && before.chart.Name() != after.chart.Name()
+	if reinstall {
 		after.Install, after.Revision = true, 1
 	} else if j.PreserveValues {
-		after.Values, after.defaults = preserving(after.Values, before.Values), old.Values
+		after.Values, after.defaults = preserving(after.Values, before.Values), before.chart.Values
 	}
-	return before, after, reinstall, nil
+	return actions{before, after, reinstall}, nil
 }
 
-func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
+func (cache *chartCache) actionOf(input *actionInput, cluster capabilities) (*action, error) {
+	chart, err := cache.load(input.Chart)
+	return &action{actionInput: *input, chart: chart, cluster: cluster}, err
+}
 
-func newComparison(j *job, before *action, after action, reinstall bool) *comparison {
-	c := &comparison{job: j, reinstall: reinstall}
+func newComparison(j *job, both actions) *comparison {
+	c := &comparison{job: j, reinstall: both.reinstall}
 	if j.Deployed != nil {
-		if set, err := after.chart.parser.Deployed(*j.Deployed, after.Namespace); err == nil {
+		if set, err := both.after.chart.parser.Deployed(*j.Deployed, both.after.Namespace); err == nil {
 			c.deployed = set
 		}
 	}
-	c.render(before, after)
+	c.render(both)
+	if c.after.needsInstall() || c.before.needsInstall() {
+		c.render(both.with(func(a *action) { a.Install = true }))
+	}
+	c.allowForHelm3()
 	if c.after.failure != nil {
 		c.judgeFailure()
 		return c
@@ -120,28 +147,23 @@ func newComparison(j *job, before *action, after action, reinstall bool) *compar
 	return c
 }
 
-// render renders both sides. On an upgrade, some charts insist on finding their own Secret with lookup; those are rendered as installs.
-func (c *comparison) render(before *action, after action) {
-	both := func(asInstall bool) {
-		after.Install = after.Install || asInstall
-		if c.after = after.outcome(); before != nil {
-			old := *before
-			old.Install = asInstall
-			c.before = old.outcome()
-		}
+func (c *comparison) render(both actions) {
+	c.after = both.after.outcome()
+	if both.before != nil {
+		c.before = both.before.outcome()
 	}
-	needsLookup := func(o *outcome) bool {
-		if o == nil || o.failure == nil || len(o.lookups) == 0 || o.Install {
-			return false
-		}
-		installed := o.action
-		installed.Install = true
-		return !installed.templates().failsLike(o.rendering)
+}
+
+// needsInstall reports whether a failure may come of rendering an upgrade, on which some charts insist on finding their own Secret with lookup.
+// The outcome may be nil.
+func (o *outcome) needsInstall() bool {
+	failsAfterLookup := o != nil && o.failure != nil && len(o.lookups) > 0
+	if !failsAfterLookup || o.Install {
+		return false
 	}
-	if both(false); needsLookup(c.after) || needsLookup(c.before) {
-		both(true)
-	}
-	c.allowForHelm3()
+	installed := o.action
+	installed.Install = true
+	return !installed.templates().failsLike(o.rendering)
 }
 
 // judgeFailure holds a failure against the change, unless it may come of what a rendering here cannot see.
@@ -150,7 +172,8 @@ func (c *comparison) judgeFailure() {
 		c.note("the chart, which fails here before the change too: " + c.after.why())
 		return
 	}
-	if beforeUnknown := c.Exists && (c.before == nil || len(c.before.files) == 0); beforeUnknown && c.after.withoutHooks() != nil {
+	beforeUnknown := c.Exists && (c.before == nil || len(c.before.files) == 0)
+	if beforeUnknown && c.after.withoutHooks() != nil {
 		c.note("whether Flux post-renders hooks, as it does with Helm 4; if it does, " + c.after.why())
 		return
 	}
@@ -168,7 +191,8 @@ func (c *comparison) judgeFailure() {
 // findChanges compares the objects and the hooks. It forgets the side before the change if that cannot be compared with.
 func (c *comparison) findChanges() {
 	hooks := c.hooksThatRun(c.after.hooks)
-	switch rendered := c.before != nil && c.before.failure == nil && !c.BeforeUnknown; {
+	rendered := c.before != nil && c.before.failure == nil && !c.BeforeUnknown
+	switch {
 	case rendered && c.reinstall:
 		c.changes = slices.Concat(objects.Reinstall(c.before.set, c.after.set), objects.Changes(nil, hooks))
 	case rendered:

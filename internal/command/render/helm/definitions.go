@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -31,7 +31,8 @@ func crdPolicyOf(setting string, appliesServerSide func() (serverSide, known boo
 	case "CreateReplace":
 		return replaces
 	}
-	switch serverSide, known := appliesServerSide(); {
+	serverSide, known := appliesServerSide()
+	switch {
 	case !known:
 		return mayReplace
 	case serverSide:
@@ -65,19 +66,22 @@ func (c *comparison) compareDefinitions() {
 	if isFirst || c.reinstall {
 		policy = c.InstallCRDs
 	}
-	if c.before == nil && (!isFirst || policy == skips) || c.before != nil && slices.Equal(c.before.crds, c.after.crds) {
+	areInstalled := isFirst && policy != skips
+	areUnchanged := c.before != nil && slices.Equal(c.before.crds, c.after.crds)
+	if areUnchanged || c.before == nil && !areInstalled {
 		return
 	}
 	before, after, parser := c.before.definitions(), c.after.definitions(), c.after.chart.parser
 	var kept []string
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		described := render.ObjectDiff{Kind: after[name].Head.GetKind(), Name: text.Name(name), Type: render.Added}
-		switch old, existed := before[name]; {
+		described := preview.ObjectReport{Kind: after[name].Head.GetKind(), Name: text.Name(name), Type: preview.Added}
+		old, existed := before[name]
+		switch {
 		case existed && !parser.Differ(old, after[name]):
 		case policy == skips || existed && policy != replaces:
 			kept = append(kept, described.Name)
 		case existed:
-			described.Type, described.Fields = render.Changed, fieldsOf(parser.Compare(old, after[name]), plainField)
+			described.Type, described.Fields = preview.Changed, fieldsOf(parser.Compare(old, after[name]), plainField)
 			c.Objects = append(c.Objects, described)
 		default:
 			c.Objects = append(c.Objects, described)
@@ -89,13 +93,12 @@ func (c *comparison) compareDefinitions() {
 }
 
 // plainField describes a difference in an object that no value has a part in.
-func plainField(_ objects.Pair, d values.Difference) values.LeafDiff {
-	change := values.LeafDiff{Path: values.SpellPath(d.Steps)}
-	if d.From != nil {
-		change.From = &values.Value{Data: d.From.Node}
+func plainField(_ objects.Pair, d values.Difference) preview.PathReport {
+	valueOf := func(field *values.Located) *preview.ValueReport {
+		if field == nil {
+			return nil
+		}
+		return &preview.ValueReport{Value: field.Node}
 	}
-	if d.To != nil {
-		change.To = &values.Value{Data: d.To.Node}
-	}
-	return change
+	return preview.PathReportOf(values.SpellPath(d.Steps), valueOf(d.From), valueOf(d.To))
 }

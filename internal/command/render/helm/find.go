@@ -4,46 +4,48 @@ import (
 	"context"
 	"errors"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 )
 
-// found is the chart of a side. It is zero for a side that has no release.
-type found struct {
+// foundChart is the chart of a release. It is zero if there is no release.
+type foundChart struct {
 	chart *charts.Chart
 	// described is set if the chart could be loaded, even if Flux refuses it then.
-	described render.Chart
+	described preview.LoadedChart
 	// err says why the chart cannot be rendered.
 	err error
 }
 
-// find gets a side's chart, and has a worker load it. The previous chart is that before the change, or nil.
-func (r *Renderer) find(ctx context.Context, of render.ReleaseInput, previous *charts.Chart) found {
+// find gets a release's chart, and has a worker load it. The previous chart is that before the change, or nil.
+func (r *Renderer) find(ctx context.Context, of render.ReleaseInput, previous *charts.Chart) foundChart {
 	if of.Release == nil {
-		return found{}
+		return foundChart{}
 	}
 	chart, err := r.charts.Find(ctx, of)
 	if err != nil {
-		return found{err: err}
+		return foundChart{err: err}
 	}
 	own, err := r.describe(ctx, &chart.Content)
 	if err != nil && chart.Provisional {
-		return found{err: charts.Doubt(err, charts.LaterCommit)}
+		return foundChart{err: charts.Doubt(err, charts.LaterCommit)}
 	} else if err != nil {
-		return found{err: err}
+		return foundChart{err: err}
 	}
 	if previous != nil {
 		chart.Follow(previous)
 	}
 	version, err := chart.Version(own.Version, own.Digest)
-	return found{chart, render.Chart{Name: own.Name, Version: version, Digest: own.Digest.String()}, err}
+	return foundChart{chart, preview.LoadedChart{Name: own.Name, Version: version, Digest: own.Digest.String()}, err}
 }
 
 // describe asks a worker once about each chart.
 func (r *Renderer) describe(ctx context.Context, content *charts.Content) (description, error) {
 	return r.descriptions.Try(content.Key(), func() (description, error) {
 		a, err := r.workers.Do(ctx, &job{Describe: content})
-		switch own := a.Description; {
+		own := a.Description
+		switch {
 		case err != nil:
 			return own, err
 		case own.Refused:
@@ -51,12 +53,12 @@ func (r *Renderer) describe(ctx context.Context, content *charts.Content) (descr
 		case own.Fault != "":
 			return own, errors.New(own.Fault)
 		}
-		return a.Description, nil
+		return own, nil
 	})
 }
 
 // adoptRevision keeps our stand-in for a revision from being a change, where the chart has the same files as the one that Flux has built.
-func (f *found) adoptRevision(old found) {
+func (f *foundChart) adoptRevision(old foundChart) {
 	onlyOneIsKnown := old.chart != nil && old.chart.RevisionUnknown != f.chart.RevisionUnknown
 	if onlyOneIsKnown && f.described.Digest == old.described.Digest {
 		f.described.Version = old.described.Version

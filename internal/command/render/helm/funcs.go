@@ -16,54 +16,54 @@ import (
 // certificate has the fields of what the template functions for certificates return.
 type certificate struct{ Cert, Key string }
 
-// dice stands in for the template functions that give another result each time. Each stand-in
+// randomness stands in for the template functions that give another result each time. Each stand-in
 // depends on its arguments and the seed alone, so two renderings differ only by their inputs.
-type dice struct {
+type randomness struct {
 	seed int
-	// cast means that a template has called one.
-	cast bool
+	// used means that a template has called one.
+	used bool
 }
 
-func (d *dice) sum(arguments ...any) string {
-	d.cast = true
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q", d.seed, arguments))
+func (r *randomness) sum(arguments ...any) string {
+	r.used = true
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q", r.seed, arguments))
 	return hex.EncodeToString(sum[:])
 }
 
 // text returns a function that makes texts of some characters.
-func (d *dice) text(alphabet string) func(int) string {
+func (r *randomness) text(alphabet string) func(int) string {
 	return func(length int) string {
-		d.cast = true
-		turned := alphabet[d.seed:] + alphabet[:d.seed]
+		r.used = true
+		turned := alphabet[r.seed:] + alphabet[:r.seed]
 		return strings.Repeat(turned, max(length, 0)/len(turned)+1)[:max(length, 0)]
 	}
 }
 
-func (d *dice) pem(label string, arguments ...any) string {
-	return "-----BEGIN " + label + "-----\n" + d.sum(label, arguments) + "\n-----END " + label + "-----\n"
+func (r *randomness) pem(label string, arguments ...any) string {
+	return "-----BEGIN " + label + "-----\n" + r.sum(label, arguments) + "\n-----END " + label + "-----\n"
 }
 
-func (d *dice) certificate(arguments ...any) certificate {
-	return certificate{d.pem("CERTIFICATE", arguments...), d.pem("PRIVATE KEY", arguments...)}
+func (r *randomness) certificate(arguments ...any) certificate {
+	return certificate{r.pem("CERTIFICATE", arguments...), r.pem("PRIVATE KEY", arguments...)}
 }
 
-func (d *dice) funcs() template.FuncMap {
+func (r *randomness) funcs() template.FuncMap {
 	const letters = "randomxyz"
 	funcs := template.FuncMap{
-		"randAlpha": d.text(letters), "randAlphaNum": d.text(letters), "randAscii": d.text(letters), "randNumeric": d.text("123456789"),
-		"randBytes": func(length int) string { return base64.StdEncoding.EncodeToString([]byte(d.text(letters)(length))) },
-		"randInt":   func(low, high int) int { d.cast = true; return min(low+d.seed, high-1) },
-		"uuidv4":    func() string { return "00000000-0000-4000-8000-" + d.sum()[:12] },
+		"randAlpha": r.text(letters), "randAlphaNum": r.text(letters), "randAscii": r.text(letters), "randNumeric": r.text("123456789"),
+		"randBytes": func(length int) string { return base64.StdEncoding.EncodeToString([]byte(r.text(letters)(length))) },
+		"randInt":   func(low, high int) int { r.used = true; return min(low+r.seed, high-1) },
+		"uuidv4":    func() string { return "00000000-0000-4000-8000-" + r.sum()[:12] },
 		"shuffle":   func(s string) string { return s },
 		"now": func() time.Time {
-			d.cast = true
-			return time.Date(2030+d.seed, time.Month(1+d.seed), 1+d.seed, d.seed, d.seed, d.seed, 0, time.UTC)
+			r.used = true
+			return time.Date(2030+r.seed, time.Month(1+r.seed), 1+r.seed, r.seed, r.seed, r.seed, 0, time.UTC)
 		},
 		"ago":           func(any) string { return "0s" },
-		"bcrypt":        func(password string) string { return "$2a$10$" + d.sum(password)[:53] },
-		"htpasswd":      func(user, password string, _ ...any) string { return user + ":$2a$10$" + d.sum(password)[:53] },
-		"encryptAES":    func(password, plain string) string { return d.sum(password, plain) },
-		"genPrivateKey": func(kind string) string { return d.pem("PRIVATE KEY", kind) },
+		"bcrypt":        func(password string) string { return "$2a$10$" + r.sum(password)[:53] },
+		"htpasswd":      func(user, password string, _ ...any) string { return user + ":$2a$10$" + r.sum(password)[:53] },
+		"encryptAES":    func(password, plain string) string { return r.sum(password, plain) },
+		"genPrivateKey": func(kind string) string { return r.pem("PRIVATE KEY", kind) },
 		"buildCustomCert": func(cert, key string) (certificate, error) {
 			decodedCert, errCert := base64.StdEncoding.DecodeString(cert)
 			decodedKey, errKey := base64.StdEncoding.DecodeString(key)
@@ -86,7 +86,7 @@ func (d *dice) funcs() template.FuncMap {
 		},
 	}
 	for _, name := range []string{"genCA", "genSelfSignedCert", "genSignedCert"} {
-		funcs[name], funcs[name+"WithKey"] = d.certificate, d.certificate
+		funcs[name], funcs[name+"WithKey"] = r.certificate, r.certificate
 	}
 	return funcs
 }
@@ -100,7 +100,8 @@ type lookups struct {
 
 func (l *lookups) lookup(apiVersion, kind, namespace, name string) map[string]any {
 	call := strings.Join([]string{apiVersion, kind, namespace, name}, " ")
-	if l.calls = append(l.calls, call); l.finds == nil || !l.finds(call) {
+	l.calls = append(l.calls, call)
+	if l.finds == nil || !l.finds(call) {
 		return map[string]any{}
 	}
 	metadata := map[string]any{"name": name, "namespace": namespace, "labels": map[string]any{}, "annotations": map[string]any{}}

@@ -3,6 +3,7 @@ package helm
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -17,9 +18,10 @@ import (
 	"testing"
 
 	"github.com/fluxcd/pkg/apis/meta"
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -114,8 +116,8 @@ type server struct {
 	bodies   map[string][]byte
 	requests []*http.Request
 	index    map[string][]any
-	// gate may answer a request in the place of the bodies, and then reports true. It must be set before the first request.
-	gate func(http.ResponseWriter, *http.Request) bool
+	// intercept may answer a request in the place of the bodies, and then reports true. It must be set before the first request.
+	intercept func(http.ResponseWriter, *http.Request) bool
 }
 
 // newServer starts a server that lasts as long as the tests do. A Renderer knows a file by its URL, so no port may be used twice.
@@ -132,7 +134,7 @@ func newUnstartedServer() *server {
 		body, found := s.bodies[r.URL.Path]
 		s.requests = append(s.requests, r)
 		s.mu.Unlock()
-		if s.gate != nil && s.gate(w, r) {
+		if s.intercept != nil && s.intercept(w, r) {
 			return
 		}
 		if w.Header().Set("Content-Type", "application/json"); !found {
@@ -224,17 +226,17 @@ func (g given) side(name, repository string) render.ReleaseInput {
 // Fields and images are compared only if they are set.
 type want struct{ objects, fields, images, ignored, warnings, invalid, notChecked, assumed string }
 
-func spell(v *values.Value) string {
+func spell(v *preview.ValueReport) string {
 	switch {
 	case v == nil:
 		return "-"
 	case v.Masked:
 		return "*"
 	}
-	return fmt.Sprint(v.Data)
+	return fmt.Sprint(v.Value)
 }
 
-func (w want) check(t testing.TB, got render.Result) {
+func (w want) check(t testing.TB, got preview.Rendering) {
 	t.Helper()
 	var objects, fields, images, ignored []string
 	for _, o := range got.Objects {
@@ -244,7 +246,8 @@ func (w want) check(t testing.TB, got render.Result) {
 		}
 	}
 	for _, i := range got.Images {
-		images = append(images, spell(i.From)+" > "+spell(i.To))
+		spelt := func(image string) string { return strings.Replace(cmp.Or(image, "-"), preview.Masked, "*", 1) }
+		images = append(images, spelt(i.From)+" > "+spelt(i.To))
 	}
 	if w.fields == "" {
 		fields = nil
@@ -266,7 +269,7 @@ func (w want) check(t testing.TB, got render.Result) {
 		part(strings.Join(got.Warnings, "\n"), w.warnings), part(got.Invalid, w.invalid),
 		part(strings.Join(got.NotChecked, "\n"), w.notChecked), part(strings.Join(got.Assumed, "\n"), w.assumed),
 	}
-	if diff := cmp.Diff(w, seen, cmp.AllowUnexported(w)); diff != "" {
+	if diff := gocmp.Diff(w, seen, gocmp.AllowUnexported(w)); diff != "" {
 		t.Errorf("the result differs (-want +got):\n%s", diff)
 	}
 }
@@ -280,7 +283,7 @@ type scenario struct {
 	want
 }
 
-func (s scenario) run(t *testing.T, r *Renderer) render.Result {
+func (s scenario) run(t *testing.T, r *Renderer) preview.Rendering {
 	repository := newServer()
 	if s.chart == nil {
 		s.chart = app

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -23,12 +23,12 @@ func (c *comparison) findIgnored(until time.Time) {
 	}
 }
 
-func (c *comparison) droppedKeys(until time.Time) (dropped []render.Ignored, err error) {
+func (c *comparison) droppedKeys(until time.Time) (dropped []preview.IgnoredKey, err error) {
 	if c.before == nil || len(c.before.files) == 0 {
 		return nil, nil
 	}
-	has := func(ignored []render.Ignored, path string) bool {
-		return slices.ContainsFunc(ignored, func(i render.Ignored) bool { return i.Path == path })
+	has := func(ignored []preview.IgnoredKey, path string) bool {
+		return slices.ContainsFunc(ignored, func(i preview.IgnoredKey) bool { return i.Path == path })
 	}
 	now, errNow := c.after.ignoredAmong(c.KeptKeys, until)
 	suspects := slices.DeleteFunc(slices.Clone(c.KeptKeys), func(key values.SetPath) bool { return !has(now, text.Spell(key.Path, "")) })
@@ -46,7 +46,7 @@ func (c *comparison) droppedKeys(until time.Time) (dropped []render.Ignored, err
 }
 
 // ignoredAmong tries some keys out. Only the templates' text is compared, so a key that reaches a hook or the notes works.
-func (o *outcome) ignoredAmong(keys []values.SetPath, until time.Time) ([]render.Ignored, error) {
+func (o *outcome) ignoredAmong(keys []values.SetPath, until time.Time) ([]preview.IgnoredKey, error) {
 	if len(keys) == 0 || len(o.files) == 0 {
 		return nil, nil
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -17,7 +17,7 @@ type job struct {
 	Describe *charts.Content
 
 	// Before is nil for a new release, and for one that Exists but whose chart could not be had. After is nil for a pruned one.
-	Before, After *side
+	Before, After *actionInput
 	Exists        bool
 	// BeforeUnknown means that Before has no values of its own.
 	BeforeUnknown bool
@@ -45,8 +45,8 @@ type job struct {
 	ProbeTime time.Duration
 }
 
-// side is one Helm action.
-type side struct {
+// actionInput is what Flux gives Helm for one install or upgrade.
+type actionInput struct {
 	Chart *charts.Content
 	// Version is the chart's, with what Flux appends.
 	Version         string
@@ -63,7 +63,7 @@ type side struct {
 
 // answer is a worker's result.
 type answer struct {
-	render.Result
+	preview.Rendering
 	// Doubted are the new fields of custom resources that the chart's own CRDs do not vouch for.
 	Doubted []doubtedField
 	// WhateverTheValues means that no values could mend what is Invalid.
@@ -71,6 +71,8 @@ type answer struct {
 	// Description answers a job that has Describe.
 	Description description
 }
+
+func (a *answer) note(what string) { a.NotChecked = append(a.NotChecked, what) }
 
 // description is what a chart is, or why it cannot be loaded.
 type description struct {

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +9,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
 const (
@@ -48,20 +49,12 @@ func (v kubeVersion) suits(c *chart.Chart) bool {
 }
 
 // mentionsVersion reports whether some values have a template that may read the version of Kubernetes.
-func mentionsVersion(node any) bool {
-	switch node := node.(type) {
-	case string:
-		return strings.Contains(node, "."+versionField)
-	case []any:
-		return slices.ContainsFunc(node, mentionsVersion)
-	case map[string]any:
-		for _, below := range node {
-			if mentionsVersion(below) {
-				return true
-			}
-		}
-	}
-	return false
+func mentionsVersion(tree map[string]any) (found bool) {
+	values.EachLeaf(tree, func(_ []any, leaf any) {
+		template, _ := leaf.(string)
+		found = found || strings.Contains(template, "."+versionField)
+	})
+	return found
 }
 
 func (a action) readsVersion() bool { return a.chart.readsVersion || mentionsVersion(a.Values.All) }
@@ -76,8 +69,8 @@ func (a action) assumption() []string {
 }
 
 // admitAssumedVersion says that the version of Kubernetes is assumed, and withdraws a refusal that may come of that.
-func (c *comparison) admitAssumedVersion(before *action, after action, until time.Time) {
-	version := c.Cluster.Version
+func (c *comparison) admitAssumedVersion(both actions, until time.Time) {
+	before, after, version := both.before, both.after, c.Cluster.Version
 	if !version.Assumed {
 		return
 	}
@@ -98,32 +91,30 @@ func (c *comparison) admitAssumedVersion(before *action, after action, until tim
 
 // mayPassElsewhere reports whether another version of Kubernetes accepts the change, or whether the time is up before that is known.
 func (c *comparison) mayPassElsewhere(until time.Time) bool {
-	after, before := c.after.action, (*action)(nil)
+	failed := actions{after: &c.after.action, reinstall: c.reinstall}
 	if c.before != nil {
-		before = new(c.before.action)
+		failed.before = &c.before.action
 	}
 	tried := map[string]bool{}
 	for minor := oldestMinor; minor <= newestMinor; minor++ {
 		if time.Now().After(until) {
 			return true
 		}
-		after.cluster.Version = assumed(minor)
-		if before != nil {
-			before.cluster.Version = after.cluster.Version
-		}
-		if !after.cluster.Version.suits(after.chart.Chart) {
+		version := assumed(minor)
+		if !version.suits(c.after.chart.Chart) {
 			continue
 		}
+		both := failed.with(func(a *action) { a.cluster.Version = version })
 		// Most versions give the same text, and then the costly steps after the templates are spared.
-		rendered := after.templates().text()
-		if before != nil && c.after.failure == nil { // only the API server's refusals depend on the side before
-			rendered += before.templates().text()
+		rendered := both.after.templates().text()
+		if both.before != nil && c.after.failure == nil { // only the API server's refusals depend on the side before
+			rendered += both.before.templates().text()
 		}
 		if tried[rendered] {
 			continue
 		}
 		tried[rendered] = true
-		other := newComparison(c.job, before, after, c.reinstall)
+		other := newComparison(c.job, both)
 		if other.Invalid == "" && other.after.failure == nil {
 			return true
 		}

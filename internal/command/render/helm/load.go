@@ -169,7 +169,7 @@ func mergeValuesFiles(from *charts.Content, c *chart.Chart) (map[string]any, err
 			}
 		}
 		var next map[string]any
-		if yaml.Unmarshal(data, &next) != nil {
+		if err := yaml.Unmarshal(data, &next); err != nil {
 			return nil, errors.New("valuesFiles names " + text.Name(file.Name) + ", which is not a YAML mapping")
 		}
 		merged = loader.MergeMaps(merged, next)

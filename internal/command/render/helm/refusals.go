@@ -55,7 +55,8 @@ func (c *comparison) accepted(old *objects.Object) bool { return old != nil && !
 func (c *comparison) newFaults(old, next *objects.Object) []string {
 	faults := next.Faults()
 	if len(faults) > 0 && c.accepted(old) {
-		faults = without(faults, old.Faults())
+		had := old.Faults()
+		faults = slices.DeleteFunc(faults, func(fault string) bool { return slices.Contains(had, fault) })
 	}
 	return faults
 }
@@ -89,7 +90,7 @@ func (o *outcome) defines(object *objects.Object) bool {
 
 // immutable returns the refusals of an update. Helm replaces a hook, so that has none.
 func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
-	if old == nil || len(next.Hooks()) > 0 {
+	if old == nil || next.IsHook() {
 		return nil
 	}
 	fields := objects.Immutable(old, next)
@@ -105,7 +106,8 @@ func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
 		case deployed == nil:
 			return nil
 		}
-		fields = without(fields, without(fields, objects.Immutable(deployed, next)))
+		sinceDeployed := objects.Immutable(deployed, next)
+		fields = slices.DeleteFunc(fields, func(field string) bool { return !slices.Contains(sinceDeployed, field) })
 	}
 	for _, field := range fields {
 		whys = append(whys, field+" is immutable")
@@ -115,31 +117,18 @@ func (c *comparison) immutable(old, next *objects.Object) (whys []string) {
 
 // randomlyNamed reports whether an object gets another name with each upgrade, so that it is never updated.
 func (c *comparison) randomlyNamed(o *objects.Object) bool {
-	again := c.nextUpgrade()
+	again := c.after.again()
 	return again.failure == nil && again.twin(o, c.after.Namespace) == nil
-}
-
-// nextUpgrade returns the rendering of a further upgrade with the same values. It shows what a chart changes each time.
-func (c *comparison) nextUpgrade() *rendering {
-	if c.again == nil {
-		again := c.after.action
-		again.seed, again.Revision = again.seed+1, again.Revision+1
-		c.again = again.run()
-	}
-	return c.again
 }
 
 // standing returns the objects before the change as the cluster has them. One that the API server has refused is still as it was deployed.
 func (c *comparison) standing() objects.Set {
 	set := maps.Clone(c.before.set)
 	for id, deployed := range c.deployed {
-		if old := set[id]; old != nil && len(old.Faults())+len(objects.Immutable(deployed, old)) > 0 {
+		old := set[id]
+		if old != nil && len(old.Faults())+len(objects.Immutable(deployed, old)) > 0 {
 			set[id] = deployed
 		}
 	}
 	return set
-}
-
-func without(all, unwanted []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(unwanted, s) })
 }

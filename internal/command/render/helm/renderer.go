@@ -16,11 +16,13 @@ import (
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/values-watcher/values-watcher/internal/command/once"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/charts"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/command/render/templates"
 	"github.com/values-watcher/values-watcher/internal/command/worker"
+	"github.com/values-watcher/values-watcher/internal/flux/kube"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -63,9 +65,7 @@ type Renderer struct {
 	descriptions once.Map[string, description]
 	schemas      once.Map[runtimeschema.GroupVersion, map[runtimeschema.GroupVersionKind]map[string]any]
 
-	discover     sync.Once
-	capabilities *capabilities
-	discoveryErr error
+	discovered once.Map[*kube.Client, capabilities]
 
 	mu sync.Mutex
 	// overruns holds, by chart, the errors of the releases that have passed the limits.
@@ -86,10 +86,10 @@ func newWithin(options render.Options, limits worker.Limits) *Renderer {
 func (r *Renderer) Close() { r.workers.Close() }
 
 // Compare implements render.Renderer.
-func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInput) render.Result {
+func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInput) preview.Rendering {
 	subject := cmp.Or(after.Release, before.Release)
 	if subject == nil {
-		return render.Result{}
+		return preview.Rendering{}
 	}
 	old := r.find(ctx, before, nil)
 	next := r.find(ctx, after, old.chart)
@@ -103,7 +103,7 @@ func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInpu
 		next.adoptRevision(old)
 		a = r.compare(ctx, before, after, old, next)
 	}
-	result := a.Result
+	result := a.Rendering
 	result.ChartBefore, result.ChartAfter = old.described, next.described
 	if result.Invalid != "" && after.Values.Partial && !a.WhateverTheValues {
 		result.NotChecked, result.Invalid = append(result.NotChecked, "whether the values that were not read mend this: "+result.Invalid), ""
@@ -122,11 +122,11 @@ func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInpu
 }
 
 // compare renders a release whose chart after the change is at hand.
-func (r *Renderer) compare(ctx context.Context, before, after render.ReleaseInput, old, next found) answer {
+func (r *Renderer) compare(ctx context.Context, before, after render.ReleaseInput, old, next foundChart) answer {
 	spec := &after.Release.Spec
 	j := &job{ProbeTime: r.limits.Time / 2, RunsTests: spec.Test.Enable, ShowSecrets: r.options.ShowSecrets, AllowedFields: r.options.AllowedFields}
 	j.Keys = values.KeysSet(before.Values, after.Values, r.options.ShowSecrets)
-	j.After = r.sideOf(after, next, before.Release == nil)
+	j.After = r.actionInputOf(after, next, before.Release == nil)
 	var notes []string
 	j.Cluster, notes = r.clusterOf(ctx, after.Release)
 	past := &history{ctx: ctx, options: r.options, release: before.Release}
@@ -134,7 +134,7 @@ func (r *Renderer) compare(ctx context.Context, before, after render.ReleaseInpu
 		if old.err != nil {
 			notes = append(notes, "the objects that change, for want of the chart before the change: "+old.err.Error())
 		} else {
-			j.Before = r.sideOf(before, old, false)
+			j.Before = r.actionInputOf(before, old, false)
 			j.Before.Name = before.Release.StoredAs().Name
 		}
 		j.Exists, j.Moved, j.RenameUninstalls = true, moves(before.Release, after.Release), spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
@@ -178,13 +178,13 @@ func (r *Renderer) run(ctx context.Context, chart *charts.Content, j *job) (answ
 	return a, err
 }
 
-func (r *Renderer) sideOf(given render.ReleaseInput, with found, install bool) *side {
+func (r *Renderer) actionInputOf(given render.ReleaseInput, with foundChart, install bool) *actionInput {
 	spec := &given.Release.Spec
 	action := spec.Upgrade
 	if install {
 		action = spec.Install
 	}
-	s := &side{
+	s := &actionInput{
 		Chart: &with.chart.Content, Version: with.described.Version,
 		Name: given.Release.HelmName().Name, Namespace: targetNamespace(given.Release), Revision: 1, Install: install,
 		Values: given.Values.ForChart(r.options.ShowSecrets), SkipSchema: action.DisableSchemaValidation, SkipHooks: action.DisableHooks,

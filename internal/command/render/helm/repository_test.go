@@ -28,7 +28,7 @@ func fromRepository(spec string) given {
 func TestAChartThatFluxCannotGetIsInvalid(t *testing.T) {
 	at := func(code int, more string) given {
 		s := newUnstartedServer()
-		s.gate = answering(code)
+		s.intercept = answering(code)
 		s.Start()
 		return fromRepository("{url: " + s.URL + more + "}")
 	}
@@ -122,7 +122,7 @@ func TestTheVersionIsChosenAsSourceControllerDoes(t *testing.T) {
 func TestARepositoryIsAskedAsSourceControllerAsksIt(t *testing.T) {
 	serving := func(address string, gate func(http.ResponseWriter, *http.Request) bool) given {
 		s := newUnstartedServer()
-		s.gate = gate
+		s.intercept = gate
 		s.Start()
 		s.serve("/sub/index.yaml", toJSON("entries: {app: [{version: 1.0.0, urls: ['"+address+"']}]}"))
 		s.serve("/sub/app.tgz", pack("app", "1.0.0", app))

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/worker"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -16,7 +17,7 @@ import (
 )
 
 // inFull writes all of a result, with what its pointers lead to.
-func inFull(result render.Result) string {
+func inFull(result preview.Rendering) string {
 	encoded, _ := json.Marshal(result)
 	return string(encoded)
 }

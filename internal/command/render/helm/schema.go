@@ -60,8 +60,10 @@ func (s *valuesSchema) cutOutsideReferences(node any) {
 		}
 	case map[string]any:
 		target, _ := node["$ref"].(string)
-		if isURL := strings.Contains(target, "://"); isURL || strings.HasPrefix(target, "urn:") {
-			if delete(node, "$ref"); isURL { // Helm too allows everything for a URN
+		isURL := strings.Contains(target, "://")
+		if isURL || strings.HasPrefix(target, "urn:") {
+			delete(node, "$ref")
+			if isURL { // Helm too allows everything for a URN
 				s.skipped = "the parts of the chart's schema that lie outside the chart, such as " + text.Name(target)
 			}
 		}
@@ -109,7 +111,8 @@ func violationsOf(failed *jsonschema.ValidationError, root any, at []any) (found
 	steps, node := slices.Clone(at), root
 	for _, step := range failed.InstanceLocation {
 		list, isList := node.([]any)
-		if i, err := strconv.Atoi(step); isList && err == nil {
+		i, err := strconv.Atoi(step)
+		if isList && err == nil {
 			steps, node = append(steps, i), list[i]
 		} else {
 			table, _ := node.(map[string]any)
@@ -119,8 +122,8 @@ func violationsOf(failed *jsonschema.ValidationError, root any, at []any) (found
 	return []violation{{steps, failed.ErrorKind}}
 }
 
-// describe puts violations into words. Of values that hold a Secret it gives only keys and types.
-func describe(found []violation, of values.ChartValues) string {
+// describeViolations puts violations into words. Of values that hold a Secret it gives only keys and types.
+func describeViolations(found []violation, of values.ChartValues) string {
 	const opening = "the chart's schema rejects the values"
 	if of.Spills {
 		return opening + withheld
@@ -138,7 +141,8 @@ func describe(found []violation, of values.ChartValues) string {
 				why = fmt.Sprintf("it fails %q", strings.Join(k.KeywordPath(), "."))
 			}
 		}
-		if lines[i] = why; len(v.at) > 0 {
+		lines[i] = why
+		if len(v.at) > 0 {
 			lines[i] = values.SpellPath(v.at) + ": " + why
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common/util"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/keys"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
@@ -21,7 +22,6 @@ import (
 const (
 	withheld     = "; the details may quote a Secret, and --show-secrets shows them"
 	withheldName = "(a name made of a Secret)"
-	withheldKey  = "(masked)"
 )
 
 // outcome is an action's rendering, with the means to speak of it.
@@ -31,10 +31,14 @@ type outcome struct {
 	// masked, altered and public are the action's renderings with those forms of its values. Each is made when it is first needed.
 	// They are the rendering itself if that has seen no Secret.
 	masked, altered, public func() *rendering
+	// again is the rendering of a further upgrade with the same values. It shows what a chart changes each time.
+	again func() *rendering
 }
 
 func (a action) outcome() *outcome {
-	o := &outcome{action: a, rendering: a.run()}
+	next := a
+	next.seed, next.Revision = a.seed+1, a.Revision+1
+	o := &outcome{action: a, rendering: a.run(), again: sync.OnceValue(next.run)}
 	blind := func(form map[string]any) func() *rendering {
 		if !a.Values.Secret && !a.SecretRenderers {
 			return func() *rendering { return o.rendering }
@@ -57,7 +61,8 @@ func (o *outcome) why() string {
 		return o.failure.what
 	}
 	// Only the stand-ins are asked: a value that is left out fails for being absent, which would mislead.
-	if blind := o.masked().failure; blind != nil && blind.what == o.failure.what {
+	blind := o.masked().failure
+	if blind != nil && blind.what == o.failure.what {
 		return blind.what + ": " + blind.detail
 	}
 	return o.failure.what + withheld
@@ -73,15 +78,16 @@ func (r *rendering) twin(object *objects.Object, namespace string) *objects.Obje
 
 // blindTwin returns an object as a rendering without Secrets has it, or nil. A stand-in can break a template that the chart's default does not, and the reverse.
 func (o *outcome) blindTwin(object *objects.Object) *objects.Object {
+	isNamesake := func(other *objects.Object) bool {
+		return other.Name() == object.Name() && other.GroupVersionKind() == object.GroupVersionKind()
+	}
 	for _, blind := range []func() *rendering{o.masked, o.public} {
 		all := blind().all
 		if twin := blind().twin(object, o.Namespace); twin != nil {
 			return twin
 		}
 		// Its namespace may be made of a Secret.
-		if i := slices.IndexFunc(all, func(other *objects.Object) bool {
-			return other.Name() == object.Name() && other.GroupVersionKind() == object.GroupVersionKind()
-		}); i >= 0 {
+		if i := slices.IndexFunc(all, isNamesake); i >= 0 {
 			return all[i]
 		}
 	}
@@ -98,7 +104,8 @@ func (o *outcome) shows(object *objects.Object, field values.Located) bool {
 		if twin == nil {
 			return false
 		}
-		if node, _ := values.At(twin.Object, field.Steps); !reflect.DeepEqual(node, field.Node) {
+		node, _ := values.At(twin.Object, field.Steps)
+		if !reflect.DeepEqual(node, field.Node) {
 			return false
 		}
 	}
@@ -114,8 +121,9 @@ func (o *outcome) shownSteps(object *objects.Object, steps []any) []any {
 	shown := slices.Clone(steps)
 	for i, step := range steps {
 		_, isKey := step.(string)
-		if _, isPublic := values.At(fields, steps[:i+1]); isKey && !isPublic {
-			shown[i] = withheldKey
+		_, isPublic := values.At(fields, steps[:i+1])
+		if isKey && !isPublic {
+			shown[i] = preview.Masked
 		}
 	}
 	return shown
@@ -137,7 +145,8 @@ func (r *Renderer) withoutSecretVersions(message string, sides ...render.Release
 		if s.Release == nil || r.options.ShowSecrets {
 			continue
 		}
-		if version := s.Release.Spec.Chart.Spec.Version; version != "" && s.Values.HidesInSpec(version) {
+		version := s.Release.Spec.Chart.Spec.Version
+		if version != "" && s.Values.HidesInSpec(version) {
 			message = strings.ReplaceAll(message, "version "+text.Name(version), "version (withheld)")
 		}
 	}

@@ -3,6 +3,7 @@ package helm
 import (
 	"context"
 
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/command/render"
 	"github.com/values-watcher/values-watcher/internal/command/render/objects"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -11,9 +12,10 @@ import (
 const whatIsRemoved = "the objects that are removed: "
 
 // uninstall lists what Helm deletes of a pruned release. Helm's storage is read only where a rendering leaves a doubt.
-func (r *Renderer) uninstall(ctx context.Context, before render.ReleaseInput, old found) answer {
+func (r *Renderer) uninstall(ctx context.Context, before render.ReleaseInput, old foundChart) answer {
 	past := &history{ctx: ctx, options: r.options, release: before.Release}
-	if neverInstalled := past.latest() == 0 && past.failing(); neverInstalled {
+	neverInstalled := past.latest() == 0 && past.failing()
+	if neverInstalled {
 		return answer{}
 	}
 	j := &job{}
@@ -21,11 +23,12 @@ func (r *Renderer) uninstall(ctx context.Context, before render.ReleaseInput, ol
 	if old.err != nil {
 		rendered.note(whatIsRemoved + old.err.Error())
 	} else {
-		j.Before = r.sideOf(before, old, false)
+		j.Before = r.actionInputOf(before, old, false)
 		j.Before.Name, j.Before.Revision = before.Release.StoredAs().Name, max(past.latest(), 1)
 		j.Cluster, _ = r.clusterOf(ctx, before.Release) // the answer says what is assumed in its place
 		var err error
-		if rendered, err = r.run(ctx, j.Before.Chart, j); err != nil {
+		rendered, err = r.run(ctx, j.Before.Chart, j)
+		if err != nil {
 			j.Before = nil
 			rendered.note(whatIsRemoved + err.Error())
 		}
@@ -59,18 +62,19 @@ func hasSecrets(s render.ReleaseInput) bool {
 func (cache *chartCache) uninstall(j *job) (a answer) {
 	var before *outcome
 	if j.Before != nil {
-		chart, err := cache.load(j.Before.Chart)
+		installed, err := cache.actionOf(j.Before, j.Cluster)
 		if err != nil {
 			a.note(whatIsRemoved + err.Error())
 			return a
 		}
-		before = asInstalled(action{side: *j.Before, chart: chart, cluster: j.Cluster})
+		before = asInstalled(*installed)
 	}
 	var set objects.Set
 	switch {
 	case j.Deployed != nil:
 		var err error
-		if set, err = cache.parser.Deployed(*j.Deployed, ""); err != nil {
+		set, err = cache.parser.Deployed(*j.Deployed, "")
+		if err != nil {
 			a.note(whatIsRemoved + "the manifest in Helm's storage is malformed")
 			return a
 		}
@@ -84,7 +88,7 @@ func (cache *chartCache) uninstall(j *job) (a answer) {
 		if !j.DeployedIsPublic {
 			kind, name = nameOf(change.Before, before)
 		}
-		a.Objects = append(a.Objects, render.ObjectDiff{Kind: kind, Name: name, Type: change.Type()})
+		a.Objects = append(a.Objects, preview.ObjectReport{Kind: kind, Name: name, Type: change.Type()})
 	}
 	return a
 }

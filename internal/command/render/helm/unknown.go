@@ -17,13 +17,34 @@ import (
 
 // A field that an object's schema lacks fails a server-side apply, and any other write drops it. Either way the setting is lost.
 
-var index = regexp.MustCompile(`\[\d+\]`)
+var (
+	listIndex = regexp.MustCompile(`\[\d+\]`)
+	pathStep  = regexp.MustCompile(`\.[^.[]*|\[\d+\]`)
+)
 
-func withoutIndexes(path string) string { return index.ReplaceAllString(path, "") }
+func withoutIndexes(path string) string { return listIndex.ReplaceAllString(path, "") }
 
+// isAllowed reports whether a path is at or below one of --allow-field. As for Flux's own objects in the package schema,
+// the user may begin with a dot, leave out any index or write [] for it, and need not escape a key.
 func isAllowed(path string, allowed []string) bool {
-	return slices.ContainsFunc(allowed, func(prefix string) bool {
-		return strings.HasPrefix(withoutIndexes(path)+".", withoutIndexes(prefix)+".")
+	plain := func(path string) string { return "." + strings.TrimPrefix(strings.ReplaceAll(path, `\`, ""), ".") }
+	return slices.ContainsFunc(allowed, func(written string) bool {
+		rest := plain(written)
+		for _, step := range pathStep.FindAllString(plain(path), -1) {
+			after, found := strings.CutPrefix(rest, step)
+			switch {
+			case found:
+				rest = after
+			case step[0] == '[':
+				rest = strings.TrimPrefix(rest, "[]")
+			default:
+				return false
+			}
+			if rest == "" {
+				return true
+			}
+		}
+		return false
 	})
 }
 
@@ -47,7 +68,8 @@ func (c *comparison) unknownFields(next *objects.Object) (fields []string) {
 		if isAllowed(path, c.AllowedFields) || old != nil && slices.ContainsFunc(old.UnknownFields(), isSame) {
 			continue
 		}
-		if twin := c.after.blindTwin(next); twin != nil && slices.Contains(twin.UnknownFields(), path) {
+		twin := c.after.blindTwin(next)
+		if twin != nil && slices.Contains(twin.UnknownFields(), path) {
 			fields = append(fields, "the unknown field "+path+" of "+c.called(next))
 		} else {
 			fields = append(fields, "an unknown field of "+c.called(next)+withheld)
@@ -101,7 +123,8 @@ func (r *Renderer) judgeDoubted(ctx context.Context, a *answer, served []string)
 				known = max(known, objects.KnownSteps(inCluster, field.Steps))
 			}
 		}
-		switch kind, _, _ := strings.Cut(field.Object, "/"); {
+		kind, _, _ := strings.Cut(field.Object, "/")
+		switch {
 		case known < 0:
 			a.Assumed = append(a.Assumed, "the fields of "+kind+": its chart has no CRD for it, and no cluster has given one")
 		case known < len(field.Steps) && !isAllowed(values.SpellPath(field.Steps), r.options.AllowedFields):

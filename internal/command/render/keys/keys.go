@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/values-watcher/values-watcher/internal/command/once"
-	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
@@ -40,7 +40,7 @@ type search struct {
 }
 
 // Ignored returns those of the keys that do nothing, given all the values and their rendering. With an error, there may be more.
-func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPath, renderWith Render) ([]render.Ignored, error) {
+func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPath, renderWith Render) ([]preview.IgnoredKey, error) {
 	own := newUsage(c.usage.parser)
 	own.addTextsOf(all)
 	s := &search{top: c.top(own), values: all, render: renderWith, rendered: rendered}
@@ -56,7 +56,7 @@ func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPat
 	}
 	inert := s.inertAmong(suspects)
 
-	var ignored []render.Ignored
+	var ignored []preview.IgnoredKey
 	for i, key := range set {
 		first := slices.IndexFunc(of[i], func(path string) bool { return inert[path] })
 		if first < 0 {
@@ -73,7 +73,7 @@ func (c *Chart) Ignored(all map[string]any, rendered string, set []values.SetPat
 		if values.SpellPath(key.Steps) != key.Path { // the path is made of a Secret
 			near = nil
 		}
-		ignored = append(ignored, render.Ignored{Path: text.Spell(key.Path, ""), Near: text.Spell(values.SpellPath(near), "")})
+		ignored = append(ignored, preview.IgnoredKey{Path: text.Spell(key.Path, ""), Near: text.Spell(values.SpellPath(near), "")})
 	}
 	return ignored, s.err
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/values-watcher/values-watcher/internal/command/render"
+	"github.com/values-watcher/values-watcher/internal/command/preview"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -26,15 +26,15 @@ type Pair struct {
 // Object returns the object as it was last seen.
 func (c Pair) Object() *Object { return cmp.Or(c.After, c.Before) }
 
-// Type returns one of the types of render.Object.
+// Type returns the type of a preview.ObjectReport.
 func (c Pair) Type() string {
 	switch {
 	case c.Before == nil:
-		return render.Added
+		return preview.Added
 	case c.After == nil:
-		return render.Removed
+		return preview.Removed
 	}
-	return render.Changed
+	return preview.Changed
 }
 
 // Changes lists what an upgrade from one set to another does.

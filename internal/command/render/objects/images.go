@@ -16,11 +16,12 @@ type Image struct {
 	container string
 }
 
-func (i *Image) reference() string { return i.Node.(string) }
+// Reference returns the text of the field.
+func (i *Image) Reference() string { return i.Node.(string) }
 
 // repository returns the reference without its tag and digest.
 func (i *Image) repository() string {
-	name, _, _ := strings.Cut(i.reference(), "@")
+	name, _, _ := strings.Cut(i.Reference(), "@")
 	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
 		return name[:colon]
 	}
@@ -40,7 +41,7 @@ func ImageChanges(changes []Pair, before, after []*Object) (found []ImageChange)
 			was := take(&old, func(i *Image) bool { return i.container == next.container })
 			if was == nil {
 				come = append(come, next)
-			} else if was.reference() != next.reference() {
+			} else if was.Reference() != next.Reference() {
 				found = append(found, ImageChange{was, next})
 			}
 		}
@@ -74,11 +75,11 @@ func notIn(images []*Image, all []*Object) (rest []*Image) {
 	}
 	seen := map[string]bool{}
 	for _, image := range imagesOf(all...) {
-		seen[image.reference()] = true
+		seen[image.Reference()] = true
 	}
 	for _, image := range images {
-		if !seen[image.reference()] {
-			rest, seen[image.reference()] = append(rest, image), true
+		if !seen[image.Reference()] {
+			rest, seen[image.Reference()] = append(rest, image), true
 		}
 	}
 	return rest
