@@ -12,12 +12,17 @@ demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster
 	@CGO_ENABLED=0 go build -o .cache/demo ./test/demo
 	@.cache/demo $(if $(KEEP),-keep)
 
+PRODUCT = ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/repository
+
+# The race detector is on for the product: in its own tests, and in the program that the scenarios run.
 # The scenarios mostly wait, so more of them run at once than there are cores.
-test: ## Run all tests with the race detector (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
-	go test -race -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
+test: ## Run all tests (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
+	go test -race -count=1 $(TESTFLAGS) $(PRODUCT)
+	go build -race -ldflags=-w -o .cache/values-watcher-race ./cmd/values-watcher
+	VALUES_WATCHER=$(CURDIR)/.cache/values-watcher-race go test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) $$(go list ./test/... | grep -v /repository$$)
 
 test-quick: ## Run the tests that need no cluster, in under a minute
-	go test $(TESTFLAGS) ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/manual ./test/monitoring ./test/repository ./test/simulation
+	go test $(TESTFLAGS) $(PRODUCT) ./test/manual ./test/monitoring ./test/simulation
 
 # The linter's cache holds paths, so two clones cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint

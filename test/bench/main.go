@@ -60,7 +60,8 @@ var workloads = append([]workload{
 	{"few", false, func(b *bench, t harness.T) { b.manyReleases(t, 100, 3) }},
 	{"releases", false, func(b *bench, t harness.T) { b.manyReleases(t, 10_000, 3) }},
 	{"50000", false, func(b *bench, t harness.T) { b.manyReleases(t, 50_000, 1) }},
-	{"commands", false, (*bench).commands},
+	{"commands-10", true, func(b *bench, t harness.T) { b.commands(t, 10) }},
+	{"commands-2000", true, func(b *bench, t harness.T) { b.commands(t, 2000) }},
 	{"large", false, (*bench).largeValues},
 	{"160-large", false, (*bench).manyLargeValues},
 }, heavyTenants()...)

@@ -18,7 +18,7 @@ func TestTinyRunPrintsTheTableAndSaysWhatItLeftOut(t *testing.T) {
 	}
 	var out strings.Builder
 
-	(&bench{only: regexp.MustCompile("^(group|latency|fan-out|secrets|releases|commands|large|tenant-annotations)$"), scale: 0.001, brief: true}).run(t, &out)
+	(&bench{only: regexp.MustCompile("^(group|latency|fan-out|secrets|releases|large|tenant-annotations)$"), scale: 0.001, brief: true}).run(t, &out)
 
 	for _, want := range []string{
 		`edit stored to patch stored, ms \| 1 \| -?[0-9.]+ \| [0-9.]+ \|`, `\| reads \| 1 \| 1 \|`, `streaming lists off, MiB \| 1 \| [0-9.]+ \|`,

@@ -41,13 +41,17 @@ func Tool(name string) (string, error) {
 }
 
 // BuildWatcher builds values-watcher into dir, with the race detector if the caller has it.
+// If $VALUES_WATCHER names a build, it returns that, which spares each package of tests its own.
 func BuildWatcher(dir string) (string, error) {
+	if given := os.Getenv("VALUES_WATCHER"); given != "" {
+		return given, nil
+	}
 	root, err := Root()
 	if err != nil {
 		return "", err
 	}
 	binary := filepath.Join(dir, "values-watcher")
-	args, cgo := []string{"build", "-o", binary}, "0"
+	args, cgo := []string{"build", "-ldflags=-w", "-o", binary}, "0"
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args, cgo = append(args, "-race"), "1"
 	}

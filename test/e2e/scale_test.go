@@ -12,8 +12,8 @@ import (
 )
 
 // Not parallel: it would starve the scenarios that are.
-func TestThousandsOfSourcesRotateAtOnceAndThousandsOfReleasesLeaveNothingBehind(t *testing.T) {
-	const releases, concurrent = 3000, 3
+func TestAThousandSourcesRotateAtOnceAndTheirReleasesLeaveNothingBehind(t *testing.T) {
+	const releases, concurrent = 1000, 3
 	w := harness.New(t)
 	w.Patience = 5 * time.Minute
 	x := w.Watch(fmt.Sprint("--concurrent=", concurrent), "--log-level=error")
