@@ -30,7 +30,8 @@ func (g *RolloutGroup) Places() map[release.Key]Place {
 	places := map[release.Key]Place{}
 	for _, run := range g.Status.Members {
 		for _, name := range run.Releases {
-			if key := KeyOf(name); g.Spec.Shared || key.Namespace == g.Namespace {
+			key := KeyOf(name)
+			if g.Spec.Shared || key.Namespace == g.Namespace {
 				places[key] = Place{Verdict: run.Verdict}
 			}
 		}
@@ -39,9 +40,11 @@ func (g *RolloutGroup) Places() map[release.Key]Place {
 		c := &g.Status.Changes[i]
 		for _, step := range c.Steps {
 			for _, name := range step.Releases {
-				if place, listed := places[KeyOf(name)]; listed && step.State == StepWaiting {
+				key := KeyOf(name)
+				place, listed := places[key]
+				if listed && step.State == StepWaiting {
 					place.Awaited = append(place.Awaited, c)
-					places[KeyOf(name)] = place
+					places[key] = place
 				}
 			}
 		}

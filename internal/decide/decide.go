@@ -17,8 +17,8 @@ const (
 
 	// refuse is a rule's answer when it would force, but a force could uninstall.
 	refuse Action = "refuse"
-	// pass is a rule's answer when it does not fit.
-	pass Action = ""
+	// noMatch is a rule's answer when it does not fit.
+	noMatch Action = ""
 )
 
 // Reason is why a release is triggered.
@@ -82,9 +82,10 @@ func (d Decision) RunsHelm(f *Facts) bool {
 		return false
 	}
 	comparison := f.Comparison()
-	mayBeNew := comparison == values.Incomparable
-	newOtherwise := d.Rule == RuleSpec || f.Release.NeedsPass() && f.NewChart || f.Unseen
-	return d.Action == Force || newOtherwise || comparison == values.Different || mayBeNew && d.Row().Delivers != Nudge
+	mayBeNew := comparison == values.Incomparable && d.Row().Delivers != Nudge
+	newValues := comparison == values.Different || mayBeNew || f.Unseen
+	newSpecOrChart := d.Rule == RuleSpec || f.Release.NeedsPass() && f.NewChart
+	return d.Action == Force || newValues || newSpecOrChart
 }
 
 // Row returns the row of the rule that decided.
@@ -92,7 +93,8 @@ func (d Decision) Row() *Row { return rowOf[d.Rule] }
 
 // Skip says why a decision to do nothing dismisses a change.
 func (d Decision) Skip(f *Facts) Skip {
-	switch skip := d.Row().skip; {
+	skip := d.Row().skip
+	switch {
 	case skip != "":
 		return skip
 	case f.Changed && f.AsBefore:
@@ -115,7 +117,7 @@ func Decide(f *Facts) Decision {
 		if action == refuse && d.Refused == "" {
 			d.Refused = row.Name
 		}
-		if action == pass || action == refuse {
+		if action == noMatch || action == refuse {
 			continue
 		}
 		d.Rule, d.Action = row.Name, action

@@ -8,7 +8,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-var nothing = Decision{Rule: RuleNothing, Action: None}
+var nothing = Decision{Rule: "nothing", Action: None}
 
 func request(rule Rule, reason Reason) Decision {
 	return Decision{Rule: rule, Action: Request, Reason: reason}
@@ -18,7 +18,7 @@ func force(rule Rule, reason Reason) Decision {
 	return Decision{Rule: rule, Action: Force, Reason: reason}
 }
 
-func refused(rule Rule) Decision { return Decision{Rule: RuleNothing, Action: None, Refused: rule} }
+func refused(rule Rule) Decision { return Decision{Rule: "nothing", Action: None, Refused: rule} }
 
 var situations = []struct {
 	name  string
@@ -28,55 +28,55 @@ var situations = []struct {
 	{"up to date", facts(first), nothing},
 	{"not opted in", facts(unwatched, suspended, edit), Decision{Rule: RuleNotWatched, Action: None}},
 	{"being deleted", facts(deleting, edit), Decision{Rule: RuleNotWatched, Action: None}},
-	{"suspended", facts(suspended, debouncing, edit), Decision{Rule: RuleSuspended, Action: None}},
-	{"just edited", facts(debouncing, unread, edit), Decision{Rule: RuleDebounce, Action: Wait}},
-	{"a source is unread", facts(unread, inGrace, edit), Decision{Rule: RuleUnread, Action: Wait}},
-	{"a source has just gone", facts(inGrace, edit, fault(values.Missing)), Decision{Rule: RuleGrace, Action: Wait}},
-	{"a source stays away", facts(edit, lookupEdit, fault(values.Missing)), Decision{Rule: RuleMissing, Action: None}},
+	{"suspended", facts(suspended, debouncing, edit), Decision{Rule: "suspended", Action: None}},
+	{"just edited", facts(debouncing, unread, edit), Decision{Rule: "debounce", Action: Wait}},
+	{"a source is unread", facts(unread, inGrace, edit), Decision{Rule: "unread", Action: Wait}},
+	{"a source has just gone", facts(inGrace, edit, fault(values.Missing)), Decision{Rule: "grace", Action: Wait}},
+	{"a source stays away", facts(edit, lookupEdit, fault(values.Missing)), Decision{Rule: "missing", Action: None}},
 
-	{"invalid values", facts(edit, lookupEdit, valuesError, fault(values.Invalid)), Decision{Rule: RuleInvalid, Action: None}},
-	{"invalid by a merge never shown right", facts(edit, neverAgreed, fault(values.Invalid)), request(RuleInvalid, Changed)},
-	{"the same, but not edited", facts(neverAgreed, fault(values.Invalid)), Decision{Rule: RuleInvalid, Action: None}},
+	{"invalid values", facts(edit, lookupEdit, valuesError, fault(values.Invalid)), Decision{Rule: "invalid", Action: None}},
+	{"invalid by a merge never shown right", facts(edit, neverAgreed, fault(values.Invalid)), request("invalid", Changed)},
+	{"the same, but not edited", facts(neverAgreed, fault(values.Invalid)), Decision{Rule: "invalid", Action: None}},
 
-	{"a lookup and the values edited", facts(lookupEdit, edit), force(RuleLookup, Changed)},
+	{"a lookup and the values edited", facts(lookupEdit, edit), force("lookup", Changed)},
 	{
 		"the same, where a force could uninstall", facts(lookupEdit, edit, uninstalls),
-		Decision{Rule: RuleChanged, Action: Request, Reason: Changed, Refused: RuleLookup},
+		Decision{Rule: "changed", Action: Request, Reason: Changed, Refused: "lookup"},
 	},
-	{"two rules would force where that could uninstall", facts(lookupEdit, comment, exhausted, uninstalls), refused(RuleLookup)},
+	{"two rules would force where that could uninstall", facts(lookupEdit, comment, exhausted, uninstalls), refused("lookup")},
 
-	{"edited while Stalled", facts(edit, exhausted), request(RuleChanged, Changed)},
-	{"edited while Flux is busy", facts(edit, busy, outstanding), request(RuleChanged, Changed)},
-	{"edited, with no status", facts(edit, noDigest), request(RuleChanged, Changed)},
-	{"edited, too large to compare", facts(edit, fault(values.TooLarge)), request(RuleChanged, Changed)},
+	{"edited while Stalled", facts(edit, exhausted), request("changed", Changed)},
+	{"edited while Flux is busy", facts(edit, busy, outstanding), request("changed", Changed)},
+	{"edited, with no status", facts(edit, noDigest), request("changed", Changed)},
+	{"edited, too large to compare", facts(edit, fault(values.TooLarge)), request("changed", Changed)},
 	{"too large, not edited", facts(behind, fault(values.TooLarge)), nothing},
 	{"edited, attempted by Flux, and Stalled again", facts(attemptedEdit, exhausted), nothing},
 
 	{"a comment, with no status", facts(comment, noDigest), nothing},
-	{"a comment, with no rollback target", facts(comment, stalledFor(release.ReasonMissingRollbackTarget)), force(RuleTouched, Touched)},
+	{"a comment, with no rollback target", facts(comment, stalledFor(release.ReasonMissingRollbackTarget)), force("touched", Touched)},
 	{"a comment, Stalled for another reason", facts(comment, stalledFor("AccessDenied")), nothing},
 	{"Stalled and left alone", facts(exhausted, first), nothing},
 
 	{"a comment, rolled back", facts(comment, exhausted, rolledBack), nothing},
 	{"a lookup, rolled back", facts(lookupEdit, exhausted, rolledBack), nothing},
-	{"a lookup and a fix, rolled back", facts(lookupEdit, edit, exhausted, rolledBack), force(RuleLookup, Changed)},
+	{"a lookup and a fix, rolled back", facts(lookupEdit, edit, exhausted, rolledBack), force("lookup", Changed)},
 	{"values that its own chart wrote", facts(edit, ownWrite), nothing},
 	{"a new chart at the gate", facts(specAtGate, pending), request(RuleSpec, Changed)},
-	{"a new interval at the gate", facts(specAtGate), request(RuleGate, Dependency)},
+	{"a new interval at the gate", facts(specAtGate), request("gate", Dependency)},
 
-	{"values are whole again", facts(valuesError), request(RuleUnblocked, Unblocked)},
+	{"values are whole again", facts(valuesError), request("unblocked", Unblocked)},
 	{"the same, and Flux has been told", facts(valuesError, alreadyUnblocked), nothing},
 
-	{"missed once before", facts(behind, missedTimes(1)), request(RuleMissed, Missed)},
+	{"missed once before", facts(behind, missedTimes(1)), request("missed", Missed)},
 	{"missed twice before", facts(behind, missedTimes(2)), nothing},
 	{"behind, but Flux is busy", facts(behind, busy), nothing},
-	{"behind, and Flux only backs off", facts(behind, templateError), request(RuleMissed, Missed)},
-	{"behind at first, and Flux backs off before it reads the values", facts(behind, noChart, first), request(RuleMissed, Missed)},
+	{"behind, and Flux only backs off", facts(behind, templateError), request("missed", Missed)},
+	{"behind at first, and Flux backs off before it reads the values", facts(behind, noChart, first), request("missed", Missed)},
 	{"the same later, when Flux has had its request", facts(behind, noChart), nothing},
 	{"behind, but Flux waits for a dependency", facts(behind, waitsForOthers, first), nothing},
 	{"behind, but a request is outstanding", facts(behind, outstanding), nothing},
 	{"behind, but Flux has a new spec to try", facts(behind, newSpec), nothing},
-	{"Stalled and not comparable, at first", facts(exhausted, noDigest, first), request(RuleMissed, Missed)},
+	{"Stalled and not comparable, at first", facts(exhausted, noDigest, first), request("missed", Missed)},
 	{"Stalled and not comparable, later", facts(exhausted, noDigest), nothing},
 	{"healthy and not comparable", facts(noDigest, first), nothing},
 
@@ -90,15 +90,15 @@ var situations = []struct {
 	{"a real failure after our request", facts(exhausted, requested), nothing},
 
 	{"a cancelled action that has had its force", facts(exhausted, wasCanceled, func(f *Facts) { f.Sent[PerAttempt] = 1 }), nothing},
-	{"a cancelled action, and new values", facts(exhausted, wasCanceled, behind), request(RuleMissed, Missed)},
-	{"a comment while Stalled, by default never forced", facts(comment, exhausted, neverByDefault), request(RuleTouched, Touched)},
-	{"the same, where the release says auto", facts(comment, exhausted, neverByDefault, mode(release.TriggerAuto)), force(RuleTouched, Touched)},
+	{"a cancelled action, and new values", facts(exhausted, wasCanceled, behind), request("missed", Missed)},
+	{"a comment while Stalled, by default never forced", facts(comment, exhausted, neverByDefault), request("touched", Touched)},
+	{"the same, where the release says auto", facts(comment, exhausted, neverByDefault, mode(release.TriggerAuto)), force("touched", Touched)},
 
-	{"at its gate, with new values", facts(gated, noPass, behind), request(RulePass, Missed)},
-	{"at its gate, with a new chart", facts(gated, noPass, newChart), request(RuleChart, Changed)},
-	{"at its gate, with a change that we cannot see", facts(gated, unseen), request(RulePass, Missed)},
-	{"turned away at its gate, with no change", facts(gated, turnedAway), request(RuleGate, Dependency)},
-	{"at its gate, and not comparable", facts(gated, noPass, noDigest), request(RulePass, Missed)},
+	{"at its gate, with new values", facts(gated, noPass, behind), request("pass", Missed)},
+	{"at its gate, with a new chart", facts(gated, noPass, newChart), request("chart", Changed)},
+	{"at its gate, with a change that we cannot see", facts(gated, unseen), request("pass", Missed)},
+	{"turned away at its gate, with no change", facts(gated, turnedAway), request("gate", Dependency)},
+	{"at its gate, and not comparable", facts(gated, noPass, noDigest), request("pass", Missed)},
 
 	{"dependencies are not ready", facts(waitsForOthers), nothing},
 	{"dependencies became ready, and Flux has noticed", facts(dependenciesReady), nothing},
@@ -107,7 +107,7 @@ var situations = []struct {
 	{"no retry left", facts(exhausted, retried(1, 1)), nothing},
 	{"retries of a healthy release", facts(retried(0, 1)), nothing},
 	{"a retry while a request is outstanding", facts(exhausted, retried(0, 1), outstanding), nothing},
-	{"new values come before a retry", facts(exhausted, retried(0, 1), behind), request(RuleMissed, Missed)},
+	{"new values come before a retry", facts(exhausted, retried(0, 1), behind), request("missed", Missed)},
 }
 
 func TestTheFirstRuleThatFitsDecides(t *testing.T) {
@@ -138,24 +138,24 @@ var actions = []struct {
 	reason Reason
 	want   [6]Action
 }{
-	{"an edit", []given{edit}, RuleChanged, Changed, [6]Action{Request, Request, Force, Request, Force, Request}},
+	{"an edit", []given{edit}, "changed", Changed, [6]Action{Request, Request, Force, Request, Force, Request}},
 	{"an edit that Flux has attempted", []given{attemptedEdit}, "", "", [6]Action{None, None, None, None, None, None}},
-	{"a comment", []given{comment}, RuleTouched, Touched, [6]Action{None, None, Force, None, Force, Request}},
-	{"a comment while Stalled", []given{comment, exhausted}, RuleTouched, Touched, [6]Action{Force, Request, Force, refuse, Force, Request}},
-	{"a lookup", []given{lookupEdit}, RuleLookup, Changed, [6]Action{Force, Request, Force, refuse, Force, Request}},
-	{"a kubeconfig", []given{kubeConfigEdit}, RuleKubeConfig, Changed, [6]Action{Request, Request, Request, Request, Request, Request}},
-	{"whole again", []given{valuesError}, RuleUnblocked, Unblocked, [6]Action{Request, Request, Request, Request, Request, Request}},
-	{"missed", []given{behind}, RuleMissed, Missed, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"a comment", []given{comment}, "touched", Touched, [6]Action{None, None, Force, None, Force, Request}},
+	{"a comment while Stalled", []given{comment, exhausted}, "touched", Touched, [6]Action{Force, Request, Force, refuse, Force, Request}},
+	{"a lookup", []given{lookupEdit}, "lookup", Changed, [6]Action{Force, Request, Force, refuse, Force, Request}},
+	{"a kubeconfig", []given{kubeConfigEdit}, "kubeconfig", Changed, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"whole again", []given{valuesError}, "unblocked", Unblocked, [6]Action{Request, Request, Request, Request, Request, Request}},
+	{"missed", []given{behind}, "missed", Missed, [6]Action{Request, Request, Request, Request, Request, Request}},
 	{"swallowed, for an edit", []given{swallowedFor(Changed)}, RuleSwallowed, Changed, [6]Action{Force, None, Force, refuse, Force, None}},
 	{"swallowed, for a comment", []given{swallowedFor(Touched)}, RuleSwallowed, Touched, [6]Action{Force, None, Force, refuse, Force, None}},
 	{"swallowed, for a retry", []given{swallowedFor(Retry)}, RuleSwallowed, Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
-	{"an old failure", []given{oldFailure, requested}, RuleStaleFailure, Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
+	{"an old failure", []given{oldFailure, requested}, "stale-failure", Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
 	{
-		"dependencies became ready", []given{waitsForOthers, dependenciesReady}, RuleDependencyReady, Dependency,
+		"dependencies became ready", []given{waitsForOthers, dependenciesReady}, "dependency-ready", Dependency,
 		[6]Action{Request, Request, Request, None, None, Request},
 	},
-	{"a cancelled action", []given{exhausted, wasCanceled}, RuleCanceled, Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
-	{"a retry", []given{exhausted, retried(1, 2)}, RuleRetry, Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
+	{"a cancelled action", []given{exhausted, wasCanceled}, "canceled", Escalated, [6]Action{Force, None, Force, refuse, refuse, None}},
+	{"a retry", []given{exhausted, retried(1, 2)}, "retry", Retry, [6]Action{Force, None, Force, refuse, refuse, None}},
 }
 
 func TestTheReleasesSettingsLimitHowHardItIsPushed(t *testing.T) {

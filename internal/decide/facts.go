@@ -11,8 +11,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Facts is all that a decision rests on. Package memory makes them. With the
-// History and the Timing left zero, they describe a release that has been left
+// Facts is all that a decision rests on. Package memory makes them. With
+// Remembered and Timing left zero, they describe a release that has been left
 // alone for a while.
 type Facts struct {
 	Release *release.Release
@@ -27,7 +27,7 @@ type Facts struct {
 	// DefaultTrigger applies to a release without the trigger annotation.
 	DefaultTrigger release.Trigger
 
-	History
+	Remembered
 	Timing
 	Staging
 }
@@ -51,10 +51,10 @@ type Staging struct {
 	TurnedBack bool
 }
 
-// History is what the watcher remembers of a release. The baseline is the
-// sources as of the last reconcile of this generation that ended in a landed
-// trigger or found the release up to date.
-type History struct {
+// Remembered is what the watcher knows of a release from earlier reconciles. The
+// baseline is the sources as of the last reconcile of this generation that ended
+// in a landed trigger or found the release up to date.
+type Remembered struct {
 	// First holds until this process has had one such reconcile of the release.
 	First bool
 	// ChangedKeys is the keys that differ from the baseline, in any role.
@@ -68,8 +68,8 @@ type History struct {
 	// Before is the sources as of the baseline, if Changed and they are small. Variant is the merge to go by.
 	Before  source.View
 	Variant values.Variants
-	// Untried is the keys that have changed since Flux last attempted the values, or all keys if that is not known.
-	Untried source.View
+	// ChangedSinceAttempt is the keys that have changed since Flux last attempted the values, or all keys if that is not known.
+	ChangedSinceAttempt source.View
 	// BaselinePending means that the values of the baseline are not those that Flux last attempted either.
 	BaselinePending bool
 	// Agreed means that our digest has equalled Flux's in this generation, and no
@@ -120,8 +120,10 @@ func (f *Facts) Mode() release.Trigger {
 // PendingKeys returns the keys whose content a trigger would bring to the release.
 func (f *Facts) PendingKeys() source.View {
 	neverAttempted := f.Release.Status.AttemptedDigest == "" && f.Release.Version != release.V2beta1
-	if (f.Comparison() == values.Different || neverAttempted) && (!f.Changed || f.BaselinePending) {
-		return slices.Concat(f.ChangedKeys, f.Untried.With(source.Values))
+	unattempted := f.Comparison() == values.Different || neverAttempted
+	predatesBaseline := !f.Changed || f.BaselinePending
+	if unattempted && predatesBaseline {
+		return slices.Concat(f.ChangedKeys, f.ChangedSinceAttempt.With(source.Values))
 	}
 	return f.ChangedKeys
 }
@@ -129,8 +131,11 @@ func (f *Facts) PendingKeys() source.View {
 // HasNewValues reports whether the sources hold values that Flux has not attempted, or may.
 func (f *Facts) HasNewValues() bool {
 	comparison := f.Comparison()
-	return comparison == values.Different || comparison == values.Incomparable && f.Changed && !f.AsBefore
+	return comparison == values.Different || comparison == values.Incomparable && f.ValuesEdited()
 }
+
+// ValuesEdited reports whether an edit since the baseline has changed the merged values, as a comment does not.
+func (f *Facts) ValuesEdited() bool { return f.Changed && !f.AsBefore }
 
 // KeepsSomethingBetter reports whether a force would put values that have failed back over the revision that runs in their place.
 func (f *Facts) KeepsSomethingBetter() bool {
@@ -140,7 +145,8 @@ func (f *Facts) KeepsSomethingBetter() bool {
 // GaveUp reports whether Flux has twice answered a request without taking up the values.
 func (f *Facts) GaveUp() bool {
 	phase := f.Release.Phase()
-	return f.Sent[PerValues] >= MaxMissed && (phase == release.Idle || phase == release.Exhausted) && f.Comparison() == values.Different
+	answered := phase == release.Idle || phase == release.Exhausted
+	return f.Sent[PerValues] >= MaxMissed && answered && f.Comparison() == values.Different
 }
 
 // OutOfRetries reports whether the last of our retries has failed too.

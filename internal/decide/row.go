@@ -11,7 +11,7 @@ import (
 // Rule names a row of the table.
 type Rule string
 
-// Row is all that there is to know about a rule. No other package asks for a rule by name.
+// Row is all that there is to know about a rule. Code asks a rule's row, and seldom its name.
 type Row struct {
 	Name   Rule
 	answer func(*Facts) (Action, Reason)

@@ -8,31 +8,11 @@ import (
 // MaxMissed is how often we ask Flux to take up the same values.
 const MaxMissed = 2
 
-// The rules.
+// The rules that are asked for by name.
 const (
-	RuleNotWatched      Rule = "not-watched"
-	RuleSuspended       Rule = "suspended"
-	RuleDebounce        Rule = "debounce"
-	RuleUnread          Rule = "unread"
-	RuleGrace           Rule = "grace"
-	RuleMissing         Rule = "missing"
-	RuleInvalid         Rule = "invalid"
-	RuleLookup          Rule = "lookup"
-	RuleChanged         Rule = "changed"
-	RuleTouched         Rule = "touched"
-	RuleSpec            Rule = "spec"
-	RuleChart           Rule = "chart"
-	RulePass            Rule = "pass"
-	RuleKubeConfig      Rule = "kubeconfig"
-	RuleUnblocked       Rule = "unblocked"
-	RuleMissed          Rule = "missed"
-	RuleSwallowed       Rule = "swallowed"
-	RuleStaleFailure    Rule = "stale-failure"
-	RuleCanceled        Rule = "canceled"
-	RuleDependencyReady Rule = "dependency-ready"
-	RuleGate            Rule = "gate"
-	RuleRetry           Rule = "retry"
-	RuleNothing         Rule = "nothing"
+	RuleNotWatched Rule = "not-watched"
+	RuleSpec       Rule = "spec"
+	RuleSwallowed  Rule = "swallowed"
 )
 
 const overdue = " If that does not happen, check that a watcher is running, and see its events on the release."
@@ -43,54 +23,54 @@ var rules = []Row{
 		plan: "It leaves the release alone, because it is not watched.",
 	},
 	{
-		Name: RuleSuspended, answer: is(None, func(f *Facts) bool { return f.Release.Suspended }), skip: SkipSuspended,
+		Name: "suspended", answer: is(None, func(f *Facts) bool { return f.Release.Suspended }), skip: SkipSuspended,
 		plan: "It leaves a suspended release alone.",
 	},
-	{Name: RuleDebounce, answer: is(Wait, func(f *Facts) bool { return f.Debouncing })},
+	{Name: "debounce", answer: is(Wait, func(f *Facts) bool { return f.Debouncing })},
 	{
-		Name: RuleUnread, answer: is(Wait, func(f *Facts) bool { return f.Unread }),
+		Name: "unread", answer: is(Wait, func(f *Facts) bool { return f.Unread }),
 		plan: "That depends on a source that could not be read from here.",
 	},
-	{Name: RuleGrace, answer: is(Wait, func(f *Facts) bool { return f.InGrace })},
+	{Name: "grace", answer: is(Wait, func(f *Facts) bool { return f.InGrace })},
 	{
-		Name: RuleMissing, answer: is(None, func(f *Facts) bool { return f.Values.Fault == values.Missing }), skip: SkipSourceMissing,
+		Name: "missing", answer: is(None, func(f *Facts) bool { return f.Values.Fault == values.Missing }), skip: SkipSourceMissing,
 		plan: "A trigger cannot help while a source is missing. It acts when the source is there.",
 	},
 	{
-		Name: RuleInvalid, answer: invalid, Delivers: Attempt, skip: SkipInvalid,
+		Name: "invalid", answer: invalid, Delivers: Attempt, skip: SkipInvalid,
 		cause: "{changed} changed",
 		plan:  "A trigger cannot help while the values do not merge. It acts when they are corrected.",
 	},
 	{
-		Name: RuleLookup, answer: lookup, Delivers: Lookup,
+		Name: "lookup", answer: lookup, Delivers: Lookup,
 		cause: "{changed} changed",
 		plan:  "An also-watch source has changed since its last trigger." + overdue,
 	},
-	{Name: RuleChanged, answer: changed, Delivers: Attempt, cause: "{changed} changed"},
-	{Name: RuleTouched, answer: touched, Delivers: Attempt, cause: "{changed} changed, though the merged values did not"},
+	{Name: "changed", answer: changed, Delivers: Attempt, cause: "{changed} changed"},
+	{Name: "touched", answer: touched, Delivers: Attempt, cause: "{changed} changed, though the merged values did not"},
 	{
 		Name: RuleSpec, answer: spec, Delivers: Attempt,
 		cause: "its spec changed",
 		plan:  "It gives a pass and requests a reconcile, because the spec has changed." + overdue,
 	},
 	{
-		Name: RuleChart, answer: chart, Delivers: Attempt,
+		Name: "chart", answer: chart, Delivers: Attempt,
 		cause: "its chart changed",
 		plan:  "It gives a pass and requests a reconcile, because the chart has changed." + overdue,
 	},
 	{
-		Name: RulePass, answer: lacksPass, Delivers: Attempt, FromStatus: true, FromDigest: true,
+		Name: "pass", answer: lacksPass, Delivers: Attempt, FromStatus: true, FromDigest: true,
 		cause: "Flux has no pass for its present chart and the values in {values}",
 		plan:  "It gives a pass and requests a reconcile, because Flux has not attempted the current values." + overdue,
 	},
-	{Name: RuleKubeConfig, answer: kubeConfig, Delivers: Attempt, cause: "{changed} changed"},
+	{Name: "kubeconfig", answer: kubeConfig, Delivers: Attempt, cause: "{changed} changed"},
 	{
-		Name: RuleUnblocked, answer: unblocked, Delivers: Attempt, Repeats: Limit{1, PerRepair},
+		Name: "unblocked", answer: unblocked, Delivers: Attempt, Repeats: Limit{1, PerRepair},
 		cause: "the values of {values} can be read again",
 		plan:  "It requests a reconcile, because the values can be read again and Flux is backing off." + overdue,
 	},
 	{
-		Name: RuleMissed, answer: missed, Delivers: Attempt, Repeats: Limit{MaxMissed, PerValues}, FromStatus: true, FromDigest: true,
+		Name: "missed", answer: missed, Delivers: Attempt, Repeats: Limit{MaxMissed, PerValues}, FromStatus: true, FromDigest: true,
 		cause: "Flux is not known to have attempted the values now in {values}",
 		plan:  "It requests a reconcile, because Flux has not attempted the current values." + overdue,
 	},
@@ -100,26 +80,26 @@ var rules = []Row{
 		plan:  "It forces once more, because Helm has not deployed its last force.",
 	},
 	{
-		Name: RuleStaleFailure, answer: staleFailure, Delivers: Attempt, FromStatus: true,
+		Name: "stale-failure", answer: staleFailure, Delivers: Attempt, FromStatus: true,
 		cause: "the values of {values} are deployed, but the release still reports an old failure",
 	},
 	{
-		Name: RuleCanceled, answer: canceled, Delivers: Attempt, Repeats: Limit{1, PerAttempt}, FromStatus: true,
+		Name: "canceled", answer: canceled, Delivers: Attempt, Repeats: Limit{1, PerAttempt}, FromStatus: true,
 		cause: "the release is Stalled only because its last action was cancelled",
 		plan:  "It forces once, because the release is Stalled only through a cancelled action." + overdue,
 	},
-	{Name: RuleDependencyReady, answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
+	{Name: "dependency-ready", answer: dependencyReady, Delivers: Nudge, cause: "its dependencies are Ready"},
 	{
-		Name: RuleGate, answer: gate, Delivers: Nudge,
+		Name: "gate", answer: gate, Delivers: Nudge,
 		cause: "its gate has nothing left to hold",
 		plan:  "It opens the gate and requests a reconcile, because there is nothing left to hold." + overdue,
 	},
 	{
-		Name: RuleRetry, answer: retry, Delivers: Attempt, Repeats: Limit{Per: PerStall},
+		Name: "retry", answer: retry, Delivers: Attempt, Repeats: Limit{Per: PerStall},
 		cause: "retry {retry} of a Stalled release",
 		plan:  "It forces retry {retry} when that is due.",
 	},
-	{Name: RuleNothing, answer: is(None, func(*Facts) bool { return true }), UpToDate: true},
+	{Name: "nothing", answer: is(None, func(*Facts) bool { return true }), UpToDate: true},
 }
 
 var rowOf = func() map[Rule]*Row {
@@ -148,17 +128,18 @@ func when(fits bool, action Action) Action {
 	if fits {
 		return action
 	}
-	return pass
+	return noMatch
 }
 
 // invalid still requests if our merge has never been shown right: targetPath
 // is handled differently by different versions of helm-controller.
 func invalid(f *Facts) (Action, Reason) {
-	switch {
-	case f.Values.Fault != values.Invalid:
-		return pass, ""
-	case f.Values.Cause == values.Encrypted:
-	case (f.Changed || f.Release.SpecHeld()) && !f.Agreed, f.Unseen:
+	if f.Values.Fault != values.Invalid {
+		return noMatch, ""
+	}
+	edited := f.Changed || f.Release.SpecHeld()
+	fluxMayMerge := edited && !f.Agreed || f.Unseen
+	if fluxMayMerge && f.Values.Cause != values.Encrypted {
 		return Request, Changed
 	}
 	return None, ""
@@ -170,8 +151,8 @@ func lookup(f *Facts) (Action, Reason) { return when(f.LookupChanged, forceForEd
 // changed needs no force: Flux clears its failure counts for new values.
 func changed(f *Facts) (Action, Reason) {
 	switch {
-	case !f.Changed || f.AsBefore || f.OwnWrite || f.Comparison() == values.Equal:
-		return pass, ""
+	case !f.ValuesEdited() || f.OwnWrite || f.Comparison() == values.Equal:
+		return noMatch, ""
 	case f.Mode() == release.TriggerForce:
 		return forceForEdit(f), Changed
 	}
@@ -181,13 +162,15 @@ func changed(f *Facts) (Action, Reason) {
 // touched takes a cosmetic edit of an exhausted release to mean "try again".
 func touched(f *Facts) (Action, Reason) {
 	wanted := f.Release.OutOfRetries() || f.Mode() == release.TriggerForce
-	return when(f.Changed && f.AsBefore && !f.OwnWrite && wanted, forceForEdit(f)), Touched
+	cosmetic := f.Changed && f.AsBefore
+	return when(cosmetic && !f.OwnWrite && wanted, forceForEdit(f)), Touched
 }
 
 // spec lets a new spec past the gate, if Helm would run for it. Any other is for the rule gate.
 func spec(f *Facts) (Action, Reason) {
-	bringsChange := len(f.Pending) > 0 || f.Comparison() == values.Different || f.NewChart || f.Release.Failed()
-	return when(f.Release.SpecHeld() && bringsChange, Request), Changed
+	bringsChange := len(f.Pending) > 0 || f.Comparison() == values.Different || f.NewChart
+	runsHelm := bringsChange || f.Release.Failed()
+	return when(f.Release.SpecHeld() && runsHelm, Request), Changed
 }
 
 // chart lets a new chart past the gate. Flux wakes for one by itself, so a release that needs no pass needs no trigger either.
@@ -218,7 +201,9 @@ func missed(f *Facts) (Action, Reason) {
 		fits = fits || f.First && f.Comparison() == values.Incomparable
 	case release.Running: // it may be a bad rollout, and these values its fix
 		rel := f.Release
-		fits = fits && rel.Status.AttemptedGeneration == rel.Generation && (f.First || !rel.Outstanding())
+		runsPresentSpec := rel.Status.AttemptedGeneration == rel.Generation
+		alreadyRequested := !f.First && rel.Outstanding()
+		fits = fits && runsPresentSpec && !alreadyRequested
 	case release.Obstructed: // Flux records no digest, so only a change from before our start can be news to it
 		fits = fits && f.First
 	default: // Flux is about to read the values, or cannot
@@ -237,7 +222,8 @@ func swallowed(f *Facts) (Action, Reason) {
 }
 
 func staleFailure(f *Facts) (Action, Reason) {
-	fits := f.Requested && f.Release.AtRest() && f.Comparison() == values.Equal && f.Release.StaleFailure()
+	answered := f.Requested && f.Release.AtRest()
+	fits := answered && f.Comparison() == values.Equal && f.Release.StaleFailure()
 	return when(fits, forceOfOurOwn(f)), Escalated
 }
 
@@ -268,10 +254,11 @@ func retry(f *Facts) (Action, Reason) {
 
 // forceForEdit is the most that an edit of a source may cause.
 func forceForEdit(f *Facts) Action {
-	switch action := forceOfOurOwn(f); {
+	action := forceOfOurOwn(f)
+	switch {
 	case f.KeepsSomethingBetter():
-		return pass
-	case action == pass:
+		return noMatch
+	case action == noMatch:
 		return Request
 	case f.Mode() == release.TriggerForce:
 		return Force
@@ -282,9 +269,10 @@ func forceForEdit(f *Facts) Action {
 
 // forceOfOurOwn is the most that we may do where nobody has edited anything.
 func forceOfOurOwn(f *Facts) Action {
-	switch rel := f.Release; {
+	rel := f.Release
+	switch {
 	case !rel.CanForce() || f.Mode() == release.TriggerRequest:
-		return pass
+		return noMatch
 	case rel.UninstallsOnFailure():
 		return refuse
 	}

@@ -42,8 +42,8 @@ type Standing struct {
 	Unconfirmed          bool
 	// Stalled and Failing are what Flux's status shows, whichever values that was about.
 	Stalled, Failing bool
-	// Untried means that Helm has yet to finish a try of the values, as while Flux waits for a dependency.
-	Untried bool
+	// AwaitsHelm means that Helm has yet to finish an attempt with the values, as while Flux waits for a dependency.
+	AwaitsHelm bool
 	// Throttled and Halted are set for the holds of those names.
 	Throttled, Halted bool
 }
@@ -91,7 +91,7 @@ func (s Standing) State() State {
 		return StateStalled
 	case s.Failing:
 		return StateFailing
-	case s.Untried:
+	case s.AwaitsHelm:
 		return StateWaiting
 	}
 	return StateCurrent

@@ -170,7 +170,7 @@ func (w *world) endSoak(i int) {
 		return
 	}
 	m.Well = m.Ran
-	m.History.Pass(false, now)
+	m.History.PassSoak(false, now)
 }
 
 func (w *world) fail(i int) {

@@ -53,7 +53,8 @@ func (a Attempt) HasChartOf(actual Attempt) bool { return a.Chart == "" || a.Cha
 
 // Is reports whether an attempt is this one, as far as that is known.
 func (a Attempt) Is(actual Attempt) bool {
-	return a.Generation == actual.Generation && (a.Digest == 0 || a.Digest == actual.Digest) && a.HasChartOf(actual)
+	sameValues := a.Digest == 0 || a.Digest == actual.Digest
+	return a.Generation == actual.Generation && sameValues && a.HasChartOf(actual)
 }
 
 // Next is a change that Flux has yet to attempt.
@@ -99,17 +100,18 @@ func (h *History) Find(leaves Set, now time.Time) {
 // Take begins the trial of a change that Flux has attempted. A release has one trial at a time: the new one
 // takes over what it keeps of an open one, and all else of that is barred.
 func (h *History) Take(next Next, now time.Time) {
-	if h.Attempt, h.Next = next.Attempt, nil; len(next.Leaves) == 0 {
+	h.Attempt, h.Next = next.Attempt, nil
+	if len(next.Leaves) == 0 {
 		return
 	}
 	old, ran := h.Trial, h.Ran.With(next.Leaves)
 	h.noteEarlier(ran, next.Revert, now)
 	trial := Trial{Leaves: next.Leaves, Was: h.Ran.Since(ran), Began: now.UTC(), NoProof: next.Approved, Revert: next.Revert}
 	if old.Open() {
-		_, replaced := trial.Was.Split(old.Was.HasPath)
-		trial.Was = old.Was.Union(replaced)
+		trial.Was = old.Was.Union(trial.Was.Without(old.Was.HasPath))
 		kept := old.Leaves.Where(ran.Shows)
-		trial.Leaves, trial.NoProof = trial.Leaves.Union(kept), trial.NoProof || old.NoProof && len(kept) > 0
+		trial.Leaves = trial.Leaves.Union(kept)
+		trial.NoProof = trial.NoProof || old.NoProof && len(kept) > 0
 		trial.Revert = trial.Revert && (old.Revert || len(kept) == 0)
 		h.Bars = AddBar(h.Bars, old.Bar().Ended(ran, now))
 		trial.Found = old.Found.Where(ran.Shows)
@@ -138,8 +140,8 @@ func (h *History) noteEarlier(next Set, revert bool, now time.Time) {
 	}
 }
 
-// Pass ends the trial well.
-func (h *History) Pass(timeOnly bool, now time.Time) {
+// PassSoak ends the trial well.
+func (h *History) PassSoak(timeOnly bool, now time.Time) {
 	t := h.Trial
 	h.Trial = Trial{Leaves: t.Leaves, Was: t.Was, Deployed: true, NoProof: t.NoProof, Revert: t.Revert, PassedAt: now.UTC(), TimeOnly: timeOnly}
 	h.Bars = Lift(h.Bars, func(_ Bar, l Leaf) bool { return h.Runs(l) })
@@ -152,7 +154,8 @@ func (h *History) Presume(now time.Time) {
 
 // Runs reports whether the release has the leaf, and has come through a soak with it.
 func (h *History) Runs(l Leaf) bool {
-	return h.Ran != nil && h.Ran.Shows(l) && !h.Trial.Tries(l) && !h.Trial.Found.Has(l)
+	unproved := h.Trial.Tries(l) || h.Trial.Found.Has(l)
+	return h.Ran != nil && h.Ran.Shows(l) && !unproved
 }
 
 // Complete adds to Ran what the release is known to have had all along, so that it is not taken for a change:

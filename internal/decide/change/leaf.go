@@ -33,6 +33,8 @@ func newLeaf(path, value uint64) Leaf { return Leaf(path)&^valueBits | max(Leaf(
 // Path returns the leaf that removes the same path. It serves as the path's identity.
 func (l Leaf) Path() Leaf { return l &^ valueBits }
 
+func (l Leaf) isRemoval() bool { return l == l.Path() }
+
 // IsChart reports whether the leaf stands for the chart, or for how the spec names that.
 func (l Leaf) IsChart() bool { return l.Path() == chartPath || l.Path() == chartVersionPath }
 
@@ -173,7 +175,8 @@ func (s Set) HasPath(l Leaf) bool {
 
 // At returns the set's leaf with the path of this one.
 func (s Set) At(l Leaf) (_ Leaf, found bool) {
-	if i, _ := slices.BinarySearch(s, l.Path()); i < len(s) && s[i].Path() == l.Path() {
+	i, _ := slices.BinarySearch(s, l.Path())
+	if i < len(s) && s[i].Path() == l.Path() {
 		return s[i], true
 	}
 	return 0, false
@@ -181,28 +184,25 @@ func (s Set) At(l Leaf) (_ Leaf, found bool) {
 
 // Shows reports whether values with these leaves have the change that l is.
 func (s Set) Shows(l Leaf) bool {
-	if l == l.Path() {
+	if l.isRemoval() {
 		return !s.HasPath(l)
 	}
 	return s.Has(l)
 }
 
-// Split returns the leaves for which test holds, and the others.
-func (s Set) Split(test func(Leaf) bool) (yes, no Set) {
+// Where returns the leaves for which test holds, or nil if there are none.
+func (s Set) Where(test func(Leaf) bool) (leaves Set) {
 	for _, l := range s {
 		if test(l) {
-			yes = append(yes, l)
-		} else {
-			no = append(no, l)
+			leaves = append(leaves, l)
 		}
 	}
-	return yes, no
+	return leaves
 }
 
-// Where returns the leaves for which test holds.
-func (s Set) Where(test func(Leaf) bool) Set {
-	yes, _ := s.Split(test)
-	return yes
+// Without returns the leaves for which test does not hold, or nil if there are none.
+func (s Set) Without(test func(Leaf) bool) Set {
+	return s.Where(func(l Leaf) bool { return !test(l) })
 }
 
 // Union returns the leaves of both.
@@ -210,7 +210,7 @@ func (s Set) Union(other Set) Set { return NewSet(slices.Concat(s, other)...) }
 
 // Since returns the change that leads from the leaves before to these.
 func (s Set) Since(before Set) Set {
-	_, leaves := s.Split(before.Has)
+	leaves := s.Without(before.Has)
 	for _, l := range before {
 		if !s.HasPath(l) {
 			leaves = append(leaves, l.Path())
@@ -221,8 +221,8 @@ func (s Set) Since(before Set) Set {
 
 // With returns the leaves that a change leads to from these. It undoes Since.
 func (s Set) With(change Set) Set {
-	_, kept := s.Split(change.HasPath)
-	return append(Set{}, kept.Union(change.Where(func(l Leaf) bool { return l != l.Path() }))...) // nil would be unknown
+	kept, added := s.Without(change.HasPath), change.Without(Leaf.isRemoval)
+	return append(Set{}, kept.Union(added)...) // nil would be unknown
 }
 
 // ID stands for the whole set.

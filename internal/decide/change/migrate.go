@@ -54,7 +54,11 @@ type changes struct {
 // Migrate reads the field changes, which an earlier version has sealed with the KeyOf the release's sources.
 func Migrate(sealed string, rel *release.Release, view source.View, now time.Time) (h History, ok bool) {
 	var old changes
-	if plain, ok := KeyOf(view).decrypt("", sealed); !ok || json.Unmarshal(plain, &old) != nil {
+	plain, ok := KeyOf(view).decrypt("", sealed)
+	if !ok {
+		return h, false
+	}
+	if err := json.Unmarshal(plain, &old); err != nil {
 		return h, false
 	}
 	lastChange := time.Unix(rel.Status.Helm.BeganAt, 0)

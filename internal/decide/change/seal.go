@@ -40,7 +40,11 @@ func (k SealingKey) Seal(name string, value any) string {
 // Open reads what Seal has returned. It reports false for any other text, key or name.
 func (k SealingKey) Open(name, sealed string, into any) bool {
 	plain, ok := k.decrypt(name, sealed)
-	return ok && json.NewDecoder(flate.NewReader(bytes.NewReader(plain))).Decode(into) == nil
+	if !ok {
+		return false
+	}
+	err := json.NewDecoder(flate.NewReader(bytes.NewReader(plain))).Decode(into)
+	return err == nil
 }
 
 func (k SealingKey) decrypt(name, sealed string) (plain []byte, ok bool) {

@@ -118,8 +118,9 @@ type Bar struct {
 
 // Ended returns the bar of a trial whose release now has these leaves. What it keeps is barred only if it has failed.
 func (b Bar) Ended(next Set, now time.Time) Bar {
-	if b.Until = now.Add(Day).UTC(); b.End != Failed && next != nil {
-		_, b.Leaves = b.Leaves.Split(next.Shows)
+	b.Until = now.Add(Day).UTC()
+	if b.End != Failed && next != nil {
+		b.Leaves = b.Leaves.Without(next.Shows)
 	}
 	return b
 }
@@ -130,7 +131,8 @@ func (b Bar) Expired(now time.Time) bool { return !b.Until.IsZero() && now.After
 // Lift returns the bars without the leaves that are no longer barred.
 func Lift(bars []Bar, lifted func(Bar, Leaf) bool) (left []Bar) {
 	for _, bar := range bars {
-		if _, bar.Leaves = bar.Leaves.Split(func(l Leaf) bool { return lifted(bar, l) }); len(bar.Leaves) > 0 {
+		bar.Leaves = bar.Leaves.Without(func(l Leaf) bool { return lifted(bar, l) })
+		if len(bar.Leaves) > 0 {
 			left = append(left, bar)
 		}
 	}
@@ -170,7 +172,7 @@ func AddBar(bars []Bar, bar Bar) []Bar {
 // worth ranks the first bar. One whose paths a later bar has too is of a value that keeps changing, and must not push out the others.
 func worth(bars []Bar) (rank int) {
 	first := bars[0]
-	covers := func(later Bar) bool { return len(first.Leaves.Where(later.Leaves.HasPath)) == len(first.Leaves) }
+	covers := func(later Bar) bool { return len(first.Leaves.Without(later.Leaves.HasPath)) == 0 }
 	if !slices.ContainsFunc(bars[1:], covers) {
 		rank += 2
 	}

@@ -38,35 +38,36 @@ func newActivity() activity {
 	return activity{progressAt: map[string]time.Time{}, running: map[release.Key]action{}}
 }
 
-func (w *activity) observe(old, rel *release.Release, now time.Time) {
+func (a *activity) observe(old, rel *release.Release, now time.Time) {
 	if old != nil && old.Status == rel.Status {
 		return
 	}
 	began := memory.Earliest(rel.Status.Reconciling.Since, now)
 	if old != nil {
 		began = now
-		w.noteProgress(rel.Shard, now)
+		a.noteProgress(rel.Shard, now)
 	}
-	if w.forget(rel.Key); rel.Phase() == release.Running {
-		w.running[rel.Key] = action{rel.Shard, began.Add(rel.ActionTimeout)}
+	a.forget(rel.Key)
+	if rel.Phase() == release.Running {
+		a.running[rel.Key] = action{rel.Shard, began.Add(rel.ActionTimeout)}
 	}
 }
 
-func (w *activity) noteProgress(shard string, at time.Time) {
-	if len(w.progressAt) >= maxShards {
-		maps.DeleteFunc(w.progressAt, func(other string, _ time.Time) bool { return other != "" })
+func (a *activity) noteProgress(shard string, at time.Time) {
+	if len(a.progressAt) >= maxShards {
+		maps.DeleteFunc(a.progressAt, func(other string, _ time.Time) bool { return other != "" })
 	}
-	w.progressAt[shard] = memory.Latest(w.progressAt[shard], at)
+	a.progressAt[shard] = memory.Latest(a.progressAt[shard], at)
 }
 
-func (w *activity) forget(key release.Key) { delete(w.running, key) }
+func (a *activity) forget(key release.Key) { delete(a.running, key) }
 
 // busyAt returns the last moment, up to now, at which a shard's controller is known to have been at work.
-func (w *activity) busyAt(shard string, now time.Time) time.Time {
-	last := memory.Latest(w.progressAt[shard], w.surveyed[shard])
-	for _, a := range w.running {
-		if a.shard == shard {
-			last = memory.Latest(last, a.ends)
+func (a *activity) busyAt(shard string, now time.Time) time.Time {
+	last := memory.Latest(a.progressAt[shard], a.surveyed[shard])
+	for _, running := range a.running {
+		if running.shard == shard {
+			last = memory.Latest(last, running.ends)
 		}
 	}
 	if last.After(now) {

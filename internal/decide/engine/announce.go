@@ -14,8 +14,8 @@ import (
 )
 
 // pinCommit notes the commit of a change that Flux has applied. Of one that was there at the start, that is not known.
-func (e *Engine) pinCommit(t *tracker, v *verdict) {
-	f := v.facts
+func (e *Engine) pinCommit(t *tracker, ev *evaluation) {
+	f := ev.facts
 	t.memory.PinCommit(func() string {
 		var by *release.Key
 		switch {
@@ -63,11 +63,11 @@ func weigh(f *decide.Facts) int {
 }
 
 // announce reports a trigger that has landed.
-func (e *Engine) announce(t *tracker, v *verdict, written bool) {
-	f, d, commit := v.facts, v.decision, t.memory.Edit().Commit()
+func (e *Engine) announce(t *tracker, ev *evaluation, written bool) {
+	f, d, commit := ev.facts, ev.decision, t.memory.Edit().Commit()
 	cause := func(paths string) string {
 		cause := d.Row().Cause(f, paths, commit)
-		for _, what := range v.Outwaited {
+		for _, what := range ev.Outwaited {
 			cause += "; gave up waiting for " + what
 		}
 		return cause
@@ -91,10 +91,14 @@ func (e *Engine) announce(t *tracker, v *verdict, written bool) {
 }
 
 // announceOverride explains an edit that has left the merged values as they were, unless it was only a comment or the like.
-func (e *Engine) announceOverride(t *tracker, v *verdict) {
-	f := v.facts
+func (e *Engine) announceOverride(t *tracker, ev *evaluation) {
+	f := ev.facts
 	onlyOrigin := len(f.Release.ValuesFrom) == 1 && len(f.Release.Inline) == 0
-	if !f.AsBefore || f.Before == nil || onlyOrigin || !t.memory.Edit().TakeNotice(&e.settings, v.now) {
+	if !f.AsBefore || f.Before == nil || onlyOrigin {
+		return
+	}
+	allowed := t.memory.Edit().TakeNotice(&e.settings, ev.now)
+	if !allowed {
 		return
 	}
 	describe := e.describer(f)

@@ -13,11 +13,10 @@ import (
 
 // recall reads the values of a staged release from Helm's storage.
 func (e *Engine) recall(ctx context.Context, key release.Key) error {
-	t, was := e.snapshot(key)
-	if !was.lacksHistory { // it may have been learnt otherwise, since a read that failed
+	t, rel := e.dueForRecall(key)
+	if t == nil {
 		return nil
 	}
-	rel := was.rel
 	deployed, err := e.ports.Reader.Deployed(ctx, rel)
 	leaves := change.OfStored(rel, deployed.Values)
 	e.mu.Lock()
@@ -32,9 +31,20 @@ func (e *Engine) recall(ctx context.Context, key release.Key) error {
 	return nil
 }
 
+// dueForRecall returns nil if the release's history has been learnt otherwise, as since a read that failed.
+func (e *Engine) dueForRecall(key release.Key) (*tracker, *release.Release) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := e.trackers[key]
+	if t == nil || !t.memory.Staging.LacksHistory() {
+		return nil, nil
+	}
+	return t, t.rel
+}
+
 // catchUp finds out whether the watch shows the newest version of a release. If not, the next version has it tried again.
 func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
-	t, was := e.snapshot(key)
+	t, before := e.renderCheckOf(key)
 	if t == nil {
 		return nil
 	}
@@ -45,23 +55,17 @@ func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if rel.ResourceVersion == t.rel.ResourceVersion {
-		t.memory.Rendering().CaughtUp(was.rendering)
+		t.memory.Rendering().CaughtUp(before)
 	}
 	return nil
 }
 
-// beforeRead is how a release stood when a read began.
-type beforeRead struct {
-	rel          *release.Release
-	rendering    memory.RenderCheck
-	lacksHistory bool
-}
-
-func (e *Engine) snapshot(key release.Key) (*tracker, beforeRead) {
+// renderCheckOf returns a release's check as it stands before a read.
+func (e *Engine) renderCheckOf(key release.Key) (*tracker, memory.RenderCheck) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t := e.trackers[key]; t != nil {
-		return t, beforeRead{t.rel, *t.memory.Rendering(), t.memory.Staging.LacksHistory()}
+		return t, *t.memory.Rendering()
 	}
-	return nil, beforeRead{}
+	return nil, memory.RenderCheck{}
 }

@@ -42,12 +42,13 @@ type Engine struct {
 	groups       map[release.GroupID]*group
 	namespaces   map[string]*release.Namespace
 	// dependents has the releases that name each in dependsOn.
-	dependents map[release.Key][]release.Key
+	dependents referrers[release.Key]
 	activity   activity
 	git        *gitops.Catalog
 	// gateInForce is what SetGate was last told.
 	gateInForce bool
-	chartUsers  chartUsers
+	// chartUsers has the gated releases that take their chart from each object.
+	chartUsers referrers[gitops.Ref]
 	// parents holds the Kustomizations of releases that have recovered, until they have been woken or need not be.
 	parents map[release.Key]bool
 }
@@ -82,14 +83,14 @@ func New(settings decide.Settings, ports Ports) *Engine {
 		unreconciled: map[release.Key]bool{},
 		links:        newLinks(),
 		namespaces:   map[string]*release.Namespace{},
-		dependents:   map[release.Key][]release.Key{},
+		dependents:   referrers[release.Key]{},
 		activity:     newActivity(),
 		git:          gitops.NewCatalog(),
-		chartUsers:   chartUsers{},
+		chartUsers:   referrers[gitops.Ref]{},
 		parents:      map[release.Key]bool{},
 	}
 	e.git.Now = ports.Now
-	e.scheduler = schedule.New(&e.settings, peers{e}, func(key release.Key) { ports.Queues.Reconcile(key, 0) })
+	e.scheduler = schedule.New(&e.settings, clusterView{e}, func(key release.Key) { ports.Queues.Reconcile(key, 0) })
 	return e
 }
 
@@ -117,7 +118,8 @@ func (e *Engine) Unreconciled() (count int, cause error) {
 		if i := slices.IndexFunc(view, func(r source.Reading) bool { return r.Err != nil }); i >= 0 {
 			cause = view[i].Err
 		}
-		if sample--; sample == 0 {
+		sample--
+		if sample == 0 {
 			break
 		}
 	}

@@ -3,11 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
@@ -31,34 +29,9 @@ func (e *Engine) gateOf(rel *release.Release, watched bool) release.Gate {
 // noteBypass takes a version of a release that directly follows the one that is known.
 func (e *Engine) noteBypass(rel *release.Release) {
 	t := e.trackers[rel.Key]
-	if t != nil && t.rel.UID == rel.UID && !t.writes.supersedes(rel) && rel.BypassedGate(t.rel) {
+	follows := t != nil && t.rel.UID == rel.UID && !t.writes.supersedes(rel)
+	if follows && rel.BypassedGate(t.rel) {
 		t.memory.Stored().NoteBypass()
-	}
-}
-
-// chartUsers has the gated releases that take their chart from each object.
-type chartUsers map[gitops.Ref][]release.Key
-
-// move takes two versions of a release, either of which may be nil.
-func (c chartUsers) move(old, rel *release.Release) {
-	refOf := func(r *release.Release) (ref gitops.Ref) {
-		if r != nil && r.Gated {
-			ref = gitops.Ref{Kind: r.Chart.Kind, Key: r.Chart.Key}
-		}
-		return ref
-	}
-	from, to := refOf(old), refOf(rel)
-	if from == to {
-		return
-	}
-	if from.Kind != "" {
-		c[from] = slices.DeleteFunc(c[from], func(key release.Key) bool { return key == old.Key })
-	}
-	if len(c[from]) == 0 {
-		delete(c, from)
-	}
-	if to.Kind != "" {
-		c[to] = append(c[to], rel.Key)
 	}
 }
 
@@ -80,15 +53,27 @@ func (e *Engine) findGates(ctx context.Context) error {
 }
 
 func (e *Engine) openGate(ctx context.Context, key release.Key) error {
-	rel, err := e.ports.Reader.GetRelease(ctx, key)
-	if err == nil && hasGateAnnotation(rel) && !rel.Deleting && e.isAbandoned(rel) {
-		if _, err = e.ports.Writer.Annotate(ctx, rel, release.Annotations{release.HeldAnnotation: nil, release.PassAnnotation: nil, release.GenerationAnnotation: nil}); err == nil {
-			e.ports.Log.Info("opened the gate of a release that is no longer watched", "release", key.String())
-		}
-	}
+	err := e.removeGateAnnotations(ctx, key)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("open the gate of HelmRelease %s: %w", key, err)
 	}
+	return nil
+}
+
+// removeGateAnnotations reads a release, and takes them off it if it is still abandoned.
+func (e *Engine) removeGateAnnotations(ctx context.Context, key release.Key) error {
+	rel, err := e.ports.Reader.GetRelease(ctx, key)
+	if err != nil {
+		return err
+	}
+	if !hasGateAnnotation(rel) || rel.Deleting || !e.isAbandoned(rel) {
+		return nil
+	}
+	removals := release.Annotations{release.HeldAnnotation: nil, release.PassAnnotation: nil, release.GenerationAnnotation: nil}
+	if _, err := e.ports.Writer.Annotate(ctx, rel, removals); err != nil {
+		return err
+	}
+	e.ports.Log.Info("opened the gate of a release that is no longer watched", "release", key.String())
 	return nil
 }
 

@@ -54,7 +54,7 @@ func (e *Engine) setGitObject(ref gitops.Ref, entry *gitops.Entry) {
 		e.setRelease(e.trackers[key].rel, false)
 	}
 	e.scheduler.GitChanged(ref)
-	e.queueListeners()
+	e.queuePlansThatReadOthers()
 	if ref.Kind == gitops.KindKustomization {
 		e.checkParent(ref.Key)
 	}

@@ -23,8 +23,8 @@ type group struct {
 	plan    plan.Plan
 	// seats has each member's index in the plan's verdicts.
 	seats map[release.Key]int
-	// listens means that news of other objects than its members can change the plan.
-	listens bool
+	// readsOthers means that a change of other objects than its members can change the plan.
+	readsOthers bool
 	// starting means that the watcher has just started, and has yet to read some member.
 	starting bool
 	// names spells the paths of its changes, and looked has the leaves for whose path a member's values have been searched.
@@ -72,10 +72,10 @@ func (e *Engine) queuePlan(g *group, after time.Duration) {
 	e.ports.Queues.Do(task, max(after, time.Duration(len(g.members))*planDelay))
 }
 
-// queueListeners takes news of a Kustomization, or of a release that the watch does not show.
-func (e *Engine) queueListeners() {
+// queuePlansThatReadOthers takes news of a Kustomization, or of a release that the watch does not show.
+func (e *Engine) queuePlansThatReadOthers() {
 	for _, g := range e.groups {
-		if g.listens {
+		if g.readsOthers {
 			e.queuePlan(g, 0)
 		}
 	}
@@ -99,7 +99,12 @@ func (e *Engine) seatOf(key release.Key) *schedule.Seat {
 // lastingWait returns what a member's trigger waits for, by the last plan. Another hold does not hide that it is stuck, and nor does a debounce.
 func (e *Engine) lastingWait(t *tracker) *schedule.Wait {
 	own, planned := e.scheduler.WaitOf(t.rel.Key), e.seatOf(t.rel.Key).Wait(&e.settings)
-	if own != nil && (planned != nil && planned.Stuck || own.IsOfGroup() && !own.Stuck) {
+	if own == nil {
+		return nil
+	}
+	planIsStuck := planned != nil && planned.Stuck
+	planIsNewer := own.IsOfGroup() && !own.Stuck
+	if planIsStuck || planIsNewer {
 		return planned
 	}
 	return own
@@ -107,14 +112,14 @@ func (e *Engine) lastingWait(t *tracker) *schedule.Wait {
 
 // replan makes the group's next plan, and wakes the members for which that is news.
 func (e *Engine) replan(g *group, now time.Time) {
-	look := &outlook{Engine: e, group: g}
+	input := &planInput{Engine: e, group: g}
 	members := make([]*plan.Member, 0, len(g.members))
 	for _, t := range g.members {
-		members = append(members, look.member(t, now))
+		members = append(members, input.member(t, now))
 	}
 	before, seats := g.plan, g.seats
 	g.plan = plan.Decide(before.Record, plan.Group{
-		Members: members, Needs: look.needs, HasLeft: look.hasLeft, Lacks: look.lacks, Started: e.started,
+		Members: members, Needs: input.needs, HasLeft: input.hasLeft, Lacks: input.lacks, Started: e.started,
 		// Members that flap in turn are never all quiet.
 		Parallel: e.settings.RolloutParallel, QuietWait: max(time.Minute, 5*e.settings.Debounce), RevisionWait: e.settings.RevisionWait,
 	}, now)
@@ -123,7 +128,7 @@ func (e *Engine) replan(g *group, now time.Time) {
 		g.plan.Spared = nil // a halt is announced once, and would count too few
 		g.plan.Next = memory.Earliest(g.plan.Next, e.started.Add(plan.MaxDoubt))
 	}
-	g.seats, g.listens = make(map[release.Key]int, len(members)), look.polls
+	g.seats, g.readsOthers = make(map[release.Key]int, len(members)), input.polls
 	for i := range g.plan.Verdicts {
 		g.seats[g.plan.Verdicts[i].Key] = i
 	}
@@ -135,15 +140,16 @@ func (e *Engine) replan(g *group, now time.Time) {
 		}
 		m := &g.members[v.Key].memory
 		haltsAnew := (before.Spared[v.Key] > 0) != (g.plan.Spared[v.Key] > 0)
-		if m.Staging.SetTies(v.Ties) || haltsAnew || isNews(old, v) {
+		tiesChanged := m.Staging.SetTies(v.Ties)
+		if tiesChanged || haltsAnew || isNews(old, v) {
 			e.ports.Queues.Reconcile(v.Key, 0)
 		}
 		e.scheduler.ReleaseChanged(v.Key)
 		stages[m.Standing.Stage()]++
-		g.listens = g.listens || len(v.Pending) > 0
+		g.readsOthers = g.readsOthers || len(v.Pending) > 0
 	}
 	e.ports.Metrics.SetRollout(g.id, &schedule.Figures{Members: stages, HaltedBy: slices.Collect(maps.Keys(g.plan.Spared))})
-	if look.polls {
+	if input.polls {
 		g.plan.Next = memory.Earliest(g.plan.Next, now.Add(schedule.LinkTTL))
 	}
 	if !g.plan.Next.IsZero() {
@@ -156,5 +162,6 @@ func isNews(old, next *plan.Verdict) bool {
 	inLine := func(v *plan.Verdict) bool { return (v.Reason == plan.Follow || v.Reason == plan.Place) && !v.Refused }
 	sameWait := old.Wait == next.Wait || inLine(old) && inLine(next)
 	sameChange := slices.Equal(old.Pending, next.Pending) || !next.Go && next.Reason == 0
-	return !sameWait || !sameChange || next.Go && !old.Go
+	getsTurn := next.Go && !old.Go
+	return !sameWait || !sameChange || getsTurn
 }

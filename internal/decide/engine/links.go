@@ -40,7 +40,9 @@ func (l *links) set(key release.Key, rel *release.Release, payer string, now tim
 	l.forget(key)
 	next := link{expires: now.Add(schedule.LinkTTL), payer: payer}
 	if rel != nil {
-		if outline, bytes := rel.Outline(); l.budget.Take(payer, bytes) {
+		outline, bytes := rel.Outline()
+		fits := l.budget.Take(payer, bytes)
+		if fits {
 			next.rel, next.bytes = outline, bytes
 		}
 	}
@@ -66,5 +68,5 @@ func (e *Engine) fetch(ctx context.Context, task BackgroundTask) {
 	old := e.links.known[task.Key].rel
 	e.links.set(task.Key, rel, task.For, e.ports.Now())
 	e.scheduler.Fetched(task.Key, old == nil || rel == nil || old.ResourceVersion != rel.ResourceVersion)
-	e.queueListeners()
+	e.queuePlansThatReadOthers()
 }

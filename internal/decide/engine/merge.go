@@ -43,7 +43,8 @@ func (e *Engine) dueMerge(key release.Key) *mergeInput {
 		return nil
 	}
 	m, o := &t.memory, e.observation(t, e.ports.Now())
-	if m.ObserveSources(o); !m.NeedsValues(o) || m.Merged.Usable(o.Sources) {
+	m.ObserveSources(o)
+	if !m.NeedsValues(o) || m.Merged.Usable(o.Sources) {
 		return nil
 	}
 	return &mergeInput{m.Merged.Input(t.rel, o.Sources), t}
@@ -63,7 +64,8 @@ func (e *Engine) mergeLight(input *mergeInput) bool {
 
 // beyond reports whether a merge needs a higher limit. The memo can spare a release its merge, but not that for its leaves.
 func beyond(results values.Results, rel *release.Release, view source.View, limit int) bool {
-	return results.Fault() == values.TooLarge || rel.Staged() && results.Fault() == values.NoFault && !values.Fits(rel, view, limit)
+	needsLeaves := rel.Staged() && results.Fault() == values.NoFault
+	return results.Fault() == values.TooLarge || needsLeaves && !values.Fits(rel, view, limit)
 }
 
 // Merge merges a release's values that a reconcile could not, and queues the release again.
@@ -76,7 +78,8 @@ func (e *Engine) beginMerge(key release.Key) *mergeInput {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	t, view := e.trackers[key], e.view(key)
-	if t == nil || !t.watched || !view.Complete() || t.memory.Merged.Covers(view) {
+	isWatched := t != nil && t.watched
+	if !isWatched || !view.Complete() || t.memory.Merged.Covers(view) {
 		return nil
 	}
 	return &mergeInput{t.memory.Merged.Input(t.rel, view), t}
@@ -121,7 +124,8 @@ func (e *Engine) load(ctx context.Context, rel *release.Release, view source.Vie
 	if err != nil {
 		return nil, nil, err
 	}
-	if rel = rel.WithInline(whole); rel == nil {
+	rel = rel.WithInline(whole)
+	if rel == nil {
 		return nil, nil, ErrOvertaken
 	}
 	return rel, view, nil

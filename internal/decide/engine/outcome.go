@@ -9,20 +9,20 @@ import (
 
 // follow counts the outcome of the open delivery, once there is one. Until then
 // it returns when to reconcile again if nothing else happens.
-func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
+func (e *Engine) follow(t *tracker, ev *evaluation) (next time.Time) {
 	m, rel := &t.memory, t.rel
-	settled := !v.now.Before(m.Timeline.SettledAt())
-	end := m.Follow(v.facts, v.decision, settled)
+	settled := !ev.now.Before(m.Timeline.SettledAt())
+	end := m.Follow(ev.facts, ev.decision, settled)
 	if m.Delivery().Open() {
-		next = e.deadline(t, v.now)
-		if !next.IsZero() && !v.now.Before(next) {
+		next = e.deadline(t, ev.now)
+		if !next.IsZero() && !ev.now.Before(next) {
 			end, next = m.Delivery().Expire(rel), time.Time{}
 		} else if !settled && rel.Phase().Final() {
 			next = m.Timeline.SettledAt()
 		}
 	}
 	if end != nil {
-		took := v.now.Sub(end.HeardAt)
+		took := ev.now.Sub(end.HeardAt)
 		e.ports.Log.Info("trigger ended", "release", rel.Key.String(), "outcome", string(end.Outcome), "seconds", took.Seconds())
 		e.ports.Metrics.Ended(end.Outcome, took)
 	}
@@ -32,7 +32,7 @@ func (e *Engine) follow(t *tracker, v *verdict) (next time.Time) {
 			m.Warnings().Resolved()
 		}
 		e.ports.Writer.Emit(Event{Release: rel, Reason: reasonRecovered, Resolves: resolves, Message: "The release had failed, and is Ready after our trigger"})
-		e.noteRecovery(rel, v.facts.Sources)
+		e.noteRecovery(rel, ev.facts.Sources)
 	}
 	return next
 }

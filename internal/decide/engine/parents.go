@@ -25,9 +25,10 @@ func (e *Engine) noteRecovery(rel *release.Release, sources source.View) {
 		return
 	}
 	// Its reconcile would put the values from Git back over a fix that was made by hand.
-	if slices.ContainsFunc(sources, func(r source.Reading) bool {
+	fixedByHand := func(r source.Reading) bool {
 		return r.Last.AppliedBy != nil && *r.Last.AppliedBy == *parent && strings.HasPrefix(r.Last.Writer, "kubectl")
-	}) {
+	}
+	if slices.ContainsFunc(sources, fixedByHand) {
 		return
 	}
 	e.parents[*parent] = true

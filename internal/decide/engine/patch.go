@@ -13,8 +13,8 @@ import (
 
 // patch is one write of annotations, with what to remember once it has landed.
 type patch struct {
-	tracker *tracker
-	verdict *verdict
+	tracker    *tracker
+	evaluation *evaluation
 	// on is the version of the release that the patch is conditional on.
 	on      *release.Release
 	changes release.Annotations
@@ -25,25 +25,25 @@ type patch struct {
 	landed bool
 }
 
-// prepare returns the patch that a verdict calls for, or nil.
-func (e *Engine) prepare(t *tracker, v *verdict) *patch {
-	rel, m, goes := t.rel, &t.memory, v.goes()
-	if v.now.Before(t.writes.retryAt) {
+// prepare returns the patch that an evaluation calls for, or nil.
+func (e *Engine) prepare(t *tracker, ev *evaluation) *patch {
+	rel, m, goes := t.rel, &t.memory, ev.goes()
+	if ev.now.Before(t.writes.retryAt) {
 		return nil
 	}
-	p := &patch{tracker: t, verdict: v, on: rel, changes: release.Annotations{}, stored: *m.Stored(), tick: e.tick}
+	p := &patch{tracker: t, evaluation: ev, on: rel, changes: release.Annotations{}, stored: *m.Stored(), tick: e.tick}
 	if !e.settings.DryRun { // the annotations would never land, and so be due for ever
-		p.changes = m.GateChanges(v.facts, v.decision, goes)
+		p.changes = m.GateChanges(ev.facts, ev.decision, goes)
 	}
 	if t.watched && (!rel.Suspended || m.Stored().AwaitsMigration()) {
 		// Between its actions Flux writes the status in quick steps, with which a patch would only conflict.
-		stored := m.Snapshot(v.facts, v.decision, goes, notesOf(v, m.Stored().Notes()), &e.settings, v.now)
+		stored := m.Snapshot(ev.facts, ev.decision, goes, notesOf(ev, m.Stored().Notes()), &e.settings, ev.now)
 		if goes || rel.Phase() != release.Preparing && stored.NeedsWrite(rel) {
 			p.stored = stored.AddTo(p.changes, rel)
 		}
 	}
 	if goes {
-		p.token = addTokens(p.changes, rel, v.decision.Action, v.now)
+		p.token = addTokens(p.changes, rel, ev.decision.Action, ev.now)
 		t.writes.begin(p)
 	}
 	if len(p.changes) == 0 {
@@ -53,21 +53,22 @@ func (e *Engine) prepare(t *tracker, v *verdict) *patch {
 }
 
 // notesOf returns what the commands could not find out about a wait by themselves.
-func notesOf(v *verdict, stored memory.Notes) (notes memory.Notes) {
-	wait := v.Wait
+func notesOf(ev *evaluation, stored memory.Notes) (notes memory.Notes) {
+	wait := ev.Wait
 	if wait == nil {
 		return notes
 	}
-	row, f := wait.Hold.Row(), v.facts
+	row, f := wait.Hold.Row(), ev.facts
 	// A wait that has only just begun, as after a start, is likely to be the one that is noted. A refusal must not outlast its cause.
-	mayStay := !row.Planned && !lasts(wait, v.now) && (!stored.Wait.Refused || wait.Hold == schedule.Record)
+	justBegun := !row.Planned && !lasts(wait, ev.now)
+	mayStay := justBegun && (!stored.Wait.Refused || wait.Hold == schedule.Record)
 	if mayStay && (stored.Approval == "" || stored.Approval == decide.Approval(f.Release, f.Sources)) {
 		return stored
 	}
-	if !row.Shown && lasts(wait, v.now) {
+	if !row.Shown && lasts(wait, ev.now) {
 		notes.Wait = wait.Note()
 	}
-	if row.Approvable() && (row.Planned || lasts(wait, v.now)) {
+	if row.Approvable() && (row.Planned || lasts(wait, ev.now)) {
 		notes.Approval, notes.Brings = decide.Approval(f.Release, f.Sources), broughtBy(f.Release, f.Pending)
 	}
 	return notes
@@ -103,7 +104,8 @@ func (e *Engine) send(ctx context.Context, p *patch) error {
 		return fmt.Errorf("patch HelmRelease %s: %w", p.on.Key, err)
 	}
 	written := resourceVersion != ""
-	if old := t.rel; written && old.ResourceVersion == p.on.ResourceVersion {
+	old := t.rel
+	if written && old.ResourceVersion == p.on.ResourceVersion {
 		// The next reconcile must not wait for the watch to bring our own write back.
 		t.rel = old.With(p.changes, resourceVersion)
 		t.memory.ObserveRelease(old, t.rel, e.ports.Now())
@@ -122,15 +124,15 @@ func (e *Engine) landed(p *patch, written bool) {
 	}
 	p.landed = true
 	t, now := p.tracker, e.ports.Now()
-	m, f, d := &t.memory, p.verdict.facts, p.verdict.decision
+	m, f, d := &t.memory, p.evaluation.facts, p.evaluation.decision
 	m.Stored().Written(p.stored)
 	m.Gate().Written(p.changes, p.token != "")
 	if p.token == "" {
 		return
 	}
 	_, heardAt := m.Debounce.Take()
-	heardAt = memory.Earliest(heardAt, p.verdict.now)
-	m.Triggered(f, d, t.rel, written, heardAt, p.verdict.now, now)
+	heardAt = memory.Earliest(heardAt, p.evaluation.now)
+	m.Triggered(f, d, t.rel, written, heardAt, p.evaluation.now, now)
 	m.Throttle().Spend(&e.settings, now)
 	m.Order.Checked(p.tick)
 	e.scheduler.Forget(p.on.Key)
@@ -138,6 +140,6 @@ func (e *Engine) landed(p *patch, written bool) {
 	if !written {
 		action = DryRun
 	}
-	e.announce(t, p.verdict, written)
+	e.announce(t, p.evaluation, written)
 	e.ports.Metrics.Triggered(p.on.Key, d.Reason, action, now.Sub(heardAt))
 }

@@ -19,17 +19,18 @@ const hiddenPath = "\x00"
 // maxNamings bounds the merges of one plan. The next plan goes on.
 const maxNamings = 4
 
-// naming is a member with paths that have no name yet.
-type naming struct {
+// unnamedPaths is the leaves of a member whose paths have no name yet, with the input of the merge that names them.
+type unnamedPaths struct {
 	rel          *release.Release
 	view, before source.View
 	leaves       change.Set
 	substituted  bool
 }
 
+// namePaths finds the names of the paths that the group's changes set or remove.
 func (e *Engine) namePaths(g *group) {
 	for range maxNamings {
-		n := e.nextNaming(g)
+		n := e.nextUnnamed(g)
 		if n == nil {
 			return
 		}
@@ -54,18 +55,19 @@ func (e *Engine) namePaths(g *group) {
 	e.queuePlan(g, writeGap)
 }
 
-func (e *Engine) nextNaming(g *group) *naming {
+func (e *Engine) nextUnnamed(g *group) *unnamedPaths {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for i := range g.plan.Verdicts {
 		v := &g.plan.Verdicts[i]
-		t, unnamed := g.members[v.Key], openOf(v.Member).Where(func(l change.Leaf) bool { return g.names[l.Path()] == "" && !g.looked[l] })
+		t := g.members[v.Key]
+		unnamed := openOf(v.Member).Where(func(l change.Leaf) bool { return g.names[l.Path()] == "" && !g.looked[l] })
 		if t == nil || len(unnamed) == 0 || v.Unread {
 			continue
 		}
 		view := e.view(v.Key)
 		substituted := t.rel.AppliedBy != nil && e.git.MayUseSecret(*t.rel.AppliedBy) || e.mayHaveSecret(view)
-		return &naming{t.rel, view, t.memory.Before(view), unnamed, substituted}
+		return &unnamedPaths{t.rel, view, t.memory.Before(view), unnamed, substituted}
 	}
 	return nil
 }

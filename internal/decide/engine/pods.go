@@ -29,7 +29,8 @@ func (e *Engine) checkPods(ctx context.Context, key release.Key) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch staging := t.memory.Staging; {
+	staging := t.memory.Staging
+	switch {
 	case staging == nil:
 	case remote || apierrors.IsForbidden(err):
 		staging.CannotSeePods(began)
@@ -51,7 +52,8 @@ func (e *Engine) dueForLook(key release.Key, now time.Time) (*tracker, *release.
 	if t == nil {
 		return nil, nil
 	}
-	switch at := t.memory.Staging.NextLook(t.rel); {
+	at := t.memory.Staging.NextLook(t.rel)
+	switch {
 	case at.IsZero():
 		return nil, nil
 	case now.Before(at):

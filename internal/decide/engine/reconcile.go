@@ -10,24 +10,27 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
 
-// verdict is what one reconcile has decided. It is not changed once made.
-type verdict struct {
+// evaluation is what one reconcile has decided. It is not changed once made.
+type evaluation struct {
 	facts    *decide.Facts
 	decision decide.Decision
 	// Answer is the scheduler's, if the decision is a trigger.
 	schedule.Answer
 	now time.Time
-	// next is when the verdict can change with no event to show it, or zero.
+	// next is when the decision can change with no event to show it, or zero.
 	next time.Time
 }
 
 // goes reports whether a trigger is to be sent now.
-func (v *verdict) goes() bool { return v.decision.Triggers() && v.Wait == nil }
+func (ev *evaluation) goes() bool { return ev.decision.Triggers() && ev.Wait == nil }
 
 // Reconcile reads a release's facts, decides, and acts. The merge and the patch are slow, so they run outside the lock.
 func (e *Engine) Reconcile(ctx context.Context, key release.Key) error {
-	if input := e.dueMerge(key); input != nil && !e.mergeLight(input) {
-		return nil // a Merge queue brings the release back
+	if input := e.dueMerge(key); input != nil {
+		merged := e.mergeLight(input)
+		if !merged {
+			return nil // a Merge queue brings the release back
+		}
 	}
 	p, err := e.evaluate(key)
 	if p == nil {
@@ -56,10 +59,10 @@ func (e *Engine) evaluate(key release.Key) (*patch, error) {
 	if facts == nil {
 		return nil, nil
 	}
-	v := e.decide(t, facts, outdated, now)
-	e.report(t, v)
-	e.requeue(t, v)
-	return e.prepare(t, v), nil
+	ev := e.decide(t, facts, outdated, now)
+	e.report(t, ev)
+	e.requeue(t, ev)
+	return e.prepare(t, ev), nil
 }
 
 // read brings the release's memory up to date, and returns the facts. Outdated
@@ -87,17 +90,10 @@ func (e *Engine) read(t *tracker, now time.Time) (facts *decide.Facts, outdated 
 		facts.Unread = true
 		e.ports.Queues.Do(BackgroundTask{Kind: recallValues, Key: t.rel.Key}, 0)
 	}
-	e.addOthers(t, facts)
+	facts.DependencyReady = e.dependenciesBecameReady(t)
+	awaitsDependency := t.rel.NeedsPass() && t.rel.Phase() == release.AwaitingDependency
+	facts.TurnedBack = len(facts.Pending) > 0 && awaitsDependency && e.scheduler.HasUnreadyDependency(t.rel)
 	return facts, older != nil
-}
-
-// addOthers adds the facts that depend on other releases.
-func (e *Engine) addOthers(t *tracker, facts *decide.Facts) {
-	rel := t.rel
-	if facts.DependencyReady = e.dependenciesBecameReady(t); len(facts.Pending) == 0 {
-		return
-	}
-	facts.TurnedBack = rel.NeedsPass() && rel.Phase() == release.AwaitingDependency && e.scheduler.HasUnreadyDependency(rel)
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
@@ -112,38 +108,40 @@ func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
 }
 
 // decide asks the rules what the release needs, and the scheduler whether that may go now.
-func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time.Time) *verdict {
+func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time.Time) *evaluation {
 	m, key := &t.memory, t.rel.Key
-	v := &verdict{facts: facts, decision: decide.Decide(facts), now: now}
-	m.Decided(facts, v.decision)
-	v.next = memory.Earliest(facts.Next, e.follow(t, v), t.writes.nextChange(now))
-	m.Settle(facts, v.decision, outdated)
+	ev := &evaluation{facts: facts, decision: decide.Decide(facts), now: now}
+	m.Decided(facts, ev.decision)
+	ev.next = memory.Earliest(facts.Next, e.follow(t, ev), t.writes.nextChange(now))
+	m.Settle(facts, ev.decision, outdated)
 	e.updateMember(t)
-	if v.decision.Triggers() {
-		e.pinCommit(t, v)
-		trigger := m.Trigger(facts, v.decision, now)
-		if trigger.RetryAt = t.writes.retryAt; outdated {
+	if ev.decision.Triggers() {
+		e.pinCommit(t, ev)
+		trigger := m.Trigger(facts, ev.decision, now)
+		trigger.RetryAt = t.writes.retryAt
+		if outdated {
 			trigger.Newer = e.view(key).Since(facts.Sources.Marks())
 		}
-		v.Answer = e.scheduler.Admit(trigger)
-	} else if v.decision.Action == decide.None {
+		ev.Answer = e.scheduler.Admit(trigger)
+	} else if ev.decision.Action == decide.None {
 		e.scheduler.Forget(key)
 	}
 	e.scheduler.ReleaseChanged(key)
-	return v
+	return ev
 }
 
 // requeue arranges for the next reconcile, and for the reads that it needs.
-func (e *Engine) requeue(t *tracker, v *verdict) {
-	key, next := t.rel.Key, v.next
-	t.awaitsRead = v.facts.Unread || v.facts.Sources.Stale() || v.facts.Sources.Failed()
-	if wait := v.Wait; wait != nil {
+func (e *Engine) requeue(t *tracker, ev *evaluation) {
+	key, next := t.rel.Key, ev.next
+	t.awaitsRead = ev.facts.Unread || ev.facts.Sources.Stale() || ev.facts.Sources.Failed()
+	if wait := ev.Wait; wait != nil {
 		next = memory.Earliest(next, wait.Until, wait.Recheck)
 		for _, id := range wait.Reread {
 			t.awaitsRead = true
 			e.reread(id, "")
 		}
-		if t.memory.Rendering().NeedsRead(v.facts) {
+		needsRead := t.memory.Rendering().NeedsRead(ev.facts)
+		if needsRead {
 			e.ports.Queues.Do(BackgroundTask{Kind: catchUp, Key: key}, 0)
 		}
 		for _, other := range wait.Fetch {
@@ -151,9 +149,9 @@ func (e *Engine) requeue(t *tracker, v *verdict) {
 		}
 	}
 	if !next.IsZero() {
-		e.ports.Queues.Reconcile(key, next.Sub(v.now))
+		e.ports.Queues.Reconcile(key, next.Sub(ev.now))
 	}
 	if at := t.memory.Staging.NextLook(t.rel); !at.IsZero() {
-		e.ports.Queues.Do(BackgroundTask{Kind: checkPods, Key: key}, at.Sub(v.now))
+		e.ports.Queues.Do(BackgroundTask{Kind: checkPods, Key: key}, at.Sub(ev.now))
 	}
 }

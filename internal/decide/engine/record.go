@@ -12,6 +12,7 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/api"
 	"github.com/values-watcher/values-watcher/internal/decide/change"
+	"github.com/values-watcher/values-watcher/internal/decide/memory"
 	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -38,11 +39,12 @@ type groupStore struct {
 	// versions are our last writes, and shown the last that the watch has brought and that is yet to be compared with them.
 	versions []string
 	shown    *string
-	// These are as in schedule.Seat, and retryAt is the end of the back-off.
+	// unwritable is why the last write has failed, or "". forGood means that this takes a person to mend.
 	unwritable string
 	forGood    bool
-	backOff    time.Duration
-	retryAt    time.Time
+	// backOff is the last wait after an error, and retryAt its end.
+	backOff time.Duration
+	retryAt time.Time
 }
 
 // sealedRecord is status.record. Its JSON is a stored format.
@@ -60,7 +62,8 @@ func (e *Engine) SetStoredGroup(id release.GroupID, resourceVersion string) {
 		return
 	}
 	g := e.groupFor(id)
-	if g.store.shown = &resourceVersion; !slices.Contains(g.store.versions, resourceVersion) {
+	g.store.shown = &resourceVersion
+	if !slices.Contains(g.store.versions, resourceVersion) {
 		e.queuePlan(g, 0)
 	}
 }
@@ -75,7 +78,8 @@ func (e *Engine) planGroup(ctx context.Context, id release.GroupID) {
 		stored, err := e.ports.Reader.GetGroup(ctx, id)
 		e.takeStored(g, stored, err)
 	}
-	if !e.decideGroup(g) {
+	mayWrite := e.decideGroup(g)
+	if !mayWrite {
 		return
 	}
 	e.namePaths(g)
@@ -117,7 +121,8 @@ func (e *Engine) takeStored(g *group, stored *api.RolloutGroup, err error) {
 		return
 	}
 	var record sealedRecord
-	if !e.ports.Key.Open(g.id.String(), stored.Status.Record, &record) {
+	readable := e.ports.Key.Open(g.id.String(), stored.Status.Record, &record)
+	if !readable {
 		record = sealedRecord{}
 	} else if !s.opened {
 		g.plan.Record = g.plan.Record.With(record.Record)
@@ -148,9 +153,7 @@ func (e *Engine) decideGroup(g *group) bool {
 	if slices.ContainsFunc(g.plan.Verdicts, func(v plan.Verdict) bool { return v.Go && !s.written.Grants(&v) }) {
 		at = now
 	}
-	if s.retryAt.After(at) {
-		at = s.retryAt
-	}
+	at = memory.Latest(at, s.retryAt)
 	if now.Before(at) {
 		e.queuePlan(g, at.Sub(now))
 	}
@@ -171,7 +174,7 @@ func (e *Engine) nextObject(g *group) (_ *api.RolloutGroup, _ plan.Record, isEmp
 		return next, record, true
 	}
 	next.Status = e.statusOf(g)
-	g.forgetClosed(g.openLeaves())
+	g.forgetClosed()
 	unchanged := record
 	unchanged.At, unchanged.Ready, next.Status.Record = s.written.At, s.written.Ready, s.object.Status.Record
 	if reflect.DeepEqual(unchanged, s.written) && reflect.DeepEqual(next.Status, s.object.Status) && !s.written.At.IsZero() {
@@ -216,7 +219,8 @@ func (e *Engine) setWritten(g *group, record plan.Record) {
 	before := g.store.written
 	g.store.written = record
 	for i := range g.plan.Verdicts {
-		if v := &g.plan.Verdicts[i]; record.Grants(v) && !before.Grants(v) {
+		v := &g.plan.Verdicts[i]
+		if record.Grants(v) && !before.Grants(v) {
 			e.ports.Queues.Reconcile(v.Key, 0)
 		}
 	}
@@ -247,15 +251,16 @@ func (e *Engine) storeFailed(g *group, err error) {
 		e.dropGroup(g)
 		return
 	}
-	g.forgetClosed(g.openLeaves())
-	s.current, s.backOff = false, min(max(2*s.backOff, firstBackOff), lastBackOff)
+	g.forgetClosed()
+	s.current, s.backOff = false, nextBackOff(s.backOff)
 	s.retryAt = e.ports.Now().Add(s.backOff)
 	e.queuePlan(g, s.backOff)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return
 	}
 	cause := text.Shorten(text.Line(err.Error()), 300)
-	if apierrors.IsNotFound(err) && s.object.ResourceVersion == "" {
+	lacksCRD := apierrors.IsNotFound(err) && s.object.ResourceVersion == ""
+	if lacksCRD {
 		cause = fmt.Sprintf("the CRD %s is not installed", api.RolloutGroups.GroupResource())
 	}
 	if cause == s.unwritable {
@@ -263,7 +268,7 @@ func (e *Engine) storeFailed(g *group, err error) {
 	}
 	e.ports.Log.Error("cannot write a RolloutGroup, and will retry", "namespace", g.id.Namespace, "group", g.id.Name, "error", cause)
 	s.unwritable = cause
-	s.forGood = apierrors.IsNotFound(err) && s.object.ResourceVersion == "" || apierrors.IsForbidden(err) || apierrors.IsInvalid(err)
+	s.forGood = lacksCRD || apierrors.IsForbidden(err) || apierrors.IsInvalid(err)
 	for key := range g.members {
 		e.ports.Queues.Reconcile(key, 0)
 	}

@@ -25,7 +25,8 @@ func (e *Engine) ListRelease(rel *release.Release) {
 }
 
 func (e *Engine) takeRelease(rel *release.Release) {
-	if t := e.trackers[rel.Key]; t == nil || !t.writes.supersedes(rel) {
+	t := e.trackers[rel.Key]
+	if t == nil || !t.writes.supersedes(rel) {
 		e.setRelease(rel, true)
 	}
 }
@@ -36,9 +37,9 @@ func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
 	t := e.trackerFor(rel)
 	rel = rel.Behind(e.gateOf(rel, t.watched))
 	old, now := t.rel, e.ports.Now()
-	e.indexDependents(old, rel)
-	e.chartUsers.move(old, rel)
-	if t.rel = rel; fromWatch {
+	e.moveReferences(rel.Key, old, rel)
+	t.rel = rel
+	if fromWatch {
 		// A trigger can land although its reply is lost or still to come. It must be counted, and not sent twice.
 		for _, p := range t.writes.observe(rel) {
 			e.landed(p, true)
@@ -56,8 +57,9 @@ func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
 		e.noteReadiness(t, old)
 	}
 	e.updateMember(t)
+	t.awaitsRead = t.awaitsRead || len(unread) > 0
 	// The read queues a new release. At a start, that keeps the whole fleet from being queued twice.
-	if t.awaitsRead = t.awaitsRead || len(unread) > 0; old != nil || len(unread) == 0 {
+	if old != nil || len(unread) == 0 {
 		e.ports.Queues.Reconcile(rel.Key, 0)
 	}
 }
@@ -114,10 +116,10 @@ func (e *Engine) lose(key release.Key) {
 
 // SetNamespace takes a Namespace that was added or changed.
 func (e *Engine) SetNamespace(namespace *release.Namespace) {
-	if name := namespace.Name; namespace.HasSettings() {
-		e.setNamespace(name, namespace)
+	if namespace.HasSettings() {
+		e.setNamespace(namespace.Name, namespace)
 	} else {
-		e.RemoveNamespace(name)
+		e.RemoveNamespace(namespace.Name)
 	}
 }
 
@@ -130,7 +132,8 @@ func (e *Engine) setNamespace(name string, namespace *release.Namespace) {
 	if reflect.DeepEqual(e.namespaces[name], namespace) {
 		return
 	}
-	if e.namespaces[name] = namespace; namespace == nil {
+	e.namespaces[name] = namespace
+	if namespace == nil {
 		delete(e.namespaces, name)
 	}
 	e.setAgain(func(rel *release.Release) bool { return rel.Key.Namespace == name })
@@ -165,8 +168,7 @@ func (e *Engine) Close() {
 }
 
 func (e *Engine) remove(key release.Key) {
-	e.indexDependents(e.trackers[key].rel, nil)
-	e.chartUsers.move(e.trackers[key].rel, nil)
+	e.moveReferences(key, e.trackers[key].rel, nil)
 	e.leaveGroup(e.trackers[key])
 	e.scheduler.Forget(key)
 	delete(e.trackers, key)
@@ -177,25 +179,6 @@ func (e *Engine) remove(key release.Key) {
 	e.unlisted.track(key, nil)
 	e.ports.Metrics.Forget(key)
 	e.scheduler.ReleaseChanged(key)
-}
-
-// indexDependents takes two versions of a release, either of which may be nil.
-func (e *Engine) indexDependents(old, rel *release.Release) {
-	if old != nil && rel != nil && slices.Equal(old.DependsOn, rel.DependsOn) {
-		return
-	}
-	if old != nil {
-		for _, key := range old.DependsOn {
-			if e.dependents[key] = slices.DeleteFunc(e.dependents[key], func(k release.Key) bool { return k == old.Key }); len(e.dependents[key]) == 0 {
-				delete(e.dependents, key)
-			}
-		}
-	}
-	if rel != nil {
-		for _, key := range rel.DependsOn {
-			e.dependents[key] = append(e.dependents[key], rel.Key)
-		}
-	}
 }
 
 // noteReadiness queues the releases that Flux keeps waiting for one that is new, or has just become Ready or stopped being so.
@@ -212,7 +195,8 @@ func (e *Engine) noteReadiness(t *tracker, old *release.Release) {
 		t.memory.Order.BecameReady(e.tick)
 	}
 	for _, key := range e.dependents[t.rel.Key] {
-		if dependent := e.trackers[key]; dependent.rel.Phase() == release.AwaitingDependency {
+		dependent := e.trackers[key]
+		if dependent.rel.Phase() == release.AwaitingDependency {
 			e.ports.Queues.Reconcile(key, 0)
 		} else if dependent.group != nil {
 			e.queuePlan(dependent.group, 0)

@@ -13,23 +13,24 @@ import (
 )
 
 // report says what a reconcile has found: its skips, warnings and hold, and the release's state.
-func (e *Engine) report(t *tracker, v *verdict) {
+func (e *Engine) report(t *tracker, ev *evaluation) {
 	key := t.rel.Key
-	if !v.facts.Unread || forbidden(v.facts.Sources) != nil {
+	if !ev.facts.Unread || forbidden(ev.facts.Sources) != nil {
 		e.noteReconciled(key)
 	}
-	if v.decision.Action == decide.None {
-		e.countSkip(t, v)
+	if ev.decision.Action == decide.None {
+		e.countSkip(t, ev)
 	}
-	e.warn(t, v)
-	e.reportHold(t, v)
-	if passed := t.memory.Staging.TakePassed(); passed != "" {
+	e.warn(t, ev)
+	e.reportHold(t, ev)
+	passed := t.memory.Staging.TakePassed()
+	if passed != "" {
 		e.say(t, reasonSoakPassed, passed)
 	}
 	if t.watched {
-		standing := v.Wait.Mark(t.memory.Standing)
+		standing := ev.Wait.Mark(t.memory.Standing)
 		// A debounce does not end a throttle, or alerts on it would start over with each edit.
-		standing.Throttled = standing.Throttled || v.decision.Action == decide.Wait && t.memory.Throttle().Flapping(v.now)
+		standing.Throttled = standing.Throttled || ev.decision.Action == decide.Wait && t.memory.Throttle().Flapping(ev.now)
 		e.ports.Metrics.SetState(key, standing.State())
 	}
 }
@@ -41,22 +42,23 @@ func (e *Engine) say(t *tracker, reason, message string) {
 }
 
 // reportHold keeps the metric of holds, and says once what a trigger waits for, if that lasts.
-func (e *Engine) reportHold(t *tracker, v *verdict) {
+func (e *Engine) reportHold(t *tracker, ev *evaluation) {
 	key := t.rel.Key
 	e.ports.Metrics.SetHold(key, e.scheduler.WaitOf(key)) // a debounce does not interrupt it
-	if v.Wait == nil {
+	if ev.Wait == nil {
 		return
 	}
-	switch due, at := e.scheduler.TakeReport(key, v.now); {
+	due, at := e.scheduler.TakeReport(key, ev.now)
+	switch {
 	case due:
-		what := v.Wait.Describe()
-		if v.Wait.Until.IsZero() {
+		what := ev.Wait.Describe()
+		if ev.Wait.Until.IsZero() {
 			what += ", for as long as that takes"
 		}
-		e.ports.Log.Info("held", "release", key.String(), "hold", string(v.Wait.Hold), "for", what)
-		e.ports.Writer.Emit(Event{Release: t.rel, Reason: reasonHeld, Message: fmt.Sprintf("Holding a trigger (%s): waiting for %s", v.Wait.Hold, what)})
+		e.ports.Log.Info("held", "release", key.String(), "hold", string(ev.Wait.Hold), "for", what)
+		e.ports.Writer.Emit(Event{Release: t.rel, Reason: reasonHeld, Message: fmt.Sprintf("Holding a trigger (%s): waiting for %s", ev.Wait.Hold, what)})
 	case !at.IsZero():
-		e.ports.Queues.Reconcile(key, at.Sub(v.now))
+		e.ports.Queues.Reconcile(key, at.Sub(ev.now))
 	}
 }
 
@@ -74,11 +76,12 @@ func forbidden(view source.View) *source.Reading {
 }
 
 // countSkip counts the changes that a decision to do nothing has dismissed.
-func (e *Engine) countSkip(t *tracker, v *verdict) {
-	if changes, _ := t.memory.Debounce.Take(); changes > 0 {
-		reason := v.decision.Skip(v.facts)
+func (e *Engine) countSkip(t *tracker, ev *evaluation) {
+	changes, _ := t.memory.Debounce.Take()
+	if changes > 0 {
+		reason := ev.decision.Skip(ev.facts)
 		e.ports.Log.Debug("skipped", "release", t.rel.Key.String(), "reason", string(reason))
 		e.ports.Metrics.Skipped(reason, changes)
-		e.announceOverride(t, v)
+		e.announceOverride(t, ev)
 	}
 }

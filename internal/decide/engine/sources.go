@@ -16,7 +16,8 @@ func (e *Engine) SourceChanged(id source.ID, resourceVersion string) {
 
 // reread has a source read, unless this version of it has been.
 func (e *Engine) reread(id source.ID, resourceVersion string) {
-	if e.index.Invalidate(id, resourceVersion) {
+	needsRead := e.index.Invalidate(id, resourceVersion)
+	if needsRead {
 		e.ports.Queues.Read(id)
 	}
 }
@@ -51,9 +52,12 @@ func (e *Engine) Read(ctx context.Context, id source.ID) error {
 	defer e.mu.Unlock()
 	unchanged := 0
 	for key, changed := range users {
-		if t := e.trackers[key]; t != nil && (changed || t.awaitsRead || err != nil) {
+		t := e.trackers[key]
+		switch {
+		case t == nil:
+		case changed || t.awaitsRead || err != nil:
 			e.ports.Queues.Reconcile(key, 0)
-		} else if t != nil && t.group != nil && t.group.listens {
+		case t.group != nil && t.group.readsOthers:
 			e.queuePlan(t.group, 0)
 		}
 		e.scheduler.ReleaseChanged(key)

@@ -30,11 +30,13 @@ func (e *Engine) statusOf(g *group) (status api.Status) {
 			continue
 		}
 		verdict := e.verdictOf(t)
-		if n := len(status.Members); n == 0 || status.Members[n-1].Verdict != verdict {
+		n := len(status.Members)
+		if n == 0 || status.Members[n-1].Verdict != verdict {
 			status.Members = append(status.Members, api.Members{Verdict: verdict})
 		}
 		last := &status.Members[len(status.Members)-1]
-		last.Releases, stuck = append(last.Releases, key.String()), stuck || verdict.Stuck
+		last.Releases = append(last.Releases, key.String())
+		stuck = stuck || verdict.Stuck
 		stages[t.memory.Standing.Stage()]++
 	}
 	status.Counts = api.Counts{
@@ -83,8 +85,8 @@ func (e *Engine) verdictOf(t *tracker) api.Verdict {
 	return verdict
 }
 
-// found is leaves that are shown as one change, with the progress of each member that has a part in it, by its index in the verdicts.
-type found struct {
+// shownChange is leaves that are shown as one change, with the progress of each member that has a part in it, by its index in the verdicts.
+type shownChange struct {
 	api.Change
 	leaves change.Set
 	parts  map[int]api.Progress
@@ -92,8 +94,8 @@ type found struct {
 
 // changes returns what some member has yet to get, is trying, or has failed with. The halted ones come first.
 func (g *group) changes() (changes []api.Change, more int) {
-	var all []*found
-	byTitle := map[string][]*found{}
+	var all []*shownChange
+	byTitle := map[string][]*shownChange{}
 	for _, f := range g.leavesByProgress() {
 		// One commit may give each member other values.
 		title := cmp.Or(f.Commit, strings.Join(g.pathsOf(f.leaves), "\n"))
@@ -108,7 +110,7 @@ func (g *group) changes() (changes []api.Change, more int) {
 	for _, f := range all {
 		g.describe(f)
 	}
-	slices.SortStableFunc(all, func(a, b *found) int {
+	slices.SortStableFunc(all, func(a, b *shownChange) int {
 		return cmp.Or(cmp.Compare(b.HaltedBy, a.HaltedBy), slices.Compare(a.Paths, b.Paths))
 	})
 	names := 0
@@ -121,9 +123,10 @@ func (g *group) changes() (changes []api.Change, more int) {
 	return changes, len(all) - len(changes)
 }
 
-func (f *found) agreesWith(other *found) bool {
+func (f *shownChange) agreesWith(other *shownChange) bool {
 	for i, progress := range f.parts {
-		if theirs, has := other.parts[i]; has && theirs != progress {
+		theirs, has := other.parts[i]
+		if has && theirs != progress {
 			return false
 		}
 	}
@@ -142,10 +145,11 @@ func (g *group) openLeaves() map[change.Leaf]bool {
 }
 
 // forgetClosed drops the commits and the names of the changes that have ended.
-func (g *group) forgetClosed(open map[change.Leaf]bool) {
+func (g *group) forgetClosed() {
 	if g.starting {
 		return
 	}
+	open := g.openLeaves()
 	maps.DeleteFunc(g.commits, func(l change.Leaf, _ string) bool { return !open[l] })
 	if len(open) == 0 || len(g.names)+len(g.looked) > 4*len(open)+maxPaths {
 		clear(g.names)
@@ -155,14 +159,16 @@ func (g *group) forgetClosed(open map[change.Leaf]bool) {
 
 // openOf leaves out a revert that Helm has deployed. Its pods are still watched, but it skips the soak.
 func openOf(m *plan.Member) change.Set {
-	if trial := &m.History.Trial; trial.Open() && (!trial.Revert || !trial.Soaking()) {
+	trial := &m.History.Trial
+	deployedRevert := trial.Revert && trial.Soaking()
+	if trial.Open() && !deployedRevert {
 		return m.Pending.Union(trial.Leaves)
 	}
 	return m.Pending
 }
 
 // leavesByProgress puts the leaves together that one commit has brought, and that every member has come equally far with.
-func (g *group) leavesByProgress() (all []*found) {
+func (g *group) leavesByProgress() (all []*shownChange) {
 	open := g.openLeaves()
 	// A step is a member's part in a leaf, after those of the members before it. Leaves with equal parts share theirs.
 	type step struct {
@@ -185,11 +191,11 @@ func (g *group) leavesByProgress() (all []*found) {
 		last   *step
 		commit string
 	}
-	known := map[identity]*found{}
+	known := map[identity]*shownChange{}
 	for _, l := range slices.Sorted(maps.Keys(last)) {
 		id := identity{last[l], g.commits[l]}
 		if known[id] == nil {
-			known[id] = &found{Change: api.Change{Commit: id.commit}, parts: map[int]api.Progress{}}
+			known[id] = &shownChange{Change: api.Change{Commit: id.commit}, parts: map[int]api.Progress{}}
 			for s := id.last; s != nil; s = s.earlier {
 				known[id].parts[s.member] = s.Progress
 			}
@@ -211,8 +217,10 @@ func partsOf(v *plan.Verdict, open map[change.Leaf]bool) map[change.Leaf]api.Pro
 		}
 	}
 	for _, bar := range v.History.Bars {
-		if set(bar.Leaves, api.Progress{State: api.StepSuperseded, Message: "it gave the change up before the end of its soak"}); bar.End == change.Failed {
+		if bar.End == change.Failed {
 			set(bar.Leaves, api.Progress{State: api.StepFailed, Message: "it has moved on to other values since"})
+		} else {
+			set(bar.Leaves, api.Progress{State: api.StepSuperseded, Message: "it gave the change up before the end of its soak"})
 		}
 	}
 	if trial := &v.History.Trial; trial.Failed {
@@ -226,7 +234,8 @@ func partsOf(v *plan.Verdict, open map[change.Leaf]bool) map[change.Leaf]api.Pro
 
 func progressOf(m *plan.Member) api.Progress {
 	const noProof = "that is no proof for the others"
-	switch trial := &m.History.Trial; {
+	trial := &m.History.Trial
+	switch {
 	case !trial.Open() && trial.NoProof:
 		return api.Progress{State: api.StepRunning, Message: noProof}
 	case !trial.Open() && trial.TimeOnly:
@@ -257,14 +266,17 @@ func progressOf(m *plan.Member) api.Progress {
 }
 
 // describe fills in the paths and the steps.
-func (g *group) describe(f *found) {
+func (g *group) describe(f *shownChange) {
 	f.Paths = g.pathsOf(f.leaves)
 	for _, i := range slices.Sorted(maps.Keys(f.parts)) {
 		v, progress := &g.plan.Verdicts[i], f.parts[i]
 		// Members that wait are one step, from the first of their times.
-		if n := len(f.Steps); n > 0 && progress.State == api.StepWaiting && f.Steps[n-1].State == api.StepWaiting {
-			progress = f.Steps[n-1].Progress
-		} else if n == 0 || f.Steps[n-1].Progress != progress {
+		n := len(f.Steps)
+		waits := progress.State == api.StepWaiting
+		lastWaits := n > 0 && f.Steps[n-1].State == api.StepWaiting
+		lastIsSame := n > 0 && f.Steps[n-1].Progress == progress
+		joinsLast := lastIsSame || waits && lastWaits
+		if !joinsLast {
 			f.Steps = append(f.Steps, api.Step{Progress: progress})
 		}
 		last := &f.Steps[len(f.Steps)-1]
@@ -272,7 +284,8 @@ func (g *group) describe(f *found) {
 		// It may be halted for another part of what it is to get. One with no tie is halted for all of that.
 		isBarred := func(t change.Tie) bool { return t.End != 0 && f.leaves.Has(t.Mine) }
 		hasTie := slices.ContainsFunc(v.Ties, func(t change.Tie) bool { return t.End != 0 })
-		if progress.State == api.StepWaiting && v.Reason == plan.Halt && (!hasTie || slices.ContainsFunc(v.Ties, isBarred)) {
+		concernsChange := !hasTie || slices.ContainsFunc(v.Ties, isBarred)
+		if waits && v.Reason == plan.Halt && concernsChange {
 			f.HaltedBy = cmp.Or(f.HaltedBy, v.On.Key.String())
 		}
 	}

@@ -16,7 +16,7 @@ type BackgroundTask struct {
 }
 
 // Namespace returns the namespace whose turn it takes.
-func (e BackgroundTask) Namespace() string { return cmp.Or(e.For, e.Key.Namespace) }
+func (t BackgroundTask) Namespace() string { return cmp.Or(t.For, t.Key.Namespace) }
 
 // TaskKind says what a BackgroundTask is for.
 type TaskKind string

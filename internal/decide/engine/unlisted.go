@@ -28,7 +28,8 @@ func (u *unlisted) track(key release.Key, sources *source.Names) {
 	counts := u.byNamespace[key.Namespace]
 	switch {
 	case sources == nil:
-		if delete(counts, key.Name); len(counts) == 0 {
+		delete(counts, key.Name)
+		if len(counts) == 0 {
 			delete(u.byNamespace, key.Namespace)
 		}
 	case counts == nil:
@@ -53,7 +54,8 @@ func (u *unlisted) note(id source.ID, now time.Time) (concerned []release.Key) {
 			}
 		}
 	}
-	if noteIn(id.Namespace); id.Namespace == "" {
+	noteIn(id.Namespace)
+	if id.Namespace == "" {
 		for namespace := range u.byNamespace {
 			noteIn(namespace)
 		}

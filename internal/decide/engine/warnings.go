@@ -17,15 +17,17 @@ var faultReasons = map[values.Fault]string{
 }
 
 // warn emits each warning once, when it begins to hold.
-func (e *Engine) warn(t *tracker, v *verdict) {
+func (e *Engine) warn(t *tracker, ev *evaluation) {
 	m := &t.memory
 	var fresh []memory.Warning
-	if v.decision.HadValues(v.facts) {
-		fresh = m.Warnings().SetRules(ruleWarnings(v.facts, v.decision, m.WhyUnconfirmed()))
+	if ev.decision.HadValues(ev.facts) {
+		fresh = m.Warnings().SetRules(ruleWarnings(ev.facts, ev.decision, m.WhyUnconfirmed()))
 	}
-	fresh = append(fresh, m.Warnings().SetSetup(append(setupWarnings(v.facts, m.Stored()), e.groupWarnings(t)...))...)
-	if v.Wait != nil && v.Wait.Hold == schedule.Throttled {
-		if message := m.Throttle().Report(&e.settings); message != "" {
+	setup := append(setupWarnings(ev.facts, m.Stored()), e.groupWarnings(t)...)
+	fresh = append(fresh, m.Warnings().SetSetup(setup)...)
+	if ev.Wait != nil && ev.Wait.Hold == schedule.Throttled {
+		message := m.Throttle().TakeReport(&e.settings)
+		if message != "" {
 			fresh = append(fresh, memory.Warning{Reason: reasonThrottled, Message: message})
 		}
 	}
@@ -36,11 +38,12 @@ func (e *Engine) warn(t *tracker, v *verdict) {
 		e.ports.Log.Warn("release needs attention", "release", t.rel.Key.String(), "reason", w.Reason, "detail", w.Message)
 		e.ports.Writer.Emit(Event{Release: t.rel, Warning: true, Reason: w.Reason, Message: w.Message, Once: w.Once, Withholds: w.Withholds})
 	}
-	inTrouble := m.Standing.Triggering || m.Standing.Pending() || m.Standing.Failing || t.rel.Suspended
+	hasChange := m.Standing.Triggering || m.Standing.Pending()
+	inTrouble := hasChange || m.Standing.Failing || t.rel.Suspended
 	switch {
 	case !m.Warnings().Resolvable() || inTrouble:
-	case t.group != nil && v.now.Before(e.started.Add(plan.MaxDoubt)): // it may turn out to halt members that are yet to be read
-		e.ports.Queues.Reconcile(t.rel.Key, e.started.Add(plan.MaxDoubt).Sub(v.now))
+	case t.group != nil && ev.now.Before(e.started.Add(plan.MaxDoubt)): // it may turn out to halt members that are yet to be read
+		e.ports.Queues.Reconcile(t.rel.Key, e.started.Add(plan.MaxDoubt).Sub(ev.now))
 	default:
 		e.resolve(t)
 	}
@@ -88,15 +91,16 @@ func (e *Engine) groupWarnings(t *tracker) (warnings []memory.Warning) {
 	if g == nil {
 		return warnings
 	}
-	if contradiction := schedule.Contradiction(rel, peers{e}.Release, e.settings.NoCrossNamespaceRefs); contradiction != "" {
+	if contradiction := schedule.Contradiction(rel, clusterView{e}.Release, e.settings.NoCrossNamespaceRefs); contradiction != "" {
 		warnings = append(warnings, memory.Warning{Reason: reasonBadSetting, Message: contradiction})
 	}
-	if wait := e.lastingWait(t); wait != nil && wait.Stuck {
+	wait := e.lastingWait(t)
+	if wait != nil && wait.Stuck {
 		warnings = append(warnings, memory.Warning{Reason: reasonWaitCycle, Withholds: true, ByReason: true,
 			Message: "only a person can end its wait for " + wait.For + ". Mend that, or approve the change here"})
 	}
-	seat := e.seatOf(rel.Key)
-	if spared := g.plan.Spared[rel.Key]; spared > 0 && seat.Verdict != nil {
+	seat, spared := e.seatOf(rel.Key), g.plan.Spared[rel.Key]
+	if spared > 0 && seat.Verdict != nil {
 		what, once := haltOf(seat.Member)
 		warnings = append(warnings, memory.Warning{Reason: reasonRolloutHalted, Withholds: true, ByReason: true, Once: once, Message: fmt.Sprintf(
 			"halted the rollout %s: this release %s, which spares %d of its %d members. "+
@@ -116,7 +120,8 @@ func haltOf(m *plan.Member) (what, once string) {
 		return "has failed with a change", once
 	case len(h.Bars) > 0:
 		last := h.Bars[len(h.Bars)-1]
-		if once = fmt.Sprintf("halted%x", last.Until.UnixNano()); last.End == change.Failed {
+		once = fmt.Sprintf("halted%x", last.Until.UnixNano())
+		if last.End == change.Failed {
 			return "has failed with a change", once
 		}
 		return "has given a change up before the end of its soak", once
@@ -137,7 +142,8 @@ func ruleWarnings(f *decide.Facts, d decide.Decision, unconfirmed string) (warni
 			"not forcing an upgrade: if it failed, upgrade.remediation.strategy would uninstall the release. "+
 				"If that is acceptable, run: flux reconcile helmrelease %s -n %s --force", rel.Key.Name, rel.Key.Namespace)})
 	}
-	if retried := f.Sent[decide.PerStall]; f.OutOfRetries() && !d.Triggers() {
+	if f.OutOfRetries() && !d.Triggers() {
+		retried := f.Sent[decide.PerStall]
 		warnings = append(warnings, memory.Warning{
 			Reason: reasonRetriesExhausted, Once: fmt.Sprintf("%s%d", rel.RetryScope(), retried),
 			Message: fmt.Sprintf("still Stalled after %d retries; there will be no more until the values, chart or spec change", retried),

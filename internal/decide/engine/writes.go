@@ -23,6 +23,10 @@ const (
 	afterRefusal = time.Second
 )
 
+func nextBackOff(last time.Duration) time.Duration {
+	return min(max(2*last, firstBackOff), lastBackOff)
+}
+
 // writes keeps our own patches of one release in step with its watch.
 type writes struct {
 	// unconfirmed holds the triggers that are under way, or that failed and may have landed all the same.
@@ -66,7 +70,7 @@ func (w *writes) unconfirmedExpiry() time.Time {
 	if len(w.unconfirmed) == 0 {
 		return time.Time{}
 	}
-	return w.unconfirmed[len(w.unconfirmed)-1].verdict.now.Add(plan.MaxDoubt)
+	return w.unconfirmed[len(w.unconfirmed)-1].evaluation.now.Add(plan.MaxDoubt)
 }
 
 // mayLand returns the last trigger of unknown fate, or nil.
@@ -88,7 +92,8 @@ func (w *writes) failed(p *patch, err error, now time.Time) {
 	}
 	switch {
 	case !conflicts:
-		if w.backOff = min(max(2*w.backOff, firstBackOff), lastBackOff); refused {
+		w.backOff = nextBackOff(w.backOff)
+		if refused {
 			w.backOff = max(w.backOff, afterRefusal)
 		}
 		w.retryAt = now.Add(w.backOff)
@@ -138,6 +143,7 @@ func (w *writes) observe(rel *release.Release) (landed []*patch) {
 // shownBy reports whether the release holds something that only this trigger can
 // have written. The time in a stored retry outlasts the tokens, which anybody may replace.
 func (p *patch) shownBy(rel *release.Release) bool {
-	storesRetry := p.verdict.decision.Row().Repeats.Per == decide.PerStall
-	return p.token == rel.Tokens.Requested || p.token == rel.Tokens.Force || storesRetry && p.stored.ShownBy(rel)
+	storesRetry := p.evaluation.decision.Row().Repeats.Per == decide.PerStall
+	hasToken := p.token == rel.Tokens.Requested || p.token == rel.Tokens.Force
+	return hasToken || storesRetry && p.stored.ShownBy(rel)
 }

@@ -59,14 +59,15 @@ func (b *Baseline) observe(rel *release.Release, view source.View, merged values
 	}
 	edited := len(view.Since(b.marks).With(source.Values)) > 0
 	// A match says which variant Flux uses only if Flux has had its chance to record these values.
-	if phase := rel.Phase(); !edited && (phase.AtRest() || phase == release.BackingOff) {
+	if !edited && rel.Phase().Final() {
 		matching := merged.Matching(values.PossibleVariants(rel), rel.Status.AttemptedDigest)
 		b.variants = cmp.Or(matching&b.variants, matching, b.variants) // an upgrade of Flux can change it
 	}
 	result, _ := b.result(rel, merged, edited)
 	if result.Desired.Compare(rel.Status.AttemptedDigest) == values.Equal {
 		b.agreed, b.missed, b.answer, b.attemptedTag = true, 0, awaited, values.TagOf(rel.Status.AttemptedDigest)
-		if b.attempted = b.marks; edited {
+		b.attempted = b.marks
+		if edited {
 			b.attempted = view.Marks()
 		}
 	}
@@ -94,21 +95,25 @@ func (b *Baseline) result(rel *release.Release, merged values.Results, edited bo
 	return merged.Best(among, rel.Status.AttemptedDigest), changed == 0
 }
 
-func (b *Baseline) compare(rel *release.Release, view source.View, merged values.Results) (result values.Result, h decide.History) {
+func (b *Baseline) compare(rel *release.Release, view source.View, merged values.Results) (result values.Result, h decide.Remembered) {
 	since := view.Since(b.marks)
 	valueKeys, kubeConfig := since.With(source.Values), since.With(source.KubeConfig)
 	h.First, h.Changed, h.KubeConfigChanged = !b.moved, len(valueKeys) > 0, len(kubeConfig) > 0
 	h.ChangedKeys = append(append(h.ChangedKeys, valueKeys...), kubeConfig...)
 	result, h.AsBefore = b.result(rel, merged, h.Changed)
-	if h.Variant = b.candidates(rel).First(); h.Changed {
+	h.Variant = b.candidates(rel).First()
+	if h.Changed {
 		h.Before = view.AsMarked(b.marks)
 	}
-	if h.Untried = view; view.SameUses(b.attempted) && b.attemptedTag == values.TagOf(rel.Status.AttemptedDigest) { // Flux may have read what we never saw
-		h.Untried = view.Since(b.attempted)
+	h.ChangedSinceAttempt = view
+	// With another digest, Flux has read values that we never saw.
+	if view.SameUses(b.attempted) && b.attemptedTag == values.TagOf(rel.Status.AttemptedDigest) {
+		h.ChangedSinceAttempt = view.Since(b.attempted)
 	}
 	h.BaselinePending = h.Changed && b.merged.Matching(b.candidates(rel), rel.Status.AttemptedDigest) == 0
 	h.Agreed = b.agreed && (result.Desired != nil || merged.Merging(b.candidates(rel)) == 0)
-	if h.Sent[decide.PerValues] = int(b.missed); b.repaired {
+	h.Sent[decide.PerValues] = int(b.missed)
+	if b.repaired {
 		h.Sent[decide.PerRepair] = 1
 	}
 	if b.escalatedAt != "" && b.escalatedAt == rel.RetryScope() {

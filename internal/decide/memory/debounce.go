@@ -21,36 +21,20 @@ type Debounce struct {
 }
 
 type debounceWait struct {
+	// changes counts those that have not been taken, and heardAt is when the first of them was heard of.
 	changes int
-	heardAt time.Time // the first of those changes
-
+	heardAt time.Time
+	// since and until are zero once the wait is over. quietAt is the last until, and stays.
 	since, until time.Time
-	// quietAt is the last such end, and stays when the wait is over.
-	quietAt time.Time
+	quietAt      time.Time
 }
 
-// until returns when the wait ends, or zero if there is none.
-func (d *Debounce) until() time.Time {
+// current returns the wait, which is zero before the first change.
+func (d *Debounce) current() debounceWait {
 	if d.wait == nil {
-		return time.Time{}
+		return debounceWait{}
 	}
-	return d.wait.until
-}
-
-// heardAt returns when the first change that has not been taken was heard of, or zero.
-func (d *Debounce) heardAt() time.Time {
-	if d.wait == nil {
-		return time.Time{}
-	}
-	return d.wait.heardAt
-}
-
-// quietAt returns when the last wait ends or has ended, or zero if there has been none.
-func (d *Debounce) quietAt() time.Time {
-	if d.wait == nil {
-		return time.Time{}
-	}
-	return d.wait.quietAt
+	return *d.wait
 }
 
 // observe returns what has changed in a complete view since the last, and restarts the wait if anything has.

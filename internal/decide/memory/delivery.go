@@ -62,8 +62,11 @@ func (d *Delivery) awaitsAttempt() bool { return d.force != nil && d.open != nil
 func (d *Delivery) swallowedTwice() bool { return d.force != nil && d.force.repeated && d.open == nil }
 
 func (d *Delivery) observe(old, rel *release.Release) {
-	if d.force != nil && d.force.observe(rel) {
-		d.force = nil
+	if d.force != nil {
+		done := d.force.observe(rel)
+		if done {
+			d.force = nil
+		}
 	}
 	d.timedOut = d.timedOut && rel.Status == old.Status && !rel.AtRest()
 }
@@ -93,28 +96,28 @@ func (d *Delivery) unansweredForce() (reason decide.Reason, repeats int) {
 func (m *Memory) Follow(f *decide.Facts, decision decide.Decision, settled bool) (end *Ending) {
 	d, rel, phase := m.Delivery(), f.Release, f.Release.Phase()
 	recorded := !rel.Ready() || rel.Deployed() || settled
-	if d.open != nil && (phase.AtRest() && recorded || phase == release.BackingOff && settled) {
-		attempted := d.open.desired.Compare(rel.Status.AttemptedDigest) != values.Different && d.force == nil
+	finished := phase.AtRest() && recorded
+	backsOff := phase == release.BackingOff && settled
+	if d.open != nil && (finished || backsOff) {
+		attempted := !d.hasOtherValues(rel) && d.force == nil
+		dropped := m.Baseline.answer == ignored || d.force != nil
+		mayEscalate := rel.StaleFailure() || rel.Canceled()
 		nothingFollows := decision.Action == decide.None
 		switch {
-		case nothingFollows && phase.AtRest() && (m.Baseline.answer == ignored || d.force != nil):
+		case nothingFollows && phase.AtRest() && dropped:
 			end = d.end(decide.OutcomeUnconfirmed)
-		case nothingFollows || attempted && !rel.StaleFailure() && !rel.Canceled():
+		case nothingFollows || attempted && !mayEscalate:
 			end = d.end(d.open.outcome(rel))
 		}
 	}
 	// While the values look missing or invalid to us, Flux may have seen them return, so a repeat may yet be needed.
 	if phase.AtRest() && decision.Row().UpToDate {
-		d.upToDate()
+		d.requested = false
+		if d.force != nil && !d.force.repeated { // the rules have declined to repeat it
+			d.force = nil
+		}
 	}
 	return end
-}
-
-func (d *Delivery) upToDate() {
-	d.requested = false
-	if d.force != nil && !d.force.repeated { // the rules have declined to repeat it
-		d.force = nil
-	}
 }
 
 // Deadline returns when to stop waiting for the open delivery, or zero if no

@@ -10,9 +10,8 @@ import (
 // Edit remembers what only the events say about an edit.
 type Edit struct {
 	// commit came with the edit that has this number. While its trigger is held, later commits can arrive.
-	commit string
-	number uint32
-	// chartEdited means that the last new chart has come from an edit of its object, and not by itself.
+	commit      string
+	number      uint32
 	chartEdited bool
 	// notices limits the events about edits that have no effect, since a flapping source has many. It is nil until the first.
 	notices *Throttle
@@ -25,14 +24,14 @@ func (m *Memory) PinCommit(find func() string) {
 	}
 }
 
-// ChartEdited returns the field of that name.
+// Commit returns the one that PinCommit has kept, or "".
+func (e *Edit) Commit() string { return e.commit }
+
+// ChartEdited reports whether the last new chart has come from an edit of its object, and not by itself.
 func (e *Edit) ChartEdited() bool { return e.chartEdited }
 
 // Before returns the release's sources as they were before the edits that wait, or nil if those are too large.
 func (m *Memory) Before(view source.View) source.View { return view.AsMarked(m.Baseline.marks) }
-
-// Commit returns that commit, or "".
-func (e *Edit) Commit() string { return e.commit }
 
 // TakeNotice reports whether there may be one more event about an edit that has no effect, and counts it.
 func (e *Edit) TakeNotice(s *decide.Settings, now time.Time) bool {

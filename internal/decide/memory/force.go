@@ -35,7 +35,9 @@ func (f *sentForce) observe(rel *release.Release) (done bool) {
 	before := f.last
 	f.last = rel.Status
 	f.taken = f.taken || !rel.Outstanding() || rel.Status.Handled.Force == rel.Tokens.Force
-	return f.taken && attemptBetween(&before, &rel.Status) || f.toRecover && rel.AtRest() && rel.Ready()
+	attempted := f.taken && attemptBetween(&before, &rel.Status)
+	recovered := f.toRecover && rel.AtRest() && rel.Ready()
+	return attempted || recovered
 }
 
 // attemptBetween does not count failures that are merely cleared, as any new spec does.

@@ -22,7 +22,7 @@ type Gate struct {
 	outdated bool
 	// triedAt is when Flux first wrote a status under that pass.
 	triedAt time.Time
-	// turnedAway is the fact of that name.
+	// turnedAway means that the gate has refused a reconcile since our last trigger, or may have.
 	turnedAway bool
 	// approvalInDoubt means that a source or the chart has changed since the approval was seen.
 	approvalInDoubt bool
@@ -47,47 +47,60 @@ func (g *Gate) observe(old, rel *release.Release, now time.Time) {
 	// The refusal of a reconcile that has not begun shows nowhere, so one that an earlier process has held may have had many.
 	showsRefusal := rel.Phase() == release.AtGate || rel.Unanswered()
 	foundClosed := old == nil || !old.Gated
-	g.turnedAway = g.turnedAway || rel.GateClosed() && !rel.Suspended && (showsRefusal || foundClosed)
+	refuses := rel.GateClosed() && !rel.Suspended
+	if refuses && (showsRefusal || foundClosed) {
+		g.turnedAway = true
+	}
 }
 
 // addRefusals adds what the status tells of reconciles that the gate has refused.
 func (m *Memory) addRefusals(f *decide.Facts, now time.Time) {
 	g, rel := m.Gate(), f.Release
-	hasStood := func(since time.Time) bool {
-		end := since.Add(refusalTime)
-		if now.Before(end) {
-			f.Next = Earliest(f.Next, end)
-		}
-		return !now.Before(end)
-	}
 	begun := rel.Phase() == release.Preparing && rel.Status.Step == release.StepPrerequisites
-	f.BackingOff = begun && (rel.NeedsPass() || g.turnedAway) && hasStood(m.Timeline.changedAt)
-	refusedUpgrade := rel.UpgradeRefused() && !rel.HasPass() && hasStood(m.Timeline.changedAt)
-	f.TurnedAway = g.turnedAway || f.BackingOff && !rel.HasPass() || refusedUpgrade
-	f.Unseen = rel.UpgradeRefused() && admits(g, f) && !g.triedAt.IsZero() && hasStood(g.triedAt)
+	if begun && (rel.NeedsPass() || g.turnedAway) {
+		f.BackingOff = awaitTime(f, m.Timeline.changedAt.Add(refusalTime), now)
+	}
+	refusedUpgrade := false
+	if rel.UpgradeRefused() && !rel.HasPass() {
+		refusedUpgrade = awaitTime(f, m.Timeline.changedAt.Add(refusalTime), now)
+	}
+	refusedReconcile := f.BackingOff && !rel.HasPass()
+	f.TurnedAway = g.turnedAway || refusedReconcile || refusedUpgrade
+	if rel.UpgradeRefused() && g.admits(f) && !g.triedAt.IsZero() {
+		f.Unseen = awaitTime(f, g.triedAt.Add(refusalTime), now)
+	}
 }
 
-// lacksPass is the fact of that name. The values of a release that was given an open pass may never have our digest.
+// lacksPass reports whether there are new values or a new chart, and no pass for them.
 func (m *Memory) lacksPass(f *decide.Facts) bool {
 	if f.Wanted == nil || unusable(f.Values) || f.Release.NeverAttempted() {
 		return false
 	}
-	givenOpenly := m.Staging.history.Attempt.Digest == 0 && len(f.Pending) == 0
-	comparison := f.Comparison()
-	newValues := comparison == values.Different && !givenOpenly && !f.OwnWrite || comparison == values.Incomparable && len(f.Pending) > 0 && !f.Unseen
+	newValues := false
+	switch f.Comparison() {
+	case values.Different:
+		// The values of a release that was given an open pass may never have our digest.
+		hadOpenPass := m.Staging.history.Attempt.Digest == 0 && len(f.Pending) == 0
+		newValues = !hadOpenPass && !f.OwnWrite
+	case values.Incomparable:
+		newValues = len(f.Pending) > 0 && !f.Unseen
+	default:
+	}
 	newChart := f.NewChart && f.Release.NeedsPass()
-	return (newValues || newChart) && !admits(m.Gate(), f)
+	return (newValues || newChart) && !m.Gate().admits(f)
 }
 
 // admits reports whether the release has a pass for its present values and chart. One that is open is for those that it was given for.
-func admits(g *Gate, f *decide.Facts) bool {
+func (g *Gate) admits(f *decide.Facts) bool {
 	rel := f.Release
 	if !rel.HasPass() || rel.Pass.IsOpen() && g.outdated {
 		return false
 	}
 	digests := f.AllValues.ForPass(rel.Status.AttemptedDigest)
-	admitsValues := rel.Pass.Digests == release.Any || slices.ContainsFunc(digests, rel.Pass.AdmitsDigest) || len(digests) == 0 && !g.outdated
-	return admitsValues && (!rel.Artifact.Usable() || rel.Pass.AdmitsChart(rel.Artifact.Revision))
+	presumablyAdmitted := len(digests) == 0 && !g.outdated
+	admitsValues := rel.Pass.Digests == release.Any || slices.ContainsFunc(digests, rel.Pass.AdmitsDigest) || presumablyAdmitted
+	admitsChart := !rel.Artifact.Usable() || rel.Pass.AdmitsChart(rel.Artifact.Revision)
+	return admitsValues && admitsChart
 }
 
 // passFor returns the pass that goes with a trigger. It leaves open only what cannot be foreseen, and only for a change that has waited its turn.
@@ -98,16 +111,18 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 	if rel.Upgrading() {
 		pass.Revision++
 	}
+	mayBringUnknownChart := rel.Artifact == nil && d.RunsHelm(f) && !rel.AttemptedSpec()
 	switch {
-	case f.Unseen, rel.Artifact == nil && d.RunsHelm(f) && !rel.AttemptedSpec():
+	case f.Unseen || mayBringUnknownChart:
 		pass.Chart = release.Any
 	case rel.Artifact.Usable():
 		pass.Chart = rel.Artifact.Revision
 	}
 	// Where the chart is unknown, that is the likely cause of a refusal, so the values stay closed until a second one.
 	blamesChart := rel.Artifact == nil && rel.Pass != nil && rel.Pass.Chart != release.Any
+	bringsUnknownDigest := len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values)
 	switch {
-	case f.Unseen && !blamesChart, len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values):
+	case f.Unseen && !blamesChart || bringsUnknownDigest:
 		pass.Digests = release.Any
 	case len(digests) == 0:
 		pass.Digests = rel.Status.AttemptedDigest
@@ -137,6 +152,9 @@ func (m *Memory) GateChanges(f *decide.Facts, d decide.Decision, goes bool) rele
 	if rel.HasGenerationAnnotation && (goes || d.Action == decide.None) {
 		changes[release.GenerationAnnotation] = nil
 	}
+	if f.Approved {
+		m.Gate().approvalInDoubt = false
+	}
 	if m.Gate().endsApproval(f, d, goes) {
 		changes[release.ApprovedAnnotation] = nil
 	}
@@ -152,7 +170,9 @@ func (m *Memory) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held
 	// Without a gate the annotation only tells people. Behind one it must not outlast a failure, whose fix may come while the watcher is down.
 	canHold := rel.NeedsPass() || !rel.Gated && !rel.NeverAttempted()
 	held = canHold && !goes && m.holdsChange(f, d)
-	g.turnedAway = g.turnedAway || held && rel.NeedsPass() && d.Triggers()
+	if held && rel.NeedsPass() && d.Triggers() {
+		g.turnedAway = true
+	}
 	if held || !rel.Gated {
 		return held, nil
 	}
@@ -162,8 +182,9 @@ func (m *Memory) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held
 // endsApproval reports whether the release has an approval that is used up, or out of date. That must
 // not come back to life when its values do. But it may be for an edit of which we have read only a part.
 func (g *Gate) endsApproval(f *decide.Facts, d decide.Decision, goes bool) bool {
-	g.approvalInDoubt = g.approvalInDoubt && !f.Approved
-	usedUp, outdated := goes && d.RunsHelm(f), g.approvalInDoubt && f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
+	usedUp := goes && d.RunsHelm(f)
+	editIsWhole := f.Wanted != nil && !f.Debouncing && !f.Sources.Stale()
+	outdated := g.approvalInDoubt && editIsWhole
 	return f.Release.Approved != "" && (usedUp || outdated)
 }
 
@@ -175,12 +196,15 @@ func (m *Memory) holdsChange(f *decide.Facts, d decide.Decision) bool {
 		return rel.Held
 	case f.Values.Cause == values.Encrypted && (f.Changed || rel.Held): // Flux would take these for valid
 		return true
-	case f.LacksPass && (d.Action != decide.None || rel.NeedsPass()), rel.MayGetRenamedChart() && !rel.HasPass():
+	case f.LacksPass && (d.Action != decide.None || rel.NeedsPass()):
+		return true
+	case rel.MayGetRenamedChart() && !rel.HasPass():
 		return true
 	case d.Action == decide.Wait: // nothing is known well enough to open it
 		return rel.Held
 	case d.Triggers(): // anybody's force would render an also-watch source
-		return d.RunsHelm(f) && (f.LookupChanged || rel.Held && !f.Unseen)
+		staysHeld := rel.Held && !f.Unseen
+		return d.RunsHelm(f) && (f.LookupChanged || staysHeld)
 	}
 	// Flux would start a change that it has turned back at a time of its own, when it may have failed elsewhere.
 	return f.TurnedBack
@@ -201,7 +225,7 @@ func (m *Memory) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *rele
 	rel, g := f.Release, m.Gate()
 	ownWrite := f.OwnWrite && f.Comparison() == values.Different && d.Row().UpToDate
 	switch {
-	case goes, ownWrite && !admits(g, f): // Flux takes up what a chart has written into its own source at its interval
+	case goes, ownWrite && !g.admits(f): // Flux takes up what a chart has written into its own source at its interval
 		return new(passFor(f, d))
 	case m.Staging.crashed(): // Flux calls it Ready, so the policy cannot tell that it has failed
 		pass := rel.OpenPass()
@@ -214,8 +238,9 @@ func (m *Memory) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *rele
 	case rel.Phase().AtWork() || !d.HadValues(f): // a patch would only conflict with Flux's, or nothing is known
 		return rel.Pass
 	}
-	used := rel.AtRest() && rel.AttemptedSpec() && !rel.HasNewChart() && !ownWrite
-	if used || !admits(g, f) {
+	allAttempted := rel.AttemptedSpec() && !rel.HasNewChart() && !ownWrite
+	usedUp := rel.AtRest() && allAttempted
+	if usedUp || !g.admits(f) {
 		return nil
 	}
 	return rel.Pass

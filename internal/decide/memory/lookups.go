@@ -32,7 +32,8 @@ func (s *Stored) observeLookups(rel *release.Release, view source.View) {
 			mac = s.state.Lookups[entry]
 			hash, hashed = s.hashes[entry]
 		}
-		if macs[entry] = mac; hashed {
+		macs[entry] = mac
+		if hashed {
 			hashes[entry] = hash
 		}
 	}
@@ -44,7 +45,8 @@ func (s *Stored) lookupChanged(rel *release.Release, r source.Reading) bool {
 	mac, known := s.state.Lookups[entry]
 	hash, hashed := s.hashes[entry]
 	onlyRecreated := hashed && hash == r.Last.Hash
-	return known && mac != r.Last.HMAC && !onlyRecreated && !rel.Wrote(r)
+	differs := known && mac != r.Last.HMAC
+	return differs && !onlyRecreated && !rel.Wrote(r)
 }
 
 // changedLookups returns the also-watch entries that differ from what was last delivered.
@@ -96,16 +98,18 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 	if !s.owesLookup() {
 		return
 	}
-	if answered := !rel.Outstanding() || !awaitsAttempt && rel.Failed(); answered && s.state.ForcedWith == "" {
+	answered := !rel.Outstanding() || !awaitsAttempt && rel.Failed()
+	if answered && s.state.ForcedWith == "" {
 		s.state.ForcedWith = valuesMark(rel)
 	}
 	latest := rel.Status.Latest
-	if s.state.Undeployed = s.state.Undeployed || !latest.Deployed; awaitsAttempt {
+	if awaitsAttempt {
 		s.state.Undeployed = !latest.Deployed
 		return
 	}
+	s.state.Undeployed = s.state.Undeployed || !latest.Deployed
 	newRevision := s.state.Undeployed || !strings.HasPrefix(s.state.ForcedAfter, strconv.Itoa(latest.Number)+"/")
-	if newRevision && rel.Deployed() && rel.AtRest() && !rel.Status.Helm.IsRollback {
+	if newRevision && rel.AtRest() && hasRendered(rel) {
 		s.forgetForce()
 	}
 }
@@ -113,6 +117,9 @@ func (s *Stored) followLookupForce(rel *release.Release, awaitsAttempt bool) {
 func (s *Stored) forgetForce() {
 	s.state.ForcedAfter, s.state.ForcedWith, s.state.ForcedAgain, s.state.Undeployed = "", "", "", false
 }
+
+// hasRendered reports whether the release's newest revision is deployed, and has rendered the chart, as a rollback does not.
+func hasRendered(rel *release.Release) bool { return rel.Deployed() && !rel.Status.Helm.IsRollback }
 
 // valuesMark stands for the values that Flux last attempted.
 func valuesMark(rel *release.Release) string { return rel.Keyed(rel.Status.AttemptedDigest) }

@@ -71,11 +71,12 @@ func First(o Observation, merged values.Results) (*Memory, *decide.Facts) {
 // ObserveRelease takes the next version of the release. The old one is nil at first.
 func (m *Memory) ObserveRelease(old, rel *release.Release, now time.Time) {
 	m.Timeline.observe(old, rel, now)
-	if staged := rel.Staged(); staged != (m.Staging != nil) {
-		if m.Merged.reset(); staged {
+	wasStaged := m.Staging != nil
+	if rel.Staged() != wasStaged {
+		m.Merged.reset()
+		m.Staging = nil
+		if rel.Staged() {
 			m.Staging = &Staging{}
-		} else {
-			m.Staging = nil
 		}
 	}
 	if rel.Gated || m.active != nil {
@@ -107,15 +108,18 @@ func (m *Memory) ObserveRelease(old, rel *release.Release, now time.Time) {
 // ObserveSources takes in what has changed in the sources and the state annotation.
 func (m *Memory) ObserveSources(o Observation) {
 	rel := o.Release
-	if m.Stored().observe(rel) {
+	adopted := m.Stored().observe(rel)
+	if adopted {
 		m.adoptState(rel)
 	}
 	m.Delivery().observe(rel, rel)
 	m.Stored().followLookupForce(rel, m.Delivery().awaitsLookupForce())
-	if m.Staging.open(m.Stored().state, o); !o.Sources.Complete() {
+	m.Staging.open(m.Stored().state, o)
+	if !o.Sources.Complete() {
 		return
 	}
-	if changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now); len(changed) > 0 {
+	changed := m.Debounce.observe(o.Sources, rel.Policy.DebounceOr(o.Settings.Debounce), o.Now)
+	if len(changed) > 0 {
 		m.Standing.Progress = decide.Seen // until Settle, so that the release keeps its turn while its values are merged
 		m.Baseline.noteEdit(changed)
 		m.Gate().noteEdit(rel)
@@ -123,7 +127,8 @@ func (m *Memory) ObserveSources(o Observation) {
 		m.Warnings().noteEdit()
 	}
 	m.Stored().observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
-	if m.Rendering().done(rel, o.Sources) {
+	rendered := m.Rendering().takeRendered(rel, o.Sources)
+	if rendered {
 		m.Stored().acceptLookups(o.Sources)
 	}
 }
@@ -134,7 +139,8 @@ func (m *Memory) adoptState(rel *release.Release) {
 		m.Delivery().adoptForce(rel)
 	}
 	m.Warnings().incident = m.Warnings().incident || m.Stored().state.Incident
-	if state := m.Stored().state; m.Staging != nil && state.History+state.Changes != "" {
+	state := m.Stored().state
+	if m.Staging != nil && state.History+state.Changes != "" {
 		m.Staging.opened = false
 	}
 }
@@ -143,7 +149,7 @@ func (m *Memory) adoptState(rel *release.Release) {
 func (m *Memory) NeedsValues(o Observation) bool {
 	// A generation's baseline is taken at once, or an edit during the debounce would be part of it.
 	// A staged release must close its gate, and take its place in the line, before the debounce.
-	debouncing := o.Now.Before(m.Debounce.until()) && m.Baseline.taken && m.Staging == nil
+	debouncing := o.Now.Before(m.Debounce.current().until) && m.Baseline.taken && m.Staging == nil
 	return o.Sources.Complete() && !o.Release.Suspended && !debouncing
 }
 
@@ -156,10 +162,17 @@ func (m *Memory) WaitingFacts(o Observation) *decide.Facts {
 func (m *Memory) timingFacts(o Observation) *decide.Facts {
 	f := &decide.Facts{Release: o.Release, Watched: true, Sources: o.Sources, DefaultTrigger: o.Settings.Trigger}
 	f.Unread = !o.Sources.Complete()
-	if f.Debouncing = o.Now.Before(m.Debounce.until()); f.Debouncing {
-		f.Next = m.Debounce.until()
-	}
+	f.Debouncing = !awaitTime(f, m.Debounce.current().until, o.Now)
 	return f
+}
+
+// awaitTime reports whether a time has come. If not, it has the release reconciled then.
+func awaitTime(f *decide.Facts, at, now time.Time) (hasCome bool) {
+	if now.Before(at) {
+		f.Next = Earliest(f.Next, at)
+		return false
+	}
+	return true
 }
 
 func (m *Memory) observeTrial(o Observation) {
@@ -183,7 +196,7 @@ func (m *Memory) Facts(o Observation, merged Values) *decide.Facts {
 	m.Debounce.share(m.Baseline.marks)
 	m.Stored().observeLookups(rel, o.Sources)
 	f.AllValues = merged.Results
-	f.Values, f.History = m.Baseline.compare(rel, o.Sources, merged.Results)
+	f.Values, f.Remembered = m.Baseline.compare(rel, o.Sources, merged.Results)
 	f.OwnWrite = onlyOwnWrite(f)
 	lookups := m.Stored().changedLookups(rel, o.Sources)
 	f.ChangedKeys, f.LookupChanged = append(f.ChangedKeys, lookups...), len(lookups) > 0
@@ -201,7 +214,8 @@ func (m *Memory) Facts(o Observation, merged Values) *decide.Facts {
 
 func (m *Memory) addForces(f *decide.Facts) {
 	rel := f.Release
-	if force := m.Delivery().force; force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
+	force := m.Delivery().force
+	if force != nil && unusable(f.Values) { // a repeat that meets such values has not had its chance
 		force.repeated, m.Stored().state.ForcedAgain = false, ""
 	}
 	f.Requested = m.Delivery().requested
@@ -215,11 +229,9 @@ func (m *Memory) addForces(f *decide.Facts) {
 }
 
 func (m *Memory) addGrace(f *decide.Facts, o Observation) {
-	if gone := m.Stored().missingSince(f, o); !gone.IsZero() {
-		end := gone.Add(o.Settings.MissingGrace)
-		if f.InGrace = o.Now.Before(end); f.InGrace {
-			f.Next = Earliest(f.Next, end)
-		}
+	gone := m.Stored().observeMissing(f, o)
+	if !gone.IsZero() {
+		f.InGrace = !awaitTime(f, gone.Add(o.Settings.MissingGrace), o.Now)
 	}
 }
 
@@ -228,11 +240,10 @@ func (m *Memory) addRetries(f *decide.Facts, o Observation) {
 	if m.Stored().err == nil {
 		f.Retries, f.Sent[decide.PerStall] = rel.Policy.RetriesOr(o.Settings.StalledRetries), m.Stored().state.Retried(rel)
 	}
-	if retried := f.Sent[decide.PerStall]; retried < f.Retries && rel.OutOfRetries() {
+	retried := f.Sent[decide.PerStall]
+	if retried < f.Retries && rel.OutOfRetries() {
 		due := m.Stored().nextRetry(rel, m.Timeline.exhaustedAt, retried, o.Settings.StalledRetryInterval)
-		if f.RetryDue = !o.Now.Before(due); !f.RetryDue {
-			f.Next = Earliest(f.Next, due)
-		}
+		f.RetryDue = awaitTime(f, due, o.Now)
 	}
 }
 
@@ -243,7 +254,8 @@ func onlyOwnWrite(f *decide.Facts) bool {
 	if !slices.ContainsFunc(f.Sources, rel.Wrote) {
 		return false
 	}
-	if all := f.Sources.With(source.Values); len(candidates) == 0 && len(all) > 0 {
+	all := f.Sources.With(source.Values)
+	if len(candidates) == 0 && len(all) > 0 {
 		candidates = source.View{slices.MaxFunc(all, func(a, b source.Reading) int { return a.Last.WrittenAt.Compare(b.Last.WrittenAt) })}
 	}
 	byOthers := slices.ContainsFunc(candidates, func(r source.Reading) bool { return !rel.Wrote(r) })

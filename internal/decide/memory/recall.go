@@ -58,7 +58,8 @@ func (s *Staging) NeedsRecall(f *decide.Facts) bool {
 	recorded := !rel.Upgrading() && (!rel.Status.Helm.OfOtherAttempt || rel.Failed()) // Flux says Ready a moment before it records the revision
 	installed := rel.Status.Latest.Number > 0 || rel.Restored()
 	isRead := s.recall.done && s.recall.revision == rel.Status.Latest.Number
-	return f.Wanted != nil && installed && !isRead && recorded
+	isStored := installed && recorded
+	return f.Wanted != nil && isStored && !isRead
 }
 
 // Recalled takes that read, which began at this version of the release. The leaves are nil if it has found none.
@@ -69,7 +70,8 @@ func (s *Staging) Recalled(rel *release.Release, leaves change.Set, chartVersion
 // startFromRecall makes the deployed values, with the also-watch sources as delivered, what the release runs.
 func (s *Staging) startFromRecall(rel *release.Release, earlier earlierSpec, lookups change.Set) {
 	leaves := s.recall.leaves
-	if s.recall.leaves = nil; leaves == nil || s.history.Ran != nil || s.recall.revision != rel.Status.Latest.Number {
+	s.recall.leaves = nil
+	if leaves == nil || s.history.Ran != nil || s.recall.revision != rel.Status.Latest.Number {
 		return
 	}
 	// Nothing but Helm's storage is left of a restored release's spec. That shows the chart, and cannot vouch for post-renderers.

@@ -18,34 +18,40 @@ type RenderCheck struct {
 	revision int
 }
 
-// NeedsRead reports whether the release is to be read, for CaughtUp.
+// NeedsRead begins the check of an also-watch change, and reports whether the release is to be read, for CaughtUp.
 func (r *RenderCheck) NeedsRead(f *decide.Facts) bool {
-	if content := f.Sources.Fingerprint(source.Lookup); f.LookupChanged && r.content != content {
+	if !f.LookupChanged {
+		return false
+	}
+	content := f.Sources.Fingerprint(source.Lookup)
+	if r.content != content {
 		*r = RenderCheck{content: content}
 	}
-	return f.LookupChanged && !r.caughtUp
+	return !r.caughtUp
 }
 
-// CaughtUp takes a read that has found the version which the watch shows. Before is the Rendering as it was when the read began.
+// CaughtUp takes a read that has found the version which the watch shows. Before is the RenderCheck as it was when the read began.
 func (r *RenderCheck) CaughtUp(before RenderCheck) {
 	r.caughtUp = r.caughtUp || r.content != 0 && *r == before
 }
 
 func (r *RenderCheck) observe(old, rel *release.Release) {
 	renders := rel.Status.Step == release.StepUpgrade || rel.Status.Step == release.StepInstall
-	if r.caughtUp && r.revision == 0 && !old.Upgrading() && rel.Upgrading() && renders {
+	beginsToRender := renders && !old.Upgrading() && rel.Upgrading()
+	if r.caughtUp && r.revision == 0 && beginsToRender {
 		r.revision = rel.Status.Latest.Number + 1
 	}
 }
 
-// done reports, once, that such an upgrade has been deployed.
-func (r *RenderCheck) done(rel *release.Release, view source.View) (done bool) {
+// takeRendered reports, once, that such an upgrade has been deployed. A further change of the sources ends the check.
+func (r *RenderCheck) takeRendered(rel *release.Release, view source.View) bool {
 	if r.content == 0 {
 		return false
 	}
-	done = r.revision > 0 && rel.Status.Latest.Number >= r.revision && rel.Deployed() && !rel.Status.Helm.IsRollback
-	if outdated := r.content != view.Fingerprint(source.Lookup); done || outdated {
-		*r, done = RenderCheck{}, !outdated
+	rendered := r.revision > 0 && rel.Status.Latest.Number >= r.revision && hasRendered(rel)
+	outdated := r.content != view.Fingerprint(source.Lookup)
+	if rendered || outdated {
+		*r = RenderCheck{}
 	}
-	return done
+	return rendered && !outdated
 }

@@ -46,24 +46,25 @@ func (s *Staging) NextLook(rel *release.Release) time.Time {
 
 // SawPods takes a read of the pods that began at a time.
 func (s *Staging) SawPods(rel *release.Release, pods workload.Sample, at time.Time) {
-	k, trial := &s.Soak, &s.history.Trial
+	soak, trial := &s.Soak, &s.history.Trial
 	if !trial.Soaking() || at.Before(trial.Since) {
 		return
 	}
-	verdict := k.monitor.Observe(pods, workload.Span{Attempted: trial.Began, Since: trial.Since}, at)
-	k.lookedAt, k.wellAt, k.timeOnly, k.unseen, trial.Wait = at, time.Time{}, "", verdict.Unseen, release.SoakWait{}
+	verdict := soak.monitor.Observe(pods, workload.Span{Attempted: trial.Began, Since: trial.Since}, at)
+	soak.lookedAt, soak.wellAt, soak.timeOnly, soak.unseen, trial.Wait = at, time.Time{}, "", verdict.Unseen, release.SoakWait{}
 	if !verdict.HasPods {
-		k.timeOnly = "there were no pods to look at"
+		soak.timeOnly = "there were no pods to look at"
 	}
 	clockRuns := !verdict.WellSince.IsZero()
 	if clockRuns {
-		from := Latest(k.countedTo, trial.SoakEnd(0))
+		from := Latest(soak.countedTo, trial.SoakEnd(0))
 		trial.Lost += max(Earliest(verdict.WellSince, at).Sub(from), 0)
-		k.countedTo = at
+		soak.countedTo = at
 	}
-	switch stuck := verdict.Health == workload.Stuck; {
+	stuck := verdict.Health == workload.Stuck
+	switch {
 	case verdict.Health == workload.Healthy:
-		k.wellAt = at
+		soak.wellAt = at
 	case verdict.Health == workload.Unhealthy:
 		s.failSoak(rel, verdict.Cause)
 	case stuck || !clockRuns || !at.Before(trial.SoakEnd(rel.Soak())):
@@ -79,7 +80,9 @@ func (s *Staging) failSoak(rel *release.Release, cause string) {
 
 // noteRevision remembers the Helm revision that soaks.
 func (s *Staging) noteRevision(rel *release.Release) {
-	if trial := &s.history.Trial; trial.Soaking() && trial.Asked == "" && rel.Soak() > 0 && rel.LastAttemptDeployed() {
+	trial := &s.history.Trial
+	soaks := trial.Soaking() && rel.Soak() > 0
+	if soaks && trial.Asked == "" && rel.LastAttemptDeployed() {
 		trial.Revision, trial.Asked = rel.Status.Latest.Number, rel.AskMark()
 	}
 }
@@ -108,26 +111,28 @@ func (s *Staging) followRevision(rel *release.Release) {
 func (s *Staging) MissedPods(rel *release.Release, why string, at time.Time) {
 	s.Soak.lookedAt = at
 	trial := &s.history.Trial
-	if overdue := trial.Soaking() && !at.Before(trial.SoakEnd(rel.Soak())); overdue && !trial.Wait.Stuck {
+	overdue := trial.Soaking() && !at.Before(trial.SoakEnd(rel.Soak()))
+	if overdue && !trial.Wait.Stuck {
 		trial.Wait = release.SoakWait{Cause: why}
 	}
 }
 
 // CannotSeePods takes the news that no read can succeed, so that time alone ends the soak.
 func (s *Staging) CannotSeePods(at time.Time) {
-	k := &s.Soak
-	k.lookedAt, k.wellAt, s.history.Trial.Wait = at, at, release.SoakWait{}
-	k.timeOnly, k.unseen = "the pods are on another cluster, or the watcher may not list them", ""
+	soak := &s.Soak
+	soak.lookedAt, soak.wellAt, s.history.Trial.Wait = at, at, release.SoakWait{}
+	soak.timeOnly, soak.unseen = "the pods are on another cluster, or the watcher may not list them", ""
 }
 
 // conclude passes a trial that has lasted its time, with the pods found well at its end.
-func (k *Soak) conclude(h *change.History, soak time.Duration, now time.Time) {
+func (soak *Soak) conclude(h *change.History, length time.Duration, now time.Time) {
 	trial := h.Trial
-	if !trial.Soaking() || soak > 0 && k.wellAt.Before(trial.SoakEnd(soak)) {
+	if !trial.Soaking() || length > 0 && soak.wellAt.Before(trial.SoakEnd(length)) {
 		return
 	}
-	h.Pass(soak > 0 && k.timeOnly != "", now)
-	k.monitor, k.passed = workload.Monitor{}, soak > 0 && len(trial.Leaves) > 0 && !trial.NoProof
+	h.PassSoak(length > 0 && soak.timeOnly != "", now)
+	soak.monitor = workload.Monitor{}
+	soak.passed = length > 0 && len(trial.Leaves) > 0 && !trial.NoProof
 }
 
 // TakePassed says, once, that a soak has ended well, and what it has seen. Otherwise it returns "".
@@ -135,18 +140,18 @@ func (s *Staging) TakePassed() (message string) {
 	if s == nil || !s.Soak.passed {
 		return ""
 	}
-	k := &s.Soak
-	k.passed = false
+	soak := &s.Soak
+	soak.passed = false
 	switch {
-	case k.timeOnly != "":
-		message = "The soak has ended. It was time only: " + k.timeOnly
-	case k.unseen != "":
+	case soak.timeOnly != "":
+		message = "The soak has ended. It was time only: " + soak.timeOnly
+	case soak.unseen != "":
 		message = "The soak has ended, and the pods that were seen are well"
 	default:
 		message = "The soak has ended, and the pods are well"
 	}
-	if k.unseen != "" {
-		message += ". Not all was checked: " + k.unseen
+	if soak.unseen != "" {
+		message += ". Not all was checked: " + soak.unseen
 	}
 	return message
 }

@@ -56,7 +56,8 @@ func (s *Staging) open(state release.State, o Observation) {
 		return
 	}
 	s.key, s.history = o.Key, change.History{}
-	switch s.opened = s.key.Open(o.Release.Key.String(), state.History, &s.history); {
+	s.opened = s.key.Open(o.Release.Key.String(), state.History, &s.history)
+	switch {
 	case s.opened:
 	case state.Changes == "":
 		s.history, s.opened = change.History{Crash: state.Crash}, true
@@ -75,7 +76,8 @@ func (s *Staging) seal(name release.Key, h change.History) string {
 		return s.sealed
 	}
 	s.sealed, s.sealedHistory = s.key.Seal(name.String(), h), h
-	if s.cut = len(s.sealed) > maxSealed; s.cut {
+	s.cut = len(s.sealed) > maxSealed
+	if s.cut {
 		s.sealed = s.key.Seal(name.String(), change.History{Bars: h.Bars, Crash: h.Crash})
 	}
 	return s.sealed
@@ -84,7 +86,9 @@ func (s *Staging) seal(name release.Key, h change.History) string {
 // observeValues notes what Flux has taken by itself, and returns what is left for a trigger to bring. Owed is as in observeStatus.
 func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earlierSpec, owed bool, now time.Time) (staging decide.Staging) {
 	rel, h := f.Release, &s.history
-	s.opened = s.opened || !unusable(f.Values) && !f.InGrace
+	if !unusable(f.Values) && !f.InGrace { // no source is going to come back, so a history that is still sealed stays so
+		s.opened = true
+	}
 	was, wasKnown := s.pending, s.pendingKnown
 	s.pending, s.pendingKnown, s.keys = nil, false, pathsOf(f.Sources)
 	if !s.opened || f.Values.Fault == values.Missing {
@@ -92,7 +96,8 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earl
 	}
 	// No digest covers an also-watch source, so one that has changed keeps its old leaf until a trigger of ours.
 	lookups := change.OfKeys(slices.DeleteFunc(f.Sources.With(source.Lookup), rel.Wrote))
-	changed, delivered := lookups.Split(change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has)
+	isChanged := change.OfKeys(f.ChangedKeys.With(source.Lookup)).Has
+	changed, delivered := lookups.Where(isChanged), lookups.Without(isChanged)
 	s.startFromRecall(rel, earlier, delivered)
 	h.Complete(rel)
 	settled, chart := leaves.Union(delivered).Union(h.Ran.Where(changed.HasPath)), s.chartLeaf(f)
@@ -120,7 +125,7 @@ func (s *Staging) observeValues(f *decide.Facts, leaves change.Set, earlier earl
 	}
 	s.reverts = len(s.pending) > 0 && isRevert(h, rel, staging.Wanted, now)
 	staging.Pending, staging.Reverts = s.pending, s.reverts
-	hasPass := h.Next != nil && slices.Equal(h.Next.Leaves, s.pending) && s.mayAttempt(rel)
+	hasPass := h.Next != nil && slices.Equal(h.Next.Leaves, s.pending) && mayAttempt(rel)
 	staging.Begun = hasPass || len(s.pending) == 0 && h.Trial.AwaitsHelm()
 	staging.Overtaken = h.Trial.Overtook && !h.Trial.Deployed && !h.Trial.Failed
 	s.keepHalt(f)
@@ -156,7 +161,7 @@ func isRevert(h *change.History, rel *release.Release, to change.Set, now time.T
 // presumedRan returns what a release with no history is known to run. Any of the rest may be new.
 func presumedRan(f *decide.Facts, settled, chart change.Set, earlier earlierSpec) (ran change.Set) {
 	if f.Comparison() == values.Equal { // only the spec is new
-		_, ran = settled.Split(change.OfSpec(f.Release.Rendering).Has)
+		ran = settled.Without(change.OfSpec(f.Release.Rendering).Has)
 	}
 	if !f.Release.HasNewChart() {
 		ran = ran.Union(chart)
@@ -171,8 +176,8 @@ func (s *Staging) keepHalt(f *decide.Facts) {
 		return
 	}
 	s.history.Ties = nil
+	by := release.Key{Namespace: s.halt.Wait.Namespace, Name: s.halt.Wait.Name}
 	for _, l := range s.pending {
-		by := release.Key{Namespace: s.halt.Wait.Namespace, Name: s.halt.Wait.Name}
 		s.history.Ties = append(s.history.Ties, change.Tie{By: by, Mine: l, Theirs: l, End: change.Failed})
 	}
 	if !s.LacksHistory() || s.recall.done { // until then, all its values count as the change
@@ -182,7 +187,8 @@ func (s *Staging) keepHalt(f *decide.Facts) {
 
 // chartLeaf returns the leaf of the chart that Flux would take now. While that is not known, the release keeps the one that it has.
 func (s *Staging) chartLeaf(f *decide.Facts) change.Set {
-	switch rel := f.Release; {
+	rel := f.Release
+	switch {
 	case rel.Artifact.Usable():
 		return change.OfChart(rel.Artifact)
 	case rel.Artifact == nil && f.Unseen:

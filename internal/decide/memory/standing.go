@@ -23,15 +23,17 @@ func (m *Memory) Settle(f *decide.Facts, d decide.Decision, outdated bool) decid
 		Unusable:    m.use().blocked || f.Sources.Failed(),
 		Triggering:  d.Action != decide.None,
 		Unconfirmed: m.WhyUnconfirmed() != "",
-		Untried:     m.untried(f) || m.waitsForHelm(rel),
 		Stalled:     rel.Status.Stalled.True(),
 	}
-	s.Untried = s.Untried || s.Progress == decide.Requested && rel.Upgrading()
+	upgrading := s.Progress == decide.Requested && rel.Upgrading()
+	s.AwaitsHelm = m.awaitsValues(f) || m.stoppedBeforeHelm(rel) || upgrading
 	s.Final = s.Progress == decide.Failed && phase.Final() && !d.Triggers()
 	s.Failing = s.Progress == decide.Failed || rel.Failing()
-	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || rel.Outstanding() || phase == release.BackingOff)
+	fluxTriesAgain := rel.Outstanding() || phase == release.BackingOff
+	s.Followed = m.Delivery().Open() && (s.Progress != decide.Failed || fluxTriesAgain)
 	if m.Staging != nil {
-		s.UnderWay = !rel.Suspended && s.Progress != decide.Failed && (m.isBoundForHelm(rel) || rel.Upgrading())
+		inFlight := m.isBoundForHelm(rel) || rel.Upgrading()
+		s.UnderWay = inFlight && !rel.Suspended && s.Progress != decide.Failed
 		s.Soaking = m.Staging.history.Trial.Soaking()
 	}
 	m.Standing = s
@@ -42,7 +44,11 @@ func (m *Memory) Settle(f *decide.Facts, d decide.Decision, outdated bool) decid
 func (m *Memory) isBoundForHelm(rel *release.Release) bool {
 	askedFor := rel.Outstanding() && !m.Delivery().timedOut // perhaps by an earlier process
 	h := &m.Staging.history
-	return (h.Next != nil || h.Trial.AwaitsHelm()) && (askedFor || rel.Phase() == release.Preparing) || askedFor && m.Delivery().hasOtherValues(rel)
+	isLetGo := h.Next != nil || h.Trial.AwaitsHelm()
+	if askedFor {
+		return isLetGo || m.Delivery().hasOtherValues(rel)
+	}
+	return isLetGo && rel.Phase() == release.Preparing
 }
 
 func (m *Memory) progress(f *decide.Facts, d decide.Decision, outdated bool) decide.Progress {
@@ -67,12 +73,13 @@ func (m *Memory) staysBlocked(f *decide.Facts) bool {
 
 // Arrival is the progress of the values in the facts by Flux's and Helm's records alone, whatever the watcher is about to do.
 func (m *Memory) Arrival(f *decide.Facts) decide.Progress {
-	switch rel := f.Release; {
+	rel := f.Release
+	switch {
 	case unusable(f.Values):
 		return decide.Blocked
 	case m.attemptIsDue(f):
 		return decide.Requested
-	case rel.Failed() || rel.Undone() || m.Staging.crashed() || m.Stored().lookupHasFailed(rel):
+	case m.Staging.attemptHasFailed(rel) || m.Stored().lookupHasFailed(rel):
 		return decide.Failed
 	case rel.Deployed() && !f.LookupChanged && !m.Stored().owesLookup():
 		return decide.Deployed
@@ -84,19 +91,21 @@ func (m *Memory) Arrival(f *decide.Facts) decide.Progress {
 func (m *Memory) attemptIsDue(f *decide.Facts) bool {
 	rel := f.Release
 	// Without a digest to compare, an edit or a request of ours is the only sign of new values.
-	edited, askedFor := f.Changed && !f.AsBefore, m.Delivery().Open() && rel.Outstanding()
-	unseen := f.Comparison() == values.Incomparable && (edited || askedFor)
+	askedFor := m.Delivery().Open() && rel.Outstanding()
+	mayBeNew := f.Comparison() == values.Incomparable && (f.ValuesEdited() || askedFor)
+	newValues := m.awaitsValues(f) || mayBeNew
 	newSpec := !rel.AttemptedSpec() && !rel.Suspended && rel.Phase() != release.Stalled
-	return m.untried(f) || unseen || newSpec || rel.HasNewChart() || m.forcing(rel)
+	hasNews := newValues || newSpec || rel.HasNewChart()
+	return hasNews || m.forcing(rel)
 }
 
-// untried reports whether the digests differ, and Flux is still expected to take up the values.
-func (m *Memory) untried(f *decide.Facts) bool {
+// awaitsValues reports whether the digests differ, and Flux is still expected to take up the values.
+func (m *Memory) awaitsValues(f *decide.Facts) bool {
 	return f.Comparison() == values.Different && m.Baseline.answer == awaited && !f.OwnWrite
 }
 
-// waitsForHelm reports whether Flux has taken a change, and then stopped short of Helm, as for a dependency.
-func (m *Memory) waitsForHelm(rel *release.Release) bool {
+// stoppedBeforeHelm reports whether Flux has taken a change, and then stopped short of Helm, as for a dependency.
+func (m *Memory) stoppedBeforeHelm(rel *release.Release) bool {
 	helmLacksChange := rel.Status.Helm.OfOtherAttempt || m.Stored().owesLookup()
 	return helmLacksChange && !rel.Ready() && !rel.Phase().AtWork()
 }
@@ -130,8 +139,8 @@ func (m *Memory) Member(rel *release.Release) *plan.Member {
 		Retries:  standing.Progress == decide.Failed && !standing.Final && rel.CountsRetries(),
 		OnItsWay: standing.Pending() || standing.Soaking, Invalid: standing.Progress == decide.Blocked,
 	}
-	if next := s.history.Next; next != nil && s.mayAttempt(rel) {
-		member.Passed = next.Leaves
+	if s.history.Next != nil && mayAttempt(rel) {
+		member.Passed = s.history.Next.Leaves
 	}
 	if rel.NeverAttempted() { // its install needs no turn, and holds nobody
 		member.Pending = nil
@@ -141,13 +150,14 @@ func (m *Memory) Member(rel *release.Release) *plan.Member {
 
 // Trigger returns what the holds need to know of a decision to trigger.
 func (m *Memory) Trigger(f *decide.Facts, d decide.Decision, now time.Time) *schedule.Trigger {
-	freeAt := m.Throttle().FreeAt(now)
+	freeAt, debounce := m.Throttle().FreeAt(now), m.Debounce.current()
 	needsMending := m.Standing.Broken || f.Release.UpgradeRefused()
-	if needsMending && !unusable(f.Values) && (f.HasNewValues() || f.Release.SpecHeld()) {
+	bringsChange := f.HasNewValues() || f.Release.SpecHeld()
+	if needsMending && bringsChange && !unusable(f.Values) {
 		freeAt = m.Throttle().fixFreeAt(now)
 	}
 	return &schedule.Trigger{
 		Facts: f, Decision: d, Standing: m.Standing, Now: now, FreeAt: freeAt,
-		StatusAt: m.Timeline.changedAt, SettledAt: m.Timeline.settledAt, HeardAt: m.Debounce.heardAt(), QuietAt: m.Debounce.quietAt(),
+		StatusAt: m.Timeline.changedAt, SettledAt: m.Timeline.settledAt, HeardAt: debounce.heardAt, QuietAt: debounce.quietAt,
 	}
 }

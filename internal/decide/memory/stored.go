@@ -43,10 +43,12 @@ func (s *Stored) observe(rel *release.Release) (adopted bool) {
 	if rel.State != s.annotation {
 		var state release.State
 		state, s.err = release.ParseState(rel.State)
-		if s.annotation = rel.State; s.mayHaveWritten { // it is our own, and memory may have moved on since
+		s.annotation = rel.State
+		if s.mayHaveWritten { // it is our own, and memory may have moved on since
 			s.synced, s.wrote, s.mayHaveWritten = rel.State, true, false
 		}
-		if adopted = s.err == nil && rel.State != "" && !s.wrote; adopted {
+		adopted = s.err == nil && rel.State != "" && !s.wrote
+		if adopted {
 			s.state, s.synced, s.hashes = state, state.Encode(), nil
 		}
 	}
@@ -56,15 +58,16 @@ func (s *Stored) observe(rel *release.Release) (adopted bool) {
 	return adopted
 }
 
-// missingSince returns when the grace for a deleted source began, or zero. That of an optional one is stored, since
+// observeMissing returns when the grace for a deleted source began, or zero. That of an optional one is stored, since
 // a restart must neither end it nor begin it anew. One that went while no watcher ran has its grace from the start.
-func (s *Stored) missingSince(f *decide.Facts, o Observation) time.Time {
+func (s *Stored) observeMissing(f *decide.Facts, o Observation) time.Time {
 	since := &s.state.MissingSince
-	if !slices.ContainsFunc(o.Sources, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing }) {
+	if !slices.ContainsFunc(o.Sources, isMissing) {
 		*since = time.Time{}
 	}
 	gone := Latest(o.Sources.LastGone(), *since)
-	if gone.IsZero() && f.First && !o.Once && mayHaveLostSource(f) {
+	watcherStarts := f.First && !o.Once
+	if gone.IsZero() && watcherStarts && mayHaveLostSource(f) {
 		gone = o.Now
 	}
 	if f.Values.Fault != values.Missing && o.Now.Before(gone.Add(o.Settings.MissingGrace)) {
@@ -78,16 +81,20 @@ func mayHaveLostSource(f *decide.Facts) bool {
 	if f.Comparison() == values.Different {
 		suspects = slices.Concat(suspects, f.Sources.With(source.Values))
 	}
-	return slices.ContainsFunc(suspects, func(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing })
+	return slices.ContainsFunc(suspects, isMissing)
 }
+
+func isMissing(r source.Reading) bool { return r.Last.Presence == source.ObjectMissing }
 
 // upToDate takes a decision that the release needs nothing.
 func (s *Stored) upToDate(f *decide.Facts) {
 	rel := f.Release
-	if s.state.MissingSince = (time.Time{}); !f.KeepsSomethingBetter() {
+	s.state.MissingSince = time.Time{}
+	if !f.KeepsSomethingBetter() {
 		s.acceptLookups(f.Sources) // if they differ, the force was refused and reported
 	}
-	if declined := rel.AtRest() && rel.Ready() && !s.hasForcedAgain(rel); declined {
+	repeatDeclined := rel.AtRest() && rel.Ready() && !s.hasForcedAgain(rel)
+	if repeatDeclined {
 		s.forgetForce()
 	}
 }
@@ -103,21 +110,24 @@ type Notes struct {
 func (m *Memory) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes Notes, settings *decide.Settings, now time.Time) Stored {
 	s := *m.Stored()
 	s.state.Incident = m.Warnings().incident && settings.Forwards
-	s.state.Gated, s.state.Bypassed = f.Release.Gated, s.state.Bypassed && f.Release.Gated && !goes
+	s.state.Gated = f.Release.Gated
+	s.state.Bypassed = s.state.Bypassed && f.Release.Gated && !goes
 	if d.Action != decide.Wait {
 		sameTime := notes.Wait
-		if sameTime.Until = s.state.Wait.Until; sameTime != s.state.Wait || s.state.Approval != notes.Approval { // its time alone is no reason for a write
+		sameTime.Until = s.state.Wait.Until
+		if sameTime != s.state.Wait || s.state.Approval != notes.Approval { // its time alone is no reason for a write
 			s.state.Wait = notes.Wait
 		}
 		s.state.Approval, s.state.Brings = notes.Approval, notes.Brings
 	}
-	switch staging := m.Staging; {
+	staging := m.Staging
+	switch {
 	case staging == nil:
 		s.state.History, s.state.Changes, s.state.Crash, s.state.SoakWait = "", "", release.Crash{}, release.SoakWait{}
 	case staging.opened:
 		h := staging.history
 		if goes {
-			h = give(h, f, d, now)
+			h = afterTrigger(h, f, d, now)
 		}
 		s.state.History, s.state.Changes, s.state.Crash, s.state.SoakWait = staging.seal(f.Release.Key, h), "", h.Crash, h.Trial.Wait
 	}
@@ -128,15 +138,18 @@ func (m *Memory) Snapshot(f *decide.Facts, d decide.Decision, goes bool, notes N
 }
 
 func (s *Stored) addTrigger(f *decide.Facts, d decide.Decision, now time.Time) {
-	if s.state.MissingSince = (time.Time{}); f.Values.Fault != values.Invalid && !f.KeepsSomethingBetter() { // or else nothing is rendered
+	s.state.MissingSince = time.Time{}
+	if f.Values.Fault != values.Invalid && !f.KeepsSomethingBetter() { // or else nothing is rendered
 		s.acceptLookups(f.Sources)
 	}
-	switch row := d.Row(); {
+	row := d.Row()
+	switch {
 	case row.Delivers == decide.Lookup && d.Action == decide.Force:
 		s.state.ForcedAfter, s.state.ForcedAgain, s.state.Undeployed = f.Release.AttemptMark(), "", !f.Release.Status.Latest.Deployed
 		s.state.ForcedWith = ""
 	case row.Repeats.Per == decide.PerForce && s.owesLookup():
-		if with := valuesMark(f.Release); cmp.Or(s.state.ForcedWith, with) == with {
+		with := valuesMark(f.Release)
+		if cmp.Or(s.state.ForcedWith, with) == with {
 			s.state.ForcedAgain = with
 		}
 		s.state.ForcedWith = ""
@@ -151,7 +164,7 @@ func (s *Stored) NoteBypass() { s.state.Bypassed, s.bypasses = true, s.bypasses+
 // AwaitsMigration reports whether the annotation has what an earlier version stored. That may be sealed with a key that anybody has.
 func (s *Stored) AwaitsMigration() bool { return s.state.Changes != "" }
 
-// Bypassed reports whether it has, since our last trigger.
+// Bypassed reports whether Flux has made an attempt without a pass, since our last trigger.
 func (s *Stored) Bypassed() bool { return s.state.Bypassed }
 
 // Notes returns what the annotation says of a trigger that waits.
@@ -176,7 +189,9 @@ func (s *Stored) SoakWait(rel *release.Release) release.SoakWait {
 // NeedsWrite reports whether the annotation is worth a patch of its own.
 func (s *Stored) NeedsWrite(rel *release.Release) bool {
 	encoded := s.state.Encode()
-	return s.err == nil && encoded != rel.State && (encoded != s.synced || rel.State == "" && !s.restored)
+	strippedOnce := rel.State == "" && !s.restored
+	isNews := encoded != s.synced || strippedOnce
+	return s.err == nil && encoded != rel.State && isNews
 }
 
 // AddTo adds the annotation to a patch, and returns the snapshot to hand to Written once that has landed.

@@ -64,7 +64,8 @@ func (t *Throttle) Spend(s *decide.Settings, now time.Time) {
 	if t.limiter == nil {
 		t.limiter = rate.NewLimiter(rate.Every(s.FlapInterval), max(s.FlapBurst, 1))
 	}
-	if t.limiter.AllowN(now, 1) {
+	withinBurst := t.limiter.AllowN(now, 1)
+	if withinBurst {
 		return
 	}
 	if t.fixes == nil {
@@ -84,8 +85,8 @@ func (t *Throttle) Changing(s *decide.Settings, now time.Time) bool {
 // Flapping reports whether it is restless, and still has no trigger to spend.
 func (t *Throttle) Flapping(now time.Time) bool { return t.Restless() && now.Before(t.FreeAt(now)) }
 
-// Report returns the warning for a throttled trigger, or "" if this episode has had it.
-func (t *Throttle) Report(s *decide.Settings) string {
+// TakeReport returns the warning for a throttled trigger, or "" if this episode has had it.
+func (t *Throttle) TakeReport(s *decide.Settings) string {
 	if t.episode == nil {
 		t.episode = &episode{}
 	}

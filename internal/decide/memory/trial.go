@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"slices"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
@@ -12,24 +11,27 @@ import (
 
 // Behind the gate, Flux attempts nothing but what has a pass. So a trial begins when the status shows another attempt than before the pass.
 
-// give returns the history as it is once a trigger has landed.
-func give(h change.History, f *decide.Facts, d decide.Decision, now time.Time) change.History {
+// afterTrigger returns the history as it is once a trigger has landed.
+func afterTrigger(h change.History, f *decide.Facts, d decide.Decision, now time.Time) change.History {
 	rel := f.Release
-	if !d.RunsHelm(f) || f.Wanted == nil || unusable(f.Values) || rel.NeverAttempted() {
+	changeIsKnown := f.Wanted != nil && !unusable(f.Values)
+	if !d.RunsHelm(f) || !changeIsKnown || rel.NeverAttempted() {
 		h.Next = nil
 		return h
 	}
 	next := change.Next{Leaves: f.Pending, After: change.LastAttempt(rel), Approved: f.Approved, Revert: f.Reverts}
-	if next.Attempt.Generation = rel.Generation; !f.Unseen {
+	next.Attempt.Generation = rel.Generation
+	if !f.Unseen {
 		next.Attempt.Digest = f.Values.Desired.Tag(rel.Status.AttemptedDigest)
 	}
 	if rel.Artifact.Usable() && !f.Unseen {
 		next.Attempt.Chart = rel.Artifact.Revision
 	}
 	if h.Ran == nil {
-		_, h.Ran = f.Wanted.Split(f.Pending.Has)
+		h.Ran = f.Wanted.Without(f.Pending.Has)
 	}
-	if h.Next = &next; next.Attempt.Digest == 0 || next.Attempt.Is(next.After) { // no status is sure to show it
+	h.Next = &next
+	if next.Attempt.Digest == 0 || next.Attempt.Is(next.After) { // no status is sure to show it
 		h.Take(next, now)
 	}
 	return h
@@ -37,9 +39,9 @@ func give(h change.History, f *decide.Facts, d decide.Decision, now time.Time) c
 
 // triggered takes a trigger that has landed, or that a dry run has not written. Rel is the release as it is by now.
 func (s *Staging) triggered(f *decide.Facts, d decide.Decision, rel *release.Release, written bool, now time.Time) {
-	s.history = give(s.history, f, d, now)
-	if h := &s.history; !written && f.Wanted != nil {
-		h.Ran, h.Next, h.Trial = f.Wanted, nil, change.Trial{}
+	s.history = afterTrigger(s.history, f, d, now)
+	if !written && f.Wanted != nil {
+		s.history.Ran, s.history.Next, s.history.Trial = f.Wanted, nil, change.Trial{}
 	}
 	if s.history.Next == nil && d.RunsHelm(f) {
 		s.pending = nil
@@ -52,28 +54,40 @@ func (s *Staging) followNext(rel *release.Release, now time.Time) {
 	if s == nil || s.history.Next == nil {
 		return
 	}
-	switch next := *s.history.Next; {
+	next := *s.history.Next
+	switch {
 	case change.LastAttempt(rel) != next.After:
 		s.history.Take(next, now)
-		_, s.pending = s.pending.Split(next.Leaves.Has)
-	case rel.Pass == nil && !s.mayAttempt(rel):
+		s.pending = s.pending.Without(next.Leaves.Has)
+	case rel.Pass == nil && !mayAttempt(rel):
 		s.history.Next = nil
 	}
 }
 
 // mayAttempt reports whether Flux is free to attempt what has been let go, and has been asked to.
-func (*Staging) mayAttempt(rel *release.Release) bool {
-	return rel.HasPass() || !rel.NeedsPass() && (rel.Outstanding() || rel.Phase() == release.Preparing)
+func mayAttempt(rel *release.Release) bool {
+	isAsked := rel.Outstanding() || rel.Phase() == release.Preparing
+	return rel.HasPass() || !rel.NeedsPass() && isAsked
+}
+
+// attemptHasFailed reports whether Flux's last attempt has failed in Helm, been rolled back, or failed its soak.
+func (s *Staging) attemptHasFailed(rel *release.Release) bool {
+	return rel.Failed() || rel.Undone() || s.crashed()
 }
 
 // fluxHasAttempted reports whether Flux's last attempt had the present spec and values, and either the present chart or the one in the history.
 func (s *Staging) fluxHasAttempted(f *decide.Facts) bool {
 	rel, comparison := f.Release, f.Comparison()
 	// Without a digest to compare, all that can be said is that nothing is known to be on its way.
-	nothingComes := comparison == values.Incomparable && !unusable(f.Values) && !f.Changed && !rel.Outstanding() && !rel.Held
-	presumably := nothingComes && (!rel.NeedsPass() || s.LacksHistory()) // behind the gate, Flux takes nothing by itself
-	knownChart := rel.Artifact.Usable() && !rel.HasNewChart() || s.history.Attempt.HasChartOf(change.LastAttempt(rel))
-	return rel.AttemptedSpec() && !rel.NeverAttempted() && knownChart && (comparison == values.Equal || presumably)
+	noDigest := comparison == values.Incomparable && !unusable(f.Values)
+	nothingComes := !f.Changed && !rel.Outstanding() && !rel.Held
+	mayHaveTaken := !rel.NeedsPass() || s.LacksHistory() // behind the gate, Flux takes nothing by itself
+	presumablyHadValues := noDigest && nothingComes && mayHaveTaken
+
+	hadValues := comparison == values.Equal || presumablyHadValues
+	hadSpec := rel.AttemptedSpec() && !rel.NeverAttempted()
+	hadChart := rel.Artifact.Usable() && !rel.HasNewChart() || s.history.Attempt.HasChartOf(change.LastAttempt(rel))
+	return hadSpec && hadChart && hadValues
 }
 
 // takeAttempt takes what Flux has attempted, with or without a pass. Settled is all the present leaves but the chart's, with also-watch sources as delivered.
@@ -87,7 +101,7 @@ func (s *Staging) takeAttempt(f *decide.Facts, settled, chart, lookups change.Se
 	}
 	ran := settled.Union(chart)
 	news := ran.Since(h.Ran)
-	onlyLookups := !slices.ContainsFunc(news, func(l change.Leaf) bool { return !lookups.HasPath(l) })
+	onlyLookups := len(news.Without(lookups.HasPath)) == 0
 	switch {
 	case h.Ran == nil:
 		s.find(rel, ran, now)
@@ -105,7 +119,8 @@ func (s *Staging) takeAttempt(f *decide.Facts, settled, chart, lookups change.Se
 // find takes all that a release with no history runs. Only the status can say for how long it has.
 func (s *Staging) find(rel *release.Release, ran change.Set, now time.Time) {
 	h := &s.history
-	if h.Find(ran, now); !rel.Deployed() || s.crashed() {
+	h.Find(ran, now)
+	if !rel.Deployed() || s.crashed() {
 		return
 	}
 	h.Trial.Start(Earliest(rel.Status.Ready.Since.Add(time.Second), now))
@@ -124,16 +139,18 @@ func (s *Staging) observeStatus(o Observation, forcing, owed bool) {
 	s.followRevision(rel)
 	newSpec, sameAttempt := s.takeGeneration(rel), h.Attempt.Is(change.LastAttempt(rel))
 	// Where the digest cannot be foreseen, the status is about the trial once the request has been answered.
-	isAboutTrial := sameAttempt && !forcing && (h.Attempt.Digest != 0 || !rel.Unanswered())
+	isAnswered := h.Attempt.Digest != 0 || !rel.Unanswered()
+	isAboutTrial := sameAttempt && !forcing && isAnswered
 	wasUndone := h.Trial.Undone && rel.Status.Helm.IsRollback
+	isDeployed := rel.LastAttemptDeployed() && !owed && !wasUndone
 	switch {
 	case !h.Trial.Open():
-	case isAboutTrial && (rel.Failed() || rel.Undone() || s.crashed()):
+	case isAboutTrial && s.attemptHasFailed(rel):
 		h.Trial.Fail()
 		h.Trial.Undone = h.Trial.Undone || rel.Undone()
 	case newSpec || !sameAttempt || interrupted(o):
 		h.Trial.Interrupt()
-	case isAboutTrial && rel.LastAttemptDeployed() && !owed && !wasUndone:
+	case isAboutTrial && isDeployed:
 		h.Trial.Start(now)
 	}
 	s.noteRevision(rel)
@@ -153,6 +170,8 @@ func (s *Staging) takeGeneration(rel *release.Release) (newSpec bool) {
 // a dependency that we hold, or that is upgraded again and again, behind which no soak would ever end.
 func interrupted(o Observation) bool {
 	rel, ready := o.Release, o.Release.Status.Ready
-	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && (rel.GateClosed() || rel.Outstanding())
-	return rel.Soak() > 0 && (rel.Suspended || ready.Status == "False" && !atGate && !o.BehindOurs)
+	gateMayRefuse := rel.GateClosed() || rel.Outstanding()
+	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && gateMayRefuse
+	unready := ready.Status == "False" && !atGate && !o.BehindOurs
+	return rel.Soak() > 0 && (rel.Suspended || unready)
 }

@@ -37,7 +37,8 @@ func (p *planner) seatAll() {
 	visited := make(map[gitops.Ref]bool, len(seats))
 	for i := range seats {
 		p.walk(Ref(seats[i].Key), visited, func(ref gitops.Ref) {
-			if s := p.seats[ref.Key]; s != nil && ref.Kind == release.Kind {
+			s := p.seats[ref.Key]
+			if s != nil && ref.Kind == release.Kind {
 				s.wave, p.order = seats[i].Wave, append(p.order, s)
 			}
 		})

@@ -33,7 +33,7 @@ type planner struct {
 
 	needed map[release.Key]map[gitops.Ref]bool
 	// lacking remembers the answers of Lacks, and reached how many members each Commits has reached, in their order.
-	lacking map[question]answer
+	lacking map[commitQuery]commitLag
 	reached map[string]int
 }
 
@@ -43,8 +43,8 @@ func Decide(record Record, g Group, now time.Time) Plan {
 		Group: g, now: now, seats: make(map[release.Key]*seat, len(g.Members)),
 		Plan: Plan{Record: Record{At: now.UTC(), Ready: map[release.Key]time.Time{}}, Spared: map[release.Key]int{}},
 		bars: map[change.Leaf][]*change.Bar{}, proved: map[change.Leaf]bool{}, trying: map[change.Leaf][]*seat{}, line: map[change.Leaf][]*seat{},
-		gravest: map[lead]*change.Bar{},
-		ahead:   map[topic][]*seat{}, leads: map[topic][]lead{}, needed: map[release.Key]map[gitops.Ref]bool{}, lacking: map[question]answer{}, reached: map[string]int{},
+		gravest: map[lead]*change.Bar{}, ahead: map[topic][]*seat{}, leads: map[topic][]lead{},
+		needed: map[release.Key]map[gitops.Ref]bool{}, lacking: map[commitQuery]commitLag{}, reached: map[string]int{},
 	}
 	p.seatAll()
 	p.carryTurns(record)
@@ -83,6 +83,7 @@ func (p *planner) tieAll() {
 	}
 }
 
+// noteTrials indexes the leaves that a member is trying, or has a pass for.
 func (p *planner) noteTrials(s *seat) {
 	trial, tried := &s.History.Trial, s.passed
 	if trial.Open() {
@@ -104,15 +105,17 @@ func (p *planner) noteTrials(s *seat) {
 
 // judge finds what a member waits for, but for a place. ReadyAt is since when it has had nobody to follow.
 func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
-	_, leaves := s.Pending.Split(s.Passed.Has) // it has had its turn for the rest
+	leaves := s.Pending.Without(s.Passed.Has) // it has had its turn for the rest
 	s.Urgent = s.Broken || len(s.Pending) == 0
-	if s.Wait = p.halt(s); s.Reason == 0 && !s.Urgent {
+	s.Wait = p.halt(s)
+	if s.Reason == 0 && !s.Urgent {
 		s.Wait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
 	}
 	if s.Reason == 0 && (s.Asks || !s.UnsettledSince.IsZero()) {
 		p.Record.Ready[s.Key] = readyAt
 	}
-	if s.Reason == 0 && s.Asks && !s.Urgent && len(leaves) > 0 {
+	asksForNewChange := s.Asks && !s.Urgent && len(leaves) > 0
+	if s.Reason == 0 && asksForNewChange {
 		s.Wait = p.awaitOthers(s, before, readyAt)
 	}
 	if s.Reason == Halt {
@@ -120,8 +123,8 @@ func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
 	}
 	p.wakeAt(s.Until)
 
-	for _, l := range s.Pending {
-		if s.InLine && !s.Aside && len(s.halts) == 0 {
+	if s.InLine && !s.Aside && len(s.halts) == 0 {
+		for _, l := range s.Pending {
 			p.line[l] = append(p.line[l], s)
 		}
 	}
@@ -175,7 +178,8 @@ func (p *planner) noteTurn(s *seat, old Record) {
 	if len(turn.Leaves) == 0 || slices.ContainsFunc(p.Record.Turns, isSame) {
 		return
 	}
-	if i := slices.IndexFunc(old.Turns, isSame); i >= 0 && !old.Turns[i].At.Before(p.Started) {
+	i := slices.IndexFunc(old.Turns, isSame)
+	if i >= 0 && !old.Turns[i].At.Before(p.Started) {
 		turn.At = old.Turns[i].At // the same turn is no reason for a write
 	}
 	p.Record.Turns = append(p.Record.Turns, turn)

@@ -24,7 +24,9 @@ func (p *planner) carryTurns(old Record) {
 		if s == nil || !turn.At.Before(p.Started) || !p.now.Before(end) {
 			continue
 		}
-		if len(s.Passed) == 0 && !s.Busy && (s.Unread || slices.ContainsFunc(turn.Leaves, s.Pending.Has)) {
+		isTaken := len(s.Passed) > 0 || s.Busy
+		mayStillWait := s.Unread || slices.ContainsFunc(turn.Leaves, s.Pending.Has)
+		if !isTaken && mayStillWait {
 			s.passed, p.Record.Turns = turn.Leaves, append(p.Record.Turns, turn)
 			p.wakeAt(end)
 		}
@@ -35,8 +37,9 @@ func (p *planner) carryTurns(old Record) {
 func (p *planner) collectBars(old Record) {
 	ended := map[release.Key][]change.Bar{}
 	add := func(bar change.Bar) {
-		for _, left := range change.Lift([]change.Bar{bar}, func(_ change.Bar, l change.Leaf) bool { return bar.Expired(p.now) || p.isLifted(bar.By, l) }) {
-			ended[bar.By] = change.AddBar(ended[bar.By], left)
+		if !bar.Expired(p.now) {
+			bar.Leaves = bar.Leaves.Without(func(l change.Leaf) bool { return p.isLifted(bar.By, l) })
+			ended[bar.By] = change.AddBar(ended[bar.By], bar)
 		}
 	}
 	for _, bar := range old.Bars {
@@ -48,7 +51,8 @@ func (p *planner) collectBars(old Record) {
 		}
 	}
 	for _, trial := range old.Trials {
-		switch s := p.seats[trial.By]; {
+		s := p.seats[trial.By]
+		switch {
 		case s == nil:
 			add(trial.Ended(nil, p.now))
 		case s.Unread && s.History.Ran == nil:
@@ -74,6 +78,7 @@ func (p *planner) collectBars(old Record) {
 	}
 }
 
+// own returns a bar of the member's History as the group's record has it.
 func (s *seat) own(bar change.Bar) change.Bar {
 	bar.By, bar.Wave, bar.Chart = s.Key, s.wave, s.Chart
 	return bar
@@ -90,7 +95,8 @@ func (p *planner) addTrial(trial change.Bar) {
 
 func (p *planner) index(bar change.Bar) {
 	for _, l := range bar.Leaves {
-		if known := p.gravest[lead{bar.By, l}]; known == nil || bar.End > known.End {
+		known := p.barOf(bar.By, l)
+		if known == nil || bar.End > known.End {
 			p.gravest[lead{bar.By, l}] = &bar
 		}
 		// A few are enough to halt on, if they are the gravest. The open trials come first.
@@ -120,7 +126,9 @@ func (p *planner) collectProofs(old Record) {
 	}
 	add := func(by *seat, leaves change.Set) {
 		leaves = leaves.Where(func(l change.Leaf) bool {
-			return !p.proved[l] && (unread || wanted[l]) && (by.Unread || by.History.Runs(l))
+			mayBeWanted := unread || wanted[l]
+			mayStillRun := by.Unread || by.History.Runs(l)
+			return !p.proved[l] && mayBeWanted && mayStillRun
 		})
 		for _, l := range leaves {
 			p.proved[l] = true

@@ -48,13 +48,15 @@ func (p *planner) addLeads(s *seat) {
 		for _, t := range topicsOf(l, s.Chart, revert) {
 			p.ahead[t] = append(p.ahead[t], s)
 			hasRoom := len(p.leads[t]) < maxTiedTo || len(p.bars[l]) > 0
-			if isNewest && hasRoom && s.UnsettledSince.IsZero() && (t.revert == revert || trial.Failed && trial.Tries(l)) {
+			isSettled := isNewest && s.UnsettledSince.IsZero()
+			concernsTopic := t.revert == revert || trial.Failed && trial.Tries(l)
+			if isSettled && hasRoom && concernsTopic {
 				p.leads[t] = append(p.leads[t], lead{s.Key, l})
 			}
 		}
 	}
-	for _, l := range trial.Leaves {
-		if trial.Open() {
+	if trial.Open() {
+		for _, l := range trial.Leaves {
 			add(l, trial.Revert, !pending.HasPath(l) || s.Reverts && !trial.Revert)
 		}
 	}
@@ -95,25 +97,30 @@ func (p *planner) tie(s *seat) {
 	for _, l := range s.Pending {
 		for _, lead := range p.leads[topicOf(l, s.Chart, s.Reverts)] {
 			isTied := func(t change.Tie) bool { return t.By == lead.by && (t.Mine == l || t.Theirs == lead.leaf) }
-			if s.UnsettledSince.IsZero() && len(ties) < maxTies && !slices.ContainsFunc(ties, isTied) && !p.lags(lead.by, s) {
+			takesTies := s.UnsettledSince.IsZero() && len(ties) < maxTies
+			if takesTies && !slices.ContainsFunc(ties, isTied) && !p.lags(lead.by, s) {
 				ties = append(ties, change.Tie{By: lead.by, Mine: l, Theirs: lead.leaf})
 			}
 		}
 	}
-	if s.Ties = ties; len(ties) == 0 {
+	s.Ties = ties
+	if len(ties) == 0 {
 		s.Ties = nil
 	}
 }
 
 // lags reports whether a member's commit has yet to reach another member, whose leaf is then from an earlier one.
 func (p *planner) lags(key release.Key, s *seat) bool {
-	return s.Commits != "" && p.seats[key] != nil && p.lacks(s, key).lacks
+	return s.Commits != "" && p.seats[key] != nil && p.lagOf(s, key).lags
 }
 
 // isOpen reports whether the other leaf of a tie has yet to be proved.
 func (p *planner) isOpen(t change.Tie) bool {
 	by := p.seats[t.By]
-	return p.barOf(t.By, t.Theirs) != nil || by != nil && (by.Unread || by.Pending.Has(t.Theirs) || by.History.Trial.Tries(t.Theirs))
+	if p.barOf(t.By, t.Theirs) != nil {
+		return true
+	}
+	return by != nil && (by.Unread || by.isToRun(t.Theirs))
 }
 
 func (p *planner) barOf(by release.Key, l change.Leaf) *change.Bar { return p.gravest[lead{by, l}] }
@@ -125,7 +132,8 @@ func (p *planner) findHalts(s *seat) {
 		for _, bar := range p.bars[l] {
 			tie := change.Tie{By: bar.By, Mine: l, Theirs: l, End: bar.End}
 			isKnown := func(t change.Tie) bool { return t.By == bar.By && t.Mine == l && t.Theirs == l }
-			if bar.By != s.Key && len(ties) < 2*maxTies && !slices.ContainsFunc(ties, isKnown) && !p.isSpared(s, tie) {
+			isNew := bar.By != s.Key && len(ties) < 2*maxTies && !slices.ContainsFunc(ties, isKnown)
+			if isNew && !p.isSpared(s, tie) {
 				ties = append(ties, tie)
 			}
 		}
@@ -145,15 +153,26 @@ func (p *planner) findHalts(s *seat) {
 	s.Ties = ties
 }
 
-// isSpared reports whether a bar means nothing for a member. A revert waits for no soak, so it needs none that was cut short.
-// Of several that have ended a trial alike, one must be able to try again, but an approval was for one try. And a value that the other has itself is no counterpart of another.
+// isSpared reports whether a bar means nothing for a member.
 func (p *planner) isSpared(s *seat, t change.Tie) bool {
-	own, theirs := p.barOf(s.Key, t.Mine), p.barOf(t.By, t.Theirs)
-	isOpen := theirs != nil && theirs.Until.IsZero()
-	endedAlike := own != nil && !own.NoProof && (own.End == change.Failed || t.End != change.Failed)
+	// A value that the other member has itself is no counterpart of another.
 	by := p.seats[t.By]
-	isTheirsToo := t.Mine != t.Theirs && by != nil && (by.Pending.Has(t.Mine) || by.History.Ran.Has(t.Mine))
-	return isTheirsToo || s.Reverts && t.End == change.Unsoaked || endedAlike && (!isOpen || s.Broken)
+	theyHaveIt := by != nil && (by.Pending.Has(t.Mine) || by.History.Ran.Has(t.Mine))
+	if t.Mine != t.Theirs && theyHaveIt {
+		return true
+	}
+	// A revert waits for no soak, so it needs none that was cut short.
+	if s.Reverts && t.End == change.Unsoaked {
+		return true
+	}
+	// Of several that have ended a trial alike, one must be able to try again. But an approval was for one try.
+	own, theirs := p.barOf(s.Key, t.Mine), p.barOf(t.By, t.Theirs)
+	if own == nil || own.NoProof {
+		return false
+	}
+	endedAlike := own.End == change.Failed || t.End != change.Failed
+	theirsIsOpen := theirs != nil && theirs.Until.IsZero()
+	return endedAlike && (!theirsIsOpen || s.Broken)
 }
 
 func (s *seat) addHalt(t change.Tie) {

@@ -77,16 +77,15 @@ type Member struct {
 }
 
 // IsToRun reports whether the member has yet to get one of the leaves, or to prove it.
-func (m *Member) IsToRun(leaves change.Set) bool {
-	return slices.ContainsFunc(leaves, func(l change.Leaf) bool { return m.Pending.Has(l) || m.History.Trial.Tries(l) })
-}
+func (m *Member) IsToRun(leaves change.Set) bool { return slices.ContainsFunc(leaves, m.isToRun) }
+
+func (m *Member) isToRun(l change.Leaf) bool { return m.Pending.Has(l) || m.History.Trial.Tries(l) }
 
 // HasHad reports whether Helm has deployed some of the leaves for the member, and none is still to come.
 func (m *Member) HasHad(leaves change.Set) bool {
 	trial := &m.History.Trial
-	isToCome := func(l change.Leaf) bool {
-		return m.Pending.Has(l) || trial.Tries(l) && (!trial.Deployed || trial.Failed)
-	}
+	runsWell := trial.Deployed && !trial.Failed
+	isToCome := func(l change.Leaf) bool { return m.Pending.Has(l) || trial.Tries(l) && !runsWell }
 	has := func(l change.Leaf) bool { return m.History.Runs(l) || trial.Tries(l) }
 	return !slices.ContainsFunc(leaves, isToCome) && slices.ContainsFunc(leaves, has)
 }

@@ -15,15 +15,17 @@ const starvingEdits = 3
 // halt returns the wait of a member whose change is barred. That is no halt while the bar's member is trying the change again.
 func (p *planner) halt(s *seat) (wait Wait) {
 	for _, bar := range s.halts {
-		if by := p.seats[bar.By]; by != nil && by.triesAgain(bar.Leaves) {
+		by := p.seats[bar.By]
+		if by != nil && by.triesAgain(bar.Leaves) {
 			wait = p.follow(s, by)
 			continue
 		}
 		return p.haltBy(s, bar.By, bar.End)
 	}
 	// What the values of an earlier wave would be is not known, so a source in common is the sign that it is to get the change too.
+	isOrdinaryChange := len(s.Pending) > 0 && !s.Broken && !s.Reverts
 	for _, other := range p.invalid {
-		if other.wave < s.wave && !s.Broken && !s.Reverts && len(s.Pending) > 0 && slices.ContainsFunc(s.Keys, other.Keys.Has) {
+		if isOrdinaryChange && other.wave < s.wave && slices.ContainsFunc(s.Keys, other.Keys.Has) {
 			return Wait{Reason: Halt, On: Ref(other.Key), Detail: "has values that are missing or invalid", Refused: true}
 		}
 	}
@@ -32,10 +34,11 @@ func (p *planner) halt(s *seat) (wait Wait) {
 
 // triesAgain reports whether the member is on its way to another try of all these leaves, as with a fix of something else.
 func (s *seat) triesAgain(leaves change.Set) bool {
-	goes := func(l change.Leaf) bool {
+	isGivenUp := func(l change.Leaf) bool {
 		return !s.Pending.Has(l) && (!s.History.Trial.Tries(l) || s.Pending.HasPath(l))
 	}
-	return s.OnItsWay && !s.Aside && len(s.halts) == 0 && !slices.ContainsFunc(leaves, goes)
+	isFreeToTry := s.OnItsWay && !s.Aside && len(s.halts) == 0
+	return isFreeToTry && !slices.ContainsFunc(leaves, isGivenUp)
 }
 
 func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
@@ -61,7 +64,9 @@ func (p *planner) followWaves(s *seat, leaves change.Set) Wait {
 				break
 			}
 			trial := &other.History.Trial
-			comesSoon := other.InLine && other.Pending.HasPath(l) || trial.Open() && trial.Leaves.HasPath(l) && !trial.Deployed
+			isInLine := other.InLine && other.Pending.HasPath(l)
+			isUpgrading := trial.Open() && trial.Leaves.HasPath(l) && !trial.Deployed
+			comesSoon := isInLine || isUpgrading
 			if s.Reverts && !comesSoon || p.awaitsNext(other, s) {
 				continue
 			}
@@ -85,7 +90,8 @@ func (p *planner) followSame(s *seat, leaves change.Set) Wait {
 		for _, other := range p.trying[l] {
 			trial := &other.History.Trial
 			onlySoaks := s.Reverts && trial.Tries(l) && trial.Deployed
-			if other != s && !onlySoaks && (!proved || crowded || other.Broken) {
+			goesFirst := !proved || crowded || other.Broken
+			if other != s && !onlySoaks && goesFirst {
 				return p.follow(s, other)
 			}
 		}
@@ -102,7 +108,8 @@ func (p *planner) followSame(s *seat, leaves change.Set) Wait {
 func (p *planner) isProved(s *seat, l change.Leaf) bool {
 	return p.proved[l] || s.Reverts && slices.ContainsFunc(p.trying[l], func(other *seat) bool {
 		trial := &other.History.Trial
-		return trial.Revert && trial.Deployed && !trial.Failed && trial.Open() && trial.Proves(l)
+		isSoaking := trial.Open() && trial.Deployed && !trial.Failed
+		return trial.Revert && isSoaking && trial.Proves(l)
 	})
 }
 
@@ -157,7 +164,8 @@ func (p *planner) spreadStuck() {
 	for again := true; again; {
 		again = false
 		for _, s := range p.order {
-			if other := p.seats[s.On.Key]; s.Reason == Follow && !s.Stuck && other.Refused {
+			other := p.seats[s.On.Key]
+			if s.Reason == Follow && !s.Stuck && other.Refused {
 				s.Wait = p.follow(s, other)
 				again = again || s.Stuck
 			}
@@ -183,32 +191,37 @@ func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
 			return quiet
 		}
 	}
-	if until := readyAt.Add(p.RevisionWait); s.Commits != "" && p.now.Before(until) {
-		for ; p.reached[s.Commits] < len(before); p.reached[s.Commits]++ {
-			if found := p.lacks(s, before[p.reached[s.Commits]].Key); found.lacks {
-				return Wait{Reason: Commit, On: found.On, Detail: found.For, Until: until}
-			}
+	until := readyAt.Add(p.RevisionWait)
+	if s.Commits == "" || !p.now.Before(until) {
+		return Wait{}
+	}
+	for ; p.reached[s.Commits] < len(before); p.reached[s.Commits]++ {
+		if lag := p.lagOf(s, before[p.reached[s.Commits]].Key); lag.lags {
+			return Wait{Reason: Commit, On: lag.On, Detail: lag.For, Until: until}
 		}
 	}
 	return Wait{}
 }
 
-type question struct {
+// commitQuery asks whether some commits have reached a member.
+type commitQuery struct {
 	commits string
 	about   release.Key
 }
 
-type answer struct {
+// commitLag is the step that they have yet to take, if the member lags.
+type commitLag struct {
 	gitops.Awaited
-	lacks bool
+	lags bool
 }
 
-// lacks asks whether a member's commits have yet to reach another.
-func (p *planner) lacks(s *seat, other release.Key) answer {
-	found, known := p.lacking[question{s.Commits, other}]
+// lagOf asks whether a member's commits have yet to reach another.
+func (p *planner) lagOf(s *seat, other release.Key) commitLag {
+	query := commitQuery{s.Commits, other}
+	lag, known := p.lacking[query]
 	if !known {
-		found.Awaited, found.lacks = p.Lacks(s.Key, other)
-		p.lacking[question{s.Commits, other}] = found
+		lag.Awaited, lag.lags = p.Lacks(s.Key, other)
+		p.lacking[query] = lag
 	}
-	return found
+	return lag
 }

@@ -11,13 +11,13 @@ import (
 // actionGrace lets an action that has timed out say so. Its start is known only to the second.
 const actionGrace = 5 * time.Second
 
-// action holds a trigger while Flux is at work on the release. Under the gate
+// action holds a trigger while Flux is at work on the release. Under Flux's feature gate
 // CancelHealthCheckOnNewRevision, which a release does not show, a request fails
 // the action that is running or about to, and that failure is remediated like any other.
 func action(t *Trigger) *Wait {
 	rel, status := t.Release, &t.Release.Status
 	phase := rel.Phase()
-	if !phase.AtWork() || t.BackingOff || rel.Version == release.V2beta1 { // no controller of that API has the gate
+	if !phase.AtWork() || t.BackingOff || rel.Version == release.V2beta1 { // no controller of that API has that feature
 		return nil
 	}
 	// New values replace a rollout that may be bad, if failing it can cost nothing more.
@@ -29,7 +29,8 @@ func action(t *Trigger) *Wait {
 	}
 	began, what := status.Reconciling.Since, "the running "+status.Step.String()
 	if phase == release.Preparing {
-		if what = "the reconcile that Flux has begun"; status.Ready.Since.After(began) {
+		what = "the reconcile that Flux has begun"
+		if status.Ready.Since.After(began) {
 			began = status.Ready.Since
 		}
 	}

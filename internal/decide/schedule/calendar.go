@@ -11,7 +11,8 @@ import (
 
 // badSetting holds a change whose turn or time is not known, because a setting cannot be read.
 func badSetting(t *Trigger) *Wait {
-	if r := t.Release.Policy.Rollout; r != nil && r.Group == "" {
+	rollout := t.Release.Policy.Rollout
+	if rollout != nil && rollout.Group == "" {
 		return &Wait{Refused: true, For: "the annotation " + release.RolloutAnnotation + " to be corrected"}
 	}
 	for _, c := range t.Release.Calendars() {
@@ -35,7 +36,8 @@ func freeze(t *Trigger) *Wait {
 		}
 	}
 	if wait != nil { // Until is to say when the change will go
-		if opens, _ := nextOpening(t.Release, wait.Until); opens.After(wait.Until) {
+		opens, _ := nextOpening(t.Release, wait.Until)
+		if opens.After(wait.Until) {
 			wait.For, wait.Until = wait.For+", and then for its window", opens
 		}
 	}

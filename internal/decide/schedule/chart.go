@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
@@ -10,7 +11,8 @@ func chart(t *Trigger) *Wait {
 	if !rel.NeedsPass() || rel.Artifact == nil || rel.Artifact.Usable() {
 		return nil
 	}
-	wait := &Wait{On: Awaited{rel.Chart.Kind, rel.Chart.Key}, For: "the chart of the " + text.Name(rel.Chart.Kind) + " " + text.Name(rel.Chart.Key.String())}
+	on := gitops.Ref{Kind: rel.Chart.Kind, Key: rel.Chart.Key}
+	wait := &Wait{On: on, For: "the chart of the " + text.Name(on.Kind) + " " + text.Name(on.Key.String())}
 	if failure := rel.Artifact.Failure; failure != "" {
 		wait.For, wait.Refused = wait.For+" ("+text.Name(failure)+")", true
 	}

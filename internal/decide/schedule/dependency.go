@@ -21,11 +21,12 @@ func dependency(t *Trigger) *Wait {
 	dependencies, unread := t.dependenciesOf(t.Release)
 	var slow *Wait
 	for _, key := range dependencies {
-		if !t.goesFirst(key) || t.waitsForIt(key) && !t.isUnderWay(key) {
+		standing := t.observeStanding(key)
+		if !t.goesFirst(key, standing) || t.waitsForIt(key) && !t.isUnderWay(key) {
 			continue
 		}
 		wait := waitForDependency(key)
-		if t.keptByUs(key) {
+		if t.keptByUs(key, standing) {
 			theirs := t.WaitOf(key)
 			wait.Refused = theirs != nil && theirs.Refused && !t.isUnderWay(key)
 			if t.waitsOn(key).Kind == release.Kind { // that one may come to wait for this release, with no event of the dependency
@@ -49,8 +50,7 @@ func dependency(t *Trigger) *Wait {
 }
 
 // goesFirst reports whether a dependency has a change that this trigger should follow.
-func (t *Trigger) goesFirst(key release.Key) bool {
-	s := t.standingOf(key)
+func (t *Trigger) goesFirst(key release.Key, s decide.Standing) bool {
 	if t.Decision.Rule == decide.RuleSwallowed { // the first force has had its place in the order
 		return s.Followed || t.isUnderWay(key)
 	}
@@ -59,7 +59,8 @@ func (t *Trigger) goesFirst(key release.Key) bool {
 	if t.Standing.Broken && (inTrouble || held) { // that can last, so a fix waits only for a change that they share
 		return t.sharedKey(key) != nil || t.isUnderWay(key)
 	}
-	if own, theirs := t.fellows(key); own != nil && theirs.HasHad(t.Pending) {
+	fellow := t.fellow(key)
+	if fellow != nil && fellow.HasHad(t.Pending) {
 		return t.isUnderWay(key) // its later changes are its own affair, and its soak is the plan's
 	}
 	return s.Pending() || s.Followed || inTrouble
@@ -73,23 +74,28 @@ func (s *Scheduler) isUnderWay(key release.Key) bool {
 	return letGo || standing.Followed && rel.Outstanding()
 }
 
-// fellows returns the verdicts of the trigger's release and of another, or nil unless they are in one group.
-func (t *Trigger) fellows(key release.Key) (own, theirs *plan.Verdict) {
-	a, b := t.cluster.Seat(t.Release.Key), t.cluster.Seat(key)
-	if a == nil || b == nil || a.Group != b.Group || a.Verdict == nil || b.Verdict == nil {
-		return nil, nil
+// fellow returns the verdict of another release, or nil unless one plan has both that and the trigger's release.
+func (t *Trigger) fellow(key release.Key) *plan.Verdict {
+	own, theirs := t.cluster.Seat(t.Release.Key), t.cluster.Seat(key)
+	if !own.isPlanned() || !theirs.isPlanned() || own.Group != theirs.Group {
+		return nil
 	}
-	return a.Verdict, b.Verdict
+	return theirs.Verdict
 }
 
 // keptByUs reports whether a dependency is not slow, but waits for a turn or a time. The wait for it then has no bound.
-func (t *Trigger) keptByUs(key release.Key) bool {
-	if own, theirs := t.fellows(key); own != nil && t.standingOf(key).Pending() && theirs.IsToRun(t.Pending) {
+func (t *Trigger) keptByUs(key release.Key, s decide.Standing) bool {
+	fellow := t.fellow(key)
+	if fellow != nil && s.Pending() && fellow.IsToRun(t.Pending) {
 		return true
 	}
 	theirs := t.WaitOf(key)
-	isBrief := theirs == nil || theirs.bound != 0 || theirs.Hold == Record && !theirs.Refused || theirs.IsOfGroup() && !theirs.Until.IsZero()
-	return t.settings.DependencyWait > 0 && !isBrief && theirs.row.Approvable()
+	if theirs == nil || t.settings.DependencyWait <= 0 {
+		return false
+	}
+	isBounded := theirs.bound != 0 || theirs.IsOfGroup() && !theirs.Until.IsZero()
+	awaitsWrite := theirs.Hold == Record && !theirs.Refused
+	return theirs.row.Approvable() && !isBounded && !awaitsWrite
 }
 
 // awaitReadiness keeps a staged change back while Flux would not start it. Once the gate is open,
@@ -104,8 +110,9 @@ func (t *Trigger) awaitReadiness() *Wait {
 	}
 	wait := waitForDependency(unready[0])
 	wait.For, wait.byFlux, wait.Refused = wait.For+" to be Ready", true, t.hasDeadDependency(t.Release)
-	var chain []release.Key
-	if chain, wait.Fetch = t.dependenciesOf(t.Release); len(chain) == 1 {
+	chain, unread := t.dependenciesOf(t.Release)
+	wait.Fetch = unread
+	if len(chain) == 1 {
 		return t.watching(wait)
 	}
 	wait.Recheck = t.Now.Add(LinkTTL) // a failure further down the chain shows in no event of this one
@@ -113,7 +120,7 @@ func (t *Trigger) awaitReadiness() *Wait {
 }
 
 func waitForDependency(key release.Key) *Wait {
-	return &Wait{For: "the dependency " + text.Name(key.String()), On: aRelease(key)}
+	return &Wait{For: "the dependency " + text.Name(key.String()), On: plan.Ref(key)}
 }
 
 // unreadyDependencies returns the direct dependencies that are known not to be Ready.
@@ -144,16 +151,20 @@ func (s *Scheduler) hasDeadDependency(rel *release.Release) bool {
 			return false
 		}
 		standing, _ := s.cluster.Standing(key)
-		givenUp := dep.Unhealthy() && dep.Phase() != release.Retrying && !dep.Phase().AtWork() && !standing.Pending()
+		mayRecover := dep.Phase() == release.Retrying || dep.Phase().AtWork() || standing.Pending()
+		givenUp := dep.Unhealthy() && !mayRecover
 		wait := s.WaitOf(key)
-		return dep.Suspended || givenUp || wait != nil && wait.Refused && wait.IsOfGroup()
+		refusedByGroup := wait != nil && wait.Refused && wait.IsOfGroup()
+		return dep.Suspended || givenUp || refusedByGroup
 	})
 }
 
 // IsBehindFailure reports whether a release waits for another that has failed, and so is not going to get its change for now.
 // Unread is the dependencies that should be read, to know that.
 func (s *Scheduler) IsBehindFailure(rel *release.Release) (is bool, unread []release.Key) {
-	if wait := s.WaitOf(rel.Key); wait != nil && wait.Refused && (wait.Hold == Dependency || wait.Hold == FailedDependency) {
+	wait := s.WaitOf(rel.Key)
+	waitsForDependency := wait != nil && (wait.Hold == Dependency || wait.Hold == FailedDependency)
+	if waitsForDependency && wait.Refused {
 		return true, nil
 	}
 	// Any other wait, as for a window, may hide that Flux would not start it.
@@ -214,7 +225,8 @@ func Contradiction(rel *release.Release, others Releases, noCrossNamespace bool)
 		if dep == nil {
 			continue
 		}
-		if theirs, _ := dep.Group(noCrossNamespace); theirs == id && dep.Policy.Rollout.Wave > rel.Policy.Rollout.Wave {
+		theirs, _ := dep.Group(noCrossNamespace)
+		if theirs == id && dep.Policy.Rollout.Wave > rel.Policy.Rollout.Wave {
 			return fmt.Sprintf("its wave in the rollout %s comes before that of %s, which it depends on. dependsOn wins, so that release goes first",
 				id.Name, text.Name(key.String()))
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
@@ -17,9 +18,10 @@ func failedDependency(t *Trigger) *Wait {
 	}
 	dependencies, _ := t.dependenciesOf(t.Release)
 	for _, key := range dependencies {
-		if shared, final := t.failedOn(key); shared != nil && !t.waitsForIt(key) {
+		shared, final := t.failedOn(key)
+		if shared != nil && !t.waitsForIt(key) {
 			return t.watching(&Wait{
-				On: aRelease(key), Refused: final, For: "the dependency " + text.Name(key.String()) + ", which has failed with " + shared.String(),
+				On: plan.Ref(key), Refused: final, For: "the dependency " + text.Name(key.String()) + ", which has failed with " + shared.String(),
 			})
 		}
 	}
@@ -32,10 +34,12 @@ func (t *Trigger) failedOn(key release.Key) (shared *source.Reading, final bool)
 	rel, _ := t.cluster.Release(key)
 	failed := standing.Progress == decide.Failed && (standing.Broken || rel.Undone()) // forces that Flux has dropped say nothing of the change
 	onItsWay := standing.Progress == decide.Waiting || standing.Progress == decide.Requested
-	if triesAgain := onItsWay && standing.Broken && standing.SameValues; failed || triesAgain {
+	triesAgain := onItsWay && standing.Broken && standing.SameValues
+	if failed || triesAgain {
 		return t.sharedKey(key), standing.Final
 	}
-	if standing.Watched || rel == nil || rel.Suspended || !rel.Failed() {
+	showsFailure := rel != nil && !rel.Suspended && rel.Failed()
+	if standing.Watched || !showsFailure {
 		return nil, false
 	}
 	// We do not read its sources, so only the times can say that it has tried this content.

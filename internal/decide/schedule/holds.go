@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
@@ -38,12 +39,12 @@ const (
 	Rereading        Hold = "rereading"
 )
 
-// pass is the kinds of trigger that a hold lets by.
-type pass uint8
+// kinds is a set of the kinds of trigger that a hold can exempt.
+type kinds uint8
 
 const (
 	// aNudge brings the release nothing new, or is its first install.
-	aNudge pass = 1 << iota
+	aNudge kinds = 1 << iota
 	// aFix is any trigger of a release that has failed.
 	aFix
 	aRevert
@@ -63,8 +64,9 @@ type Row struct {
 	Shown bool
 
 	// check returns what the trigger has to wait for, or nil. It changes nothing.
-	check  func(*Trigger) *Wait
-	passes pass
+	check func(*Trigger) *Wait
+	// exempts is the kinds of trigger that the hold lets by.
+	exempts kinds
 	// bound, if set, returns how long the hold may keep one trigger. Zero turns the hold off.
 	bound func(*decide.Settings) time.Duration
 	// asks means that a member with this wait asks its group for a turn, or keeps the one that it has.
@@ -73,7 +75,7 @@ type Row struct {
 
 var holds = []Row{
 	{
-		Name: BadSetting, check: badSetting, Shown: true, passes: aNudge | aFix | anApproval | oneBegun,
+		Name: BadSetting, check: badSetting, Shown: true, exempts: aNudge | aFix | anApproval | oneBegun,
 		Why: "Until then it is not known when the change may go.",
 	},
 	{
@@ -86,19 +88,19 @@ var holds = []Row{
 			"or suspend the dependency to let this release go ahead.",
 	},
 	{
-		Name: Halted, check: byPlan(Halted), passes: aNudge | anApproval,
+		Name: Halted, check: byPlan(Halted), exempts: aNudge | anApproval,
 		Why: "Correct or revert the change. To let it go on, take that release out of the group, or approve the change for this one.",
 	},
 	{
-		Name: Freeze, check: freeze, Shown: true, passes: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
+		Name: Freeze, check: freeze, Shown: true, exempts: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
 		Why: "No change starts during a freeze, unless it is approved, the release has failed, or it reverts a change of the last day.",
 	},
 	{
-		Name: Window, check: outsideWindow, Shown: true, passes: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
+		Name: Window, check: outsideWindow, Shown: true, exempts: aNudge | aFix | aRevert | anApproval | oneBegun, Planned: true,
 		Why: "A change starts only inside the window, unless it is approved, the release has failed, or it reverts a change of the last day.",
 	},
 	{
-		Name: Chart, check: chart, Shown: true, passes: aNudge,
+		Name: Chart, check: chart, Shown: true, exempts: aNudge,
 		Why: "A pass names the chart, so that must be built first. If it cannot be, correct or revert the chart's version or source.",
 	},
 	{
@@ -110,15 +112,15 @@ var holds = []Row{
 		Why: "A dependency goes first. The wait ends after --dependency-wait, unless the watcher holds that release too, or Flux would wait for it anyway.",
 	},
 	{
-		Name: Turn, check: byPlan(Turn), passes: aNudge | anApproval, asks: true,
+		Name: Turn, check: byPlan(Turn), exempts: aNudge | anApproval, asks: true,
 		Why: "A change goes to one member first, and then wave by wave.",
 	},
 	{
-		Name: Quiet, check: byPlan(Quiet), passes: aNudge | anApproval, asks: true,
+		Name: Quiet, check: byPlan(Quiet), exempts: aNudge | anApproval, asks: true,
 		Why: "That member may be about to get the same change, and would then go first.",
 	},
 	{
-		Name: GroupRevision, check: byPlan(GroupRevision), passes: aNudge | anApproval, asks: true,
+		Name: GroupRevision, check: byPlan(GroupRevision), exempts: aNudge | anApproval, asks: true,
 		Why: "A rollout starts once its commit has reached the members before this one. The wait ends after --revision-wait at most.",
 	},
 	{
@@ -128,7 +130,7 @@ var holds = []Row{
 	{Name: FluxBusy, check: fluxBusy, Shown: true, Why: "A request now would make Flux run it twice."},
 	{Name: PatchRetry, check: patchRetry, Why: "The watcher's log says why the patch has failed."},
 	{
-		Name: Record, check: unrecorded, passes: aNudge | anApproval, asks: true,
+		Name: Record, check: unrecorded, exempts: aNudge | anApproval, asks: true,
 		Why: "A turn is recorded before it is taken. That needs the CRD rolloutgroups.valueswatcher.dev and the right to write it, which the installs bring.",
 	},
 	{Name: Settling, check: settling, Shown: true, asks: true, Why: "Flux writes a status in two patches. The wait takes half a second."},
@@ -155,15 +157,10 @@ func (h Hold) Row() *Row {
 }
 
 // Approvable reports whether an approval ends the hold.
-func (r *Row) Approvable() bool { return r.passes&anApproval != 0 }
+func (r *Row) Approvable() bool { return r.exempts&anApproval != 0 }
 
 // Awaited names what a trigger waits on.
-type Awaited struct {
-	Kind string
-	Key  release.Key
-}
-
-func aRelease(key release.Key) Awaited { return Awaited{release.Kind, key} }
+type Awaited = gitops.Ref
 
 // Wait is why a trigger may not go yet.
 type Wait struct {
@@ -171,7 +168,7 @@ type Wait struct {
 	// For completes the words "waiting for".
 	For string
 	// On is the object whose change can end the wait. It is zero if that is the release itself, or time.
-	On Awaited
+	On gitops.Ref
 	// Refused means that no time will end the wait: somebody has to mend a failure or a setting.
 	Refused bool
 	// Stuck means that only a person can end it, and that nothing else reports that.
@@ -197,6 +194,7 @@ func (w *Wait) ranOut(now time.Time) bool { return !w.Until.IsZero() && !now.Bef
 
 // Mark adds a release's wait, which may be nil, to its standing.
 func (w *Wait) Mark(s decide.Standing) decide.Standing {
-	s.Throttled, s.Halted = w != nil && w.Hold == Throttled, w != nil && w.Hold == Halted
+	s.Throttled = w != nil && w.Hold == Throttled
+	s.Halted = w != nil && w.Hold == Halted
 	return s
 }

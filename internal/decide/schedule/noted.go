@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
@@ -15,10 +16,11 @@ import (
 func Shown(t *Trigger) *Wait {
 	for i := range holds {
 		row := &holds[i]
-		if !row.Shown || row.passes&t.kind() != 0 {
+		if !row.Shown || row.exempts&t.kind() != 0 {
 			continue
 		}
-		if wait := row.check(t); wait != nil && !wait.ranOut(t.Now) {
+		wait := row.check(t)
+		if wait != nil && !wait.ranOut(t.Now) {
 			wait.Hold = row.Name
 			return wait
 		}
@@ -38,7 +40,7 @@ func (w *Wait) Note() release.Wait {
 func Noted(note release.Wait, now time.Time) *Wait {
 	wait := &Wait{
 		Hold: Hold(text.Line(note.Hold)), For: text.Line(note.For), Until: note.Until, Refused: note.Refused, Stuck: note.Stuck,
-		On: Awaited{note.Kind, release.Key{Namespace: note.Namespace, Name: note.Name}},
+		On: gitops.Ref{Kind: note.Kind, Key: release.Key{Namespace: note.Namespace, Name: note.Name}},
 	}
 	if note.Hold == "" || wait.ranOut(now) {
 		return nil

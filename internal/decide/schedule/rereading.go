@@ -10,9 +10,13 @@ import (
 // It does the same for a new spec or chart at its gate, whose commit may have changed a source too, and for a fix, which passes other holds.
 // And a force has its also-watch sources read again: it renders their newest content, which would otherwise get a second one.
 func rereading(t *Trigger) (wait *Wait) {
-	ofValues, ofLookups := t.Decision.Row().FromDigest || t.Release.SpecHeld() || t.NewChart || t.Standing.Broken, t.Decision.Action == decide.Force
+	atGate := t.Release.SpecHeld() || t.NewChart
+	matters := map[source.Role]bool{
+		source.Values: t.Decision.Row().FromDigest || atGate || t.Standing.Broken,
+		source.Lookup: t.Decision.Action == decide.Force,
+	}
 	for _, r := range t.Sources {
-		if matters := ofValues && r.Role == source.Values || ofLookups && r.Role == source.Lookup; !matters || !r.ReadAt.Before(t.StatusAt) {
+		if !matters[r.Role] || !r.ReadAt.Before(t.StatusAt) {
 			continue
 		}
 		if wait == nil {

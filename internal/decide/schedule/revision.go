@@ -37,7 +37,7 @@ func revision(t *Trigger) *Wait {
 	if unready && rel.AppliedBy != nil && slices.Contains(git.HealthChecksBefore(awaited.On), *rel.AppliedBy) {
 		return nil
 	}
-	return &Wait{On: Awaited(awaited.On), For: awaited.For}
+	return &Wait{On: awaited.On, For: awaited.For}
 }
 
 // secretOfCommit waits for the Secrets that the trigger's earlier commits have asked for, and then for one debounce.
@@ -45,11 +45,12 @@ func revision(t *Trigger) *Wait {
 func secretOfCommit(t *Trigger) *Wait {
 	git := t.cluster.Git()
 	if awaited, waits := git.AwaitedSecret(t.entry.firstCommits, t.Sources); waits {
-		return &Wait{On: Awaited(awaited.On), For: awaited.For}
+		return &Wait{On: awaited.On, For: awaited.For}
 	}
 	awaited, movedAt := git.LastMakerMove(t.Commits(t.Release.Key), t.Sources)
-	if quietAt := movedAt.Add(t.settings.Debounce); t.Now.Before(quietAt) {
-		return &Wait{On: Awaited(awaited.On), For: awaited.For, Recheck: quietAt}
+	quietAt := movedAt.Add(t.settings.Debounce)
+	if t.Now.Before(quietAt) {
+		return &Wait{On: awaited.On, For: awaited.For, Recheck: quietAt}
 	}
 	return nil
 }
@@ -73,10 +74,12 @@ func commitsOf(t *Trigger) (commits []pinnedCommit) {
 		bringers = append(bringers, r.Last.WrittenByFlux(), t.cluster.Git().BringerOfSecret(r, t.settings.Debounce))
 	}
 	if t.Release.SpecHeld() {
-		bringers, content = append(bringers, t.Release.AppliedBy), content+uint64(t.Release.Generation) //nolint:gosec // a hash
+		bringers = append(bringers, t.Release.AppliedBy)
+		content += uint64(t.Release.Generation) //nolint:gosec // a hash
 	}
-	if rel := t.Release; t.NewChart {
-		bringers, content = append(bringers, t.cluster.Git().BringerOf(rel.Chart)), content+uint64(rel.Artifact.Identity)
+	if t.NewChart {
+		bringers = append(bringers, t.cluster.Git().BringerOf(t.Release.Chart))
+		content += uint64(t.Release.Artifact.Identity)
 	}
 	commits = slices.DeleteFunc(slices.Clone(t.entry.commits), func(c pinnedCommit) bool { return c.content != content })
 	for _, by := range bringers {

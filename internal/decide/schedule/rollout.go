@@ -26,9 +26,11 @@ type Seat struct {
 
 var holdOf = map[plan.Reason]Hold{plan.Halt: Halted, plan.Follow: Turn, plan.Place: Turn, plan.Quiet: Quiet, plan.Commit: GroupRevision}
 
+func (s *Seat) isPlanned() bool { return s != nil && s.Verdict != nil }
+
 // Hold returns the hold that the verdict stands for, or "".
 func (s *Seat) Hold() Hold {
-	if s == nil || s.Verdict == nil {
+	if !s.isPlanned() {
 		return ""
 	}
 	return holdOf[s.Reason]
@@ -39,14 +41,17 @@ func (s *Seat) Wait(settings *decide.Settings) *Wait {
 	if s.Hold() == "" {
 		return nil
 	}
-	wait := &Wait{Hold: s.Hold(), On: Awaited(s.On), Refused: s.Refused, Stuck: s.Stuck, Until: s.Until, For: s.Detail}
-	switch on, group := text.Name(s.On.Key.String()), s.Group.Name; s.Reason {
+	wait := &Wait{Hold: s.Hold(), On: s.On, Refused: s.Refused, Stuck: s.Stuck, Until: s.Until, For: s.Detail}
+	on, group := text.Name(s.On.Key.String()), s.Group.Name
+	switch s.Reason {
 	case plan.Halt:
-		if wait.For = fmt.Sprintf("%s, which %s and halts the rollout %s", on, s.Detail, group); s.Stuck {
+		wait.For = fmt.Sprintf("%s, which %s and halts the rollout %s", on, s.Detail, group)
+		if s.Stuck {
 			wait.For += ", and whose next change cannot come until this release is Ready"
 		}
 	case plan.Follow:
-		if wait.For = s.turn() + ", after " + on; s.Detail != "" {
+		wait.For = s.turn() + ", after " + on
+		if s.Detail != "" {
 			wait.For += ", which " + s.Detail
 		}
 	case plan.Place:
@@ -66,7 +71,7 @@ func (s *Seat) turn() string { return "its turn in the rollout " + s.Group.Name 
 // seat returns the release's, or nil outside a group. A verdict about another change than the trigger's is left out.
 func (t *Trigger) seat() *Seat {
 	seat := t.cluster.Seat(t.Release.Key)
-	if seat != nil && seat.Verdict != nil && !slices.Equal(seat.Pending, t.Pending) {
+	if seat.isPlanned() && !slices.Equal(seat.Pending, t.Pending) {
 		seat.Verdict, seat.Granted = nil, false
 	}
 	return seat
@@ -89,7 +94,7 @@ func unrecorded(t *Trigger) *Wait {
 		return nil
 	}
 	wait := &Wait{For: "the RolloutGroup " + seat.Group.Name + " to be written"}
-	if seat.Unwritable != "" && seat.Verdict != nil && seat.Go {
+	if seat.Unwritable != "" && seat.isPlanned() && seat.Go {
 		wait.For, wait.Refused, wait.Stuck = wait.For+": "+seat.Unwritable, seat.ForGood, seat.ForGood
 	}
 	return wait
@@ -109,7 +114,9 @@ func (w *Wait) IsOfGroup() bool {
 // InLine reports whether the members of its wave are to wait for one whose trigger has this wait.
 // A reconcile that Flux has only begun is about to be refused, and must not cost a member its place.
 func (w *Wait) InLine(rel *release.Release) bool {
-	return w.row.asks || w.Hold == Chart && !w.Refused || w.Hold == Action && rel.Phase() == release.Preparing
+	chartIsComing := w.Hold == Chart && !w.Refused
+	onlyBegun := w.Hold == Action && rel.Phase() == release.Preparing
+	return w.row.asks || chartIsComing || onlyBegun
 }
 
 // Figures is a group in numbers.

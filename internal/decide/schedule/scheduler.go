@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 )
@@ -22,16 +23,16 @@ type Scheduler struct {
 
 	entries map[release.Key]*entry
 	// waiters has the releases that wait on each object.
-	waiters map[Awaited]map[release.Key]bool
+	waiters map[gitops.Ref]map[release.Key]bool
 }
 
 // entry is how one release's pending trigger has been held.
 type entry struct {
-	// wait is the present one, or nil once the trigger has been let go. Saw is how it found the release that it waits on.
-	wait *Wait
-	saw  sight
-	// earlier has the last wait of each hold that has not been seen to end.
-	earlier  map[Hold]Wait
+	// wait is the present one, or nil once the trigger has been let go. observed is how it found the release that it waits on.
+	wait     *Wait
+	observed observedRelease
+	// clocks has one for each hold that has not been seen to end.
+	clocks   map[Hold]holdClock
 	reported []Hold
 	// quietAt is when the debounce of its latest edit ended.
 	quietAt time.Time
@@ -42,19 +43,26 @@ type entry struct {
 	readsUpTo time.Time
 }
 
-// sight is all that a wait can depend on in another release.
-type sight struct {
+// holdClock is since when a hold has kept a trigger, with the bound and byFlux of its last Wait.
+type holdClock struct {
+	since  time.Time
+	bound  time.Duration
+	byFlux bool
+}
+
+// observedRelease is all that a wait can depend on in another release. It is only ever compared as a whole.
+type observedRelease struct {
 	decide.Standing
 	staleSince                            time.Time
 	generation                            int64
 	ready, awaiting, outstanding, refused bool
 	hold                                  Hold
-	on                                    Awaited
+	on                                    gitops.Ref
 }
 
 // New returns a scheduler in which nothing waits.
 func New(settings *decide.Settings, cluster Cluster, wake func(release.Key)) *Scheduler {
-	return &Scheduler{settings: settings, cluster: cluster, wake: wake, entries: map[release.Key]*entry{}, waiters: map[Awaited]map[release.Key]bool{}}
+	return &Scheduler{settings: settings, cluster: cluster, wake: wake, entries: map[release.Key]*entry{}, waiters: map[gitops.Ref]map[release.Key]bool{}}
 }
 
 // Answer is what the scheduler says to a trigger.
@@ -70,7 +78,7 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 	key := t.Release.Key
 	e := s.entries[key]
 	if e == nil {
-		e = &entry{}
+		e = &entry{clocks: map[Hold]holdClock{}}
 		s.entries[key] = e
 	}
 	if !t.QuietAt.Equal(e.quietAt) {
@@ -112,20 +120,21 @@ func (s *Scheduler) Admit(t *Trigger) (a Answer) {
 // A window does that only for a new edit: one that is shorter than a bound would otherwise never deliver.
 func (e *entry) restartBoundsAfter(hold Hold) {
 	for i := len(holds) - 1; holds[i].Name != hold; i-- {
-		delete(e.earlier, holds[i].Name)
+		delete(e.clocks, holds[i].Name)
 	}
 }
 
 // try checks one hold. Its clock runs for as long as it holds without a break.
-func (t *Trigger) try(row *Row, kind pass) *Wait {
-	e := t.entry
-	last := e.earlier[row.Name]
-	delete(e.earlier, row.Name)
+func (t *Trigger) try(row *Row, kind kinds) *Wait {
+	clocks := t.entry.clocks
+	last := clocks[row.Name]
+	delete(clocks, row.Name)
 	var bound time.Duration
 	if row.bound != nil {
 		bound = row.bound(t.settings)
 	}
-	if row.passes&kind != 0 || row.bound != nil && bound == 0 {
+	turnedOff := row.bound != nil && bound == 0
+	if row.exempts&kind != 0 || turnedOff {
 		return nil
 	}
 	wait := row.check(t)
@@ -135,35 +144,37 @@ func (t *Trigger) try(row *Row, kind pass) *Wait {
 	wait.Hold, wait.row, wait.bound = row.Name, row, cmp.Or(wait.bound, bound)
 	// A wait with no bound does not use up the bound of the next. One for Flux does, or a dependency that is Ready by turns would never be outwaited.
 	boundBegins := wait.bound != 0 && last.bound == 0 && !last.byFlux
-	if wait.Since = last.Since; wait.Since.IsZero() || boundBegins {
+	wait.Since = last.since
+	if last.since.IsZero() || boundBegins {
 		wait.Since = t.Now
 	}
 	if wait.bound != 0 {
 		wait.Until = wait.Since.Add(wait.bound)
 	}
-	if e.earlier == nil {
-		e.earlier = map[Hold]Wait{}
-	}
-	e.earlier[row.Name] = Wait{Since: wait.Since, bound: wait.bound, byFlux: wait.byFlux}
+	clocks[row.Name] = holdClock{wait.Since, wait.bound, wait.byFlux}
 	return wait
 }
 
 // setWait replaces what a release waits on. A member that waits for its group is woken by the plan.
 func (s *Scheduler) setWait(key release.Key, e *entry, wait *Wait) {
 	if old := e.wait; old != nil {
-		if delete(s.waiters[old.On], key); len(s.waiters[old.On]) == 0 {
+		delete(s.waiters[old.On], key)
+		if len(s.waiters[old.On]) == 0 {
 			delete(s.waiters, old.On)
 		}
 	}
-	if e.wait = nil; wait == nil {
+	e.wait = nil
+	if wait == nil {
 		return
 	}
 	kept := *wait
 	kept.Fetch, kept.Reread = nil, nil // they can be long, and are for the caller alone
-	if e.wait = &kept; wait.IsOfGroup() {
+	e.wait = &kept
+	if wait.IsOfGroup() {
 		return
 	}
-	if e.saw = s.look(wait.On); s.waiters[wait.On] == nil {
+	e.observed = s.observe(wait.On)
+	if s.waiters[wait.On] == nil {
 		s.waiters[wait.On] = map[release.Key]bool{}
 	}
 	s.waiters[wait.On][key] = true
@@ -186,13 +197,13 @@ func (s *Scheduler) WaitOf(key release.Key) *Wait {
 }
 
 // waitsOn returns the object of that wait. Whom a member follows changes with no reconcile of its own.
-func (s *Scheduler) waitsOn(key release.Key) Awaited {
+func (s *Scheduler) waitsOn(key release.Key) gitops.Ref {
 	wait := s.WaitOf(key)
 	if wait == nil {
-		return Awaited{}
+		return gitops.Ref{}
 	}
 	if seat := s.cluster.Seat(key); seat.Hold() == wait.Hold {
-		return Awaited(seat.On)
+		return seat.On
 	}
 	return wait.On
 }
@@ -204,14 +215,15 @@ func (s *Scheduler) TakeReport(key release.Key, now time.Time) (due bool, at tim
 	if e == nil || e.wait == nil || slices.Contains(e.reported, e.wait.Hold) {
 		return false, time.Time{}
 	}
-	if at = e.wait.Since.Add(Noticeable); now.Before(at) {
+	at = e.wait.Since.Add(Noticeable)
+	if now.Before(at) {
 		return false, at
 	}
 	e.reported = append(e.reported, e.wait.Hold)
 	return true, time.Time{}
 }
 
-func (s *Scheduler) look(on Awaited) (seen sight) {
+func (s *Scheduler) observe(on gitops.Ref) (seen observedRelease) {
 	if on.Kind != release.Kind {
 		return seen
 	}
@@ -228,10 +240,10 @@ func (s *Scheduler) look(on Awaited) (seen sight) {
 
 // ReleaseChanged wakes the releases for which another's state is news. Call it after anything that can change that.
 func (s *Scheduler) ReleaseChanged(key release.Key) {
-	if waiting := s.waiters[aRelease(key)]; len(waiting) > 0 {
-		seen := s.look(aRelease(key))
+	if waiting := s.waiters[plan.Ref(key)]; len(waiting) > 0 {
+		seen := s.observe(plan.Ref(key))
 		for waiter := range waiting {
-			if s.entries[waiter].saw != seen {
+			if s.entries[waiter].observed != seen {
 				s.wake(waiter)
 			}
 		}
@@ -240,7 +252,7 @@ func (s *Scheduler) ReleaseChanged(key release.Key) {
 
 // Fetched takes a read of a release that the watch does not show. One that has found no change is no news to those that poll it.
 func (s *Scheduler) Fetched(key release.Key, changed bool) {
-	for waiter := range s.waiters[aRelease(key)] {
+	for waiter := range s.waiters[plan.Ref(key)] {
 		if changed || s.entries[waiter].wait.Recheck.IsZero() {
 			s.wake(waiter)
 		}
@@ -248,7 +260,7 @@ func (s *Scheduler) Fetched(key release.Key, changed bool) {
 }
 
 // wakeAll wakes all that wait on an object.
-func (s *Scheduler) wakeAll(on Awaited) {
+func (s *Scheduler) wakeAll(on gitops.Ref) {
 	for waiter := range s.waiters[on] {
 		s.wake(waiter)
 	}
@@ -257,7 +269,7 @@ func (s *Scheduler) wakeAll(on Awaited) {
 // GitChanged takes a change of an object that carries commits.
 func (s *Scheduler) GitChanged(ref gitops.Ref) {
 	git := s.cluster.Git()
-	s.wakeAll(Awaited(ref))
+	s.wakeAll(ref)
 	// A source can put a commit in order, or show that one cannot arrive. So can a Kustomization that is blocked.
 	if ref.Kind == gitops.KindChart || ref.Kind == gitops.KindKustomization && len(git.HealthChecksBefore(ref)) == 0 {
 		return
@@ -267,5 +279,4 @@ func (s *Scheduler) GitChanged(ref gitops.Ref) {
 			s.wakeAll(on)
 		}
 	}
-
 }

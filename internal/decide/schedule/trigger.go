@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/decide"
+	"github.com/values-watcher/values-watcher/internal/decide/plan"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
@@ -50,13 +51,13 @@ type Trigger struct {
 	awaitsRead bool
 }
 
-// kind returns the ways in which the trigger may pass a hold.
-func (t *Trigger) kind() (is pass) {
-	for kind, holds := range map[pass]bool{
+// kind returns the kinds that the trigger is of, for which a hold may exempt it.
+func (t *Trigger) kind() (is kinds) {
+	for kind, applies := range map[kinds]bool{
 		aNudge: !t.Decision.RunsHelm(t.Facts) || t.Release.NeverAttempted(),
 		aFix:   t.Standing.Broken, aRevert: t.Reverts, anApproval: t.Approved, oneBegun: t.Begun,
 	} {
-		if holds {
+		if applies {
 			is |= kind
 		}
 	}
@@ -77,10 +78,10 @@ func (t *Trigger) sharedKey(other release.Key) *source.Reading {
 	return nil
 }
 
-// standingOf returns where another release stands. An event of its sources that has yet to be read may be a part of the
+// observeStanding returns where another release stands. An event of its sources that has yet to be read may be a part of the
 // trigger's own change, so the trigger waits for that read. It does not wait for the events that come meanwhile:
 // a source whose metadata is updated all the time always has one.
-func (t *Trigger) standingOf(key release.Key) decide.Standing {
+func (t *Trigger) observeStanding(key release.Key) decide.Standing {
 	s, staleSince := t.cluster.Standing(key)
 	if s.Progress != decide.Ignored && !staleSince.IsZero() && !staleSince.After(t.entry.readsUpTo) {
 		s.Progress, t.awaitsRead = decide.Seen, true
@@ -90,13 +91,14 @@ func (t *Trigger) standingOf(key release.Key) decide.Standing {
 
 // waitsForIt reports whether a release waits for the trigger's own, directly or not. To wait for such a one in turn would never end.
 func (t *Trigger) waitsForIt(key release.Key) bool {
-	on := aRelease(key)
+	on := plan.Ref(key)
 	for range min(len(t.entries), MaxLinks) {
-		if on = t.waitsOn(on.Key); on.Kind != release.Kind || on.Key == t.Release.Key {
+		on = t.waitsOn(on.Key)
+		if on.Kind != release.Kind || on.Key == t.Release.Key {
 			break
 		}
 	}
-	return on == aRelease(t.Release.Key)
+	return on == plan.Ref(t.Release.Key)
 }
 
 // watching makes a wait on a release end in time even if the watch does not show that release.
