@@ -14,7 +14,7 @@ inputs:
     description: Variables that are not in Git, one KEY=VALUE on each line. The report shows their values.
     default: ""
   allow-fields:
-    description: Fields of a later Flux to let through, separated by commas.
+    description: Unknown fields to let through, such as those of a later Flux, separated by commas.
     default: ""
   strict:
     description: With true, it also fails on an ignored key, and on anything that the change can affect and that was not checked.

@@ -1,7 +1,7 @@
 # The gate: Helm runs nothing on a release with a group, a window or a freeze that the watcher has not let pass.
 #
 # helm-controller writes into the status what it is about to attempt, and ends the reconcile if that write fails.
-# This policy refuses the write unless the release has a pass for that attempt. docs/gate.md has the design.
+# This policy refuses the write unless the release has a pass for that attempt. docs/design.md has the design.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
