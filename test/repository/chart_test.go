@@ -51,6 +51,10 @@ func TestAChartInTheRepositoryIsRendered(t *testing.T) {
 	next := files{"charts/app/Chart.yaml": chartYAML("app", "1.1.0")}
 	broken := files{"charts/app/templates/cm.yaml": "{{ .Values.none.x }}"}
 	library := files{"charts/lib/templates/_help.tpl": `{{ define "lib.x" }}z{{ end }}`}
+	old := files{
+		"charts/app/Chart.yaml":        "{apiVersion: v1, name: app, version: 1.0.0}",
+		"charts/app/requirements.yaml": "dependencies: [{name: lib, version: 1.0.0, repository: 'file://../lib'}]",
+	}
 	claim := func(annotations string) files {
 		return files{"charts/app/templates/claim.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: '{{ .Release.Name }}', annotations: {" + annotations + "}}}"}
 	}
@@ -60,6 +64,7 @@ func TestAChartInTheRepositoryIsRendered(t *testing.T) {
 		"a new version":          {after: next.with(library), effects: "web upgrade", says: "from 1.0.0 to 1.1.0"},
 		"a broken template":      {after: next.with(broken), effects: "web invalid", verdict: failsCheck},
 		"the same version":       {after: library, effects: "web none", says: "only with a new version"},
+		"an old chart's library": {before: old, after: library, effects: "web none", says: "only with a new version"},
 		"broken with no version": {after: broken, effects: "web invalid", verdict: failsCheck},
 		"each commit":            {before: files{"apps/web/web.yaml": ownRelease("web", "reconcileStrategy: Revision")}, after: files{"README.md": "x"}, effects: "web upgrade", says: "each commit"},
 		"another name":           {after: files{"charts/app/Chart.yaml": chartYAML("other", "1.0.0")}, effects: "web upgrade", says: "so Flux uninstalls"},

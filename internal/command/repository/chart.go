@@ -9,6 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+const chartFile = "Chart.yaml"
+
 // Chart is what the files of a chart in the repository say of it.
 type Chart struct {
 	// Name and Version are "" for a packaged chart, and for one whose Chart.yaml cannot be read.
@@ -25,23 +27,31 @@ type Chart struct {
 func (a *Artifact) Chart(at string, valuesFiles []string) *Chart {
 	return a.charts.Get(fmt.Sprintf("%q %q", at, valuesFiles), func() *Chart {
 		own := Clean(at)
-		metadata, paths := a.metadataOf(own), []string{own}
-		for i := 0; i < len(paths); i++ {
-			for _, dependency := range a.metadataOf(paths[i]).Dependencies {
-				relative, isLocal := strings.CutPrefix(dependency.Repository, "file://")
-				if folder := Clean(path.Join(paths[i], relative)); isLocal && !slices.Contains(paths, folder) {
-					paths = append(paths, folder)
-				}
-			}
-		}
+		metadata, paths := a.metadataIn(path.Join(own, chartFile)), a.withLocalDependencies(nil, own)
 		for _, name := range valuesFiles {
 			paths = append(paths, Clean(name))
 		}
 		return &Chart{
 			Name: metadata.Name, Version: metadata.Version, Digest: a.digest(paths...), Files: a.inRepository(paths),
-			Absent: a.files[own] == nil && a.files[path.Join(own, "Chart.yaml")] == nil, Foreign: len(a.foreignIn(paths)) > 0,
+			Absent: a.files[own] == nil && a.files[path.Join(own, chartFile)] == nil, Foreign: len(a.foreignIn(paths)) > 0,
 		}
 	})
+}
+
+// withLocalDependencies adds to some folders that of a chart, and those of the charts that it takes from the same source, to any depth.
+func (a *Artifact) withLocalDependencies(folders []string, chart string) []string {
+	if slices.Contains(folders, chart) {
+		return folders
+	}
+	folders = append(folders, chart)
+	for _, name := range []string{chartFile, "Chart.lock", "requirements.yaml", "requirements.lock"} { // source-controller may go by any of these
+		for _, dependency := range a.metadataIn(path.Join(chart, name)).Dependencies {
+			if relative, isLocal := strings.CutPrefix(dependency.Repository, "file://"); isLocal {
+				folders = a.withLocalDependencies(folders, Clean(path.Join(chart, relative)))
+			}
+		}
+	}
+	return folders
 }
 
 type chartMetadata struct {
@@ -52,8 +62,8 @@ type chartMetadata struct {
 	} `json:"dependencies"`
 }
 
-func (a *Artifact) metadataOf(folder string) (metadata chartMetadata) {
-	if f := a.files[path.Join(folder, "Chart.yaml")]; f != nil {
+func (a *Artifact) metadataIn(name string) (metadata chartMetadata) {
+	if f := a.files[name]; f != nil {
 		_ = yaml.Unmarshal(f.content, &metadata) // rendering says what is wrong with it
 	}
 	return metadata
