@@ -48,8 +48,8 @@ func (p *Plan) account() {
 		if why := p.whyNotUnderstood(ref); why != "" {
 			p.note("what %s, which %s, does to a release: %s", ref.Describe(), p.fateOf(ref), why)
 		}
-		if o := p.applies(ref); o != nil && !p.isPruned(ref) {
-			p.noteOpenQuestions(o)
+		if !p.isPruned(ref) {
+			p.noteOpenQuestions(p.objects[ref])
 		}
 	}
 	for _, ref := range sortedRefs(p.moved) {
@@ -67,7 +67,8 @@ func (p *Plan) fateOf(ref manifest.Ref) string {
 	if p.isPruned(ref) {
 		return "is pruned"
 	}
-	switch live, err := p.live(p.objects[ref].APIVersion, ref); {
+	live, err := p.live(p.objects[ref].APIVersion, ref)
+	switch {
 	case err != nil:
 		return "cannot be compared (" + preview.WhyUnread(err) + ")"
 	case live == nil:
@@ -116,10 +117,10 @@ func (p *Plan) whyNotUnderstood(ref manifest.Ref) string {
 
 // whyNotGenerated says why the builds may not show what an edited ArtifactGenerator does, or returns "".
 func (p *Plan) whyNotGenerated() string {
-	for _, key := range sortedKeys(p.contents) {
+	for _, key := range sortedKeys(p.coverage) {
 		k, _ := p.kustomization(key)
 		isGenerated := k != nil && k.Spec.SourceRef.Kind == gitops.KindExternal
-		isUncertain := p.contents[key].incomplete != "" || p.contents[key].assumed
+		isUncertain := p.coverage[key].incomplete != "" || p.coverage[key].assumed
 		if isGenerated && isUncertain {
 			return "the source of " + Name(key) + " is not known"
 		}

@@ -36,7 +36,7 @@ func (p *Plan) object(apiVersion string, ref manifest.Ref) (json.RawMessage, err
 
 // Manifest returns the JSON of an object of the input or else of --base, or nil.
 func (p *Plan) Manifest(kind, namespace, name string) []byte {
-	if o := p.origin(manifest.Ref{Kind: kind, Key: release.Key{Namespace: namespace, Name: name}}); o != nil {
+	if o := p.objectAfter(manifest.Ref{Kind: kind, Key: release.Key{Namespace: namespace, Name: name}}); o != nil {
 		return o.JSON
 	}
 	return nil
@@ -44,7 +44,7 @@ func (p *Plan) Manifest(kind, namespace, name string) []byte {
 
 // Namespace returns the metadata of a Namespace in the input or else in --base, or nil.
 func (p *Plan) Namespace(name string) *manifest.Metadata {
-	if o := p.origin(refOfNamespace(name)); o != nil {
+	if o := p.objectAfter(refOfNamespace(name)); o != nil {
 		return &o.Metadata
 	}
 	return nil
@@ -59,25 +59,25 @@ func (p *Plan) After(obj *release.HelmRelease, view source.View, by func(*releas
 		if why := p.whyUnchecked(r); why != nil {
 			side.Sources[i] = source.Reading{Use: r.Use, Err: why}
 		}
-		if o := p.origin(manifest.RefOf(r.ID)); o != nil {
+		if o := p.objectAfter(manifest.RefOf(r.ID)); o != nil {
 			side.Substituted[r.String()] = o.substituted(by)
 			if r.Kind == source.Secret && o.Source.HasBareKey {
 				side.Sources[i].Last.Hint = ""
 			}
 		}
 	}
-	o := p.origin(refOfRelease(obj.Key()))
+	o := p.objectAfter(refOfRelease(obj.Key()))
 	if o != nil && !o.Release.ValuesUnchecked {
 		side.Substituted[values.Inline], side.Manifests = o.substituted(by), o.YAML
 	}
-	if o := p.origin(chartSource(obj)); o != nil {
+	if o := p.objectAfter(chartSource(obj)); o != nil {
 		side.InRepository = o.substituted(by)
 	}
 	return side
 }
 
-// origin returns the manifest that an object has after the change, in the input or in --base, or nil.
-func (p *Plan) origin(ref manifest.Ref) *desired {
+// objectAfter returns an object as it is after the change, in the input or in --base, or nil.
+func (p *Plan) objectAfter(ref manifest.Ref) *desired {
 	if p.base == nil {
 		return p.applies(ref)
 	}
@@ -90,7 +90,8 @@ func (o *desired) substituted(by func(*release.Key) *values.Substituted) *values
 	if o.owner.key.Namespace == "" {
 		return found
 	}
-	switch sofar := by(&o.owner.key); {
+	sofar := by(&o.owner.key)
+	switch {
 	case sofar == nil:
 	case sofar.Unknown == "":
 		found.Texts = slices.Concat(found.Texts, sofar.Texts)

@@ -31,12 +31,15 @@ type objectReader func(apiVersion string, ref manifest.Ref) (json.RawMessage, er
 // chartOrigin follows a release to the source of its chart, and also returns the objects on that way.
 func chartOrigin(obj *release.HelmRelease, read objectReader) (origin preview.ChartOrigin, way []manifest.Ref) {
 	template, ref := obj.Spec.Chart.Spec, chartSource(obj)
-	origin.ChartRequest = preview.ChartRequest{Chart: template.Chart, Version: template.Version, Strategy: template.ReconcileStrategy, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles}
-	origin.ValuesFiles, way = template.ValuesFiles, []manifest.Ref{ref}
+	way = []manifest.Ref{ref}
+	wanted := gitops.SourceSpec{
+		Chart: template.Chart, Version: template.Version, ReconcileStrategy: template.ReconcileStrategy,
+		ValuesFiles: template.ValuesFiles, IgnoreMissingValuesFiles: template.IgnoreMissingValuesFiles,
+	}
 	decode := func(ref manifest.Ref) *gitops.Resource {
 		var decoded gitops.Resource
 		encoded, _ := read(sourceVersion, ref) // it matters only if it is edited, and is noted then
-		if json.Unmarshal(encoded, &decoded) != nil {
+		if err := json.Unmarshal(encoded, &decoded); err != nil {
 			return nil
 		}
 		return &decoded
@@ -46,12 +49,11 @@ func chartOrigin(obj *release.HelmRelease, read objectReader) (origin preview.Ch
 		origin.AppliedBy = source.AppliedBy(found.Metadata.Labels)
 	}
 	if ref.Kind == gitops.KindChart && found != nil {
-		spec := found.Spec
-		origin.ChartRequest = preview.ChartRequest{Chart: spec.Chart, Version: spec.Version, Strategy: spec.ReconcileStrategy, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles}
-		ref = manifest.Ref(spec.SourceRef.In(ref.Key.Namespace))
-		origin.ValuesFiles, way, found = spec.ValuesFiles, append(way, ref), decode(ref)
+		wanted, ref = found.Spec.SourceSpec, manifest.Ref(found.Spec.SourceRef.In(ref.Key.Namespace))
+		way, found = append(way, ref), decode(ref)
 	}
-	origin.Source = gitops.Ref(ref)
+	origin.ChartRequest = preview.ChartRequest{Chart: wanted.Chart, Version: wanted.Version, Strategy: wanted.ReconcileStrategy, IgnoreMissingValuesFiles: wanted.IgnoreMissingValuesFiles}
+	origin.ValuesFiles, origin.Source = wanted.ValuesFiles, gitops.Ref(ref)
 	if found != nil {
 		origin.Spec = &found.Spec.SourceSpec
 	}

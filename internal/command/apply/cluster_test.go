@@ -25,13 +25,15 @@ import (
 // cluster is a Store. A Kustomization's inventory is the objects that have its labels.
 type cluster struct {
 	objects map[manifest.Ref]*manifest.Manifest
-	// forbidden is the name of an object that may not be read.
+	// forbidden is the name of an object that may not be read, or of a namespace whose releases may not be listed.
 	forbidden string
 }
 
+var errForbidden = apierrors.NewForbidden(runtimeschema.GroupResource{}, "", errors.New("no role allows it"))
+
 func (c cluster) get(ref manifest.Ref) (*manifest.Manifest, error) {
 	if c.forbidden != "" && ref.Key.Name == c.forbidden {
-		return nil, apierrors.NewForbidden(runtimeschema.GroupResource{}, ref.Key.Name, errors.New("no role allows it"))
+		return nil, errForbidden
 	}
 	return c.objects[ref], nil
 }
@@ -76,6 +78,9 @@ func (c cluster) Kustomizations(namespace string) (all []*gitops.Resource, _ err
 }
 
 func (c cluster) Releases(namespace string) (all []*release.HelmRelease, _ error) {
+	if c.forbidden != "" && c.forbidden == namespace {
+		return nil, errForbidden
+	}
 	for _, o := range c.list(release.Kind, namespace) {
 		all = append(all, o.Release.HelmRelease)
 	}
@@ -84,9 +89,11 @@ func (c cluster) Releases(namespace string) (all []*release.HelmRelease, _ error
 
 func (c cluster) Inventory(key release.Key) (entries []InventoryEntry, complete bool) {
 	for _, ref := range sortedRefs(c.objects) {
-		by := source.AppliedBy(c.objects[ref].Metadata.Labels)
+		o := c.objects[ref]
+		ref.Key.Namespace = o.Metadata.Namespace // one that names none is of the whole cluster
+		by := source.AppliedBy(o.Metadata.Labels)
 		if by != nil && *by == key {
-			entries = append(entries, InventoryEntry{ref, c.objects[ref].APIVersion})
+			entries = append(entries, InventoryEntry{ref, o.APIVersion})
 		}
 	}
 	return entries, c.objects[refOfKustomization(key)] != nil
@@ -162,7 +169,7 @@ func (r row) report(t *testing.T) (lines []string) {
 	}
 	changes, err := plan.Changes()
 	if err != nil {
-		t.Fatal(err)
+		return []string{"error: " + err.Error()}
 	}
 	add := func(label string, texts ...string) {
 		for _, text := range texts {

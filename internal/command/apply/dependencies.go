@@ -88,31 +88,41 @@ func (p *Plan) wayTo(goal, from manifest.Ref, seen map[manifest.Ref]bool) []stri
 
 // dependenciesOf returns those that a release or a Kustomization has after the change. Unknown says why it may or may not exist, or is "".
 func (p *Plan) dependenciesOf(ref manifest.Ref) (all []dependency, exists bool, unknown string) {
-	var err error
-	switch o := p.applies(ref); {
-	case manifest.IsUnknown(ref.Key.String()):
+	if manifest.IsUnknown(ref.Key.String()) {
 		return nil, false, "its name has a variable that is not known"
-	case o != nil && o.Release != nil:
-		return dependenciesOfRelease(o.Release.HelmRelease), true, ""
-	case ref.Kind == release.Kind:
-		var releases []*release.HelmRelease
-		releases, err = p.releasesIn(ref.Key.Namespace)
-		if i := slices.IndexFunc(releases, func(obj *release.HelmRelease) bool { return obj.Key() == ref.Key }); i >= 0 {
-			return dependenciesOfRelease(releases[i]), true, ""
-		}
-	default:
+	}
+	var err error
+	if ref.Kind == release.Kind {
+		var obj *release.HelmRelease
+		obj, err = p.release(ref.Key)
+		all, exists = dependenciesOfRelease(obj), obj != nil
+	} else {
 		var k *gitops.Resource
 		k, err = p.kustomization(ref.Key)
-		if k != nil {
-			return dependenciesOfKustomization(k), true, ""
-		} else if p.isRepository() && p.root.Namespace == "" && ref.Key == bootstrapSource.Key {
-			return nil, true, "" // that is what a root is called
-		}
+		isUndefinedRoot := p.isRepository() && p.root.Namespace == "" && ref.Key == bootstrapSource.Key // that is what a root is called
+		all, exists = dependenciesOfKustomization(k), k != nil || isUndefinedRoot
 	}
-	if err != nil {
+	switch {
+	case exists:
+		return all, true, ""
+	case err != nil:
 		return nil, false, preview.WhyUnread(err)
 	}
 	return nil, false, p.whyMayExist(ref.Key.Namespace)
+}
+
+// release returns one as the input has it, or else as the store does, or nil.
+func (p *Plan) release(key release.Key) (*release.HelmRelease, error) {
+	if o := p.applies(refOfRelease(key)); o != nil {
+		return o.Release.HelmRelease, nil
+	}
+	releases, err := p.releasesIn(key.Namespace)
+	for _, obj := range releases {
+		if obj.Key() == key {
+			return obj, nil
+		}
+	}
+	return nil, err
 }
 
 // whyMayExist says why a namespace may get an object that neither the input nor the store has, or returns "".
@@ -120,7 +130,7 @@ func (p *Plan) whyMayExist(namespace string) string {
 	if !p.hasCluster() {
 		return p.whyInputIncomplete(namespace)
 	}
-	for _, key := range sortedKeys(p.contents) {
+	for _, key := range sortedKeys(p.coverage) {
 		running, _ := p.before.Kustomization(key)
 		if running == nil && !p.isComplete(key) {
 			return Name(key) + " may apply it"

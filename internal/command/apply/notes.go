@@ -70,8 +70,8 @@ func (p *Plan) noteStrayFiles() {
 			reader = o.Describe()
 		}
 	}
-	for _, key := range sortedKeys(p.contents) {
-		c := p.contents[key]
+	for _, key := range sortedKeys(p.coverage) {
+		c := p.coverage[key]
 		isBuilt := c.build != nil && c.build.Set != nil
 		if c.incomplete != "" && c.inRepository && !isBuilt {
 			reader = Name(key)
@@ -83,7 +83,7 @@ func (p *Plan) noteStrayFiles() {
 		p.note("which files of the repository %s reads: that was not followed", reader)
 		return
 	}
-	for _, c := range slices.Concat(slices.Collect(maps.Values(p.contents)), slices.Collect(maps.Values(p.earlier.contents))) {
+	for _, c := range slices.Concat(slices.Collect(maps.Values(p.coverage)), slices.Collect(maps.Values(p.earlier.coverage))) {
 		if c.build != nil {
 			for _, name := range c.build.Files {
 				p.files[name] = true

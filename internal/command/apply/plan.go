@@ -1,3 +1,12 @@
+// Package apply works out what kustomize-controller would make of the input of diff. It writes nothing, and reads through a Store.
+//
+// New takes these steps:
+//  1. Find the manifests and the Kustomization that applies each: in owners.go for -f, and in folders.go for --path.
+//  2. Fill in their variables, until the desired objects stay the same: settle.go.
+//  3. Find what is pruned, and what differs from the Store: prune.go and changed.go.
+//  4. Find what Flux would refuse, of each object and of each Kustomization: faults.go and kustomizations.go.
+//
+// Changes then says what that does to each release, in releases.go, and notes each edit that nothing has modelled, in account.go.
 package apply
 
 import (
@@ -63,8 +72,8 @@ type Plan struct {
 
 	// root is the Kustomization of --kustomization or of --path, or zero.
 	root release.Key
-	// contents says of each Kustomization that was followed how much of what it applies is known.
-	contents map[release.Key]*content
+	// coverage says of each Kustomization that was followed how much of what it applies is known.
+	coverage map[release.Key]*coverage
 	// pruned says of each object that is pruned why, and moved of each that passes to another Kustomization from which.
 	pruned map[manifest.Ref]pruning
 	moved  map[manifest.Ref]release.Key
@@ -136,7 +145,7 @@ func New(before Store, input Input, options Options) (*Plan, error) {
 	return p, nil
 }
 
-// newPlan works out the objects, and judges nothing.
+// newPlan works out the desired objects, and judges nothing.
 func newPlan(before Store, input Input, options Options) (*Plan, error) {
 	p := &Plan{
 		before: before, input: input, options: options, refused: map[release.Key]string{}, reached: map[release.Key]string{},
@@ -221,10 +230,11 @@ func (p *Plan) ofKind(kind string) []*desired {
 
 // applies returns the object of the input that Flux would write, or nil.
 func (p *Plan) applies(ref manifest.Ref) *desired {
-	if o := p.objects[ref]; o != nil && !o.skipped {
-		return o
+	o := p.objects[ref]
+	if o == nil || o.skipped {
+		return nil
 	}
-	return nil
+	return o
 }
 
 func inParallel(count int, do func(i int)) {

@@ -37,9 +37,9 @@ func (p *Plan) findPruned() {
 	for _, o := range p.unnamed {
 		s.unnamed[manifest.Ref{Kind: o.Kind, Key: o.owner.key}] = true
 	}
-	for _, key := range sortedKeys(p.contents) {
+	for _, key := range sortedKeys(p.coverage) {
 		// In --base, what a remote base applies is not listed either.
-		isComparable := p.isComplete(key) || p.contents[key].hasObjects && !p.hasCluster()
+		isComparable := p.isComplete(key) || p.coverage[key].hasObjects && !p.hasCluster()
 		k, _ := p.kustomization(key)
 		prunes := k == nil || k.Spec.Prune
 		if !isComparable || !prunes {
@@ -170,7 +170,8 @@ func (p *Plan) wasAppliedBy(ref manifest.Ref, apiVersion string, key release.Key
 // losesVariables reports whether a source of variables is pruned, so that the objects must be filled in again.
 func (p *Plan) losesVariables() bool {
 	for _, d := range p.drafts {
-		if k := p.variablesOf(d.owner).kustomization; k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isPruned) {
+		k := p.variablesOf(d.owner).kustomization
+		if k != nil && slices.ContainsFunc(sourcesOfVariables(k), p.isPruned) {
 			return true
 		}
 	}

@@ -30,7 +30,8 @@ func (p *Plan) whyReadersUnknown(ref manifest.Ref, namespace string) string {
 			return why
 		}
 	}
-	switch err := cmp.Or(p.unlisted[namespace], p.unlisted[ref.Key.Namespace]); {
+	err := cmp.Or(p.unlisted[namespace], p.unlisted[ref.Key.Namespace])
+	switch {
 	case p.read[ref], gitops.IsSource(ref.Kind) && p.isNew(ref):
 		return ""
 	case err != nil:
@@ -46,7 +47,7 @@ var copying = regexp.MustCompile(`/(reflection-allowed|replicate-to|replicate-to
 
 // whyUsedOtherwise says how a ConfigMap or a Secret may matter besides as values or variables, or returns "".
 func (p *Plan) whyUsedOtherwise(ref manifest.Ref) string {
-	if o := p.origin(ref); o != nil && copying.Match(o.JSON) {
+	if o := p.objectAfter(ref); o != nil && copying.Match(o.JSON) {
 		return "a controller copies it to other namespaces"
 	}
 	named := regexp.MustCompile(`Ref":\{("key":"[^"]*",)?"name":"` + regexp.QuoteMeta(ref.Key.Name) + `"\}`)
@@ -62,7 +63,7 @@ func (p *Plan) whyUsedOtherwise(ref manifest.Ref) string {
 
 // mayGrantFlux reports whether an account, a role or a binding may be one with whose rights Helm runs.
 func (p *Plan) mayGrantFlux(ref manifest.Ref) bool {
-	o := p.origin(ref)
+	o := p.objectAfter(ref)
 	mayConcernFlux := ref.Key.Namespace == fluxNamespace || o == nil || bytes.Contains(o.JSON, []byte(fluxNamespace))
 	impersonates := func(o *desired) bool { return fieldsOf(o.Release.HelmRelease)["serviceAccountName"] != 0 }
 	return mayConcernFlux || !p.isRepository() || slices.ContainsFunc(p.ofKind(release.Kind), impersonates)
@@ -93,7 +94,7 @@ func (p *Plan) whyInputIncomplete(namespace string) string {
 	if !p.isRepository() {
 		return "only --path or a cluster shows all objects"
 	}
-	for _, key := range sortedKeys(p.contents) {
+	for _, key := range sortedKeys(p.coverage) {
 		if p.isComplete(key) {
 			continue
 		}

@@ -26,7 +26,7 @@ func (p *Plan) rootSource() manifest.Ref {
 }
 
 // served returns what a source serves of the repository. Without an artifact, the result says why there is none, or why that is not known.
-func (p *Plan) served(ref manifest.Ref) content {
+func (p *Plan) served(ref manifest.Ref) coverage {
 	if ref.Kind == gitops.KindExternal {
 		for _, generator := range p.ofKind(manifest.KindGenerator) {
 			if found, makes := p.generatedBy(generator, ref.Key); makes {
@@ -42,18 +42,18 @@ func (p *Plan) served(ref manifest.Ref) content {
 	isOnlyInCluster := p.hasCluster() && p.objects[ref] == nil
 	isUndefined := defined == nil || isOnlyInCluster && ofRoot == nil
 	if !isSame && !isUndefined {
-		return content{incomplete: "its source is " + ref.Describe() + ", which is not this repository"}
+		return coverage{incomplete: "its source is " + ref.Describe() + ", which is not this repository"}
 	}
 	var object struct {
 		Spec repository.Checkout `json:"spec"`
 	}
 	object.Spec.RecurseSubmodules = defined == nil // it may
 	_ = json.Unmarshal(defined, &object)           // the check of its schema reports a wrong type
-	return content{artifact: p.input.Commit.Serve(object.Spec), inRepository: true, assumed: !isSame}
+	return coverage{artifact: p.input.Commit.Serve(object.Spec), inRepository: true, assumed: !isSame}
 }
 
 // generatedBy returns the ExternalArtifact of a name, and whether an ArtifactGenerator may make it.
-func (p *Plan) generatedBy(generator *desired, key release.Key) (_ content, makes bool) {
+func (p *Plan) generatedBy(generator *desired, key release.Key) (_ coverage, makes bool) {
 	var object struct {
 		Spec struct {
 			PathPattern string `json:"pathPattern"`
@@ -69,11 +69,11 @@ func (p *Plan) generatedBy(generator *desired, key release.Key) (_ content, make
 	}
 	name := generator.Describe()
 	if generator.Key.Namespace != key.Namespace {
-		return content{}, false
+		return coverage{}, false
 	}
 	err := json.Unmarshal(generator.JSON, &object)
 	if err != nil || object.Spec.PathPattern != "" || manifest.IsUnknown(string(generator.JSON)) {
-		return content{incomplete: "its source may be made by " + name + ", whose pathPattern or variables are not followed", inRepository: true}, true
+		return coverage{incomplete: "its source may be made by " + name + ", whose pathPattern or variables are not followed", inRepository: true}, true
 	}
 	sources := map[string]*repository.Artifact{}
 	for _, from := range object.Spec.Sources {
@@ -88,18 +88,18 @@ func (p *Plan) generatedBy(generator *desired, key release.Key) (_ content, make
 		for i, step := range wanted.Copy {
 			wanted.Copy[i].Source = sources[step.Alias()]
 			if wanted.Copy[i].Source == nil {
-				return content{incomplete: name + " makes its source from another repository", inRepository: len(sources) > 1}, true
+				return coverage{incomplete: name + " makes its source from another repository", inRepository: len(sources) > 1}, true
 			} else if step.Strategy != "" && step.Strategy != "Overwrite" {
-				return content{incomplete: name + " makes its source by the strategy " + text.Name(step.Strategy), inRepository: true}, true
+				return coverage{incomplete: name + " makes its source by the strategy " + text.Name(step.Strategy), inRepository: true}, true
 			}
 		}
 		artifact, err := p.input.Commit.Generate(wanted.Copy)
 		if err != nil {
-			return content{failure: fmt.Sprintf("%s cannot make its source: %s", name, err)}, true
+			return coverage{failure: fmt.Sprintf("%s cannot make its source: %s", name, err)}, true
 		}
-		return content{artifact: artifact, inRepository: true}, true
+		return coverage{artifact: artifact, inRepository: true}, true
 	}
-	return content{}, false
+	return coverage{}, false
 }
 
 // Files returns the files of a source that is this repository, or nil.
@@ -112,9 +112,9 @@ func (p *Plan) Files(kind, namespace, name string) fs.FS {
 }
 
 // servedForChart is served for the source of a chart. A registry or a Helm repository that no manifest defines is not this repository.
-func (p *Plan) servedForChart(ref manifest.Ref) content {
+func (p *Plan) servedForChart(ref manifest.Ref) coverage {
 	if !p.isRepository() || !slices.Contains([]string{gitops.KindRepository, gitops.KindBucket, gitops.KindExternal}, ref.Kind) {
-		return content{}
+		return coverage{}
 	}
 	return p.served(ref)
 }

@@ -36,8 +36,8 @@ func (p *Plan) settle() error {
 		if slices.Equal(last, p.ordered) {
 			return nil
 		}
-		if len(p.contents) > most {
-			idle, most = 0, len(p.contents)
+		if len(p.coverage) > most {
+			idle, most = 0, len(p.coverage)
 		}
 	}
 	return errors.New("the objects never come to rest: a variable or a Kustomization is made of itself")
@@ -48,9 +48,9 @@ func (p *Plan) gather() error {
 	if p.isRepository() {
 		return p.buildAll()
 	}
-	p.contents = map[release.Key]*content{}
+	p.coverage = map[release.Key]*coverage{}
 	if p.hasRoot() {
-		p.contents[p.root] = &content{}
+		p.coverage[p.root] = &coverage{}
 	}
 	return nil
 }
@@ -84,8 +84,12 @@ func (p *Plan) prepare(d draft, vars *variables, move mover) *desired {
 	if o.TakesVariables() {
 		p.fill(o, vars)
 	}
-	if k := vars.kustomization; k != nil {
-		addCommonMetadata(o, k)
+	if hasCommonMetadata(vars.kustomization) {
+		common := vars.kustomization.Spec.CommonMetadata
+		o.Manifest = withMetadata(o.Manifest, map[string]any{
+			"labels":      labels.Merge(o.Metadata.Labels, common.Labels),
+			"annotations": labels.Merge(o.Metadata.Annotations, common.Annotations),
+		})
 	}
 	if o.IsRead() && o.Named() {
 		p.findSkipped(o)
@@ -93,15 +97,9 @@ func (p *Plan) prepare(d draft, vars *variables, move mover) *desired {
 	return o
 }
 
-func addCommonMetadata(o *desired, k *gitops.Resource) {
-	common := k.Spec.CommonMetadata
-	if len(common.Labels)+len(common.Annotations) == 0 {
-		return
-	}
-	o.Manifest = withMetadata(o.Manifest, map[string]any{
-		"labels":      labels.Merge(o.Metadata.Labels, common.Labels),
-		"annotations": labels.Merge(o.Metadata.Annotations, common.Annotations),
-	})
+// hasCommonMetadata reports whether a Kustomization, which may be nil, adds labels or annotations to its objects.
+func hasCommonMetadata(k *gitops.Resource) bool {
+	return k != nil && len(k.Spec.CommonMetadata.Labels)+len(k.Spec.CommonMetadata.Annotations) > 0
 }
 
 // withMetadata sets some fields of a manifest's metadata. What is not valid there is left out, since its Kustomization is refused for it.
@@ -143,7 +141,8 @@ func (p *Plan) findSkipped(o *desired) {
 func (p *Plan) setObjects(objects []*desired) {
 	p.objects, p.makers, p.variables, p.unnamed, p.ordered = map[manifest.Ref]*desired{}, map[source.ID]*desired{}, map[release.Key]*variables{}, nil, nil
 	for _, o := range objects {
-		switch first := p.objects[o.Ref]; {
+		first := p.objects[o.Ref]
+		switch {
 		case !o.Named():
 			p.unnamed = append(p.unnamed, o)
 		case first != nil:

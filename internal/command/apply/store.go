@@ -1,5 +1,3 @@
-// Package apply works out what kustomize-controller would make of the input of diff: it builds the folders
-// of a repository, fills in variables, leaves out what Flux would not apply, and prunes. It writes nothing, and reads through a Store.
 package apply
 
 import (

@@ -97,7 +97,7 @@ func hash(parts ...any) string {
 
 // fingerprint changes if an object of the Kustomization may, given whether it has variables.
 func (vars *variables) fingerprint(hasVariables bool) (found string) {
-	if k := vars.kustomization; k != nil && len(k.Spec.CommonMetadata.Labels)+len(k.Spec.CommonMetadata.Annotations) > 0 {
+	if k := vars.kustomization; hasCommonMetadata(k) {
 		found = fmt.Sprint(k.Spec.CommonMetadata)
 	}
 	if hasVariables {
@@ -123,7 +123,7 @@ func (p *Plan) nextSource(id source.ID) (*StoredSource, *desired, error) {
 	}
 	switch {
 	case maker == nil:
-		return src, p.origin(manifest.RefOf(id)), err
+		return src, p.objectAfter(manifest.RefOf(id)), err
 	case src != nil && p.hasCluster() && p.isUnchanged(maker):
 		return src, nil, nil
 	}
@@ -142,7 +142,8 @@ func sourcesOfVariables(k *gitops.Resource) (refs []manifest.Ref) {
 func (p *Plan) load(k *gitops.Resource, own *desired, read sourceReader) *variables {
 	vars := &variables{kustomization: k, byName: map[string]variable{}}
 	for i, ref := range sourcesOfVariables(k) {
-		switch src, o, err := read(ref.ID()); {
+		src, o, err := read(ref.ID())
+		switch {
 		case err != nil:
 			vars.lack(ref, o, err)
 		case src != nil:

@@ -18,7 +18,7 @@ type Document struct {
 func Built(documents []Document, namespace string) (*Set, error) {
 	s := &Set{Objects: map[Ref]*Manifest{}, namespace: namespace}
 	for _, document := range documents {
-		if err := s.add(document.JSON, "", origin{YAML: []string{document.YAML}}); err != nil {
+		if err := s.add(document.JSON, "", position{YAML: []string{document.YAML}}); err != nil {
 			var header metav1.PartialObjectMetadata
 			_ = json.Unmarshal(document.JSON, &header) // kustomize has checked the kind and the name
 			return nil, BuiltError{header.Kind, header.Name, err}

@@ -77,7 +77,8 @@ func (o *Manifest) IsRead() bool {
 
 // isRelevant reports whether objects of a kind bear on a release without being one, or a source of one.
 func isRelevant(group, kind string) bool {
-	return group == SourceGroup || group == KustomizeGroup && kind == KindKustomization || maker.Is(group, kind)
+	isKustomization := group == KustomizeGroup && kind == KindKustomization
+	return group == SourceGroup || isKustomization || maker.Is(group, kind)
 }
 
 // misspelt returns the kind that was probably meant, or "". One that is merely skipped would let the check pass.
@@ -87,17 +88,18 @@ func misspelt(group, kind string) string {
 		"v1": core, release.Group: core, KustomizeGroup: {KindKustomization},
 		SourceGroup: {gitops.KindOCI, gitops.KindHelmRepository, gitops.KindRepository, gitops.KindChart},
 	}[group]
-	if slices.Contains(kinds, kind) {
-		return ""
-	}
-	return text.Nearest(norm.NFKC.String(kind), kinds)
+	return meant(kind, kinds)
 }
 
 // misspeltGroup returns the group of Flux's that was probably meant, or "".
 func misspeltGroup(group string) string {
-	groups := []string{release.Group, KustomizeGroup, SourceGroup}
-	if slices.Contains(groups, group) {
+	return meant(group, []string{release.Group, KustomizeGroup, SourceGroup})
+}
+
+// meant returns the one of some words that another is a misspelling of, or "".
+func meant(word string, words []string) string {
+	if slices.Contains(words, word) {
 		return ""
 	}
-	return text.Nearest(group, groups)
+	return text.Nearest(norm.NFKC.String(word), words)
 }

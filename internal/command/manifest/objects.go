@@ -44,8 +44,8 @@ func (m *Metadata) IgnoredBy() string {
 	return ""
 }
 
-// origin is where in the input an object stands.
-type origin struct {
+// position is where in the input an object stands.
+type position struct {
 	// Place is for messages. It is "" for an object that was built here.
 	Place string
 	// AlsoAppliedBy is the Kustomization of another copy in the input, or nil.
@@ -61,7 +61,7 @@ type Manifest struct {
 	// Metadata has no namespace if the manifest has none.
 	Metadata Metadata
 	JSON     json.RawMessage
-	origin
+	position
 
 	// Source, Release and Kustomization are set for those kinds.
 	Source        *SourceData
@@ -87,7 +87,7 @@ type Release struct {
 func (o *Manifest) Named() bool { return o.whyUnknown(o.Key.String()) == "" }
 
 // add takes any document. The items of a list such as ConfigMapList need not repeat their kind.
-func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error {
+func (s *Set) add(object json.RawMessage, impliedKind string, from position) error {
 	var outline struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
@@ -113,12 +113,12 @@ func (s *Set) add(object json.RawMessage, impliedKind string, from origin) error
 	case misspeltGroup(group) != "":
 		return fmt.Errorf("there is no API group %s; did you mean %s?", text.Name(group), misspeltGroup(group))
 	case properGroup != "" && inProperGroup, isRelevant(group, kind):
-		return s.addObject(Manifest{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, origin: from})
+		return s.addObject(Manifest{Ref: Ref{Kind: kind}, APIVersion: outline.APIVersion, JSON: object, position: from})
 	case properGroup != "" && !strings.Contains(outline.APIVersion, "/"): // any other group may have a kind of this name
 		return fmt.Errorf("the %s has no apiVersion, or a wrong one", kind)
 	case outline.APIVersion != "" && group != kustomizeConfigGroup:
 		// Without a name it is no object, but a file such as a chart's.
-		other, err := Manifest{Ref: Ref{Kind: KindOf(outline.APIVersion, kind)}, APIVersion: outline.APIVersion, JSON: object, origin: from}.parse(s.namespace)
+		other, err := Manifest{Ref: Ref{Kind: KindOf(outline.APIVersion, kind)}, APIVersion: outline.APIVersion, JSON: object, position: from}.parse(s.namespace)
 		if err != nil {
 			return err
 		} else if other.Key.Name != "" {
@@ -223,7 +223,8 @@ func (o *Manifest) parseRelease() (*Release, error) {
 	}
 	err := cmp.Or(decode(o.JSON, r.HelmRelease), explainDecoding(r.SpecError(), "spec."))
 	r.Metadata.Namespace = o.Key.Namespace
-	switch spec := &r.Spec; {
+	spec := &r.Spec
+	switch {
 	case r.Unchecked != "":
 	case err != nil:
 		return nil, err

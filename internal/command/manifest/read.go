@@ -71,7 +71,8 @@ func (s *Set) readPath(root string) error {
 	}
 	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(root, name)
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
+		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", root, err)
 		case hidden && entry.IsDir():
@@ -144,7 +145,7 @@ func (s *Set) readDocument(document, name string, line int) error {
 			continue
 		}
 		s.documents++
-		if err := s.add(object, "", origin{Place: place, YAML: []string{document}}); err != nil {
+		if err := s.add(object, "", position{Place: place, YAML: []string{document}}); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
 	}

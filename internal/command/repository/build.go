@@ -51,8 +51,8 @@ type Build struct {
 	inputs string
 }
 
-// steering is the part of a Kustomization's spec that changes what kustomize makes.
-var steering = []string{
+// BuildFields are those of a Kustomization's spec that change what kustomize makes of its folder.
+var BuildFields = []string{
 	"targetNamespace", "namePrefix", "nameSuffix", "patches", "patchesStrategicMerge", "patchesJson6902",
 	"components", "ignoreMissingComponents", "images", "buildMetadata",
 }
@@ -67,7 +67,7 @@ type builds struct {
 // An earlier build serves if the files that it read are the same here, so a change costs only what it touches.
 func (a *Artifact) Build(folder string, spec map[string]any, namespace string) (*Build, error) {
 	wanted := map[string]any{}
-	for _, field := range steering {
+	for _, field := range BuildFields {
 		if value := spec[field]; value != nil {
 			wanted[field] = value
 		}
@@ -109,7 +109,8 @@ func (a *Artifact) run(request *BuildRequest) (_ Output, err error) {
 func (a *Artifact) buildOf(out Output, namespace string) *Build {
 	b := &Build{read: out.Read, inputs: a.digest(out.Read...), Files: a.inRepository(out.Read), Failure: out.Failure}
 	b.Digest = b.inputs
-	switch foreign := a.foreignIn(out.Read); {
+	foreign := a.foreignIn(out.Read)
+	switch {
 	case len(foreign) > 0:
 		b.Failure, b.Incomplete = "", "it reads "+text.Name(foreign[0])+", which comes from another repository"
 		return b

@@ -70,7 +70,8 @@ func (c *Commit) Has(folder string) bool {
 // Changed lists the files that differ from those of another commit, or are in only one.
 func (c *Commit) Changed(other *Commit) (names []string) {
 	for name, f := range c.files {
-		if old := other.files[name]; old == nil || old.sum != f.sum {
+		old := other.files[name]
+		if old == nil || old.sum != f.sum {
 			names = append(names, name)
 		}
 	}

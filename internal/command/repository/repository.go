@@ -132,7 +132,8 @@ func (r *Repository) At(ref string) (*Commit, error) {
 	c, blobs := newCommit(r), map[string]string{}
 	for entry := range strings.SplitSeq(string(listing), "\x00") {
 		header, name, _ := strings.Cut(entry, "\t") // MODE TYPE HASH
-		switch fields := strings.Fields(header); {
+		fields := strings.Fields(header)
+		switch {
 		case !filepath.IsLocal(name) || fields[0] == modeLink:
 		case fields[0] == modeSubmodule:
 			c.submodules[name] = fields[2]

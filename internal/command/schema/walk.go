@@ -83,7 +83,8 @@ func (w *walk) fields(n *node, at path, fields map[string]any) {
 	// A value with no type is free all the way down.
 	free := n.Free || n.Type == ""
 	for name, value := range fields {
-		switch child := cmp.Or(n.Fields[name], n.Element); {
+		child := cmp.Or(n.Fields[name], n.Element)
+		switch {
 		case child != nil:
 			w.value(child, at.field(name), value)
 		case !free && !w.isUnknown(name):
@@ -117,7 +118,8 @@ func (w *walk) items(n *node, at path, items []any) {
 }
 
 func (w *walk) text(n *node, at path, s string) {
-	switch characters := utf8.RuneCountInString(s); {
+	characters := utf8.RuneCountInString(s)
+	switch {
 	case n.Enum != nil && !slices.Contains(n.Enum, s):
 		w.fault(at, "must be "+alternatives(n.Enum))
 	case characters == 0 && n.MinLength > 0:
@@ -134,7 +136,8 @@ func (w *walk) text(n *node, at path, s string) {
 func (w *walk) rules(n *node, at path, value any) {
 	for _, r := range n.Rules {
 		self := func(fields []string) any { return w.lookUp(n, at, value, fields) }
-		switch wording := cmp.Or(r.Message, r.Expression); {
+		wording := cmp.Or(r.Message, r.Expression)
+		switch {
 		case r.evaluate == nil:
 			w.unjudged(at, "a rule ("+printable(wording)+")")
 		case r.evaluate(self) == false:

@@ -228,7 +228,7 @@ func (p *Plan) predictSources(c *Affected, o *desired) {
 func (p *Plan) predictReach(c *Affected, ref manifest.Ref) {
 	if c.Before == nil && p.base != nil && p.isRepository() {
 		by := p.objects[ref].owner.key
-		if old := p.base.contents[by]; old != nil && !old.hasObjects {
+		if old := p.base.coverage[by]; old != nil && !old.hasObjects {
 			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(by))
 		}
 	}

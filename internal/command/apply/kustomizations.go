@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/values-watcher/values-watcher/internal/command/manifest"
+	"github.com/values-watcher/values-watcher/internal/command/repository"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
@@ -17,10 +18,7 @@ var (
 	// operationalFields of a Kustomization say when and how it applies, and never what.
 	operationalFields = []string{"interval", "retryInterval", "timeout", "wait", "healthChecks", "healthCheckExprs", "dependsOn", "force", "prune", "deletionPolicy"}
 	// builtFields show in what it applies, where that is known.
-	builtFields = []string{
-		"path", "sourceRef", "targetNamespace", "namePrefix", "nameSuffix", "patches", "components", "ignoreMissingComponents",
-		"images", "buildMetadata", "commonMetadata", "postBuild",
-	}
+	builtFields = slices.Concat(repository.BuildFields, []string{"path", "sourceRef", "commonMetadata", "postBuild"})
 )
 
 // checkKustomizations refuses each that cannot run, and notes each whose objects may change in ways that the input does not show.
@@ -35,7 +33,7 @@ func (p *Plan) checkKustomizations() {
 		if after != nil {
 			p.checkReferences(before, after)
 		}
-		c := cmp.Or(p.contents[key], &content{incomplete: "its manifests are not in the input"})
+		c := cmp.Or(p.coverage[key], &coverage{incomplete: "its manifests are not in the input"})
 		if c.failure != "" {
 			p.excuseOldFailure(key, after, c)
 		}
@@ -51,7 +49,7 @@ func (p *Plan) checkKustomizations() {
 // kustomizationsAtStake returns those in the input, those that apply a part of it, and those that may read something that it edits.
 func (p *Plan) kustomizationsAtStake() []release.Key {
 	keys, namespaces := map[release.Key]bool{}, map[string]bool{}
-	for key := range p.contents {
+	for key := range p.coverage {
 		keys[key] = true
 	}
 	for _, o := range p.ordered {
@@ -116,7 +114,7 @@ func (p *Plan) checkReferences(before, after *gitops.Resource) {
 }
 
 // excuseOldFailure takes a folder that failed before the change too for unknown, if Flux may never build it. K may be nil.
-func (p *Plan) excuseOldFailure(key release.Key, k *gitops.Resource, c *content) {
+func (p *Plan) excuseOldFailure(key release.Key, k *gitops.Resource, c *coverage) {
 	switch {
 	case !p.failedEarlier(key, c):
 	case c.assumed:
@@ -127,7 +125,7 @@ func (p *Plan) excuseOldFailure(key release.Key, k *gitops.Resource, c *content)
 }
 
 // describeFailure says why a folder does not build, in words that are safe to show.
-func (p *Plan) describeFailure(key release.Key, c *content) string {
+func (p *Plan) describeFailure(key release.Key, c *coverage) string {
 	failure := c.failure
 	own := p.objects[refOfKustomization(key)]
 	if own != nil && (&values.Substituted{Texts: own.fromSecrets}).Holds(failure) {
@@ -140,22 +138,22 @@ func (p *Plan) describeFailure(key release.Key, c *content) string {
 }
 
 // failedEarlier reports whether a folder had the same failure before the change.
-func (p *Plan) failedEarlier(key release.Key, c *content) bool {
-	old := p.earlierContent(key)
+func (p *Plan) failedEarlier(key release.Key, c *coverage) bool {
+	old := p.earlierCoverage(key)
 	return old != nil && old.failure == c.failure
 }
 
-func (p *Plan) earlierContent(key release.Key) *content {
+func (p *Plan) earlierCoverage(key release.Key) *coverage {
 	if p.earlier == nil || !p.hasAppliedEarlier(key) {
 		return nil
 	}
-	return p.earlier.contents[key]
+	return p.earlier.coverage[key]
 }
 
 // whyReached says why the change may alter what a Kustomization applies in a way that the input does not show, or returns "".
-func (p *Plan) whyReached(key release.Key, before, after *gitops.Resource, c *content) string {
+func (p *Plan) whyReached(key release.Key, before, after *gitops.Resource, c *coverage) string {
 	edit := p.editOf(key, before, after, c)
-	old := p.earlierContent(key)
+	old := p.earlierCoverage(key)
 	switch {
 	case edit != "" && c.incomplete != "":
 		return edit + ", and " + c.incomplete
@@ -172,7 +170,7 @@ func (p *Plan) whyReached(key release.Key, before, after *gitops.Resource, c *co
 }
 
 // editOf names the edit that reaches a Kustomization, unless the input shows all that it does.
-func (p *Plan) editOf(key release.Key, before, after *gitops.Resource, c *content) string {
+func (p *Plan) editOf(key release.Key, before, after *gitops.Resource, c *coverage) string {
 	ref, isComplete := refOfKustomization(key), c.incomplete == ""
 	own := p.applies(ref)
 	if own != nil && before == nil && !isComplete {
@@ -202,8 +200,8 @@ func (p *Plan) editOf(key release.Key, before, after *gitops.Resource, c *conten
 }
 
 // editOfFiles is editOf for the files of the repository that a Kustomization reads, though its content is not all known.
-func (p *Plan) editOfFiles(key release.Key, c *content) string {
-	old := p.earlierContent(key)
+func (p *Plan) editOfFiles(key release.Key, c *coverage) string {
+	old := p.earlierCoverage(key)
 	switch {
 	case c.build == nil || !c.inRepository:
 		return ""
@@ -243,7 +241,7 @@ func (p *Plan) hasBuilt(key release.Key) bool {
 }
 
 // editsSource reports whether a Kustomization's source will serve something that the input does not show.
-func (p *Plan) editsSource(ref manifest.Ref, c *content) bool {
+func (p *Plan) editsSource(ref manifest.Ref, c *coverage) bool {
 	fields, err := p.editedSourceFields(p.objects[ref], c.inRepository)
 	return err != nil || len(fields) > 0
 }

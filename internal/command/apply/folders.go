@@ -13,8 +13,8 @@ import (
 
 // This file starts a plan from a folder of a repository, and follows its Kustomizations.
 
-// content says how much is known of what a Kustomization applies. The zero value means that all of it is in the input.
-type content struct {
+// coverage says how much is known of what a Kustomization applies. The zero value means that all of it is in the input.
+type coverage struct {
 	// incomplete says why some or all of it is not, and failure why its source or its folder does not build. Each may be "".
 	incomplete, failure string
 	// artifact is what its source serves of the repository, and build what becomes of its folder there. Each may be nil.
@@ -28,7 +28,7 @@ type content struct {
 
 // isComplete reports whether the input has all that a Kustomization applies.
 func (p *Plan) isComplete(key release.Key) bool {
-	c := p.contents[key]
+	c := p.coverage[key]
 	return c != nil && c.incomplete == "" && c.failure == ""
 }
 
@@ -108,21 +108,21 @@ func (p *Plan) buildAll() error {
 	if len(keys) > maxKustomizations {
 		return fmt.Errorf("there are more than %d Kustomizations", maxKustomizations)
 	}
-	contents, errs := make([]*content, len(keys)), make([]error, len(keys))
-	inParallel(len(keys), func(i int) { contents[i], errs[i] = p.build(keys[i]) })
-	p.drafts, p.contents = nil, map[release.Key]*content{}
-	for i, c := range contents {
+	built, errs := make([]*coverage, len(keys)), make([]error, len(keys))
+	inParallel(len(keys), func(i int) { built[i], errs[i] = p.build(keys[i]) })
+	p.drafts, p.coverage = nil, map[release.Key]*coverage{}
+	for i, c := range built {
 		if errs[i] != nil {
 			return errs[i]
 		}
-		p.contents[keys[i]] = c
+		p.coverage[keys[i]] = c
 		if c.hasObjects {
 			for _, ref := range sortedRefs(c.build.Set.Objects) {
 				p.drafts = append(p.drafts, draft{c.build.Set.Objects[ref], owner{key: keys[i]}})
 			}
 		}
 	}
-	if p.contents[p.root].failure != "" { // the manifest that defines it must not go with its failure
+	if p.coverage[p.root].failure != "" { // the manifest that defines it must not go with its failure
 		p.keepRoot()
 	}
 	return nil
@@ -139,18 +139,18 @@ func (p *Plan) keepRoot() {
 }
 
 // build builds the folder of a Kustomization, as far as the repository has it.
-func (p *Plan) build(key release.Key) (_ *content, err error) {
+func (p *Plan) build(key release.Key) (_ *coverage, err error) {
 	folder, from, spec := p.input.Path, p.rootSource(), map[string]any{}
 	k, _ := p.kustomization(key)
 	switch {
 	case k == nil && (key != p.root || !p.input.Commit.Has(folder)): // Flux leaves it out, or the cluster is new
-		return &content{}, nil
+		return &coverage{}, nil
 	case k != nil:
 		encoded, _ := p.object(kustomizeVersion, refOfKustomization(key)) // it has just been read
 		folder, from, spec = k.Spec.Path, manifest.Ref(k.Source()), specOf(encoded)
 	}
 	if manifest.IsUnknown(fmt.Sprint(folder, from, spec["components"])) {
-		return &content{incomplete: "its path, components or source have a variable that is not known", inRepository: true}, nil
+		return &coverage{incomplete: "its path, components or source have a variable that is not known", inRepository: true}, nil
 	}
 	c := p.served(from)
 	if c.artifact == nil {
