@@ -61,8 +61,8 @@ func (a action) readsVersion() bool { return a.chart.readsVersion || mentionsVer
 
 // assumption returns the words for the version of Kubernetes, if that is assumed and matters to an action.
 func (a action) assumption() []string {
-	matters := a.readsVersion() || a.chart.Metadata.KubeVersion != ""
-	if !a.cluster.Version.Assumed || !matters {
+	matters := a.cluster.Version.Assumed && (a.chart.Metadata.KubeVersion != "" || a.readsVersion())
+	if !matters {
 		return nil
 	}
 	return []string{"Kubernetes " + a.cluster.Version.Full + ": the chart depends on the version, and --kube-version gives the cluster's"}
@@ -82,8 +82,11 @@ func (c *comparison) admitAssumedVersion(both actions, until time.Time) {
 	if !version.suits(after.chart.Chart) {
 		c.note(fmt.Sprintf("whether the cluster has the Kubernetes %s that the chart needs: %s is assumed, and --kube-version gives the cluster's", after.chart.Metadata.KubeVersion, version.Full))
 	}
+	if c.Invalid == "" {
+		return
+	}
 	readsVersion := after.readsVersion() || before != nil && before.readsVersion()
-	if c.Invalid != "" && readsVersion && c.mayPassElsewhere(until) {
+	if readsVersion && c.mayPassElsewhere(until) {
 		c.note("whether this holds for the cluster's version of Kubernetes, which --kube-version gives; with " + version.Full + ", " + c.Invalid)
 		c.Invalid = ""
 	}
