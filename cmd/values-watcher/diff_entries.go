@@ -54,7 +54,8 @@ func entryOf(r preview.ReleaseReport) *entry {
 // replaceWord replaces a word where no letter or digit stands next to it.
 func replaceWord(s, word, with string) string {
 	isInWord := func(at int) bool {
-		return at >= 0 && at < len(s) && (unicode.IsLetter(rune(s[at])) || unicode.IsDigit(rune(s[at])))
+		isWithin := at >= 0 && at < len(s)
+		return isWithin && (unicode.IsLetter(rune(s[at])) || unicode.IsDigit(rune(s[at])))
 	}
 	var replaced strings.Builder
 	at := 0
@@ -126,7 +127,8 @@ func (e *entry) story() (s story) {
 			s.add(topic(about), *cmp.Or(f.exact, f.general))
 		}
 	}
-	if group := e.rollout(); group != "" && len(e.releases) == 1 {
+	group := e.rollout()
+	if group != "" && len(e.releases) == 1 {
 		s.add(remarks, say(fmt.Sprintf("number %d in the rollout %%s", e.releases[0].Rollout.Order), group))
 	} else if group != "" {
 		s.add(remarks, say("in the rollout %s, in this order", group))

@@ -48,7 +48,8 @@ func unreadNotes(views ...source.View) []string {
 // withLines adds each of some texts to a list as one printable line, unless it is there.
 func withLines(lines []string, more ...string) []string {
 	for _, s := range more {
-		if line := text.Line(s); !slices.Contains(lines, line) {
+		line := text.Line(s)
+		if !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

@@ -15,7 +15,8 @@ import (
 
 // Renderer compares the renderings of releases. It is safe for concurrent use, and fetches each chart once.
 type Renderer interface {
-	// Compare renders a release before and after a change. Whatever keeps it from that is in the result's NotChecked.
+	// Compare renders a release before and after a change. The release must exist on at least one side.
+	// Whatever keeps it from being rendered is in the result's NotChecked.
 	Compare(ctx context.Context, before, after ReleaseInput) preview.Rendering
 	// Close ends the processes in which charts were rendered.
 	Close()

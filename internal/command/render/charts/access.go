@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -101,14 +100,6 @@ func loginOf(from source, secret map[string][]byte) (user, password string) {
 		return "", ""
 	}
 	return user, password
-}
-
-// login returns the user and password, or nil.
-func (a access) login() *url.Userinfo {
-	if a.user == "" {
-		return nil
-	}
-	return url.UserPassword(a.user, a.password)
 }
 
 // absent returns the error for what a server says it does not have. That is a Refusal, unless Flux may be shown more.

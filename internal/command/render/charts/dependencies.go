@@ -44,7 +44,8 @@ func lacking(files []*archive.BufferedFile) []chart.Dependency {
 	}
 	missing := map[string]chart.Dependency{}
 	for _, r := range required {
-		if name := cmp.Or(r.Alias, r.Name); !slices.Contains(present, name) {
+		name := cmp.Or(r.Alias, r.Name)
+		if !slices.Contains(present, name) {
 			missing[name] = r
 		}
 	}

@@ -49,7 +49,8 @@ func dockerLogin(config []byte, repository string, patterns bool) (user, passwor
 func splitRegistry(address string) (host, name string) {
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
 	host, name, _ = strings.Cut(address, "/")
-	if first, rest, _ := strings.Cut(name, "/"); first == "v1" || first == "v2" { // the version of the registry's API
+	first, rest, _ := strings.Cut(name, "/")
+	if first == "v1" || first == "v2" { // the version of the registry's API
 		name = rest
 	}
 	if host == "index.docker.io" {

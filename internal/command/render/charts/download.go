@@ -111,9 +111,9 @@ func (code statusError) Error() string {
 type request struct {
 	client  *http.Client
 	address *url.URL
-	// login is nil for none.
-	login *url.Userinfo
-	limit int64
+	// user is "" for no login.
+	user, password string
+	limit          int64
 	// verbatim asks for the bytes as they are stored. Some servers call the gzip of an archive its Content-Encoding, which Go would undo.
 	verbatim bool
 	// known is the version of which we have a copy, if any. If the server confirms it, the request ends with errUnchanged.
@@ -141,16 +141,13 @@ func (r request) stream(ctx context.Context, read func(io.Reader) error) (valida
 	if r.verbatim {
 		asked.Header.Set("Accept-Encoding", "identity")
 	}
-	if r.login != nil {
-		password, _ := r.login.Password()
-		asked.SetBasicAuth(r.login.Username(), password)
+	if r.user != "" {
+		asked.SetBasicAuth(r.user, r.password)
 	}
 	r.known.condition(asked)
 	response, err := r.client.Do(asked) //nolint:gosec // fetching what the user's manifests name is the purpose
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return validator{}, failed.Err
-	} else if err != nil {
-		return validator{}, err
+	if err != nil {
+		return validator{}, errors.Unwrap(err) // Do returns only a *url.Error
 	}
 	defer response.Body.Close()
 	notModified := response.StatusCode == http.StatusNotModified && r.known != validator{}

@@ -84,7 +84,7 @@ func (f *Finder) index(ctx context.Context, base *url.URL, with access) (index, 
 			return nil, err
 		}
 		kept := f.cache().record(key)
-		asked := request{client: client, address: address, login: with.login(), limit: maxIndex, known: kept.Validator}
+		asked := request{client: client, address: address, user: with.user, password: with.password, limit: maxIndex, known: kept.Validator}
 		served, err := asked.stream(ctx, func(body io.Reader) (err error) {
 			listed, err = readIndex(body)
 			return err
@@ -114,7 +114,7 @@ func (f *Finder) archive(ctx context.Context, address *url.URL, listedDigest str
 		if found && kept.Digest.Encoded() == strings.TrimPrefix(listedDigest, "sha256:") {
 			return kept, nil
 		}
-		data, served, err := request{client: client, address: address, login: with.login(), limit: maxChart, known: known}.get(ctx)
+		data, served, err := request{client: client, address: address, user: with.user, password: with.password, limit: maxChart, known: known}.get(ctx)
 		switch {
 		case errors.Is(err, errUnchanged):
 			return kept, nil

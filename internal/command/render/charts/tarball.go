@@ -22,10 +22,7 @@ const maxUnpacked = 400 << 20
 // pack makes an archive of some files, with a prefix before each name. The same files give the same bytes.
 func pack(prefix string, files []*archive.BufferedFile) (Archive, error) {
 	var packed bytes.Buffer
-	zipped, err := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	if err != nil {
-		return Archive{}, err
-	}
+	zipped, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // it fails only for an unknown level
 	entries := tar.NewWriter(zipped)
 	for _, file := range files {
 		if err := entries.WriteHeader(&tar.Header{Name: prefix + file.Name, Size: int64(len(file.Data)), Mode: 0o600}); err != nil {

@@ -15,7 +15,8 @@ type validator struct{ ETag, LastModified string }
 // validatorOf returns the validator with which a response's body can be confirmed later, or none.
 func validatorOf(response *http.Response) validator {
 	// A body that ends only with its connection may have been cut short unnoticed.
-	hasEnd := response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || response.Uncompressed || response.ProtoMajor > 1
+	isFramed := len(response.TransferEncoding) > 0 || response.Uncompressed || response.ProtoMajor > 1
+	hasEnd := response.ContentLength >= 0 || isFramed
 	tag, modified := response.Header.Get("ETag"), response.Header.Get("Last-Modified")
 	switch {
 	case !hasEnd, modified != "" && !longBefore(modified, response.Header.Get("Date")):

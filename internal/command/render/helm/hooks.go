@@ -22,7 +22,8 @@ func (c *comparison) runsNow(event string) bool {
 func (c *comparison) hooksThatRun(hooks objects.Set) objects.Set {
 	mayRun := func(event string) bool {
 		isLater := strings.HasSuffix(event, "-rollback") || strings.HasSuffix(event, "-delete")
-		return c.runsNow(event) || isLater || strings.HasPrefix(event, "test") && c.RunsTests
+		isEnabledTest := strings.HasPrefix(event, "test") && c.RunsTests
+		return c.runsNow(event) || isLater || isEnabledTest
 	}
 	hooks = maps.Clone(hooks)
 	maps.DeleteFunc(hooks, func(_ objects.ID, hook *objects.Object) bool { return !slices.ContainsFunc(hook.Hooks(), mayRun) })
@@ -33,7 +34,8 @@ func (c *comparison) hooksThatRun(hooks objects.Set) objects.Set {
 
 // withoutHooks returns what Helm 3 makes of an outcome that has failed for its hooks alone. It returns nil for any other.
 func (o *outcome) withoutHooks() *outcome {
-	if older := o.asHelm3(); older != nil && older.failure == nil {
+	older := o.asHelm3()
+	if older != nil && older.failure == nil {
 		return older
 	}
 	return nil
@@ -41,7 +43,8 @@ func (o *outcome) withoutHooks() *outcome {
 
 // asHelm3 renders once more, and keeps hooks from kustomize. It returns nil unless that may mend a failure.
 func (o *outcome) asHelm3() *outcome {
-	if o == nil || o.failure == nil || len(o.files) == 0 || o.PostRendering.Strategy != objects.Unset {
+	failsAfterTemplates := o != nil && o.failure != nil && len(o.files) > 0
+	if !failsAfterTemplates || o.PostRendering.Strategy != objects.Unset {
 		return nil
 	}
 	older := o.action

@@ -88,9 +88,6 @@ func (r *Renderer) Close() { r.workers.Close() }
 // Compare implements render.Renderer.
 func (r *Renderer) Compare(ctx context.Context, before, after render.ReleaseInput) preview.Rendering {
 	subject := cmp.Or(after.Release, before.Release)
-	if subject == nil {
-		return preview.Rendering{}
-	}
 	old := r.find(ctx, before, nil)
 	next := r.find(ctx, after, old.chart)
 	var a answer

@@ -22,7 +22,8 @@ func (i *Image) Reference() string { return i.Node.(string) }
 // repository returns the reference without its tag and digest.
 func (i *Image) repository() string {
 	name, _, _ := strings.Cut(i.Reference(), "@")
-	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+	colon := strings.LastIndex(name, ":")
+	if colon > strings.LastIndex(name, "/") {
 		return name[:colon]
 	}
 	return name
