@@ -83,7 +83,7 @@ func (d Decision) RunsHelm(f *Facts) bool {
 	}
 	comparison := f.Comparison()
 	mayBeNew := comparison == values.Incomparable && d.Row().Delivers != Nudge
-	newValues := comparison == values.Different || mayBeNew || f.Unseen
+	newValues := comparison == values.Different || mayBeNew || f.RefusedWithPass
 	newSpecOrChart := d.Rule == RuleSpec || f.Release.NeedsPass() && f.NewChart
 	return d.Action == Force || newValues || newSpecOrChart
 }

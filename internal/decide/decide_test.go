@@ -96,8 +96,8 @@ var situations = []struct {
 
 	{"at its gate, with new values", facts(gated, noPass, behind), request("pass", Missed)},
 	{"at its gate, with a new chart", facts(gated, noPass, newChart), request("chart", Changed)},
-	{"at its gate, with a change that we cannot see", facts(gated, unseen), request("pass", Missed)},
-	{"turned away at its gate, with no change", facts(gated, turnedAway), request("gate", Dependency)},
+	{"at its gate, with a change that we cannot see", facts(gated, refusedWithPass), request("pass", Missed)},
+	{"turned away at its gate, with no change", facts(gated, refusedAtGate), request("gate", Dependency)},
 	{"at its gate, and not comparable", facts(gated, noPass, noDigest), request("pass", Missed)},
 
 	{"dependencies are not ready", facts(waitsForOthers), nothing},

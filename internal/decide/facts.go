@@ -47,8 +47,8 @@ type Staging struct {
 	NewChart bool
 	// LacksPass means that there are new values or a new chart, and no pass for them.
 	LacksPass bool
-	// TurnedBack means that a change has been let go, and that Flux now keeps it waiting for a dependency that is not Ready.
-	TurnedBack bool
+	// AwaitsDependency means that a change has been let go, and that Flux now keeps it waiting for a dependency that is not Ready.
+	AwaitsDependency bool
 }
 
 // Remembered is what the watcher knows of a release from earlier reconciles. The
@@ -81,11 +81,11 @@ type Remembered struct {
 	Requested bool
 	// Swallowed is the reason of our last force, if no Helm attempt has followed it, or if it was for a lookup and has been undone.
 	Swallowed Reason
-	// TurnedAway means that the gate has refused a reconcile since our last trigger, or may have, so that Flux backs off.
-	// BackingOff means that the status is left from such a reconcile, and shows no work.
-	TurnedAway, BackingOff bool
-	// Unseen means that Flux has had a pass for all that we know of, and is still refused. So it has another chart or digest than we do.
-	Unseen bool
+	// RefusedAtGate means that the gate has refused a reconcile since our last trigger, or may have, so that Flux backs off.
+	// StatusIsLeftOver means that the status is left from such a reconcile, and shows no work.
+	RefusedAtGate, StatusIsLeftOver bool
+	// RefusedWithPass means that Flux has had a pass for all that we know of, and is still refused. So it has another chart or digest than we do.
+	RefusedWithPass bool
 	// DependencyReady means that the release's dependencies have become Ready
 	// since we last triggered it.
 	DependencyReady bool

@@ -58,22 +58,22 @@ func retried(n, of int) given {
 }
 
 // The release.
-func unwatched(f *Facts)      { f.Watched = false }
-func deleting(f *Facts)       { f.Release.Deleting = true }
-func suspended(f *Facts)      { f.Release.Suspended = true }
-func uninstalls(f *Facts)     { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
-func wasCanceled(f *Facts)    { f.Release.Status.Ready.Reason = release.ReasonHealthCheckCanceled }
-func neverByDefault(f *Facts) { f.DefaultTrigger = release.TriggerRequest }
-func gated(f *Facts)          { f.Release.Gated = true }
-func noPass(f *Facts)         { f.LacksPass = true }
-func newChart(f *Facts)       { f.NewChart = true }
-func unseen(f *Facts)         { f.Unseen = true }
-func turnedAway(f *Facts)     { f.TurnedAway = true }
-func newSpec(f *Facts)        { f.Release.Generation++ }
-func busy(f *Facts)           { f.Release.Status.Reconciling.Status = "True" }
-func behind(f *Facts)         { f.Release.Status.AttemptedDigest = "sha256:other" }
-func noDigest(f *Facts)       { f.Release.Status.AttemptedDigest = "" }
-func v2beta1(f *Facts)        { f.Release.Version = release.V2beta1 }
+func unwatched(f *Facts)       { f.Watched = false }
+func deleting(f *Facts)        { f.Release.Deleting = true }
+func suspended(f *Facts)       { f.Release.Suspended = true }
+func uninstalls(f *Facts)      { f.Release.Upgrade = release.FailurePolicy{Uninstall: true, Retries: 1} }
+func wasCanceled(f *Facts)     { f.Release.Status.Ready.Reason = release.ReasonHealthCheckCanceled }
+func neverByDefault(f *Facts)  { f.DefaultTrigger = release.TriggerRequest }
+func gated(f *Facts)           { f.Release.Gated = true }
+func noPass(f *Facts)          { f.LacksPass = true }
+func newChart(f *Facts)        { f.NewChart = true }
+func refusedWithPass(f *Facts) { f.RefusedWithPass = true }
+func refusedAtGate(f *Facts)   { f.RefusedAtGate = true }
+func newSpec(f *Facts)         { f.Release.Generation++ }
+func busy(f *Facts)            { f.Release.Status.Reconciling.Status = "True" }
+func behind(f *Facts)          { f.Release.Status.AttemptedDigest = "sha256:other" }
+func noDigest(f *Facts)        { f.Release.Status.AttemptedDigest = "" }
+func v2beta1(f *Facts)         { f.Release.Version = release.V2beta1 }
 
 var (
 	exhausted      = stalledFor(release.ReasonRetriesExceeded)

@@ -138,7 +138,7 @@ func invalid(f *Facts) (Action, Reason) {
 		return noMatch, ""
 	}
 	edited := f.Changed || f.Release.SpecHeld()
-	fluxMayMerge := edited && !f.Agreed || f.Unseen
+	fluxMayMerge := edited && !f.Agreed || f.RefusedWithPass
 	if fluxMayMerge && f.Values.Cause != values.Encrypted {
 		return Request, Changed
 	}
@@ -180,7 +180,7 @@ func chart(f *Facts) (Action, Reason) {
 
 // lacksPass has no limit, unlike missed: Flux can never take up such a change by itself, and a trigger ends the lack.
 func lacksPass(f *Facts) (Action, Reason) {
-	return when(f.Release.NeedsPass() && (f.LacksPass || f.Unseen), Request), Missed
+	return when(f.Release.NeedsPass() && (f.LacksPass || f.RefusedWithPass), Request), Missed
 }
 
 func kubeConfig(f *Facts) (Action, Reason) { return when(f.KubeConfigChanged, Request), Changed }
@@ -244,7 +244,7 @@ func dependencyReady(f *Facts) (Action, Reason) {
 
 // gate passes a harmless spec, and ends the back-off of a release whose change was reverted, which grows to 15 minutes.
 func gate(f *Facts) (Action, Reason) {
-	return when(f.TurnedAway || f.Release.SpecHeld(), Request), Dependency
+	return when(f.RefusedAtGate || f.Release.SpecHeld(), Request), Dependency
 }
 
 func retry(f *Facts) (Action, Reason) {

@@ -108,8 +108,8 @@ func (w *world) planMember(i int) *plan.Member {
 	m := &w.members[i]
 	p := &plan.Member{
 		Key: keyOf(i), Wave: w.shape.Waves[i], Soak: time.Minute, History: m.History, Pending: w.pending(i), Reverts: w.reverts(i),
-		Asks: w.free(i) && !m.Approved, Broken: m.Broken, Unready: w.unready(i), Aside: w.behindFailure(i), Unknown: m.Suspended,
-		Busy: m.Running || m.History.Next != nil,
+		Asks: w.free(i) && !m.Approved, Broken: m.Broken, Unready: w.unready(i), BehindFailure: w.behindFailure(i), PendingUnknown: m.Suspended,
+		UnderWay: m.Running || m.History.Next != nil,
 	}
 	p.InLine, p.OnItsWay = p.Asks || m.History.Next != nil, len(p.Pending) > 0 || m.Running || m.History.Trial.Soaking()
 	if m.History.Next != nil {
@@ -124,7 +124,7 @@ func (w *world) planMember(i int) *plan.Member {
 func (w *world) plan() plan.Plan {
 	p := w.decide(w.memory.Record, w.group(), now)
 	w.memory = memory{Record: p.Record, Written: w.memory.Written}
-	w.memory.Record.Ready = nil
+	w.memory.Record.EligibleSince = nil
 	for _, v := range p.Verdicts {
 		i := indexOf(v.Key)
 		w.members[i].History.Ties, w.memory.Refused[i] = v.Ties, v.Refused

@@ -55,7 +55,7 @@ func (e *Engine) catchUp(ctx context.Context, key release.Key) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if rel.ResourceVersion == t.rel.ResourceVersion {
-		t.memory.Rendering().CaughtUp(before)
+		t.memory.RenderCheck().CaughtUp(before)
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (e *Engine) renderCheckOf(key release.Key) (*tracker, memory.RenderCheck) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t := e.trackers[key]; t != nil {
-		return t, *t.memory.Rendering()
+		return t, *t.memory.RenderCheck()
 	}
 	return nil, memory.RenderCheck{}
 }

@@ -43,11 +43,11 @@ func (in *planInput) member(t *tracker, now time.Time) *plan.Member {
 	}
 	p := t.writes.mayLand(now)
 	if p != nil && p.evaluation.decision.RunsHelm(p.evaluation.facts) {
-		m.Passed, m.Busy = m.Passed.Union(p.evaluation.facts.Pending), true
+		m.Passed, m.UnderWay = m.Passed.Union(p.evaluation.facts.Pending), true
 	}
 	hasChange := len(m.Pending) > 0 || m.History.Trial.Open() || m.Invalid
 	if len(rel.DependsOn) > 0 && hasChange {
-		m.Aside = in.isBehindFailure(rel)
+		m.BehindFailure = in.isBehindFailure(rel)
 	}
 	in.noteHealthCheck(rel)
 	m.Obstacle = in.obstacleOf(m, rel, wait, now)
@@ -86,9 +86,9 @@ func (in *planInput) obstacleOf(m *plan.Member, rel *release.Release, wait *sche
 		return "is suspended"
 	case trial.Open() && m.Soak == release.EndlessSoak:
 		return "has a soak that cannot be read"
-	case trial.Wait.Stuck && !m.Busy && len(m.Pending) == 0:
+	case trial.Wait.Stuck && !m.UnderWay && len(m.Pending) == 0:
 		return "cannot soak (" + trial.Wait.String() + ")"
-	case m.Busy || trial.Soaking():
+	case m.UnderWay || trial.Soaking():
 		return ""
 	case isRefused && (wait.Hold.Row().Shown || wait.Hold == schedule.Record):
 		return "waits for " + wait.For

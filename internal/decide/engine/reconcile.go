@@ -92,14 +92,14 @@ func (e *Engine) read(t *tracker, now time.Time) (facts *decide.Facts, outdated 
 	}
 	facts.DependencyReady = e.dependenciesBecameReady(t)
 	awaitsDependency := t.rel.NeedsPass() && t.rel.Phase() == release.AwaitingDependency
-	facts.TurnedBack = len(facts.Pending) > 0 && awaitsDependency && e.scheduler.HasUnreadyDependency(t.rel)
+	facts.AwaitsDependency = len(facts.Pending) > 0 && awaitsDependency && e.scheduler.HasUnreadyDependency(t.rel)
 	return facts, older != nil
 }
 
 func (e *Engine) observation(t *tracker, now time.Time) memory.Observation {
 	o := memory.Observation{Release: t.rel, Sources: e.view(t.rel.Key), Settings: &e.settings, Key: e.ports.Key, Now: now}
 	if t.rel.Soak() > 0 && t.rel.Status.Ready.FalseBecause(release.ReasonDependencyNotReady) {
-		o.BehindOurs = e.scheduler.HasDependency(t.rel, func(key release.Key) bool {
+		o.DependencyIsHeld = e.scheduler.HasDependency(t.rel, func(key release.Key) bool {
 			dep := e.trackers[key]
 			return dep != nil && (dep.rel.Phase() == release.AtGate || dep.memory.Throttle().Changing(&e.settings, now))
 		})
@@ -140,7 +140,7 @@ func (e *Engine) requeue(t *tracker, ev *evaluation) {
 			t.awaitsRead = true
 			e.reread(id, "")
 		}
-		needsRead := t.memory.Rendering().NeedsRead(ev.facts)
+		needsRead := t.memory.RenderCheck().NeedsRead(ev.facts)
 		if needsRead {
 			e.ports.Queues.Do(BackgroundTask{Kind: catchUp, Key: key}, 0)
 		}

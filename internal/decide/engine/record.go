@@ -176,7 +176,7 @@ func (e *Engine) nextObject(g *group) (_ *api.RolloutGroup, _ plan.Record, isEmp
 	next.Status = e.statusOf(g)
 	g.forgetClosed()
 	unchanged := record
-	unchanged.At, unchanged.Ready, next.Status.Record = s.written.At, s.written.Ready, s.object.Status.Record
+	unchanged.At, unchanged.EligibleSince, next.Status.Record = s.written.At, s.written.EligibleSince, s.object.Status.Record
 	if reflect.DeepEqual(unchanged, s.written) && reflect.DeepEqual(next.Status, s.object.Status) && !s.written.At.IsZero() {
 		return nil, record, false
 	}

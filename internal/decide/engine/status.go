@@ -245,21 +245,21 @@ func progressOf(m *plan.Member) api.Progress {
 	case trial.Wait.Cause != "":
 		return api.Progress{State: api.StepRunning, Message: "its soak waits: " + trial.Wait.String()}
 	case trial.Soaking():
-		progress := api.Progress{State: api.StepSoaking, Since: trial.Since.Truncate(time.Second), TimeOnly: m.Blind}
+		progress := api.Progress{State: api.StepSoaking, Since: trial.Since.Truncate(time.Second), TimeOnly: m.SoakIsTimeOnly}
 		if m.Soak != release.EndlessSoak {
 			progress.Until = trial.SoakEnd(m.Soak).Truncate(time.Second)
 		}
 		if trial.NoProof {
 			progress.Message = noProof + ": it was approved"
-		} else if m.Blind {
+		} else if m.SoakIsTimeOnly {
 			progress.Message = "time only: it has no pods that the watcher can see"
 		}
 		return progress
 	case trial.Failed && m.History.Crash.Cause != "":
 		return api.Progress{State: api.StepFailed, Message: "in its soak: " + m.History.Crash.Cause}
-	case trial.Failed && !m.Busy:
+	case trial.Failed && !m.UnderWay:
 		return api.Progress{State: api.StepFailed}
-	case trial.Deployed && !m.Busy:
+	case trial.Deployed && !m.UnderWay:
 		return api.Progress{State: api.StepRunning, Message: "its soak begins when it is Ready and not suspended"}
 	}
 	return api.Progress{State: api.StepUpgrading}

@@ -49,5 +49,5 @@ func (m *Memory) Warnings() *Warnings { return &m.use().warnings }
 // Edit returns what the events say about the last edit.
 func (m *Memory) Edit() *Edit { return &m.use().edit }
 
-// Rendering returns what follows an also-watch change whose force waits.
-func (m *Memory) Rendering() *RenderCheck { return &m.use().rendering }
+// RenderCheck returns what follows an also-watch change whose force waits.
+func (m *Memory) RenderCheck() *RenderCheck { return &m.use().rendering }

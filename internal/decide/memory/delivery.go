@@ -99,16 +99,7 @@ func (m *Memory) Follow(f *decide.Facts, decision decide.Decision, settled bool)
 	finished := phase.AtRest() && recorded
 	backsOff := phase == release.BackingOff && settled
 	if d.open != nil && (finished || backsOff) {
-		attempted := !d.hasOtherValues(rel) && d.force == nil
-		dropped := m.Baseline.answer == ignored || d.force != nil
-		mayEscalate := rel.StaleFailure() || rel.Canceled()
-		nothingFollows := decision.Action == decide.None
-		switch {
-		case nothingFollows && phase.AtRest() && dropped:
-			end = d.end(decide.OutcomeUnconfirmed)
-		case nothingFollows || attempted && !mayEscalate:
-			end = d.end(d.open.outcome(rel))
-		}
+		end = m.conclude(rel, decision)
 	}
 	// While the values look missing or invalid to us, Flux may have seen them return, so a repeat may yet be needed.
 	if phase.AtRest() && decision.Row().UpToDate {
@@ -118,6 +109,22 @@ func (m *Memory) Follow(f *decide.Facts, decision decide.Decision, settled bool)
 		}
 	}
 	return end
+}
+
+// conclude ends the open delivery, which Flux is done with, unless a further trigger of ours belongs to it.
+func (m *Memory) conclude(rel *release.Release, decision decide.Decision) *Ending {
+	d := m.Delivery()
+	attempted := !d.hasOtherValues(rel) && d.force == nil
+	dropped := m.Baseline.answer == ignored || d.force != nil
+	mayEscalate := rel.StaleFailure() || rel.Canceled()
+	nothingFollows := decision.Action == decide.None
+	switch {
+	case nothingFollows && rel.AtRest() && dropped:
+		return d.end(decide.OutcomeUnconfirmed)
+	case nothingFollows || attempted && !mayEscalate:
+		return d.end(d.open.outcome(rel))
+	}
+	return nil
 }
 
 // Deadline returns when to stop waiting for the open delivery, or zero if no

@@ -22,8 +22,8 @@ type Gate struct {
 	outdated bool
 	// triedAt is when Flux first wrote a status under that pass.
 	triedAt time.Time
-	// turnedAway means that the gate has refused a reconcile since our last trigger, or may have.
-	turnedAway bool
+	// refusedAtGate means that the gate has refused a reconcile since our last trigger, or may have.
+	refusedAtGate bool
 	// approvalInDoubt means that a source or the chart has changed since the approval was seen.
 	approvalInDoubt bool
 }
@@ -49,7 +49,7 @@ func (g *Gate) observe(old, rel *release.Release, now time.Time) {
 	foundClosed := old == nil || !old.Gated
 	refuses := rel.GateClosed() && !rel.Suspended
 	if refuses && (showsRefusal || foundClosed) {
-		g.turnedAway = true
+		g.refusedAtGate = true
 	}
 }
 
@@ -57,17 +57,17 @@ func (g *Gate) observe(old, rel *release.Release, now time.Time) {
 func (m *Memory) addRefusals(f *decide.Facts, now time.Time) {
 	g, rel := m.Gate(), f.Release
 	begun := rel.Phase() == release.Preparing && rel.Status.Step == release.StepPrerequisites
-	if begun && (rel.NeedsPass() || g.turnedAway) {
-		f.BackingOff = awaitTime(f, m.Timeline.changedAt.Add(refusalTime), now)
+	if begun && (rel.NeedsPass() || g.refusedAtGate) {
+		f.StatusIsLeftOver = awaitTime(f, m.Timeline.changedAt.Add(refusalTime), now)
 	}
 	refusedUpgrade := false
 	if rel.UpgradeRefused() && !rel.HasPass() {
 		refusedUpgrade = awaitTime(f, m.Timeline.changedAt.Add(refusalTime), now)
 	}
-	refusedReconcile := f.BackingOff && !rel.HasPass()
-	f.TurnedAway = g.turnedAway || refusedReconcile || refusedUpgrade
+	refusedReconcile := f.StatusIsLeftOver && !rel.HasPass()
+	f.RefusedAtGate = g.refusedAtGate || refusedReconcile || refusedUpgrade
 	if rel.UpgradeRefused() && g.admits(f) && !g.triedAt.IsZero() {
-		f.Unseen = awaitTime(f, g.triedAt.Add(refusalTime), now)
+		f.RefusedWithPass = awaitTime(f, g.triedAt.Add(refusalTime), now)
 	}
 }
 
@@ -83,7 +83,7 @@ func (m *Memory) lacksPass(f *decide.Facts) bool {
 		hadOpenPass := m.Staging.history.Attempt.Digest == 0 && len(f.Pending) == 0
 		newValues = !hadOpenPass && !f.OwnWrite
 	case values.Incomparable:
-		newValues = len(f.Pending) > 0 && !f.Unseen
+		newValues = len(f.Pending) > 0 && !f.RefusedWithPass
 	default:
 	}
 	newChart := f.NewChart && f.Release.NeedsPass()
@@ -113,7 +113,7 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 	}
 	mayBringUnknownChart := rel.Artifact == nil && d.RunsHelm(f) && !rel.AttemptedSpec()
 	switch {
-	case f.Unseen || mayBringUnknownChart:
+	case f.RefusedWithPass || mayBringUnknownChart:
 		pass.Chart = release.Any
 	case rel.Artifact.Usable():
 		pass.Chart = rel.Artifact.Revision
@@ -122,7 +122,7 @@ func passFor(f *decide.Facts, d decide.Decision) release.Pass {
 	blamesChart := rel.Artifact == nil && rel.Pass != nil && rel.Pass.Chart != release.Any
 	bringsUnknownDigest := len(digests) == 0 && d.RunsHelm(f) && !unusable(f.Values)
 	switch {
-	case f.Unseen && !blamesChart || bringsUnknownDigest:
+	case f.RefusedWithPass && !blamesChart || bringsUnknownDigest:
 		pass.Digests = release.Any
 	case len(digests) == 0:
 		pass.Digests = rel.Status.AttemptedDigest
@@ -171,7 +171,7 @@ func (m *Memory) wantedGate(f *decide.Facts, d decide.Decision, goes bool) (held
 	canHold := rel.NeedsPass() || !rel.Gated && !rel.NeverAttempted()
 	held = canHold && !goes && m.holdsChange(f, d)
 	if held && rel.NeedsPass() && d.Triggers() {
-		g.turnedAway = true
+		g.refusedAtGate = true
 	}
 	if held || !rel.Gated {
 		return held, nil
@@ -203,11 +203,11 @@ func (m *Memory) holdsChange(f *decide.Facts, d decide.Decision) bool {
 	case d.Action == decide.Wait: // nothing is known well enough to open it
 		return rel.Held
 	case d.Triggers(): // anybody's force would render an also-watch source
-		staysHeld := rel.Held && !f.Unseen
+		staysHeld := rel.Held && !f.RefusedWithPass
 		return d.RunsHelm(f) && (f.LookupChanged || staysHeld)
 	}
 	// Flux would start a change that it has turned back at a time of its own, when it may have failed elsewhere.
-	return f.TurnedBack
+	return f.AwaitsDependency
 }
 
 func heldFor(rel *release.Release) string {
@@ -249,7 +249,7 @@ func (m *Memory) wantedPass(f *decide.Facts, d decide.Decision, goes bool) *rele
 // Written takes a patch that has landed. IsTrigger means that it has asked Flux for a reconcile.
 func (g *Gate) Written(changes release.Annotations, isTrigger bool) {
 	if isTrigger {
-		g.turnedAway, g.outdated, g.triedAt = false, false, time.Time{}
+		g.refusedAtGate, g.outdated, g.triedAt = false, false, time.Time{}
 	}
 	if _, changed := changes[release.ApprovedAnnotation]; changed {
 		g.approvalInDoubt = false

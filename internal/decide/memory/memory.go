@@ -36,8 +36,8 @@ type Observation struct {
 	Now      time.Time
 	// Key seals the history of a staged release. A command does not have it.
 	Key change.SealingKey
-	// BehindOurs means that Flux keeps the release waiting for a dependency that is at its gate, or whose sources never rest.
-	BehindOurs bool
+	// DependencyIsHeld means that Flux keeps the release waiting for a dependency that is at its gate, or whose sources never rest.
+	DependencyIsHeld bool
 	// Once marks the single look of a command, which starts no clock.
 	Once bool
 }
@@ -100,7 +100,7 @@ func (m *Memory) ObserveRelease(old, rel *release.Release, now time.Time) {
 		m.Merged.DropView()
 	}
 	m.Delivery().observe(old, rel)
-	m.Rendering().observe(old, rel)
+	m.RenderCheck().observe(old, rel)
 	m.use().earlierSpec.observe(old, rel)
 	m.Staging.followNext(rel, now)
 }
@@ -127,7 +127,7 @@ func (m *Memory) ObserveSources(o Observation) {
 		m.Warnings().noteEdit()
 	}
 	m.Stored().observeLookups(rel, o.Sources) // a new entry's baseline must not wait for a debounce or a resume
-	rendered := m.Rendering().takeRendered(rel, o.Sources)
+	rendered := m.RenderCheck().takeRendered(rel, o.Sources)
 	if rendered {
 		m.Stored().acceptLookups(o.Sources)
 	}
@@ -281,7 +281,7 @@ func (m *Memory) Triggered(f *decide.Facts, d decide.Decision, rel *release.Rele
 	if rel.Generation == f.Release.Generation {
 		m.Baseline.triggered(f, d)
 	}
-	if f.Unseen { // a further request would not bring Flux to our digest either
+	if f.RefusedWithPass { // a further request would not bring Flux to our digest either
 		m.Baseline.missed = decide.MaxMissed
 	}
 	if s := m.Staging; s != nil {

@@ -191,7 +191,7 @@ func (s *Staging) chartLeaf(f *decide.Facts) change.Set {
 	switch {
 	case rel.Artifact.Usable():
 		return change.OfChart(rel.Artifact)
-	case rel.Artifact == nil && f.Unseen:
+	case rel.Artifact == nil && f.RefusedWithPass:
 		return change.OfUnseenChart(rel)
 	}
 	return s.history.Ran.Chart()

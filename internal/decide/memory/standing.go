@@ -133,9 +133,9 @@ func (m *Memory) Member(rel *release.Release) *plan.Member {
 	s, standing := m.Staging, m.Standing
 	member := &plan.Member{
 		Key: rel.Key, Wave: rel.Policy.Rollout.Wave, Soak: rel.Soak(), Chart: rel.Status.ChartName,
-		History: s.history, Pending: s.pending, Reverts: s.reverts, Keys: s.keys, Unknown: !s.pendingKnown,
-		PendingSince: s.pendingSince, Blind: s.Soak.timeOnly != "",
-		Busy: standing.UnderWay, Broken: standing.Broken, Unready: !rel.Ready() || rel.Phase() == release.AtGate,
+		History: s.history, Pending: s.pending, Reverts: s.reverts, Keys: s.keys, PendingUnknown: !s.pendingKnown,
+		PendingSince: s.pendingSince, SoakIsTimeOnly: s.Soak.timeOnly != "",
+		UnderWay: standing.UnderWay, Broken: standing.Broken, Unready: !rel.Ready() || rel.Phase() == release.AtGate,
 		Retries:  standing.Progress == decide.Failed && !standing.Final && rel.CountsRetries(),
 		OnItsWay: standing.Pending() || standing.Soaking, Invalid: standing.Progress == decide.Blocked,
 	}

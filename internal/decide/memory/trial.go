@@ -21,10 +21,10 @@ func afterTrigger(h change.History, f *decide.Facts, d decide.Decision, now time
 	}
 	next := change.Next{Leaves: f.Pending, After: change.LastAttempt(rel), Approved: f.Approved, Revert: f.Reverts}
 	next.Attempt.Generation = rel.Generation
-	if !f.Unseen {
+	if !f.RefusedWithPass {
 		next.Attempt.Digest = f.Values.Desired.Tag(rel.Status.AttemptedDigest)
 	}
-	if rel.Artifact.Usable() && !f.Unseen {
+	if rel.Artifact.Usable() && !f.RefusedWithPass {
 		next.Attempt.Chart = rel.Artifact.Revision
 	}
 	if h.Ran == nil {
@@ -96,7 +96,7 @@ func (s *Staging) takeAttempt(f *decide.Facts, settled, chart, lookups change.Se
 	if rel.Artifact == nil { // Flux may take other charts, and we would not know their leaves
 		attempt.Chart = ""
 	}
-	if rel.HasNewChart() || f.Unseen {
+	if rel.HasNewChart() || f.RefusedWithPass {
 		chart = h.Ran.Chart()
 	}
 	ran := settled.Union(chart)
@@ -172,6 +172,6 @@ func interrupted(o Observation) bool {
 	rel, ready := o.Release, o.Release.Status.Ready
 	gateMayRefuse := rel.GateClosed() || rel.Outstanding()
 	atGate := rel.Gated && ready.FalseBecause(release.ReasonDependencyNotReady) && gateMayRefuse
-	unready := ready.Status == "False" && !atGate && !o.BehindOurs
+	unready := ready.Status == "False" && !atGate && !o.DependencyIsHeld
 	return rel.Soak() > 0 && (rel.Suspended || unready)
 }

@@ -41,7 +41,7 @@ type planner struct {
 func Decide(record Record, g Group, now time.Time) Plan {
 	p := &planner{
 		Group: g, now: now, seats: make(map[release.Key]*seat, len(g.Members)),
-		Plan: Plan{Record: Record{At: now.UTC(), Ready: map[release.Key]time.Time{}}, Spared: map[release.Key]int{}},
+		Plan: Plan{Record: Record{At: now.UTC(), EligibleSince: map[release.Key]time.Time{}}, Spared: map[release.Key]int{}},
 		bars: map[change.Leaf][]*change.Bar{}, proved: map[change.Leaf]bool{}, trying: map[change.Leaf][]*seat{}, line: map[change.Leaf][]*seat{},
 		gravest: map[lead]*change.Bar{}, ahead: map[topic][]*seat{}, leads: map[topic][]lead{},
 		needed: map[release.Key]map[gitops.Ref]bool{}, lacking: map[commitQuery]commitLag{}, reached: map[string]int{},
@@ -55,7 +55,7 @@ func Decide(record Record, g Group, now time.Time) Plan {
 		p.noteTrials(s)
 	}
 	for i, s := range p.order {
-		p.judge(s, p.order[:i], cmp.Or(record.Ready[s.Key], now))
+		p.judge(s, p.order[:i], cmp.Or(record.EligibleSince[s.Key], now))
 	}
 	p.spreadStuck()
 	p.givePlaces()
@@ -103,8 +103,8 @@ func (p *planner) noteTrials(s *seat) {
 	}
 }
 
-// judge finds what a member waits for, but for a place. ReadyAt is since when it has had nobody to follow.
-func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
+// judge finds what a member waits for, but for a place. EligibleAt is since when it has had nobody to follow.
+func (p *planner) judge(s *seat, before []*seat, eligibleAt time.Time) {
 	leaves := s.Pending.Without(s.Passed.Has) // it has had its turn for the rest
 	s.Urgent = s.Broken || len(s.Pending) == 0
 	s.Wait = p.halt(s)
@@ -112,23 +112,23 @@ func (p *planner) judge(s *seat, before []*seat, readyAt time.Time) {
 		s.Wait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
 	}
 	if s.Reason == 0 && (s.Asks || !s.UnsettledSince.IsZero()) {
-		p.Record.Ready[s.Key] = readyAt
+		p.Record.EligibleSince[s.Key] = eligibleAt
 	}
 	asksForNewChange := s.Asks && !s.Urgent && len(leaves) > 0
 	if s.Reason == 0 && asksForNewChange {
-		s.Wait = p.awaitOthers(s, before, readyAt)
+		s.Wait = p.awaitOthers(s, before, eligibleAt)
 	}
 	if s.Reason == Halt {
 		p.Spared[s.On.Key]++
 	}
 	p.wakeAt(s.Until)
 
-	if s.InLine && !s.Aside && len(s.halts) == 0 {
+	if s.InLine && !s.BehindFailure && len(s.halts) == 0 {
 		for _, l := range s.Pending {
 			p.line[l] = append(p.line[l], s)
 		}
 	}
-	if s.Invalid && !s.Aside {
+	if s.Invalid && !s.BehindFailure {
 		p.invalid = append(p.invalid, s)
 	}
 	if !s.UnsettledSince.IsZero() {
@@ -145,22 +145,22 @@ func (p *planner) givePlaces() {
 		if asks {
 			asking = append(asking, s)
 		}
-		if s.Busy {
+		if s.UnderWay {
 			busy++
 		}
-		if s.Busy && !asks {
+		if s.UnderWay && !asks {
 			kept++
 		}
 	}
 	rank := func(s *seat) int { return slices.Index([]bool{s.Broken, s.Reverts, true}, true) }
 	slices.SortStableFunc(asking, func(a, b *seat) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), p.Record.Ready[a.Key].Compare(p.Record.Ready[b.Key]))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), p.Record.EligibleSince[a.Key].Compare(p.Record.EligibleSince[b.Key]))
 	})
 	for _, s := range asking {
 		switch {
-		case s.Busy && kept < p.Parallel: // it keeps its place, unless Flux has started too many by itself, as for first installs
+		case s.UnderWay && kept < p.Parallel: // it keeps its place, unless Flux has started too many by itself, as for first installs
 			s.Go, kept = true, kept+1
-		case !s.Busy && busy < p.Parallel:
+		case !s.UnderWay && busy < p.Parallel:
 			s.Go, busy, kept = true, busy+1, kept+1
 		default:
 			s.Reason = Place

@@ -61,7 +61,7 @@ func verdicts(p Plan) string {
 func TestWhoGoes(t *testing.T) {
 	image, other := leaf("image", 1), leaf("image", 2)
 	chart, otherChart := leaf(change.ChartVersionPath, 1), leaf(change.ChartVersionPath, 2)
-	idle, busy := func(m *Member) { m.Asks = false }, func(m *Member) { m.Busy = true }
+	idle, busy := func(m *Member) { m.Asks = false }, func(m *Member) { m.UnderWay = true }
 	stoppedOn := func(leaves change.Set) func(*Member) {
 		return func(m *Member) { m.History.Take(change.Next{Leaves: leaves}, now) }
 	}

@@ -24,7 +24,7 @@ func (p *planner) carryTurns(old Record) {
 		if s == nil || !turn.At.Before(p.Started) || !p.now.Before(end) {
 			continue
 		}
-		isTaken := len(s.Passed) > 0 || s.Busy
+		isTaken := len(s.Passed) > 0 || s.UnderWay
 		mayStillWait := s.Unread || slices.ContainsFunc(turn.Leaves, s.Pending.Has)
 		if !isTaken && mayStillWait {
 			s.passed, p.Record.Turns = turn.Leaves, append(p.Record.Turns, turn)

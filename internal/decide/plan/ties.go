@@ -41,7 +41,7 @@ type lead struct {
 // addLeads takes a member whose wave has been judged.
 func (p *planner) addLeads(s *seat) {
 	trial, pending := &s.History.Trial, s.Pending
-	if s.Aside {
+	if s.BehindFailure {
 		pending = s.passed
 	}
 	add := func(l change.Leaf, revert, isNewest bool) {
@@ -90,7 +90,7 @@ func (p *planner) addBarLeads(last, wave int32) {
 
 // tie brings a member's ties up to date.
 func (p *planner) tie(s *seat) {
-	if s.Unknown || len(s.Ties)+len(s.Pending) == 0 {
+	if s.PendingUnknown || len(s.Ties)+len(s.Pending) == 0 {
 		return
 	}
 	ties := slices.DeleteFunc(slices.Clone(s.Ties), func(t change.Tie) bool { return !s.Pending.Has(t.Mine) && !p.isOpen(t) })
@@ -133,7 +133,7 @@ func (p *planner) findHalts(s *seat) {
 			tie := change.Tie{By: bar.By, Mine: l, Theirs: l, End: bar.End}
 			isKnown := func(t change.Tie) bool { return t.By == bar.By && t.Mine == l && t.Theirs == l }
 			isNew := bar.By != s.Key && len(ties) < 2*maxTies && !slices.ContainsFunc(ties, isKnown)
-			if isNew && !p.isSpared(s, tie) {
+			if isNew && !p.ignoresBar(s, tie) {
 				ties = append(ties, tie)
 			}
 		}
@@ -146,15 +146,15 @@ func (p *planner) findHalts(s *seat) {
 		} else if t.End != 0 && p.isLifted(t.By, t.Theirs) {
 			t.End = 0
 		}
-		if t.End != 0 && s.Pending.Has(t.Mine) && !p.isSpared(s, *t) {
+		if t.End != 0 && s.Pending.Has(t.Mine) && !p.ignoresBar(s, *t) {
 			s.addHalt(*t)
 		}
 	}
 	s.Ties = ties
 }
 
-// isSpared reports whether a bar means nothing for a member.
-func (p *planner) isSpared(s *seat, t change.Tie) bool {
+// ignoresBar reports whether a bar means nothing for a member.
+func (p *planner) ignoresBar(s *seat, t change.Tie) bool {
 	// A value that the other member has itself is no counterpart of another.
 	by := p.seats[t.By]
 	theyHaveIt := by != nil && (by.Pending.Has(t.Mine) || by.History.Ran.Has(t.Mine))

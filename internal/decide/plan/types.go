@@ -45,9 +45,9 @@ type Member struct {
 	History change.History
 	// Pending is the change that Flux has yet to attempt, and Passed the one for which it has a pass, or may have.
 	Pending, Passed change.Set
-	// PendingSince and Blind are for people: when Pending last changed, if that is known, and that its soak is time only.
-	PendingSince time.Time
-	Blind        bool
+	// PendingSince and SoakIsTimeOnly are for people: when Pending last changed, if that is known, and that its soak is time only.
+	PendingSince   time.Time
+	SoakIsTimeOnly bool
 	// Reverts means that Pending leads back to what it ran well before.
 	Reverts bool
 	// Commits stands for those that have brought Pending, or is "".
@@ -55,20 +55,20 @@ type Member struct {
 
 	// Asks means that it has a trigger which nothing but the plan is known to hold. InLine means that it may soon have.
 	Asks, InLine bool
-	// Busy means that it takes up a place, and Unready that whatever Flux runs after it has to wait.
-	Busy, Unready bool
+	// UnderWay means that it takes up a place, and Unready that whatever Flux runs after it has to wait.
+	UnderWay, Unready bool
 	// Broken means that it has failed. Retries means that Flux has a limited number of tries left.
 	Broken, Retries bool
 	// OnItsWay means that a further try is about to come, or is in its soak.
 	OnItsWay bool
-	// Aside means that it waits for a dependency that has failed, and so is not going to get its change.
-	Aside bool
+	// BehindFailure means that it waits for a dependency that has failed, and so is not going to get its change.
+	BehindFailure bool
 	// Obstacle is why it cannot get on without a person, as in "is suspended". Restless means that its sources keep changing.
 	Obstacle string
 	Restless bool
 
-	// Unread means that its History has yet to be read, and Unknown that Pending is not known.
-	Unread, Unknown bool
+	// Unread means that its History has yet to be read, and PendingUnknown that Pending is not known.
+	Unread, PendingUnknown bool
 	// UnsettledSince is set while an edit may be on its way to Pending.
 	UnsettledSince time.Time
 	// Invalid means that its values do not merge. Keys are then all that it reads, and otherwise those that bring Pending.
@@ -102,8 +102,8 @@ type Record struct {
 	Trials []change.Bar `json:"trials,omitempty"`
 	// Proofs last for as long as their member runs the leaves, and another has yet to.
 	Proofs []Proof `json:"proofs,omitempty"`
-	// Ready is since when each member has had nobody to follow. It is not stored.
-	Ready map[release.Key]time.Time `json:"-"`
+	// EligibleSince is since when each member has had nobody to follow. It is not stored.
+	EligibleSince map[release.Key]time.Time `json:"-"`
 }
 
 // Turn is a member's right to a pass.

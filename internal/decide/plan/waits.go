@@ -37,7 +37,7 @@ func (s *seat) triesAgain(leaves change.Set) bool {
 	isGivenUp := func(l change.Leaf) bool {
 		return !s.Pending.Has(l) && (!s.History.Trial.Tries(l) || s.Pending.HasPath(l))
 	}
-	isFreeToTry := s.OnItsWay && !s.Aside && len(s.halts) == 0
+	isFreeToTry := s.OnItsWay && !s.BehindFailure && len(s.halts) == 0
 	return isFreeToTry && !slices.ContainsFunc(leaves, isGivenUp)
 }
 
@@ -119,7 +119,7 @@ func (p *planner) awaitsNext(s, other *seat) bool {
 	isRetried := func(bar change.Bar) bool {
 		return bar.By == other.Key && slices.ContainsFunc(bar.Leaves, other.Pending.Has)
 	}
-	hasStopped := other.History.Trial.AwaitsHelm() && !other.History.Trial.Deployed && !other.Busy
+	hasStopped := other.History.Trial.AwaitsHelm() && !other.History.Trial.Deployed && !other.UnderWay
 	for i := 0; s != nil && i < len(p.order); i++ {
 		if s.Reason != Halt && s.Reason != Follow {
 			return false
@@ -139,13 +139,13 @@ func (p *planner) follow(s, other *seat) Wait {
 	switch {
 	case other.Obstacle != "":
 		wait.Detail = other.Obstacle
-	case other.Aside && !other.Busy && !trial.Soaking():
+	case other.BehindFailure && !other.UnderWay && !trial.Soaking():
 		wait.Detail = "waits for a dependency that has failed"
 	case starves && !p.now.Before(overdue):
 		wait.Detail = "is edited faster than it soaks"
 	case starves:
 		p.wakeAt(overdue)
-	case other.Busy || trial.Soaking():
+	case other.UnderWay || trial.Soaking():
 	case other.Refused && other.Reason == Halt:
 		wait.Detail = "is halted"
 	case other.Stuck:
@@ -175,8 +175,8 @@ func (p *planner) spreadStuck() {
 
 // awaitOthers holds the start of a rollout while a member before this one may be about to get the change too. Copies of a
 // ConfigMap are not edited at one instant, and the canary's may come last. Until every history has been read, any may bar it.
-func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
-	quiet := Wait{Reason: Quiet, Until: readyAt.Add(p.QuietWait)}
+func (p *planner) awaitOthers(s *seat, before []*seat, eligibleAt time.Time) Wait {
+	quiet := Wait{Reason: Quiet, Until: eligibleAt.Add(p.QuietWait)}
 	if len(p.unread) > 0 && p.now.Before(quiet.Until) {
 		quiet.On, quiet.Detail = Ref(p.unread[len(p.unread)-1].Key), "read"
 		return quiet
@@ -186,12 +186,12 @@ func (p *planner) awaitOthers(s *seat, before []*seat, readyAt time.Time) Wait {
 	}
 	for _, other := range p.unsettled {
 		// A source whose metadata is updated all the time always has an event that is yet to be read.
-		if !other.UnsettledSince.After(readyAt) && p.now.Before(quiet.Until) {
+		if !other.UnsettledSince.After(eligibleAt) && p.now.Before(quiet.Until) {
 			quiet.On, quiet.Detail = Ref(other.Key), "quiet"
 			return quiet
 		}
 	}
-	until := readyAt.Add(p.RevisionWait)
+	until := eligibleAt.Add(p.RevisionWait)
 	if s.Commits == "" || !p.now.Before(until) {
 		return Wait{}
 	}

@@ -17,7 +17,7 @@ const actionGrace = 5 * time.Second
 func action(t *Trigger) *Wait {
 	rel, status := t.Release, &t.Release.Status
 	phase := rel.Phase()
-	if !phase.AtWork() || t.BackingOff || rel.Version == release.V2beta1 { // no controller of that API has that feature
+	if !phase.AtWork() || t.StatusIsLeftOver || rel.Version == release.V2beta1 { // no controller of that API has that feature
 		return nil
 	}
 	// New values replace a rollout that may be bad, if failing it can cost nothing more.

@@ -12,7 +12,7 @@ func fluxBusy(t *Trigger) *Wait {
 	forcesForStall := t.Decision.Reason == decide.Touched && t.Mode() == release.TriggerAuto
 	requestIsOut := t.Requested && rel.Outstanding()
 	switch {
-	case rel.PendingInHand() && !t.BackingOff: // our token would carry it along, and Flux would run it twice
+	case rel.PendingInHand() && !t.StatusIsLeftOver: // our token would carry it along, and Flux would run it twice
 		return &Wait{For: "Flux to finish the force or reset that it has in hand"}
 	case forcesForStall && requestIsOut && t.Comparison() == values.Different: // Stalled may be out of date
 		return &Wait{For: "Flux to try the values that it was last asked to"}

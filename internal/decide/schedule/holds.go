@@ -67,8 +67,6 @@ type Row struct {
 	check func(*Trigger) *Wait
 	// exempts is the kinds of trigger that the hold lets by.
 	exempts kinds
-	// bound, if set, returns how long the hold may keep one trigger. Zero turns the hold off.
-	bound func(*decide.Settings) time.Duration
 	// asks means that a member with this wait asks its group for a turn, or keeps the one that it has.
 	asks bool
 }
@@ -104,7 +102,7 @@ var holds = []Row{
 		Why: "A pass names the chart, so that must be built first. If it cannot be, correct or revert the chart's version or source.",
 	},
 	{
-		Name: Revision, check: revision, bound: revisionWait,
+		Name: Revision, check: revision,
 		Why: "The rest of the commit may change the chart or a Secret, which the new values may need. The wait ends after --revision-wait at most.",
 	},
 	{
@@ -182,7 +180,7 @@ type Wait struct {
 	Reread []source.ID
 
 	row *Row
-	// bound, if set, takes the place of the row's.
+	// bound, if set, is how long the hold may keep the trigger. The Scheduler makes Until of it.
 	bound time.Duration
 	// byFlux means that Flux would wait too.
 	byFlux bool

@@ -47,7 +47,12 @@ type table map[string]struct {
 func (rows table) check(t *testing.T, common ...given) {
 	t.Helper()
 	for name, row := range rows {
-		if got := summary(newWorld(slices.Concat(common, row.givens)...).admit().Wait); got != row.want {
+		answer := newWorld(slices.Concat(common, row.givens)...).admit()
+		got := summary(answer.Wait)
+		if len(answer.Outwaited) > 0 {
+			got = "gave up: " + strings.Join(answer.Outwaited, ", ")
+		}
+		if got != row.want {
 			t.Errorf("%s:\n got %q\nwant %q", name, got, row.want)
 		}
 	}
@@ -244,13 +249,13 @@ func TestNoTriggerCancelsAnActionUnlessThatCostsNothing(t *testing.T) {
 	table{
 		"Flux prepares":                {when(preparing), reconcile + " [55s]"},
 		"after an action has ended":    {when(preparing, func(w *world) { w.Release.Status.Ready.Since = noon }), reconcile + " [1m5s]"},
-		"the gate has refused that":    {when(preparing, func(w *world) { w.BackingOff = true }), goes},
+		"the gate has refused that":    {when(preparing, func(w *world) { w.StatusIsLeftOver = true }), goes},
 		"on v2beta1":                   {when(preparing, func(w *world) { w.Release.Version = release.V2beta1 }), goes},
 		"new values":                   {when(upgrading), goes},
 		"a rollback could follow":      {when(upgrading, rollsBack), upgrade + " [55s]"},
 		"the values that it runs":      {when(upgrading, sameValues), upgrade + " [55s]"},
 		"it has overtaken one already": {when(upgrading, func(w *world) { w.Overtaken = true }), upgrade + " [55s]"},
-		"past its timeout":             {when(upgrading, rollsBack, func(w *world) { w.Now = noon.Add(time.Minute) }), goes},
+		"past its timeout":             {when(upgrading, rollsBack, func(w *world) { w.Now = noon.Add(time.Minute) }), "gave up: the running upgrade"},
 		"Flux's clock is ahead": {
 			when(upgrading, rollsBack, func(w *world) { w.Release.Status.Reconciling.Since = noon.Add(time.Hour) }), upgrade + " [1m5s]",
 		},
@@ -262,7 +267,7 @@ func TestNoTriggerRepeatsWorkThatFluxHasInHand(t *testing.T) {
 	ours := func(w *world) { w.Requested = true }
 	table{
 		"a force in hand":            {when(forceInHand), "flux-busy: Flux to finish the force or reset that it has in hand"},
-		"the gate has refused it":    {when(forceInHand, func(w *world) { w.BackingOff = true }), goes},
+		"the gate has refused it":    {when(forceInHand, func(w *world) { w.StatusIsLeftOver = true }), goes},
 		"a force that is queued":     {when(requested, func(w *world) { w.Release.Tokens.Force = "token" }), goes},
 		"a comment after our values": {when(touched, requested, ours), "flux-busy: Flux to try the values that it was last asked to"},
 		"Flux has tried those":       {when(touched, requested, ours, sameValues), goes},

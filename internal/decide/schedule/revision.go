@@ -3,15 +3,11 @@ package schedule
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
 )
-
-func revisionWait(s *decide.Settings) time.Duration { return s.RevisionWait }
 
 // pinnedCommit is the commit that a change came with. Kept from one check to the
 // next, it stops later commits from moving the goal.
@@ -25,7 +21,7 @@ type pinnedCommit struct {
 // commit has arrived. The commit may also raise the chart or have a Secret made anew, and the new values need not suit the old one.
 func revision(t *Trigger) *Wait {
 	rel, git := t.Release, t.cluster.Git()
-	if len(t.entry.commits) == 0 {
+	if t.settings.RevisionWait == 0 || len(t.entry.commits) == 0 {
 		return nil
 	}
 	awaited, waits := git.Awaited(t.Commits(rel.Key), rel, t.Sources)
@@ -37,7 +33,11 @@ func revision(t *Trigger) *Wait {
 	if unready && rel.AppliedBy != nil && slices.Contains(git.HealthChecksBefore(awaited.On), *rel.AppliedBy) {
 		return nil
 	}
-	return &Wait{On: awaited.On, For: awaited.For}
+	return t.waitForCommit(awaited)
+}
+
+func (t *Trigger) waitForCommit(awaited gitops.Awaited) *Wait {
+	return &Wait{On: awaited.On, For: awaited.For, bound: t.settings.RevisionWait}
 }
 
 // secretOfCommit waits for the Secrets that the trigger's earlier commits have asked for, and then for one debounce.
@@ -45,12 +45,14 @@ func revision(t *Trigger) *Wait {
 func secretOfCommit(t *Trigger) *Wait {
 	git := t.cluster.Git()
 	if awaited, waits := git.AwaitedSecret(t.entry.firstCommits, t.Sources); waits {
-		return &Wait{On: awaited.On, For: awaited.For}
+		return t.waitForCommit(awaited)
 	}
 	awaited, movedAt := git.LastMakerMove(t.Commits(t.Release.Key), t.Sources)
 	quietAt := movedAt.Add(t.settings.Debounce)
 	if t.Now.Before(quietAt) {
-		return &Wait{On: awaited.On, For: awaited.For, Recheck: quietAt}
+		wait := t.waitForCommit(awaited)
+		wait.Recheck = quietAt
+		return wait
 	}
 	return nil
 }

@@ -129,19 +129,14 @@ func (t *Trigger) try(row *Row, kind kinds) *Wait {
 	clocks := t.entry.clocks
 	last := clocks[row.Name]
 	delete(clocks, row.Name)
-	var bound time.Duration
-	if row.bound != nil {
-		bound = row.bound(t.settings)
-	}
-	turnedOff := row.bound != nil && bound == 0
-	if row.exempts&kind != 0 || turnedOff {
+	if row.exempts&kind != 0 {
 		return nil
 	}
 	wait := row.check(t)
 	if wait == nil {
 		return nil
 	}
-	wait.Hold, wait.row, wait.bound = row.Name, row, cmp.Or(wait.bound, bound)
+	wait.Hold, wait.row = row.Name, row
 	// A wait with no bound does not use up the bound of the next. One for Flux does, or a dependency that is Ready by turns would never be outwaited.
 	boundBegins := wait.bound != 0 && last.bound == 0 && !last.byFlux
 	wait.Since = last.since
