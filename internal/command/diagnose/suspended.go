@@ -25,7 +25,10 @@ func checkSuspended(s *subject) {
 		return
 	case unobserved:
 		// A current helm-controller records the generation as soon as it has a worker free.
-		f.Stuck = s.longerThan(memory.Latest(s.EditedAt(), rel.Status.Ready.Since), patchGap) && s.fleet(workUnknown).running[rel.Shard] == 0
+		f.Stuck = s.longerThan(memory.Latest(s.EditedAt(), rel.Status.Ready.Since), patchGap)
+		if f.Stuck {
+			f.Stuck = s.fleet(workUnknown).running[rel.Shard] == 0
+		}
 		f.Summary = fmt.Sprintf("suspended, and Flux has not observed generation %d", rel.Generation)
 		f.Detail = "Old versions of helm-controller never do, and nor does one that is down." + effect + "Resuming the release brings its status up to date."
 	case rel.Status.Reconciling.True():

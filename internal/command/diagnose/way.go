@@ -77,7 +77,8 @@ type Link struct {
 // Status reports what the release and its sources show, which is cheap enough for thousands. It names no links.
 func Status(a *assess.Assessment, cluster Cluster, options Options) Report {
 	s := newSubject(a, cluster, options)
-	for _, r := range s.begin() {
+	rows := s.begin()
+	for _, r := range rows {
 		if !r.elsewhere {
 			r.judge(s)
 		}
@@ -89,7 +90,8 @@ func Status(a *assess.Assessment, cluster Cluster, options Options) Report {
 // Explain reports on every link.
 func Explain(a *assess.Assessment, cluster Cluster, options Options) Report {
 	s, links := newSubject(a, cluster, options), []Link{}
-	for _, r := range s.begin() {
+	rows := s.begin()
+	for _, r := range rows {
 		links = append(links, r.look(s))
 		s.run(r.checks)
 		s.run(r.explainOnly)
@@ -102,14 +104,15 @@ func Follow(a *assess.Assessment, cluster Cluster, options Options) iter.Seq[Lin
 	return func(yield func(Link) bool) {
 		s := newSubject(a, cluster, options)
 		for _, r := range way {
-			if !yield(r.look(s)) {
+			link := r.look(s)
+			if !yield(link) {
 				return
 			}
 		}
 	}
 }
 
-// begin returns the rows that are worth a look. There are none for a release that is being deleted, since Flux looks at nothing else then.
+// begin checks for a deletion, and returns the rows that are worth a look. There are none for a release that is being deleted, since Flux looks at nothing else then.
 func (s *subject) begin() []row {
 	checkCRD(s)
 	if s.Rel.Deleting {

@@ -23,9 +23,9 @@ func (in *Inspector) fit(obj *release.HelmRelease) *release.HelmRelease {
 	return obj
 }
 
-// whole returns a release and its sources with all that a merge needs. What cannot be
+// loadForMerge returns a release and its sources with all that a merge needs. What cannot be
 // read again, or has changed, stays out, and the values are then reported as not checked.
-func (in *Inspector) whole(ctx context.Context, obj *release.HelmRelease, sources *index.Index, view source.View) preview.Side {
+func (in *Inspector) loadForMerge(ctx context.Context, obj *release.HelmRelease, sources *index.Index, view source.View) preview.Side {
 	side := preview.Side{Object: obj, Sources: view}
 	if obj == nil || view.Size() > values.Limit {
 		return side

@@ -114,7 +114,7 @@ func (in *Inspector) compare(ctx context.Context, store apply.Store, plan *apply
 		} else {
 			defer in.lockMerge(c.After.Release(), viewAfter)()
 		}
-		was, will := in.whole(ctx, c.Before, sourcesBefore, viewBefore), in.whole(ctx, c.After, sourcesAfter, viewAfter)
+		was, will := in.loadForMerge(ctx, c.Before, sourcesBefore, viewBefore), in.loadForMerge(ctx, c.After, sourcesAfter, viewAfter)
 		var old render.ReleaseInput
 		switch {
 		case c.Before == nil:

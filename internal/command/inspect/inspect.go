@@ -103,7 +103,7 @@ func (in *Inspector) Assess(objects []*release.HelmRelease, each func(int, *asse
 }
 
 func (in *Inspector) assess(obj *release.HelmRelease, sources *index.Index, view source.View, now time.Time) *assess.Assessment {
-	side := in.whole(in.Ctx, obj, sources, view)
+	side := in.loadForMerge(in.Ctx, obj, sources, view)
 	return assess.New(assess.Input{Object: side.Object, View: side.Sources, Settings: &in.Options.Settings, Now: now, PlaceOf: in.placeOf})
 }
 

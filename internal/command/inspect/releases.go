@@ -101,7 +101,7 @@ func (in *Inspector) Releases(namespace, selector string) ([]*release.HelmReleas
 	}
 	objects, err := reader.List(in.Reader, "releases with "+selector, namespace, func(namespace string) (objects []*release.HelmRelease, err error) {
 		_, err = in.Client.ListReleases(in.Ctx, in.version, namespace, metav1.ListOptions{LabelSelector: selector}, func(obj *release.HelmRelease) {
-			found := in.situate(in.fit(obj))
+			found := in.addNamespaceAndGate(in.fit(obj))
 			objects = append(objects, obj)
 			_, _ = reader.Once(in.Reader, "release "+obj.Key().String(), func() (diagnose.ReleaseResult, error) { return found, nil })
 		})
@@ -123,7 +123,7 @@ func (in *Inspector) Release(key release.Key) diagnose.ReleaseResult {
 		obj, err := in.Client.GetRelease(in.Ctx, in.version, key)
 		switch {
 		case err == nil:
-			return in.situate(in.fit(obj)), nil
+			return in.addNamespaceAndGate(in.fit(obj)), nil
 		case kube.IsAbsent(err):
 			return absent, nil
 		default:
@@ -133,8 +133,8 @@ func (in *Inspector) Release(key release.Key) diagnose.ReleaseResult {
 	return found
 }
 
-// situate gives a release its Namespace and its gate.
-func (in *Inspector) situate(obj *release.HelmRelease) diagnose.ReleaseResult {
+// addNamespaceAndGate gives a release its Namespace and its gate.
+func (in *Inspector) addNamespaceAndGate(obj *release.HelmRelease) diagnose.ReleaseResult {
 	obj.Namespace, obj.Gate = in.settingsOf(obj.Metadata.Namespace), release.Gate{}
 	found := diagnose.Found(obj)
 	if !found.Release.CanHaveGate() {
@@ -156,10 +156,10 @@ func (in *Inspector) WatchReleases(namespace string, handle func(release.Key, *r
 	})
 }
 
-// Adopt takes releases from a watch or from an earlier moment, and returns them as Choose would.
-func (in *Inspector) Adopt(objects []*release.HelmRelease) (adopted []*release.HelmRelease) {
+// FromWatch takes releases from a watch or from an earlier moment, and returns them as Choose would.
+func (in *Inspector) FromWatch(objects []*release.HelmRelease) (prepared []*release.HelmRelease) {
 	for _, obj := range objects {
-		adopted = append(adopted, in.situate(new(*obj)).Object)
+		prepared = append(prepared, in.addNamespaceAndGate(new(*obj)).Object)
 	}
-	return in.withCharts(adopted)
+	return in.withCharts(prepared)
 }

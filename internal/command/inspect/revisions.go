@@ -20,7 +20,7 @@ const statusLag = 2 * time.Second
 
 // Uninstalling returns the newest revision of a Helm release that has that status, or 0.
 func (in *Inspector) Uninstalling(stored release.Key) (int, error) {
-	revisions, err := in.labelled(stored, "status=uninstalling")
+	revisions, err := in.revisionsMatching(stored, "status=uninstalling")
 	if len(revisions) == 0 {
 		return 0, err
 	}
@@ -31,7 +31,7 @@ func (in *Inspector) Uninstalling(stored release.Key) (int, error) {
 // the one in the release's history and the release changes just then, the error is diagnose.ErrMoving.
 func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.StoredRevision, error) {
 	return reader.Once(in.Reader, "revisions of "+obj.Key().String(), func() ([]diagnose.StoredRevision, error) {
-		revisions, err := in.labelled(obj.StoredAs(), "status!=superseded")
+		revisions, err := in.revisionsMatching(obj.StoredAs(), "status!=superseded")
 		if err != nil || diagnose.AsFluxLeftIt(obj, revisions) {
 			return revisions, err
 		}
@@ -39,12 +39,12 @@ func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.StoredRevis
 		if last := len(revisions) - 1; last >= 0 {
 			revisions[last].RolledBackTo = in.rolledBackTo(obj.StoredAs(), revisions[last].Number)
 		}
-		return revisions, in.stoodStill(obj)
+		return revisions, in.confirmUnchanged(obj)
 	})
 }
 
-// labelled returns the revisions of a Helm release that a selector matches, oldest first.
-func (in *Inspector) labelled(stored release.Key, selector string) ([]diagnose.StoredRevision, error) {
+// revisionsMatching returns the revisions of a Helm release that a selector matches, oldest first.
+func (in *Inspector) revisionsMatching(stored release.Key, selector string) ([]diagnose.StoredRevision, error) {
 	type record struct {
 		of release.Key
 		diagnose.StoredRevision
@@ -77,8 +77,8 @@ func (in *Inspector) rolledBackTo(stored release.Key, number int) (target int) {
 	return rollbackTarget(revision.Info.Description)
 }
 
-// stoodStill tells a revision that is not Flux's from one that Flux has made since the release was read.
-func (in *Inspector) stoodStill(obj *release.HelmRelease) error {
+// confirmUnchanged tells a revision that is not Flux's from one that Flux has made since the release was read.
+func (in *Inspector) confirmUnchanged(obj *release.HelmRelease) error {
 	select {
 	case <-time.After(statusLag):
 	case <-in.Ctx.Done():

@@ -15,7 +15,7 @@ func (in *Inspector) present(key release.Key) (preview.Side, error) {
 		return preview.Side{}, err
 	}
 	sources := readSources(in.Ctx, in.Reader, releasesOf(obj))
-	now := in.whole(in.Ctx, obj, sources, sources.View(key))
+	now := in.loadForMerge(in.Ctx, obj, sources, sources.View(key))
 	now.Substituted = in.Substituted(obj, now.Sources)
 	return now, in.Err()
 }

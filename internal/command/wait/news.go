@@ -71,7 +71,7 @@ func (w *waiter) watch() {
 		go wait.UntilWithContext(ctx, func(context.Context) { w.inbox.tell(func(n *news) { n.elsewhere = true }) }, reader.Poll)
 	}
 	for _, kind := range []string{source.ConfigMap, source.Secret} {
-		// Without the right to this, an edit is still found, with the release's next status or before the verdict.
+		// Without the right to this, an edit is still found, with the release's next status or in the last reading.
 		go func() {
 			_ = reader.WatchSources(ctx, w.in.Client, kind, namespace, func(id source.ID) { w.inbox.tell(func(n *news) { n.sources[id] = true }) })
 		}()
@@ -107,7 +107,7 @@ func (w *waiter) judgeNews() (map[release.Key]*awaited, error) {
 		}
 	}
 	now := w.in.Again(w.in.Ctx)
-	judged := w.judge(now, now.Adopt(slices.Collect(maps.Values(due))), nil)
+	judged := w.judge(now, now.FromWatch(slices.Collect(maps.Values(due))), nil)
 	maps.Copy(w.releases, judged)
 	return judged, cmp.Or(now.Err(), n.refused)
 }

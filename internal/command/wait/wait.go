@@ -125,7 +125,7 @@ func For(in *inspect.Inspector, request Request, progress func(Arrival)) ([]Arri
 // conclude returns where the releases stand, and whether that ends the wait. An end takes two readings that agree: a
 // release is read before the links that lead to it, and what those have just brought shows in it only the second time.
 func (w *waiter) conclude(justJudged map[release.Key]*awaited) (arrivals []Arrival, over bool) {
-	arrivals, over = w.verdict()
+	arrivals, over = w.outcome()
 	if !over {
 		return arrivals, false
 	}
@@ -133,10 +133,11 @@ func (w *waiter) conclude(justJudged map[release.Key]*awaited) (arrivals []Arriv
 		time.AfterFunc(reader.Pause, w.inbox.ring)
 		return arrivals, false
 	}
-	return w.verdict()
+	return w.outcome()
 }
 
-func (w *waiter) verdict() (arrivals []Arrival, over bool) {
+// outcome is conclude after one reading.
+func (w *waiter) outcome() (arrivals []Arrival, over bool) {
 	count := map[State]int{}
 	for _, key := range slices.SortedFunc(maps.Keys(w.releases), release.CompareKeys) {
 		arrival := w.commit.overrule(w.releases[key])

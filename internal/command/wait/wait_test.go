@@ -70,7 +70,7 @@ func TestTheWaitEndsWithAFailureThatCountsOrWhenNoneIsWaiting(t *testing.T) {
 		for i, arrival := range c.arrivals {
 			w.releases[release.Key{Name: strconv.Itoa(i)}] = &awaited{arrival: arrival}
 		}
-		if arrivals, over := w.verdict(); over != c.over {
+		if arrivals, over := w.outcome(); over != c.over {
 			t.Errorf("%s: over is %t, with %+v", name, over, arrivals)
 		}
 	}
