@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
+	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -151,7 +152,10 @@ func TestTheShellCompletesReleasesNamespacesAndFormats(t *testing.T) {
 
 func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing.T) {
 	const releases, own = 1000, 100
-	u := newUser(t)
+	t.Parallel()
+	w := harness.NewEnv(t, harness.Options{NoFlux: true}).World(t) // in a shared cluster, each later explain would list them all
+	u := user{w, w.Cluster.Config}
+	u.Must(flux.InstallCRD(t.Context(), u.Cluster, u.Version))
 	u.Values("shared", strings.Repeat("# a comment\n", 100)+"a: 1")
 	u.Source("Secret/shared", "values.yaml", "password: "+password)
 	u.Release("base", harness.NoController)
@@ -170,21 +174,10 @@ func TestStatusOfAThousandReleasesReadsEachSourceOnceAndWritesNothing(t *testing
 	for _, request := range through.Requests("", "") {
 		got[request.Verb+" "+request.Resource]++
 	}
-	got["list helmreleases"] = max(got["list helmreleases"], 6) // pages of the chosen, and of all; other tests' releases may add a third to each
-	// How many Namespaces and gates are read depends on the other tests, but not on the number of releases.
-	reads := 0
-	for _, request := range []string{
-		"get namespaces", "list namespaces", "list validatingadmissionpolicybindings", "get validatingadmissionpolicies", "get serviceaccounts",
-	} {
-		reads += got[request]
-		delete(got, request)
-	}
-	if reads > 50 {
-		t.Errorf("it has read Namespaces and gates %d times", reads)
-	}
 	want := map[string]int{
-		"rows": releases, "get ": 1, "get customresourcedefinitions": 1,
-		"list helmreleases": 6, "get helmrepositories": 2, "get configmaps": own + 1, "get secrets": 1,
+		"rows": releases, "get ": 1, "get customresourcedefinitions": 1, "get namespaces": 1,
+		"list helmreleases":    5, // pages of the chosen, and of all
+		"get helmrepositories": 2, "get configmaps": own + 1, "get secrets": 1,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

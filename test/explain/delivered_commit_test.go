@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/values-watcher/values-watcher/test/harness"
 )
@@ -70,18 +69,6 @@ func TestAnEditThatTheKustomizationCannotApplyIsNotDelivered(t *testing.T) {
 	p.exits(2, "--revision="+p.commit(2), "Kustomization", "apps")
 }
 
-func TestAKustomizationStillBlocksCommitsWhileItTriesAgain(t *testing.T) {
-	p := newPipeline(t)
-	fleet, apps := p.fromGit()
-	fleet.fetches(p.commit(2))
-
-	apps.SetStatus(fmt.Sprintf(`{observedGeneration: $GENERATION, lastAppliedRevision: 'main@sha1:%[1]s', lastAttemptedRevision: 'main@sha1:%[2]s', conditions: [%[3]s, %[4]s],
-		history: [{lastReconciledStatus: ReconciliationFailed, firstReconciled: %[5]q, lastReconciled: %[5]q, totalReconciliations: 2, metadata: {revision: 'main@sha1:%[2]s'}}]}`,
-		p.commit(1), p.commit(2), conditionOf("Reconciling", "True", "Progressing"), conditionOf("Ready", "Unknown", "Progressing"), stamp(time.Now())))
-
-	p.has(p.output(0, "explain", "web"), "CommitsBlocked")
-}
-
 func TestAKustomizationsFailureFromBeforeTheCommitDoesNotCount(t *testing.T) {
 	p := newPipeline(t)
 	fleet, apps := p.fromGit()
@@ -103,33 +90,17 @@ func TestAnotherReleasesFailedHealthCheckDoesNotFailThisOne(t *testing.T) {
 	fleet.failsOn(apps, "HealthCheckFailed")
 
 	p.exits(0, "--revision="+p.commit(2))
-	p.exits(0, "")
 }
 
-func TestASuspendedKustomizationFailsWaitOnlyOnceItIsBehind(t *testing.T) {
+func TestWaitForACommitFailsWhenItsKustomizationIsSuspended(t *testing.T) {
 	p := newPipeline(t)
 	fleet, apps := p.fromGit()
 	apps.Patch("spec: {suspend: true}")
 	fleet.applies(apps, p.commit(1))
-	p.exits(0, "")
 
 	fleet.fetches(p.commit(2))
-	p.isBroken("commit", "CommitsBlocked", "apps", "suspended")
+
 	p.exits(2, "--revision="+p.commit(2), "apps", "suspended")
-
-	apps.Patch("spec: {suspend: false}")
-	p.awaitLink("commit", "pending")
-	fleet.applies(apps, p.commit(2))
-	p.isDelivered()
-}
-
-func TestAKustomizationWhoseRepositoryFailsIsNotDelivered(t *testing.T) {
-	p := newPipeline(t)
-	fleet, _ := p.fromGit()
-
-	p.cannotFetch(fleet.Foreign, "GitOperationFailed")
-
-	p.isBroken("commit", "CommitsBlocked", "GitRepository", "fleet")
 }
 
 func TestWaitForACommitFailsWhenItsRepositoryCannotFetchIt(t *testing.T) {

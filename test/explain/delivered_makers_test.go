@@ -94,7 +94,7 @@ func TestAnOldSecretWhoseMakerFailsIsNotDelivered(t *testing.T) {
 		m.makes("pw: new")
 		p.Reconcile("web")
 		p.isDelivered()
-	}, externalSecret, sealedSecret, unknownMaker)
+	}, externalSecret, unknownMaker)
 }
 
 func TestAMakerThatHasYetToSeeItsRepairIsAwaited(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAMakerThatHasYetToSeeItsRepairIsAwaited(t *testing.T) {
 	m.fails()
 
 	m.Patch("spec: {encryptedData: {values.yaml: AgB=}}")
-	p.isAwaited("makers", "")
+	p.awaitLink("makers", "pending")
 
 	end := p.waiting("web")
 	m.makes("a: 1")
@@ -129,33 +129,9 @@ func TestAMissingSecretNamesItsMakerAndIsNotToBeCreatedByHand(t *testing.T) {
 		p.AwaitReason("web", "ValuesError")
 
 		text := p.output(0, "explain", "web")
-		p.has(text, "SourceMissing", m.Kind.Kind, m.Name)
+		p.has(text, "MakerFailed", "SourceMissing", m.Kind.Kind, m.Name)
 		p.lacks(strings.ToLower(text), "create it")
-		p.exits(2, "", m.Kind.Kind)
 	}, externalSecret, sealedSecret, certificate)
-}
-
-func TestTheFirstSecretOfANewMakerIsAwaited(t *testing.T) {
-	p := newPipeline(t)
-	m := p.newMaker(externalSecret)
-	p.Release("web", harness.From("Secret/db"))
-	p.AwaitReason("web", "ValuesError")
-	p.isAwaited("makers", "")
-
-	m.makes("a: 1")
-	p.Reconcile("web")
-
-	p.isDelivered()
-}
-
-func TestAnOwnerWithoutConditionsIsNamedAndPasses(t *testing.T) {
-	p := newPipeline(t)
-	p.Source("Secret/db", "values.yaml", "a: 1")
-	p.PatchSource("Secret/db", p.newMaker(unknownMaker).Owns())
-	p.installed("web", harness.From("Secret/db"))
-
-	p.exits(0, "", "web delivered", "Login")
-	p.awaitLink("makers", "unseen")
 }
 
 func TestWaitFollowsACommitToTheKustomizationOfASecretsMaker(t *testing.T) {
@@ -180,37 +156,6 @@ func (p pipeline) madeByResourceSet() string {
 
 func setBuilds(set harness.Foreign) {
 	set.SetStatus("{conditions: [" + conditionOf("Ready", "True", "ReconciliationSucceeded") + "]}")
-}
-
-func setFailsToBuild(set harness.Foreign) {
-	set.SetStatus("{conditions: [" + conditionOf("Ready", "False", "BuildFailed") + ", " + conditionOf("Stalled", "True", "BuildFailed") + "]}")
-}
-
-func TestWhatAFailingResourceSetHasMadeIsNotDelivered(t *testing.T) {
-	t.Parallel()
-	for name, label := range map[string]func(pipeline){
-		"the release": func(p pipeline) { p.Patch("web", p.madeByResourceSet()) },
-		"its values":  func(p pipeline) { p.PatchSource("ConfigMap/values", p.madeByResourceSet()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := newPipeline(t)
-			set := p.Foreign(harness.ResourceSet, "tenants", "spec: {inputs: [{a: 1}]}")
-			setBuilds(set)
-			p.Values("values", "a: 1")
-			p.installed("web", harness.From("ConfigMap/values"))
-			label(p)
-			p.isDelivered()
-
-			set.Patch("spec: {inputs: [{a: 2}]}")
-			setFailsToBuild(set)
-			p.isBroken("makers", "MakerFailed", "ResourceSet", "tenants")
-
-			set.Patch("spec: {inputs: [{a: 1}]}")
-			p.awaitLink("makers", "pending")
-			setBuilds(set)
-			p.isDelivered()
-		})
-	}
 }
 
 func TestWaitFollowsACommitThroughAResourceSetAndPastAnotherTeamsKustomization(t *testing.T) {

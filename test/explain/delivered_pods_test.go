@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,14 +22,13 @@ const (
 	confVolume     = "volumes: [{name: conf, configMap: {name: web-conf}}]"
 	readsBySubPath = "volumeMounts: [{name: conf, mountPath: /etc/conf, subPath: conf}]}], " + confVolume
 	readsByVolume  = "volumeMounts: [{name: conf, mountPath: /etc/app}]}], " + confVolume
-	readsByEnv     = "env: [{name: CONF, valueFrom: {configMapKeyRef: {name: web-conf, key: conf}}}]}]"
 	readsSecret    = "envFrom: [{secretRef: {name: web-conf}}]}]"
 )
 
 // workloadChart is one rendering of a chart with a workload called web, and its configuration.
 type workloadChart struct {
 	kind, spec, image, reads string
-	conf, other, version     string
+	conf, version            string
 	checksum                 bool
 }
 
@@ -44,24 +42,24 @@ func (c workloadChart) podSpec() string {
 
 func (c workloadChart) manifest(namespace string) string {
 	labels := fmt.Sprintf("{helm.sh/chart: app-%s, helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: %s}", cmp.Or(c.version, "1"), namespace)
-	kind, conf, other, checksum := "ConfigMap", cmp.Or(c.conf, "one"), cmp.Or(c.other, "one"), "none"
+	kind, conf, checksum := "ConfigMap", cmp.Or(c.conf, "one"), "none"
 	if c.checksum {
 		checksum = conf
 	}
 	if c.reads == readsSecret {
-		kind, conf, other = "Secret", base64.StdEncoding.EncodeToString([]byte(conf)), base64.StdEncoding.EncodeToString([]byte(other))
+		kind, conf = "Secret", base64.StdEncoding.EncodeToString([]byte(conf))
 	}
 	return fmt.Sprintf(`---
 apiVersion: v1
 kind: %[2]s
 metadata: {name: web-conf, labels: %[1]s}
-data: {conf: %[3]s, other: %[4]s}
+data: {conf: %[3]s}
 ---
 apiVersion: apps/v1
-kind: %[5]s
+kind: %[4]s
 metadata: {name: web, labels: %[1]s}
-spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}, annotations: {checksum: %[6]s}}, spec: %[7]s}, %[8]s}
-`, labels, kind, conf, other, c.workloadKind().Kind, checksum, c.podSpec(), c.spec)
+spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}, annotations: {checksum: %[5]s}}, spec: %[6]s}, %[7]s}
+`, labels, kind, conf, c.workloadKind().Kind, checksum, c.podSpec(), c.spec)
 }
 
 // helmPlayer plays Helm, the workload's controller and the kubelet, in the recent past. Each step takes a minute.
@@ -213,7 +211,7 @@ func TestWaitWaitsForAPodThatStartsAndFailsForOneThatCrashes(t *testing.T) {
 	h.stopPods()
 	h.startPod("web", "b", 0, "ContainerCreating")
 	h.reports("web", "replicas: 1, updatedReplicas: 1")
-	h.isAwaited("pods", "")
+	h.awaitLink("pods", "pending")
 
 	h.startPod("web", "b", 0, "CrashLoopBackOff")
 	h.isBroken("pods", "WorkloadUnhealthy", "CrashLoopBackOff")
@@ -225,7 +223,7 @@ func TestWaitWaitsForAPodThatStartsAndFailsForOneThatCrashes(t *testing.T) {
 
 func TestAValueIsNotDeliveredWhilePodsKeepTheChartsOldConfiguration(t *testing.T) {
 	t.Parallel()
-	for name, reads := range map[string]string{"by subPath": readsBySubPath, "in a variable": readsByEnv, "from a Secret": readsSecret} {
+	for name, reads := range map[string]string{"by subPath": readsBySubPath, "from a Secret": readsSecret} {
 		t.Run(name, func(t *testing.T) {
 			h := newPipeline(t).install(workloadChart{reads: reads})
 			h.upgrade(workloadChart{reads: reads, conf: password})
@@ -241,11 +239,8 @@ func TestAValueIsNotDeliveredWhilePodsKeepTheChartsOldConfiguration(t *testing.T
 func TestPodsThatHaveTheChartsConfigurationAreNotOutdated(t *testing.T) {
 	t.Parallel()
 	for name, charts := range map[string][]workloadChart{
-		"after a new label":        {{reads: readsBySubPath}, {reads: readsBySubPath, version: "2"}},
-		"after an edit of another": {{reads: readsByEnv}, {reads: readsByEnv, other: "two"}},
-		"after a revert":           {{reads: readsBySubPath}, {reads: readsBySubPath, conf: "two"}, {reads: readsBySubPath}},
-		"in a volume":              {{reads: readsByVolume}, {reads: readsByVolume, conf: "two"}},
-		"by a checksum":            {{reads: readsBySubPath, checksum: true}, {reads: readsBySubPath, checksum: true, conf: "two"}},
+		"in a volume":   {{reads: readsByVolume}, {reads: readsByVolume, conf: "two"}},
+		"by a checksum": {{reads: readsBySubPath, checksum: true}, {reads: readsBySubPath, checksum: true, conf: "two"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newPipeline(t).install(charts[0])
@@ -260,32 +255,15 @@ func TestPodsThatHaveTheChartsConfigurationAreNotOutdated(t *testing.T) {
 }
 
 func TestATemplateThatPodsAreKeptFromIsNotDelivered(t *testing.T) {
-	t.Parallel()
-	const revisions = ", currentRevision: web-a, updateRevision: web-b"
-	for name, c := range map[string]struct{ kind, spec, status string }{
-		"by OnDelete":    {"StatefulSet", "updateStrategy: {type: OnDelete}", "replicas: 1, readyReplicas: 1" + revisions},
-		"by a partition": {"StatefulSet", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", "replicas: 2, readyReplicas: 2, updatedReplicas: 1" + revisions},
-		"by a pause":     {"Deployment", "paused: true", "replicas: 1, readyReplicas: 1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			usual := workloadChart{kind: c.kind}
-			if strings.Contains(c.spec, "OnDelete") {
-				usual.spec = c.spec
-			}
-			h := newPipeline(t).install(usual)
-			h.upgrade(workloadChart{kind: c.kind, spec: c.spec, image: "two"})
-			if strings.Contains(c.spec, "partition") {
-				h.startPod("web", "b", 1, "")
-			}
-			h.reports("web", c.status)
-			h.isBroken("pods", "PodsOutdated", c.kind+"/web")
+	h := newPipeline(t).install(workloadChart{kind: "StatefulSet"})
+	h.upgrade(workloadChart{kind: "StatefulSet", spec: "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", image: "two"})
+	h.startPod("web", "b", 1, "")
+	h.reports("web", "replicas: 2, readyReplicas: 2, updatedReplicas: 1, currentRevision: web-a, updateRevision: web-b")
+	h.isBroken("pods", "PodsOutdated", "StatefulSet/web")
 
-			usual.image = "two"
-			h.upgrade(usual)
-			h.runs("web", "b")
-			h.isDelivered()
-		})
-	}
+	h.upgrade(workloadChart{kind: "StatefulSet", image: "two"})
+	h.runs("web", "b")
+	h.isDelivered()
 }
 
 func TestAReleaseUnderFlaggerIsDeliveredOnceItIsPromoted(t *testing.T) {

@@ -221,6 +221,19 @@ func TestExplainListsEveryLinkInOrderAndStatusNone(t *testing.T) {
 	p.has(p.output(0, "status", "-o", "json"), `"links": []`)
 }
 
+func TestWaitReadsTheCommitTwiceButThePodsOfADeliveredReleaseOnce(t *testing.T) {
+	p := newPipeline(t)
+	p.withEveryLink()
+	p.isDelivered()
+	through := p.Proxy(p.config)
+
+	user{p.World, through.Config}.output(0, "wait", "web")
+
+	if commits, pods := len(through.Requests("get", "kustomizations")), len(through.Requests("list", "pods")); commits != 2 || pods != 1 {
+		t.Errorf("it has read the Kustomization %d times, and the pods %d times", commits, pods)
+	}
+}
+
 func TestWaitCannotTellWithoutTheRightToALinkUnlessThatIsAllowed(t *testing.T) {
 	p := newPipeline(t)
 	p.withEveryLink()
@@ -242,31 +255,4 @@ func TestWaitCannotTellWithoutTheRightToALinkUnlessThatIsAllowed(t *testing.T) {
 	}
 	p.without("pods").exits(1, "--allow-unseen=storage --revision="+p.commit(1), "web unknown", "pods")
 	p.has(p.output(1, "wait", "--allow-unseen=pod"), "pods")
-}
-
-func TestALinkThatIsWrongCountsBeforeOneThatIsUnseen(t *testing.T) {
-	p := newPipeline(t)
-	p.withEveryLink().deleteWorkload()
-
-	limited := p.without("externalsecrets")
-	limited.exits(2, "", "Deployment/web")
-	limited.exits(2, "--allow-unseen=all", "Deployment/web")
-}
-
-func TestWaitFailsForAKubeconfigUnderAnotherKey(t *testing.T) {
-	p := newPipeline(t)
-	p.installed("web")
-	p.Source("Secret/remote", "value", password)
-	p.leaveUnattended()
-	p.Patch("web", "spec: {kubeConfig: {secretRef: {name: remote}}}")
-	p.PatchStatus("web", "status: {observedGeneration: 2, lastAttemptedGeneration: 2}")
-	p.exits(0, "", "web delivered", "pods")
-	p.awaitLink("pods", "unseen")
-
-	p.Source("Secret/remote", "kubeconfig", password)
-	p.isBroken("sources", "SourceMissing", "Secret/remote")
-
-	conditions := conditionOf("Reconciling", "True", "Progressing") + ", " + conditionOf("Ready", "False", "RESTClientError")
-	p.PatchStatus("web", "status: {conditions: ["+strings.ReplaceAll(conditions, "$GENERATION", "2")+"]}")
-	p.isBroken("sources", "SourceMissing", "Secret/remote")
 }

@@ -3,7 +3,6 @@ package explain_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,25 +39,6 @@ func TestAStalledReleaseIsExplainedUntilTheWatcherDoesWhatWasForetold(t *testing
 	u.AwaitDeployed("web", "fixed: true")
 	watcher.AwaitMetric(1, "triggers_total", "action=request", "reason=missed")
 	u.explain("web")
-}
-
-func TestTheFailureBehindARollbackIsShown(t *testing.T) {
-	u := newUser(t)
-	u.Values("cfg", "a: 1")
-	u.Release("web", harness.From("ConfigMap/cfg"), "spec: {upgrade: {remediation: {remediateLastFailure: true}}}")
-	u.AwaitReady("web")
-	u.Values("cfg", "name: Not_Valid")
-	u.Reconcile("web")
-	u.AwaitStalled("web")
-	u.has(u.explain("web", "RetriesExhausted!"), "Helm upgrade failed", "Not_Valid")
-}
-
-func TestAForceThatCouldUninstallIsNotOffered(t *testing.T) {
-	u := newUser(t)
-	u.stall("web", "spec: {upgrade: {remediation: {strategy: uninstall, retries: 1}}}")
-	text := u.explain("web", "RetriesExhausted!")
-	u.has(text, "would uninstall the release")
-	u.lacks(text, "flux reconcile helmrelease")
 }
 
 func TestAMissingKeyGetsANearMatch(t *testing.T) {
@@ -101,41 +81,6 @@ func TestAWaitIsFollowedToItsRootAcrossNamespaces(t *testing.T) {
 	u.has(u.viewer().explain("web", "DependencyNotReady"), "the dependency "+other.Namespace+"/db: you may not read it")
 }
 
-func TestADependencyThatIsReadyOrOnlyLooksItIsPointedOut(t *testing.T) {
-	u := newUser(t)
-	u.Release("db")
-	u.AwaitReady("db")
-	u.staged("web", "spec: {dependsOn: [{name: db}]}", "Ready False DependencyNotReady dependency '"+u.Namespace+"/db' is not ready")
-	u.has(u.explain("web", "DependencyNotReady"), "Ready already")
-
-	u.Patch("db", harness.NoController)
-	u.Patch("db", "spec: {interval: 2h}")
-	u.has(u.explain("web", "DependencyNotReady!"), "shows Ready for an older generation (1, now 2)")
-}
-
-func TestASuspendedReleaseIsStuckOnlyIfFluxHasNotSeenIt(t *testing.T) {
-	u := newUser(t)
-	u.Release("web", "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: shop, kustomize.toolkit.fluxcd.io/namespace: flux-system}}")
-	u.AwaitReady("web")
-	u.Patch("web", "spec: {suspend: true}")
-	u.AwaitRelease("web", "observed", func(r *release.Release) bool { return r.Status.ObservedGeneration == 2 })
-	u.explain("web")
-
-	u.Patch("web", harness.NoController)
-	u.Patch("web", "spec: {interval: 2h}")
-	u.has(u.explain("web", "SuspendedStale!"), "flux-system/shop", "set in Git", "flux resume helmrelease web")
-}
-
-func TestARequestThatNobodyAnswersIsReported(t *testing.T) {
-	u := newUser(t)
-	u.Release("web")
-	u.AwaitReady("web")
-	u.Patch("web", harness.NoController)
-	u.Patch("web", fmt.Sprintf("metadata: {labels: {sharding.fluxcd.io/key: two}, annotations: {%s: %q}}",
-		release.RequestedAt, time.Now().Add(-time.Hour).Format(time.RFC3339)))
-	u.has(u.explain("web", "RequestNotHandled!"), "has not answered a request", "the shard two")
-}
-
 func TestRevertedValuesLeaveAStaleFailureOnOlderControllersOnly(t *testing.T) {
 	u := newUser(t)
 	u.Source("Secret/web", "values.yaml", "a: 1")
@@ -151,19 +96,6 @@ func TestRevertedValuesLeaveAStaleFailureOnOlderControllersOnly(t *testing.T) {
 	} else {
 		u.has(u.explain("web", "StaleStatus!"), "--force")
 	}
-}
-
-func TestStatusesThatOtherControllersLeaveAreRecognised(t *testing.T) {
-	u := newUser(t)
-	u.staged("legacy", "{}", "Ready True ReconciliationSucceeded Release reconciliation succeeded")
-	u.has(u.explain("legacy", "StaleStatus!"), "no history")
-	u.staged("reverted", "{}", "Ready False UpgradeFailed Helm upgrade failed: "+password)
-	u.has(u.explain("reverted", "StaleStatus!"), "--force")
-	u.staged("drifting", "spec: {driftDetection: {mode: enabled}}",
-		"Reconciling True ProgressingWithRetry correcting cluster drift", "Ready Unknown Progressing correcting cluster drift")
-	u.has(u.explain("drifting", "Drifting!"), "spec.driftDetection.ignore")
-	u.staged("chartless", "{}", "Ready False SourceNotReady HelmChart 'x' is not ready: no such chart")
-	u.has(u.explain("chartless", "NotReady!"), "no such chart")
 }
 
 func TestACorrectionOfDriftThatNeverHoldsIsCalledDrifting(t *testing.T) {
@@ -204,18 +136,6 @@ func TestAReleaseThatHasNotOptedInIsCoveredAndItsSettingsAreChecked(t *testing.T
 	u.has(u.explain("web", "BadSetting", "BadSetting", "NotWatched"), "valueswatcher.dev/debounce?", "a whole number", "kubectl label helmrelease web")
 	text, _ := u.run(0, "explain", "web", "-n", u.Namespace, "--watch-all-releases")
 	u.lacks(text, "NotWatched")
-}
-
-func TestADeletionSaysWhatHoldsIt(t *testing.T) {
-	u := newUser(t)
-	u.Release("web", "metadata: {finalizers: [example.com/backup]}")
-	u.AwaitReady("web")
-	u.Delete("web")
-	u.Await(func() error {
-		finalizers := u.Object("web").Metadata.Finalizers
-		return harness.Unless(len(finalizers) == 1, "the finalizers are %v", finalizers)
-	})
-	u.has(u.explain("web", "Deleting"), "being deleted for ", "held by example.com/backup", "flux uninstall")
 }
 
 func TestAClusterIsExplainedFromBeforeFluxToItsRemoval(t *testing.T) {

@@ -46,9 +46,14 @@ func TestWithNoWatcherAChangeIsStuckAndThePrintedCommandLetsItGo(t *testing.T) {
 
 	u.Patch("web", "spec: {values: {a: 1}}")
 	u.has(u.output(0, "explain", "web"), "its gate is closed for its edited spec", "there is no lease")
+	recorded := user{u.Neighbour(), u.config}
+	recorded.Release("web", harness.NoController, harness.Setting("rollout", "shop"))
+	recorded.record("shop", webIs("Idle", "done"))
 	u.renewLease(time.Now())
 	u.lacks(u.output(0, "explain", "web"), "whether a watcher", "lapsed")
+	u.lacks(recorded.output(0, "rollouts"), "Not checked")
 	u.renewLease(time.Now().Add(-time.Hour))
+	u.has(recorded.output(0, "rollouts"), "1 done", "whether the records are up to date: no watcher is running")
 
 	u.has(u.output(2, "status", "--check"), "no watcher is running")
 	u.lacks(u.output(0, "explain", "web", "-o", "json"), `"commands": null`)

@@ -6,17 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
-
-// newGitUser returns a user of a cluster of its own, which has the CRDs of Kustomizations.
-func newGitUser(t *testing.T) user {
-	t.Helper()
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
-	return user{w, w.Cluster.Config}
-}
 
 // ranAt is the status of a Kustomization whose last run was then.
 func ranAt(at time.Time) string {

@@ -1,4 +1,4 @@
-// Package explain_test runs the status and explain commands against a real API server.
+// Package explain_test runs the commands, all but run, against a real API server.
 package explain_test
 
 import (
@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/values-watcher/values-watcher/internal/flux/release"
+	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -30,6 +31,14 @@ func newUser(t *testing.T) user {
 	t.Helper()
 	t.Parallel()
 	w := harness.New(t)
+	return user{w, w.Cluster.Config}
+}
+
+// newGitUser is newUser in a second cluster, which has the CRDs of Kustomizations.
+func newGitUser(t *testing.T) user {
+	t.Helper()
+	t.Parallel()
+	w := harness.Shared(t, "git", harness.Options{Flux: flux.Options{Git: true}})
 	return user{w, w.Cluster.Config}
 }
 

@@ -6,14 +6,11 @@ import (
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
-	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
 func TestValuesFromAnArtifactWaitForTheChartThatALaterKustomizationPins(t *testing.T) {
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
-	u := user{w, w.Cluster.Config}
+	u := newGitUser(t)
 	applied := func(name string, n int) {
 		u.GitObject(gitops.KindKustomization, name, "{sourceRef: {kind: OCIRepository, name: fleet}}", fmt.Sprintf(
 			"{lastAttemptedRevision: 'v1@sha256:f%[1]d', lastAppliedRevision: 'v1@sha256:f%[1]d', lastAppliedOriginRevision: 'main@sha1:%07[1]d'}", n))

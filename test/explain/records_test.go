@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/values-watcher/values-watcher/test/cluster"
 	"github.com/values-watcher/values-watcher/test/harness"
@@ -32,18 +31,6 @@ func TestRolloutsTitlesAChangeWithEachPathOnceAndItsCommit(t *testing.T) {
 	text := u.output(0, "rollouts")
 	u.has(text, `Change: image, a\x1b[2J (commit 1a2b3c4)`, "1 soaking", "1 done", "(Progressing)", "2 more changes", "it has 2 records")
 	u.has(u.output(0, "rollouts", "-o", "json"), `"commit": "1a2b3c4"`)
-}
-
-func TestRolloutsSaysThatARecordMayBeOldWhileTheWatcherIsDown(t *testing.T) {
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{}).World(t) // a lease speaks for the whole cluster
-	u := user{w, w.Cluster.Config}
-	u.Release("web", harness.NoController, harness.Setting("rollout", "shop"))
-	u.record("shop", webIs("Idle", "done"))
-	u.renewLease(time.Now())
-	u.lacks(u.output(0, "rollouts"), "Not checked")
-	u.renewLease(time.Now().Add(-time.Hour))
-	u.has(u.output(0, "rollouts"), "1 done", "whether the records are up to date: no watcher is running")
 }
 
 func TestRolloutsFollowsAGroupThroughABrokenConnectionUntilItIsInterrupted(t *testing.T) {

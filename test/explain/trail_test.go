@@ -8,14 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/test/flux"
-	"github.com/values-watcher/values-watcher/test/harness"
 )
 
 func TestWaitDoesNotPassUntilTheKustomizationHasReadAnEditedVariable(t *testing.T) {
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
-	u := user{w, w.Cluster.Config}
+	u := newGitUser(t)
 	ranAt := func(at time.Time) {
 		u.GitObject(gitops.KindKustomization, "apps",
 			"{interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: fleet}, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}}",

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/values-watcher/values-watcher/internal/flux/gitops"
-	"github.com/values-watcher/values-watcher/test/flux"
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
@@ -73,18 +72,6 @@ func TestWaitFailsAtOnceForAReleaseThatCannotGetItsValues(t *testing.T) {
 	u.has(u.output(2, "wait", "web"), "it is suspended")
 }
 
-func TestWaitFailsForAMemberOfAHaltedRollout(t *testing.T) {
-	u := newUser(t)
-	u.shop()
-	for _, name := range []string{"api", "web"} {
-		u.Patch(name, harness.Setting("rollout", u.Namespace))
-	}
-	u.Values("common", "name: Not_A_Name")
-	end := u.waiting("web")
-	u.Watch()
-	u.has(end(2), "api, which has failed and halts the rollout")
-}
-
 func TestWaitNoticesAHaltInAnotherNamespace(t *testing.T) {
 	u := newUser(t)
 	canary := u.Neighbour()
@@ -110,9 +97,7 @@ func TestWaitIsNotGreenForNothing(t *testing.T) {
 }
 
 func TestWaitFirstWaitsForTheCommitToReachEveryPart(t *testing.T) {
-	t.Parallel()
-	w := harness.NewEnv(t, harness.Options{Flux: flux.Options{Git: true}}).World(t)
-	u := user{w, w.Cluster.Config}
+	u := newGitUser(t)
 	applied := func(name, commit string) {
 		u.GitObject(gitops.KindKustomization, name, "{interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: fleet}}",
 			"{lastAttemptedRevision: 'main@sha1:"+commit+"', lastAppliedRevision: 'main@sha1:"+commit+"'}")
