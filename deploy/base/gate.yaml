@@ -84,10 +84,11 @@ spec:
     # The parent's Helm action waits for this release, and would time out.
     - name: newSpecFromAChart
       expression: variables.newSpec && 'helm.toolkit.fluxcd.io/name' in variables.labels
+    # A release that is being deleted is no exception: a reconcile that began before the deletion would still upgrade it.
     - name: needsPass
       expression: >-
         request.resource.resource == 'helmreleases' && variables.staged && variables.watched &&
-        !has(oldObject.metadata.deletionTimestamp) && !variables.failed && !variables.newSpecFromAChart
+        !variables.failed && !variables.newSpecFromAChart
 
     # What does the write say? Each of these lists has the status before it, and after.
     - name: reconciling
@@ -167,7 +168,9 @@ spec:
         !variables.closed && (variables.passStands || variables.forced || !variables.helmHasAttempt)
     - message: "values-watcher holds a change, so this request waits. See: values-watcher explain"
       reason: Forbidden
-      expression: "!variables.needsPass || !variables.closed || variables.spec.?suspend.orValue(false) || !variables.onlyAnswersRequest"
+      expression: >-
+        !variables.needsPass || !variables.closed || !variables.onlyAnswersRequest ||
+        variables.spec.?suspend.orValue(false) || has(oldObject.metadata.deletionTimestamp)
     # The watcher asks with a dry run whether this policy is in force, and has its present scope.
     - message: the gate is in force
       reason: Forbidden

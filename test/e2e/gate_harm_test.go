@@ -27,6 +27,7 @@ func TestGateNeedsNoWatcherForWhatItDoesNotHold(t *testing.T) {
 	home.InstallGate()
 	play(t, home, nil, map[string]scenario{
 		"Flux does its own work":              fluxDoesItsOwnWork,
+		"a deletion lets no change through":   deletedDuringAReconcile,
 		"a failed release gets its fix":       failedReleaseIsFixed,
 		"a release that is not installed too": firstInstallIsFixed,
 	})
@@ -82,6 +83,25 @@ func forceWhileHeld(t *testing.T, w *harness.World, x *harness.Watcher) {
 
 	w.AwaitRelease("web", "forced", func(r *release.Release) bool { return revision(r) == 2 })
 	w.AwaitDeployed("web", "a: 1")
+}
+
+// Suspending and deleting is how one keeps Helm's release. Flux's reconcile began before both, and would still upgrade.
+func deletedDuringAReconcile(t *testing.T, w *harness.World, _ *harness.Watcher) {
+	installed(w, nil, "web", frozen, "metadata: {finalizers: [example.test/stay]}") // the stand-in sets none
+	download := w.Flux.Hold(w.Key("web"))
+	t.Cleanup(download.Open)
+	w.Values("values", "a: 2")
+	w.Reconcile("web")
+	awaitPause(w, download)
+
+	w.Patch("web", suspended)
+	w.Delete("web")
+	download.Open()
+
+	w.Await(func() error {
+		return unless(len(w.Refusals("web")) > 0 || w.HelmRevision("web") > 1, "Flux has not gone on")
+	})
+	equal(t, "Helm's revision", w.HelmRevision("web"), 1)
 }
 
 func deletedWhileHeld(_ *testing.T, w *harness.World, x *harness.Watcher) {
@@ -161,7 +181,7 @@ func exportedAnnotations(t *testing.T, w *harness.World, x *harness.Watcher) {
 	download := w.Flux.Hold(w.Key("web"))
 	t.Cleanup(download.Open)
 	w.Patch("web", thawed)
-	awaitGate(w, download)
+	awaitPause(w, download)
 	withPass := w.Export("web")
 	contains(t, whileHeld, release.HeldAnnotation, release.StateAnnotation)
 	contains(t, withPass, release.PassAnnotation, release.StateAnnotation)

@@ -76,7 +76,7 @@ spec:
     - name: needsPass
       expression: >-
         request.resource.resource == 'helmreleases' && variables.staged && variables.watched &&
-        !has(oldObject.metadata.deletionTimestamp) && !variables.failed && !variables.newSpecFromAChart
+        !variables.failed && !variables.newSpecFromAChart
 
     - name: reconciling
       expression: "[variables.before, variables.after].map(s, s.?conditions.orValue([]).filter(c, c.type == 'Reconciling'))"
@@ -147,7 +147,9 @@ spec:
         !variables.closed && (variables.passStands || variables.forced || !variables.helmHasAttempt)
     - message: "values-watcher holds a change, so this request waits. See: values-watcher explain"
       reason: Forbidden
-      expression: "!variables.needsPass || !variables.closed || variables.spec.?suspend.orValue(false) || !variables.onlyAnswersRequest"
+      expression: >-
+        !variables.needsPass || !variables.closed || !variables.onlyAnswersRequest ||
+        variables.spec.?suspend.orValue(false) || has(oldObject.metadata.deletionTimestamp)
     - message: the gate is in force
       reason: Forbidden
       expression: >-

@@ -78,7 +78,7 @@ func (r *Release) Behind(gate Gate) *Release {
 	return &next
 }
 
-// NeedsPass reports whether the gate refuses any new attempt that has no pass.
+// NeedsPass reports whether the gate refuses any new attempt that has no pass. Flux begins none on a release that is being deleted.
 func (r *Release) NeedsPass() bool {
 	exempt := r.Deleting || r.Status.LastActionFailed || r.NeverAttempted()
 	newSpecFromChart := r.HasParentChart && !r.AttemptedSpec()
