@@ -129,3 +129,14 @@ func TestDiffSaysWhatIsWrongWithItsFlags(t *testing.T) {
 		w.has(w.diff(1, flags), want)
 	}
 }
+
+func TestDiffSaysThatABranchBehindItsBaseSeemsToUndoIt(t *testing.T) {
+	w := newUser(t).newWorkTree()
+	first := w.commit(helmRelease("web", echoChart))
+	newer := w.commit(helmRelease("web", echoChart), helmRelease("api", echoChart))
+	w.lacks(w.diff(0, "--path apps --base-ref "+first), "has commits")
+
+	w.git("checkout", "--quiet", first)
+
+	w.has(w.diff(0, "--path apps --base-ref "+newer), newer+" has commits that HEAD lacks", "--base-ref "+first)
+}

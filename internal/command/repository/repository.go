@@ -121,11 +121,11 @@ func (r *Repository) WorkTree() (*Commit, error) {
 
 // At returns the commit that a ref names.
 func (r *Repository) At(ref string) (*Commit, error) {
-	id, err := r.git("rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	id, err := r.resolve(ref)
 	if err != nil {
 		return nil, fmt.Errorf("Git has no commit %s here; a shallow clone must fetch it first", text.Name(ref)) //nolint:staticcheck // Git is a name
 	}
-	listing, err := r.git("ls-tree", "-r", "-z", string(bytes.TrimSpace(id)))
+	listing, err := r.git("ls-tree", "-r", "-z", id)
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +142,21 @@ func (r *Repository) At(ref string) (*Commit, error) {
 		}
 	}
 	return c, r.readBlobs(c, blobs)
+}
+
+// Behind returns the commit at which HEAD has left a ref, if that has since moved on. It is "" otherwise, or if a shallow clone cannot tell.
+func (r *Repository) Behind(ref string) string {
+	id, _ := r.resolve(ref)
+	common, _ := r.git("merge-base", "HEAD", id)
+	if forkPoint := string(bytes.TrimSpace(common)); forkPoint != id {
+		return forkPoint
+	}
+	return ""
+}
+
+func (r *Repository) resolve(ref string) (id string, err error) {
+	out, err := r.git("rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	return string(bytes.TrimSpace(out)), err
 }
 
 // readBlobs adds files to a commit, given the hash of each.
