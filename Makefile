@@ -18,8 +18,8 @@ PRODUCT = ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./tes
 # The scenarios mostly wait, so more of them run at once than there are cores.
 test: ## Run all tests (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
 	go test -race -count=1 $(TESTFLAGS) $(PRODUCT)
-	go build -race -ldflags=-w -o .cache/values-watcher-race ./cmd/values-watcher
-	VALUES_WATCHER=$(CURDIR)/.cache/values-watcher-race go test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) $$(go list ./test/... | grep -v /repository$$)
+	go build -race -ldflags=-w -o .cache/race/values-watcher ./cmd/values-watcher
+	VALUES_WATCHER=$(CURDIR)/.cache/race/values-watcher go test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) $$(go list ./test/... | grep -v /repository$$)
 
 test-quick: ## Run the tests that need no cluster, in under a minute
 	go test $(TESTFLAGS) $(PRODUCT) ./test/manual ./test/monitoring ./test/simulation

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -77,8 +76,8 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var all []approve.Approval
 	var note string
-	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) (err error) {
-		note, err = watcher.ApprovalNote(ctx, in.Client, f.reason)
+	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
+		note, err = watcher.ApprovalNote(in.Ctx, in.Client, f.reason)
 		if err != nil {
 			return err
 		}
@@ -119,13 +118,13 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 			return err
 		}
 	}
-	err := f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
+	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) error {
 		for _, a := range due {
 			name := a.Release.Key.String()
-			written, err := grant(ctx, in, a, note)
+			written, err := grant(in, a, note)
 			switch {
-			case ctx.Err() != nil:
-				return ctx.Err()
+			case in.Ctx.Err() != nil:
+				return in.Ctx.Err()
 			case err != nil:
 				failed = append(failed, name)
 				fmt.Fprintf(cmd.ErrOrStderr(), "Cannot approve %s: %s\n", name, text.Line(err.Error()))
@@ -144,8 +143,8 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 }
 
 // grant reads the change once more, since a token that is out of date would lie on the release until those values came back.
-func grant(ctx context.Context, in *inspect.Inspector, shown approve.Approval, note string) (written bool, err error) {
-	now, err := approve.Recheck(in.Again(ctx), shown.Release.Key)
+func grant(in *inspect.Inspector, shown approve.Approval, note string) (written bool, err error) {
+	now, err := approve.Recheck(in.Again(in.Ctx), shown.Release.Key)
 	switch {
 	case err != nil:
 		return false, err
@@ -154,7 +153,7 @@ func grant(ctx context.Context, in *inspect.Inspector, shown approve.Approval, n
 	case now.Token != shown.Token:
 		return false, errors.New("the change has been edited or has gone since it was shown; run the command again")
 	}
-	err = watcher.Approve(ctx, in.Client, shown.Release, shown.Token, note)
+	err = watcher.Approve(in.Ctx, in.Client, shown.Release, shown.Token, note)
 	if apierrors.IsForbidden(err) {
 		return false, fmt.Errorf("that needs the right to patch the release: %w", err)
 	}

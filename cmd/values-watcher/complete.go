@@ -22,7 +22,7 @@ func (f *reportFlags) completeRelease(cmd *cobra.Command, args []string, prefix 
 	var names []string
 	if len(args) == 0 {
 		f.timeout = completionTimeout
-		_ = f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+		_ = f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 			names, err = in.Names(f.namespace)
 			return err
 		})

@@ -137,6 +137,10 @@ func (f *diffFlags) compareRepository(cmd *cobra.Command, proposal inspect.Propo
 	if err != nil {
 		return preview.Diff{}, fmt.Errorf("--base-ref: %w", err)
 	}
+	if forkPoint := repo.Behind(f.baseRef); forkPoint != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s has commits that HEAD lacks, so their changes show as undone. To see only yours, merge it first, or pass --base-ref %s\n",
+			text.Name(f.baseRef), forkPoint)
+	}
 	return f.compareWithBase(ctx, apply.Input{Commit: base, Path: repo.Path}, proposal)
 }
 
@@ -156,7 +160,7 @@ func (f *diffFlags) compareWithBase(ctx context.Context, base apply.Input, propo
 
 // inCluster calls compare with the cluster, and with a renderer for it.
 func (f *diffFlags) inCluster(ctx context.Context, compare func(*inspect.Inspector, render.Renderer) (preview.Diff, error)) (diff preview.Diff, err error) {
-	err = f.inspect(ctx, func(_ context.Context, in *inspect.Inspector) (err error) {
+	err = f.inspect(ctx, func(in *inspect.Inspector) (err error) {
 		diff, err = f.withRenderer(in.Reader, func(renderer render.Renderer) (preview.Diff, error) { return compare(in, renderer) })
 		return err
 	})

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ func newExplainCommand(cluster *clusterFlags) *cobra.Command {
 
 func explain(cmd *cobra.Command, f *reportFlags, name string) error {
 	var report diagnose.Report
-	err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 		report, err = in.Explain(f.key(name))
 		return err
 	})

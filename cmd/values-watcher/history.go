@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"time"
@@ -25,7 +24,7 @@ func newHistoryCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: f.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var history preview.History
-			err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+			err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 				history, err = in.History(f.key(args[0]))
 				return err
 			})

@@ -134,7 +134,7 @@ func (f *reportFlags) connect() (*kube.Client, error) {
 }
 
 // inspect runs read against the cluster, within the timeout.
-func (f *reportFlags) inspect(ctx context.Context, read func(context.Context, *inspect.Inspector) error) error {
+func (f *reportFlags) inspect(ctx context.Context, read func(*inspect.Inspector) error) error {
 	client, err := f.connect()
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (f *reportFlags) inspect(ctx context.Context, read func(context.Context, *i
 	defer cancel()
 	inspector, err := inspect.New(ctx, client, options)
 	if err == nil {
-		err = read(ctx, inspector)
+		err = read(inspector)
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:

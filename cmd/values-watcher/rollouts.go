@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -56,7 +55,7 @@ func (f *rolloutsFlags) run(cmd *cobra.Command) error {
 	if f.watch {
 		return f.follow(cmd)
 	}
-	return f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) error {
+	return f.inspect(cmd.Context(), func(in *inspect.Inspector) error {
 		found, err := rollouts.Read(in, f.chosen(nil).Namespace)
 		if err != nil {
 			return err
@@ -79,8 +78,8 @@ func (f *rolloutsFlags) follow(cmd *cobra.Command) error {
 		return f.show(cmd, found)
 	}
 	warn := func(err error) { fmt.Fprintf(cmd.ErrOrStderr(), "Trying again: %s\n", text.Line(err.Error())) }
-	return f.inspect(cmd.Context(), func(ctx context.Context, in *inspect.Inspector) error {
-		return rollouts.Follow(ctx, in, f.chosen(nil).Namespace, show, warn)
+	return f.inspect(cmd.Context(), func(in *inspect.Inspector) error {
+		return rollouts.Follow(in.Ctx, in, f.chosen(nil).Namespace, show, warn)
 	})
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -78,7 +77,7 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	}
 	var reports []diagnose.Report
 	var terminating *diagnose.Finding
-	err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 		chosen := f.chosen(nil)
 		chosen.Source = used
 		reports, err = in.Status(chosen)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ func newValuesCommand(cluster *clusterFlags) *cobra.Command {
 		ValidArgsFunction: f.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var origins preview.Origins
-			err := f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+			err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 				origins, err = in.Origins(f.key(args[0]), strings.Join(args[1:], ""))
 				return err
 			})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -75,7 +74,7 @@ func (f *waitFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var arrivals []wait.Arrival
 	began := time.Now()
-	err = f.inspect(cmd.Context(), func(_ context.Context, in *inspect.Inspector) (err error) {
+	err = f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 		arrivals, err = wait.For(in, wait.Request{Chosen: f.chosen(args), Revision: f.revision, AllowUnseen: allowed}, func(a wait.Arrival) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s  %s/%s: %s\n", time.Since(began).Round(time.Second), a.Namespace, a.Name, a.Message)
 		})

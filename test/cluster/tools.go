@@ -41,7 +41,7 @@ func Tool(name string) (string, error) {
 }
 
 // BuildWatcher builds values-watcher into dir, with the race detector if the caller has it.
-// If $VALUES_WATCHER names a build, it returns that, which spares each package of tests its own.
+// If $VALUES_WATCHER is the path of a program of that name, it returns that, which spares each package of tests its own.
 func BuildWatcher(dir string) (string, error) {
 	if given := os.Getenv("VALUES_WATCHER"); given != "" {
 		return given, nil

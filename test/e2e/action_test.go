@@ -27,14 +27,14 @@ func rollingOut(t *testing.T, env *harness.Env, values string, patches ...string
 
 func TestRunningActionComesToNoHarm(t *testing.T) {
 	t.Parallel()
-	for _, gate := range []bool{true, false} {
-		t.Run(fmt.Sprint("gate ", gate), func(t *testing.T) {
+	for _, cancels := range []bool{true, false} {
+		t.Run(fmt.Sprint("cancelling ", cancels), func(t *testing.T) {
 			t.Parallel()
-			env := harness.NewEnv(t, harness.Options{Flux: flux.Options{CancelOnRequest: gate}})
+			env := harness.NewEnv(t, harness.Options{Flux: flux.Options{CancelOnRequest: cancels}})
 			t.Run("a second edit waits", func(t *testing.T) { secondEditWaits(t, env) })
 			t.Run("a kubeconfig waits", func(t *testing.T) { rotatedKubeConfigWaits(t, env) })
-			t.Run("a fix does not wait", func(t *testing.T) { fixDoesNotWait(t, env, gate && env.Flux.Recent) })
-			if gate && env.Flux.Recent {
+			t.Run("a fix does not wait", func(t *testing.T) { fixDoesNotWait(t, env, cancels && env.Flux.Recent) })
+			if cancels && env.Flux.Recent {
 				t.Run("a cancelled action is forced", func(t *testing.T) { cancelledActionIsForced(t, env) })
 			}
 		})

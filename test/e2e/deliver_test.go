@@ -102,14 +102,14 @@ func TestChangesMadeWhileDownOrBeforeTheLabelAreDelivered(t *testing.T) {
 func TestValuesRevertedWhileFluxIsReadingThemEndAsReverted(t *testing.T) {
 	w := healthy(t)
 	x := w.Watch()
-	gate := w.Flux.Hold(w.Key("web"))
-	t.Cleanup(gate.Open)
+	pause := w.Flux.Hold(w.Key("web"))
+	t.Cleanup(pause.Open)
 	w.Values("values", "a: 2")
-	awaitGate(w, gate)
+	awaitPause(w, pause)
 
 	w.Values("values", "a: 1") // equal to what the status still shows
 	x.AwaitMetric(1, "skipped_total", "reason=already-attempted")
-	gate.Open()
+	pause.Open()
 
 	w.AwaitRelease("web", "upgraded twice", func(r *release.Release) bool { return revision(r) == 3 })
 	w.AwaitDeployed("web", "a: 1")

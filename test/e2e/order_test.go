@@ -19,16 +19,16 @@ func TestApplicationWaitsForItsMigrationAcrossNamespacesAndAnUnwatchedLink(t *te
 	w.Patch("web", dependsOn("link"))
 	settle(w, "web")
 	x := w.Watch()
-	requested, gate := w.Get("web").Tokens.Requested, w.Flux.Hold(db.Key("migration"))
-	t.Cleanup(gate.Open)
+	requested, pause := w.Get("web").Tokens.Requested, w.Flux.Hold(db.Key("migration"))
+	t.Cleanup(pause.Open)
 
 	db.Values("values", "a: 2")
 	w.Values("values", "a: 2")
 
-	awaitGate(w, gate)
+	awaitPause(w, pause)
 	canary(w, x)
 	equal(t, "requestedAt of the application during the migration", w.Get("web").Tokens.Requested, requested)
-	gate.Open()
+	pause.Open()
 	db.AwaitDeployed("migration", "a: 2")
 	equal(t, "revision", revision(w.AwaitDeployed("web", "a: 2")), 2)
 }

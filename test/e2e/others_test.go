@@ -9,14 +9,14 @@ import (
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-func awaitGate(w *harness.World, gate *flux.Gate) {
+func awaitPause(w *harness.World, pause *flux.Pause) {
 	w.T.Helper()
 	w.Await(func() error {
 		select {
-		case <-gate.Reached:
+		case <-pause.Reached:
 			return nil
 		default:
-			return unless(false, "no reconcile has reached the gate")
+			return unless(false, "no reconcile has reached the pause")
 		}
 	})
 }
@@ -42,16 +42,16 @@ func TestUsersForceThatFluxHasNotSeenYetMovesToOurToken(t *testing.T) {
 func TestUsersForceThatFluxIsWorkingOnHappensOnce(t *testing.T) {
 	w := healthy(t)
 	x := w.Watch("--debounce=0")
-	gate := w.Flux.Hold(w.Key("web"))
-	t.Cleanup(gate.Open)
+	pause := w.Flux.Hold(w.Key("web"))
+	t.Cleanup(pause.Open)
 	usersToken := w.Reconcile("web", release.ForceAt)
-	awaitGate(w, gate)
+	awaitPause(w, pause)
 
 	w.Values("values", "a: 2")
 	x.AwaitState("web", "waiting")
 	canary(w, x)
 	equal(t, "patches while Flux is at work", len(x.Patches("web")), 0)
-	gate.Open()
+	pause.Open()
 
 	rel := w.AwaitDeployed("web", "a: 2")
 	equal(t, "revision", revision(rel), 3) // the user's force, and the edit

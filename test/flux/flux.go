@@ -33,7 +33,7 @@ type Options struct {
 	OldStandIn bool
 	// Workers is how many releases it reconciles at once; 0 is its default.
 	Workers int
-	// CancelOnRequest turns on the gate CancelHealthCheckOnNewRevision, where the controller has it.
+	// CancelOnRequest turns on the feature CancelHealthCheckOnNewRevision, where the controller has it.
 	CancelOnRequest bool
 	// Git adds the CRDs of Kustomizations and GitRepositories, with no controller.
 	Git bool
@@ -45,7 +45,7 @@ type Flux struct {
 	Name, Version string
 	// WatchesSources means that it has a watcher of its own.
 	WatchesSources bool
-	// Recent means helm-controller 1.5 or later, which has RetryOnFailure and the gate that cancels.
+	// Recent means helm-controller 1.5 or later, which has RetryOnFailure and CancelHealthCheckOnNewRevision.
 	Recent bool
 	// Process and MetricsAddr are set for a real one.
 	Process     *cluster.Process
@@ -57,7 +57,7 @@ type Flux struct {
 	cluster *cluster.Cluster
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	gates   sync.Map // release name to *Gate
+	pauses  sync.Map // release name to *Pause
 }
 
 // Start installs the CRDs and starts the helm-controller. The caller must Stop it.
@@ -135,7 +135,7 @@ func (f *Flux) startReal(ctx context.Context, options Options) error {
 		flags = append(flags, fmt.Sprint("--concurrent=", options.Workers))
 	}
 	if options.CancelOnRequest && f.Recent {
-		flags = append(flags, "--feature-gates=CancelHealthCheckOnNewRevision=true")
+		flags = append(flags, "--feature-pauses=CancelHealthCheckOnNewRevision=true")
 	}
 	return f.Restart(ctx, flags...)
 }
@@ -161,9 +161,9 @@ func (f *Flux) Restart(ctx context.Context, flags ...string) (err error) {
 	})
 }
 
-// Gate holds a release's reconcile after it has read the values, and before it records their digest.
-type Gate struct {
-	// Reached is closed once a reconcile waits at the gate.
+// Pause holds a release's reconcile after it has read the values, and before it records their digest.
+type Pause struct {
+	// Reached is closed once a reconcile waits there.
 	Reached chan struct{}
 	// Open lets it, and all later ones, go on.
 	Open func()
@@ -172,20 +172,20 @@ type Gate struct {
 	opened chan struct{}
 }
 
-// Hold puts up a gate for a release.
-func (f *Flux) Hold(key types.NamespacedName) *Gate {
-	g := &Gate{Reached: make(chan struct{}), opened: make(chan struct{})}
-	g.reach, g.Open = sync.OnceFunc(func() { close(g.Reached) }), sync.OnceFunc(func() { close(g.opened) })
-	f.gates.Store(key, g)
-	return g
+// Hold pauses the next reconcile of a release.
+func (f *Flux) Hold(key types.NamespacedName) *Pause {
+	p := &Pause{Reached: make(chan struct{}), opened: make(chan struct{})}
+	p.reach, p.Open = sync.OnceFunc(func() { close(p.Reached) }), sync.OnceFunc(func() { close(p.opened) })
+	f.pauses.Store(key, p)
+	return p
 }
 
 func (f *Flux) download(ctx context.Context, key types.NamespacedName) error {
-	stored, _ := f.gates.Load(key)
-	if g, held := stored.(*Gate); held {
-		g.reach()
+	stored, _ := f.pauses.Load(key)
+	if p, held := stored.(*Pause); held {
+		p.reach()
 		select {
-		case <-g.opened:
+		case <-p.opened:
 		case <-ctx.Done():
 		}
 	}

@@ -169,7 +169,7 @@ var shared sync.Map
 // New returns a World in the cluster that the package's tests share.
 func New(t T) *World {
 	t.Helper()
-	// A test that holds a reconcile at a gate takes one worker.
+	// A test that pauses a reconcile takes one worker.
 	return Shared(t, "", Options{Flux: flux.Options{Workers: 16}})
 }
 

@@ -47,7 +47,7 @@ type Options struct {
 	Old bool
 	// Workers is how many releases it reconciles at once, by default 16.
 	Workers int
-	// CancelOnRequest is the gate CancelHealthCheckOnNewRevision: whatever queues
+	// CancelOnRequest is the feature CancelHealthCheckOnNewRevision: whatever queues
 	// a release fails the action that is running on it.
 	CancelOnRequest bool
 	// RequeueDependency is how often it polls a dependency, by default 30s.

@@ -186,7 +186,7 @@ func TestRequestFailsARunningActionUnderTheCancelGate(t *testing.T) {
 	t.Parallel()
 	env := harness.NewEnv(t, harness.Options{Flux: flux.Options{CancelOnRequest: true}})
 	if !env.Flux.Recent {
-		t.Skip(env.Flux.Name, "has no such gate")
+		t.Skip(env.Flux.Name, "has no such feature")
 	}
 	for remediation, want := range map[string]string{
 		"{}":                                "HealthCheckCanceled RetriesExceeded v%d 0/1",

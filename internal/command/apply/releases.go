@@ -89,7 +89,7 @@ func (p *Plan) predict(ref manifest.Ref, c *Affected, editsCharts bool) {
 		p.predictChart(c)
 	}
 	p.predictReach(c, ref)
-	target := refOfNamespace(cmp.Or(c.After.Spec.TargetNamespace, ref.Key.Namespace))
+	target := refOfNamespace(c.After.TargetNamespace())
 	if p.isPruned(target) {
 		c.lack(p.whyPruned(target) + ", with the objects of the release")
 	}

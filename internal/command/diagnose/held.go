@@ -49,7 +49,7 @@ func checkHeld(s *subject) {
 		return
 	}
 	row, on := s.Wait.Hold.Row(), s.Wait.On
-	nobodyElseEndsIt := on == schedule.Awaited{} || s.Wait.Hold == schedule.Chart
+	nobodyElseEndsIt := on == gitops.Ref{} || s.Wait.Hold == schedule.Chart
 	f := Finding{
 		Code: Held, Summary: "the watcher holds its trigger, waiting for " + s.Wait.Describe(), Detail: row.Why + whenItGoes(s),
 		Stuck: s.Wait.Stuck || s.Wait.Refused && nobodyElseEndsIt,

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -110,7 +109,7 @@ func checkRollbackTarget(s *subject) {
 	stored, number := s.Object.StoredAs(), strconv.Itoa(revisions[i].Number)
 	f.Detail += " Helm has one, revision " + number + ", which is not in Flux's history, as after Flux has adopted a release. helm rollback goes back to it; Helm 4 needs --force-conflicts for that, and Helm 3 has no such flag."
 	// The helm command takes one namespace for both, and spells the flags of a connection differently.
-	if stored.Namespace == cmp.Or(s.Object.Spec.TargetNamespace, s.Rel.Key.Namespace) && len(s.ClusterFlags) == 0 && release.ValidKey(stored) {
+	if stored.Namespace == s.Object.TargetNamespace() && len(s.ClusterFlags) == 0 && release.ValidKey(stored) {
 		f.Commands = append(f.Commands, s.Command("helm", "rollback", stored.Name, number, "-n", stored.Namespace, "--force-conflicts"))
 	}
 }

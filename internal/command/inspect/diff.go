@@ -141,7 +141,7 @@ func rendererOf(ctx context.Context, renderer render.Renderer, before, after ren
 	if renderer == nil {
 		return nil
 	}
-	return func(valuesBefore, valuesAfter *values.Tree) render.Result {
+	return func(valuesBefore, valuesAfter *values.Tree) preview.Rendering {
 		before.Values, after.Values = valuesBefore, valuesAfter
 		if valuesBefore == nil {
 			before = render.ReleaseInput{}

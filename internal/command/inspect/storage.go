@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"bytes"
-	"compress/gzip"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -93,11 +91,8 @@ func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
 		} `json:"chart"`
 		Config json.RawMessage `json:"config"`
 	}
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
+	err := kube.DecodeRevision(data, maxRevision, &revision)
 	if err != nil {
-		return stored, false
-	}
-	if err := json.NewDecoder(io.LimitReader(unzipped, maxRevision)).Decode(&revision); err != nil {
 		return stored, false
 	}
 	cost := values.Cost(revision.Config)

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -28,7 +27,7 @@ func (in *Inspector) Manifest(obj *release.HelmRelease, revision int, kinds ...s
 
 // Workloads returns what a release runs. Many releases share one list: that of their namespace or, if they are scattered, that of all.
 func (in *Inspector) Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error) {
-	namespace := cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
+	namespace := obj.TargetNamespace()
 	what, few := "workloads", int64(reader.FewLists)
 	if scattered {
 		what, few = "scattered workloads", reader.FewObjects

@@ -101,7 +101,7 @@ func (c *change) effectOfSpec(oldSpec, newSpec *release.HelmRelease) (Effect, st
 	oldName, oldKnown := c.outlook.ChartBefore.name()
 	newName, newKnown := c.outlook.ChartAfter.name()
 	uninstalls := is.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
-	target := func(obj *release.HelmRelease) string { return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace) }
+	target := (*release.HelmRelease).TargetNamespace
 	moves := c.before.Object.HelmName() != c.after.Object.HelmName() || target(c.before.Object) != target(c.after.Object)
 	isRenamed := oldName != newName && oldKnown && newKnown
 	samePostRendering := bytes.Equal(was.PostRenderers, is.PostRenderers) && bytes.Equal(was.CommonMetadata, is.CommonMetadata)

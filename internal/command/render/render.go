@@ -53,6 +53,3 @@ type ReleaseInput struct {
 	// Files take the place of what source-controller has fetched. It may be nil.
 	Files Files
 }
-
-// Result is what a Renderer finds.
-type Result = preview.Rendering

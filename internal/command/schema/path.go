@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,22 +43,40 @@ func (p path) String() string {
 	return b.String()
 }
 
-// within reports whether p is at or below a path as a user writes it, who may leave out any index.
-func (p path) within(written string) bool {
-	rest := "." + strings.TrimPrefix(written, ".")
+// spelled is the path as --allow-field takes it.
+func (p path) spelled() string {
+	var b strings.Builder
 	for _, s := range p {
-		if s.isIndex {
-			rest = strings.TrimPrefix(strings.TrimPrefix(rest, s.name), "[]")
-		} else {
-			var found bool
-			rest, found = strings.CutPrefix(rest, "."+s.name)
-			if !found {
+		if !s.isIndex {
+			b.WriteByte('.')
+		}
+		b.WriteString(s.name)
+	}
+	return b.String()
+}
+
+var pathStep = regexp.MustCompile(`\.[^.[]*|\[\d+\]`)
+
+// IsAllowed reports whether a field is at or below one of --allow-field.
+// The user may begin with a dot, leave out any index or write [] for it, and need not escape a key.
+func IsAllowed(field string, allowed []string) bool {
+	plain := func(s string) string { return "." + strings.TrimPrefix(strings.ReplaceAll(s, `\`, ""), ".") }
+	return slices.ContainsFunc(allowed, func(written string) bool {
+		rest := plain(written)
+		for _, step := range pathStep.FindAllString(plain(field), -1) {
+			after, found := strings.CutPrefix(rest, step)
+			switch {
+			case found:
+				rest = after
+			case step[0] == '[':
+				rest = strings.TrimPrefix(rest, "[]")
+			default:
 				return false
 			}
+			if rest == "" {
+				return true
+			}
 		}
-		if rest == "" {
-			return true
-		}
-	}
-	return false
+		return false
+	})
 }

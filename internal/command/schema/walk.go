@@ -26,7 +26,7 @@ func (w *walk) object(root *node, fields map[string]any) {
 	w.metadata(fields["metadata"])
 }
 
-func (w *walk) allows(at path) bool { return slices.ContainsFunc(w.allowed, at.within) }
+func (w *walk) allows(at path) bool { return len(w.allowed) > 0 && IsAllowed(at.spelled(), w.allowed) }
 
 func (w *walk) isUnknown(value any) bool {
 	s, isText := value.(string)

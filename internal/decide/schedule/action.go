@@ -11,7 +11,7 @@ import (
 // actionGrace lets an action that has timed out say so. Its start is known only to the second.
 const actionGrace = 5 * time.Second
 
-// action holds a trigger while Flux is at work on the release. Under Flux's feature gate
+// action holds a trigger while Flux is at work on the release. Under Flux's feature
 // CancelHealthCheckOnNewRevision, which a release does not show, a request fails
 // the action that is running or about to, and that failure is remediated like any other.
 func action(t *Trigger) *Wait {

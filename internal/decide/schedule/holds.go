@@ -157,9 +157,6 @@ func (h Hold) Row() *Row {
 // Approvable reports whether an approval ends the hold.
 func (r *Row) Approvable() bool { return r.exempts&anApproval != 0 }
 
-// Awaited names what a trigger waits on.
-type Awaited = gitops.Ref
-
 // Wait is why a trigger may not go yet.
 type Wait struct {
 	Hold Hold

@@ -29,7 +29,12 @@ func (c *Client) GetRevision(ctx context.Context, of release.Key, number int, li
 	if err := c.Get(ctx, key, &secret); err != nil {
 		return err
 	}
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
+	return DecodeRevision(secret.Data["release"], limit, into)
+}
+
+// DecodeRevision is GetRevision for the data of a Secret that has been read.
+func DecodeRevision(data []byte, limit int64, into any) error {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(unzipped, limit)).Decode(into)
 	}

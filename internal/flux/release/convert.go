@@ -44,7 +44,7 @@ func (o *HelmRelease) Release() *Release {
 		EventMetadata:   eventMetadata(m.Annotations),
 		Inline:          spec.Values,
 		Rendering:       o.rendering(),
-		TargetNamespace: shared(cmp.Or(spec.TargetNamespace, m.Namespace)),
+		TargetNamespace: shared(o.TargetNamespace()),
 		ValuesFrom:      spec.ValuesFrom,
 		KubeConfig:      o.kubeConfigUses(),
 		Install:         spec.Install.failurePolicy(true),

@@ -9,6 +9,11 @@ import (
 // maxHelmName is the longest name that Helm accepts for a release.
 const maxHelmName = 53
 
+// TargetNamespace returns where the chart's objects go, unless they name a namespace.
+func (o *HelmRelease) TargetNamespace() string {
+	return cmp.Or(o.Spec.TargetNamespace, o.Metadata.Namespace)
+}
+
 // HelmName returns the name under which Helm stores the release, and the namespace of that storage, by the spec.
 func (o *HelmRelease) HelmName() Key {
 	name := o.Metadata.Name

@@ -183,7 +183,7 @@ func (r *Renderer) actionInputOf(given render.ReleaseInput, with foundChart, ins
 	}
 	s := &actionInput{
 		Chart: &with.chart.Content, Version: with.described.Version,
-		Name: given.Release.HelmName().Name, Namespace: targetNamespace(given.Release), Revision: 1, Install: install,
+		Name: given.Release.HelmName().Name, Namespace: given.Release.TargetNamespace(), Revision: 1, Install: install,
 		Values: given.Values.ForChart(r.options.ShowSecrets), SkipSchema: action.DisableSchemaValidation, SkipHooks: action.DisableHooks,
 	}
 	s.PostRendering.Renderers, s.PostRendering.CommonMetadata = spec.PostRenderers, spec.CommonMetadata
@@ -192,12 +192,8 @@ func (r *Renderer) actionInputOf(given render.ReleaseInput, with foundChart, ins
 	return s
 }
 
-func targetNamespace(obj *release.HelmRelease) string {
-	return cmp.Or(obj.Spec.TargetNamespace, obj.Metadata.Namespace)
-}
-
 // moves reports whether a release gets another name or namespace, for which Flux uninstalls it.
 // Flux compares with what it has installed, so the revert of an edit that it has yet to act on moves nothing.
 func moves(before, after *release.HelmRelease) bool {
-	return before.StoredAs() != after.HelmName() || targetNamespace(before) != targetNamespace(after)
+	return before.StoredAs() != after.HelmName() || before.TargetNamespace() != after.TargetNamespace()
 }

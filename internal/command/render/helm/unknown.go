@@ -17,36 +17,9 @@ import (
 
 // A field that an object's schema lacks fails a server-side apply, and any other write drops it. Either way the setting is lost.
 
-var (
-	listIndex = regexp.MustCompile(`\[\d+\]`)
-	pathStep  = regexp.MustCompile(`\.[^.[]*|\[\d+\]`)
-)
+var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 func withoutIndexes(path string) string { return listIndex.ReplaceAllString(path, "") }
-
-// isAllowed reports whether a path is at or below one of --allow-field. As for Flux's own objects in the package schema,
-// the user may begin with a dot, leave out any index or write [] for it, and need not escape a key.
-func isAllowed(path string, allowed []string) bool {
-	plain := func(path string) string { return "." + strings.TrimPrefix(strings.ReplaceAll(path, `\`, ""), ".") }
-	return slices.ContainsFunc(allowed, func(written string) bool {
-		rest := plain(written)
-		for _, step := range pathStep.FindAllString(plain(path), -1) {
-			after, found := strings.CutPrefix(rest, step)
-			switch {
-			case found:
-				rest = after
-			case step[0] == '[':
-				rest = strings.TrimPrefix(rest, "[]")
-			default:
-				return false
-			}
-			if rest == "" {
-				return true
-			}
-		}
-		return false
-	})
-}
 
 func unknownFieldsMessage(fields []string) string {
 	return "the API server would refuse or drop " + text.List(fields)
@@ -65,7 +38,7 @@ func (c *comparison) unknownFields(next *objects.Object) (fields []string) {
 	old := c.lastApplied(next)
 	for _, path := range next.UnknownFields() {
 		isSame := func(other string) bool { return withoutIndexes(other) == withoutIndexes(path) }
-		if isAllowed(path, c.AllowedFields) || old != nil && slices.ContainsFunc(old.UnknownFields(), isSame) {
+		if schema.IsAllowed(path, c.AllowedFields) || old != nil && slices.ContainsFunc(old.UnknownFields(), isSame) {
 			continue
 		}
 		twin := c.after.blindTwin(next)
@@ -127,7 +100,7 @@ func (r *Renderer) judgeDoubted(ctx context.Context, a *answer, served []string)
 		switch {
 		case known < 0:
 			a.Assumed = append(a.Assumed, "the fields of "+kind+": its chart has no CRD for it, and no cluster has given one")
-		case known < len(field.Steps) && !isAllowed(values.SpellPath(field.Steps), r.options.AllowedFields):
+		case known < len(field.Steps) && !schema.IsAllowed(values.SpellPath(field.Steps), r.options.AllowedFields):
 			fields = append(fields, "the unknown field "+values.SpellPath(field.Shown[:known+1])+" of "+field.Object)
 		}
 	}
