@@ -22,7 +22,7 @@ test: ## Run all tests (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
 	VALUES_WATCHER=$(CURDIR)/.cache/race/values-watcher go test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) $$(go list ./test/... | grep -v /repository$$)
 
 test-quick: ## Run the tests that need no cluster, in under a minute
-	go test $(TESTFLAGS) $(PRODUCT) ./test/manual ./test/monitoring ./test/simulation
+	go test $(TESTFLAGS) $(PRODUCT) ./test/manual ./test/monitoring ./test/style ./test/simulation
 
 # The linter's cache holds paths, so two clones cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint

@@ -49,7 +49,7 @@ func newRecorder(registry prometheus.Registerer, version string) *Recorder {
 		watchUp:  gauge("watch_up", "1 while the watch is open. An empty namespace is all of them.", "kind", "namespace"),
 		releases: map[release.Key]releaseSeries{},
 		held:     map[release.Key]heldRelease{},
-		groups:   map[release.GroupID]*schedule.Figures{},
+		groups:   map[release.GroupID]*schedule.GroupFigures{},
 	}
 	registry.MustRegister(prometheus.CollectorFunc(m.collectHolds), prometheus.CollectorFunc(m.collectRollouts))
 	gauge("build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
@@ -81,7 +81,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	releases map[release.Key]releaseSeries
 	held     map[release.Key]heldRelease
-	groups   map[release.GroupID]*schedule.Figures
+	groups   map[release.GroupID]*schedule.GroupFigures
 }
 
 // Triggered implements engine.Metrics.

@@ -187,7 +187,7 @@ func TestHeldReleasesAreCountedByHoldUntilTheyGo(t *testing.T) {
 func TestAGroupHasItsSeriesUntilItGoes(t *testing.T) {
 	m, registry := setUp()
 	shop := release.GroupID{Namespace: "apps", Name: "shop"}
-	m.SetRollout(shop, &schedule.Figures{HaltedBy: []release.Key{{Namespace: "apps", Name: "web"}}})
+	m.SetRollout(shop, &schedule.GroupFigures{HaltedBy: []release.Key{{Namespace: "apps", Name: "web"}}})
 	expect(t, scrape(t, registry, "rollout_halted"), samples{`rollout_halted{group="apps/shop",name="web",namespace="apps"}`: "1"})
 	m.SetRollout(shop, nil)
 	expect(t, scrape(t, registry, "rollout_"), samples{})

@@ -17,7 +17,7 @@ var (
 )
 
 // SetRollout implements engine.Metrics.
-func (m *Recorder) SetRollout(id release.GroupID, progress *schedule.Figures) {
+func (m *Recorder) SetRollout(id release.GroupID, progress *schedule.GroupFigures) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if progress == nil {

@@ -41,8 +41,8 @@ func (c *cluster) Workloads(ctx context.Context, rel *release.Release) (sample w
 }
 
 // manifest reads the workloads of the revision that Flux has deployed. Only Helm's storage shows a rollback or an uninstall by hand.
-func (c *cluster) manifest(ctx context.Context, rel *release.Release, storedAs release.Key) (_ workload.Manifest, givenUp bool, _ error) {
-	unread := workload.Manifest{Unread: true}
+func (c *cluster) manifest(ctx context.Context, rel *release.Release, storedAs release.Key) (_ workload.RevisionManifest, givenUp bool, _ error) {
+	unread := workload.RevisionManifest{Unread: true}
 	if began := rel.Status.Helm.BeganAt; began > 0 {
 		unread.DeployedAt = time.Unix(began, 0)
 	}

@@ -106,7 +106,7 @@ func (r *releases) heldFirst(items []*releaseItem) []*release.Release {
 	for _, item := range items {
 		rel := item.Value
 		switch {
-		case !rel.In(r.namespaces.settingsOf(rel.Key.Namespace)).Staged():
+		case !rel.InNamespace(r.namespaces.settingsOf(rel.Key.Namespace)).Staged():
 			rest = append(rest, rel)
 		case rel.Held || !rel.AtRest():
 			held = append(held, rel)

@@ -78,7 +78,7 @@ func (f *diffFlags) proposal(cmd *cobra.Command, args []string) (proposal inspec
 		}
 	}
 	options := apply.Options{
-		Kustomization: f.kustomization, Namespace: f.namespace, Only: !f.allNamespaces,
+		Kustomization: f.kustomization, Namespace: f.namespace, OnlyNamespace: !f.allNamespaces,
 		Variables: map[string]string{}, Schema: &schema.Checker{Allowed: f.allowedFields, Unknown: manifest.IsUnknown},
 	}
 	for _, variable := range f.variables {

@@ -39,7 +39,7 @@ func TestDocsHaveEveryMetricAndItsLabels(t *testing.T) {
 	recorder := metrics.New(registry, "test")
 	recorder.SetState(release.Key{Name: "web"}, decide.StateCurrent)
 	recorder.SetWatchUp("Secret", "", true)
-	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.Figures{HaltedBy: []release.Key{{}}})
+	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.GroupFigures{HaltedBy: []release.Key{{}}})
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

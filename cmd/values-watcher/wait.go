@@ -104,7 +104,7 @@ func (f *waitFlags) linksAllowedUnseen() (allowed []diagnose.LinkName, _ error) 
 }
 
 func (f *waitFlags) conclude(arrivals []wait.Arrival, err error) error {
-	names := map[wait.State][]string{}
+	names := map[wait.ArrivalState][]string{}
 	for _, a := range arrivals {
 		names[a.State] = append(names[a.State], a.Namespace+"/"+a.Name)
 	}
@@ -127,7 +127,7 @@ func (f *waitFlags) conclude(arrivals []wait.Arrival, err error) error {
 }
 
 func (f *waitFlags) render(p *page, arrivals []wait.Arrival) {
-	looks := map[wait.State]style{wait.Failed: red, wait.Waiting: yellow, wait.Unknowable: yellow}
+	looks := map[wait.ArrivalState]style{wait.Failed: red, wait.Waiting: yellow, wait.Unknowable: yellow}
 	var rows [][]cell
 	delivered := 0
 	for _, a := range arrivals {

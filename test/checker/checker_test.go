@@ -57,7 +57,7 @@ func TestCheckerFindsAFaultyPlan(t *testing.T) {
 			}
 		}, secondMember, "no longer works"},
 		"the pass does not wait for the record": {Bounds{Edits: 1, Crashes: 1, Acts: 1}, func(v *plan.Verdict) { v.Urgent = true }, secondMember, "deleted"},
-		"a halt is not reported":                {Bounds{Edits: 1}, func(v *plan.Verdict) { v.Wait = plan.Wait{} }, "a change never arrives", "fails"},
+		"a halt is not reported":                {Bounds{Edits: 1}, func(v *plan.Verdict) { v.MemberWait = plan.MemberWait{} }, "a change never arrives", "fails"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := Explore(shapes[0], c.bounds, func(r plan.Record, g plan.Group, now time.Time) plan.Plan {

@@ -24,7 +24,7 @@ func (u user) installed(name string, patches ...string) {
 }
 
 // awaitState waits until the watcher has stored a state that fits.
-func (u user) awaitState(name, what string, fits func(release.State) bool) {
+func (u user) awaitState(name, what string, fits func(release.StoredState) bool) {
 	u.T.Helper()
 	u.AwaitRelease(name, what, func(r *release.Release) bool {
 		state, _ := release.ParseState(r.State)
@@ -32,12 +32,12 @@ func (u user) awaitState(name, what string, fits func(release.State) bool) {
 	})
 }
 
-func hasRecord(s release.State) bool { return s.History != "" }
+func hasRecord(s release.StoredState) bool { return s.History != "" }
 
-func awaitsApproval(s release.State) bool { return s.Approval != "" }
+func awaitsApproval(s release.StoredState) bool { return s.Approval != "" }
 
-func heldFor(hold string) func(release.State) bool {
-	return func(s release.State) bool { return s.Wait.Hold == hold }
+func heldFor(hold string) func(release.StoredState) bool {
+	return func(s release.StoredState) bool { return s.Wait.Hold == hold }
 }
 
 // grant gives the viewer a further right in a namespace, and waits until it has that. The resource has its group, as in helmreleases.helm.toolkit.fluxcd.io.
@@ -164,7 +164,7 @@ func TestApproveShowsTheSpecAndTheSourcesThatNoValueStandsFor(t *testing.T) {
 	long := strings.Repeat("x", 200) + "-end"
 	u.Source("ConfigMap/ca", "ca.crt", "new")
 	u.Patch("web", "spec: {values: {banner: "+long+"}, upgrade: {cleanupOnFail: true}, commonMetadata: {labels: {a: b}}}")
-	u.awaitState("web", "held with all its parts", func(s release.State) bool { return len(s.Brings) == 3 })
+	u.awaitState("web", "held with all its parts", func(s release.StoredState) bool { return len(s.Brings) == 3 })
 
 	text := u.output(1, "approve", "web")
 	u.has(text, "banner: added "+long, "[ConfigMap/ca]", "[postRenderers]", "[spec.upgrade.cleanupOnFail]")

@@ -114,7 +114,7 @@ func TestAGateIsClaimedOnlyWhereItIsKnown(t *testing.T) {
 	u.has(viewer.explain("web"), "whether a gate enforces")
 
 	u.WatchGated()
-	u.awaitState("web", "noted as gated", func(s release.State) bool { return s.Gated })
+	u.awaitState("web", "noted as gated", func(s release.StoredState) bool { return s.Gated })
 
 	u.explain("web")
 	if text := u.diff(0, edit); !strings.Contains(text, "it will wait for the end of the freeze") || strings.Contains(text, "gate") {

@@ -35,7 +35,7 @@ func exported(t *testing.T) model.Vector {
 	} {
 		recorder.SetState(release.Key{Namespace: "apps", Name: string(state)}, state)
 	}
-	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.Figures{HaltedBy: []release.Key{{Namespace: "apps", Name: "web"}}})
+	recorder.SetRollout(release.GroupID{Name: "shop"}, &schedule.GroupFigures{HaltedBy: []release.Key{{Namespace: "apps", Name: "web"}}})
 	families, err := registry.Gather()
 	must(t, err)
 	series, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families...)

@@ -42,6 +42,6 @@ func (w *World) pods(r *helmRelease) workload.Sample {
 	}
 	return workload.Sample{
 		Snapshot: workload.Snapshot{Workloads: []workload.Workload{deployment}},
-		Manifest: workload.Manifest{Objects: []workload.ManifestObject{{APIVersion: "apps/v1", Kind: workload.Deployment, Namespace: r.Namespace, Name: r.Name}}},
+		Manifest: workload.RevisionManifest{Objects: []workload.ManifestObject{{APIVersion: "apps/v1", Kind: workload.Deployment, Namespace: r.Namespace, Name: r.Name}}},
 	}
 }

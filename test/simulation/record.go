@@ -22,7 +22,7 @@ type Record struct {
 	// GroupWrites counts those of RolloutGroups.
 	GroupWrites int
 	// Rollout is the last figures of any group.
-	Rollout *schedule.Figures
+	Rollout *schedule.GroupFigures
 	// Wakes counts the requests to Kustomizations.
 	Wakes int
 	// Holds has the hold of each release that the running watcher holds.
@@ -104,7 +104,7 @@ func (r recorder) Forget(key release.Key) {
 	}
 }
 
-func (r recorder) SetRollout(_ release.GroupID, progress *schedule.Figures) {
+func (r recorder) SetRollout(_ release.GroupID, progress *schedule.GroupFigures) {
 	if r.alive() {
 		r.world.Rollout = progress
 	}

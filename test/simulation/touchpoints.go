@@ -20,7 +20,7 @@ func (w *World) approval(rel *release.Release) string {
 		_, _, _ = sources.Read(context.Background(), id) // this reader does not fail
 	}
 	if w.showsChart() && w.gated(w.releases[rel.Key.Name].HelmRelease) {
-		rel = rel.Behind(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: w.chartVersion()}})
+		rel = rel.WithGate(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: w.chartVersion()}})
 	}
 	return decide.Approval(rel, sources.View(rel.Key))
 }

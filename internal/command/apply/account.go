@@ -87,7 +87,7 @@ func (p *Plan) isNew(ref manifest.Ref) bool {
 }
 
 func (p *Plan) whyMoved(ref manifest.Ref) string {
-	return fmt.Sprintf("it moves from %s, which prunes it if that runs first; turn off its prune in an earlier commit", Name(p.moved[ref]))
+	return fmt.Sprintf("it moves from %s, which prunes it if that runs first; turn off its prune in an earlier commit", DescribeKustomization(p.moved[ref]))
 }
 
 // whyNotUnderstood says why an edit may do more to a release than the report shows, or returns "".
@@ -122,7 +122,7 @@ func (p *Plan) whyNotGenerated() string {
 		isGenerated := k != nil && k.Spec.SourceRef.Kind == gitops.KindExternal
 		isUncertain := p.coverage[key].incomplete != "" || p.coverage[key].assumed
 		if isGenerated && isUncertain {
-			return "the source of " + Name(key) + " is not known"
+			return "the source of " + DescribeKustomization(key) + " is not known"
 		}
 	}
 	return ""
@@ -155,7 +155,7 @@ func (p *Plan) noteOpenQuestions(o *desired) {
 		p.note("%s: %s", o.Describe(), what)
 	}
 	if o.disputed && o.Kind != manifest.KindNamespace && !isHarmless(o.Ref) {
-		p.note("which content %s gets: %s and %s both apply it, and do not agree", o.Describe(), Name(o.owner.key), Name(o.others[0]))
+		p.note("which content %s gets: %s and %s both apply it, and do not agree", o.Describe(), DescribeKustomization(o.owner.key), DescribeKustomization(o.others[0]))
 	}
 	if p.read[o.Ref] || o.Release != nil {
 		p.noteIgnoreRules(o)
@@ -185,7 +185,7 @@ func (p *Plan) noteIgnoreRules(o *desired) {
 	_ = json.Unmarshal(encoded, &k)
 	for _, rule := range k.Spec.Ignore {
 		if fits, _ := regexp.MatchString(rule.Target.Kind, o.Kind); fits {
-			p.note("which edits of %s Flux applies: %s has ignore rules", o.Describe(), Name(o.owner.key))
+			p.note("which edits of %s Flux applies: %s has ignore rules", o.Describe(), DescribeKustomization(o.owner.key))
 		}
 	}
 }

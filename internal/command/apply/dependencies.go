@@ -133,7 +133,7 @@ func (p *Plan) whyMayExist(namespace string) string {
 	for _, key := range sortedKeys(p.coverage) {
 		running, _ := p.before.Kustomization(key)
 		if running == nil && !p.isComplete(key) {
-			return Name(key) + " may apply it"
+			return DescribeKustomization(key) + " may apply it"
 		}
 	}
 	return ""

@@ -65,7 +65,7 @@ func (p *Plan) refuse(by owner, fault string) string {
 
 // refuseKustomization is refuse with other words for what becomes of the Kustomization.
 func (p *Plan) refuseKustomization(key release.Key, outcome, fault string) string {
-	message := fmt.Sprintf("%s %s: %s", Name(key), outcome, fault)
+	message := fmt.Sprintf("%s %s: %s", DescribeKustomization(key), outcome, fault)
 	p.refused[key] = cmp.Or(p.refused[key], message)
 	p.fail(message)
 	return message
@@ -81,7 +81,7 @@ func (p *Plan) faultsOf(o *desired) (faults []string) {
 	if o.Source != nil {
 		faults = append(faults, p.sourceFaults(o)...)
 	}
-	needsNamespace := o.IsRead() && o.Kind != "ClusterExternalSecret"
+	needsNamespace := o.IsModelled() && o.Kind != "ClusterExternalSecret"
 	isBuiltInFull := p.isRepository() && o.owner.key.Namespace != "" // a root that no manifest defines may have a targetNamespace
 	if needsNamespace && isBuiltInFull && o.Metadata.Namespace == "" {
 		faults = append(faults, fmt.Sprintf("%s has no namespace; set one, or a targetNamespace on its Kustomization", o.Ref))

@@ -41,7 +41,7 @@ func (p *Plan) checkKustomizations() {
 			p.refuseKustomization(key, "does not build", p.describeFailure(key, c))
 		} else if why := p.whyReached(key, before, after, c); why != "" {
 			p.reached[key] = why
-			p.note("what %s applies: %s", Name(key), why)
+			p.note("what %s applies: %s", DescribeKustomization(key), why)
 		}
 	}
 }
@@ -90,7 +90,7 @@ func (p *Plan) checkDeleted(key release.Key, before *gitops.Resource) {
 	_, complete := p.before.Inventory(key)
 	mayPrune := before == nil || before.PrunesWhenDeleted()
 	if mayPrune && !complete {
-		p.note("what goes with %s, which is pruned: what it has applied is not known, and any release among that is uninstalled", Name(key))
+		p.note("what goes with %s, which is pruned: what it has applied is not known, and any release among that is uninstalled", DescribeKustomization(key))
 	}
 }
 

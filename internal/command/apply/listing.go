@@ -26,7 +26,7 @@ func (p *Plan) namespaces() (near map[string]bool, everywhere string) {
 		inventory, complete := p.before.Inventory(key)
 		running, _ := p.before.Kustomization(key)
 		if running != nil && !complete {
-			everywhere = "those that " + Name(key) + " applies"
+			everywhere = "those that " + DescribeKustomization(key) + " applies"
 		}
 		for _, entry := range inventory {
 			add(entry.Ref)
@@ -50,7 +50,7 @@ func (p *Plan) namespaces() (near map[string]bool, everywhere string) {
 // listReleases lists the releases that the input may touch. IsListed reports whether those of a namespace are among them.
 func (p *Plan) listReleases() (live []*release.HelmRelease, isListed func(namespace string) bool, err error) {
 	near, everywhere := p.namespaces()
-	if p.options.Only {
+	if p.options.OnlyNamespace {
 		p.noteOutside(p.options.Namespace)
 		near = map[string]bool{p.options.Namespace: true}
 	} else if everywhere != "" || p.isRepository() {

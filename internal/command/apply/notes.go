@@ -18,7 +18,7 @@ import (
 func (p *Plan) noteUnnamed() {
 	for _, o := range p.unnamed {
 		if !isHarmless(o.Ref) && (p.earlier == nil || !slices.ContainsFunc(p.earlier.unnamed, o.isSameAs)) {
-			p.note("a %s of %s: its name or namespace has a variable that is not known", o.BareKind(), cmp.Or(o.Place, Name(o.owner.key)))
+			p.note("a %s of %s: its name or namespace has a variable that is not known", o.BareKind(), cmp.Or(o.Place, DescribeKustomization(o.owner.key)))
 		}
 	}
 	if p.base == nil || !p.hasRoot() {
@@ -27,7 +27,7 @@ func (p *Plan) noteUnnamed() {
 	for _, old := range p.base.unnamed {
 		isSame := func(o *desired) bool { return o.Ref == old.Ref }
 		if !isHarmless(old.Ref) && !slices.ContainsFunc(p.unnamed, isSame) {
-			p.note("a %s of %s, which may be pruned: its name or namespace has a variable that is not known", old.BareKind(), Name(old.owner.key))
+			p.note("a %s of %s, which may be pruned: its name or namespace has a variable that is not known", old.BareKind(), DescribeKustomization(old.owner.key))
 		}
 	}
 }
@@ -36,11 +36,11 @@ func (p *Plan) noteUnnamed() {
 func (p *Plan) noteUnbuilt() {
 	for _, o := range p.ordered {
 		isBuilt := p.isRepository() || o.owner.built
-		if isBuilt || o.unchanged || !o.IsRead() {
+		if isBuilt || o.unchanged || !o.IsModelled() {
 			continue
 		}
 		if k := p.variablesOf(o.owner).kustomization; k != nil && k.EditsManifests() {
-			p.note("the patches, components, images and name affixes of %s: use --path, or pipe in the output of flux build", Name(k.Key()))
+			p.note("the patches, components, images and name affixes of %s: use --path, or pipe in the output of flux build", DescribeKustomization(k.Key()))
 		}
 	}
 }
@@ -74,7 +74,7 @@ func (p *Plan) noteStrayFiles() {
 		c := p.coverage[key]
 		isBuilt := c.build != nil && c.build.Set != nil
 		if c.incomplete != "" && c.inRepository && !isBuilt {
-			reader = Name(key)
+			reader = DescribeKustomization(key)
 		}
 	}
 	if reader == "" || !p.isRepository() {

@@ -74,7 +74,7 @@ func (p *Plan) findRoot() (err error) {
 	if err != nil {
 		return fmt.Errorf("--kustomization: %w", err)
 	} else if k == nil && p.hasCluster() {
-		return fmt.Errorf("--kustomization: %s is neither in the cluster nor in the input; name one of another namespace as NAMESPACE/NAME", Name(p.root))
+		return fmt.Errorf("--kustomization: %s is neither in the cluster nor in the input; name one of another namespace as NAMESPACE/NAME", DescribeKustomization(p.root))
 	}
 	return nil
 }
@@ -112,7 +112,7 @@ func (p *Plan) keyOfRoot() (release.Key, error) {
 // ownerOf goes by the manifest's labels, by --kustomization, or by the labels in the cluster.
 func (p *Plan) ownerOf(o *manifest.Manifest, move mover) owner {
 	labelled := source.AppliedBy(o.Metadata.Labels)
-	ownerMatters := o.IsRead() || o.TakesVariables()
+	ownerMatters := o.IsModelled() || o.TakesVariables()
 	switch {
 	case labelled != nil:
 		return owner{key: *labelled, built: true}

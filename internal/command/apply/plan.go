@@ -34,8 +34,8 @@ type Options struct {
 	// Kustomization is the NAME or NAMESPACE/NAME of the one that applies all of the manifests and nothing else, or "".
 	Kustomization string
 	// Namespace is that of an object which names none. Only means that releases in others are left out.
-	Namespace string
-	Only      bool
+	Namespace     string
+	OnlyNamespace bool
 	// Variables are those that are not in Git.
 	Variables map[string]string
 	// Schema judges Flux's objects.
@@ -169,7 +169,7 @@ func newPlan(before Store, input Input, options Options) (*Plan, error) {
 func (p *Plan) compare() {
 	inParallel(len(p.ordered), func(i int) {
 		o := p.ordered[i]
-		if p.hasCluster() && !o.IsRead() && isHarmless(o.Ref) { // reading it would take a right, and tell nothing
+		if p.hasCluster() && !o.IsModelled() && isHarmless(o.Ref) { // reading it would take a right, and tell nothing
 			o.unchanged = p.isAsEarlier(o)
 			return
 		}
@@ -203,8 +203,8 @@ func withLine(lines []string, format string, args ...any) []string {
 	return lines
 }
 
-// Name names a Kustomization in a message.
-func Name(key release.Key) string {
+// DescribeKustomization names a Kustomization in a message.
+func DescribeKustomization(key release.Key) string {
 	if key.Namespace == "" { // no manifest defines the one of --path
 		return "the Kustomization of " + text.Name(key.Name)
 	}

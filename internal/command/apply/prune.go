@@ -46,7 +46,7 @@ func (p *Plan) findPruned() {
 			continue
 		}
 		if why := p.whyInventoryUnknown(key); why != "" {
-			p.note("what %s prunes: %s", Name(key), why)
+			p.note("what %s prunes: %s", DescribeKustomization(key), why)
 		}
 		s.pruneInventory(key, nil)
 	}
@@ -139,7 +139,7 @@ func (p pruner) pruneNamespace(name string, why pruning) {
 	}
 	for _, of := range []*Plan{p.Plan, cmp.Or(p.base, p.Plan)} {
 		for _, o := range of.ordered {
-			if o.Key.Namespace == name && o.IsRead() {
+			if o.Key.Namespace == name && o.IsModelled() {
 				p.prune(o.Ref, why)
 			}
 		}

@@ -100,7 +100,7 @@ func (p *Plan) whyInputIncomplete(namespace string) string {
 		}
 		k, _ := p.kustomization(key)
 		if k == nil || mayApplyTo(k, namespace) {
-			return "not all is known of what " + Name(key) + " applies"
+			return "not all is known of what " + DescribeKustomization(key) + " applies"
 		}
 	}
 	for _, o := range p.ofKind(kindResourceSet) {

@@ -112,7 +112,7 @@ func (p *Plan) predictPruned(ref manifest.Ref, c *Affected) {
 	}
 	c.WithNamespace = why.with.Kind == manifest.KindNamespace
 	if k, _ := p.kustomization(why.by); k != nil && k.Spec.Suspend {
-		c.Warnings = append(c.Warnings, Name(why.by)+" is suspended, and prunes when it is resumed")
+		c.Warnings = append(c.Warnings, DescribeKustomization(why.by)+" is suspended, and prunes when it is resumed")
 	}
 }
 
@@ -133,21 +133,21 @@ func (p *Plan) addFindings(c *Affected, o *desired) {
 	c.Warnings, c.NotChecked = append(c.Warnings, o.warnings...), append(c.NotChecked, o.variableNotes...)
 	c.edited = c.edited || o.refused != "" || len(o.warnings) > 0
 	if o.Release != nil && len(o.others) > 0 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s and %s both apply it", Name(o.others[0]), Name(o.owner.key)))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s and %s both apply it", DescribeKustomization(o.others[0]), DescribeKustomization(o.owner.key)))
 	}
 	old := p.earlierObject(o.Ref)
 	switch {
 	case o.unchanged || o.skipped:
-		c.AsBefore = append(c.AsBefore, o.variableNotes...)
+		c.Harmless = append(c.Harmless, o.variableNotes...)
 		return
 	case old != nil && old.unknownHash == o.unknownHash:
-		c.AsBefore = append(c.AsBefore, old.variableNotes...)
+		c.Harmless = append(c.Harmless, old.variableNotes...)
 	case p.editsUnknownVariable(o):
 		c.noteUnknownSpec("a variable in %s, whose value is not known and may be edited", o.Ref)
 	}
 	c.edited, c.Refused = true, cmp.Or(c.Refused, p.refused[o.owner.key])
 	if k := p.variablesOf(o.owner).kustomization; k != nil && k.Spec.Suspend {
-		c.Warnings = append(c.Warnings, Name(k.Key())+" is suspended, and applies the change when it is resumed")
+		c.Warnings = append(c.Warnings, DescribeKustomization(k.Key())+" is suspended, and applies the change when it is resumed")
 	}
 }
 
@@ -229,7 +229,7 @@ func (p *Plan) predictReach(c *Affected, ref manifest.Ref) {
 	if c.Before == nil && p.base != nil && p.isRepository() {
 		by := p.objects[ref].owner.key
 		if old := p.base.coverage[by]; old != nil && !old.hasObjects {
-			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", Name(by))
+			c.Doubt = fmt.Sprintf("it may not be new: what %s applied before the change is not known", DescribeKustomization(by))
 		}
 	}
 	if len(p.reached) == 0 {
@@ -239,7 +239,7 @@ func (p *Plan) predictReach(c *Affected, ref manifest.Ref) {
 		by := p.ownerBefore(part, c.After)
 		if p.objects[part] == nil && p.reached[by] != "" {
 			c.edited = true
-			c.noteUnknownSpec("what %s applies: %s", Name(by), p.reached[by])
+			c.noteUnknownSpec("what %s applies: %s", DescribeKustomization(by), p.reached[by])
 		}
 	}
 }

@@ -91,7 +91,7 @@ func (p *Plan) prepare(d draft, vars *variables, move mover) *desired {
 			"annotations": labels.Merge(o.Metadata.Annotations, common.Annotations),
 		})
 	}
-	if o.IsRead() && o.Named() {
+	if o.IsModelled() && o.Named() {
 		p.findSkipped(o)
 	}
 	return o

@@ -53,11 +53,11 @@ func (p *Plan) variablesOf(o owner) *variables {
 	if vars := p.variables[o.key]; vars != nil {
 		return vars
 	}
-	vars := &variables{incomplete: Name(o.key) + " is not known", byName: map[string]variable{}}
+	vars := &variables{incomplete: DescribeKustomization(o.key) + " is not known", byName: map[string]variable{}}
 	if !o.known() {
 		vars.incomplete = "no Kustomization is known to apply it; name one with --kustomization"
 	} else if k, err := p.kustomization(o.key); err != nil {
-		vars.incomplete = Name(o.key) + ": " + preview.WhyUnread(err)
+		vars.incomplete = DescribeKustomization(o.key) + ": " + preview.WhyUnread(err)
 	} else if k != nil {
 		vars = p.load(k, p.applies(refOfKustomization(o.key)), p.nextSource)
 	}

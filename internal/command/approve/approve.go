@@ -73,7 +73,7 @@ func addValues(in *inspect.Inspector, a *Approval, now preview.Side, differ *pre
 		return false
 	}
 	stored, notes := in.Stored(now.Object)
-	if !slices.ContainsFunc(stored, func(s preview.Stored) bool { return s.Status == "deployed" }) {
+	if !slices.ContainsFunc(stored, func(s preview.StoredRevision) bool { return s.Status == "deployed" }) {
 		a.NotChecked = slices.Concat([]string{what + "since no deployed revision could be read from Helm's storage"}, notes, a.NotChecked)
 		return false
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func TestAnApprovalNamesOnlyWhatWasNotedOfThePresentChange(t *testing.T) {
-	notes := release.State{Wait: release.Wait{Hold: "rollout", For: "its turn"}, Approval: "noted", Brings: []string{"[spec.test.enable]\x1b"}}
+	notes := release.StoredState{Wait: release.NotedWait{Hold: "rollout", For: "its turn"}, Approval: "noted", Brings: []string{"[spec.test.enable]\x1b"}}
 	consent := func(generation int, key source.KeyContent) Consent {
 		obj := &release.HelmRelease{}
 		if err := yaml.Unmarshal(fmt.Appendf(nil, `

@@ -85,7 +85,7 @@ func assess(in Input, rel *release.Release) *Assessment {
 	a.Bypassed, a.Crash, a.SoakWait = m.Stored().Bypassed(), m.Stored().Crash(rel), m.Stored().SoakWait(rel)
 	a.Progress = m.Arrival(facts)
 	m.Decided(facts, a.Decision)
-	a.Standing = m.Settle(facts, a.Decision, false)
+	a.Standing = m.UpdateStanding(facts, a.Decision, false)
 	if a.Decision.Triggers() {
 		a.Trigger = m.Trigger(facts, a.Decision, in.Now)
 		a.Trigger.StatusAt = time.Time{} // the sources have been read after the status

@@ -33,7 +33,7 @@ func chartObjects(s *subject) []gitops.Ref {
 }
 
 // judgeChart asks whether each object that the chart comes through is Ready. Flux keeps a release Ready when one of them fails later.
-func judgeChart(s *subject) Judgement {
+func judgeChart(s *subject) LinkResult {
 	s.newChart = hasNewChart(s)
 	return s.chart()
 }
@@ -61,7 +61,7 @@ func readChartObject(s *subject, ref gitops.Ref) step {
 	return step{Ref: ref, role: "its chart comes from", obj: obj, err: err}
 }
 
-func followChart(s *subject) Judgement {
+func followChart(s *subject) LinkResult {
 	var steps []step
 	for _, ref := range chartObjects(s) {
 		steps = append(steps, readChartObject(s, ref))
@@ -79,7 +79,7 @@ func followChart(s *subject) Judgement {
 	return worst(j, judgeHelmChart(s, steps[0], steps[1]))
 }
 
-func judgeChartSource(s *subject, st step) Judgement {
+func judgeChartSource(s *subject, st step) LinkResult {
 	switch {
 	case st.err != nil && !lacksNamespace(s, st.Key.Namespace):
 		return s.unseen(st.Describe(), st.err)
@@ -92,7 +92,7 @@ func judgeChartSource(s *subject, st step) Judgement {
 }
 
 // chartIsWrong adds a finding about the chart, with Flux's message if the release waits for it.
-func chartIsWrong(s *subject, f Finding) Judgement {
+func chartIsWrong(s *subject, f Finding) LinkResult {
 	f.Code = ChartUnavailable
 	if waitsForChart(s) {
 		s.quote(&f, s.Ready())

@@ -43,11 +43,11 @@ type Cluster interface {
 	// Uninstalling returns the newest revision of a Helm release that has that status, or 0.
 	Uninstalling(stored release.Key) (int, error)
 	// Revisions returns those that are not superseded, oldest first.
-	Revisions(*release.HelmRelease) ([]StoredRevision, error)
+	Revisions(*release.HelmRelease) ([]RevisionMetadata, error)
 	// Deployed returns the values of the deployed revision, or nil and why not.
 	Deployed(*release.HelmRelease) (*values.Tree, []string)
 	// Manifest returns the objects of some kinds in one revision.
-	Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error)
+	Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.RevisionManifest, error)
 	// Workloads is told whether the release's manifest has any outside its target namespace.
 	Workloads(obj *release.HelmRelease, scattered bool) (workload.Snapshot, error)
 }

@@ -36,9 +36,9 @@ type trail struct {
 	objects   map[string]string
 	maker     metav1.OwnerReference
 	parent    values.Comparison
-	revisions []StoredRevision
+	revisions []RevisionMetadata
 	// manifests holds each revision's.
-	manifests map[int]*workload.Manifest
+	manifests map[int]*workload.RevisionManifest
 	workloads []workload.Workload
 	refusal   error
 }
@@ -128,19 +128,19 @@ func (c *cluster) Metadata(id source.ID) (*metav1.ObjectMeta, error) {
 
 func (c *cluster) MakerOf(source.ID) (metav1.OwnerReference, error) { return c.maker, nil }
 
-func (c *cluster) Revisions(*release.HelmRelease) ([]StoredRevision, error) {
+func (c *cluster) Revisions(*release.HelmRelease) ([]RevisionMetadata, error) {
 	return c.revisions, c.refusal
 }
 
-func (c *cluster) Manifest(_ *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error) {
+func (c *cluster) Manifest(_ *release.HelmRelease, revision int, kinds ...string) (*workload.RevisionManifest, error) {
 	switch m := c.manifests[revision]; {
 	case c.refusal != nil:
 		return nil, c.refusal
 	case m != nil:
 		objects := slices.DeleteFunc(slices.Clone(m.Objects), func(o workload.ManifestObject) bool { return !slices.Contains(kinds, o.Kind) })
-		return &workload.Manifest{DeployedAt: m.DeployedAt, Objects: objects}, nil
+		return &workload.RevisionManifest{DeployedAt: m.DeployedAt, Objects: objects}, nil
 	case c.manifests == nil:
-		return &workload.Manifest{}, nil
+		return &workload.RevisionManifest{}, nil
 	}
 	return nil, text.OutOfReach("it has been pruned")
 }

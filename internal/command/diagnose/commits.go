@@ -19,8 +19,8 @@ func carriesCommits(st step) bool {
 }
 
 // judgeCommit asks whether each Kustomization on the way has applied all that its source has fetched, and whether that can fetch.
-func judgeCommit(s *subject) Judgement {
-	return judgeSteps(s, "no Kustomization applies it", carriesCommits, func(s *subject, st step) Judgement {
+func judgeCommit(s *subject) LinkResult {
+	return judgeSteps(s, "no Kustomization applies it", carriesCommits, func(s *subject, st step) LinkResult {
 		switch {
 		case st.Kind != gitops.KindKustomization:
 			return judgeRepository(s, st)
@@ -31,7 +31,7 @@ func judgeCommit(s *subject) Judgement {
 	})
 }
 
-func judgeRepository(s *subject, st step) Judgement {
+func judgeRepository(s *subject, st step) LinkResult {
 	if st.obj == nil {
 		return s.wrong(Finding{Code: CommitsBlocked, Stuck: true, Summary: st.String() + " does not exist", Detail: noCommits})
 	}
@@ -54,7 +54,7 @@ func fetchedFor(s *subject, k *gitops.Resource) (fetched gitops.Artifact, behind
 	return fetched, fetched.Revision != "" && fetched.Revision != k.Applied()
 }
 
-func judgeKustomization(s *subject, st step) Judgement {
+func judgeKustomization(s *subject, st step) LinkResult {
 	k, ready := st.obj, st.obj.Ready()
 	fetched, behind := fetchedFor(s, k)
 	owes := "its spec"

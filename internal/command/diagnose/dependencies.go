@@ -25,7 +25,7 @@ type walk struct {
 }
 
 // judgeDependencies asks whether Flux waits for another release, or will have to. Only a hold gives up on one, since Flux never does.
-func judgeDependencies(s *subject) Judgement {
+func judgeDependencies(s *subject) LinkResult {
 	checkDependencies(s)
 	if s.found(DependencyNotReady) && !s.Rel.Suspended {
 		return pending(s.account(DependencyNotReady))

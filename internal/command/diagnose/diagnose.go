@@ -43,13 +43,13 @@ type subject struct {
 	leftRunning string
 	// upstream and chart are worked out when they are first needed.
 	upstream func() []step
-	chart    func() Judgement
+	chart    func() LinkResult
 }
 
 func newSubject(a *assess.Assessment, cluster Cluster, options Options) *subject {
 	s := &subject{Assessment: a, Shell: options.Shell, cluster: cluster, quoter: redact.Quoter{Assessment: a, Secrets: cluster, ShowSecrets: options.ShowSecrets}}
 	s.upstream = sync.OnceValue(func() []step { return walkUpstream(s) })
-	s.chart = sync.OnceValue(func() Judgement { return followChart(s) })
+	s.chart = sync.OnceValue(func() LinkResult { return followChart(s) })
 	return s
 }
 

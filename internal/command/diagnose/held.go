@@ -11,16 +11,16 @@ import (
 )
 
 // judgeTurn asks whether the watcher or the gate keeps a change from Flux.
-func judgeTurn(s *subject) Judgement {
+func judgeTurn(s *subject) LinkResult {
 	checkHeld(s)
 	checkGate(s)
 	switch {
 	case heldForGood(s):
-		return Judgement{State: Wrong, Message: heldAccount(s), Grace: holdGrace(s)}
+		return LinkResult{State: Wrong, Message: heldAccount(s), Grace: holdGrace(s)}
 	case s.Wait != nil:
-		return Judgement{State: Pending, Message: heldAccount(s), Poll: s.Rel.HasNewChart()}
+		return LinkResult{State: Pending, Message: heldAccount(s), Poll: s.Rel.HasNewChart()}
 	case s.found(Held):
-		return Judgement{State: Pending, Message: s.account(Held), Poll: s.Rel.HasNewChart()}
+		return LinkResult{State: Pending, Message: s.account(Held), Poll: s.Rel.HasNewChart()}
 	}
 	return right("nothing holds a change back")
 }

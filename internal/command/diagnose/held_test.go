@@ -20,11 +20,11 @@ const (
 var (
 	newValues    = map[string]string{"cfg": "a: 2"}
 	unreadValues = map[string]string{"cfg": forbidden}
-	haltNote     = release.Wait{Hold: "halted", For: "the canary", Kind: release.Kind, Namespace: "apps", Name: "canary", Refused: true}
-	turnNote     = release.Wait{Hold: "rollout", For: "its turn"}
+	haltNote     = release.NotedWait{Hold: "halted", For: "the canary", Kind: release.Kind, Namespace: "apps", Name: "canary", Refused: true}
+	turnNote     = release.NotedWait{Hold: "rollout", For: "its turn"}
 )
 
-func withState(state release.State) string {
+func withState(state release.StoredState) string {
 	return fmt.Sprintf("metadata: {annotations: {%s: %q}}", release.StateAnnotation, state.Encode())
 }
 
@@ -33,7 +33,7 @@ func withApproval(token string) string {
 }
 
 // member returns a scene of a member, on which the watcher has stored a state.
-func member(data map[string]string, state release.State, patches ...string) scene {
+func member(data map[string]string, state release.StoredState, patches ...string) scene {
 	return scene{data: data, patches: append(list(inGroup, withState(state)), patches...)}
 }
 
@@ -52,8 +52,8 @@ func recorded(s scene, place api.Place) scene {
 func TestEveryHoldIsExplainedInTheWatchersOwnWords(t *testing.T) {
 	stories := map[string]story{}
 	for _, hold := range schedule.Holds() {
-		row, note := hold.Row(), release.Wait{Hold: string(hold), For: "the cows to come home"}
-		s := story{scene: scene{data: newValues, patches: list(withState(release.State{Wait: note}))}, codes: "Held ValuesNotApplied", says: list(note.For, row.Why)}
+		row, note := hold.Row(), release.NotedWait{Hold: string(hold), For: "the cows to come home"}
+		s := story{scene: scene{data: newValues, patches: list(withState(release.StoredState{Wait: note}))}, codes: "Held ValuesNotApplied", says: list(note.For, row.Why)}
 		if approve := "values-watcher approve web -n apps"; row.Approvable() {
 			s.says = append(s.says, approve)
 		} else {
@@ -69,12 +69,12 @@ func TestEveryHoldIsExplainedInTheWatchersOwnWords(t *testing.T) {
 func TestANoteCountsOnlyForTheChangeThatItIsAbout(t *testing.T) {
 	token, late := tokenOfNewValues(t), turnNote
 	late.Until = now.Add(-time.Second)
-	halted := release.State{Wait: haltNote, Approval: token}
+	halted := release.StoredState{Wait: haltNote, Approval: token}
 	tell(t, map[string]story{
 		"present":          {scene: member(newValues, halted), codes: "Held ValuesNotApplied NoGate", says: list("values-watcher explain canary -n apps")},
 		"edited since":     {scene: member(map[string]string{"cfg": "a: 3"}, halted), codes: "ValuesNotApplied NoGate"},
-		"delivered since":  {scene: member(nil, release.State{Wait: haltNote}), codes: "NoGate"},
-		"run out":          {scene: member(newValues, release.State{Wait: late}), codes: "ValuesNotApplied NoGate"},
+		"delivered since":  {scene: member(nil, release.StoredState{Wait: haltNote}), codes: "NoGate"},
+		"run out":          {scene: member(newValues, release.StoredState{Wait: late}), codes: "ValuesNotApplied NoGate"},
 		"approved":         {scene: member(newValues, halted, withApproval(token)), codes: "ValuesNotApplied NoGate"},
 		"approved, unread": {scene: member(unreadValues, halted, withApproval(token)), codes: "NoGate"},
 		"an old approval":  {scene: member(unreadValues, halted, withApproval("old")), codes: "Held NoGate"},
@@ -82,7 +82,7 @@ func TestANoteCountsOnlyForTheChangeThatItIsAbout(t *testing.T) {
 }
 
 func TestANoteComesWithAWarningWhileNoWatcherRenewsIt(t *testing.T) {
-	note := withState(release.State{Wait: release.Wait{Hold: "dependency", For: "db"}})
+	note := withState(release.StoredState{Wait: release.NotedWait{Hold: "dependency", For: "db"}})
 	down := scene{data: newValues, patches: list(note), around: &around{leases: []Lease{{Until: now.Add(-time.Hour)}}}}
 	tell(t, map[string]story{"not staged": {scene: down, codes: "WatcherDown Held ValuesNotApplied"}})
 }
@@ -91,13 +91,13 @@ func TestTheGroupsRecordSaysMoreAboutATurn(t *testing.T) {
 	stuck := api.Place{Verdict: api.Verdict{Hold: "rollout", For: "a canary that never rests\x1b", On: "apps/canary", Stuck: true}}
 	tell(t, map[string]story{
 		"read": {
-			scene: recorded(member(unreadValues, release.State{Wait: turnNote}), stuck), codes: "Held! NoGate",
+			scene: recorded(member(unreadValues, release.StoredState{Wait: turnNote}), stuck), codes: "Held! NoGate",
 			says: list("never rests", "explain canary -n apps"), never: list("\x1b"),
 		},
-		"unread":        {scene: member(unreadValues, release.State{Wait: turnNote}), codes: "Held NoGate", says: list("its turn")},
-		"not yet noted": {scene: recorded(member(newValues, release.State{}), stuck), codes: "Held ValuesNotApplied NoGate", says: list("never rests")},
-		"left over":     {scene: recorded(member(nil, release.State{}), stuck), codes: "NoGate"},
-		"another hold":  {scene: recorded(member(unreadValues, release.State{Wait: haltNote}), stuck), codes: "Held NoGate", never: list("never rests")},
+		"unread":        {scene: member(unreadValues, release.StoredState{Wait: turnNote}), codes: "Held NoGate", says: list("its turn")},
+		"not yet noted": {scene: recorded(member(newValues, release.StoredState{}), stuck), codes: "Held ValuesNotApplied NoGate", says: list("never rests")},
+		"left over":     {scene: recorded(member(nil, release.StoredState{}), stuck), codes: "NoGate"},
+		"another hold":  {scene: recorded(member(unreadValues, release.StoredState{Wait: haltNote}), stuck), codes: "Held NoGate", never: list("never rests")},
 	})
 }
 
@@ -107,13 +107,13 @@ func TestAFreezeIsNotBlamedForWhatHoldsARevert(t *testing.T) {
 	}
 	const codes = "Held ValuesNotApplied NoGate"
 	tell(t, map[string]story{
-		"an hour ago": {scene: member(newValues, release.State{Wait: turnNote}, inFreeze, changed(time.Hour)), codes: codes, says: list("Hold:rollout")},
-		"a day ago":   {scene: member(newValues, release.State{Wait: turnNote}, inFreeze, changed(25*time.Hour)), codes: codes, says: list("Hold:freeze")},
+		"an hour ago": {scene: member(newValues, release.StoredState{Wait: turnNote}, inFreeze, changed(time.Hour)), codes: codes, says: list("Hold:rollout")},
+		"a day ago":   {scene: member(newValues, release.StoredState{Wait: turnNote}, inFreeze, changed(25*time.Hour)), codes: codes, says: list("Hold:freeze")},
 	})
 }
 
 func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
-	halted, stuck := release.State{Wait: haltNote, Approval: tokenOfNewValues(t)}, turnNote
+	halted, stuck := release.StoredState{Wait: haltNote, Approval: tokenOfNewValues(t)}, turnNote
 	stuck.Stuck = true
 	for name, c := range map[string]struct {
 		scene
@@ -123,10 +123,10 @@ func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
 		"fixed since":       {member(map[string]string{"cfg": "a: 3"}, halted), "pending 0s"},
 		"halted, unread":    {member(unreadValues, halted), "wrong 5s"},
 		"a long debounce":   {member(unreadValues, halted, `metadata: {annotations: {valueswatcher.dev/debounce: 1m}}`), "wrong 1m3s"},
-		"stuck":             {member(newValues, release.State{Wait: stuck}), "wrong 5s"},
-		"its turn, unread":  {member(unreadValues, release.State{Wait: turnNote}), "pending 0s"},
-		"no note, unread":   {member(unreadValues, release.State{}), "unseen 0s"},
-		"a shown hold, too": {member(newValues, release.State{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "wrong 0s"},
+		"stuck":             {member(newValues, release.StoredState{Wait: stuck}), "wrong 5s"},
+		"its turn, unread":  {member(unreadValues, release.StoredState{Wait: turnNote}), "pending 0s"},
+		"no note, unread":   {member(unreadValues, release.StoredState{}), "unseen 0s"},
+		"a shown hold, too": {member(newValues, release.StoredState{}, `metadata: {annotations: {valueswatcher.dev/window: never}}`), "wrong 0s"},
 	} {
 		if a := c.decisive(t); fmt.Sprint(a.State, " ", a.Grace) != c.want {
 			t.Errorf("%s: got %+v, want %s", name, a, c.want)
@@ -136,10 +136,10 @@ func TestWaitGoesByTheNoteAndDoubtsOneThatMayBeOld(t *testing.T) {
 
 func TestAMemberThatHasFailedItsSoakIsStuckThoughReady(t *testing.T) {
 	crash := release.Crash{Revision: 1, Cause: "pod web-1 keeps crashing"}
-	s := member(nil, release.State{Crash: crash})
+	s := member(nil, release.StoredState{Crash: crash})
 	tell(t, map[string]story{
 		"crashed":        {scene: s, codes: "SoakFailed! NoGate", says: list(crash.Cause)},
-		"upgraded since": {scene: member(nil, release.State{Crash: crash}, `status: {history: [{version: 2, status: deployed}]}`), codes: "NoGate"},
+		"upgraded since": {scene: member(nil, release.StoredState{Crash: crash}, `status: {history: [{version: 2, status: deployed}]}`), codes: "NoGate"},
 	})
 	if arrival := s.decisive(t); arrival.State != Wrong || !strings.Contains(arrival.Message, "keeps crashing") {
 		t.Errorf("wait says %+v", arrival)

@@ -13,7 +13,7 @@ import (
 )
 
 // judgeHelmChart judges a HelmChart whose source is not known to be wrong.
-func judgeHelmChart(s *subject, st, from step) Judgement {
+func judgeHelmChart(s *subject, st, from step) LinkResult {
 	chart, repository := st.obj, from.obj
 	if st.err != nil {
 		return s.unseen(st.Describe(), st.err)

@@ -24,11 +24,11 @@ const keepsOldContent = "No upgrade restarts a pod whose template stays the same
 type inputHistory struct {
 	s *subject
 	// manifests has the ConfigMaps and Secrets of each revision that has been read.
-	manifests map[int]*workload.Manifest
+	manifests map[int]*workload.RevisionManifest
 }
 
 // judge returns a workload's judgement, or a worse one if its pods lack what the chart has since written for them.
-func (h *inputHistory) judge(w *workload.Workload, j Judgement) Judgement {
+func (h *inputHistory) judge(w *workload.Workload, j LinkResult) LinkResult {
 	s := h.s
 	var changed, written []string
 	inputs, readAt := w.Inputs()
@@ -89,7 +89,7 @@ func (h *inputHistory) changedByChart(input workload.StartupKey, readAt time.Tim
 			err = text.OutOfReach("they are older than the revisions in Helm's storage")
 			break
 		}
-		var earlier *workload.Manifest
+		var earlier *workload.RevisionManifest
 		earlier, err = h.manifest(number)
 		if err != nil {
 			break
@@ -102,7 +102,7 @@ func (h *inputHistory) changedByChart(input workload.StartupKey, readAt time.Tim
 	return false, err
 }
 
-func (h *inputHistory) manifest(revision int) (m *workload.Manifest, err error) {
+func (h *inputHistory) manifest(revision int) (m *workload.RevisionManifest, err error) {
 	if h.manifests[revision] == nil {
 		h.manifests[revision], err = h.s.cluster.Manifest(h.s.Object, revision, source.ConfigMap, source.Secret)
 	}
@@ -110,7 +110,7 @@ func (h *inputHistory) manifest(revision int) (m *workload.Manifest, err error) 
 }
 
 // contentIn returns an input's keys as a manifest has them.
-func contentIn(m *workload.Manifest, input workload.StartupKey) map[string]string {
+func contentIn(m *workload.RevisionManifest, input workload.StartupKey) map[string]string {
 	content := map[string]string{}
 	for _, o := range m.Objects {
 		if (source.ID{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}) != input.ID {

@@ -25,8 +25,8 @@ const (
 // FailureGrace is how long another controller's failure must stand before it counts. Many mend themselves at the first retry.
 const FailureGrace = 5 * time.Second
 
-// Judgement is the state of a link, and why. The zero value is Unseen.
-type Judgement struct {
+// LinkResult is the state of a link, and why. The zero value is Unseen.
+type LinkResult struct {
 	State   LinkState `json:"state"`
 	Message string    `json:"message"`
 	// Poll means that it may change with no write of the release or its sources.
@@ -38,38 +38,38 @@ type Judgement struct {
 }
 
 // OutOfReach reports whether it is Unseen for a reason that no right and no second try would change.
-func (j Judgement) OutOfReach() bool {
+func (j LinkResult) OutOfReach() bool {
 	_, is := errors.AsType[text.OutOfReach](j.err)
 	return is
 }
 
 // MayBeSeenLater reports whether it is Unseen since a read has failed, and not been refused.
-func (j Judgement) MayBeSeenLater() bool {
+func (j LinkResult) MayBeSeenLater() bool {
 	return j.err != nil && !j.OutOfReach() && !apierrors.IsForbidden(j.err)
 }
 
-func right(evidence string) Judgement { return Judgement{State: Right, Message: evidence} }
+func right(evidence string) LinkResult { return LinkResult{State: Right, Message: evidence} }
 
-func pending(what string) Judgement { return Judgement{State: Pending, Message: what} }
+func pending(what string) LinkResult { return LinkResult{State: Pending, Message: what} }
 
-func failed(why string) Judgement { return Judgement{State: Wrong, Message: why} }
+func failed(why string) LinkResult { return LinkResult{State: Wrong, Message: why} }
 
 // wrong adds a finding, and returns the judgement that it stands for.
-func (s *subject) wrong(f Finding) Judgement {
+func (s *subject) wrong(f Finding) LinkResult {
 	s.add(f)
 	return failed(f.account())
 }
 
 // unseen notes what an error has kept from being checked.
-func (s *subject) unseen(what string, err error) Judgement {
-	j := Judgement{State: Unseen, Message: what + ": " + text.WhyUnread(err), err: err}
+func (s *subject) unseen(what string, err error) LinkResult {
+	j := LinkResult{State: Unseen, Message: what + ": " + text.WhyUnread(err), err: err}
 	s.skip(j.Message)
 	return j
 }
 
 // worst returns the first of the judgements that is furthest from Right. If all are, it joins their evidence.
-func worst(judgements ...Judgement) Judgement {
-	j := slices.MaxFunc(judgements, func(a, b Judgement) int { return a.distance() - b.distance() })
+func worst(judgements ...LinkResult) LinkResult {
+	j := slices.MaxFunc(judgements, func(a, b LinkResult) int { return a.distance() - b.distance() })
 	if j.State == Right {
 		var evidence []string
 		for _, each := range judgements {
@@ -80,7 +80,7 @@ func worst(judgements ...Judgement) Judgement {
 	return j
 }
 
-func (j Judgement) distance() int {
+func (j LinkResult) distance() int {
 	switch {
 	case j.State == Right:
 		return 0

@@ -15,15 +15,15 @@ import (
 )
 
 // judgeMakers judges what stands on the way besides Flux's Kustomizations and sources, such as an ExternalSecret or a ResourceSet.
-func judgeMakers(s *subject) Judgement {
+func judgeMakers(s *subject) LinkResult {
 	return judgeSteps(s, "nothing else makes the release or its sources", func(st step) bool { return !carriesCommits(st) }, judgeMaker)
 }
 
-func judgeMaker(s *subject, st step) Judgement {
+func judgeMaker(s *subject, st step) LinkResult {
 	switch {
 	case st.obj == nil:
 		return s.unseen(st.Describe(), errAbsent)
-	case st.Kind == gitops.KindResourceSet && st.obj.Ready().Reason == meta.HealthCheckFailedReason && st.obj.Standing().Progress == gitops.Failing:
+	case st.Kind == gitops.KindResourceSet && st.obj.Ready().Reason == meta.HealthCheckFailedReason && st.obj.SelfReport().Readiness == gitops.Failing:
 		return right(st.Describe() + " has applied its objects") // its check may be waiting for this very release
 	}
 	effect := "Until that ends, what it has made stays as it is, and Flux goes on with that."
@@ -37,7 +37,7 @@ func judgeMaker(s *subject, st step) Judgement {
 }
 
 // judgeParent judges a HelmRelease whose chart renders something on the way. Its conditions do not show values that it has yet to attempt.
-func judgeParent(s *subject, st step, effect string) Judgement {
+func judgeParent(s *subject, st step, effect string) LinkResult {
 	const hasOthers = " has not attempted its current values"
 	comparison := s.cluster.Comparison(st.Key)
 	switch {
@@ -54,25 +54,25 @@ func judgeParent(s *subject, st step, effect string) Judgement {
 // isAboutToMake reports whether a maker has been edited just now, and has not failed.
 func isAboutToMake(s *subject, maker step) bool {
 	obj, _ := s.cluster.Object(maker.apiVersion, maker.Ref) // judgeMakers tells of an error
-	return obj != nil && obj.Standing().Progress != gitops.Failing && !s.longerThan(editedAt(&obj.Metadata), patience)
+	return obj != nil && obj.SelfReport().Readiness != gitops.Failing && !s.longerThan(editedAt(&obj.Metadata), patience)
 }
 
 // judgeStanding judges an object of any kind by its conditions and its generation. Effect is what a failure means for the release.
-func judgeStanding(s *subject, st step, code Code, effect string) Judgement {
-	standing := st.obj.Standing()
+func judgeStanding(s *subject, st step, code Code, effect string) LinkResult {
+	standing := st.obj.SelfReport()
 	f := Finding{Code: code, Stuck: true, Detail: effect + " The command shows why.", Commands: []string{show(s, st)}}
 	switch {
 	case st.obj.EditedWhileSuspended():
 		f.Summary, f.Detail, f.Commands = st.String()+" is suspended, and has been edited since", effect, []string{resumeStep(s, st)}
 	case standing.Reason == meta.DependencyNotReadyReason:
 		return pending(st.String() + " waits for a dependency")
-	case standing.Progress == gitops.Failing:
+	case standing.Readiness == gitops.Failing:
 		// Its message is left to the command, since nothing is known of what that may quote.
 		f.Summary = st.String() + " is not Ready: " + standing.Reason
 		f.Stuck = !gitops.IsSource(st.Kind) || s.longerThan(standing.Since, patience) // a fetch often works at the next try
-	case standing.Progress == gitops.Done || st.obj.Spec.Suspend:
+	case standing.Readiness == gitops.Done || st.obj.Spec.Suspend:
 		return right(st.Describe() + " is Ready")
-	case standing.Progress == gitops.Silent && !st.unmade:
+	case standing.Readiness == gitops.Silent && !st.unmade:
 		return s.unseen(st.Describe(), text.OutOfReach("its status does not say how it fares"))
 	case st.obj.Ready().Status == "Unknown" || !s.longerThan(editedAt(&st.obj.Metadata), patience):
 		return pending(st.String() + " has yet to finish with its spec")

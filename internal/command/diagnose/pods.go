@@ -15,7 +15,7 @@ import (
 const cronJob = "CronJob"
 
 // judgePods looks where Flux no longer does: at the workloads of a release that is Ready, and at their pods.
-func judgePods(s *subject) Judgement {
+func judgePods(s *subject) LinkResult {
 	const what = "its workloads and their pods"
 	switch {
 	case s.Object.Remote():
@@ -23,7 +23,7 @@ func judgePods(s *subject) Judgement {
 	case !s.Rel.Status.Ready.True() || s.found(ChangedByHand):
 		return s.unseen(what, text.OutOfReach("they are judged once the release is Ready with Flux's revision"))
 	}
-	var judgements []Judgement
+	var judgements []LinkResult
 	manifest, err := s.cluster.Manifest(s.Object, s.Rel.Status.Latest.Number, append(workload.Kinds(), cronJob)...)
 	if err != nil {
 		judgements = append(judgements, s.unseen("which workloads it should have, from Helm's storage", err))
@@ -35,7 +35,7 @@ func judgePods(s *subject) Judgement {
 	} else if snapshot.Truncated {
 		judgements = append(judgements, s.unseen("some of "+what, text.OutOfReach("there are too many")))
 	}
-	inputs := &inputHistory{s: s, manifests: map[int]*workload.Manifest{}}
+	inputs := &inputHistory{s: s, manifests: map[int]*workload.RevisionManifest{}}
 	for _, seen := range workload.Judge(snapshot, manifest, s.Now) {
 		j := judgeWorkload(s, seen)
 		if seen.Workload != nil {
@@ -51,8 +51,8 @@ func judgePods(s *subject) Judgement {
 }
 
 // judgeCronJobs asks only whether they exist, since their pods come and go.
-func judgeCronJobs(s *subject, manifest *workload.Manifest) (judgements []Judgement) {
-	for _, o := range cmp.Or(manifest, &workload.Manifest{}).Objects {
+func judgeCronJobs(s *subject, manifest *workload.RevisionManifest) (judgements []LinkResult) {
+	for _, o := range cmp.Or(manifest, &workload.RevisionManifest{}).Objects {
 		if o.Kind != cronJob {
 			continue
 		}
@@ -62,7 +62,7 @@ func judgeCronJobs(s *subject, manifest *workload.Manifest) (judgements []Judgem
 		case err != nil:
 			judgements = append(judgements, s.unseen("whether "+id.String()+" exists", err))
 		case obj == nil:
-			judgements = append(judgements, judgeWorkload(s, workload.Judgement{ID: id, State: workload.Missing, Cause: id.String() + " has been deleted"}))
+			judgements = append(judgements, judgeWorkload(s, workload.Judgement{ID: id, Wellness: workload.Missing, Cause: id.String() + " has been deleted"}))
 		default:
 			judgements = append(judgements, right(id.String()+" exists"))
 		}
@@ -70,9 +70,9 @@ func judgeCronJobs(s *subject, manifest *workload.Manifest) (judgements []Judgem
 	return judgements
 }
 
-func judgeWorkload(s *subject, seen workload.Judgement) Judgement {
+func judgeWorkload(s *subject, seen workload.Judgement) LinkResult {
 	f := Finding{Code: WorkloadUnhealthy, Stuck: true, Summary: seen.Cause, Commands: lookCloser(s, seen)}
-	switch seen.State {
+	switch seen.Wellness {
 	case workload.Well:
 		if seen.Outdated == 0 || seen.Workload.Argo != nil { // after a promotion, the old pods get no traffic
 			return right("the pods of " + seen.String() + " are ready")
@@ -92,12 +92,12 @@ func judgeWorkload(s *subject, seen workload.Judgement) Judgement {
 	case workload.Undone: // an edit by hand may be meant to stay, so it is never stuck
 		return s.wrong(explainDrift(s, Finding{Code: ChangedByHand, Summary: seen.Cause, Commands: f.Commands}))
 	case workload.Broken, workload.Stalled, workload.Rejected:
-		f.Stuck = seen.Pod != "" || seen.State == workload.Rejected
+		f.Stuck = seen.Pod != "" || seen.Wellness == workload.Rejected
 		f.Detail = "Flux does not look at a release's pods again once it is Ready. If a change of the values is the cause, revert it."
 	default:
 		note := strings.TrimSuffix(seen.Cause+"; "+seen.Remedy, "; ")
 		s.skip(note)
-		return Judgement{State: Unseen, Message: note}
+		return LinkResult{State: Unseen, Message: note}
 	}
 	if seen.Remedy != "" {
 		f.Detail += " As a first step, " + seen.Remedy + "."

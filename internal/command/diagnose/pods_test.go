@@ -38,11 +38,11 @@ func TestItLooksAtThePodsOfAReleaseThatIsReady(t *testing.T) {
 func TestAWorkloadOfTheChartMustExist(t *testing.T) {
 	deleted := func(patches ...string) scene {
 		web := workload.ManifestObject{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "apps", Name: "web"}
-		return scene{patches: patches, trail: &trail{manifests: map[int]*workload.Manifest{1: {Objects: []workload.ManifestObject{web}}}}}
+		return scene{patches: patches, trail: &trail{manifests: map[int]*workload.RevisionManifest{1: {Objects: []workload.ManifestObject{web}}}}}
 	}
 	job := workload.ManifestObject{APIVersion: "batch/v1", Kind: "CronJob", Namespace: "apps", Name: "backup"}
 	scheduled := func(cronJob string) scene {
-		return scene{trail: &trail{objects: map[string]string{"CronJob backup": cronJob}, manifests: map[int]*workload.Manifest{1: {Objects: []workload.ManifestObject{job}}}}}
+		return scene{trail: &trail{objects: map[string]string{"CronJob backup": cronJob}, manifests: map[int]*workload.RevisionManifest{1: {Objects: []workload.ManifestObject{job}}}}}
 	}
 	follow(t, map[string]passage{
 		"a CronJob":             {scene: scheduled("{}"), says: "CronJob/backup exists"},
@@ -56,7 +56,7 @@ func TestPodsOfAnEarlierTemplateAreNotDelivered(t *testing.T) {
 	mixed := func(updated int, argo *workload.Argo) scene {
 		s := running(workload.Container{})
 		w := &s.trail.workloads[0]
-		w.Revision, w.Argo, w.Hold = "new", argo, &workload.Strategy{Keeps: 2, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
+		w.Revision, w.Argo, w.Strategy = "new", argo, &workload.Strategy{Keeps: 2, Why: "its update strategy is OnDelete", Remedy: "delete one of its pods"}
 		w.Desired, w.Pods = 2, []workload.Pod{{Ready: true, Template: "old"}, {Ready: true, Template: "old"}}
 		for i := range updated {
 			w.Pods[i].Template = "new"
@@ -77,11 +77,11 @@ func TestPodsMustHaveWhatTheChartHasWrittenForThem(t *testing.T) {
 		conf := source.ID{Kind: source.ConfigMap, Name: "conf"}
 		written := strings.Replace(writtenAgo(time.Minute, `labels: {helm.toolkit.fluxcd.io/name: web, helm.toolkit.fluxcd.io/namespace: apps},`), "{time", "{manager: helm-controller, time", 1)
 		s := running(workload.Container{Inputs: []workload.StartupKey{{ID: conf, Key: "a"}}}, "ConfigMap conf", written)
-		s.patches, s.trail.manifests = list(fmt.Sprintf(`status: {history: [{version: %d, status: deployed}]}`, len(contents))), map[int]*workload.Manifest{}
+		s.patches, s.trail.manifests = list(fmt.Sprintf(`status: {history: [{version: %d, status: deployed}]}`, len(contents))), map[int]*workload.RevisionManifest{}
 		for i, content := range contents {
 			object := workload.ManifestObject{Kind: conf.Kind, Namespace: "shop", Name: conf.Name, JSON: []byte(`{"data": {` + content + `}}`)}
 			if content != "" {
-				s.trail.manifests[i+1] = &workload.Manifest{DeployedAt: now.Add(time.Duration(min(i, 1)*90-120) * time.Minute), Objects: []workload.ManifestObject{object}}
+				s.trail.manifests[i+1] = &workload.RevisionManifest{DeployedAt: now.Add(time.Duration(min(i, 1)*90-120) * time.Minute), Objects: []workload.ManifestObject{object}}
 			}
 		}
 		return s

@@ -11,12 +11,12 @@ import (
 )
 
 // judgeRelease asks whether helm-controller has deployed the current values, spec and chart.
-func judgeRelease(s *subject) Judgement {
+func judgeRelease(s *subject) LinkResult {
 	s.run([]check{checkUninstalling, checkApplied, checkStalled, checkStaleStatus, checkDrift, checkNotReady, checkUndone, checkSoak})
 	state := valuesState(s)
 	switch {
 	case state == ValuesUnknown && (!s.ValuesRead || !s.NeverAttempted()):
-		return Judgement{State: Unseen, Message: strings.Join(unreadNotes(s), "; ")}
+		return LinkResult{State: Unseen, Message: strings.Join(unreadNotes(s), "; ")}
 	case state == ValuesMissing || state == ValuesBroken:
 		return pending("Flux needs values that it can use")
 	case delivered(s) && !s.newChart:
@@ -43,7 +43,7 @@ func delivered(s *subject) bool {
 
 // judgeUndelivered judges a release that has usable values, and is not Ready with them. A failure
 // counts only if it is one with the current values and chart, and nothing is going to follow it.
-func judgeUndelivered(s *subject) Judgement {
+func judgeUndelivered(s *subject) LinkResult {
 	phase := s.Rel.Phase()
 	final := phase.Final() // a limited number of retries is waited out
 	failedForGood := s.Progress == decide.Failed && final && !s.Decision.Triggers()
@@ -55,7 +55,7 @@ func judgeUndelivered(s *subject) Judgement {
 	case phase == release.Running:
 		return pending("Flux is running a Helm action")
 	case s.newChart:
-		return Judgement{State: Pending, Message: "Flux has not attempted the new chart", Poll: true}
+		return LinkResult{State: Pending, Message: "Flux has not attempted the new chart", Poll: true}
 	case failedForGood && s.Rel.Status.Ready.True():
 		return failed(cmp.Or(soakFailure(s), "it is Ready, but its last upgrade has failed"))
 	case failedForGood && !s.found(StaleStatus):

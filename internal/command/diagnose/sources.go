@@ -52,7 +52,7 @@ func unreadNotes(s *subject) (notes []string) {
 }
 
 // judgeSources asks whether Flux can compose the values, and reach the cluster that they are for.
-func judgeSources(s *subject) Judgement {
+func judgeSources(s *subject) LinkResult {
 	for _, note := range unreadNotes(s) {
 		s.skip(note)
 	}
@@ -64,7 +64,7 @@ func judgeSources(s *subject) Judgement {
 	case s.Values.Fault == values.Invalid: // as ciphertext that Flux has been given already
 		return failed(s.Values.Message)
 	case unread >= 0:
-		return Judgement{State: Unseen, Message: "a source could not be read just now", err: s.View[unread].Err}
+		return LinkResult{State: Unseen, Message: "a source could not be read just now", err: s.View[unread].Err}
 	}
 	return right("the values merge")
 }

@@ -13,8 +13,8 @@ import (
 
 const statusDeployed = "deployed"
 
-// StoredRevision is one record in Helm's storage.
-type StoredRevision struct {
+// RevisionMetadata is one record in Helm's storage.
+type RevisionMetadata struct {
 	Number int
 	Status string
 	// RolledBackTo is known only for a revision that is newer than Flux's history.
@@ -22,7 +22,7 @@ type StoredRevision struct {
 }
 
 // AsFluxLeftIt reports whether the newest of a release's revisions is the one that its history ends with.
-func AsFluxLeftIt(obj *release.HelmRelease, revisions []StoredRevision) bool {
+func AsFluxLeftIt(obj *release.HelmRelease, revisions []RevisionMetadata) bool {
 	latest := obj.Release().Status.Latest
 	if len(revisions) == 0 {
 		return obj.Status.StorageNamespace == "" || !latest.Deployed // Flux does not say that it has stored one
@@ -37,7 +37,7 @@ var ErrMoving = errors.New("the release has changed meanwhile")
 const errRemote text.OutOfReach = "the release is on another cluster (spec.kubeConfig)"
 
 // judgeStorage asks whether Helm's newest revision is Flux's. The HelmRelease shows nothing of a helm command that was run behind Flux's back.
-func judgeStorage(s *subject) Judgement {
+func judgeStorage(s *subject) LinkResult {
 	const what = "whether Helm's storage agrees with Flux"
 	latest := s.Rel.Status.Latest
 	resting := s.Rel.Phase().AtRest() || s.Rel.Suspended && !s.Rel.Phase().AtWork()
@@ -62,7 +62,7 @@ func judgeStorage(s *subject) Judgement {
 	return right(fmt.Sprintf("its newest revision is Flux's, %d", latest.Number))
 }
 
-func changedByHand(s *subject, revisions []StoredRevision) Finding {
+func changedByHand(s *subject, revisions []RevisionMetadata) Finding {
 	latest := s.Rel.Status.Latest
 	f := Finding{Code: ChangedByHand, Summary: fmt.Sprintf("Helm's storage does not have revision %d, which Flux deployed", latest.Number)}
 	if len(revisions) > 0 {
@@ -100,7 +100,7 @@ func checkRollbackTarget(s *subject) {
 	}
 	f := &s.findings[at]
 	revisions, _ := s.cluster.Revisions(s.Object) // judgeStorage tells of an error
-	i := slices.IndexFunc(revisions, func(r StoredRevision) bool {
+	i := slices.IndexFunc(revisions, func(r RevisionMetadata) bool {
 		return r.Status == statusDeployed && r.Number < s.Rel.Status.Latest.Number
 	})
 	if i < 0 {

@@ -96,13 +96,13 @@ func TestItSaysWhyNoCommitArrives(t *testing.T) {
 	})
 }
 
-func stored(revisions ...StoredRevision) scene {
+func stored(revisions ...RevisionMetadata) scene {
 	return scene{patches: list(`status: {storageNamespace: apps}`), trail: &trail{revisions: revisions}}
 }
 
 func TestItComparesHelmsStorageWithFluxsHistory(t *testing.T) {
-	rolledBack := StoredRevision{Number: 3, Status: statusDeployed, RolledBackTo: 1}
-	afterFailure := func(revisions ...StoredRevision) scene {
+	rolledBack := RevisionMetadata{Number: 3, Status: statusDeployed, RolledBackTo: 1}
+	afterFailure := func(revisions ...RevisionMetadata) scene {
 		s := stored(revisions...)
 		s.patches, s.conditions = append(s.patches, failedOnce), stalled("x")
 		s.conditions[0].Reason = release.ReasonMissingRollbackTarget
@@ -111,18 +111,18 @@ func TestItComparesHelmsStorageWithFluxsHistory(t *testing.T) {
 	atWork := stored(rolledBack)
 	atWork.conditions = upgrading()
 	tell(t, map[string]story{
-		"as Flux left it":     {scene: stored(StoredRevision{Number: 1, Status: statusDeployed})},
+		"as Flux left it":     {scene: stored(RevisionMetadata{Number: 1, Status: statusDeployed})},
 		"rolled back":         {scene: stored(rolledBack), codes: "ChangedByHand", says: list("rolled back to revision 1", "Flux will undo it", "flux suspend helmrelease web")},
 		"uninstalled":         {scene: stored(), codes: "ChangedByHand", says: list("does not have revision 1")},
 		"while Flux upgrades": {scene: atWork},
 		"rolled back after a failure": {
-			scene: afterFailure(StoredRevision{Number: 2, Status: "failed"}, rolledBack), codes: "RetriesExhausted! ChangedByHand", never: list("half applied"),
+			scene: afterFailure(RevisionMetadata{Number: 2, Status: "failed"}, rolledBack), codes: "RetriesExhausted! ChangedByHand", never: list("half applied"),
 		},
 		"adopted": {
-			scene: afterFailure(StoredRevision{Number: 1, Status: statusDeployed}, StoredRevision{Number: 2, Status: "failed"}), codes: "RetriesExhausted!",
+			scene: afterFailure(RevisionMetadata{Number: 1, Status: statusDeployed}, RevisionMetadata{Number: 2, Status: "failed"}), codes: "RetriesExhausted!",
 			says: list("Helm has one, revision 1", "helm rollback web 1 -n apps --force-conflicts"),
 		},
-		"never good": {scene: afterFailure(StoredRevision{Number: 2, Status: "failed"}), codes: "RetriesExhausted!", never: list("Helm has", "helm rollback")},
+		"never good": {scene: afterFailure(RevisionMetadata{Number: 2, Status: "failed"}), codes: "RetriesExhausted!", never: list("Helm has", "helm rollback")},
 	})
 }
 

@@ -219,8 +219,8 @@ func appliers(s *subject) (refs []gitops.Ref) {
 }
 
 // judgeSteps judges the chosen steps. If there is no such step, the link is right, with the message none.
-func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*subject, step) Judgement) Judgement {
-	var judgements []Judgement
+func judgeSteps(s *subject, none string, chosen func(step) bool, judge func(*subject, step) LinkResult) LinkResult {
+	var judgements []LinkResult
 	for _, st := range s.upstream() {
 		switch {
 		case !chosen(st):

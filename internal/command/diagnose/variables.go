@@ -23,13 +23,13 @@ func variablesOf(k *gitops.Resource) (ids []source.ID) {
 }
 
 // judgeVariables asks whether each Kustomization on the way has run since its substituteFrom sources were written. A parent can hand a variable down.
-func judgeVariables(s *subject) Judgement {
+func judgeVariables(s *subject) LinkResult {
 	mayHaveSome := func(st step) bool {
 		hasSome := st.obj != nil && len(variablesOf(st.obj)) > 0
 		return st.Kind == gitops.KindKustomization && (hasSome || st.err != nil)
 	}
-	return judgeSteps(s, "no Kustomization on the way has any", mayHaveSome, func(s *subject, st step) Judgement {
-		var judgements []Judgement
+	return judgeSteps(s, "no Kustomization on the way has any", mayHaveSome, func(s *subject, st step) LinkResult {
+		var judgements []LinkResult
 		for _, id := range variablesOf(st.obj) {
 			judgements = append(judgements, judgeVariablesIn(s, st, id))
 		}
@@ -37,7 +37,7 @@ func judgeVariables(s *subject) Judgement {
 	})
 }
 
-func judgeVariablesIn(s *subject, st step, id source.ID) Judgement {
+func judgeVariablesIn(s *subject, st step, id source.ID) LinkResult {
 	k, name := st.obj, st.Describe()
 	variables, err := s.cluster.Metadata(id)
 	if err != nil {

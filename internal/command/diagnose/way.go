@@ -34,7 +34,7 @@ type check func(*subject)
 type row struct {
 	name LinkName
 	// judge looks for evidence, and adds a finding for what it sees to be wrong. It may ask for the findings of earlier rows.
-	judge func(*subject) Judgement
+	judge func(*subject) LinkResult
 	// elsewhere means that the link lies in other objects than the release and its sources, and so costs requests
 	// for each release. status leaves it out, and wait has no watch on it.
 	elsewhere bool
@@ -67,7 +67,7 @@ func Links() (names []LinkName) {
 // Link is one link, as it was seen.
 type Link struct {
 	Name LinkName `json:"name"`
-	Judgement
+	LinkResult
 	// Remarks are the summaries of its findings.
 	Remarks []string `json:"-"`
 	// Appliers is set for Commit: the Kustomizations that apply the release, its sources and their makers.
@@ -131,9 +131,9 @@ func (s *subject) run(checks []check) {
 // look judges the link, and adds what wait needs to know of it.
 func (r row) look(s *subject) Link {
 	before, noted := len(s.findings), len(s.notChecked)
-	link := Link{Name: r.name, Judgement: r.judge(s)}
+	link := Link{Name: r.name, LinkResult: r.judge(s)}
 	if link.State == Right && len(s.notChecked) > noted { // a judge that has had to skip something has no evidence
-		link.Judgement = Judgement{Message: strings.Join(s.notChecked[noted:], "; ")}
+		link.LinkResult = LinkResult{Message: strings.Join(s.notChecked[noted:], "; ")}
 	}
 	link.State, link.Message = cmp.Or(link.State, Unseen), text.Line(link.Message)
 	if r.elsewhere {

@@ -44,7 +44,7 @@ func TestTheFirstLinkThatIsNotRightDecides(t *testing.T) {
 		"a variable on its way":                  {variables(kustomization("", ran("1s")), writtenAgo(0, "")), "variables pending", "VariablesNotApplied", "ConfigMap/vars"},
 		"one that may mend a failure":            {mended, "variables pending", "RetriesExhausted! VariablesNotApplied", "ConfigMap/vars"},
 		"one that cannot arrive":                 {variables(kustomization("suspend: true", ran("1s")), writtenAgo(0, "")), "variables wrong", "VariablesNotApplied! CommitsBlocked", "suspended"},
-		"a rollback by hand":                     {stored(StoredRevision{Number: 2, Status: statusDeployed, RolledBackTo: 1}), "storage wrong", "ChangedByHand", "rolled back"},
+		"a rollback by hand":                     {stored(RevisionMetadata{Number: 2, Status: statusDeployed, RolledBackTo: 1}), "storage wrong", "ChangedByHand", "rolled back"},
 		"suspended with its values":              {scene: suspendedAt(3)},
 		"suspended, and edited since":            {suspendedAt(4), "release wrong", "", "suspended"},
 		"a read that is forbidden":               {scene{trail: &trail{refusal: errForbidden}}, "storage unseen", "", "agrees with Flux: you may not"},

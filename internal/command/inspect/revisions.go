@@ -29,8 +29,8 @@ func (in *Inspector) Uninstalling(stored release.Key) (int, error) {
 
 // Revisions returns those that are not superseded, oldest first. If the newest is not
 // the one in the release's history and the release changes just then, the error is diagnose.ErrMoving.
-func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.StoredRevision, error) {
-	return reader.Once(in.Reader, "revisions of "+obj.Key().String(), func() ([]diagnose.StoredRevision, error) {
+func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.RevisionMetadata, error) {
+	return reader.Once(in.Reader, "revisions of "+obj.Key().String(), func() ([]diagnose.RevisionMetadata, error) {
 		revisions, err := in.revisionsMatching(obj.StoredAs(), "status!=superseded")
 		if err != nil || diagnose.AsFluxLeftIt(obj, revisions) {
 			return revisions, err
@@ -44,22 +44,22 @@ func (in *Inspector) Revisions(obj *release.HelmRelease) ([]diagnose.StoredRevis
 }
 
 // revisionsMatching returns the revisions of a Helm release that a selector matches, oldest first.
-func (in *Inspector) revisionsMatching(stored release.Key, selector string) ([]diagnose.StoredRevision, error) {
+func (in *Inspector) revisionsMatching(stored release.Key, selector string) ([]diagnose.RevisionMetadata, error) {
 	type record struct {
 		of release.Key
-		diagnose.StoredRevision
+		diagnose.RevisionMetadata
 	}
 	list := reader.ListMetadata(in.Reader, "secrets", metav1.ListOptions{LabelSelector: "owner=helm," + selector}, func(m metav1.Object) record {
 		labels := m.GetLabels()
 		number, _ := strconv.Atoi(labels["version"])
-		return record{release.Key{Namespace: m.GetNamespace(), Name: labels["name"]}, diagnose.StoredRevision{Number: number, Status: labels["status"]}}
+		return record{release.Key{Namespace: m.GetNamespace(), Name: labels["name"]}, diagnose.RevisionMetadata{Number: number, Status: labels["status"]}}
 	})
-	byRelease, err := reader.Within(in.Reader, "revisions with "+selector, stored.Namespace, func(namespace string) (map[release.Key][]diagnose.StoredRevision, error) {
+	byRelease, err := reader.Within(in.Reader, "revisions with "+selector, stored.Namespace, func(namespace string) (map[release.Key][]diagnose.RevisionMetadata, error) {
 		all, err := list(namespace)
 		slices.SortFunc(all, func(a, b record) int { return a.Number - b.Number })
-		byRelease := map[release.Key][]diagnose.StoredRevision{}
+		byRelease := map[release.Key][]diagnose.RevisionMetadata{}
 		for _, r := range all {
-			byRelease[r.of] = append(byRelease[r.of], r.StoredRevision)
+			byRelease[r.of] = append(byRelease[r.of], r.RevisionMetadata)
 		}
 		return byRelease, err
 	})

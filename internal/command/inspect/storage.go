@@ -37,7 +37,7 @@ type storageSecret struct {
 }
 
 // Stored reads Helm's storage, oldest first. The notes say what it could not.
-func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.Stored, notes []string) {
+func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.StoredRevision, notes []string) {
 	key := obj.StoredAs()
 	if obj.Remote() {
 		return nil, []string{"Helm's storage: the release is on another cluster (spec.kubeConfig)"}
@@ -57,7 +57,7 @@ func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.Stored, 
 	if err != nil {
 		return nil, []string{text.Line(fmt.Sprintf("Helm's storage, the Secrets in %s: %s", key.Namespace, text.WhyUnread(err)))}
 	}
-	slices.SortFunc(stored, func(a, b preview.Stored) int { return a.Number - b.Number })
+	slices.SortFunc(stored, func(a, b preview.StoredRevision) int { return a.Number - b.Number })
 	return stored, notes
 }
 
@@ -76,7 +76,7 @@ func (in *Inspector) Deployed(obj *release.HelmRelease) (deployed *values.Tree, 
 }
 
 // unpack reads the few fields that we need. Helm's own decoder is not exported. It takes the memory of the values out of room.
-func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
+func unpack(data []byte, room *int) (stored preview.StoredRevision, ok bool) {
 	var revision struct {
 		Version int `json:"version"`
 		Info    struct {
@@ -107,7 +107,7 @@ func unpack(data []byte, room *int) (stored preview.Stored, ok bool) {
 		return stored, false
 	}
 	*room -= cost
-	stored = preview.Stored{
+	stored = preview.StoredRevision{
 		Number: revision.Version, At: release.ParseTime(revision.Info.LastDeployed), ChartVersion: revision.Chart.Metadata.Version,
 		Status: revision.Info.Status, Values: values.Stored(config), RolledBackTo: rollbackTarget(revision.Info.Description),
 	}

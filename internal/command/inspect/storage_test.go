@@ -24,7 +24,7 @@ func TestARevisionIsReadAsHelmWritesIt(t *testing.T) {
 	got, ok := unpack(pack(`{"version": 7, "config": {"a": 1}, "chart": {"metadata": {"version": "1.2.3"}},
 		"info": {"status": "deployed", "last_deployed": "2026-01-02T03:04:05Z", "description": "Rollback to 5"}}`), &room)
 
-	want := preview.Stored{Number: 7, At: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), ChartVersion: "1.2.3", Status: "deployed", RolledBackTo: 5, Values: got.Values}
+	want := preview.StoredRevision{Number: 7, At: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), ChartVersion: "1.2.3", Status: "deployed", RolledBackTo: 5, Values: got.Values}
 	if !ok || got != want || len(got.Values.Leaves(true)) != 1 {
 		t.Errorf("got %+v, %t; want %+v, with one value", got, ok, want)
 	}

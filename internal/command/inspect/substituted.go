@@ -68,7 +68,7 @@ func (s *substitutions) by(key *release.Key) *values.Substituted {
 	return s.found.Get(*key, func() *values.Substituted {
 		texts, unknown := s.collect(key, map[release.Key]bool{})
 		if values.Unwieldy(texts) {
-			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", apply.Name(*key))
+			texts, unknown = nil, fmt.Sprintf("the Secrets of %s are too large to search for", apply.DescribeKustomization(*key))
 		}
 		if len(texts) == 0 && unknown == "" {
 			return nil
@@ -85,7 +85,7 @@ func (s *substitutions) collect(key *release.Key, seen map[release.Key]bool) (te
 	}
 	seen[*key] = true
 	k, err := s.store.Kustomization(*key)
-	name := apply.Name(*key)
+	name := apply.DescribeKustomization(*key)
 	if err != nil {
 		return nil, name + ": " + text.WhyUnread(err)
 	} else if k == nil {
@@ -107,7 +107,7 @@ func (s *substitutions) collect(key *release.Key, seen map[release.Key]bool) (te
 
 // collectFrom is collect for one source of a Kustomization's variables.
 func (s *substitutions) collectFrom(k *gitops.Resource, id source.ID, optional bool, seen map[release.Key]bool) (texts []source.Content, unknown string) {
-	name := apply.Name(k.Key())
+	name := apply.DescribeKustomization(k.Key())
 	obj, err := s.source(id)
 	switch {
 	case err != nil:

@@ -14,7 +14,7 @@ import (
 )
 
 // Manifest returns the objects of some kinds in one revision of a release. It is not kept, since it is large and no other release needs it.
-func (in *Inspector) Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.Manifest, error) {
+func (in *Inspector) Manifest(obj *release.HelmRelease, revision int, kinds ...string) (*workload.RevisionManifest, error) {
 	manifest, err := in.Client.Manifest(in.Ctx, obj.StoredAs(), revision, maxRevision, kinds...)
 	switch {
 	case kube.IsAbsent(err):

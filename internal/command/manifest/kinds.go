@@ -70,8 +70,8 @@ func (r Ref) Describe() string { return gitops.Ref{Kind: r.BareKind(), Key: r.Ke
 // HoldsKeys reports whether the object is a ConfigMap or a Secret.
 func (r Ref) HoldsKeys() bool { return r.Kind == source.ConfigMap || r.Kind == source.Secret }
 
-// IsRead reports whether diff reads more of an object than its name. All such kinds have a namespace.
-func (o *Manifest) IsRead() bool {
+// IsModelled reports whether diff reads more of an object than its name. All such kinds have a namespace.
+func (o *Manifest) IsModelled() bool {
 	return o.HoldsKeys() || o.Kind == release.Kind || isRelevant(strings.Split(o.APIVersion, "/")[0], o.Kind)
 }
 

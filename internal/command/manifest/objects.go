@@ -168,7 +168,7 @@ func (o Manifest) parse(namespace string) (*Manifest, error) {
 	var header struct {
 		Metadata Metadata `json:"metadata"`
 	}
-	isRead := o.IsRead()
+	isRead := o.IsModelled()
 	err := decode(o.JSON, &header)
 	if err != nil && (isRead || o.Kind == KindNamespace) {
 		return nil, fmt.Errorf("%s %s: %w", o.Kind, text.Name(header.Metadata.Name), err)

@@ -30,8 +30,8 @@ type Outlook struct {
 	ChartBefore, ChartAfter ChartOrigin
 
 	Warnings, NotChecked []string
-	// AsBefore has those of NotChecked that held before the change too.
-	AsBefore []string
+	// Harmless has those of NotChecked that held before the change too.
+	Harmless []string
 }
 
 // Compare says what a change does to a release. The renderer may be nil.
@@ -43,7 +43,7 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 	r := d.newReport(c.newRel, before.Sources, after.Sources)
 	r.NotChecked = withLines(r.NotChecked, outlook.NotChecked...)
 	next := d.traceBoth(&c)
-	r.harmless = withLines(unreadNotes(c.unreadAsBefore()), outlook.AsBefore...)
+	r.harmless = withLines(unreadNotes(c.unreadAsBefore()), outlook.Harmless...)
 	r.Warnings = withLines(r.Warnings, outlook.Warnings...)
 	r.Warnings = withLines(r.Warnings, values.Misreadings(draft(before, c.oldRel, c.oldValues), draft(after, c.newRel, c.newValues), d.ShowSecrets)...)
 	r.Chart = c.chartVersions()

@@ -111,7 +111,7 @@ func TestTheRenderedChartsSettleWhatARangeLeavesOpen(t *testing.T) {
 
 func TestTheMembersOfARolloutThatWouldUpgradeAreNumberedByWave(t *testing.T) {
 	member := func(group string, wave int, effect Effect) ReleaseReport {
-		return ReleaseReport{Effect: effect, Rollout: RolloutReport{Group: group, Wave: wave, id: release.GroupID{Name: group}}}
+		return ReleaseReport{Effect: effect, Rollout: TurnReport{Group: group, Wave: wave, id: release.GroupID{Name: group}}}
 	}
 	diff := Diff{Releases: []ReleaseReport{member("a", 2, Upgrade), member("a", 1, None), member("a", 1, Upgrade), member("b", 3, Upgrade), member("", 0, Upgrade)}}
 	diff.Number()

@@ -49,7 +49,7 @@ type ReleaseReport struct {
 	Images     []Versions     `json:"images"`
 	Objects    []ObjectReport `json:"objects"`
 	Ignored    []IgnoredKey   `json:"ignored"`
-	Rollout    RolloutReport  `json:"rollout"`
+	Rollout    TurnReport     `json:"rollout"`
 	NotChecked []string       `json:"notChecked"`
 
 	// harmless has those of NotChecked that the change cannot affect, and that therefore pass --strict.
@@ -70,8 +70,8 @@ type OverrideReport struct {
 	By   string `json:"by"`
 }
 
-// RolloutReport is a release's place in a staged rollout. Order counts the members that would upgrade, from 1.
-type RolloutReport struct {
+// TurnReport is a release's place in a staged rollout. Order counts the members that would upgrade, from 1.
+type TurnReport struct {
 	Group string `json:"group"`
 	Wave  int    `json:"wave"`
 	Order int    `json:"order"`
@@ -121,7 +121,7 @@ func (d *Differ) newReport(rel *release.Release, views ...source.View) ReleaseRe
 	}
 	id, member := rel.Group(d.Settings.NoCrossNamespaceRefs)
 	if member && rel.Policy.Watched(d.Settings.WatchAllReleases) {
-		r.Rollout = RolloutReport{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
+		r.Rollout = TurnReport{Group: id.Name, Wave: int(rel.Policy.Rollout.Wave), id: id}
 		if d.Settings.NoCrossNamespaceRefs {
 			r.Rollout.Group = id.String()
 		}
@@ -144,14 +144,14 @@ func faultOf(tree *values.Tree, mustDecrypt bool) (Effect, string) {
 
 // Number gives the members of each rollout that would upgrade their order. The releases are sorted by namespace and name.
 func (d *Diff) Number() {
-	var places []*RolloutReport
+	var places []*TurnReport
 	for i := range d.Releases {
 		r := &d.Releases[i]
 		if r.Rollout.Group != "" && r.Effect == Upgrade {
 			places = append(places, &r.Rollout)
 		}
 	}
-	slices.SortStableFunc(places, func(a, b *RolloutReport) int { return cmp.Compare(a.Wave, b.Wave) })
+	slices.SortStableFunc(places, func(a, b *TurnReport) int { return cmp.Compare(a.Wave, b.Wave) })
 	counts := map[release.GroupID]int{}
 	for _, place := range places {
 		counts[place.id]++

@@ -74,11 +74,11 @@ func attempted(line string) string {
 	return fmt.Sprintf("lastAttemptedConfigDigest: sha256:%x\n", sha256.Sum256([]byte(line+"\n")))
 }
 
-func stored(t *testing.T, number int, status, document string) Stored {
+func stored(t *testing.T, number int, status, document string) StoredRevision {
 	t.Helper()
 	var config map[string]any
 	decode(t, document, &config)
-	return Stored{Number: number, Status: status, Values: values.Stored(config)}
+	return StoredRevision{Number: number, Status: status, Values: values.Stored(config)}
 }
 
 // spellChanges writes "path from>to" for each change, with - for no value and * for a masked one.

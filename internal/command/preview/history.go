@@ -7,8 +7,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Stored is a revision as Helm stores it.
-type Stored struct {
+// StoredRevision is a revision as Helm stores it.
+type StoredRevision struct {
 	Number       int
 	At           time.Time
 	ChartVersion string
@@ -40,11 +40,11 @@ type RevisionReport struct {
 }
 
 // HistoryOf compares each revision with the one before. The release's present sources tell which paths to mask.
-func HistoryOf(now Side, stored []Stored, notChecked []string, showSecrets bool) History {
+func HistoryOf(now Side, stored []StoredRevision, notChecked []string, showSecrets bool) History {
 	rel := now.Object.Release()
 	h := History{Namespace: rel.Key.Namespace, Name: rel.Key.Name, Revisions: []RevisionReport{}, NotChecked: append([]string{}, notChecked...)}
 	present := now.trace(new(values.Tracer), now.Sources, values.Current)
-	last, listed, more := Stored{Values: values.Stored(nil)}, new(listing), 0
+	last, listed, more := StoredRevision{Values: values.Stored(nil)}, new(listing), 0
 	for _, s := range stored {
 		r := RevisionReport{
 			Revision: s.Number, Time: s.At.UTC().Truncate(time.Second), ChartVersion: text.Line(s.ChartVersion), Status: text.Line(s.Status),

@@ -8,7 +8,7 @@ import (
 
 // Pending compares what a release has deployed with what its sources hold. Stored is what could be
 // read of Helm's storage, and notChecked says why that is not all. The renderer may be nil.
-func (d *Differ) Pending(now Side, stored []Stored, notChecked []string, renderer Renderer) ReleaseReport {
+func (d *Differ) Pending(now Side, stored []StoredRevision, notChecked []string, renderer Renderer) ReleaseReport {
 	rel, tree := now.Object.Release(), now.tree(&d.tracer)
 	r := d.newReport(rel, now.Sources)
 	r.NotChecked = append(r.NotChecked, notChecked...)

@@ -3,12 +3,12 @@ package preview
 import "testing"
 
 func TestWhatIsPendingGoesByWhatHelmHas(t *testing.T) {
-	deployed := func(values string) []Stored {
-		return []Stored{stored(t, 1, "deployed", values), stored(t, 2, "failed", "a: 9")}
+	deployed := func(values string) []StoredRevision {
+		return []StoredRevision{stored(t, 1, "deployed", values), stored(t, 2, "failed", "a: 9")}
 	}
 	for name, row := range map[string]struct {
 		now        given
-		stored     []Stored
+		stored     []StoredRevision
 		notChecked []string
 		want
 	}{

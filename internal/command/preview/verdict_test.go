@@ -35,7 +35,7 @@ func TestCheckFailsOnAFaultAndStrictAlsoOnWhatTheChangeMayAffect(t *testing.T) {
 		"an unknown kind":           {Diff{NotChecked: []string{"a ResourceSet"}}, "", "not checked: a part of the input"},
 		"a chart that is not had":   {rendered(Rendering{NotChecked: []string{"the chart"}}), "", unchecked},
 		"an assumed version":        {rendered(Rendering{Assumed: []string{"Kubernetes\n1.37"}}), "", ""},
-		"a note that held before":   {compared(one, two, Outlook{NotChecked: []string{"a\nb"}, AsBefore: []string{"a\nb"}}, Rendering{}), "", ""},
+		"a note that held before":   {compared(one, two, Outlook{NotChecked: []string{"a\nb"}, Harmless: []string{"a\nb"}}, Rendering{}), "", ""},
 		"an unread Secret stays":    {compared(given{configMap: "a: 1", secret: unread}, given{configMap: "a: 2", secret: unread}, Outlook{}, Rendering{}), "", ""},
 		"an unread Secret is added": {compared(one, given{configMap: "a: 1", secret: unread}, Outlook{}, Rendering{}), "", unchecked},
 		"an effect in doubt":        {compared(one, two, Outlook{Doubt: "it may move"}, Rendering{}), "", unchecked},

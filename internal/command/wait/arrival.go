@@ -9,25 +9,25 @@ import (
 	"github.com/values-watcher/values-watcher/internal/command/diagnose"
 )
 
-// State says whether a release has the values that are now in its sources.
-type State string
+// ArrivalState says whether a release has the values that are now in its sources.
+type ArrivalState string
 
 // The states of an Arrival.
 const (
-	Delivered State = "delivered"
-	Waiting   State = "waiting"
+	Delivered ArrivalState = "delivered"
+	Waiting   ArrivalState = "waiting"
 	// Failed means that it has failed with them, or cannot get them.
-	Failed State = "failed"
+	Failed ArrivalState = "failed"
 	// Unknowable means that no wait would tell, as for a user who may not read a link.
-	Unknowable State = "unknown"
+	Unknowable ArrivalState = "unknown"
 )
 
 // Arrival is what wait says about one release. Its JSON is a promised interface.
 type Arrival struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	State     State  `json:"state"`
-	Message   string `json:"message"`
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	State     ArrivalState `json:"state"`
+	Message   string       `json:"message"`
 	// link is the one that has decided, and poll and grace are its own.
 	link  diagnose.LinkName
 	poll  bool

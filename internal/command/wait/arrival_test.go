@@ -10,14 +10,14 @@ import (
 
 func TestOnlyALinkThatIsSeenToBeRightCounts(t *testing.T) {
 	link := func(name diagnose.LinkName, state diagnose.LinkState) diagnose.Link {
-		return diagnose.Link{Name: name, Judgement: diagnose.Judgement{State: state, Message: "of " + string(name)}}
+		return diagnose.Link{Name: name, LinkResult: diagnose.LinkResult{State: state, Message: "of " + string(name)}}
 	}
 	unseenPods, failure := link(diagnose.Pods, diagnose.Unseen), link(diagnose.Release, diagnose.Wrong)
 	for name, c := range map[string]struct {
 		links    []diagnose.Link
 		allowed  []diagnose.LinkName
 		revision string
-		state    State
+		state    ArrivalState
 		says     string
 	}{
 		"all right":               {links: []diagnose.Link{link(diagnose.Release, diagnose.Right)}, state: Delivered, says: "Ready"},

@@ -138,7 +138,7 @@ func (w *waiter) conclude(justJudged map[release.Key]*awaited) (arrivals []Arriv
 
 // outcome is conclude after one reading.
 func (w *waiter) outcome() (arrivals []Arrival, over bool) {
-	count := map[State]int{}
+	count := map[ArrivalState]int{}
 	for _, key := range slices.SortedFunc(maps.Keys(w.releases), release.CompareKeys) {
 		arrival := w.commit.overrule(w.releases[key])
 		inGrace := w.trackGrace(key, arrival)

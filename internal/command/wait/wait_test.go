@@ -17,7 +17,7 @@ func TestASecondReadingSkipsStorageAndPodsOnlyOfTheSameDeliveredRelease(t *testi
 		links := func(yield func(diagnose.Link) bool) {
 			for _, name := range diagnose.Links() {
 				read = append(read, name)
-				link := diagnose.Link{Name: name, Judgement: diagnose.Judgement{State: diagnose.Right}}
+				link := diagnose.Link{Name: name, LinkResult: diagnose.LinkResult{State: diagnose.Right}}
 				if name == diagnose.Pods {
 					link.State, link.Remarks = pods, []string{"of the pods"}
 				}

@@ -178,7 +178,7 @@ func TestRecordOfAnEarlierVersionTakesNeitherTheChartNorTheFieldsForAChange(t *t
 	if err := json.Unmarshal([]byte(`{"metadata":{"generation":2},"spec":{"serviceAccountName":"a"},"status":{"lastAttemptedRevision":"1.0.0"}}`), &obj); err != nil {
 		t.Fatal(err)
 	}
-	rel := obj.Release().Behind(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0", Identity: 7}})
+	rel := obj.Release().WithGate(release.Gate{Gated: true, Artifact: &release.Artifact{Revision: "1.0.0", Identity: 7}})
 	now := func(values string) Set {
 		return leavesOf(values).Union(OfFields(rel.Rendering)).Union(OfChart(rel.Artifact))
 	}

@@ -85,5 +85,5 @@ func hasGateAnnotation(rel *release.Release) bool {
 func (e *Engine) isAbandoned(rel *release.Release) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.trackers[rel.Key] == nil && !rel.In(e.namespaces[rel.Key.Namespace]).Policy.Watched(e.settings.WatchAllReleases)
+	return e.trackers[rel.Key] == nil && !rel.InNamespace(e.namespaces[rel.Key.Namespace]).Policy.Watched(e.settings.WatchAllReleases)
 }

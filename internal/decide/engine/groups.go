@@ -148,7 +148,7 @@ func (e *Engine) replan(g *group, now time.Time) {
 		stages[m.Standing.Stage()]++
 		g.readsOthers = g.readsOthers || len(v.Pending) > 0
 	}
-	e.ports.Metrics.SetRollout(g.id, &schedule.Figures{Members: stages, HaltedBy: slices.Collect(maps.Keys(g.plan.Spared))})
+	e.ports.Metrics.SetRollout(g.id, &schedule.GroupFigures{Members: stages, HaltedBy: slices.Collect(maps.Keys(g.plan.Spared))})
 	if input.polls {
 		g.plan.Next = memory.Earliest(g.plan.Next, now.Add(schedule.LinkTTL))
 	}
@@ -160,7 +160,7 @@ func (e *Engine) replan(g *group, now time.Time) {
 // isNews leaves out whom a member follows, unless it is refused. That changes with each step, and would wake the whole group.
 func isNews(old, next *plan.Verdict) bool {
 	inLine := func(v *plan.Verdict) bool { return (v.Reason == plan.Follow || v.Reason == plan.Place) && !v.Refused }
-	sameWait := old.Wait == next.Wait || inLine(old) && inLine(next)
+	sameWait := old.MemberWait == next.MemberWait || inLine(old) && inLine(next)
 	sameChange := slices.Equal(old.Pending, next.Pending) || !next.Go && next.Reason == 0
 	getsTurn := next.Go && !old.Go
 	return !sameWait || !sameChange || getsTurn

@@ -63,7 +63,7 @@ func (e *Engine) fetch(ctx context.Context, task BackgroundTask) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if rel != nil {
-		rel = rel.In(e.namespaces[task.Key.Namespace])
+		rel = rel.InNamespace(e.namespaces[task.Key.Namespace])
 	}
 	old := e.links.known[task.Key].rel
 	e.links.set(task.Key, rel, task.For, e.ports.Now())

@@ -40,7 +40,7 @@ func (e *Engine) checkParent(key release.Key) {
 	if !e.parents[key] {
 		return
 	}
-	switch e.git.Health(key) {
+	switch e.git.LastResult(key) {
 	case gitops.InProgress: // its health check may yet pass
 	case gitops.FailedHealthCheck:
 		delete(e.parents, key)
@@ -52,7 +52,7 @@ func (e *Engine) checkParent(key release.Key) {
 
 func (e *Engine) wakeParent(ctx context.Context, key release.Key) error {
 	e.mu.Lock()
-	failed := e.git.Health(key) == gitops.FailedHealthCheck // a retry may come much later
+	failed := e.git.LastResult(key) == gitops.FailedHealthCheck // a retry may come much later
 	e.mu.Unlock()
 	if !failed {
 		return nil

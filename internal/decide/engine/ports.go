@@ -97,7 +97,7 @@ type Metrics interface {
 	SetHold(key release.Key, wait *schedule.Wait)
 	Forget(key release.Key)
 	// SetRollout takes a group's figures, or nil once it has no member.
-	SetRollout(id release.GroupID, figures *schedule.Figures)
+	SetRollout(id release.GroupID, figures *schedule.GroupFigures)
 }
 
 // DryRun is the action of a trigger that was not sent.

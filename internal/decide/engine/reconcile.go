@@ -113,7 +113,7 @@ func (e *Engine) decide(t *tracker, facts *decide.Facts, outdated bool, now time
 	ev := &evaluation{facts: facts, decision: decide.Decide(facts), now: now}
 	m.Decided(facts, ev.decision)
 	ev.next = memory.Earliest(facts.Next, e.follow(t, ev), t.writes.nextChange(now))
-	m.Settle(facts, ev.decision, outdated)
+	m.UpdateStanding(facts, ev.decision, outdated)
 	e.updateMember(t)
 	if ev.decision.Triggers() {
 		e.pinCommit(t, ev)

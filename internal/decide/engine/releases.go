@@ -33,9 +33,9 @@ func (e *Engine) takeRelease(rel *release.Release) {
 
 // setRelease takes a new version from the watch, or else the same one under new settings of its Namespace, or behind another gate.
 func (e *Engine) setRelease(rel *release.Release, fromWatch bool) {
-	rel = rel.In(e.namespaces[rel.Key.Namespace])
+	rel = rel.InNamespace(e.namespaces[rel.Key.Namespace])
 	t := e.trackerFor(rel)
-	rel = rel.Behind(e.gateOf(rel, t.watched))
+	rel = rel.WithGate(e.gateOf(rel, t.watched))
 	old, now := t.rel, e.ports.Now()
 	e.moveReferences(rel.Key, old, rel)
 	t.rel = rel

@@ -51,7 +51,7 @@ func (s *Staging) SetTies(ties []change.Tie) (changed bool) {
 }
 
 // open reads the stored history. That of an earlier version needs the sources, and one that is missing may yet come back.
-func (s *Staging) open(state release.State, o Observation) {
+func (s *Staging) open(state release.StoredState, o Observation) {
 	if s == nil || s.opened {
 		return
 	}

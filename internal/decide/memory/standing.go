@@ -10,8 +10,8 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
-// Settle works out where the release stands after a decision. Outdated means that the sources have changed since the facts.
-func (m *Memory) Settle(f *decide.Facts, d decide.Decision, outdated bool) decide.Standing {
+// UpdateStanding works out where the release stands after a decision. Outdated means that the sources have changed since the facts.
+func (m *Memory) UpdateStanding(f *decide.Facts, d decide.Decision, outdated bool) decide.Standing {
 	rel, phase := f.Release, f.Release.Phase()
 	if d.HadValues(f) { // a wait does not end a block, or alerts on it would start over with each edit
 		m.use().blocked = unusable(f.Values)

@@ -20,7 +20,7 @@ const maxRetryDelay = 30 * 24 * time.Hour
 // the authority, so a tool that strips or pins it starts no loop. Its maps are
 // replaced and never changed, so a copy is a snapshot.
 type Stored struct {
-	state release.State
+	state release.StoredState
 	// hashes tells a source that was recreated, which changes its HMAC, from one that was edited.
 	hashes map[string]uint64
 
@@ -41,7 +41,7 @@ func (s *Stored) Err() error { return s.err }
 // observe reports whether the state was taken from the release.
 func (s *Stored) observe(rel *release.Release) (adopted bool) {
 	if rel.State != s.annotation {
-		var state release.State
+		var state release.StoredState
 		state, s.err = release.ParseState(rel.State)
 		s.annotation = rel.State
 		if s.mayHaveWritten { // it is our own, and memory may have moved on since
@@ -101,7 +101,7 @@ func (s *Stored) upToDate(f *decide.Facts) {
 
 // Notes is what the state annotation tells the commands, and the next process, of a trigger that waits.
 type Notes struct {
-	Wait     release.Wait
+	Wait     release.NotedWait
 	Approval string
 	Brings   []string
 }

@@ -107,16 +107,16 @@ func (p *planner) noteTrials(s *seat) {
 func (p *planner) judge(s *seat, before []*seat, eligibleAt time.Time) {
 	leaves := s.Pending.Without(s.Passed.Has) // it has had its turn for the rest
 	s.Urgent = s.Broken || len(s.Pending) == 0
-	s.Wait = p.halt(s)
+	s.MemberWait = p.halt(s)
 	if s.Reason == 0 && !s.Urgent {
-		s.Wait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
+		s.MemberWait = cmp.Or(p.followWaves(s, leaves), p.followSame(s, leaves))
 	}
 	if s.Reason == 0 && (s.Asks || !s.UnsettledSince.IsZero()) {
 		p.Record.EligibleSince[s.Key] = eligibleAt
 	}
 	asksForNewChange := s.Asks && !s.Urgent && len(leaves) > 0
 	if s.Reason == 0 && asksForNewChange {
-		s.Wait = p.awaitOthers(s, before, eligibleAt)
+		s.MemberWait = p.awaitOthers(s, before, eligibleAt)
 	}
 	if s.Reason == Halt {
 		p.Spared[s.On.Key]++

@@ -141,13 +141,13 @@ type Verdict struct {
 	*Member
 	// Go means that it is the member's turn. Urgent means that this need not be written first: it has failed, or gets nothing new.
 	Go, Urgent bool
-	Wait
+	MemberWait
 	// Ties take the place of those in its History.
 	Ties []change.Tie
 }
 
-// Wait is why a member may not go. It is zero if the plan has nothing against that.
-type Wait struct {
+// MemberWait is why a member may not go. It is zero if the plan has nothing against that.
+type MemberWait struct {
 	Reason Reason
 	// On is the release that it waits for. For a Commit it is what that has yet to reach.
 	On gitops.Ref

@@ -13,7 +13,7 @@ import (
 const starvingEdits = 3
 
 // halt returns the wait of a member whose change is barred. That is no halt while the bar's member is trying the change again.
-func (p *planner) halt(s *seat) (wait Wait) {
+func (p *planner) halt(s *seat) (wait MemberWait) {
 	for _, bar := range s.halts {
 		by := p.seats[bar.By]
 		if by != nil && by.triesAgain(bar.Leaves) {
@@ -26,7 +26,7 @@ func (p *planner) halt(s *seat) (wait Wait) {
 	isOrdinaryChange := len(s.Pending) > 0 && !s.Broken && !s.Reverts
 	for _, other := range p.invalid {
 		if isOrdinaryChange && other.wave < s.wave && slices.ContainsFunc(s.Keys, other.Keys.Has) {
-			return Wait{Reason: Halt, On: Ref(other.Key), Detail: "has values that are missing or invalid", Refused: true}
+			return MemberWait{Reason: Halt, On: Ref(other.Key), Detail: "has values that are missing or invalid", Refused: true}
 		}
 	}
 	return wait
@@ -41,8 +41,8 @@ func (s *seat) triesAgain(leaves change.Set) bool {
 	return isFreeToTry && !slices.ContainsFunc(leaves, isGivenUp)
 }
 
-func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
-	by, wait := p.seats[key], Wait{Reason: Halt, On: Ref(key), Detail: "has failed", Refused: true}
+func (p *planner) haltBy(s *seat, key release.Key, end change.End) MemberWait {
+	by, wait := p.seats[key], MemberWait{Reason: Halt, On: Ref(key), Detail: "has failed", Refused: true}
 	switch {
 	case end != change.Failed:
 		wait.Detail = "has given a change up before the end of its soak"
@@ -57,7 +57,7 @@ func (p *planner) haltBy(s *seat, key release.Key, end change.End) Wait {
 }
 
 // followWaves returns the wait for an earlier wave's related change, whatever its value.
-func (p *planner) followWaves(s *seat, leaves change.Set) Wait {
+func (p *planner) followWaves(s *seat, leaves change.Set) MemberWait {
 	for _, l := range leaves {
 		for _, other := range p.ahead[topicOf(l, s.Chart, s.Reverts)] {
 			if other.wave >= s.wave {
@@ -80,11 +80,11 @@ func (p *planner) followWaves(s *seat, leaves change.Set) Wait {
 			return wait
 		}
 	}
-	return Wait{}
+	return MemberWait{}
 }
 
 // followSame returns the wait for the same change: its first member goes alone, and no more soak at a time than may be under way.
-func (p *planner) followSame(s *seat, leaves change.Set) Wait {
+func (p *planner) followSame(s *seat, leaves change.Set) MemberWait {
 	for _, l := range leaves {
 		proved, crowded := p.isProved(s, l), len(p.trying[l]) >= p.Parallel && !s.Reverts
 		for _, other := range p.trying[l] {
@@ -101,7 +101,7 @@ func (p *planner) followSame(s *seat, leaves change.Set) Wait {
 			}
 		}
 	}
-	return Wait{}
+	return MemberWait{}
 }
 
 // isProved reports whether a member need not go alone with a leaf. For a revert it is enough that Helm has deployed another's.
@@ -133,8 +133,8 @@ func (p *planner) awaitsNext(s, other *seat) bool {
 }
 
 // follow returns a wait for another member, and says if only a person can end it.
-func (p *planner) follow(s, other *seat) Wait {
-	trial, wait := &other.History.Trial, Wait{Reason: Follow, On: Ref(other.Key)}
+func (p *planner) follow(s, other *seat) MemberWait {
+	trial, wait := &other.History.Trial, MemberWait{Reason: Follow, On: Ref(other.Key)}
 	starves, overdue := trial.Open() && trial.Edits >= starvingEdits, trial.Began.Add(other.Soak)
 	switch {
 	case other.Obstacle != "":
@@ -166,7 +166,7 @@ func (p *planner) spreadStuck() {
 		for _, s := range p.order {
 			other := p.seats[s.On.Key]
 			if s.Reason == Follow && !s.Stuck && other.Refused {
-				s.Wait = p.follow(s, other)
+				s.MemberWait = p.follow(s, other)
 				again = again || s.Stuck
 			}
 		}
@@ -175,14 +175,14 @@ func (p *planner) spreadStuck() {
 
 // awaitOthers holds the start of a rollout while a member before this one may be about to get the change too. Copies of a
 // ConfigMap are not edited at one instant, and the canary's may come last. Until every history has been read, any may bar it.
-func (p *planner) awaitOthers(s *seat, before []*seat, eligibleAt time.Time) Wait {
-	quiet := Wait{Reason: Quiet, Until: eligibleAt.Add(p.QuietWait)}
+func (p *planner) awaitOthers(s *seat, before []*seat, eligibleAt time.Time) MemberWait {
+	quiet := MemberWait{Reason: Quiet, Until: eligibleAt.Add(p.QuietWait)}
 	if len(p.unread) > 0 && p.now.Before(quiet.Until) {
 		quiet.On, quiet.Detail = Ref(p.unread[len(p.unread)-1].Key), "read"
 		return quiet
 	}
 	if s.Reverts || !slices.ContainsFunc(s.Pending, func(l change.Leaf) bool { return !p.proved[l] }) {
-		return Wait{}
+		return MemberWait{}
 	}
 	for _, other := range p.unsettled {
 		// A source whose metadata is updated all the time always has an event that is yet to be read.
@@ -193,14 +193,14 @@ func (p *planner) awaitOthers(s *seat, before []*seat, eligibleAt time.Time) Wai
 	}
 	until := eligibleAt.Add(p.RevisionWait)
 	if s.Commits == "" || !p.now.Before(until) {
-		return Wait{}
+		return MemberWait{}
 	}
 	for ; p.reached[s.Commits] < len(before); p.reached[s.Commits]++ {
 		if lag := p.lagOf(s, before[p.reached[s.Commits]].Key); lag.lags {
-			return Wait{Reason: Commit, On: lag.On, Detail: lag.For, Until: until}
+			return MemberWait{Reason: Commit, On: lag.On, Detail: lag.For, Until: until}
 		}
 	}
-	return Wait{}
+	return MemberWait{}
 }
 
 // commitQuery asks whether some commits have reached a member.

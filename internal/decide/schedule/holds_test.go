@@ -75,8 +75,8 @@ func TestEachHoldLetsOnlyItsOwnKindsOfTriggerPass(t *testing.T) {
 		Revision:         {when(halfACommit), ""},
 		Dependency:       {when(dependsOnDB, dbChanges), ""},
 		Turn:             {when(follows), "nudge approval"},
-		Quiet:            {when(planWaits(plan.Wait{Reason: plan.Quiet})), "nudge approval"},
-		GroupRevision:    {when(planWaits(plan.Wait{Reason: plan.Commit})), "nudge approval"},
+		Quiet:            {when(planWaits(plan.MemberWait{Reason: plan.Quiet})), "nudge approval"},
+		GroupRevision:    {when(planWaits(plan.MemberWait{Reason: plan.Commit})), "nudge approval"},
 		Action:           {when(preparing), ""},
 		FluxBusy:         {when(forceInHand), ""},
 		PatchRetry:       {when(patchFailed), ""},
@@ -220,20 +220,20 @@ func TestMemberWaitsForWhatThePlanSays(t *testing.T) {
 	table{
 		"a halt": {when(halted), "halted: apps/canary, which has failed and halts the rollout shop [refused]"},
 		"a halt by one that needs it": {
-			when(planWaits(plan.Wait{Reason: plan.Halt, Detail: "has failed", Refused: true, Stuck: true})),
+			when(planWaits(plan.MemberWait{Reason: plan.Halt, Detail: "has failed", Refused: true, Stuck: true})),
 			"halted: apps/canary, which has failed and halts the rollout shop, and whose next change cannot come until this release is Ready [refused] [stuck]",
 		},
 		"a canary": {when(follows), "rollout: its turn in the rollout shop, after apps/canary"},
 		"a suspended canary": {
-			when(planWaits(plan.Wait{Reason: plan.Follow, Detail: "is suspended", Refused: true, Stuck: true})),
+			when(planWaits(plan.MemberWait{Reason: plan.Follow, Detail: "is suspended", Refused: true, Stuck: true})),
 			"rollout: its turn in the rollout shop, after apps/canary, which is suspended [refused] [stuck]",
 		},
-		"a place": {when(planWaits(plan.Wait{Reason: plan.Place})), "rollout: a place in the rollout shop, where 2 members go at a time"},
+		"a place": {when(planWaits(plan.MemberWait{Reason: plan.Place})), "rollout: a place in the rollout shop, where 2 members go at a time"},
 		"quiet": {
-			when(planWaits(plan.Wait{Reason: plan.Quiet, Detail: "quiet", Until: inAMinute})),
+			when(planWaits(plan.MemberWait{Reason: plan.Quiet, Detail: "quiet", Until: inAMinute})),
 			"rollout-quiet: the sources of apps/canary, in the rollout shop, to be quiet [1m0s]",
 		},
-		"a commit": {when(planWaits(plan.Wait{Reason: plan.Commit, Detail: "the commit", Until: inAMinute})), "rollout-revision: the commit [1m0s]"},
+		"a commit": {when(planWaits(plan.MemberWait{Reason: plan.Commit, Detail: "the commit", Until: inAMinute})), "rollout-revision: the commit [1m0s]"},
 
 		"its turn is yet to be written": {when(itsTurn), unwritten},
 		"it has been":                   {when(itsTurn, recorded), goes},

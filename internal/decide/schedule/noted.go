@@ -29,15 +29,15 @@ func Shown(t *Trigger) *Wait {
 }
 
 // Note returns the wait as the state annotation has it.
-func (w *Wait) Note() release.Wait {
-	return release.Wait{
+func (w *Wait) Note() release.NotedWait {
+	return release.NotedWait{
 		Hold: string(w.Hold), For: cmp.Or(w.brief, w.For), Until: w.Until.UTC().Round(time.Second), Refused: w.Refused, Stuck: w.Stuck,
 		Kind: w.On.Kind, Namespace: w.On.Key.Namespace, Name: w.On.Key.Name,
 	}
 }
 
 // Noted returns the wait that a note tells of, or nil if there is none or it has run out.
-func Noted(note release.Wait, now time.Time) *Wait {
+func Noted(note release.NotedWait, now time.Time) *Wait {
 	wait := &Wait{
 		Hold: Hold(text.Line(note.Hold)), For: text.Line(note.For), Until: note.Until, Refused: note.Refused, Stuck: note.Stuck,
 		On: gitops.Ref{Kind: note.Kind, Key: release.Key{Namespace: note.Namespace, Name: note.Name}},

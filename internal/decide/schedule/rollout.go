@@ -119,8 +119,8 @@ func (w *Wait) InLine(rel *release.Release) bool {
 	return w.row.asks || chartIsComing || onlyBegun
 }
 
-// Figures is a group in numbers.
-type Figures struct {
+// GroupFigures is a group in numbers.
+type GroupFigures struct {
 	Members map[decide.Stage]int
 	// HaltedBy is the releases that keep a change from others.
 	HaltedBy []release.Key

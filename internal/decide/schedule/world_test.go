@@ -249,9 +249,9 @@ func seated(verdict plan.Verdict) given {
 	}
 }
 
-func planWaits(wait plan.Wait) given {
+func planWaits(wait plan.MemberWait) given {
 	wait.On = plan.Ref(key("canary"))
-	return seated(plan.Verdict{Wait: wait})
+	return seated(plan.Verdict{MemberWait: wait})
 }
 
 func changeSeat(change func(*Seat)) given {
@@ -263,8 +263,8 @@ func changeSeat(change func(*Seat)) given {
 }
 
 var (
-	halted   = planWaits(plan.Wait{Reason: plan.Halt, Detail: "has failed", Refused: true})
-	follows  = planWaits(plan.Wait{Reason: plan.Follow})
+	halted   = planWaits(plan.MemberWait{Reason: plan.Halt, Detail: "has failed", Refused: true})
+	follows  = planWaits(plan.MemberWait{Reason: plan.Follow})
 	itsTurn  = seated(plan.Verdict{Go: true})
 	recorded = changeSeat(func(s *Seat) { s.Granted = true })
 )

@@ -149,8 +149,8 @@ func (c *Catalog) originOf(source Ref) string {
 	return source.Kind + " " + source.Key.String()
 }
 
-// Health returns how a Kustomization's last reconcile has ended.
-func (c *Catalog) Health(kustomization release.Key) Outcome {
+// LastResult returns how a Kustomization's last reconcile has ended.
+func (c *Catalog) LastResult(kustomization release.Key) LastResult {
 	if e := c.kustomization(kustomization); e != nil {
 		return e.health
 	}

@@ -30,7 +30,7 @@ type Entry struct {
 
 	// attempted is the commit that a Kustomization applies or has applied, and health how that has ended.
 	attempted string
-	health    Outcome
+	health    LastResult
 	// failure is the reason for which a Kustomization could not apply what it attempted.
 	failure             string
 	ready, checksHealth bool
@@ -58,13 +58,13 @@ type Entry struct {
 	making making
 }
 
-// Outcome is how a Kustomization's last reconcile has ended.
-type Outcome uint8
+// LastResult is how a Kustomization's last reconcile has ended.
+type LastResult uint8
 
 // The outcomes.
 const (
 	// Other is Ready, suspended, or failed on something else.
-	Other Outcome = iota
+	Other LastResult = iota
 	InProgress
 	FailedHealthCheck
 )
@@ -79,7 +79,7 @@ func (o *Resource) Entry(kind string) *Entry {
 		e.artifact = o.artifact(kind)
 	}
 	if kind == KindRepository || kind == KindOCI {
-		e.failure = o.Standing().Reason
+		e.failure = o.SelfReport().Reason
 	}
 	switch kind {
 	case KindExternal:
@@ -142,7 +142,7 @@ func (o *Resource) readKustomization(e *Entry) {
 	}
 }
 
-func (o *Resource) health(ready release.WrittenCondition) Outcome {
+func (o *Resource) health(ready release.WrittenCondition) LastResult {
 	requested := o.Metadata.Annotations[meta.ReconcileRequestAnnotation]
 	switch {
 	case o.Spec.Suspend:

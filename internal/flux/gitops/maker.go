@@ -68,7 +68,7 @@ type making struct {
 
 // Entry keeps what is needed of a maker of this kind.
 func (m *Maker) Entry(kind string) *Entry {
-	e := &Entry{Ref: Ref{kind, m.Key()}, parent: m.parent(), failure: m.Standing().Reason}
+	e := &Entry{Ref: Ref{kind, m.Key()}, parent: m.parent(), failure: m.SelfReport().Reason}
 	e.making = making{made: m.made(), byFlux: m.lastWrittenByFlux()}
 	if len(m.makes) > 0 {
 		e.making.secret = text.Clip(m.makes[0].Name)
@@ -86,7 +86,7 @@ func (m *Maker) Entry(kind string) *Entry {
 }
 
 func (m *Maker) made() bool {
-	generation, progress := m.Metadata.Generation, m.Standing().Progress
+	generation, progress := m.Metadata.Generation, m.SelfReport().Readiness
 	if m.Status.SyncedResourceVersion != "" { // Ready does not count: a refresh can fail long after the edit has reached the Secret
 		return m.observedGeneration() == generation
 	}

@@ -26,7 +26,7 @@ const (
 
 // SelfReport is what an object's own status says of it.
 type SelfReport struct {
-	Progress Readiness
+	Readiness Readiness
 	// Reason is safe text, and Since the time of the condition that has it. Both are set for a failure.
 	Reason string
 	Since  time.Time
@@ -38,8 +38,8 @@ const syncedCondition = "Synced"
 // verdictTypes are the conditions in which controllers give their verdict.
 var verdictTypes = []string{meta.ReadyCondition, syncedCondition}
 
-// Standing judges an object of any kind by Kubernetes' conventions: its conditions, and the generation that they are about.
-func (o *Resource) Standing() SelfReport {
+// SelfReport judges an object of any kind by Kubernetes' conventions: its conditions, and the generation that they are about.
+func (o *Resource) SelfReport() SelfReport {
 	generation, observed := o.Metadata.Generation, o.observedGeneration()
 	hasVerdict, undecided := false, false
 	for _, conditionType := range verdictTypes {
@@ -50,7 +50,7 @@ func (o *Resource) Standing() SelfReport {
 			about = cmp.Or(about, o.Status.ObservedGeneration)
 		}
 		if c.Status == "False" && (about == 0 || about == generation) {
-			return SelfReport{Progress: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
+			return SelfReport{Readiness: Failing, Reason: text.Name(cmp.Or(c.Reason, "Not"+conditionType)), Since: release.ParseTime(c.LastTransitionTime)}
 		}
 		hasVerdict = hasVerdict || c.Status != ""
 		undecided = undecided || c.Status != "" && c.Status != "True"
@@ -60,9 +60,9 @@ func (o *Resource) Standing() SelfReport {
 	}
 	switch {
 	case undecided || observed != 0 && observed < generation:
-		return SelfReport{Progress: Working}
+		return SelfReport{Readiness: Working}
 	case hasVerdict || observed > 0:
-		return SelfReport{Progress: Done}
+		return SelfReport{Readiness: Done}
 	}
 	return SelfReport{}
 }

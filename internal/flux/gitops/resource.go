@@ -209,7 +209,7 @@ func (o *Resource) condition(conditionType string) release.WrittenCondition {
 // Flux marks that as observed, and keeps the earlier generation only beside a source's artifact.
 func (o *Resource) EditedWhileSuspended() bool {
 	if o.Metadata.Annotations[operatorGroup+"/reconcile"] == "disabled" { // that is how flux-operator suspends
-		return o.Standing().Progress == Working
+		return o.SelfReport().Readiness == Working
 	}
 	acted := cmp.Or(o.condition("ArtifactInStorage").ObservedGeneration, o.Ready().ObservedGeneration)
 	ref, fetched := o.Spec.Ref, o.Status.Artifact.Revision

@@ -21,7 +21,7 @@ var documentStart = regexp.MustCompile(`(?m)^---.*$`)
 
 // Manifest reads the objects of some kinds from one revision in Helm's storage, or all of them if no kind is given.
 // The limit is as for GetRevision. No error quotes the content.
-func (c *Client) Manifest(ctx context.Context, storedAs release.Key, revision int, limit int64, kinds ...string) (*workload.Manifest, error) {
+func (c *Client) Manifest(ctx context.Context, storedAs release.Key, revision int, limit int64, kinds ...string) (*workload.RevisionManifest, error) {
 	var stored struct {
 		Namespace string `json:"namespace"`
 		Manifest  string `json:"manifest"`
@@ -36,7 +36,7 @@ func (c *Client) Manifest(ctx context.Context, storedAs release.Key, revision in
 	if err != nil {
 		return nil, err
 	}
-	return &workload.Manifest{DeployedAt: release.ParseTime(stored.Info.LastDeployed), Objects: objects}, nil
+	return &workload.RevisionManifest{DeployedAt: release.ParseTime(stored.Info.LastDeployed), Objects: objects}, nil
 }
 
 func parseManifest(manifest, namespace string, maxObject int, kinds []string) (objects []workload.ManifestObject, err error) {

@@ -68,8 +68,8 @@ func (r *Release) GateExtent() string {
 // CanHaveGate reports whether a policy that covers the release would hold its changes.
 func (r *Release) CanHaveGate() bool { return r.Staged() && r.Version != V2beta1 }
 
-// Behind returns the release behind this gate.
-func (r *Release) Behind(gate Gate) *Release {
+// WithGate returns the release behind this gate.
+func (r *Release) WithGate(gate Gate) *Release {
 	if r.Gate == gate {
 		return r
 	}

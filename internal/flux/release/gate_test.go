@@ -17,7 +17,7 @@ const (
 
 func gated(t *testing.T, metadata, conditions, status string) *Release {
 	t.Helper()
-	return decode(t, `{metadata: {`+metadata+`}, status: {conditions: [`+conditions+`], `+status+`}}`).Behind(Gate{Gated: true})
+	return decode(t, `{metadata: {`+metadata+`}, status: {conditions: [`+conditions+`], `+status+`}}`).WithGate(Gate{Gated: true})
 }
 
 func TestReleaseStandsAtItsGateOnlyWithWorkThatIsRefused(t *testing.T) {
@@ -125,7 +125,7 @@ func TestScopeCoversOnlyWhatItsWatcherWatches(t *testing.T) {
 		"all releases":                  {Scope{Namespaces: all, NamespaceSettings: true, AllReleases: true}, nil, true},
 		"a freeze that it may not read": {Scope{Namespaces: all, AllReleases: true}, nil, false},
 	} {
-		rel := (&Release{Key: Key{Namespace: "apps"}, Policy: ParsePolicy("apps", c.labels, nil)}).In(frozen)
+		rel := (&Release{Key: Key{Namespace: "apps"}, Policy: ParsePolicy("apps", c.labels, nil)}).InNamespace(frozen)
 		read := ScopeOf(map[string]string{ScopeAnnotation: c.scope.String(), InitialScopeAnnotation: "namespace *"})
 		if got := read.Gates(rel, c.labels); got != c.want {
 			t.Errorf("%s: %q gates it: %t", name, c.scope, got)

@@ -59,8 +59,8 @@ func (r *Release) NamespaceUnread() error {
 // WatchUnknown reports whether only its Namespace, which could not be read, can tell if the release is watched.
 func (r *Release) WatchUnknown() bool { return r.Policy.Watch == nil && r.NamespaceUnread() != nil }
 
-// In returns the release under the settings of its Namespace, which may be nil.
-func (r *Release) In(namespace *Namespace) *Release {
+// InNamespace returns the release under the settings of its Namespace, which may be nil.
+func (r *Release) InNamespace(namespace *Namespace) *Release {
 	if r.Policy.Namespace == namespace {
 		return r
 	}

@@ -149,7 +149,7 @@ func TestANamespaceOptsInAndSharesGroupsButTheReleasesOwnLabelWins(t *testing.T)
 		`{annotations: {valueswatcher.dev/rollout: cart}, labels: {valueswatcher.dev/watch: disabled}`:     {false, "cart"},
 		`{annotations: {valueswatcher.dev/rollout: cart}, labels: {valueswatcher.dev/watch: switched-off}`: {false, "cart"},
 	} {
-		rel := decode(t, `{metadata: `+spec+`, namespace: apps}}`).In(apps)
+		rel := decode(t, `{metadata: `+spec+`, namespace: apps}}`).InNamespace(apps)
 		group, _ := rel.Group(false)
 		apart, _ := rel.Group(true)
 		if rel.Policy.Watched(false) != want.watched || group.String() != want.group || apart.Namespace != "apps" {

@@ -111,7 +111,7 @@ func parseRequirement(entry string) (*labels.Requirement, error) {
 // Gates reports whether a policy with this scope holds the changes of a release, which has these labels.
 func (s Scope) Gates(r *Release, itsLabels map[string]string) bool {
 	if !s.NamespaceSettings {
-		r = r.In(nil)
+		r = r.InNamespace(nil)
 	}
 	inNamespace := slices.Contains(s.Namespaces, "") || slices.Contains(s.Namespaces, r.Key.Namespace)
 	inShard := labels.NewSelector().Add(s.Shard...).Matches(labels.Set(itsLabels))

@@ -14,8 +14,8 @@ import (
 // must go on reading it whole: see the stored examples in state_test.go.
 const stateVersion = 1
 
-// State is what we keep on a release, because Flux's status does not hold it.
-type State struct {
+// StoredState is what we keep on a release, because Flux's status does not hold it.
+type StoredState struct {
 	Retry Retry `json:"retry,omitzero"`
 	// Lookups holds the HMAC of each also-watch entry as last delivered.
 	Lookups map[string]string `json:"lookups,omitempty"`
@@ -34,7 +34,7 @@ type State struct {
 	// Incident means that an error event has been forwarded, and not yet resolved.
 	Incident bool `json:"incident,omitempty"`
 	// Wait is a hold that the release alone does not show.
-	Wait Wait `json:"wait,omitzero"`
+	Wait NotedWait `json:"wait,omitzero"`
 	// Approval is the token that would approve the change that waits, for those who may not read its sources.
 	Approval string `json:"approval,omitempty"`
 	// Brings names all of that change which is not among the values: the chart, fields of the spec, and also-watch sources.
@@ -53,8 +53,8 @@ type State struct {
 	Changes string `json:"changes,omitempty"`
 }
 
-// Wait is what a trigger waits for, in the watcher's words.
-type Wait struct {
+// NotedWait is what a trigger waits for, in the watcher's words.
+type NotedWait struct {
 	Hold  string    `json:"hold"`
 	For   string    `json:"for"`
 	Until time.Time `json:"until,omitzero"`
@@ -101,15 +101,15 @@ type Retry struct {
 
 type versionedState struct {
 	Version int `json:"version"`
-	State
+	StoredState
 }
 
 var errCorruptState = errors.New("it is not JSON as values-watcher writes it")
 
 // ParseState reads the state annotation. No annotation is an empty state.
-func ParseState(annotation string) (State, error) {
+func ParseState(annotation string) (StoredState, error) {
 	if annotation == "" {
-		return State{}, nil
+		return StoredState{}, nil
 	}
 	// The version is read by itself, since a later one may give any field another type.
 	var format struct {
@@ -117,18 +117,18 @@ func ParseState(annotation string) (State, error) {
 	}
 	err := json.Unmarshal([]byte(annotation), &format)
 	if err == nil && format.Version > stateVersion {
-		return State{}, fmt.Errorf("it has format version %d, from a later values-watcher", format.Version)
+		return StoredState{}, fmt.Errorf("it has format version %d, from a later values-watcher", format.Version)
 	}
 	var stored versionedState
 	err = json.Unmarshal([]byte(annotation), &stored)
 	if err != nil || stored.Version != stateVersion || stored.Retry.Count < 0 {
-		return State{}, errCorruptState
+		return StoredState{}, errCorruptState
 	}
 	stored.Retry.Last = stored.Retry.Last.UTC()
 	if year := stored.Retry.Last.Year(); year < 0 || year > 9999 {
-		return State{}, errCorruptState
+		return StoredState{}, errCorruptState
 	}
-	return stored.State, nil
+	return stored.StoredState, nil
 }
 
 // StateProblem describes the error of ParseState on the release's annotation, or returns "" if there is none to report.
@@ -141,7 +141,7 @@ func (r *Release) StateProblem(err error) string {
 }
 
 // Encode returns the annotation, or "" if there is nothing to keep.
-func (s State) Encode() string {
+func (s StoredState) Encode() string {
 	if !s.hasContent() {
 		return ""
 	}
@@ -150,9 +150,9 @@ func (s State) Encode() string {
 }
 
 // hasContent reports whether there is something to keep. Each field that it leaves out only says more about another.
-func (s State) hasContent() bool {
+func (s StoredState) hasContent() bool {
 	delivers := len(s.Lookups) > 0 || s.Retry != (Retry{}) || s.Incident
-	waits := !s.MissingSince.IsZero() || s.Wait != (Wait{}) || s.Approval != ""
+	waits := !s.MissingSince.IsZero() || s.Wait != (NotedWait{}) || s.Approval != ""
 	soaks := s.SoakWait != (SoakWait{}) || s.Crash != (Crash{})
 	hasHistory := s.History != "" || s.Changes != ""
 	staged := s.Gated || hasHistory || soaks
@@ -183,7 +183,7 @@ func (r *Release) Keyed(text string) string {
 }
 
 // Retried returns how often we have retried the release's present attempt.
-func (s State) Retried(r *Release) int {
+func (s StoredState) Retried(r *Release) int {
 	if s.Retry.Count == 0 || s.Retry.Scope != r.RetryScope() {
 		return 0
 	}

@@ -10,7 +10,7 @@ import (
 
 // storedVersion1 are annotations as they stand on users' releases. Every later
 // release must open them whole: add to them, and never edit one.
-var storedVersion1 = map[string]State{
+var storedVersion1 = map[string]StoredState{
 	`{"version":1,"retry":{"scope":"54cca461342de3a8","count":2,"last":"2026-03-01T12:30:45.123456789Z"}}`: {
 		Retry: Retry{Scope: "54cca461342de3a8", Count: 2, Last: time.Date(2026, 3, 1, 12, 30, 45, 123456789, time.UTC)},
 	},
@@ -26,7 +26,7 @@ var storedVersion1 = map[string]State{
 	`{"version":1,"forcedAfter":"1/1/1/0","undeployed":true,"forcedAgain":"00ff","missingSince":"2026-03-01T12:00:00Z","incident":true,` +
 		`"wait":{"hold":"throttled","for":"its next trigger"},"approval":"0a1b","changes":"c2VhbGVk"}`: {
 		ForcedAfter: "1/1/1/0", Undeployed: true, ForcedAgain: "00ff", MissingSince: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Incident: true,
-		Wait: Wait{Hold: "throttled", For: "its next trigger"}, Approval: "0a1b", Changes: "c2VhbGVk",
+		Wait: NotedWait{Hold: "throttled", For: "its next trigger"}, Approval: "0a1b", Changes: "c2VhbGVk",
 	},
 }
 
@@ -49,7 +49,7 @@ func TestUnchangedStateIsNotRewritten(t *testing.T) {
 
 func TestNothingToKeepIsNoAnnotation(t *testing.T) {
 	state, err := ParseState("")
-	if err != nil || state.Encode() != "" || (State{Lookups: map[string]string{}}).Encode() != "" {
+	if err != nil || state.Encode() != "" || (StoredState{Lookups: map[string]string{}}).Encode() != "" {
 		t.Errorf("state %+v, error %v", state, err)
 	}
 }
@@ -57,7 +57,7 @@ func TestNothingToKeepIsNoAnnotation(t *testing.T) {
 // The scope and the mark are stored too. Another spelling of them would refill
 // the retries, or lose a force, on an upgrade of the watcher.
 func TestStoredRetriesBelongToOneGenerationChartAndDigest(t *testing.T) {
-	state := State{Retry: Retry{Scope: "54cca461342de3a8", Count: 2}}
+	state := StoredState{Retry: Retry{Scope: "54cca461342de3a8", Count: 2}}
 	for name, c := range map[string]struct {
 		edit    func(*Release)
 		retried int
@@ -98,7 +98,7 @@ var unreadableState = map[string]string{
 func TestCorruptOrLaterStateIsReportedAndNotHalfRead(t *testing.T) {
 	for annotation, cause := range unreadableState {
 		state, err := ParseState(annotation)
-		if err == nil || !cmp.Equal(state, State{}) {
+		if err == nil || !cmp.Equal(state, StoredState{}) {
 			t.Errorf("%s gives %+v, error %v", annotation, state, err)
 		} else if message := new(Release).StateProblem(err); !strings.Contains(message, StateAnnotation) ||
 			!strings.Contains(message, cause) || strings.Contains(message, "hunter2") {

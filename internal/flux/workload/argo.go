@@ -45,7 +45,7 @@ func (l *look) judgeArgo(w *Workload) Judgement {
 		return Judgement{ID: w.ID(), Workload: w}.is(Rejected, "is Degraded: Argo Rollouts has aborted it, or cannot go on", "")
 	case !a.Promoted && a.Paused:
 		j := l.awaitVerdict(w, "is paused before its promotion")
-		if j.State == Progressing {
+		if j.Wellness == Progressing {
 			j.Remedy = "promote it, or let its pause run out"
 		}
 		return j

@@ -71,7 +71,7 @@ func (o *Decoded) Workload(kind string) Workload {
 	m, status := &o.Metadata, &o.Status
 	w := Workload{
 		Kind: kind, Namespace: m.Namespace, Name: m.Name, Generation: m.Generation, Stale: int64(status.ObservedGeneration) < m.Generation,
-		Template: o.template(), Revision: text.Clip(cmp.Or(status.UpdateRevision, status.CurrentPodHash)), Hold: o.strategy(kind),
+		Template: o.template(), Revision: text.Clip(cmp.Or(status.UpdateRevision, status.CurrentPodHash)), Strategy: o.strategy(kind),
 		Desired: *cmp.Or(o.Spec.Replicas, new(1)), Total: status.Replicas, Updated: status.UpdatedReplicas,
 		CannotCreate: slices.ContainsFunc(status.Conditions, func(c condition) bool { return c.Type == "ReplicaFailure" && c.Status == "True" }),
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 )
 
-// Condition is what one look shows of a workload. Only Well is evidence that it works.
-type Condition int
+// Wellness is what one look shows of a workload. Only Well is evidence that it works.
+type Wellness int
 
 // The conditions.
 const (
 	// Unseen means that it could not be read.
-	Unseen Condition = iota
+	Unseen Wellness = iota
 	// Well means that it has all its pods, and those of its template are ready. See also Judgement.Outdated.
 	Well
 	// Off means that it is meant to have no pods: by its chart, for lack of a matching node, or since an Argo Rollout runs them.
@@ -40,7 +40,7 @@ const (
 // Judgement is the Condition of one workload, and its cause.
 type Judgement struct {
 	ID
-	State Condition
+	Wellness Wellness
 	// Cause is safe text that names the workload. It is empty if that is Well.
 	Cause string
 	// Remedy is what would get the template to a pod, as in "resume it", or "".
@@ -56,21 +56,21 @@ type Judgement struct {
 	wellSince time.Time
 }
 
-func (j Judgement) is(state Condition, what, remedy string) Judgement {
-	j.State, j.Cause, j.Remedy = state, j.String()+" "+what, remedy
+func (j Judgement) is(state Wellness, what, remedy string) Judgement {
+	j.Wellness, j.Cause, j.Remedy = state, j.String()+" "+what, remedy
 	return j
 }
 
 // Judge compares what a release runs with what Helm has applied. It returns one judgement for each workload that either has,
 // and none for a release without workloads. A nil manifest is one that is Unread. A Truncated snapshot is for the caller to report.
 // It has no history to go by, as a Monitor has, and so goes by the times in the objects.
-func Judge(s Snapshot, m *Manifest, now time.Time) []Judgement {
-	m = cmp.Or(m, &Manifest{Unread: true})
+func Judge(s Snapshot, m *RevisionManifest, now time.Time) []Judgement {
+	m = cmp.Or(m, &RevisionManifest{Unread: true})
 	return judgeAll(s, m, Span{}, now)
 }
 
 // judgeAll is Judge within a soak, or outside one if the span is zero.
-func judgeAll(s Snapshot, m *Manifest, soak Span, now time.Time) (all []Judgement) {
+func judgeAll(s Snapshot, m *RevisionManifest, soak Span, now time.Time) (all []Judgement) {
 	charted := m.workloads()
 	for i := range s.Workloads {
 		w := &s.Workloads[i]
@@ -164,7 +164,7 @@ func (l *look) findBroken(j Judgement, pods []Pod) (_ Judgement, found bool) {
 			default:
 				continue
 			}
-			j.State, j.Cause, j.Pod = Broken, j.Workload.describe(&pod, &c, what), pod.Name
+			j.Wellness, j.Cause, j.Pod = Broken, j.Workload.describe(&pod, &c, what), pod.Name
 			return j, true
 		}
 	}
@@ -172,9 +172,9 @@ func (l *look) findBroken(j Judgement, pods []Pod) (_ Judgement, found bool) {
 }
 
 func (l *look) judgeUnready(j Judgement, pod *Pod) Judgement {
-	j.State, j.Pod, j.Cause = Progressing, pod.Name, j.String()+": pod "+text.Name(pod.Name)+" is not ready"
+	j.Wellness, j.Pod, j.Cause = Progressing, pod.Name, j.String()+": pod "+text.Name(pod.Name)+" is not ready"
 	if l.now.Sub(pod.changedAt()) >= patience {
-		j.State, j.Remedy = Stalled, "mend what keeps the pod from starting"
+		j.Wellness, j.Remedy = Stalled, "mend what keeps the pod from starting"
 		j.Cause = fmt.Sprintf("%s: pod %s has not been ready for over %d minutes", j, text.Name(pod.Name), int(patience.Minutes()))
 	}
 	return j
@@ -190,10 +190,10 @@ func (l *look) judgeCount(j Judgement, ready int) Judgement {
 		what = "has a spec that its controller has yet to see"
 	case w.cannotTellPods():
 		what, j.Remedy = "has pods of several templates, which cannot be told apart", "grant list on replicasets and controllerrevisions"
-	case ready == 0 && w.Hold.keepsAll(w.Desired, j.Outdated):
-		return j.is(NotRun, "has no pod of its new template, since "+w.Hold.Why, w.Hold.Remedy)
-	case ready > 0 && hasAll && w.Hold.allows(j.Outdated):
-		j.State = Well
+	case ready == 0 && w.Strategy.keepsAll(w.Desired, j.Outdated):
+		return j.is(NotRun, "has no pod of its new template, since "+w.Strategy.Why, w.Strategy.Remedy)
+	case ready > 0 && hasAll && w.Strategy.allows(j.Outdated):
+		j.Wellness = Well
 		return j
 	case w.CannotCreate:
 		return j.is(Stalled, "cannot create its pods", "mend what refuses them, which its events name")

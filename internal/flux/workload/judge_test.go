@@ -22,7 +22,7 @@ func object(t *testing.T, kind, fields string, pods ...Pod) Workload {
 }
 
 // chart is a manifest from the start, with one workload called web.
-func chart(t *testing.T, kind, fields string) *Manifest {
+func chart(t *testing.T, kind, fields string) *RevisionManifest {
 	t.Helper()
 	encoded, err := yaml.YAMLToJSON([]byte(fields))
 	if err != nil {
@@ -32,7 +32,7 @@ func chart(t *testing.T, kind, fields string) *Manifest {
 	if kind == Rollout {
 		version = "argoproj.io/v1alpha1"
 	}
-	return &Manifest{DeployedAt: start, Objects: []ManifestObject{{APIVersion: version, Kind: kind, Name: "web", JSON: encoded}}}
+	return &RevisionManifest{DeployedAt: start, Objects: []ManifestObject{{APIVersion: version, Kind: kind, Name: "web", JSON: encoded}}}
 }
 
 // of returns the pod as one of a template.
@@ -41,13 +41,13 @@ func of(template string, p Pod) Pod {
 	return p
 }
 
-func expect(t *testing.T, all []Judgement, state Condition, says string) {
+func expect(t *testing.T, all []Judgement, state Wellness, says string) {
 	t.Helper()
 	if len(all) != 1 {
 		t.Fatalf("got %+v, want one judgement", all)
 	}
-	if j := all[0]; j.State != state || !strings.Contains(j.Cause+"; "+j.Remedy, says) || (j.Cause == "") != (state == Well) {
-		t.Errorf("got state %d, %q, %q; want state %d, %q", j.State, j.Cause, j.Remedy, state, says)
+	if j := all[0]; j.Wellness != state || !strings.Contains(j.Cause+"; "+j.Remedy, says) || (j.Cause == "") != (state == Well) {
+		t.Errorf("got state %d, %q, %q; want state %d, %q", j.Wellness, j.Cause, j.Remedy, state, says)
 	}
 }
 
@@ -64,7 +64,7 @@ func TestOneLookCallsAWorkloadWellOnlyForPodsOfItsTemplate(t *testing.T) {
 		kind, fields, revision string
 		pods                   []Pod
 		second                 int
-		state                  Condition
+		state                  Wellness
 		says                   string
 	}{
 		"well":                {pods: []Pod{fresh}, state: Well},
@@ -141,7 +141,7 @@ func TestFlaggersVerdictCountsOnceItIsAboutTheChange(t *testing.T) {
 		flagger Flagger
 		primary string
 		second  int
-		state   Condition
+		state   Wellness
 	}{
 		"analysing":                          {Flagger{Phase: "Progressing", Since: at(5)}, earlier, 900, Progressing},
 		"promoted":                           {Flagger{Phase: "Succeeded", Since: at(5)}, copied, 10, Well},
@@ -163,7 +163,7 @@ func TestFlaggersVerdictCountsOnceItIsAboutTheChange(t *testing.T) {
 }
 
 func TestArgosVerdictCounts(t *testing.T) {
-	for status, want := range map[string]Condition{
+	for status, want := range map[string]Wellness{
 		`observedGeneration: "2", phase: Healthy, stableRS: new`:               Well,
 		`observedGeneration: "2", phase: Progressing, stableRS: new`:           Well,
 		`observedGeneration: "1", phase: Healthy, stableRS: new`:               Progressing,

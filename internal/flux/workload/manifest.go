@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Manifest is what one Helm revision has applied.
-type Manifest struct {
+// RevisionManifest is what one Helm revision has applied.
+type RevisionManifest struct {
 	// DeployedAt is when Helm began the revision.
 	DeployedAt time.Time
 	// Objects has no hooks.
@@ -35,7 +35,7 @@ type declared struct {
 	takesTemplateOf ID
 }
 
-func (m *Manifest) workloads() (all []declared) {
+func (m *RevisionManifest) workloads() (all []declared) {
 	for _, o := range m.Objects {
 		if !isWorkload(o.APIVersion, o.Kind) {
 			continue

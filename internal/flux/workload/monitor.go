@@ -20,8 +20,8 @@ const (
 	Unhealthy
 )
 
-// Assessment is a Health, and why.
-type Assessment struct {
+// SoakResult is a Health, and why.
+type SoakResult struct {
 	Health Health
 	// Cause and Remedy are as in a Judgement. Cause is empty when all is Healthy.
 	Cause, Remedy string
@@ -33,7 +33,7 @@ type Assessment struct {
 }
 
 // worsen keeps the first of the worst causes.
-func (a *Assessment) worsen(health Health, cause, remedy string) {
+func (a *SoakResult) worsen(health Health, cause, remedy string) {
 	if health > a.Health {
 		a.Health, a.Cause, a.Remedy = health, cause, remedy
 	}
@@ -43,7 +43,7 @@ func (a *Assessment) worsen(health Health, cause, remedy string) {
 type Sample struct {
 	Snapshot
 	// Manifest is that of the revision which Flux has deployed.
-	Manifest Manifest
+	Manifest RevisionManifest
 	// GivenUp means that Helm no longer has that revision deployed.
 	GivenUp bool
 }
@@ -57,7 +57,7 @@ type Span struct{ Attempted, Since time.Time }
 // Monitor follows the pods of one release through a soak. Its zero value is ready for use.
 type Monitor struct {
 	since      time.Time
-	assessment Assessment
+	assessment SoakResult
 	// wasWell has the workloads that were Well at some look.
 	wasWell []ID
 	// containers has only those of the last snapshot.
@@ -67,14 +67,14 @@ type Monitor struct {
 type containerID struct{ namespace, pod, uid, name string }
 
 // Observe judges a sample that was taken at now. Call it every few seconds. Unhealthy is final, until another span starts a new soak.
-func (m *Monitor) Observe(s Sample, span Span, now time.Time) Assessment {
+func (m *Monitor) Observe(s Sample, span Span, now time.Time) SoakResult {
 	if !span.Since.Equal(m.since) {
 		*m = Monitor{since: span.Since}
 	}
 	if m.assessment.Health == Unhealthy {
 		return m.assessment
 	}
-	m.assessment = Assessment{WellSince: m.since, Unseen: s.unseen()}
+	m.assessment = SoakResult{WellSince: m.since, Unseen: s.unseen()}
 	if s.GivenUp {
 		m.assessment.worsen(Unhealthy, GivenUp, "")
 	}
@@ -107,7 +107,7 @@ func (s *Sample) unseen() string {
 
 func (m *Monitor) take(j Judgement, deployedAt time.Time) {
 	a := &m.assessment
-	switch j.State {
+	switch j.Wellness {
 	case Off:
 		return
 	case Unseen:
@@ -138,7 +138,7 @@ func (m *Monitor) take(j Judgement, deployedAt time.Time) {
 // A further pod that finds no node, or a node that is lost, is the cluster's trouble. The other pods then decide.
 func (m *Monitor) onlyLacksRoom(j Judgement, deployedAt time.Time) bool {
 	w := j.Workload
-	if j.State != Stalled || j.wellSince.IsZero() || !w.Hold.allows(j.Outdated) {
+	if j.Wellness != Stalled || j.wellSince.IsZero() || !w.Strategy.allows(j.Outdated) {
 		return false
 	}
 	neverCameUp := func(pod Pod) bool { return !pod.Ready && !pod.Created.Before(deployedAt.Truncate(time.Second)) }

@@ -36,7 +36,7 @@ func snapshot(pods ...Pod) Sample {
 		w.Pods = append(w.Pods, of(cmp.Or(p.Template, "new"), p))
 	}
 	charted := ManifestObject{APIVersion: "apps/v1", Kind: Deployment, Name: "web"}
-	return Sample{Snapshot: Snapshot{Workloads: []Workload{w}}, Manifest: Manifest{DeployedAt: at(-10), Objects: []ManifestObject{charted}}}
+	return Sample{Snapshot: Snapshot{Workloads: []Workload{w}}, Manifest: RevisionManifest{DeployedAt: at(-10), Objects: []ManifestObject{charted}}}
 }
 
 var soak = Span{Since: start}
@@ -130,7 +130,7 @@ func TestASoakTellsABrokenReleaseFromOrdinaryLife(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var m Monitor
-			var got Assessment
+			var got SoakResult
 			want := Healthy
 			for second := 0; second < end; second += 2 {
 				if next, changes := tc.story[second]; changes {
@@ -163,7 +163,7 @@ func TestAWorkloadThatSomebodyHasStoppedProvesNothing(t *testing.T) {
 	for cause, stop := range map[string]func(*Sample){
 		"scaled to zero": func(r *Sample) { r.Workloads[0].Desired = 0 },
 		"deleted":        func(r *Sample) { r.Workloads = nil },
-		"been deleted":   func(r *Sample) { r.Workloads, r.Manifest = nil, Manifest{Unread: true} },
+		"been deleted":   func(r *Sample) { r.Workloads, r.Manifest = nil, RevisionManifest{Unread: true} },
 	} {
 		var m Monitor
 		r := snapshot(well())

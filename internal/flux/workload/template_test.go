@@ -54,7 +54,7 @@ spec: {template: {metadata: {annotations: {%s}}, spec: {containers: [{name: app,
 }
 
 func TestANodeSelectorIsOwnedAsAWhole(t *testing.T) {
-	for manager, want := range map[string]Condition{"helm-controller": Well, "kubectl": Undone} {
+	for manager, want := range map[string]Wellness{"helm-controller": Well, "kubectl": Undone} {
 		w := object(t, Deployment, `
 metadata: {managedFields: [{manager: `+manager+`, time: "2026-01-01T00:00:05Z", fieldsV1: {"f:spec": {"f:template": {"f:spec": {"f:nodeSelector": {}}}}}}]}
 spec: {template: {spec: {nodeSelector: {os: linux}}}}`, well())

@@ -52,9 +52,9 @@ type Workload struct {
 	Desired, Total, Updated int
 	// CannotCreate means that the API server refuses its pods.
 	CannotCreate bool
-	// Hold is nil if its controller replaces every old pod by itself.
-	Hold *Strategy
-	Pods []Pod
+	// Strategy is nil if its controller replaces every old pod by itself.
+	Strategy *Strategy
+	Pods     []Pod
 	// Truncated means that it has more pods than those.
 	Truncated bool
 

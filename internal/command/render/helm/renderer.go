@@ -187,7 +187,7 @@ func (r *Renderer) actionInputOf(given render.ReleaseInput, with foundChart, ins
 		Values: given.Values.ForChart(r.options.ShowSecrets), SkipSchema: action.DisableSchemaValidation, SkipHooks: action.DisableHooks,
 	}
 	s.PostRendering.Renderers, s.PostRendering.CommonMetadata = spec.PostRenderers, spec.CommonMetadata
-	s.PostRendering.Strategy = objects.Strategy(spec.PostRenderStrategy)
+	s.PostRendering.Strategy = objects.PostRenderStrategy(spec.PostRenderStrategy)
 	s.SecretRenderers = !r.options.ShowSecrets && hasSecretRenderers(given)
 	return s
 }

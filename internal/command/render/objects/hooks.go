@@ -13,21 +13,21 @@ const hookAnnotation = "helm.sh/hook"
 // events are those at which Helm runs hooks.
 var events = strings.Fields("pre-install post-install pre-upgrade post-upgrade pre-rollback post-rollback pre-delete post-delete test test-success")
 
-// Strategy is a HelmRelease's postRenderStrategy, which says how hooks meet kustomize.
-type Strategy string
+// PostRenderStrategy is a HelmRelease's postRenderStrategy, which says how hooks meet kustomize.
+type PostRenderStrategy string
 
 const (
 	// Unset is Combined with Helm 4, and NoHooks with Helm 3. This package takes it for Combined.
-	Unset Strategy = ""
+	Unset PostRenderStrategy = ""
 	// Combined passes hooks through kustomize together with the other objects.
-	Combined Strategy = "combined"
+	Combined PostRenderStrategy = "combined"
 	// Separate passes them through it on their own, with the same patches.
-	Separate Strategy = "separate"
+	Separate PostRenderStrategy = "separate"
 	// NoHooks leaves them as the templates have written them.
-	NoHooks Strategy = "nohooks"
+	NoHooks PostRenderStrategy = "nohooks"
 )
 
-func (s Strategy) combines() bool { return s != NoHooks && s != Separate }
+func (s PostRenderStrategy) combines() bool { return s != NoHooks && s != Separate }
 
 // IsHook reports whether Helm runs an object at some event, and does not keep it with the release.
 func (o *Object) IsHook() bool { return o.field("metadata", "annotations", hookAnnotation) != nil }
@@ -50,7 +50,7 @@ func (o *Object) dropped() bool {
 
 // bypassing returns the hook in a document if that never meets kustomize, or else nil.
 // Only Helm reads such a hook, which allows a key twice, and a generateName in the place of a name.
-func (s Strategy) bypassing(document string) *Object {
+func (s PostRenderStrategy) bypassing(document string) *Object {
 	if s.combines() || !strings.Contains(document, hookAnnotation) {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (s Strategy) bypassing(document string) *Object {
 }
 
 // batches returns the lists that each pass through kustomize, and the objects that do not.
-func (s Strategy) batches(all []*Object) (batches [][]*Object, aside []*Object) {
+func (s PostRenderStrategy) batches(all []*Object) (batches [][]*Object, aside []*Object) {
 	if s.combines() {
 		return [][]*Object{all}, nil
 	}

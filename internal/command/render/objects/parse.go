@@ -37,7 +37,7 @@ func (e *FileError) Error() string { return e.File + ": " + e.Err.Error() }
 
 // Parse reads the outputs of templates as kustomize does, through which helm-controller passes every release.
 // That decides some cases: a key that is there twice is an error, and an unquoted "yes" is a text.
-func (p *Parser) Parse(files map[string]string, hooks Strategy) (all []*Object, err error) {
+func (p *Parser) Parse(files map[string]string, hooks PostRenderStrategy) (all []*Object, err error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue

@@ -18,7 +18,7 @@ import (
 type PostRendering struct {
 	// Renderers and CommonMetadata are the JSON of those fields of the spec.
 	Renderers, CommonMetadata []byte
-	Strategy                  Strategy
+	Strategy                  PostRenderStrategy
 }
 
 // patches is the part of a kustomization that a post-renderer may set. It cannot name a file or URL.
@@ -73,7 +73,7 @@ func (p PostRendering) applyTo(batch []*Object) ([]*Object, error) {
 
 // Duplicates returns the objects that kustomize refuses, since an earlier one of their batch has the same name.
 // helm-controller labels every release with kustomize, so that holds without a post-renderer too.
-func (s Strategy) Duplicates(all []*Object) (duplicates []*Object) {
+func (s PostRenderStrategy) Duplicates(all []*Object) (duplicates []*Object) {
 	batches, _ := s.batches(all)
 	for _, batch := range batches {
 		_, repeated := splitRepeats(batch)
