@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,9 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/values-watcher/values-watcher/internal/command/approve"
 	"github.com/values-watcher/values-watcher/internal/command/inspect"
+	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/watcher"
 )
@@ -76,13 +79,13 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var all []approve.Approval
 	var note string
+	chosen := f.chosen(args)
+	chosen.Group = f.group
 	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) (err error) {
 		note, err = watcher.ApprovalNote(in.Ctx, in.Client, f.reason)
 		if err != nil {
 			return err
 		}
-		chosen := f.chosen(args)
-		chosen.Group = f.group
 		all, err = approve.Read(in, chosen)
 		return err
 	})
@@ -99,11 +102,13 @@ func (f *approveFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.print(cmd.OutOrStdout(), nil, func(p *page) { renderApprovals(p, all) }); err != nil {
 		return err
 	}
-	return f.approveAll(cmd, all, note)
+	return f.approveAll(cmd, chosen, all, note)
 }
 
+const patchesAtOnce = 8
+
 // approveAll asks once. A release that cannot be approved does not stop the others.
-func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, note string) error {
+func (f *approveFlags) approveAll(cmd *cobra.Command, chosen inspect.Selection, all []approve.Approval, note string) error {
 	var failed []string
 	var due []approve.Approval
 	for _, a := range all {
@@ -119,22 +124,29 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 		}
 	}
 	err := f.inspect(cmd.Context(), func(in *inspect.Inspector) error {
-		for _, a := range due {
+		if len(due) == 0 {
+			return nil
+		}
+		// The changes are read once more, since a token that is out of date would lie on its release until those values came back.
+		now, err := approve.Recheck(in, chosen)
+		if err != nil {
+			return err
+		}
+		written, errs := make([]bool, len(due)), make([]error, len(due))
+		workqueue.ParallelizeUntil(context.Background(), patchesAtOnce, len(due), func(i int) { written[i], errs[i] = grant(in, due[i], now, note) })
+		for i, a := range due {
 			name := a.Release.Key.String()
-			written, err := grant(in, a, note)
 			switch {
-			case in.Ctx.Err() != nil:
-				return in.Ctx.Err()
-			case err != nil:
-				failed = append(failed, name)
-				fmt.Fprintf(cmd.ErrOrStderr(), "Cannot approve %s: %s\n", name, text.Line(err.Error()))
-			case written:
+			case written[i]:
 				fmt.Fprintf(cmd.OutOrStdout(), "Approved this change of %s.\n", name)
-			default:
+			case errs[i] == nil:
 				fmt.Fprintf(cmd.OutOrStdout(), "The change of %s waits no longer.\n", name)
+			case in.Ctx.Err() == nil:
+				failed = append(failed, name)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Cannot approve %s: %s\n", name, text.Line(errs[i].Error()))
 			}
 		}
-		return nil
+		return in.Ctx.Err()
 	})
 	if err == nil && len(failed) > 0 {
 		return errors.New("not approved: " + text.List(failed))
@@ -142,12 +154,14 @@ func (f *approveFlags) approveAll(cmd *cobra.Command, all []approve.Approval, no
 	return err
 }
 
-// grant reads the change once more, since a token that is out of date would lie on the release until those values came back.
-func grant(in *inspect.Inspector, shown approve.Approval, note string) (written bool, err error) {
-	now, err := approve.Recheck(in.Again(in.Ctx), shown.Release.Key)
+// grant writes the approval of the change that was shown, if that still waits.
+func grant(in *inspect.Inspector, shown approve.Approval, rechecked map[release.Key]approve.Consent, note string) (written bool, err error) {
+	now, found := rechecked[shown.Release.Key]
 	switch {
-	case err != nil:
-		return false, err
+	case !found:
+		return false, errors.New("it has been deleted, or is no longer among those chosen")
+	case now.Err != nil:
+		return false, now.Err
 	case now.Token == "" && !now.Unseen:
 		return false, nil
 	case now.Token != shown.Token:

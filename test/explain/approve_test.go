@@ -217,6 +217,34 @@ func TestApproveTakesAGroupOrLabelsAndGoesOnPastAReleaseThatItCannotApprove(t *t
 	}
 }
 
+func TestApproveOfAGroupReadsWhatItsMembersShareTwiceAndEachRevisionByName(t *testing.T) {
+	u := newUser(t)
+	members := []string{"eu", "us", "undone"}
+	u.Values("common", "a: 1")
+	u.Each(len(members), func(i int) {
+		u.installed(members[i], harness.From("ConfigMap/common"), harness.Setting("rollout", "shop"), frozen)
+	})
+	u.store("eu", 1, "deployed", `{"a": 1}`)
+	u.store("us", 1, "deployed", `{"a": 1}`)
+	u.store("undone", 1, "superseded", `{"a": 1}`)
+	u.store("undone", 2, "deployed", `{"a": 1, "byHand": 1}`)
+	u.Values("common", "a: 2")
+	through := u.Proxy(u.config)
+	u.config = through.Config
+
+	u.has(u.output(0, "approve", "--group", "shop", "--yes"), "a: (masked) -> 2", "byHand: removed")
+
+	got := map[string]int{}
+	for _, request := range through.Requests("", "") {
+		got[strings.TrimSpace(request.Verb+" "+request.Resource+" "+request.Name)]++
+	}
+	for request, want := range map[string]int{"get configmaps common": 2, "get helmreleases eu": 0, "patch helmreleases eu": 1, "list secrets": 1} {
+		if got[request] != want {
+			t.Errorf("%s: %d times, want %d, in %v", request, got[request], want, got)
+		}
+	}
+}
+
 func TestApproveRefusesASelectionOrAReasonThatCannotBeMeant(t *testing.T) {
 	u := newUser(t)
 	u.Values("values", "a: 1")

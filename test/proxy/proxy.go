@@ -137,6 +137,9 @@ func describe(r *http.Request) Request {
 		request.Verb = "watch"
 	case request.Resource != "" && request.Name == "":
 		request.Verb = "list"
+		if name, byName := strings.CutPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name="); byName {
+			request.Name = name
+		}
 	default:
 		request.Verb = "get"
 	}

@@ -109,6 +109,3 @@ func (r recorder) SetRollout(_ release.GroupID, progress *schedule.GroupFigures)
 		r.world.Rollout = progress
 	}
 }
-
-func (recorder) SetWatchUp(string, string, bool) {}
-func (recorder) ForgetWatches()                  {}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/values-watcher/values-watcher/internal/command/assess"
@@ -54,12 +55,21 @@ func Read(in *inspect.Inspector, chosen inspect.Selection) ([]Approval, error) {
 	return approvals, in.Err()
 }
 
-// Recheck reads a release's approval once more, without what it would change.
-func Recheck(in *inspect.Inspector, key release.Key) (consent Consent, err error) {
-	err = in.AssessOne(key, func(found *assess.Assessment) {
-		consent = consentTo(found, diagnose.Unusable(found, in, in.Options))
+// Recheck is Read without what each approval would change. A release that is no longer chosen has none.
+func Recheck(in *inspect.Inspector, chosen inspect.Selection) (map[release.Key]Consent, error) {
+	objects, err := in.Choose(chosen)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	consents := make(map[release.Key]Consent, len(objects))
+	in.Assess(objects, func(_ int, found *assess.Assessment) {
+		consent := consentTo(found, diagnose.Unusable(found, in, in.Options))
+		mu.Lock()
+		defer mu.Unlock()
+		consents[found.Rel.Key] = consent
 	})
-	return consent, cmp.Or(err, consent.Err)
+	return consents, in.Err()
 }
 
 // addValues compares the values with Helm's storage. It reports whether it is known how they change.
@@ -72,7 +82,7 @@ func addValues(in *inspect.Inspector, a *Approval, now preview.Side, differ *pre
 		a.NotChecked = append([]string{what + "since a source could not be read"}, a.NotChecked...)
 		return false
 	}
-	stored, notes := in.Stored(now.Object)
+	stored, notes := in.StoredDeployed(now.Object)
 	if !slices.ContainsFunc(stored, func(s preview.StoredRevision) bool { return s.Status == "deployed" }) {
 		a.NotChecked = slices.Concat([]string{what + "since no deployed revision could be read from Helm's storage"}, notes, a.NotChecked)
 		return false

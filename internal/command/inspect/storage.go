@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/values-watcher/values-watcher/internal/command/preview"
@@ -38,13 +39,29 @@ type storageSecret struct {
 
 // Stored reads Helm's storage, oldest first. The notes say what it could not.
 func (in *Inspector) Stored(obj *release.HelmRelease) (stored []preview.StoredRevision, notes []string) {
+	return in.storedWith(obj, "")
+}
+
+// StoredDeployed is Stored for a caller who needs only the deployed revision, of many releases. It names that revision if it can,
+// since for a list by labels alone the API server goes through all the Secrets of the namespace.
+func (in *Inspector) StoredDeployed(obj *release.HelmRelease) (stored []preview.StoredRevision, notes []string) {
+	if number := obj.DeployedRevision(); number > 0 {
+		stored, notes = in.storedWith(obj, fields.OneTermEqualSelector("metadata.name", kube.RevisionSecret(obj.StoredAs(), number)).String())
+	}
+	if len(stored) == 1 && stored[0].Status == "deployed" {
+		return stored, notes
+	}
+	return in.Stored(obj) // Flux's history is not Helm's, as after a helm rollback
+}
+
+func (in *Inspector) storedWith(obj *release.HelmRelease, fieldSelector string) (stored []preview.StoredRevision, notes []string) {
 	key := obj.StoredAs()
 	if obj.Remote() {
 		return nil, []string{"Helm's storage: the release is on another cluster (spec.kubeConfig)"}
 	} else if !release.ValidKey(key) {
 		return nil, nil
 	}
-	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String()}
+	options := metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": key.Name}.String(), FieldSelector: fieldSelector}
 	room := maxStoredValues
 	_, err := kube.List(in.Ctx, in.Client, corev1.SchemeGroupVersion.WithResource("secrets"), key.Namespace, options, func(secret *storageSecret) {
 		revision, ok := unpack(secret.Data.Release, &room)

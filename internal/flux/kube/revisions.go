@@ -22,10 +22,15 @@ import (
 // ErrUnreadableRevision stands in for the decoder's own error, which could quote the values.
 var ErrUnreadableRevision = errors.New("it is too large, or not as Helm writes it")
 
+// RevisionSecret returns the name of the Secret in which Helm keeps a revision.
+func RevisionSecret(of release.Key, number int) string {
+	return fmt.Sprintf("sh.helm.release.v1.%s.v%d", of.Name, number)
+}
+
 // GetRevision decodes one revision from Helm's storage, unless it unpacks to more than limit bytes.
 func (c *Client) GetRevision(ctx context.Context, of release.Key, number int, limit int64, into any) error {
 	var secret corev1.Secret
-	key := types.NamespacedName{Namespace: of.Namespace, Name: fmt.Sprintf("sh.helm.release.v1.%s.v%d", of.Name, number)}
+	key := types.NamespacedName{Namespace: of.Namespace, Name: RevisionSecret(of, number)}
 	if err := c.Get(ctx, key, &secret); err != nil {
 		return err
 	}
