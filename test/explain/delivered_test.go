@@ -201,12 +201,12 @@ subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]`, name, p.Name
 }
 
 // withEveryLink installs a release that a Kustomization applies, with a Secret that an operator makes, and with a pod.
-func (p pipeline) withEveryLink() *helmPlayer {
+func (p pipeline) withEveryLink() {
 	p.T.Helper()
 	fleet := p.newFleet()
 	fleet.applies(fleet.kustomization("apps"), p.commit(1))
 	p.newMaker(externalSecret).makes("a: 1")
-	return p.install(workloadChart{}, harness.From("Secret/db"), p.AppliedBy("apps"))
+	p.install(workloadChart{}, harness.From("Secret/db"), p.AppliedBy("apps"))
 }
 
 func TestExplainListsEveryLinkInOrderAndStatusNone(t *testing.T) {

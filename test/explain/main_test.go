@@ -141,10 +141,10 @@ func (u user) lacks(text string, unwanted ...string) {
 }
 
 // stall makes a release that is out of retries, because of a value in the Secret of the same name.
-func (u user) stall(name string, patches ...string) {
+func (u user) stall(name string) {
 	u.T.Helper()
 	u.Source("Secret/"+name, "values.yaml", "name: "+password)
-	u.Release(name, append(patches, harness.From("Secret/"+name))...)
+	u.Release(name, harness.From("Secret/"+name))
 	u.AwaitStalled(name)
 	u.settle(name)
 }

@@ -21,8 +21,6 @@ type Record struct {
 	Reconciles, Reads, Patches, PatchErrors int
 	// GroupWrites counts those of RolloutGroups.
 	GroupWrites int
-	// Rollout is the last figures of any group.
-	Rollout *schedule.GroupFigures
 	// Wakes counts the requests to Kustomizations.
 	Wakes int
 	// Holds has the hold of each release that the running watcher holds.
@@ -104,8 +102,4 @@ func (r recorder) Forget(key release.Key) {
 	}
 }
 
-func (r recorder) SetRollout(_ release.GroupID, progress *schedule.GroupFigures) {
-	if r.alive() {
-		r.world.Rollout = progress
-	}
-}
+func (recorder) SetRollout(release.GroupID, *schedule.GroupFigures) {}

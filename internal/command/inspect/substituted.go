@@ -86,11 +86,12 @@ func (s *substitutions) collect(key *release.Key, seen map[release.Key]bool) (te
 	seen[*key] = true
 	k, err := s.store.Kustomization(*key)
 	name := apply.DescribeKustomization(*key)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, name + ": " + text.WhyUnread(err)
-	} else if k == nil {
+	case k == nil:
 		return nil, name + " does not exist here"
-	} else if !k.SpecIsApplied() {
+	case !k.SpecIsApplied():
 		unknown = name + " has not yet applied its edited spec"
 	}
 	for _, ref := range k.SubstituteFrom() {
