@@ -12,17 +12,18 @@ demo: ## Watch a Stalled release recover, on loopback (KEEP=1 leaves the cluster
 	@CGO_ENABLED=0 go build -o .cache/demo ./test/demo
 	@.cache/demo $(if $(KEEP),-keep)
 
-PRODUCT = ./cmd/... ./index/... ./internal/... ./metrics/... ./watcher/... ./test/repository
+# The race detector is on for the packages that start goroutines, and for the program that the scenarios run.
+CONCURRENT = ./cmd/... ./index/... ./internal/command/... ./metrics/... ./watcher/... ./test/repository
 
-# The race detector is on for the product: in its own tests, and in the program that the scenarios run.
 # The scenarios mostly wait, so more of them run at once than there are cores.
 test: ## Run all tests (HELM_CONTROLLER=BINARY runs the scenarios on a real one)
-	go test -race -count=1 $(TESTFLAGS) $(PRODUCT)
+	go test -race -count=1 $(TESTFLAGS) $(CONCURRENT)
 	go build -race -ldflags=-w -o .cache/race/values-watcher ./cmd/values-watcher
-	VALUES_WATCHER=$(CURDIR)/.cache/race/values-watcher go test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) $$(go list ./test/... | grep -v /repository$$)
+	VALUES_WATCHER=$(CURDIR)/.cache/race/values-watcher go test -count=1 -p=3 -parallel=8 -timeout=30m $(TESTFLAGS) \
+		./test/e2e $$(go list ./... | grep -vxF "$$(go list $(CONCURRENT))")
 
-test-quick: ## Run the tests that need no cluster, in under a minute
-	go test $(TESTFLAGS) $(PRODUCT) ./test/manual ./test/monitoring ./test/style ./test/simulation
+test-quick: ## Run the tests that need no cluster, in about a minute
+	go test $(TESTFLAGS) $(CONCURRENT) ./internal/... ./test/manual ./test/monitoring ./test/style ./test/simulation
 
 # The linter's cache holds paths, so two clones cannot share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint

@@ -9,7 +9,10 @@ import (
 	"github.com/values-watcher/values-watcher/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	_ = os.Unsetenv("VALUES_WATCHER") // the workloads take minutes under the race detector, and the scenarios have had that
+	harness.Main(m)
+}
 
 // The figures of a tiny run mean nothing, but its counts do.
 func TestTinyRunPrintsTheTableAndSaysWhatItLeftOut(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -108,7 +109,11 @@ func (c *Cluster) configure(etcdURL string, apiserverFlags []string) error {
 
 // StartAPIServer starts kube-apiserver, or starts it again after KillAPIServer.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
-	if c.apiserver, err = StartProcess(c.Dir, nil, c.apiserverPath, c.apiserverArgs...); err != nil {
+	var env []string
+	if testing.Testing() { // a test's cluster is small, so memory is cheaper than CPU
+		env = []string{"GOGC=300"}
+	}
+	if c.apiserver, err = StartProcess(c.Dir, env, c.apiserverPath, c.apiserverArgs...); err != nil {
 		return err
 	}
 	return c.apiserver.Await(ctx, func() error { return c.Clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })

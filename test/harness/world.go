@@ -103,7 +103,7 @@ func (w *World) Await(check func() error) {
 		if last = check(); last != nil { // a long wait polls less often
 			select {
 			case <-ctx.Done():
-			case <-time.After(min(time.Since(began)/10, 500*time.Millisecond)):
+			case <-time.After(min(time.Since(began)/5, 500*time.Millisecond)):
 			}
 		}
 		return last == nil, nil

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,19 @@ func TestEachAlertHasACaseThatFiresAndOneThatDoesNot(t *testing.T) {
 	}
 }
 
+// onlyCase returns the cases for a file rules.yaml, cut to the first that has this in its name, or else to the first of all.
+func onlyCase(t *testing.T, name string) []byte {
+	t.Helper()
+	var file map[string]any
+	must(t, yaml.Unmarshal([]byte(read(t, casesFile)), &file))
+	all := file["tests"].([]any)
+	i := slices.IndexFunc(all, func(c any) bool { return strings.Contains(c.(map[string]any)["name"].(string), name) })
+	file["rule_files"], file["tests"] = []string{"rules.yaml"}, []any{all[max(i, 0)]}
+	content, err := yaml.Marshal(file)
+	must(t, err)
+	return content
+}
+
 func TestAWrongRuleFailsItsCases(t *testing.T) {
 	for _, c := range []struct{ name, from, to, want string }{
 		{"a threshold too high", "* 60 > 10", "* 60 > 100", "steady triggers"},
@@ -55,8 +69,7 @@ func TestAWrongRuleFailsItsCases(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
-			cases := regexp.MustCompile(`\S*/alerts.yaml`).ReplaceAllString(read(t, casesFile), "rules.yaml")
-			must(t, os.WriteFile(filepath.Join(dir, "cases.yaml"), []byte(cases), 0o600))
+			must(t, os.WriteFile(filepath.Join(dir, "cases.yaml"), onlyCase(t, c.want), 0o600))
 			must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(strings.ReplaceAll(read(t, rulesFile), c.from, c.to)), 0o600))
 			output, err := promtool(t, "test", "rules", filepath.Join(dir, "cases.yaml"))
 			if err == nil || !strings.Contains(output, c.want) {
