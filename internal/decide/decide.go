@@ -1,5 +1,5 @@
 // Package decide holds the rules: given the facts about one release, what to
-// do and why. It has no client and no clock. docs/how-it-decides.md lists the
+// do and why. It has no client and no clock. docs/design.md lists the
 // same rules in the same order. Whether a trigger may go yet is for package schedule.
 package decide
 
