@@ -33,7 +33,7 @@ func BenchmarkOneEdit(b *testing.B) {
 		b.Run(fmt.Sprintf("releases=%d/each=%d", size[0], size[1]), func(b *testing.B) {
 			for b.Loop() {
 				cmd := exec.Command(program, "diff", "--path", top+"/cluster", "--base-ref", "HEAD", "--render", "--strict")
-				if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "ConfigMap/out is changed\n1 of 1 releases") {
+				if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "data.a: 1x -> 2x\n1 of 1 releases") {
 					b.Fatalf("%v\n%s", err, out)
 				}
 			}
