@@ -47,6 +47,20 @@ func TestRecordShowsEachChangeOnceAndOnlyWhileItIsOpen(t *testing.T) {
 	s.wantChanges()
 }
 
+func TestGroupIsNotIdleWhileAnInstallSoaks(t *testing.T) {
+	s := newGatedStory(t)
+	s.start()
+	s.Commit("shared", good, false)
+	s.Create("canary", sim.ValuesFrom("shared"), inGroup, soaksFive)
+	s.Run(time.Minute)
+	status := s.Group("shop").Status
+	expect(s, "soaking", status.Counts.Soaking, 1)
+	expect(s, "phase", status.Phase, api.Progressing)
+	s.Run(time.Hour)
+
+	expect(s, "phase", s.Group("shop").Status.Phase, api.Idle)
+}
+
 func TestChangeKeepsItsCommitThroughLaterCommitsAndARestart(t *testing.T) {
 	s := newGatedStory(t)
 	s.Commit("shared", good, false)

@@ -49,12 +49,13 @@ func (e *Engine) statusOf(g *group) (status api.Status) {
 	}
 	status.HaltedBy = text.List(halting)
 	status.Changes, status.MoreChanges = g.changes()
+	trying := status.Counts.UnderWay+status.Counts.Soaking > 0 // an install is tried too, but is not among the changes
 	switch {
 	case len(halting) > 0:
 		status.Phase = api.Halted
 	case stuck:
 		status.Phase = api.Stuck
-	case len(status.Changes) > 0:
+	case len(status.Changes) > 0 || trying:
 		status.Phase = api.Progressing
 	default:
 		status.Phase = api.Idle
