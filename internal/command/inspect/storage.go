@@ -80,7 +80,7 @@ func (in *Inspector) storedWith(obj *release.HelmRelease, fieldSelector string) 
 
 // Deployed returns the values of the deployed revision, which are empty if there is none, or nil if that is unknown.
 func (in *Inspector) Deployed(obj *release.HelmRelease) (deployed *values.Tree, notes []string) {
-	stored, notes := in.Stored(obj)
+	stored, notes := in.StoredDeployed(obj)
 	if len(notes) == 0 {
 		deployed = values.Stored(nil)
 	}
