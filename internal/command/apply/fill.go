@@ -63,7 +63,7 @@ func (o *desired) leaveUnfilled(why string) {
 	}
 	o.Manifest, o.mayBeUnset = filled.Manifest, filled.Unknown
 	if len(filled.Unknown) > 0 {
-		o.variableNotes = withLine(o.variableNotes, "the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why)
+		o.variableNotes = text.AddLines(o.variableNotes, fmt.Sprintf("the variable %s, which Flux may substitute in %s: %s", list(filled.Unknown), o.Ref, why))
 	}
 }
 
@@ -71,7 +71,7 @@ func (o *desired) leaveUnfilled(why string) {
 func (o *desired) take(filled manifest.Filled, vars *variables) {
 	o.Manifest = filled.Manifest
 	for _, name := range filled.Unknown {
-		o.variableNotes = withLine(o.variableNotes, "the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name))
+		o.variableNotes = text.AddLines(o.variableNotes, fmt.Sprintf("the variable %s in %s: %s", text.Name(name), o.Ref, vars.whyUnknown(name)))
 		v, set := vars.byName[name]
 		o.unknownHash += v.unknownHash
 		if !set {
@@ -89,7 +89,7 @@ func (o *desired) take(filled manifest.Filled, vars *variables) {
 		}
 		o.unknownHash += v.unknownHash
 		if v.overridable != "" {
-			o.variableNotes = withLine(o.variableNotes, "whether a later source overrides the variable %s: %s", text.Name(name), v.overridable)
+			o.variableNotes = text.AddLines(o.variableNotes, fmt.Sprintf("whether a later source overrides the variable %s: %s", text.Name(name), v.overridable))
 		}
 	}
 }

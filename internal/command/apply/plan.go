@@ -192,16 +192,11 @@ func (p *Plan) isBase() bool { return p.before == emptyStore{} }
 // hasRoot reports whether the input is all that some Kustomization applies, so that the rest is pruned.
 func (p *Plan) hasRoot() bool { return p.root != release.Key{} }
 
-func (p *Plan) note(format string, args ...any) { p.Notes = withLine(p.Notes, format, args...) }
-
-func (p *Plan) fail(message string) { p.Failures = withLine(p.Failures, "%s", message) }
-
-func withLine(lines []string, format string, args ...any) []string {
-	if line := text.Line(fmt.Sprintf(format, args...)); !slices.Contains(lines, line) {
-		return append(lines, line)
-	}
-	return lines
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = text.AddLines(p.Notes, fmt.Sprintf(format, args...))
 }
+
+func (p *Plan) fail(message string) { p.Failures = text.AddLines(p.Failures, message) }
 
 // DescribeKustomization names a Kustomization in a message.
 func DescribeKustomization(key release.Key) string {

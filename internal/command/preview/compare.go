@@ -41,11 +41,11 @@ func (d *Differ) Compare(before, after Side, outlook Outlook, renderer Renderer)
 		return d.pruned(&c, renderer)
 	}
 	r := d.newReport(c.newRel, before.Sources, after.Sources)
-	r.NotChecked = withLines(r.NotChecked, outlook.NotChecked...)
+	r.NotChecked = text.AddLines(r.NotChecked, outlook.NotChecked...)
 	next := d.traceBoth(&c)
-	r.harmless = withLines(unreadNotes(c.unreadAsBefore()), outlook.Harmless...)
-	r.Warnings = withLines(r.Warnings, outlook.Warnings...)
-	r.Warnings = withLines(r.Warnings, values.Misreadings(draft(before, c.oldRel, c.oldValues), draft(after, c.newRel, c.newValues), d.ShowSecrets)...)
+	r.harmless = text.AddLines(unreadNotes(c.unreadAsBefore()), outlook.Harmless...)
+	r.Warnings = text.AddLines(r.Warnings, outlook.Warnings...)
+	r.Warnings = text.AddLines(r.Warnings, values.Misreadings(draft(before, c.oldRel, c.oldValues), draft(after, c.newRel, c.newValues), d.ShowSecrets)...)
 	r.Chart = c.chartVersions()
 	r.Effect, r.Message = c.obstacle()
 	if r.Effect != "" {
@@ -91,7 +91,7 @@ func (d *Differ) pruned(c *change, renderer Renderer) ReleaseReport {
 	if renderer != nil {
 		tree := c.before.tree(&d.tracer)
 		if tree.Fault != values.NoFault {
-			r.NotChecked = withLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": "+cause(tree.Result))
+			r.NotChecked = text.AddLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": "+cause(tree.Result))
 			return r
 		}
 		r.addRendering(renderer(tree.PartialIfUnfilled(), nil))
@@ -198,7 +198,7 @@ func (d *Differ) listChanges(r *ReleaseReport, c *change, next *values.Tree) {
 func (c *change) render(r *ReleaseReport, renderer Renderer, next *values.Tree) {
 	valuesInDoubt := c.unsettled && c.oldRel != nil
 	if c.outlook.SpecUnknown || valuesInDoubt || next.Fault != values.NoFault {
-		r.NotChecked = withLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": the change is not known well enough to render it")
+		r.NotChecked = text.AddLines(r.NotChecked, "the objects of "+c.newRel.Key.String()+": the change is not known well enough to render it")
 		return
 	}
 	var old *values.Tree

@@ -8,6 +8,7 @@ import (
 	"github.com/values-watcher/values-watcher/internal/decide"
 	"github.com/values-watcher/values-watcher/internal/flux/release"
 	"github.com/values-watcher/values-watcher/internal/flux/source"
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -60,7 +61,7 @@ type ReleaseReport struct {
 
 // noteHarmless lists something as not checked that the change cannot affect.
 func (r *ReleaseReport) noteHarmless(notes ...string) {
-	r.NotChecked, r.harmless = withLines(r.NotChecked, notes...), withLines(r.harmless, notes...)
+	r.NotChecked, r.harmless = text.AddLines(r.NotChecked, notes...), text.AddLines(r.harmless, notes...)
 }
 
 // OverrideReport is an edit in one origin that another hides.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/values-watcher/values-watcher/internal/flux/text"
 	"github.com/values-watcher/values-watcher/internal/flux/values"
 )
 
@@ -107,8 +108,8 @@ func (r *ReleaseReport) addRendering(rendering Rendering) {
 		}
 	}
 	r.Ignored = append(r.Ignored, rendering.Ignored...)
-	r.Warnings = withLines(r.Warnings, rendering.Warnings...)
-	r.NotChecked = withLines(r.NotChecked, rendering.NotChecked...)
+	r.Warnings = text.AddLines(r.Warnings, rendering.Warnings...)
+	r.NotChecked = text.AddLines(r.NotChecked, rendering.NotChecked...)
 	r.noteHarmless(rendering.Assumed...)
 	if rendering.Invalid != "" {
 		r.Effect, r.Message = Invalid, rendering.Invalid

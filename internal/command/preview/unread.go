@@ -40,18 +40,7 @@ func unreadNotes(views ...source.View) []string {
 		if _, inInput := errors.AsType[Unchecked](r.Err); inInput {
 			what = r.String()
 		}
-		notes = withLines(notes, fmt.Sprintf("%s in %s: %s", what, text.Name(r.Namespace), WhyUnread(r.Err)))
+		notes = text.AddLines(notes, fmt.Sprintf("%s in %s: %s", what, text.Name(r.Namespace), WhyUnread(r.Err)))
 	}
 	return notes
-}
-
-// withLines adds each of some texts to a list as one printable line, unless it is there.
-func withLines(lines []string, more ...string) []string {
-	for _, s := range more {
-		line := text.Line(s)
-		if !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	return lines
 }

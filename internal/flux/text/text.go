@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -33,6 +34,16 @@ func Name(s string) string {
 
 // Line returns s on one line, with whatever a terminal would act on spelt out.
 func Line(s string) string { return Spell(strings.Join(strings.Fields(s), " "), "") }
+
+// AddLines appends the Line of each message, unless the list has it.
+func AddLines(lines []string, messages ...string) []string {
+	for _, message := range messages {
+		if line := Line(message); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
 
 // Spell spells out whatever a terminal would act on, but for the characters in keep.
 func Spell(s, keep string) string {

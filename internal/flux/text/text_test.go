@@ -1,6 +1,7 @@
 package text
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,6 +23,13 @@ func TestOddNamesAreQuotedAndCannotActAsMarkup(t *testing.T) {
 		if got := Name(name); got != want {
 			t.Errorf("Name(%q) = %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestAListHasEachMessageOnceAsALine(t *testing.T) {
+	got := AddLines([]string{"not read"}, "not\nread", "\a", "too large", "too  large")
+	if want := []string{"not read", `\a`, "too large"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
