@@ -32,14 +32,14 @@ func newApproveCommand(cluster *clusterFlags) *cobra.Command {
 	f.cluster = cluster
 	cmd := &cobra.Command{
 		Use:   "approve (NAME | -l SELECTOR | --group NAME) [--reason TEXT] [--yes]",
-		Short: "Let a HelmRelease's present change pass a window, a freeze, a soak or a halt",
+		Short: "Let a HelmRelease's present change pass a window, a freeze, a halt, or its turn in a rollout",
 		Long: "Show all that will change, ask once, and let the present change of each release go now. A\n" +
 			"further edit needs a new approval. It needs the right to patch the releases.\n\n" +
 			"Exits with 0 if each change is approved or none waits, and 1 if not.",
 		Example: `  # Let an urgent change through a freeze
   values-watcher approve web -n apps --reason "INC-42: the certificate expires tonight"
 
-  # The same for each member of a rollout that has a change waiting
+  # The same for all members of a rollout at once, with no canary
   values-watcher approve --group shop -n apps`,
 		Args:              releaseName(0, 1),
 		ValidArgsFunction: f.completeRelease,
@@ -229,6 +229,10 @@ func renderApproval(p *page, a approve.Approval) {
 	}
 	if a.WaitsFor != "" {
 		p.paragraph("", "It waits for "+a.WaitsFor+".")
+	}
+	_, inGroup := a.Release.Group(false)
+	if inGroup && a.Token != "" {
+		p.paragraph("", "An approved member of a rollout waits for no canary. To try a change on one member first, approve only that one.")
 	}
 	if a.StillWaitsFor != "" {
 		p.paragraph("", "Once approved, it still waits for "+a.StillWaitsFor+". No approval passes that.")

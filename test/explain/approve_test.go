@@ -206,6 +206,11 @@ func TestApproveTakesAGroupOrLabelsAndGoesOnPastAReleaseThatItCannotApprove(t *t
 	named := strings.NewReplacer("NS", u.Namespace).Replace
 
 	u.has(u.output(1, "approve", "--group", u.Namespace), named("NS/eu, NS/us will"), named("Nothing to approve for NS/broken, NS/idle"), "no terminal")
+	const noCanary = "waits for no canary"
+	u.has(u.output(1, "approve", "eu"), noCanary)
+	if said := u.output(1, "approve", "loner") + u.output(0, "approve", "idle"); strings.Contains(said, noCanary) {
+		t.Errorf("a canary is named where none is passed:\n%s", said)
+	}
 	u.DeleteSource("ConfigMap/own")
 	u.has(u.output(1, "approve", "--group", u.Namespace, "--yes"), named("Cannot approve NS/broken"), named("Approved this change of NS/us"), named("not approved: NS/broken"))
 	if got := approved(); got != "eu us " {
